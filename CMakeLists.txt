@@ -1,0 +1,55 @@
+cmake_minimum_required(VERSION 3.18)
+project(warpwheel C)
+
+option(WARPWHEEL_SANITIZE "Build with ASan and UBSan" OFF)
+option(WARPWHEEL_UNIT_TESTS "Build the unit tests (needs cmocka)" OFF)
+option(WARPWHEEL_WERROR "Treat warnings as errors" OFF)
+
+set(CMAKE_C_STANDARD 11)
+set(CMAKE_C_STANDARD_REQUIRED ON)
+set(CMAKE_C_EXTENSIONS OFF)
+set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
+if(NOT CMAKE_BUILD_TYPE)
+  set(CMAKE_BUILD_TYPE Release)
+endif()
+set(CMAKE_C_FLAGS_RELEASE "-O2")
+
+add_compile_options(-Wall -Wextra -Wpedantic -Wshadow -Wstrict-prototypes -Wmissing-prototypes
+                    -Wvla -Wno-missing-field-initializers -Wno-overlength-strings
+                    "-ffile-prefix-map=${CMAKE_SOURCE_DIR}/=")
+if(WARPWHEEL_WERROR)
+  add_compile_options(-Werror)
+endif()
+if(WARPWHEEL_SANITIZE)
+  add_compile_options(-fsanitize=address,undefined -fno-sanitize-recover=all)
+  add_link_options(-fsanitize=address,undefined)
+endif()
+
+file(GLOB_RECURSE core_sources CONFIGURE_DEPENDS src/*.c)
+list(REMOVE_ITEM core_sources ${CMAKE_SOURCE_DIR}/src/cli/main.c)
+add_library(core STATIC ${core_sources})
+target_include_directories(core PUBLIC src)
+
+# Static, because the program must start in a build environment that has nothing else.
+foreach(library deflate z zstd jansson crypto)
+  find_library(${library}_archive NAMES lib${library}.a REQUIRED)
+  target_link_libraries(core PUBLIC ${${library}_archive})
+endforeach()
+find_package(Threads REQUIRED)
+target_link_libraries(core PUBLIC Threads::Threads ${CMAKE_DL_LIBS} m)
+
+add_executable(warpwheel src/cli/main.c)
+target_link_libraries(warpwheel PRIVATE core)
+install(TARGETS warpwheel)
+
+if(WARPWHEEL_UNIT_TESTS)
+  enable_testing()
+  find_library(cmocka_library cmocka REQUIRED)
+  file(GLOB unit_tests CONFIGURE_DEPENDS tests/unit/test_*.c)
+  foreach(source ${unit_tests})
+    get_filename_component(name ${source} NAME_WE)
+    add_executable(${name} ${source})
+    target_link_libraries(${name} PRIVATE core ${cmocka_library})
+    add_test(NAME ${name} COMMAND ${name} WORKING_DIRECTORY ${CMAKE_SOURCE_DIR})
+  endforeach()
+endif()

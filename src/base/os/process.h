@@ -1,0 +1,50 @@
+/* Child processes. They start from an argument vector, and end when we do. */
+#ifndef WARPWHEEL_BASE_OS_PROCESS_H
+#define WARPWHEEL_BASE_OS_PROCESS_H
+
+#include "base/error.h"
+#include "base/str.h"
+
+enum os_output {
+    OS_OUTPUT_CAPTURE, /* into `out` and `err` */
+    OS_OUTPUT_MERGE,   /* both streams into `out` */
+    OS_OUTPUT_STDERR,  /* both streams to our standard error */
+    OS_OUTPUT_INHERIT, /* all three streams are ours */
+};
+
+struct os_command {
+    struct strlist argv; /* the program is looked up in the child's `PATH` */
+    struct strlist env;  /* changes to our environment: `NAME=VALUE` sets, `NAME` removes */
+    const char *cwd;     /* NULL for ours */
+    enum os_output output;
+    double timeout_seconds; /* 0 for none; needs captured output */
+    /* With captured output: takes each line of `out` as it comes, without its newline. */
+    void (*on_line)(void *context, const char *line);
+    /* With captured output: called about five times a second. */
+    void (*on_tick)(void *context);
+    void *context;
+};
+
+struct os_result {
+    int status;  /* the exit status; 128 plus the number of a fatal signal */
+    bool killed; /* ended by the signal that the kernel sends when memory runs out */
+    bool timed_out;
+    struct strbuf out, err;
+    uint64_t peak_memory; /* of the largest process among the child and its descendants */
+    double cpu_seconds, wall_seconds;
+};
+
+/* Runs a program to its end; threads may do so at once. An error means that it never started. */
+struct error *os_run(struct arena *a, const struct os_command *command, struct os_result *result);
+
+/* Call once, first: on Ctrl-C or termination, children are ended and temporaries removed. */
+void os_handle_interrupts(void);
+/* Treats the death of our parent as termination. */
+void os_end_with_parent(void);
+/* A file or tree to remove on an interrupt. The text is copied. */
+void os_remove_on_interrupt(const char *path);
+void os_keep_on_interrupt(const char *path);
+
+uint64_t os_process_id(void);
+
+#endif

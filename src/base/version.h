@@ -1,0 +1,6 @@
+#ifndef WARPWHEEL_BASE_VERSION_H
+#define WARPWHEEL_BASE_VERSION_H
+
+#define WARPWHEEL_VERSION "0.1.0"
+
+#endif
