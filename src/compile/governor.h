@@ -1,0 +1,23 @@
+/* Admits the steps of compiles, across processes, by job slots and by memory. There is no daemon:
+ * whoever arrives or leaves admits the next, and a process that dies gives up its places. */
+#ifndef WARPWHEEL_COMPILE_GOVERNOR_H
+#define WARPWHEEL_COMPILE_GOVERNOR_H
+
+#include "compile/session.h"
+
+struct governor_request {
+    uint64_t bytes;  /* the step's predicted peak */
+    double priority; /* the highest goes first: the predicted seconds of the whole file */
+    bool alone;      /* wait for all other steps to end, and keep them out meanwhile */
+};
+
+/* Waits for a job slot (`session->jobs`, else the cores) and for memory (`session->memory`, else
+ * what the machine and the cgroup have left). A step is always admitted when no other runs.
+ * Each thread may hold one ticket, and the step must not itself wait for another. The ticket lives
+ * in `a`. Never fails: with nowhere to keep the queue, it admits at once and gives NULL. */
+struct governor_ticket *governor_acquire(struct arena *a, const struct session *session,
+                                         const struct governor_request *request);
+/* NULL is fine. */
+void governor_release(struct governor_ticket *ticket);
+
+#endif
