@@ -1,0 +1,25 @@
+/* The manylinux policies: which system libraries and symbol versions a platform tag promises.
+ * `arch` is the end of a platform tag: "x86_64" or "aarch64". */
+#ifndef WARPWHEEL_WHEEL_POLICY_H
+#define WARPWHEEL_WHEEL_POLICY_H
+
+#include "base/str.h"
+
+/* A policy is named by its glibc: 28 stands for `manylinux_2_28`. */
+#define POLICY_NONE 0U /* no policy allows it: the tag is `linux_ARCH` */
+
+/* Each gives the lowest policy that allows something, or POLICY_NONE. */
+unsigned policy_for_library(const char *soname);
+/* `version` is needed from a library that some policy allows: "GLIBCXX_3.4.29". */
+unsigned policy_for_version(const char *arch, const char *version);
+/* For the few undefined symbols that are barred whatever their version. */
+unsigned policy_for_symbol(const char *symbol);
+/* What a binary that needs nothing gets. */
+unsigned policy_lowest(const char *arch);
+
+/* "manylinux_2_28_x86_64"; with its older alias, after a dot, where there is one. */
+char *policy_tag(struct arena *a, unsigned policy, const char *arch);
+/* Reads one `manylinux_2_N_ARCH`, `manylinux2014_ARCH` (and the older two) or `linux_ARCH`. */
+bool policy_parse_tag(const char *tag, unsigned *policy, const char **arch);
+
+#endif

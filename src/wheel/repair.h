@@ -1,0 +1,37 @@
+/* Making a wheel fit for other machines: bundled libraries, search paths, tag and pins. */
+#ifndef WARPWHEEL_WHEEL_REPAIR_H
+#define WARPWHEEL_WHEEL_REPAIR_H
+
+#include "base/error.h"
+#include "base/str.h"
+
+/* All optional. */
+struct repair_options {
+    const char *out_dir;         /* NULL for the wheel's own folder */
+    const char *platform;        /* the tag to give; an error if the binaries need more */
+    struct strlist exclude;      /* patterns of sonames that are neither bundled nor missed */
+    struct strlist library_dirs; /* searched first for the libraries to bundle */
+    bool strip;
+    const char *patchelf; /* NULL for the one beside us or on `PATH` */
+
+    bool pin; /* add the requirements that the binaries imply */
+    /* What the wheel was built against. Without it, torch is not pinned. */
+    const char *torch_version; /* "2.11.0+cu130" */
+    unsigned cuda_major;       /* 0 to read it from the binaries */
+    const char *local_version; /* with its placeholders filled in; NULL to leave the version */
+};
+
+struct repair_result {
+    const char *path; /* the wheel that was written */
+    const char *platform;
+    const char *platform_reason; /* what prevents a lower tag; NULL if nothing does */
+    struct strlist bundled;      /* the members that were added */
+    struct strlist edited;       /* the wheel's own binaries that changed */
+    struct strlist pins;         /* the requirements that were added */
+};
+
+/* Leaves the input alone unless the output has the same path. Reports what it does as events. */
+struct error *wheel_repair(struct arena *a, const char *path, const struct repair_options *options,
+                           struct repair_result *result);
+
+#endif
