@@ -1,0 +1,16 @@
+/* Huawei's Ascend toolkit, CANN. */
+#ifndef WARPWHEEL_SDK_ASCEND_H
+#define WARPWHEEL_SDK_ASCEND_H
+
+#include "sdk/sdk.h"
+
+struct ascend {
+    const char *root, *origin;
+    struct release version;
+    const char *include_dir, *library_dir;
+    const char *compiler; /* bisheng; NULL if only the runtime is installed */
+};
+
+struct error *sdk_ascend(struct sdk *sdk, const struct ascend **out);
+
+#endif

@@ -1,0 +1,17 @@
+/* Apple's Metal, found through `xcrun`. */
+#ifndef WARPWHEEL_SDK_METAL_H
+#define WARPWHEEL_SDK_METAL_H
+
+#include "sdk/sdk.h"
+
+struct metal {
+    const char *xcrun;
+    const char *root;       /* the macOS SDK */
+    struct release version; /* of that SDK */
+};
+
+struct error *sdk_metal(struct sdk *sdk, const struct metal **out);
+/* Adds the command that joins `.air` files; the caller adds them and `-o NAME.metallib`. */
+struct error *metal_library_command(struct sdk *sdk, struct strlist *argv);
+
+#endif

@@ -1,0 +1,56 @@
+/* One search for what a build needs. Each thing is looked for at its first use and then kept, so
+ * asking again is free. What a child process told us is also remembered between runs.
+ *
+ *     struct sdk sdk = {.arena = a, .python = flag, .work_dir = dir};
+ *     TRY(backends_choose(&sdk, &request));        sdk/backend.h
+ *     TRY(sdk_expect(&sdk, &uses));                sdk/usage.h, for every extension
+ *     TRY(usage_resolve(&sdk, &uses, &usage));
+ *     TRY(toolchain_command(&sdk, language, &argv));   sdk/toolchain.h
+ *     usage_compile_args(a, &usage, language, &argv);
+ */
+#ifndef WARPWHEEL_SDK_SDK_H
+#define WARPWHEEL_SDK_SDK_H
+
+#include "base/str.h"
+#include "sdk/release.h"
+
+enum backend {
+    BACKEND_CUDA,
+    BACKEND_ROCM,
+    BACKEND_METAL,
+    BACKEND_ASCEND,
+    BACKEND_NONE,
+    BACKEND_COUNT,
+};
+
+enum torch_source {
+    TORCH_FROM_PYTHON,   /* the interpreter's environment */
+    TORCH_FROM_LIBTORCH, /* the folder in `libtorch` */
+};
+
+/* Zero it, set `arena` and whatever else is known, and do not change those fields later. */
+struct sdk {
+    struct arena *arena; /* owns all results and errors */
+
+    const char *python; /* a program; NULL for the active environment's, else the one on `PATH` */
+    /* `python` runs a PEP 517 hook: if it is isolated, look for the environment behind it. */
+    bool in_build_hook;
+    const char *cuda;      /* `--cuda`: a version or a root; NULL to search */
+    const char *arch;      /* from a flag or config settings: beats the variables */
+    const char *file_arch; /* from pyproject.toml: the variables beat it */
+    bool ignore_arch_variables;
+    enum torch_source torch_source;
+    const char *libtorch; /* a root, with `TORCH_FROM_LIBTORCH` */
+    const char *work_dir; /* for probe projects; NULL for the cache folder */
+    bool offline;         /* never fetch */
+
+    /* Set by `sdk_expect` and `backends_choose`; a caller that uses neither may set them. */
+    bool match_torch;                  /* the toolkit must suit torch's */
+    const char *ranges[BACKEND_COUNT]; /* see sdk/release.h */
+    bool backends_chosen;
+    bool enabled[BACKEND_COUNT];
+
+    struct sdk_found *found; /* private */
+};
+
+#endif

@@ -1,0 +1,44 @@
+/* The compiler for each kind of source. */
+#ifndef WARPWHEEL_SDK_TOOLCHAIN_H
+#define WARPWHEEL_SDK_TOOLCHAIN_H
+
+#include "sdk/sdk.h"
+
+enum language {
+    LANGUAGE_C,
+    LANGUAGE_CXX,
+    LANGUAGE_CUDA,
+    LANGUAGE_HIP,
+    LANGUAGE_OBJCXX, /* .mm */
+    LANGUAGE_METAL,  /* .metal: compiles to `.air`, which goes to `metal_library_command` */
+    LANGUAGE_ASCEND, /* .asc */
+    LANGUAGE_COUNT,
+};
+
+/* By the file's extension; false if it is no source. */
+bool language_of(const char *path, enum language *out);
+const char *language_name(enum language language); /* "c", "cxx", "cuda" ... */
+
+enum compiler_family { COMPILER_GCC, COMPILER_CLANG };
+
+struct compiler {
+    const char *path;     /* absolute; never a link to ccache or sccache */
+    struct strlist flags; /* the words after the program in `CXX="g++ -m64"` */
+    const char *origin;
+    enum compiler_family family;
+    struct release version;
+};
+
+/* `CC` or `CXX`, else the system's. */
+struct error *sdk_c_compiler(struct sdk *sdk, const struct compiler **out);
+struct error *sdk_cxx_compiler(struct sdk *sdk, const struct compiler **out);
+/* One that this build's nvcc accepts: the C++ compiler if it can be. */
+struct error *sdk_cuda_host_compiler(struct sdk *sdk, const struct compiler **out);
+
+/* Adds the compiler and the flags that only discovery can know: nvcc's `-ccbin` and `-gencode`,
+ * hipcc's `-x hip` and `--offload-arch`, bisheng's `--npu-arch`. The caller adds optimisation,
+ * `-fPIC`, the usage, the user's flags and `-c SOURCE -o OBJECT`. All take `-MD -MF FILE`.
+ * Modules are linked by the `LANGUAGE_CXX` command. */
+struct error *toolchain_command(struct sdk *sdk, enum language language, struct strlist *argv);
+
+#endif
