@@ -1,0 +1,28 @@
+/* The `[project]` table, and the files that are written from it. */
+#ifndef WARPWHEEL_PROJECT_METADATA_H
+#define WARPWHEEL_PROJECT_METADATA_H
+
+#include "project/headers.h"
+
+struct metadata {
+    const char *name;             /* as written */
+    const char *version;          /* normalized */
+    const char *requires_python;  /* or NULL */
+    struct strlist dependencies;  /* without those of extras */
+    struct strlist license_files; /* relative to the project; a wheel has them in `licenses/` */
+    struct strlist files_read;    /* readme, licences, version file: an sdist needs them */
+    const char *entry_points;     /* the text of entry_points.txt, or NULL */
+    struct headers headers;       /* all of METADATA */
+};
+
+/* The text of METADATA. */
+char *metadata_text(struct arena *a, const struct metadata *metadata);
+/* The text of an sdist's PKG-INFO. `pinned` says that wheels may gain requirements. */
+char *metadata_sdist_text(struct arena *a, const struct metadata *metadata, bool pinned);
+/* "my_ops-1.0": the start of file names, and of the `.dist-info` folder's name. */
+char *metadata_stem(struct arena *a, const struct metadata *metadata);
+/* Puts `+LOCAL`, normalized, in place of any local part. An empty `local` changes nothing. */
+struct error *metadata_set_local_version(struct arena *a, struct metadata *metadata,
+                                         const char *local);
+
+#endif

@@ -1,0 +1,76 @@
+/* `[tool.warpwheel]`. All of it is checked when the project is loaded. Once the caller has chosen
+ * back ends, `settings_resolve` applies conditions, defaults and placeholders. */
+#ifndef WARPWHEEL_PROJECT_SETTINGS_H
+#define WARPWHEEL_PROJECT_SETTINGS_H
+
+#include "project/facts.h"
+#include "project/toml.h"
+
+/* Paths are as written: relative to the project, or absolute. */
+struct extension {
+    const char *name;        /* "fastops._C" */
+    struct toml_place place; /* for `toml_error` */
+    struct strlist sources;  /* patterns; see `extension_sources` */
+    struct strlist uses, include_dirs;
+    struct strlist defines; /* `NAME` or `NAME=VALUE` */
+    struct strlist c_flags, cxx_flags, nvcc_flags, hip_flags, link_flags;
+    struct strlist libraries, library_dirs;
+    const char *abi3; /* "3.10", or NULL */
+    bool rdc;
+};
+
+struct cmake_step {
+    const char *name; /* "cmake" unless given; unique */
+    struct toml_place place;
+    const char *source; /* "." unless given */
+    struct strlist uses, targets;
+    struct strlist defines; /* `VAR=VALUE`, each variable once; booleans are ON or OFF */
+    const char *install_to; /* a folder of the wheel, or NULL */
+    bool install;
+};
+
+struct settings {
+    struct strlist packages, include, exclude; /* see project/files.h */
+    bool has_packages;                         /* even an empty list was given */
+    struct strlist backends;                   /* "cuda>=12,<13", "none"; empty unless given */
+    const char *arch;                          /* a list is joined by `;`; NULL unless given */
+    bool arch_overridden;                      /* by config-settings, which beat the environment */
+    const char *env_prefix;                    /* or NULL */
+    const char *build_type;                    /* Release, Debug, RelWithDebInfo or MinSizeRel */
+    const char *local_version;                 /* a template (`project_local_version`), or NULL */
+    bool pin;
+    struct project_options options;
+
+    /* Empty until resolved; then those whose `if` holds. */
+    VEC(struct extension) extensions;
+    VEC(struct cmake_step) steps;
+
+    /* Every `uses` item in the file, whatever its conditions: what a build may need. */
+    struct strlist possible_uses;
+    /* The same for `sources`; placeholders are not expanded. */
+    struct strlist possible_sources;
+
+    const char *project_dir;
+    const struct toml_value *table, *overrides;
+};
+
+/* `table` is `[tool.warpwheel]`, or NULL. `overrides` (may be NULL) are `KEY=VALUE`: a key of the
+ * top table, an option's name, `defaults.KEY` or `cmake.define.VAR`. Any other key is an error. */
+struct error *settings_load(struct arena *a, const char *project_dir,
+                            const struct toml_value *table, const struct strlist *overrides,
+                            struct settings *out);
+/* May be called again with other facts. */
+struct error *settings_resolve(struct arena *a, const struct settings *loaded,
+                               const struct facts *facts, struct settings *out);
+
+/* Applies a table of extension keys, `when` included, on top of `extension`. For other files, such
+ * as Cargo.toml; `other_keys` (ends with NULL; may be NULL) are the caller's own and passed over. */
+struct error *extension_apply(struct arena *a, const struct scope *scope, const char *table_name,
+                              const struct toml_value *table, const char *const *other_keys,
+                              struct extension *extension);
+/* The files that `sources` names, each once, relative to `project_dir` unless written absolute.
+ * `!PATTERN` takes earlier matches out. A missing file, or no file at all, is an error. */
+struct error *extension_sources(struct arena *a, const char *project_dir,
+                                const struct extension *extension, struct strlist *out);
+
+#endif

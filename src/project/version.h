@@ -1,0 +1,60 @@
+/* Versions and version specifiers (PEP 440). */
+#ifndef WARPWHEEL_PROJECT_VERSION_H
+#define WARPWHEEL_PROJECT_VERSION_H
+
+#include "base/error.h"
+
+enum version_phase { VERSION_ALPHA, VERSION_BETA, VERSION_CANDIDATE, VERSION_FINAL };
+
+struct version {
+    uint64_t epoch;
+    VEC(uint64_t) release;
+    enum version_phase phase;
+    uint64_t pre, post, dev;
+    bool is_post, is_dev;
+    const char *local; /* normalized, without its `+`; or NULL */
+};
+
+/* Takes every spelling that the standard allows. */
+bool version_parse(struct arena *a, const char *text, struct version *out);
+char *version_text(struct arena *a, const struct version *version); /* normalized */
+/* NULL if `text` is no version. */
+char *version_normalize(struct arena *a, const char *text);
+/* The release number at `index`, or 0 beyond the last. */
+uint64_t version_part(const struct version *version, size_t index);
+int version_compare(const struct version *left, const struct version *right);
+
+enum specifier_operator {
+    SPECIFIER_IDENTICAL,  /* === */
+    SPECIFIER_COMPATIBLE, /* ~= */
+    SPECIFIER_EQUAL,
+    SPECIFIER_NOT_EQUAL,
+    SPECIFIER_AT_MOST,
+    SPECIFIER_AT_LEAST,
+    SPECIFIER_BELOW,
+    SPECIFIER_ABOVE,
+};
+
+struct specifier {
+    enum specifier_operator op;
+    const char *text; /* what follows the operator */
+    struct version version;
+    bool wildcard; /* ends in `.*` */
+};
+
+/* All must hold. Allows everything when zeroed. */
+struct specifiers {
+    VEC_FIELDS(struct specifier);
+};
+
+/* ">=12, <13"; an empty text is fine. Errors are usage errors. */
+struct error *specifiers_parse(struct arena *a, const char *text, struct specifiers *out);
+char *specifiers_text(struct arena *a, const struct specifiers *set);
+/* Pre-releases are allowed, as for a package that is already installed. A text that is no
+ * version meets only `===` and the empty set. */
+bool specifiers_allow(struct arena *a, const struct specifiers *set, const char *version);
+/* For SDKs, as people mean it: only as many release numbers count as a specifier names. So 12.8.1
+ * is `==12` and `<=12.8` but not `>12.8`, and 2.6.0a0+git1 is `>=2.6`. */
+bool specifiers_allow_release(struct arena *a, const struct specifiers *set, const char *version);
+
+#endif
