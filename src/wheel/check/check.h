@@ -1,0 +1,49 @@
+/* Is a wheel valid, and will it run? Judged from its bytes; none of its code is run. */
+#ifndef WARPWHEEL_WHEEL_CHECK_CHECK_H
+#define WARPWHEEL_WHEEL_CHECK_CHECK_H
+
+#include "base/error.h"
+#include "base/str.h"
+
+enum severity {
+    SEVERITY_NOTE,    /* worth knowing; never fails */
+    SEVERITY_WARNING, /* fails with `strict` */
+    SEVERITY_ERROR,
+};
+
+struct finding {
+    const char *code; /* stable: `record-hash` */
+    enum severity severity;
+    const char *file; /* the member that it is about, or NULL */
+    const char *cause, *fix;
+};
+
+/* Zeroed, it asks only whether the wheel is valid. */
+struct check_options {
+    struct strlist gpus;   /* `9.0`, `H100`, `gfx942` */
+    const char *driver;    /* `550` or `550.54.14` */
+    const char *glibc;     /* `2.28` */
+    const char *python;    /* an interpreter whose environment must satisfy the binaries */
+    struct strlist ignore; /* codes to silence */
+    bool pypi, strict;
+};
+
+struct check_result {
+    const char *path;
+    VEC(struct finding) findings;
+    size_t errors, warnings, silenced;
+    bool failed;
+    struct strlist verdicts; /* a sentence for each of `gpus` that it runs on */
+    const char *runs_on;     /* one line: system, Python, GPUs and driver */
+};
+
+/* Faults of the wheel are findings; an error means that it could not be judged. */
+struct error *check_wheel(struct arena *a, const char *path, const struct check_options *options,
+                          struct check_result *out);
+
+/* For `build`: checks the wheel, reports its warnings and then the line on where it runs, and
+ * gives an error that lists the faults, if there are any. `options` may be NULL. */
+struct error *check_built_wheel(struct arena *a, const char *path,
+                                const struct check_options *options);
+
+#endif
