@@ -25,9 +25,30 @@ if(WARPWHEEL_SANITIZE)
   add_link_options(-fsanitize=address,undefined)
 endif()
 
+# The files that src/base/embedded.h serves. The list is rewritten only when it changes.
+set(embedded_entries "")
+set(embedded_paths "")
+foreach(folder python/helpers data)
+  file(GLOB_RECURSE names CONFIGURE_DEPENDS RELATIVE ${CMAKE_SOURCE_DIR}/${folder} ${folder}/*)
+  list(FILTER names EXCLUDE REGEX "__pycache__|_cache/")
+  foreach(name ${names})
+    list(APPEND embedded_entries "${name}|${CMAKE_SOURCE_DIR}/${folder}/${name}")
+    list(APPEND embedded_paths ${CMAKE_SOURCE_DIR}/${folder}/${name})
+  endforeach()
+endforeach()
+list(SORT embedded_entries)
+list(JOIN embedded_entries "\n" embedded_list)
+file(GENERATE OUTPUT embedded.list CONTENT "${embedded_list}\n")
+add_custom_command(
+  OUTPUT embedded_files.c
+  COMMAND ${CMAKE_COMMAND} -DLIST=embedded.list -DOUTPUT=embedded_files.c -P
+          ${CMAKE_SOURCE_DIR}/cmake/embed.cmake
+  DEPENDS ${embedded_paths} ${CMAKE_BINARY_DIR}/embedded.list cmake/embed.cmake
+  VERBATIM)
+
 file(GLOB_RECURSE core_sources CONFIGURE_DEPENDS src/*.c)
 list(REMOVE_ITEM core_sources ${CMAKE_SOURCE_DIR}/src/cli/main.c)
-add_library(core STATIC ${core_sources})
+add_library(core STATIC ${core_sources} embedded_files.c)
 target_include_directories(core PUBLIC src)
 
 # Static, because the program must start in a build environment that has nothing else.
