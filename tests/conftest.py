@@ -1,0 +1,114 @@
+"""Fixtures for every end-to-end test."""
+
+import itertools
+import os
+import socket
+import sysconfig
+
+import pytest
+from support import Venv, run, warpwheel_program, write_files
+
+# Settings of the person or job that runs the tests, which would change what a build does.
+AMBIENT = (
+    "CFLAGS",
+    "CMAKE_BUILD_PARALLEL_LEVEL",
+    "CUDAARCHS",
+    "CXXFLAGS",
+    "LDFLAGS",
+    "LD_LIBRARY_PATH",
+    "LIBRARY_PATH",
+    "MAKEFLAGS",
+    "MAX_JOBS",
+    "NVCC_APPEND_FLAGS",
+    "NVCC_PREPEND_FLAGS",
+    "NVCC_THREADS",
+    "PYTORCH_ROCM_ARCH",
+    "SOURCE_DATE_EPOCH",
+    "TORCH_CUDA_ARCH_LIST",
+    "VIRTUAL_ENV",
+)
+# Where warpwheel downloads from by itself.
+MIRRORS = ("WARPWHEEL_MIRROR_NVIDIA", "WARPWHEEL_MIRROR_PYTORCH")
+PROXIES = ("http_proxy", "https_proxy", "HTTP_PROXY", "HTTPS_PROXY")
+ORIGINAL_ENVIRONMENT = dict(os.environ)
+
+
+@pytest.fixture(scope="session")
+def closed_url():
+    """A loopback address that refuses connections: its port is held, and never listened on."""
+    with socket.socket() as holder:
+        holder.bind(("127.0.0.1", 0))
+        yield f"http://127.0.0.1:{holder.getsockname()[1]}"
+
+
+def registry_blocks(closed_url):
+    """The variables that keep pip, uv, micromamba and curl away from the network."""
+    return {
+        **dict.fromkeys(PROXIES, closed_url),
+        **dict.fromkeys(("no_proxy", "NO_PROXY"), "127.0.0.1,localhost"),
+        "PIP_NO_INDEX": "1",
+        "UV_OFFLINE": "1",
+    }
+
+
+def use_private_folders(patch, folder):
+    patch.setenv("WARPWHEEL_CACHE_DIR", str(folder / "cache"))
+    patch.setenv("WARPWHEEL_HOME", str(folder / "home"))
+
+
+@pytest.fixture(scope="session", autouse=True)
+def isolated_session(tmp_path_factory, closed_url):
+    """Isolates fixtures of every scope from the user's settings, folders and network."""
+    with pytest.MonkeyPatch.context() as patch:
+        for name in list(os.environ):
+            if name in AMBIENT or name.startswith(("WARPWHEEL_", "LIBTORCH")):
+                patch.delenv(name)
+        for name, value in registry_blocks(closed_url).items():
+            patch.setenv(name, value)
+        for name in MIRRORS:
+            patch.setenv(name, closed_url)
+        patch.setenv("WARPWHEEL", str(warpwheel_program()))
+        patch.setenv("PATH", sysconfig.get_path("scripts"), prepend=os.pathsep)
+        use_private_folders(patch, tmp_path_factory.mktemp("warpwheel"))
+        yield
+
+
+@pytest.fixture(autouse=True)
+def isolated_test(isolated_session, tmp_path_factory, monkeypatch):
+    use_private_folders(monkeypatch, tmp_path_factory.mktemp("warpwheel"))
+
+
+@pytest.fixture
+def registries(isolated_test, closed_url, monkeypatch):
+    """Lets pip, uv and micromamba reach their registries. The mirrors stay closed."""
+    for name in registry_blocks(closed_url):
+        if name in ORIGINAL_ENVIRONMENT:
+            monkeypatch.setenv(name, ORIGINAL_ENVIRONMENT[name])
+        else:
+            monkeypatch.delenv(name)
+
+
+@pytest.fixture(scope="session")
+def warpwheel(isolated_session):
+    """Runs the program, with the options of `support.run`. Its path is `warpwheel.path`."""
+    path = warpwheel_program()
+    assert path.is_file(), f"{path} is missing; run `make`, or set WARPWHEEL"
+
+    def run_warpwheel(*arguments, **options):
+        return run(path, *arguments, **options)
+
+    run_warpwheel.path = path
+    return run_warpwheel
+
+
+@pytest.fixture
+def project(tmp_path):
+    """project({"pyproject.toml": ...}, name="project") writes a folder and gives its path."""
+    return lambda files, name="project": write_files(tmp_path / name, files)
+
+
+@pytest.fixture
+def venv(tmp_path):
+    """venv(), venv(torch=True) or venv(python=EXE) makes a `support.Venv`."""
+    numbers = itertools.count()
+    return lambda **options: Venv(tmp_path / f"venv{next(numbers)}", **options)
