@@ -1,0 +1,50 @@
+/* The user's store of fetched toolkits. An entry is whole or absent, whatever is interrupted and
+ * however many installs run at once. */
+#ifndef WARPWHEEL_SDK_STORE_STORE_H
+#define WARPWHEEL_SDK_STORE_STORE_H
+
+#include "base/error.h"
+#include "base/str.h"
+
+enum store_kind { STORE_CUDA, STORE_LIBTORCH };
+
+struct store_entry {
+    enum store_kind kind;
+    const char *name;     /* "cuda@12.9.1", "libtorch@2.11.0+cpu" */
+    const char *version;  /* "12.9.1"; only "12.9" from a source that does not name the release */
+    const char *variant;  /* of libtorch: "cpu", "cu130", "rocm7.1"; else NULL */
+    const char *platform; /* as NVIDIA spells it: "linux-x86_64" */
+    const char *source;   /* "nvidia", "conda-forge", "pypi" or "pytorch" */
+    /* Has `include` and `lib`, whatever the source; for CUDA also `bin/nvcc`. */
+    const char *root;
+    struct strlist components;
+};
+
+struct store_entries {
+    VEC_FIELDS(struct store_entry);
+};
+
+/* The entries for this machine's platform, the highest version first. Reads a few small files. */
+struct store_entries store_list(struct arena *a, enum store_kind kind);
+
+struct store_request {
+    enum store_kind kind;
+    const char *version; /* "13", "12.9" or "13.0.2": the highest release that begins so */
+    const char *variant; /* of libtorch; NULL takes any that is installed, and fetches "cpu" */
+    /* Of CUDA, beyond the compiler and the runtime: "cublas", "nvrtc" ...; "torch" stands for the
+     * headers that torch's own include. */
+    struct strlist components;
+    const char *platform; /* NULL for this machine's */
+    const char *source;   /* NULL for the first that answers */
+    const char *reason;   /* said before fetching: "torch 2.11.0 was built with it"; may be NULL */
+    bool offline;         /* what is missing is an error; so it is under `WARPWHEEL_OFFLINE` */
+};
+
+/* The best entry that satisfies the request, or NULL. Never fetches. */
+const struct store_entry *store_find(struct arena *a, const struct store_request *request);
+/* The same, but says so and fetches when there is none. An entry that only lacks components
+ * gains them and keeps its root. */
+struct error *store_ensure(struct arena *a, const struct store_request *request,
+                           struct store_entry *out);
+
+#endif
