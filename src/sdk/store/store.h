@@ -6,10 +6,10 @@
 #include "base/error.h"
 #include "base/str.h"
 
-enum store_kind { STORE_CUDA, STORE_LIBTORCH };
+enum toolkit_kind { TOOLKIT_CUDA, TOOLKIT_LIBTORCH };
 
-struct store_entry {
-    enum store_kind kind;
+struct toolkit {
+    enum toolkit_kind kind;
     const char *name;     /* "cuda@12.9.1", "libtorch@2.11.0+cpu" */
     const char *version;  /* "12.9.1"; only "12.9" from a source that does not name the release */
     const char *variant;  /* of libtorch: "cpu", "cu130", "rocm7.1"; else NULL */
@@ -20,15 +20,15 @@ struct store_entry {
     struct strlist components;
 };
 
-struct store_entries {
-    VEC_FIELDS(struct store_entry);
+struct toolkit_list {
+    VEC_FIELDS(struct toolkit);
 };
 
 /* The entries for this machine's platform, the highest version first. Reads a few small files. */
-struct store_entries store_list(struct arena *a, enum store_kind kind);
+struct toolkit_list toolkits_installed(struct arena *a, enum toolkit_kind kind);
 
-struct store_request {
-    enum store_kind kind;
+struct toolkit_request {
+    enum toolkit_kind kind;
     const char *version; /* "13", "12.9" or "13.0.2": the highest release that begins so */
     const char *variant; /* of libtorch; NULL takes any that is installed, and fetches "cpu" */
     /* Of CUDA, beyond the compiler and the runtime: "cublas", "nvrtc" ...; "torch" stands for the
@@ -41,10 +41,10 @@ struct store_request {
 };
 
 /* The best entry that satisfies the request, or NULL. Never fetches. */
-const struct store_entry *store_find(struct arena *a, const struct store_request *request);
+const struct toolkit *toolkit_find(struct arena *a, const struct toolkit_request *request);
 /* The same, but says so and fetches when there is none. An entry that only lacks components
  * gains them and keeps its root. */
-struct error *store_ensure(struct arena *a, const struct store_request *request,
-                           struct store_entry *out);
+struct error *toolkit_ensure(struct arena *a, const struct toolkit_request *request,
+                             struct toolkit *out);
 
 #endif
