@@ -1,0 +1,68 @@
+/* One configuration of one project: the Python, torch, toolkit and architectures that it is built
+ * for, its build folder, and the session that its compiles share.
+ *
+ *     cell_open;  cell_use_torch and cell_use_cuda, as needed;  cell_start;  build;  cell_close
+ */
+#ifndef WARPWHEEL_BUILD_CELL_H
+#define WARPWHEEL_BUILD_CELL_H
+
+#include "base/os/os.h"
+#include "build/request.h"
+#include "compile/session.h"
+#include "project/project.h"
+#include "sdk/arch.h"
+#include "sdk/cuda.h"
+#include "sdk/python.h"
+#include "sdk/toolchain.h"
+#include "sdk/torch.h"
+
+/* It points into itself, so it must not be copied. */
+struct cell {
+    /* From `cell_open`. */
+    const struct build_request *request;
+    struct project *project;
+    struct settings settings; /* the project's, until a native build resolves them */
+    struct sdk sdk;
+    const struct python *python;
+    const char *program; /* warpwheel itself, for `PROGRAM cc -- COMPILER ...` */
+    unsigned jobs;       /* never 0 */
+
+    /* NULL unless the build uses them. */
+    const struct torch *torch;
+    const struct cuda *cuda;
+    const struct compiler *host_compiler; /* nvcc's */
+    const struct arch_list *archs;
+
+    /* From `cell_start`. */
+    const char *name; /* "cp312-torch2.11-cu13.0" */
+    const char *dir;  /* kept between builds, and ours alone until `cell_close` */
+    struct session session;
+    struct strlist env; /* for each child that compiles: see `os_command` */
+    struct os_file lock;
+
+    /* For the driver to fill in: where repair finds the libraries that were linked. */
+    struct strlist library_dirs;
+};
+
+/* `request` is settled. Finds Python and nothing else. */
+struct error *cell_open(struct arena *a, const struct build_request *request,
+                        struct project *project, struct cell *cell);
+/* Call this one first, so that the toolkit is matched to torch. */
+struct error *cell_use_torch(struct cell *cell);
+/* The toolkit; with `device_code`, also nvcc's host compiler and the architectures. */
+struct error *cell_use_cuda(struct cell *cell, bool device_code);
+
+/* Sets `name` and `dir` from what is used so far, and touches nothing. `cell_start` calls it. */
+void cell_place(struct arena *a, struct cell *cell);
+/* Says what is built for what, locks the build folder (waiting for another build that has it),
+ * and begins the session. Roots may be added to `session` beforehand. */
+struct error *cell_start(struct arena *a, struct cell *cell);
+/* Fine at any point after `cell_open`. */
+void cell_close(struct cell *cell);
+
+/* What conditions and placeholders see. They refer to `cell`. */
+struct facts cell_facts(struct arena *a, struct cell *cell);
+/* The local version that was asked for, with its placeholders filled in; NULL if none was. */
+struct error *cell_local_version(struct arena *a, struct cell *cell, const char **out);
+
+#endif

@@ -1,0 +1,44 @@
+/* What the user asked a build to do. A flag beats `--config-settings`, which beats the
+ * environment, which beats the project's file. The first three are settled here, so a field that
+ * is still zero afterwards leaves the choice to the file or to discovery. */
+#ifndef WARPWHEEL_BUILD_REQUEST_H
+#define WARPWHEEL_BUILD_REQUEST_H
+
+#include "base/error.h"
+#include "base/str.h"
+
+enum build_goal {
+    GOAL_RELEASE,  /* `warpwheel build`: a wheel for other machines, repaired, pinned and checked */
+    GOAL_WHEEL,    /* PEP 517: a wheel with `[project]` as written */
+    GOAL_EDITABLE, /* PEP 660: binaries beside the sources, and a wheel that points there */
+    GOAL_INPLACE,  /* binaries beside the sources, and no wheel */
+};
+
+struct build_request {
+    enum build_goal goal;
+    const char *source;  /* a project's folder or an sdist */
+    const char *out_dir; /* NULL for `dist` in the project, or beside the sdist */
+    bool sdist;          /* write an sdist instead of a wheel */
+
+    const char *python; /* a program or a version */
+    const char *cuda;   /* a version or a toolkit's root */
+    const char *torch;  /* a version */
+    const char *arch;
+    const char *local_version;
+    const char *build_dir;
+    unsigned jobs;
+    uint64_t memory;
+    bool no_cache, no_narrow, verify, offline;
+
+    /* `KEY=VALUE`, as given. Another backend gets them all, untouched. */
+    struct strlist config_settings;
+    bool in_hook; /* `python` is running a PEP 517 hook, perhaps in isolation */
+};
+
+/* Fills what no flag set from `config_settings` and the environment. Our keys are the flags'
+ * names. Only `warpwheel.KEY` is read unless `bare_keys`, since a bare key may be meant for
+ * another backend. The settings that were not ours are added to `others`, less any `warpwheel.`. */
+struct error *request_settle(struct arena *a, struct build_request *request, bool bare_keys,
+                             struct strlist *others);
+
+#endif
