@@ -45,6 +45,8 @@ void os_end_with_parent(void);
 void os_remove_on_interrupt(const char *path);
 void os_keep_on_interrupt(const char *path);
 
+/* Where a program is, by `search_path` unless the name has a folder; NULL if nowhere. */
+char *os_find_program(struct arena *a, const char *program, const char *search_path);
 uint64_t os_process_id(void);
 
 #endif

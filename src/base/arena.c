@@ -1,0 +1,80 @@
+#include "base/arena.h"
+
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+#if defined(__SANITIZE_ADDRESS__)
+/* A block for each allocation, so that the sanitizer sees an overrun. */
+#define BLOCK_SIZE 0
+#define ALIGNMENT 1
+#else
+#define BLOCK_SIZE (64 * 1024 - 64)
+#define ALIGNMENT _Alignof(max_align_t)
+#endif
+
+struct arena_block {
+    struct arena_block *next;
+    size_t used, size;
+    max_align_t data[];
+};
+
+static _Noreturn void out_of_memory(void) {
+    fputs("error: out of memory\n", stderr);
+    _Exit(1);
+}
+
+static struct arena_block *block_new(size_t size) {
+    struct arena_block *block = calloc(1, sizeof *block + size);
+    if (!block)
+        out_of_memory();
+    block->size = size;
+    return block;
+}
+
+void *arena_alloc(struct arena *a, size_t size) {
+    if (size > SIZE_MAX / 2)
+        out_of_memory();
+    size = (size + ALIGNMENT - 1) / ALIGNMENT * ALIGNMENT;
+    struct arena_block *block = a->blocks;
+    if (!block || size > block->size - block->used) {
+        bool is_large = size > BLOCK_SIZE / 4;
+        block = block_new(is_large ? size : BLOCK_SIZE);
+        /* A large block is full at once, so the one that still has room stays in front. */
+        struct arena_block **link = is_large && a->blocks ? &a->blocks->next : &a->blocks;
+        block->next = *link;
+        *link = block;
+    }
+    void *memory = (char *)block->data + block->used;
+    block->used += size;
+    return memory;
+}
+
+void *arena_array(struct arena *a, size_t count, size_t item_size) {
+    if (item_size && count > SIZE_MAX / item_size)
+        out_of_memory();
+    return arena_alloc(a, count * item_size);
+}
+
+void *arena_copy(struct arena *a, const void *data, size_t size) {
+    void *copy = arena_alloc(a, size);
+    return size ? memcpy(copy, data, size) : copy;
+}
+
+void arena_free(struct arena *a) {
+    while (a->blocks) {
+        struct arena_block *next = a->blocks->next;
+        free(a->blocks);
+        a->blocks = next;
+    }
+}
+
+void *vec_grow(struct arena *a, void *items, size_t count, size_t *capacity, size_t item_size) {
+    if (count >= *capacity) {
+        *capacity = count < 4 ? 8 : count * 2;
+        void *grown = arena_array(a, *capacity, item_size);
+        return count ? memcpy(grown, items, count * item_size) : grown;
+    }
+    memset((char *)items + count * item_size, 0, item_size);
+    return items;
+}

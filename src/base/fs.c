@@ -1,0 +1,165 @@
+#include "base/fs.h"
+
+#include "base/path.h"
+
+#include <inttypes.h>
+#include <string.h>
+
+bool fs_exists(const char *path) {
+    return os_stat(path).kind != OS_ABSENT;
+}
+
+bool fs_is_file(const char *path) {
+    return os_stat(path).kind == OS_FILE;
+}
+
+bool fs_is_dir(const char *path) {
+    return os_stat(path).kind == OS_DIR;
+}
+
+char *fs_absolute(struct arena *a, const char *path) {
+    return path_normalize(a, path_is_absolute(path) ? path : path_join(a, os_cwd(a), path));
+}
+
+char *fs_which(struct arena *a, const char *program) {
+    return os_find_program(a, program, os_env("PATH"));
+}
+
+static struct error *read_to_end(struct arena *a, struct os_file *file, struct strbuf *out) {
+    /* One byte more than the stated size tells a plain file from a pipe or a kernel file. */
+    size_t expected = (size_t)os_file_size(file) + 1;
+    out->capacity = expected + 1;
+    out->data = arena_alloc(a, out->capacity);
+    TRY(os_read(a, file, out->data, expected, &out->size));
+    for (bool more = out->size == expected; more;) {
+        char chunk[8192];
+        size_t got;
+        TRY(os_read(a, file, chunk, sizeof chunk, &got));
+        strbuf_add_bytes(a, out, chunk, got);
+        more = got == sizeof chunk;
+    }
+    return NULL;
+}
+
+struct error *fs_read(struct arena *a, const char *path, char **data, size_t *size) {
+    struct os_file file;
+    struct strbuf content = {0};
+    TRY(os_open(a, path, OS_READ, &file));
+    struct error *err = read_to_end(a, &file, &content);
+    os_close(&file);
+    *data = content.data;
+    if (size)
+        *size = content.size;
+    return err;
+}
+
+char *fs_try_read(struct arena *a, const char *path) {
+    char *text;
+    return fs_read(a, path, &text, NULL) ? NULL : text;
+}
+
+struct error *fs_write(struct arena *a, const char *path, const void *data, size_t size) {
+    struct outfile out = {0};
+    struct error *err = outfile_begin(a, &out, path);
+    if (!err)
+        err = os_write(a, &out.file, data, size);
+    if (!err)
+        err = outfile_commit(a, &out);
+    outfile_discard(&out);
+    return err;
+}
+
+struct error *fs_write_text(struct arena *a, const char *path, const char *text) {
+    return fs_write(a, path, text, strlen(text));
+}
+
+struct error *fs_write_if_changed(struct arena *a, const char *path, const void *data,
+                                  size_t size) {
+    struct os_mapping old = {0};
+    bool same = fs_is_file(path) && !os_map(a, path, &old) && old.size == size &&
+                (!size || memcmp(old.data, data, size) == 0);
+    os_unmap(&old);
+    return same ? NULL : fs_write(a, path, data, size);
+}
+
+static struct error *copy_content(struct arena *a, struct os_file *from, struct os_file *to) {
+    char chunk[64 * 1024];
+    for (size_t got = sizeof chunk; got == sizeof chunk;) {
+        TRY(os_read(a, from, chunk, sizeof chunk, &got));
+        TRY(os_write(a, to, chunk, got));
+    }
+    return NULL;
+}
+
+struct error *fs_copy(struct arena *a, const char *from, const char *to) {
+    struct os_file source;
+    struct outfile out = {0};
+    TRY(os_open(a, from, OS_READ, &source));
+    struct error *err = outfile_begin(a, &out, to);
+    if (!err)
+        err = copy_content(a, &source, &out.file);
+    if (!err && os_stat(from).executable)
+        err = os_make_executable(a, out.temp_path);
+    if (!err)
+        err = outfile_commit(a, &out);
+    outfile_discard(&out);
+    os_close(&source);
+    return err;
+}
+
+struct error *fs_make_dirs(struct arena *a, const char *path) {
+    if (fs_is_dir(path))
+        return NULL;
+    const char *parent = path_dir(a, path);
+    if (!str_eq(parent, path))
+        TRY(fs_make_dirs(a, parent));
+    return os_make_dir(a, path);
+}
+
+struct error *fs_make_temp_dir(struct arena *a, const char *parent, const char *prefix,
+                               char **out) {
+    parent = parent ? parent : os_temp_dir();
+    *out = path_join(a, parent, str_printf(a, "%s-%016" PRIx64, prefix, os_random()));
+    return fs_make_dirs(a, *out);
+}
+
+struct error *fs_remove_tree(struct arena *a, const char *path) {
+    enum os_kind kind = os_stat_link(path).kind;
+    struct strlist names = {0};
+    if (kind == OS_DIR)
+        TRY(os_list_dir(a, path, &names));
+    for (size_t i = 0; i < names.count; i++)
+        TRY(fs_remove_tree(a, path_join(a, path, names.items[i])));
+    if (os_remove(path) || os_stat_link(path).kind == OS_ABSENT)
+        return NULL;
+    return error_hint(a, error_new(a, "cannot remove `%s`", path),
+                      "check its permissions, and that no other program is writing there");
+}
+
+struct error *outfile_begin(struct arena *a, struct outfile *out, const char *path) {
+    const char *dir = path_dir(a, path);
+    TRY(fs_make_dirs(a, dir));
+    const char *temp = path_join(a, dir, str_printf(a, ".%016" PRIx64 ".partial", os_random()));
+    TRY(error_wrap(a, os_open(a, temp, OS_CREATE_NEW, &out->file), "cannot write `%s`", path));
+    os_remove_on_interrupt(temp);
+    out->temp_path = temp;
+    out->file.path = out->path = path; /* errors speak of the name that the user knows */
+    return NULL;
+}
+
+struct error *outfile_commit(struct arena *a, struct outfile *out) {
+    TRY(os_close_checked(a, &out->file));
+    TRY(os_rename(a, out->temp_path, out->path));
+    os_keep_on_interrupt(out->temp_path);
+    out->temp_path = NULL;
+    return NULL;
+}
+
+void outfile_discard(struct outfile *out) {
+    os_close(&out->file);
+    if (!out->temp_path)
+        return;
+    os_remove(out->temp_path);
+    os_keep_on_interrupt(out->temp_path);
+    out->temp_path = NULL;
+}

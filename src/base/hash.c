@@ -1,0 +1,80 @@
+/* The low-level calls link a few kilobytes of libcrypto; its EVP interface links megabytes and
+ * reads configuration files at start-up. */
+#define OPENSSL_SUPPRESS_DEPRECATED
+
+#include "base/hash.h"
+
+#include "base/os/file.h"
+
+#include <openssl/sha.h>
+#include <string.h>
+
+_Static_assert(sizeof(SHA256_CTX) <= sizeof(struct hasher), "struct hasher holds a SHA256_CTX");
+
+void hasher_start(struct hasher *hasher) {
+    SHA256_Init((SHA256_CTX *)hasher);
+}
+
+void hasher_add(struct hasher *hasher, const void *data, size_t size) {
+    SHA256_Update((SHA256_CTX *)hasher, data, size);
+}
+
+void hasher_add_field(struct hasher *hasher, const char *text) {
+    hasher_add(hasher, text, strlen(text) + 1);
+}
+
+struct digest hasher_finish(struct hasher *hasher) {
+    struct digest digest;
+    SHA256_Final(digest.bytes, (SHA256_CTX *)hasher);
+    return digest;
+}
+
+struct digest hash_bytes(const void *data, size_t size) {
+    struct hasher hasher;
+    hasher_start(&hasher);
+    hasher_add(&hasher, data, size);
+    return hasher_finish(&hasher);
+}
+
+struct error *hash_file(struct arena *a, const char *path, struct digest *out) {
+    struct os_file file;
+    struct hasher hasher;
+    struct error *err = NULL;
+    char chunk[64 * 1024];
+    TRY(os_open(a, path, OS_READ, &file));
+    hasher_start(&hasher);
+    for (size_t got = sizeof chunk; !err && got == sizeof chunk;) {
+        err = os_read(a, &file, chunk, sizeof chunk, &got);
+        hasher_add(&hasher, chunk, got);
+    }
+    os_close(&file);
+    *out = hasher_finish(&hasher);
+    return err;
+}
+
+bool digest_eq(const struct digest *left, const struct digest *right) {
+    return memcmp(left->bytes, right->bytes, sizeof left->bytes) == 0;
+}
+
+/* Spells the digest with one character for each group of `width` bits. */
+static char *spell(struct arena *a, const struct digest *digest, const char *alphabet,
+                   unsigned width) {
+    char *text = arena_alloc(a, sizeof digest->bytes * 8 / width + 2), *out = text;
+    unsigned bits = 0, count = 0, mask = (1u << width) - 1;
+    for (size_t i = 0; i < sizeof digest->bytes; i++) {
+        bits = bits << 8 | digest->bytes[i];
+        for (count += 8; count >= width; count -= width)
+            *out++ = alphabet[bits >> (count - width) & mask];
+    }
+    if (count)
+        *out = alphabet[bits << (width - count) & mask];
+    return text;
+}
+
+char *digest_hex(struct arena *a, const struct digest *digest) {
+    return spell(a, digest, "0123456789abcdef", 4);
+}
+
+char *digest_base64url(struct arena *a, const struct digest *digest) {
+    return spell(a, digest, "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789-_", 6);
+}

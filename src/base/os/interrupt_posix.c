@@ -1,0 +1,153 @@
+/* Ending cleanly. The fatal signals are blocked everywhere and taken by one thread, which can
+ * therefore use locks and the heap. */
+#include "base/os/posix.h"
+
+#include <ftw.h>
+#include <pthread.h>
+#include <signal.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/prctl.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+/* A child to end, or a path to remove. */
+struct duty {
+    struct duty *next;
+    pid_t child;
+    char path[];
+};
+
+static pthread_mutex_t duties_lock = PTHREAD_MUTEX_INITIALIZER;
+static struct duty *duties;
+static sigset_t fatal_signals;
+
+static void add_duty_locked(pid_t child, const char *path) {
+    size_t size = strlen(path) + 1;
+    struct duty *duty = malloc(sizeof *duty + size);
+    if (!duty)
+        return;
+    duty->next = duties;
+    duty->child = child;
+    memcpy(duty->path, path, size);
+    duties = duty;
+}
+
+static void drop_duty(pid_t child, const char *path) {
+    pthread_mutex_lock(&duties_lock);
+    for (struct duty **link = &duties; *link; link = &(*link)->next) {
+        struct duty *duty = *link;
+        if (duty->child == child && str_eq(duty->path, path)) {
+            *link = duty->next;
+            free(duty);
+            break;
+        }
+    }
+    pthread_mutex_unlock(&duties_lock);
+}
+
+void os_remove_on_interrupt(const char *path) {
+    pthread_mutex_lock(&duties_lock);
+    add_duty_locked(0, path);
+    pthread_mutex_unlock(&duties_lock);
+}
+
+void os_keep_on_interrupt(const char *path) {
+    drop_duty(0, path);
+}
+
+pid_t posix_fork_child(void) {
+    pid_t parent = getpid();
+    pthread_mutex_lock(&duties_lock);
+    pid_t pid = fork();
+    if (pid == 0) {
+        /* A group of its own lets us end the grandchildren too. */
+        setpgid(0, 0);
+        prctl(PR_SET_PDEATHSIG, SIGTERM);
+        if (getppid() != parent)
+            _exit(128 + SIGTERM);
+        /* Outside the terminal's foreground group, a prompt must fail instead of stopping. */
+        signal(SIGTTIN, SIG_IGN);
+        signal(SIGTTOU, SIG_IGN);
+        sigprocmask(SIG_UNBLOCK, &fatal_signals, NULL);
+        return 0;
+    }
+    if (pid > 0) {
+        setpgid(pid, pid);
+        add_duty_locked(pid, "");
+    }
+    pthread_mutex_unlock(&duties_lock);
+    return pid;
+}
+
+void posix_forget_child(pid_t pid) {
+    drop_duty(pid, "");
+}
+
+/* True if any child's group was still there. */
+static bool signal_children(int number) {
+    bool any = false;
+    for (const struct duty *duty = duties; duty; duty = duty->next)
+        if (duty->child) {
+            waitpid(duty->child, NULL, WNOHANG);
+            any |= kill(-duty->child, number) == 0;
+        }
+    return any;
+}
+
+static int remove_entry(const char *path, const struct stat *info, int kind, struct FTW *place) {
+    (void)info, (void)kind, (void)place;
+    remove(path);
+    return 0;
+}
+
+static void *await_fatal_signal(void *unused) {
+    int number = SIGTERM;
+    sigwait(&fatal_signals, &number);
+    pthread_mutex_lock(&duties_lock); /* never released: no new child or temporary may start */
+    signal_children(SIGTERM);
+    for (int waited = 0; waited < 100 && signal_children(0); waited++)
+        os_sleep(0.01);
+    signal_children(SIGKILL);
+    for (const struct duty *duty = duties; duty; duty = duty->next)
+        if (!duty->child)
+            nftw(duty->path, remove_entry, 16, FTW_DEPTH | FTW_PHYS);
+    signal(number, SIG_DFL);
+    pthread_sigmask(SIG_UNBLOCK, &fatal_signals, NULL);
+    raise(number);
+    return unused;
+}
+
+void os_handle_interrupts(void) {
+    static const int numbers[] = {SIGINT, SIGTERM, SIGHUP};
+    sigemptyset(&fatal_signals);
+    for (size_t i = 0; i < ARRAY_LEN(numbers); i++) {
+        struct sigaction inherited; /* `nohup` has the last word */
+        if (sigaction(numbers[i], NULL, &inherited) == 0 && inherited.sa_handler != SIG_IGN)
+            sigaddset(&fatal_signals, numbers[i]);
+    }
+    pthread_t watcher;
+    pthread_sigmask(SIG_BLOCK, &fatal_signals, NULL);
+    if (pthread_create(&watcher, NULL, await_fatal_signal, NULL) == 0)
+        pthread_detach(watcher);
+    else
+        pthread_sigmask(SIG_UNBLOCK, &fatal_signals, NULL);
+}
+
+/* Polled, because the kernel's notice comes when the parent's forking thread ends, and a build
+ * tool with a thread pool outlives those. */
+static void *await_orphaning(void *parent) {
+    while (getppid() == *(const pid_t *)parent)
+        os_sleep(0.2);
+    kill(getpid(), SIGTERM);
+    return NULL;
+}
+
+void os_end_with_parent(void) {
+    static pid_t parent;
+    pthread_t watcher;
+    parent = getppid();
+    if (pthread_create(&watcher, NULL, await_orphaning, &parent) == 0)
+        pthread_detach(watcher);
+}

@@ -1,0 +1,20 @@
+/* Shared by the POSIX files of the OS layer, which include it first. */
+#ifndef WARPWHEEL_BASE_OS_POSIX_H
+#define WARPWHEEL_BASE_OS_POSIX_H
+
+#define _GNU_SOURCE
+#define _FILE_OFFSET_BITS 64
+
+#include "base/os/os.h"
+
+#include <errno.h>
+#include <sys/types.h>
+
+/* "cannot ACTION `PATH`: REASON", from `errno`. */
+struct error *posix_error(struct arena *a, const char *action, const char *path);
+
+/* Forks a child that an interrupt will end; each must be forgotten once it has been reaped. */
+pid_t posix_fork_child(void);
+void posix_forget_child(pid_t pid);
+
+#endif

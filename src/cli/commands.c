@@ -1,0 +1,17 @@
+#include "cli/command.h"
+
+/* One row a command, in the order of the help. */
+// clang-format off
+#define COMMANDS(ROW) \
+    /* building */ \
+    /* wheels */ \
+    /* toolkits and other build systems */ \
+    /* the compile engine */ \
+    /* end */
+// clang-format on
+
+#define DECLARE(name) extern const struct command command_##name;
+COMMANDS(DECLARE)
+
+#define ADDRESS(name) &command_##name,
+const struct command *const commands[] = {COMMANDS(ADDRESS) NULL};

@@ -1,0 +1,67 @@
+#include "base/os/os.h"
+#include "base/version.h"
+#include "cli/arguments.h"
+#include "cli/help.h"
+#include "cli/output.h"
+
+#include <stdio.h>
+
+static struct error *find_command(struct arena *a, const char *name, const struct command **out) {
+    struct strlist names = {0};
+    for (const struct command *const *command = commands; *command; command++) {
+        *out = *command;
+        if (str_eq(name, (*command)->name))
+            return NULL;
+        if (!(*command)->hidden)
+            strlist_add(a, &names, (*command)->name);
+    }
+    const char *nearest = str_nearest(name, &names);
+    struct error *err = error_usage(a, "unknown command `%s`", name);
+    return nearest ? error_hint(a, err, "did you mean `%s`?", nearest)
+                   : error_hint(a, err, "`warpwheel --help` lists the commands");
+}
+
+static struct error *run_command(struct arena *a, const char *name, const char *const *words,
+                                 struct invocation *call) {
+    const struct command *command = NULL;
+    struct common_options common = {0};
+    TRY(find_command(a, name, &command));
+    TRY(error_hint(a, arguments_parse(a, command, words, &common, call),
+                   "`warpwheel %s --help` shows the usage", name));
+    if (common.help) {
+        fputs(help_for_command(a, command), stdout);
+        return NULL;
+    }
+    output_start(common.verbose, common.quiet);
+    return command->run(a, call);
+}
+
+static struct error *run(struct arena *a, const char *const *words, struct invocation *call) {
+    if (!words[0]) {
+        fputs(help_for_program(a), stderr);
+        call->exit_status = ERROR_USAGE;
+    } else if (str_eq(words[0], "--version") || str_eq(words[0], "-V")) {
+        puts("warpwheel " WARPWHEEL_VERSION);
+    } else if (!str_in(words[0], (const char *const[]){"help", "--help", "-h", NULL})) {
+        return run_command(a, words[0], words + 1, call);
+    } else if (words[1]) {
+        return run_command(a, words[1], (const char *const[]){"--help", NULL}, call);
+    } else {
+        fputs(help_for_program(a), stdout);
+    }
+    return NULL;
+}
+
+int main(int argc, char **argv) {
+    struct arena a = {0};
+    struct invocation call = {0};
+    os_handle_interrupts();
+    struct error *err = run(&a, (const char *const *)argv + (argc > 0), &call);
+    if ((fflush(stdout) != 0 || ferror(stdout)) && !err)
+        err = error_new(&a, "cannot write to standard output");
+    if (err)
+        output_error(err);
+    int status = err ? (int)err->kind : call.exit_status;
+    arena_free(&a);
+    return status;
+}
