@@ -1,0 +1,81 @@
+# A thin front for CMake and the test tools; docs/contributing.md describes the targets.
+# Each target first installs what it lacks, and says so. SETUP=0 turns that off.
+VENV ?= .venv
+PREFIX ?= /usr/local
+JOBS ?= $(shell getconf _NPROCESSORS_ONLN)
+WORKERS ?= 2
+WERROR ?= OFF
+SETUP ?= 1
+
+export VENV
+export WARPWHEEL := $(CURDIR)/build/warpwheel
+need = $(if $(filter 0,$(SETUP)),@true,@setup/install.sh $(1))
+in_venv = setup/in-venv.sh
+configure = cmake -S . -G Ninja --log-level=WARNING -DWARPWHEEL_WERROR=$(WERROR)
+pytest = $(in_venv) pytest -n $(WORKERS) --dist worksteal $(PYTEST_FLAGS)
+c_files = $(shell find src tests/unit -name '*.[ch]')
+
+.PHONY: all setup install wheel demo unit test test-all bench lint format clean
+.NOTPARALLEL:
+
+all:
+	$(call need,build)
+	@$(configure) -B build
+	@cmake --build build -j $(JOBS)
+
+setup:
+	$(call need,test lint)
+
+install: all
+	cmake --install build --strip --prefix "$(PREFIX)"
+
+wheel: all
+	$(call need,demo)
+	rm -rf build/wheel
+	$(in_venv) python packaging/bootstrap.py build/warpwheel build/wheel
+	$(in_venv) build/warpwheel repair build/wheel/*.whl -o dist
+
+demo: all
+	$(call need,demo)
+	rm -rf build/demo
+	$(in_venv) build/warpwheel build examples/cuda-extension -o build/demo
+	$(in_venv) python -m pip install --quiet --no-index --target build/demo/site build/demo/*.whl
+	PYTHONPATH=build/demo/site $(in_venv) python -m saxpy
+
+unit:
+	$(call need,unit)
+	@$(configure) -B build/sanitize -DCMAKE_BUILD_TYPE=Debug -DWARPWHEEL_SANITIZE=ON \
+	    -DWARPWHEEL_UNIT_TESTS=ON
+	@cmake --build build/sanitize -j $(JOBS) --target unit_tests
+	cd build/sanitize && ctest -j $(JOBS) --output-on-failure --no-tests=error
+
+test: all unit
+	$(call need,test)
+	$(pytest) -m "not slow"
+
+test-all: all unit
+	$(call need,test-all)
+	$(pytest)
+
+bench: all
+	$(call need,test)
+	$(in_venv) python bench/builds.py $(CASES)
+	$(if $(CASES),,$(in_venv) python bench/wheel_io.py)
+
+lint:
+	$(call need,lint)
+	@$(configure) -B build
+	@echo clang-format; clang-format --dry-run --Werror $(c_files)
+	$(in_venv) python .ci/check_layers.py
+	$(in_venv) ruff check .
+	$(in_venv) mypy
+	find src -name '*.c' | xargs -n 4 -P $(JOBS) clang-tidy -p build --quiet \
+	    --extra-arg=-fno-caret-diagnostics
+
+format:
+	$(call need,lint)
+	@clang-format -i $(c_files)
+	$(in_venv) ruff check --fix .
+
+clean:
+	rm -rf build dist
