@@ -3,10 +3,11 @@
 import itertools
 import os
 import socket
+import sys
 import sysconfig
 
 import pytest
-from support import Venv, run, warpwheel_program, write_files
+from support import ROOT, Venv, run, warpwheel_program, write_files
 
 # Settings of the person or job that runs the tests, which would change what a build does.
 AMBIENT = (
@@ -51,6 +52,11 @@ def registry_blocks(closed_url):
     }
 
 
+def registry_access(closed_url):
+    """The changes that undo `registry_blocks`."""
+    return {name: ORIGINAL_ENVIRONMENT.get(name) for name in registry_blocks(closed_url)}
+
+
 def use_private_folders(patch, folder):
     patch.setenv("WARPWHEEL_CACHE_DIR", str(folder / "cache"))
     patch.setenv("WARPWHEEL_HOME", str(folder / "home"))
@@ -81,11 +87,11 @@ def isolated_test(isolated_session, tmp_path_factory, monkeypatch):
 @pytest.fixture
 def registries(isolated_test, closed_url, monkeypatch):
     """Lets pip, uv and micromamba reach their registries. The mirrors stay closed."""
-    for name in registry_blocks(closed_url):
-        if name in ORIGINAL_ENVIRONMENT:
-            monkeypatch.setenv(name, ORIGINAL_ENVIRONMENT[name])
-        else:
+    for name, value in registry_access(closed_url).items():
+        if value is None:
             monkeypatch.delenv(name)
+        else:
+            monkeypatch.setenv(name, value)
 
 
 @pytest.fixture(scope="session")
@@ -99,6 +105,25 @@ def warpwheel(isolated_session):
 
     run_warpwheel.path = path
     return run_warpwheel
+
+
+@pytest.fixture(scope="session")
+def own_wheels(warpwheel, tmp_path_factory, closed_url):
+    """A folder for --find-links, with warpwheel's wheel and those that it requires."""
+    folder = tmp_path_factory.mktemp("own-wheels")
+    run(sys.executable, ROOT / "packaging" / "bootstrap.py", warpwheel.path, folder)
+    (wheel,) = folder.iterdir()
+    run(
+        sys.executable,
+        "-m",
+        "pip",
+        "download",
+        "-d",
+        folder,
+        wheel,
+        env=registry_access(closed_url),
+    )
+    return folder
 
 
 @pytest.fixture

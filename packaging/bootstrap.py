@@ -1,0 +1,127 @@
+"""The build backend of warpwheel itself, which cannot require warpwheel.
+
+It compiles the program with CMake, and the program packs its own wheel. To pack a program that
+is already built: `python packaging/bootstrap.py PROGRAM OUT_DIR`.
+"""
+
+from __future__ import annotations
+
+import io
+import re
+import shutil
+import subprocess
+import sys
+import sysconfig
+import tarfile
+import tempfile
+from pathlib import Path
+
+if sys.version_info >= (3, 11):
+    import tomllib
+else:
+    import tomli as tomllib
+
+ROOT = Path(__file__).resolve().parents[1]
+SDIST_PARTS = (
+    "CMakeLists.txt LICENSE README.md pyproject.toml cmake data packaging python setup src".split()
+)
+
+
+def _version() -> str:
+    header = (ROOT / "src/base/version.h").read_text(encoding="utf-8")
+    (version,) = re.findall(r'WARPWHEEL_VERSION "(.+)"', header)
+    return str(version)
+
+
+def _metadata() -> bytes:
+    project = tomllib.loads((ROOT / "pyproject.toml").read_text(encoding="utf-8"))["project"]
+    fields = [
+        ("Metadata-Version", "2.4"),
+        ("Name", project["name"]),
+        ("Version", _version()),
+        ("Summary", project["description"]),
+        ("License-Expression", project["license"]),
+        ("License-File", "LICENSE"),
+        ("Requires-Python", project["requires-python"]),
+        *(("Classifier", classifier) for classifier in project["classifiers"]),
+        *(("Requires-Dist", requirement) for requirement in project["dependencies"]),
+        ("Description-Content-Type", "text/markdown"),
+    ]
+    headers = "".join(f"{name}: {value}\n" for name, value in fields)
+    return headers.encode() + b"\n" + (ROOT / str(project["readme"])).read_bytes()
+
+
+def _source_files(part: Path) -> list[Path]:
+    paths = [part, *sorted(part.rglob("*"))]
+    return [path for path in paths if path.is_file() and "__pycache__" not in path.parts]
+
+
+def _compile(folder: Path) -> Path:
+    try:
+        subprocess.run(["cmake", "-S", ROOT, "-B", folder, "-G", "Ninja"], check=True)
+        subprocess.run(["cmake", "--build", folder], check=True)
+    except (OSError, subprocess.CalledProcessError) as error:
+        sys.exit(
+            f"error: cannot compile warpwheel: {error}\n\n"
+            "hint: it needs a C compiler and the static libraries listed in `setup/apt.txt`; "
+            "on Debian and Ubuntu, `setup/install.sh build` installs them"
+        )
+    return folder / "warpwheel"
+
+
+def pack(program: Path, out_dir: Path) -> str:
+    """Write the wheel that holds `program`, and give its file name."""
+    stem = f"warpwheel-{_version()}"
+    tag = "py3-none-" + re.sub(r"[-.]", "_", sysconfig.get_platform())
+    wheel_info = f"Wheel-Version: 1.0\nGenerator: warpwheel\nRoot-Is-Purelib: false\nTag: {tag}\n"
+    script = f"{stem}.data/scripts/warpwheel"
+    members = {
+        script: program.read_bytes(),
+        f"{stem}.dist-info/METADATA": _metadata(),
+        f"{stem}.dist-info/WHEEL": wheel_info.encode(),
+        f"{stem}.dist-info/licenses/LICENSE": (ROOT / "LICENSE").read_bytes(),
+    }
+    for path in _source_files(ROOT / "python/warpwheel"):
+        members[path.relative_to(ROOT / "python").as_posix()] = path.read_bytes()
+
+    with tempfile.TemporaryDirectory() as tree:
+        for name, content in members.items():
+            Path(tree, name).parent.mkdir(parents=True, exist_ok=True)
+            Path(tree, name).write_bytes(content)
+        Path(tree, script).chmod(0o755)
+        subprocess.run([program, "pack", tree, "-o", out_dir], check=True)
+    return f"{stem}-{tag}.whl"
+
+
+def get_requires_for_build_wheel(config_settings: object = None) -> list[str]:
+    return [tool for tool in ("cmake", "ninja") if not shutil.which(tool)]
+
+
+def build_wheel(
+    wheel_directory: str, config_settings: object = None, metadata_directory: str | None = None
+) -> str:
+    with tempfile.TemporaryDirectory() as folder:
+        return pack(_compile(Path(folder)), Path(wheel_directory))
+
+
+def build_sdist(sdist_directory: str, config_settings: object = None) -> str:
+    stem = f"warpwheel-{_version()}"
+    members = {"PKG-INFO": _metadata()}
+    for part in SDIST_PARTS:
+        for path in _source_files(ROOT / part):
+            members[path.relative_to(ROOT).as_posix()] = path.read_bytes()
+
+    with tarfile.open(Path(sdist_directory, f"{stem}.tar.gz"), "w:gz") as archive:
+        for name, content in members.items():
+            entry = tarfile.TarInfo(f"{stem}/{name}")
+            entry.size = len(content)
+            entry.mode = 0o755 if content.startswith(b"#!") else 0o644
+            entry.mtime = int((ROOT / "pyproject.toml").stat().st_mtime)
+            archive.addfile(entry, io.BytesIO(content))
+    return f"{stem}.tar.gz"
+
+
+if __name__ == "__main__":
+    if len(sys.argv) != 3:
+        sys.exit("usage: bootstrap.py PROGRAM OUT_DIR")
+    pack(Path(sys.argv[1]).absolute(), Path(sys.argv[2]))
