@@ -76,6 +76,8 @@ struct error *binary_read_file(struct arena *a, const char *path, unsigned flags
 struct strlist binary_search_path(struct arena *a, const struct binary_facts *facts);
 /* The highest number among needs such as `GLIBC_2.17` for the family "GLIBC": "2.17", or NULL. */
 const char *binary_version_floor(const struct binary_facts *facts, const char *family);
+/* Whether a mangled name is in one of the C++ namespaces of torch. */
+bool symbol_is_torch_cxx(const char *name);
 /* Compares dotted numbers: negative, zero or positive. */
 int dotted_compare(const char *left, const char *right);
 

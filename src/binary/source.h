@@ -38,6 +38,7 @@ bool source_holds(const struct source *source, uint64_t offset, uint64_t size);
 /* Exactly `size` bytes, or an error. */
 struct error *source_read(struct arena *a, struct source *source, uint64_t offset, void *buffer,
                           size_t size);
+#define SOURCE_MAX_LOAD ((uint64_t)1 << 30)
 /* The same into new memory, with a NUL after the bytes. The range is checked first. */
 struct error *source_load(struct arena *a, struct source *source, uint64_t offset, uint64_t size,
                           const unsigned char **out);

@@ -1,0 +1,30 @@
+#include "binary/symbol.h"
+
+#include "base/str.h"
+
+#include <stdlib.h>
+
+/* From the C++ runtime; its header is C++ only. */
+/* NOLINTNEXTLINE(bugprone-reserved-identifier,cert-dcl37-c,cert-dcl51-cpp) */
+char *__cxa_demangle(const char *name, char *buffer, size_t *size, int *status);
+
+const struct section *section_find(const struct section_list *sections, const char *name) {
+    for (size_t i = 0; i < sections->count; i++)
+        if (str_eq(sections->items[i].name, name))
+            return &sections->items[i];
+    return NULL;
+}
+
+const char *symbol_demangle(struct arena *a, const char *name) {
+    if (!str_starts(name, "_Z"))
+        return name;
+    int status = 0;
+    char *plain = __cxa_demangle(name, NULL, NULL, &status);
+    if (!plain)
+        return name;
+    /* The two string types stay apart, since their difference is often the very fault. */
+    const char *arguments = "<char, std::char_traits<char>, std::allocator<char> >";
+    const char *text = str_replace(a, plain, str_printf(a, "basic_string%s", arguments), "string");
+    free(plain);
+    return text;
+}
