@@ -56,6 +56,8 @@ foreach(library archive lzma bz2 nettle deflate z zstd jansson crypto)
   find_library(${library}_archive NAMES lib${library}.a REQUIRED)
   target_link_libraries(core PUBLIC ${${library}_archive})
 endforeach()
+# Only for its demangler. The compiler knows where it is, and it comes only as an archive.
+target_link_libraries(core PUBLIC supc++)
 find_package(Threads REQUIRED)
 target_link_libraries(core PUBLIC Threads::Threads ${CMAKE_DL_LIBS} m)
 
