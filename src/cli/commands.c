@@ -7,6 +7,7 @@
     /* wheels */ \
     /* toolkits and other build systems */ \
     /* the compile engine */ \
+    ROW(cache) \
     /* end */
 // clang-format on
 

@@ -1,0 +1,218 @@
+/* An entry's file is the magic, a SHA-256 of the key and all that follows, and one zstd frame.
+ * The frame holds, for each part: its name and a NUL, a little-endian u64 size, the bytes, a NUL.
+ */
+#include "compile/store_layout.h"
+
+#include "base/dirs.h"
+#include "base/fs.h"
+#include "base/path.h"
+#include "base/report.h"
+
+#include <string.h>
+#include <zstd.h>
+
+#define MAGIC "wwcache1"
+#define MAGIC_SIZE (sizeof MAGIC - 1)
+#define HEADER_SIZE (MAGIC_SIZE + sizeof(struct digest))
+#define SIZE_FIELD 8
+#define COMPRESSION_LEVEL 1
+#define MAX_UNPACKED_SIZE ((uint64_t)4 << 30)
+
+char *store_entries_dir(struct arena *a) {
+    return path_join(a, dirs_cache(a), "objects");
+}
+
+char *store_locks_dir(struct arena *a) {
+    return path_join(a, dirs_cache(a), "object-locks");
+}
+
+static char *entry_path(struct arena *a, const struct digest *key) {
+    const char *hex = digest_hex(a, key);
+    return str_printf(a, "%s/%.2s/%s", store_entries_dir(a), hex, hex);
+}
+
+void store_entry_add(struct arena *a, struct store_entry *entry, const char *name, const void *data,
+                     size_t size) {
+    *VEC_ADD(a, entry) = (struct store_part){name, data, size};
+}
+
+const struct store_part *store_entry_find(const struct store_entry *entry, const char *name) {
+    for (size_t i = 0; i < entry->count; i++)
+        if (str_eq(entry->items[i].name, name))
+            return &entry->items[i];
+    return NULL;
+}
+
+/* The key is part of the sum, so that a sound file under another's name is refused too. */
+static struct digest checksum(const struct digest *key, const void *frame, size_t size) {
+    struct hasher hasher;
+    hasher_start(&hasher);
+    hasher_add(&hasher, key->bytes, sizeof key->bytes);
+    hasher_add(&hasher, frame, size);
+    return hasher_finish(&hasher);
+}
+
+static char *join_parts(struct arena *a, const struct store_entry *entry, size_t *size) {
+    *size = 0;
+    for (size_t i = 0; i < entry->count; i++)
+        *size += strlen(entry->items[i].name) + 1 + SIZE_FIELD + entry->items[i].size + 1;
+    char *joined = arena_alloc(a, *size + 1), *at = joined;
+    for (size_t i = 0; i < entry->count; i++) {
+        const struct store_part *part = &entry->items[i];
+        size_t name_size = strlen(part->name) + 1;
+        memcpy(at, part->name, name_size);
+        at += name_size;
+        for (unsigned byte = 0; byte < SIZE_FIELD; byte++)
+            *at++ = (char)((uint64_t)part->size >> (8 * byte));
+        if (part->size)
+            memcpy(at, part->data, part->size);
+        at += part->size + 1;
+    }
+    return joined;
+}
+
+static bool split_parts(struct arena *a, const char *at, const char *end, struct store_entry *out) {
+    while (at < end) {
+        const char *name = at, *name_end = memchr(at, 0, (size_t)(end - at));
+        if (!name_end || end - name_end <= SIZE_FIELD)
+            return false;
+        at = name_end + 1;
+        uint64_t size = 0;
+        for (unsigned byte = 0; byte < SIZE_FIELD; byte++)
+            size |= (uint64_t)(unsigned char)*at++ << (8 * byte);
+        if (size >= (uint64_t)(end - at) || at[size])
+            return false;
+        store_entry_add(a, out, name, at, (size_t)size);
+        at += size + 1;
+    }
+    return true;
+}
+
+/* NULL if the entry is too large. */
+static char *encode(struct arena *a, const struct digest *key, const struct store_entry *entry,
+                    size_t *size) {
+    size_t joined_size;
+    const char *joined = join_parts(a, entry, &joined_size);
+    if (joined_size > MAX_UNPACKED_SIZE)
+        return NULL;
+    size_t room = ZSTD_compressBound(joined_size);
+    char *file = arena_alloc(a, HEADER_SIZE + room), *frame = file + HEADER_SIZE;
+    size_t frame_size = ZSTD_compress(frame, room, joined, joined_size, COMPRESSION_LEVEL);
+    if (ZSTD_isError(frame_size))
+        return NULL;
+    struct digest sum = checksum(key, frame, frame_size);
+    memcpy(file, MAGIC, MAGIC_SIZE);
+    memcpy(file + MAGIC_SIZE, sum.bytes, sizeof sum.bytes);
+    *size = HEADER_SIZE + frame_size;
+    return file;
+}
+
+static bool decode(struct arena *a, const struct digest *key, const char *file, size_t size,
+                   struct store_entry *out) {
+    if (size < HEADER_SIZE || memcmp(file, MAGIC, MAGIC_SIZE) != 0)
+        return false;
+    const char *frame = file + HEADER_SIZE;
+    size_t frame_size = size - HEADER_SIZE;
+    struct digest sum = checksum(key, frame, frame_size);
+    if (memcmp(file + MAGIC_SIZE, sum.bytes, sizeof sum.bytes) != 0)
+        return false;
+    /* zstd's "unknown" and "error" sizes are over the limit as well. */
+    uint64_t joined_size = ZSTD_getFrameContentSize(frame, frame_size);
+    if (joined_size > MAX_UNPACKED_SIZE)
+        return false;
+    char *joined = arena_alloc(a, (size_t)joined_size + 1);
+    return ZSTD_decompress(joined, (size_t)joined_size, frame, frame_size) == joined_size &&
+           split_parts(a, joined, joined + joined_size, out);
+}
+
+bool store_get(struct arena *a, const struct digest *key, struct store_entry *out) {
+    struct arena scratch = {0};
+    struct store_entry entry = {0};
+    const char *path = entry_path(&scratch, key);
+    char *file;
+    size_t size;
+    bool present = !fs_read(&scratch, path, &file, &size);
+    bool sound = present && decode(a, key, file, size, &entry);
+    if (sound)
+        os_set_modified(path, os_now_ns());
+    else if (present)
+        report_detail("ignoring the damaged cache entry `%s`", path);
+    arena_free(&scratch);
+    *out = sound ? entry : (struct store_entry){0};
+    return sound;
+}
+
+static struct error *write_entry(struct arena *a, const struct digest *key,
+                                 const struct store_entry *entry) {
+    uint64_t cap;
+    /* The command that started the build has reported a bad value; the default serves here. */
+    (void)store_size_cap(a, &cap);
+    size_t size = 0;
+    const char *file = encode(a, key, entry, &size);
+    if (!file || size > cap)
+        return error_new(a, "the entry is too large for it");
+    const char *path = entry_path(a, key);
+    uint64_t replaced_size = os_stat(path).size;
+    TRY(fs_write(a, path, file, size));
+    /* File systems stamp coarsely, and a server by its own clock: match what `store_get` does. */
+    os_set_modified(path, os_now_ns());
+    store_account(a, (int64_t)size - (int64_t)replaced_size, cap);
+    return NULL;
+}
+
+bool store_put(const struct digest *key, const struct store_entry *entry) {
+    struct arena scratch = {0};
+    struct error *err = write_entry(&scratch, key, entry);
+    bool stored = !err;
+    if (err)
+        report_detail("cannot add to the cache: %s", error_text(&scratch, err));
+    arena_free(&scratch);
+    return stored;
+}
+
+/* A lock file is empty while it has its name. Its last holder removes it and then gives it a size,
+ * which tells those who were waiting on it to start over with a new file. */
+static bool is_retired(const struct os_file *file) {
+    return os_file_size(file) != 0;
+}
+
+void store_lock(struct arena *a, const struct digest *key, struct store_lock *lock) {
+    *lock = (struct store_lock){0};
+    const char *dir = store_locks_dir(a), *path = path_join(a, dir, digest_hex(a, key));
+    if (fs_make_dirs(a, dir))
+        return;
+    while (!os_open(a, path, OS_UPDATE, &lock->file)) {
+        bool locked = !os_lock(a, &lock->file);
+        /* A file that has both a size and its name is not of our making: no retry would end. */
+        if (locked && (!is_retired(&lock->file) || os_stat(path).size != 0))
+            return;
+        os_close(&lock->file);
+        if (!locked)
+            return;
+    }
+}
+
+void store_unlock(struct store_lock *lock) {
+    if (!lock->file.is_open)
+        return;
+    struct arena scratch = {0};
+    if (os_remove(lock->file.path))
+        (void)os_truncate(&scratch, &lock->file, 1);
+    os_close(&lock->file);
+    arena_free(&scratch);
+}
+
+void store_sweep_locks(struct arena *a) {
+    const char *dir = store_locks_dir(a);
+    struct strlist names = {0};
+    if (os_list_dir(a, dir, &names))
+        return;
+    for (size_t i = 0; i < names.count; i++) {
+        struct store_lock lock = {0};
+        if (os_open(a, path_join(a, dir, names.items[i]), OS_UPDATE, &lock.file))
+            continue;
+        if (os_try_lock(&lock.file) && !is_retired(&lock.file))
+            store_unlock(&lock);
+        os_close(&lock.file);
+    }
+}
