@@ -78,3 +78,12 @@ void *vec_grow(struct arena *a, void *items, size_t count, size_t *capacity, siz
     memset((char *)items + count * item_size, 0, item_size);
     return items;
 }
+
+void arena_adopt(struct arena *a, struct arena *other) {
+    struct arena_block **end = &other->blocks;
+    while (*end)
+        end = &(*end)->next;
+    *end = a->blocks;
+    a->blocks = other->blocks;
+    other->blocks = NULL;
+}

@@ -17,6 +17,8 @@ void *arena_array(struct arena *a, size_t count, size_t item_size);
 void *arena_copy(struct arena *a, const void *data, size_t size);
 /* Releases everything; the arena can be used again. */
 void arena_free(struct arena *a);
+/* Moves the memory of `other`, such as a finished thread's arena, into `a`. */
+void arena_adopt(struct arena *a, struct arena *other);
 
 #define ARENA_NEW(a, type) ((type *)arena_alloc((a), sizeof(type)))
 #define ARRAY_LEN(array) (sizeof(array) / sizeof((array)[0]))

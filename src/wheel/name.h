@@ -25,7 +25,7 @@ char *wheel_escape_name(struct arena *a, const char *project_name);
 
 /* Every `PYTHON-ABI-PLATFORM` that the name stands for. */
 struct strlist wheel_name_tags(struct arena *a, const struct wheel_name *name);
-/* The reverse. Fails if the tags are not all the combinations of their parts. */
+/* The reverse: takes the sorted union of each of the three parts. */
 struct error *wheel_name_set_tags(struct arena *a, struct wheel_name *name,
                                   const struct strlist *tags);
 

@@ -25,5 +25,9 @@ struct provider {
 /* `name` is a soname or a DLL's name. `cuda_major` (0 if unknown) chooses the package where the
  * name does not tell, as with cuDNN; without it, `dirs` holds the folders of every major. */
 struct provider provider_of(struct arena *a, const char *name, unsigned cuda_major);
+/* The same for one of the `needed` libraries of a binary. One that links torch gets its OpenMP
+ * runtime from torch, because a second copy would keep its own threads and settings. */
+struct provider provider_beside(struct arena *a, const char *name, unsigned cuda_major,
+                                const struct strlist *needed);
 
 #endif
