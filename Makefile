@@ -58,7 +58,7 @@ test-all: all unit
 	$(pytest)
 
 bench: all
-	$(call need,test)
+	$(call need,bench)
 	$(in_venv) python bench/builds.py $(CASES)
 	$(if $(CASES),,$(in_venv) python bench/wheel_io.py)
 

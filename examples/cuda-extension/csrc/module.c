@@ -16,7 +16,7 @@ static PyObject *saxpy_in_place(PyObject *module, PyObject *args) {
     if (x.len != y.len) {
         PyErr_SetString(PyExc_ValueError, "x and y differ in length");
     } else {
-        const char *failure = saxpy_run(a, x.buf, y.buf, x.len / sizeof(float));
+        const char *failure = saxpy_run(a, (float *)x.buf, (float *)y.buf, x.len / sizeof(float));
         if (failure)
             PyErr_SetString(PyExc_RuntimeError, failure);
     }

@@ -1,0 +1,134 @@
+"""Runs and times one build: by pip with PyTorch's builder, with sccache too, or by warpwheel."""
+
+import contextlib
+import json
+import os
+import shlex
+import shutil
+import subprocess
+import sys
+import tempfile
+import time
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+
+from projects import FROM_SOURCE, ROOT, Project
+
+WARPWHEEL = Path(os.environ.get("WARPWHEEL") or ROOT / "build" / "warpwheel").absolute()
+
+
+class BuildFailed(Exception):
+    pass
+
+
+@dataclass
+class Timing:
+    seconds: float
+    cpu_seconds: float
+    peak_mib: int  # of the largest process
+    wheel: str
+
+
+def cuda_home() -> Path:
+    if os.environ.get("CUDA_HOME"):
+        return Path(os.environ["CUDA_HOME"])
+    return Path(shutil.which("nvcc") or "/usr/local/cuda/bin/nvcc").resolve().parents[1]
+
+
+def write_wrapper(path: Path, *command: object) -> None:
+    path.parent.mkdir(parents=True, exist_ok=True)
+    path.write_text(f'#!/bin/sh\nexec {shlex.join(map(str, command))} "$@"\n')
+    path.chmod(0o755)
+
+
+class Workshop:
+    """The folder of a run: sources and caches in work/, and what is kept in logs/ and wheels/."""
+
+    def __init__(self, folder: Path, arch: str):
+        self.folder = folder
+        self.work = folder / "work"
+        shutil.rmtree(self.work, ignore_errors=True)
+        (folder / "logs").mkdir(parents=True, exist_ok=True)
+        inherited = {k: v for k, v in os.environ.items() if not k.startswith("SCCACHE_")}
+        self.env = inherited | FROM_SOURCE
+        self.env |= {
+            "CUDA_HOME": str(cuda_home()),
+            "PATH": f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}",
+            "TORCH_CUDA_ARCH_LIST": arch,
+            "WARPWHEEL_OFFLINE": "1",
+        }
+
+    def checkout(self, project: Project, name: str, *, table: bool = False) -> Path:
+        source = self.work / "sources" / name
+        shutil.rmtree(source, ignore_errors=True)
+        project.write(source, self.folder / "downloads", table=table)
+        return source
+
+    def pip(self, name: str, source: Path, env: dict[str, str] | None = None) -> Timing:
+        options = ["--no-build-isolation", "--no-deps", "--no-index", "--no-cache-dir", "-v"]
+        command = [sys.executable, "-m", "pip", "wheel", *options, source, "-w"]
+        return self._time(name, command, env or {})
+
+    def warpwheel(self, name: str, source: Path, cache: str, *options: str) -> Timing:
+        command = [WARPWHEEL, "build", source, "--python", sys.executable, *options, "-o"]
+        return self._time(name, command, {"WARPWHEEL_CACHE_DIR": str(self.work / "caches" / cache)})
+
+    def _time(self, name: str, command: list[object], env: dict[str, str]) -> Timing:
+        """The command's last option gets the output folder."""
+        out, log = self.folder / "wheels" / name, self.folder / "logs" / f"{name}.log"
+        shutil.rmtree(out, ignore_errors=True)
+        print(f"{name} ...", end=" ", file=sys.stderr, flush=True)
+        with log.open("w") as output:
+            started = time.monotonic()
+            words = [str(word) for word in (*command, out)]
+            child = subprocess.Popen(words, env=self.env | env, stdout=output, stderr=output)
+            _, status, usage = os.wait4(child.pid, 0)
+            seconds = time.monotonic() - started
+        print(f"{seconds:.2f} s", file=sys.stderr)
+        if status != 0:
+            raise BuildFailed(f"{name} failed; see {log}")
+        (wheel,) = out.glob("*.whl")
+        return Timing(seconds, usage.ru_utime + usage.ru_stime, usage.ru_maxrss // 1024, str(wheel))
+
+    @contextlib.contextmanager
+    def sccache(self, name: str) -> Iterator[dict[str, str]]:
+        """A private server with an empty cache. Gives the variables that send compiles to it."""
+        folder = self.work / "sccache" / name
+        # Without Ninja, torch runs $CUDA_HOME/bin/nvcc and nothing else, so wrap that.
+        toolkit = folder / "cuda"
+        write_wrapper(toolkit / "bin" / "nvcc", "sccache", cuda_home() / "bin" / "nvcc")
+        for entry in cuda_home().iterdir():
+            if entry.name != "bin":
+                (toolkit / entry.name).symlink_to(entry)
+        write_wrapper(folder / "g++", "sccache", shutil.which("g++"))
+        (folder / "config").touch()
+
+        # A socket's path must be short, which the run's folder may not be.
+        with tempfile.TemporaryDirectory() as socket_folder:
+            env = {
+                "CUDA_HOME": str(toolkit),
+                "CXX": str(folder / "g++"),
+                "SCCACHE_CONF": str(folder / "config"),
+                "SCCACHE_DIR": str(folder / "cache"),
+                "SCCACHE_IDLE_TIMEOUT": "0",
+                "SCCACHE_SERVER_UDS": f"{socket_folder}/socket",
+                "TORCH_EXTENSION_SKIP_NVCC_GEN_DEPENDENCIES": "1",  # torch's advice for sccache
+            }
+            self._ask_sccache(env, "--start-server")
+            try:
+                yield env
+            finally:
+                self._ask_sccache(env, "--stop-server")
+
+    def take_sccache_counts(self, env: dict[str, str]) -> tuple[int, int]:
+        """The hits, and the compiles that were not hits, since the last call."""
+        stats = json.loads(self._ask_sccache(env, "--show-stats", "--stats-format=json"))["stats"]
+        self._ask_sccache(env, "--zero-stats")
+        hits, misses = (
+            sum(stats[key]["counts"].values()) for key in ("cache_hits", "cache_misses")
+        )
+        return hits, misses + stats["requests_not_cacheable"]
+
+    def _ask_sccache(self, env: dict[str, str], *options: str) -> str:
+        return subprocess.check_output(["sccache", *options], env=self.env | env, text=True)
