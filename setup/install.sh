@@ -69,8 +69,10 @@ install_python_packages() {
     # With no index this succeeds only if everything is there already.
     "${pip[@]}" install --no-index "${packages[@]}" >/dev/null 2>&1 && return
 
-    echo "Installing into $venv with pip: ${packages[*]}"
-    wants test && echo "(torch and its CUDA libraries take about 5 GB)"
+    echo "Installing with pip what $venv lacks of: ${packages[*]}"
+    if wants test && ! compgen -G "$venv/lib/python*/site-packages/torch" >/dev/null; then
+        echo "(torch and its CUDA libraries take about 5 GB)"
+    fi
     "${pip[@]}" install --quiet --no-compile "${packages[@]}"
 }
 
