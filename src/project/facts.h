@@ -10,6 +10,7 @@ struct project_option {
     const char *name;
     const char *value;   /* "ON" or "OFF", unless its default is a string */
     bool on;             /* a string is on unless it is empty or spells false */
+    bool is_switch;      /* its default is no string */
     const char *env;     /* or NULL */
     const char *backend; /* the back end that it forces while it is on, or NULL */
 };
@@ -19,6 +20,8 @@ struct project_options {
 
 /* "cuda", "rocm", "metal", "ascend", "none", then NULL. */
 extern const char *const backend_names[];
+/* What can have a version: the vendors' back ends, "torch" and "python", then NULL. */
+extern const char *const versioned_names[];
 
 /* The callbacks are asked only for what the settings mention, so they can search lazily.
  * Either may be NULL. */
@@ -42,6 +45,16 @@ struct scope {
     const struct project_options *options; /* may be NULL */
     const char *project_dir;
 };
+
+/* NULL if there is no such option. */
+const struct project_option *scope_option(const struct scope *scope, const char *name);
+/* The names that a condition may use in any project. */
+struct strlist condition_builtin_names(struct arena *a);
+/* Whether a built-in name holds, and its version (NULL if it is off or absent). */
+struct error *facts_enabled(struct arena *a, const struct facts *facts, const char *name,
+                            bool *out);
+struct error *facts_version(struct arena *a, const struct facts *facts, const char *name,
+                            const char **out);
 
 /* Errors are usage errors, without a place. */
 struct error *condition_holds(struct arena *a, const struct scope *scope, const char *condition,

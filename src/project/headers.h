@@ -19,6 +19,8 @@ struct headers {
 /* Reads as Python's email parser does: a line that is no header starts the body. */
 struct headers headers_parse(struct arena *a, const char *text);
 char *headers_text(struct arena *a, const struct headers *headers);
+/* A copy that can be changed on its own. */
+struct headers headers_copy(struct arena *a, const struct headers *headers);
 
 const char *headers_get(const struct headers *headers, const char *name); /* the first, or NULL */
 struct strlist headers_get_all(struct arena *a, const struct headers *headers, const char *name);

@@ -7,6 +7,7 @@
 #include "project/version.h"
 
 bool name_is_valid(const char *name);
+bool name_is_dotted_identifier(const char *name);        /* as after `import` */
 char *name_normalize(struct arena *a, const char *name); /* "My.Ops" gives "my-ops" */
 char *name_for_file(struct arena *a, const char *name);  /* "My.Ops" gives "my_ops" */
 

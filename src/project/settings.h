@@ -29,15 +29,26 @@ struct cmake_step {
     bool install;
 };
 
+/* An item of `include`. */
+struct include_rule {
+    const char *from; /* a pattern */
+    const char *to;   /* a folder of the wheel, or NULL */
+    struct toml_place place;
+};
+struct include_rules {
+    VEC_FIELDS(struct include_rule);
+};
+
 struct settings {
-    struct strlist packages, include, exclude; /* see project/files.h */
-    bool has_packages;                         /* even an empty list was given */
-    struct strlist backends;                   /* "cuda>=12,<13", "none"; empty unless given */
-    const char *arch;                          /* a list is joined by `;`; NULL unless given */
-    bool arch_overridden;                      /* by config-settings, which beat the environment */
-    const char *env_prefix;                    /* or NULL */
-    const char *build_type;                    /* Release, Debug, RelWithDebInfo or MinSizeRel */
-    const char *local_version;                 /* a template (`project_local_version`), or NULL */
+    struct strlist packages, exclude, sdist_include, sdist_exclude; /* see project/files.h */
+    struct include_rules include;
+    bool has_packages;         /* even an empty list was given */
+    struct strlist backends;   /* "cuda>=12,<13", "none"; empty unless given */
+    const char *arch;          /* a list is joined by `;`; NULL unless given */
+    bool arch_overridden;      /* by config-settings, which beat the environment */
+    const char *env_prefix;    /* or NULL */
+    const char *build_type;    /* Release, Debug, RelWithDebInfo or MinSizeRel */
+    const char *local_version; /* a template (`project_local_version`), or NULL */
     bool pin;
     struct project_options options;
 
@@ -47,8 +58,9 @@ struct settings {
 
     /* Every `uses` item in the file, whatever its conditions: what a build may need. */
     struct strlist possible_uses;
-    /* The same for `sources`; placeholders are not expanded. */
-    struct strlist possible_sources;
+    /* The same for other keys. Placeholders that need facts are left as they are. */
+    struct strlist possible_modules, possible_sources, possible_include_dirs, possible_packages;
+    struct include_rules possible_include;
 
     const char *project_dir;
     const struct toml_value *table, *overrides;
@@ -64,11 +76,14 @@ struct error *settings_resolve(struct arena *a, const struct settings *loaded,
                                const struct facts *facts, struct settings *out);
 
 /* Applies a table of extension keys, `when` included, on top of `extension`. For other files, such
- * as Cargo.toml; `other_keys` (ends with NULL; may be NULL) are the caller's own and passed over. */
+ * as Cargo.toml; `other_keys` (ends with NULL; may be NULL) are the caller's own and passed over.
+ */
 struct error *extension_apply(struct arena *a, const struct scope *scope, const char *table_name,
                               const struct toml_value *table, const char *const *other_keys,
                               struct extension *extension);
-/* The files that `sources` names, each once, relative to `project_dir` unless written absolute.
+/* `path` normalized, and made relative if it lies in the project, as `{project}/x` does. */
+char *project_relative(struct arena *a, const char *project_dir, const char *path);
+/* The files that `sources` names, each once, relative to `project_dir` where they lie in it.
  * `!PATTERN` takes earlier matches out. A missing file, or no file at all, is an error. */
 struct error *extension_sources(struct arena *a, const char *project_dir,
                                 const struct extension *extension, struct strlist *out);

@@ -51,6 +51,9 @@ struct error *toml_read_file(struct arena *a, const char *path, struct toml_valu
 struct toml_value *toml_get(const struct toml_value *table, const char *key);
 /* The same along bare keys: "tool.warpwheel". */
 struct toml_value *toml_find(const struct toml_value *table, const char *dotted_keys);
+/* A value seen as a list: NULL has no item, and what is no array is its own only one. */
+size_t toml_item_count(const struct toml_value *value);
+const struct toml_value *toml_item(const struct toml_value *value, size_t index);
 /* "a string", "a list" and so on. */
 const char *toml_type_name(const struct toml_value *value);
 /* `text` as a TOML string. */
@@ -59,6 +62,8 @@ char *toml_quote(struct arena *a, const char *text);
 /* A usage error that starts with `file:line:column: `. */
 struct error *toml_error(struct arena *a, struct toml_place place, const char *format, ...)
     PRINTF_LIKE(3, 4);
+/* Puts the place in front of a usage error. Any other error, or NULL, passes through. */
+struct error *toml_locate(struct arena *a, struct toml_place place, struct error *err);
 /* For a key that `table_name` does not have; suggests the nearest of `valid`. */
 struct error *toml_unknown_key(struct arena *a, const char *table_name, const char *key,
                                const struct toml_value *value, const struct strlist *valid);

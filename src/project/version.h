@@ -23,6 +23,8 @@ char *version_normalize(struct arena *a, const char *text);
 /* The release number at `index`, or 0 beyond the last. */
 uint64_t version_part(const struct version *version, size_t index);
 int version_compare(const struct version *left, const struct version *right);
+/* By the epoch and the first `parts` release numbers alone. */
+int version_compare_release(const struct version *left, const struct version *right, size_t parts);
 
 enum specifier_operator {
     SPECIFIER_IDENTICAL,  /* === */

@@ -1,0 +1,110 @@
+#include "project/file_rules.h"
+
+#include "base/fs.h"
+#include "base/path.h"
+
+#include <string.h>
+
+static bool name_matches(const char *path, const char *const *patterns) {
+    for (; *patterns; patterns++)
+        if (path_matches(*patterns, path_base(path)))
+            return true;
+    return false;
+}
+
+bool file_is_clutter(struct arena *a, const char *root, const char *relative, bool is_dir) {
+    static const char *const names[] = {".*",        "__pycache__",  "*.py[co]", "*.egg-info",
+                                        "*~",        "#*#",          "*.orig",   "*.rej",
+                                        "Thumbs.db", "node_modules", NULL};
+    static const char *const markers[] = {"pyvenv.cfg", "conda-meta", "CMakeCache.txt",
+                                          "CACHEDIR.TAG"};
+    if (name_matches(relative, names))
+        return true;
+    for (size_t i = 0; is_dir && i < ARRAY_LEN(markers); i++)
+        if (fs_exists(path_join(a, path_join(a, root, relative), markers[i])))
+            return true;
+    return false;
+}
+
+bool file_is_binary(const char *path) {
+    static const char *const names[] = {"*.so",  "*.so.[0-9]*", "*.pyd", "*.dll", "*.dylib", "*.a",
+                                        "*.lib", "*.o",         "*.pdb", "*.whl", NULL};
+    return name_matches(path, names);
+}
+
+bool file_is_build_input(const char *path) {
+    static const char *const extensions[] = {
+        ".c", ".cc", ".cpp", ".cxx", ".c++", ".cu",  ".hip", ".m",   ".mm",  ".metal", ".asc",
+        ".h", ".hh", ".hpp", ".hxx", ".cuh", ".inl", ".inc", ".ipp", ".tpp", ".cmake", NULL};
+    return str_in(path_extension(path), extensions) || str_eq(path_base(path), "CMakeLists.txt");
+}
+
+/* The pattern as it applies from the root, keeping any `/` at its end. */
+static const char *anchor(struct arena *a, const char *pattern) {
+    const char *slash = strchr(pattern, '/');
+    if (!slash || !slash[1])
+        return str_printf(a, "**/%s", pattern);
+    return pattern + (*pattern == '/' ? 1 : str_starts(pattern, "./") ? 2 : 0);
+}
+
+static bool pattern_matches(struct arena *a, const char *pattern, const char *path, bool is_dir) {
+    const char *anchored = anchor(a, pattern);
+    bool only_folders = str_ends(anchored, "/");
+    if (only_folders)
+        anchored = str_slice(a, anchored, strlen(anchored) - 1);
+    return ((is_dir || !only_folders) && path_matches(anchored, path)) ||
+           path_matches(str_printf(a, "%s/**", anchored), path);
+}
+
+bool file_patterns_match(struct arena *a, const struct strlist *patterns, const char *path,
+                         bool is_dir) {
+    for (size_t i = patterns->count; i-- > 0;) {
+        bool negated = *patterns->items[i] == '!';
+        if (pattern_matches(a, patterns->items[i] + negated, path, is_dir))
+            return !negated;
+    }
+    return false;
+}
+
+void file_patterns_add_gitignore(struct arena *a, const char *root, const char *dir,
+                                 struct strlist *patterns) {
+    const char *text = fs_try_read(a, path_join(a, path_join(a, root, dir), ".gitignore"));
+    struct strlist lines = str_lines(a, text ? text : "");
+    for (size_t i = 0; i < lines.count; i++) {
+        const char *line = str_trim(a, lines.items[i]);
+        bool negated = *line == '!';
+        if (line[negated] && *line != '#')
+            strlist_addf(a, patterns, "%s/%s", negated ? "!" : "",
+                         path_join(a, dir, anchor(a, line + negated)));
+    }
+}
+
+struct walk {
+    struct arena *a;
+    const char *root;
+};
+
+static bool skip_clutter(void *context, const char *relative, bool is_dir) {
+    const struct walk *walk = context;
+    return file_is_clutter(walk->a, walk->root, relative, is_dir);
+}
+
+struct error *files_matching(struct arena *a, const char *root, const char *pattern,
+                             struct strlist *files) {
+    struct strlist matches = fs_glob(a, root, pattern);
+    for (size_t i = 0; i < matches.count; i++) {
+        const char *match = matches.items[i];
+        struct walk walk = {a, path_join(a, root, match)};
+        if (path_is_pattern(pattern) && strstr(match, "__pycache__"))
+            continue;
+        if (fs_is_file(walk.root)) {
+            strlist_add(a, files, match);
+        } else if (fs_is_dir(walk.root)) {
+            struct strlist below = {0};
+            TRY(fs_walk(a, walk.root, skip_clutter, &walk, &below));
+            for (size_t j = 0; j < below.count; j++)
+                strlist_add(a, files, path_normalize(a, path_join(a, match, below.items[j])));
+        }
+    }
+    return NULL;
+}

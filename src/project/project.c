@@ -1,0 +1,121 @@
+#include "project/project.h"
+
+#include "base/fs.h"
+#include "base/path.h"
+#include "project/metadata_read.h"
+#include "project/requirement.h"
+
+#include <string.h>
+
+static const char legacy_backend[] = "setuptools.build_meta:__legacy__";
+
+static struct error *read_build_system(struct arena *a, const struct toml_value *table,
+                                       struct build_system *out) {
+    static const char *const keys[] = {"requires", "build-backend", "backend-path", NULL};
+    const struct toml_value *requires = toml_get(table, "requires");
+    const struct toml_value *paths = toml_get(table, "backend-path");
+    TRY(toml_expect_table(a, "build-system", table));
+    /* Other tools pass over unknown keys here, so only a misspelt backend is worth stopping for. */
+    if (!toml_get(table, "build-backend") && toml_get(table, "build_backend"))
+        TRY(toml_check_keys(a, "build-system", table, keys));
+    TRY(toml_as_text(a, "build-backend", toml_get(table, "build-backend"), &out->backend));
+    TRY(toml_as_list(a, "requires", requires, &out->requirements));
+    TRY(toml_as_list(a, "backend-path", paths, &out->backend_path));
+    for (size_t i = 0; i < out->requirements.count; i++) {
+        struct requirement requirement;
+        TRY(toml_locate(a, toml_item(requires, i)->place,
+                        requirement_parse(a, out->requirements.items[i], &requirement)));
+    }
+    for (size_t i = 0; i < out->backend_path.count; i++)
+        if (!path_stays_inside(path_normalize(a, out->backend_path.items[i])))
+            return toml_error(a, toml_item(paths, i)->place, "`%s` lies outside the project",
+                              out->backend_path.items[i]);
+    return NULL;
+}
+
+static struct error *read_document(struct arena *a, const char *dir, struct project *out) {
+    if (!fs_is_dir(dir))
+        return error_usage(a, "`%s` is not a folder", dir);
+    const char *path = path_normalize(a, path_join(a, dir, "pyproject.toml"));
+    if (fs_exists(path)) {
+        struct toml_value *document;
+        TRY(toml_read_file(a, path, &document));
+        out->document = document;
+    } else if (!fs_is_file(path_join(a, dir, "setup.py")) &&
+               !fs_is_file(path_join(a, dir, "setup.cfg"))) {
+        return error_hint(a, error_usage(a, "`%s` has no pyproject.toml or setup.py", out->dir),
+                          "name the project's folder, or start a project with `warpwheel init`");
+    }
+    return NULL;
+}
+
+/* A misspelt table name would otherwise give a wheel with no extension, and no message. */
+static struct error *check_table_name(struct arena *a, const struct toml_value *document) {
+    struct strlist wanted = {0};
+    strlist_add(a, &wanted, "warpwheel");
+    const struct toml_value *tool = toml_get(document, "tool");
+    const struct toml_value *misplaced = toml_get(document, "warpwheel");
+    if (!misplaced)
+        misplaced = toml_find(document, "tools.warpwheel");
+    for (size_t i = 0; !misplaced && tool && i < tool->table.count; i++) {
+        const char *key = tool->table.items[i].key;
+        if (!str_eq(key, "warpwheel") && str_nearest(str_lower(a, key), &wanted) &&
+            str_starts(str_lower(a, key), "w") && !str_eq(key, "wheel"))
+            misplaced = tool->table.items[i].value;
+    }
+    return misplaced ? toml_error(a, misplaced->key_place, "did you mean `tool.warpwheel`?") : NULL;
+}
+
+struct error *project_load(struct arena *a, const char *dir, const struct strlist *config_settings,
+                           struct project *out) {
+    *out = (struct project){.dir = fs_absolute(a, dir)};
+    TRY(read_document(a, dir, out));
+    struct build_system *system = &out->build_system;
+    TRY(read_build_system(a, toml_get(out->document, "build-system"), system));
+    const struct toml_value *table = toml_find(out->document, "tool.warpwheel");
+    if (!system->backend && (toml_get(table, "extension") || toml_get(table, "cmake")))
+        system->backend = "warpwheel";
+    if (!system->backend && !toml_find(out->document, "build-system.requires"))
+        strlist_add(a, &system->requirements, "setuptools>=40.8.0");
+    if (!system->backend)
+        system->backend = legacy_backend;
+    out->native = str_eq(system->backend, "warpwheel");
+
+    if (out->native)
+        TRY(check_table_name(a, out->document));
+    TRY(settings_load(a, out->dir, table, out->native ? config_settings : NULL, &out->settings));
+    struct metadata_reader reader = {a, out->dir, out->document, toml_get(out->document, "project"),
+                                     &out->metadata};
+    if (out->native)
+        return metadata_read(&reader);
+    metadata_peek(&reader);
+    return NULL;
+}
+
+struct error *local_version_expand(struct arena *a, const struct scope *scope,
+                                   const char *template_text, const char **out) {
+    struct strlist parts = {0};
+    while (*template_text) {
+        size_t size = 0;
+        for (bool in_braces = false;
+             template_text[size] && (in_braces || template_text[size] != '.'); size++)
+            in_braces = template_text[size] == '{' || (in_braces && template_text[size] != '}');
+        const char *part;
+        TRY(placeholders_expand(a, scope, str_slice(a, template_text, size), &part));
+        if (part && *part)
+            strlist_add(a, &parts, part);
+        template_text += size + (template_text[size] == '.');
+    }
+    *out = strlist_join(a, &parts, ".");
+    return NULL;
+}
+
+struct error *project_local_version(struct arena *a, struct project *project,
+                                    const struct facts *facts, const char *template_text) {
+    if (!template_text)
+        return NULL;
+    struct scope scope = {facts, &project->settings.options, project->dir};
+    const char *local;
+    TRY(local_version_expand(a, &scope, template_text, &local));
+    return metadata_set_local_version(a, &project->metadata, local);
+}

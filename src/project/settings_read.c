@@ -1,0 +1,279 @@
+/* Reads a TOML table into a struct, as its rows in settings_table.c say. */
+#include "project/settings_table.h"
+
+#include "base/run.h"
+
+#include <ctype.h>
+#include <string.h>
+
+/* One key being read. */
+struct field {
+    const struct settings_reader *reader;
+    const struct setting *row;
+    void *target;
+};
+
+/* Expands and checks one text. NULL: it names something absent, and is to be left out. */
+static struct error *finish_text(const struct field *field, struct toml_place place,
+                                 const char **text) {
+    struct arena *a = field->reader->a;
+    struct error *err = placeholders_expand(a, field->reader->scope, *text, text);
+    bool awaits_facts = !err && !field->reader->scope->facts && strchr(*text, '{');
+    if (!err && *text && !awaits_facts && field->row->check)
+        err = field->row->check(a, text);
+    return toml_locate(a, place, err);
+}
+
+static struct error *read_text(const struct field *field, const struct toml_value *value) {
+    const char *text = NULL, **target = field->target;
+    if (value->type == TOML_BOOLEAN && field->row->kind == SETTING_TEXT_OR_OFF) {
+        *target = NULL;
+        text = value->text;
+        return value->boolean ? finish_text(field, value->place, &text) : NULL;
+    }
+    TRY(toml_as_text(field->reader->a, field->row->key, value, &text));
+    TRY(finish_text(field, value->place, &text));
+    if (text)
+        *target = text;
+    return NULL;
+}
+
+static struct error *read_template(const struct field *field, const struct toml_value *value) {
+    struct arena *a = field->reader->a;
+    const char **target = field->target, *unused;
+    struct scope without_facts = *field->reader->scope;
+    without_facts.facts = NULL;
+    TRY(toml_as_text(a, field->row->key, value, target));
+    return toml_locate(a, value->place, placeholders_expand(a, &without_facts, *target, &unused));
+}
+
+/* "torch, cuda>=12,<13 cmake:Boost[json,url]" has three: a new one starts with a letter. */
+static void split_names(struct arena *a, const char *text, struct strlist *names) {
+    static const char separators[] = ",; \t";
+    bool in_brackets = false;
+    const char *start = text + strspn(text, separators);
+    for (const char *at = start; *start; at++) {
+        in_brackets = *at == '[' || (in_brackets && *at != ']');
+        const char *next = at + strspn(at, separators);
+        if (!*next || (next > at && !in_brackets && isalpha((unsigned char)*next))) {
+            strlist_add(a, names, str_slice(a, start, (size_t)(at - start)));
+            start = at = next;
+        }
+    }
+}
+
+static struct error *split_items(const struct field *field, const struct toml_value *value,
+                                 struct strlist *items) {
+    struct arena *a = field->reader->a;
+    enum setting_kind kind = field->row->kind;
+    if (value->type == TOML_STRING && kind == SETTING_NAMES) {
+        split_names(a, value->text, items);
+        return NULL;
+    }
+    if (value->type == TOML_STRING && (kind == SETTING_FLAGS || kind == SETTING_MACROS))
+        return shell_split(a, value->text, items)
+                   ? NULL
+                   : toml_error(a, value->place, "`%s` has an unclosed quote", field->row->key);
+    return toml_as_list(a, field->row->key, value, items);
+}
+
+static struct error *read_list(const struct field *field, const struct toml_value *value) {
+    struct strlist items = {0};
+    TRY(split_items(field, value, &items));
+    for (size_t i = 0; i < items.count; i++) {
+        const char *text = items.items[i];
+        TRY(finish_text(field, toml_item(value, i)->place, &text));
+        if (text && *text)
+            strlist_add(field->reader->a, field->target, text);
+    }
+    return NULL;
+}
+
+static struct error *read_joined(const struct field *field, const struct toml_value *value) {
+    struct strlist items = {0};
+    TRY(read_list(&(struct field){field->reader, field->row, &items}, value));
+    *(const char **)field->target =
+        items.count ? strlist_join(field->reader->a, &items, ";") : NULL;
+    return NULL;
+}
+
+static struct error *read_macro_table(const struct field *field, const struct toml_value *table) {
+    struct arena *a = field->reader->a;
+    for (size_t i = 0; i < table->table.count; i++) {
+        const char *text = table->table.items[i].key, *content = NULL;
+        const struct toml_value *value = table->table.items[i].value;
+        if (value->type != TOML_BOOLEAN) {
+            TRY(toml_as_text(a, text, value, &content));
+            text = str_printf(a, "%s=%s", text, content);
+        }
+        TRY(finish_text(field, value->place, &text));
+        if (text && (content || value->boolean))
+            strlist_add(a, field->target, text);
+    }
+    return NULL;
+}
+
+static void set_variable(struct arena *a, struct strlist *variables, const char *name,
+                         const char *value) {
+    const char *prefix = str_printf(a, "%s=", name), *text = str_printf(a, "%s%s", prefix, value);
+    for (size_t i = 0; i < variables->count; i++) {
+        if (str_starts(variables->items[i], prefix)) {
+            variables->items[i] = text;
+            return;
+        }
+    }
+    strlist_add(a, variables, text);
+}
+
+static struct error *read_variables(const struct field *field, const struct toml_value *table) {
+    struct arena *a = field->reader->a;
+    TRY(error_hint(a, toml_expect_table(a, field->row->key, table),
+                   "write a line such as `define.NAME = \"value\"` for each"));
+    for (size_t i = 0; i < table->table.count; i++) {
+        const char *name = table->table.items[i].key;
+        const struct toml_value *value = table->table.items[i].value;
+        if (!*name || strpbrk(name, "= \t\r\n"))
+            return toml_error(a, value->key_place, "`%s` cannot name a CMake variable", name);
+        struct strlist items = {0};
+        if (value->type == TOML_BOOLEAN)
+            strlist_add(a, &items, value->boolean ? "ON" : "OFF");
+        else
+            TRY(toml_as_list(a, name, value, &items));
+        const char *text = strlist_join(a, &items, ";");
+        TRY(finish_text(field, value->place, &text));
+        if (text)
+            set_variable(a, field->target, name, text);
+    }
+    return NULL;
+}
+
+static struct error *read_include(const struct field *field, const struct toml_value *item) {
+    static const char *const keys[] = {"from", "to", NULL};
+    struct arena *a = field->reader->a;
+    struct include_rule rule = {.place = item->place};
+    if (item->type == TOML_TABLE) {
+        TRY(toml_check_keys(a, field->row->key, item, keys));
+        TRY(toml_as_text(a, "from", toml_get(item, "from"), &rule.from));
+        TRY(toml_as_text(a, "to", toml_get(item, "to"), &rule.to));
+        if (!rule.from || !rule.to)
+            return toml_error(a, item->place, "a table in `include` needs `from` and `to`");
+        TRY(toml_locate(a, item->place, setting_check_wheel_folder(a, &rule.to)));
+    } else {
+        TRY(toml_as_text(a, field->row->key, item, &rule.from));
+    }
+    TRY(finish_text(field, item->place, &rule.from));
+    if (rule.from)
+        *VEC_ADD(a, (struct include_rules *)field->target) = rule;
+    return NULL;
+}
+
+static struct error *read_includes(const struct field *field, const struct toml_value *value) {
+    if (field->reader->replace_lists)
+        *(struct include_rules *)field->target = (struct include_rules){0};
+    for (size_t i = 0; i < toml_item_count(value); i++)
+        TRY(read_include(field, toml_item(value, i)));
+    return NULL;
+}
+
+static struct error *read_field(const struct field *field, const struct toml_value *value) {
+    struct arena *a = field->reader->a;
+    switch (field->row->kind) {
+    case SETTING_TEXT:
+    case SETTING_TEXT_OR_OFF:
+        return read_text(field, value);
+    case SETTING_TEMPLATE:
+        return read_template(field, value);
+    case SETTING_JOINED:
+        return read_joined(field, value);
+    case SETTING_BOOL:
+        return toml_as_bool(a, field->row->key, value, field->target);
+    case SETTING_MACROS:
+        return value->type == TOML_TABLE ? read_macro_table(field, value) : read_list(field, value);
+    case SETTING_PATHS:
+    case SETTING_NAMES:
+    case SETTING_FLAGS:
+        if (field->reader->replace_lists)
+            *(struct strlist *)field->target = (struct strlist){0};
+        return read_list(field, value);
+    case SETTING_VARIABLES:
+        return read_variables(field, value);
+    case SETTING_INCLUDES:
+        return read_includes(field, value);
+    case SETTING_RESERVED:
+        return error_hint(a,
+                          toml_error(a, value->key_place,
+                                     "`%s`: this version of warpwheel does not support %s",
+                                     field->row->key, field->row->help),
+                          "remove `%s`", field->row->key);
+    case SETTING_STRUCTURE:
+    case SETTING_WHEN:
+        break;
+    }
+    return NULL;
+}
+
+static struct error *unknown_key(const struct settings_reader *reader, const char *key,
+                                 const struct toml_value *value) {
+    static const struct {
+        const struct setting *rows;
+        const char *name;
+    } homes[] = {
+        {top_settings, "[tool.warpwheel]"},
+        {extension_settings, "[[tool.warpwheel.extension]]"},
+        {cmake_settings, "[[tool.warpwheel.cmake]]"},
+    };
+    struct strlist valid = {0};
+    for (const struct setting *row = reader->rows; row->key; row++)
+        if (row->kind != SETTING_RESERVED)
+            strlist_add(reader->a, &valid, row->key);
+    if (reader->other_keys)
+        strlist_add_array(reader->a, &valid, reader->other_keys);
+    struct error *err = toml_unknown_key(reader->a, reader->table_name, key, value, &valid);
+    for (size_t i = 0; i < ARRAY_LEN(homes); i++)
+        if (setting_find(homes[i].rows, key))
+            return error_hint(reader->a, err, "`%s` is a key of `%s`", key, homes[i].name);
+    return err;
+}
+
+static struct error *read_table(const struct settings_reader *reader,
+                                const struct toml_value *table, bool conditional, void *target);
+
+static struct error *read_when(const struct settings_reader *reader, const struct toml_value *when,
+                               void *target) {
+    struct arena *a = reader->a;
+    TRY(toml_expect_table(a, "when", when));
+    for (size_t i = 0; i < when->table.count; i++) {
+        const char *condition = when->table.items[i].key;
+        const struct toml_value *table = when->table.items[i].value;
+        bool holds;
+        TRY(toml_locate(a, table->key_place, condition_holds(a, reader->scope, condition, &holds)));
+        TRY(toml_expect_table(a, str_printf(a, "when.%s", toml_quote(a, condition)), table));
+        if (holds || reader->when == WHEN_ALL)
+            TRY(read_table(reader, table, true, target));
+    }
+    return NULL;
+}
+
+static struct error *read_table(const struct settings_reader *reader,
+                                const struct toml_value *table, bool conditional, void *target) {
+    for (size_t i = 0; i < table->table.count; i++) {
+        const char *key = table->table.items[i].key;
+        const struct toml_value *value = table->table.items[i].value;
+        if (!conditional && reader->other_keys && str_in(key, reader->other_keys))
+            continue;
+        const struct setting *row = setting_find(reader->rows, key);
+        if (!row)
+            return unknown_key(reader, key, value);
+        if (conditional && row->unconditional)
+            return toml_error(reader->a, value->key_place, "`%s` cannot stand under `when`", key);
+        TRY(read_field(&(struct field){reader, row, (char *)target + row->offset}, value));
+    }
+    const struct toml_value *when = toml_get(table, "when");
+    return when && reader->when != WHEN_NONE ? read_when(reader, when, target) : NULL;
+}
+
+struct error *settings_read(const struct settings_reader *reader, const struct toml_value *table,
+                            void *target) {
+    TRY(toml_expect_table(reader->a, reader->table_name, table));
+    return table ? read_table(reader, table, false, target) : NULL;
+}

@@ -1,0 +1,74 @@
+/* The one description of every key under `[tool.warpwheel]`, and the reader that follows it. */
+#ifndef WARPWHEEL_PROJECT_SETTINGS_TABLE_H
+#define WARPWHEEL_PROJECT_SETTINGS_TABLE_H
+
+#include "project/settings.h"
+
+/* Wherever a list is expected, one string will do; the kinds differ in how it is split. */
+enum setting_kind {
+    SETTING_TEXT,        /* const char * */
+    SETTING_TEXT_OR_OFF, /* const char *; `false` makes it NULL */
+    SETTING_TEMPLATE,    /* const char *, whose placeholders are checked and kept */
+    SETTING_JOINED,      /* const char *, from a list joined by `;` */
+    SETTING_BOOL,        /* bool */
+    SETTING_PATHS,       /* struct strlist; a string is one item */
+    SETTING_NAMES,       /* struct strlist; a string is split between names */
+    SETTING_FLAGS,       /* struct strlist; a string is split as by a shell */
+    SETTING_MACROS,      /* struct strlist; as flags, or from a table */
+    SETTING_VARIABLES,   /* struct strlist of `VAR=VALUE`, from a table */
+    SETTING_INCLUDES,    /* struct include_rules */
+    SETTING_STRUCTURE,   /* read by the code that owns the table */
+    SETTING_WHEN,
+    SETTING_RESERVED, /* a key that this version refuses */
+};
+
+struct setting {
+    const char *key;
+    enum setting_kind kind;
+    size_t offset;
+    const char *help;
+    /* Judges one text or item, and may respell it. Errors get their place later. */
+    struct error *(*check)(struct arena *a, const char **text);
+    bool unconditional; /* needed before any condition can be decided, so not allowed in `when` */
+};
+
+/* Each ends with a zeroed row. */
+extern const struct setting top_settings[], extension_settings[], cmake_settings[],
+    option_settings[];
+
+/* What `option_settings` fills. */
+struct option_declaration {
+    const char *env, *backend;
+    struct strlist needs_files;
+};
+
+enum when_mode {
+    WHEN_DECIDED, /* apply those that hold */
+    WHEN_ALL,     /* apply every one: for checking, and for listing what is possible */
+    WHEN_NONE,
+};
+
+struct settings_reader {
+    struct arena *a;
+    const struct scope *scope;
+    const struct setting *rows;
+    const char *table_name;
+    const char *const *other_keys; /* passed over; may be NULL */
+    enum when_mode when;
+    bool replace_lists;
+};
+
+const struct setting *setting_find(const struct setting *rows, const char *key);
+struct error *setting_check_wheel_folder(struct arena *a, const char **text);
+/* Lists grow and scalars are replaced, in the file's order, with `when` last. */
+struct error *settings_read(const struct settings_reader *reader, const struct toml_value *table,
+                            void *target);
+
+/* `given` holds what config-settings said, by option name. */
+struct error *options_read(struct arena *a, const char *project_dir, const struct toml_value *table,
+                           const struct toml_value *given, struct project_options *out);
+/* Sorts `KEY=VALUE` into the tables `top`, `options`, `defaults` and `cmake` of a document. */
+struct error *overrides_parse(struct arena *a, const struct strlist *overrides,
+                              const struct toml_value *options, const struct toml_value **out);
+
+#endif
