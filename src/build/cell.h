@@ -52,13 +52,21 @@ struct error *cell_use_torch(struct cell *cell);
 /* The toolkit; with `device_code`, also nvcc's host compiler and the architectures. */
 struct error *cell_use_cuda(struct cell *cell, bool device_code);
 
-/* Sets `name` and `dir` from what is used so far, and touches nothing. `cell_start` calls it. */
+/* Sets `name` and `dir` from what is used so far, unless they are set. `cell_start` calls it. */
 void cell_place(struct arena *a, struct cell *cell);
 /* Says what is built for what, locks the build folder (waiting for another build that has it),
  * and begins the session. Roots may be added to `session` beforehand. */
 struct error *cell_start(struct arena *a, struct cell *cell);
 /* Fine at any point after `cell_open`. */
 void cell_close(struct cell *cell);
+
+/* The binaries stay on this machine, beside the sources. */
+bool cell_is_local(const struct cell *cell);
+/* The tree in which CMake steps leave the wheel's files. */
+const char *cell_stage(struct arena *a, const struct cell *cell);
+/* A path as commands that run in the project's folder should name it: relative where it can be,
+ * which keeps messages short and the folder's name away from nvcc's shell. */
+const char *cell_short_path(struct arena *a, const struct cell *cell, const char *path);
 
 /* What conditions and placeholders see. They refer to `cell`. */
 struct facts cell_facts(struct arena *a, struct cell *cell);

@@ -17,7 +17,7 @@ enum build_goal {
 struct build_request {
     enum build_goal goal;
     const char *source;  /* a project's folder or an sdist */
-    const char *out_dir; /* NULL for `dist` in the project, or beside the sdist */
+    const char *out_dir; /* NULL for `dist` in the project; for an sdist, in our own folder */
     bool sdist;          /* write an sdist instead of a wheel */
 
     const char *python; /* a program or a version */

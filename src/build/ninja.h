@@ -1,0 +1,26 @@
+/* Runs Ninja on a folder, and turns what it prints into events. */
+#ifndef WARPWHEEL_BUILD_NINJA_H
+#define WARPWHEEL_BUILD_NINJA_H
+
+#include "build/cell.h"
+
+struct ninja_job {
+    const char *dir;
+    struct strlist targets, env; /* `env` is added to the cell's */
+    size_t edge_count;           /* for the progress until Ninja tells; may be 0 */
+    /* Without these, each edge's description is shown as it ends. Either may be NULL. */
+    void (*on_finished)(void *context, const char *description, uint64_t done, uint64_t total);
+    const char *(*running_now)(void *context);
+    void *context;
+};
+
+struct ninja_outcome {
+    struct strlist failed; /* the descriptions of the edges that failed */
+    struct strbuf output;  /* what they printed, which has been shown */
+};
+
+/* A failed edge is an outcome, so that the caller can word the error. */
+struct error *ninja_run(struct arena *a, const struct cell *cell, const struct ninja_job *job,
+                        struct ninja_outcome *outcome);
+
+#endif

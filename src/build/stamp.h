@@ -1,0 +1,18 @@
+/* A digest of all that a step depends on, kept in a file so that the step can be skipped. */
+#ifndef WARPWHEEL_BUILD_STAMP_H
+#define WARPWHEEL_BUILD_STAMP_H
+
+#include "base/hash.h"
+#include "base/str.h"
+
+void stamp_start(struct hasher *stamp);
+void stamp_add_words(struct hasher *stamp, const struct strlist *words);
+/* By its size, times and identity, not its bytes. An absent file counts too. */
+void stamp_add_file(struct hasher *stamp, const char *path);
+/* `names` ends with NULL. */
+void stamp_add_variables(struct hasher *stamp, const char *const *names);
+const char *stamp_finish(struct arena *a, struct hasher *stamp);
+/* Whether the file at `path` holds exactly this text. */
+bool stamp_matches(struct arena *a, const char *path, const char *text);
+
+#endif

@@ -1,0 +1,12 @@
+/* The programs that a build runs beside the compilers. */
+#ifndef WARPWHEEL_BUILD_TOOLS_H
+#define WARPWHEEL_BUILD_TOOLS_H
+
+#include "build/cell.h"
+
+/* Looks for "ninja" or "cmake" beside warpwheel, beside Python and on `PATH`. The error says how
+ * to install it. */
+struct error *tool_find(struct arena *a, const struct cell *cell, const char *name,
+                        const char **path);
+
+#endif
