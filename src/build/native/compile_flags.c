@@ -1,0 +1,262 @@
+/* A compile's flags. Ours come first, then the project's, then the environment's: the last wins. */
+#include "build/native/module.h"
+
+#include "base/path.h"
+#include "base/report.h"
+#include "base/run.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+enum { DEFAULT_CXX_STANDARD = 17 };
+
+static const struct build_type {
+    const char *name, *optimization;
+    bool debug_info, asserts;
+} build_types[] = {
+    {"Release", "-O3", false, false},
+    {"Debug", "-O0", true, true},
+    {"RelWithDebInfo", "-O2", true, false},
+    {"MinSizeRel", "-Os", false, false},
+};
+
+static const struct language_rules {
+    bool is_cxx;
+    size_t own_flags; /* their offset in `struct extension`; 0 if it has no key for them */
+    const char *variables[3];
+} languages[LANGUAGE_COUNT] = {
+    [LANGUAGE_C] = {false, offsetof(struct extension, c_flags), {"CPPFLAGS", "CFLAGS"}},
+    [LANGUAGE_CXX] = {true, offsetof(struct extension, cxx_flags), {"CPPFLAGS", "CXXFLAGS"}},
+    [LANGUAGE_CUDA] = {true, offsetof(struct extension, nvcc_flags), {"CUDAFLAGS"}},
+    [LANGUAGE_HIP] = {true, offsetof(struct extension, hip_flags), {"HIPFLAGS"}},
+    [LANGUAGE_OBJCXX] = {true, offsetof(struct extension, cxx_flags), {"CPPFLAGS", "OBJCXXFLAGS"}},
+    [LANGUAGE_METAL] = {false, 0, {"METALFLAGS"}},
+    [LANGUAGE_ASCEND] = {true, 0, {"ASCFLAGS"}},
+};
+
+static const char *const nvcc_arch_options[] = {"-gencode", "--generate-code", "-arch",
+                                                "--gpu-architecture", NULL};
+static const char *const standard_options[] = {"-std", "--std", NULL};
+
+static const struct build_type *build_type_of(const struct cell *cell) {
+    for (size_t i = 0; i < ARRAY_LEN(build_types); i++)
+        if (str_eq(cell->settings.build_type, build_types[i].name))
+            return &build_types[i];
+    return &build_types[0];
+}
+
+struct error *flags_from_variable(struct arena *a, const char *name, struct strlist *argv) {
+    const char *text = os_env(name);
+    if (text && !shell_split(a, text, argv))
+        return error_usage(a, "`%s` has a quote that is never closed: `%s`", name, text);
+    return NULL;
+}
+
+static struct error *users_flags(struct arena *a, const struct module *module,
+                                 enum language language, struct strlist *flags) {
+    const struct language_rules *rules = &languages[language];
+    if (rules->own_flags)
+        strlist_extend(a, flags,
+                       (const void *)((const char *)module->extension + rules->own_flags));
+    for (const char *const *name = rules->variables; *name; name++)
+        TRY(flags_from_variable(a, *name, flags));
+    return NULL;
+}
+
+/* If the flag at `*index` is one of `options`, as `-x=VALUE` or `-x VALUE`, gives the value and
+ * leaves `*index` at the word that holds it. */
+static const char *option_value(const struct strlist *flags, size_t *index,
+                                const char *const *options) {
+    for (; *options; options++) {
+        const char *rest = str_after(flags->items[*index], *options);
+        if (rest && *rest == '=')
+            return rest + 1;
+        if (rest && !*rest && *index + 1 < flags->count)
+            return flags->items[++*index];
+    }
+    return NULL;
+}
+
+static const char *last_value(const struct strlist *flags, const char *const *options) {
+    const char *last = NULL;
+    for (size_t i = 0; i < flags->count; i++) {
+        const char *value = option_value(flags, &i, options);
+        last = value ? value : last;
+    }
+    return last;
+}
+
+static void add_all_but(struct arena *a, struct strlist *argv, const struct strlist *flags,
+                        const char *const *options) {
+    for (size_t i = 0; i < flags->count; i++)
+        if (!option_value(flags, &i, options))
+            strlist_add(a, argv, flags->items[i]);
+}
+
+static bool asks_for_debug_info(const struct strlist *flags) {
+    for (size_t i = 0; i < flags->count; i++) {
+        const char *flag = flags->items[i];
+        bool is_debug =
+            str_starts(flag, "-g") && !str_starts(flag, "-gencode") && !str_eq(flag, "-g0");
+        if (is_debug || str_in(flag, (const char *const[]){"-G", "--debug", "-Xcompiler=-g", NULL}))
+            return true;
+    }
+    return false;
+}
+
+struct error *module_read_flags(struct arena *a, const struct cell *cell, struct module *module) {
+    struct strlist flags[LANGUAGE_COUNT] = {0};
+    module->has_debug_info = build_type_of(cell)->debug_info;
+    for (enum language language = LANGUAGE_C; language < LANGUAGE_COUNT; language++) {
+        if (module_has(module, language))
+            TRY(users_flags(a, module, language, &flags[language]));
+        module->has_debug_info |= asks_for_debug_info(&flags[language]);
+    }
+    const struct strlist *nvcc = &flags[LANGUAGE_CUDA];
+    const char *rdc = last_value(nvcc, ARGV("-rdc", "--relocatable-device-code"));
+    module->rdc = module->extension->rdc || str_eq(rdc, "true") ||
+                  strlist_has(&flags[LANGUAGE_HIP], "-fgpu-rdc");
+    module->own_archs = last_value(nvcc, nvcc_arch_options) != NULL;
+    if (module->own_archs)
+        report_note("the nvcc flags of `%s` name architectures, so it is built for those alone",
+                    module->extension->name);
+    return NULL;
+}
+
+struct error *module_compiler(struct arena *a, struct cell *cell, const struct module *module,
+                              enum language language, struct strlist *argv) {
+    struct strlist command = {0};
+    TRY(toolchain_command(&cell->sdk, language, &command));
+    if (language == LANGUAGE_CUDA && module->own_archs)
+        add_all_but(a, argv, &command, nvcc_arch_options);
+    else
+        strlist_extend(a, argv, &command);
+    return NULL;
+}
+
+/* 2017 for `c++17`, `gnu++17` and `c++1z`; 0 if it is not understood. */
+static unsigned standard_year(const char *standard) {
+    static const struct {
+        const char *draft;
+        unsigned year;
+    } drafts[] = {{"98", 1998}, {"0x", 2011}, {"1y", 2014}, {"1z", 2017},
+                  {"2a", 2020}, {"2b", 2023}, {"2c", 2026}};
+    const char *pluses = strstr(standard, "++");
+    if (!pluses)
+        return 0;
+    for (size_t i = 0; i < ARRAY_LEN(drafts); i++)
+        if (str_eq(pluses + 2, drafts[i].draft))
+            return drafts[i].year;
+    uint64_t number = 0;
+    return str_to_u64(pluses + 2, &number) && number < 100 ? 2000 + (unsigned)number : 0;
+}
+
+/* The user's last `-std`, raised to what the things that are used need. */
+static const char *choose_standard(struct arena *a, const struct module *module,
+                                   enum language language, const struct strlist *flags) {
+    unsigned needed = module->usage.cxx_standard;
+    const char *given = last_value(flags, standard_options);
+    if (!given)
+        return str_printf(a, "c++%u",
+                          needed > DEFAULT_CXX_STANDARD ? needed : DEFAULT_CXX_STANDARD);
+    unsigned year = standard_year(given);
+    if (!needed || !year || year >= 2000 + needed)
+        return given;
+    const char *raised = str_printf(a, "%s++%u", str_starts(given, "gnu") ? "gnu" : "c", needed);
+    report_note("`-std=%s` was raised to `%s` for the %s sources of `%s`, because %s needs it",
+                given, raised, language_name(language), module->extension->name,
+                module->usage.torch ? "this torch" : "a library that it uses");
+    return raised;
+}
+
+static bool sets_nvcc_optimization(const struct strlist *flags) {
+    for (size_t i = 0; i < flags->count; i++) {
+        bool is_passed_on =
+            i > 0 &&
+            (str_starts(flags->items[i - 1], "-X") || str_ends(flags->items[i - 1], "-options")) &&
+            !strchr(flags->items[i - 1], '=');
+        if (!is_passed_on &&
+            (str_starts(flags->items[i], "-O") || str_starts(flags->items[i], "--optimize")))
+            return true;
+    }
+    return false;
+}
+
+static void add_nvcc_defaults(struct arena *a, const struct build_type *type,
+                              const struct module *module, const struct strlist *users,
+                              struct strlist *argv) {
+    /* nvcc warns of an option that is given twice, and has no `-Os` of its own. */
+    if (!sets_nvcc_optimization(users))
+        strlist_add(a, argv,
+                    str_eq(type->optimization, "-Os") ? "-Xcompiler=-Os" : type->optimization);
+    strlist_add(a, argv, "-Xcompiler=-fPIC");
+    if (type->debug_info && !strlist_has(users, "-G"))
+        strlist_add(a, argv, "-lineinfo");
+    if (module->rdc)
+        strlist_add(a, argv, "-rdc=true");
+}
+
+static void add_defaults(struct arena *a, const struct cell *cell, const struct module *module,
+                         enum language language, const struct strlist *users,
+                         struct strlist *argv) {
+    const struct build_type *type = build_type_of(cell);
+    if (language == LANGUAGE_CUDA)
+        add_nvcc_defaults(a, type, module, users, argv);
+    else if (language != LANGUAGE_METAL)
+        STRLIST_ADD(a, argv, type->optimization, "-fPIC");
+    if (language == LANGUAGE_HIP && module->rdc)
+        strlist_add(a, argv, "-fgpu-rdc");
+    if (type->debug_info)
+        strlist_add(a, argv, "-g");
+    if (!type->asserts)
+        strlist_add(a, argv, "-DNDEBUG");
+}
+
+/* nvcc splits a value at its commas, and reads backslashes and double quotes in it. */
+static const char *define_flag(struct arena *a, enum language language, const char *define) {
+    if (language == LANGUAGE_CUDA)
+        define = str_replace(a, str_replace(a, define, "\\", "\\\\"), ",", "\\,");
+    return str_printf(a, "-D%s", define);
+}
+
+static bool defines_name(const struct strlist *defines, const char *name) {
+    for (size_t i = 0; i < defines->count; i++) {
+        const char *rest = str_after(defines->items[i], name);
+        if (rest && (!*rest || *rest == '='))
+            return true;
+    }
+    return false;
+}
+
+static void add_module_defines(struct arena *a, const struct module *module, struct strlist *argv) {
+    const struct extension *extension = module->extension;
+    if (module->abi.define && !defines_name(&extension->defines, "Py_LIMITED_API"))
+        strlist_addf(a, argv, "-D%s", module->abi.define);
+    if (module->usage.torch && !defines_name(&extension->defines, "TORCH_EXTENSION_NAME")) {
+        const char *dot = strrchr(extension->name, '.');
+        strlist_addf(a, argv, "-DTORCH_EXTENSION_NAME=%s", dot ? dot + 1 : extension->name);
+    }
+}
+
+struct error *module_compile_command(struct arena *a, struct cell *cell,
+                                     const struct module *module, enum language language,
+                                     struct strlist *argv) {
+    struct strlist users = {0};
+    TRY(users_flags(a, module, language, &users));
+    TRY(module_compiler(a, cell, module, language, argv));
+    add_defaults(a, cell, module, language, &users, argv);
+    bool is_cxx = languages[language].is_cxx;
+    if (is_cxx)
+        strlist_addf(a, argv, "-std=%s", choose_standard(a, module, language, &users));
+    for (size_t i = 0; i < module->include_dirs.count; i++)
+        strlist_addf(a, argv, "-I%s", cell_short_path(a, cell, module->include_dirs.items[i]));
+    if (language != LANGUAGE_METAL) {
+        usage_compile_args(a, &module->usage, language, argv);
+        add_module_defines(a, module, argv);
+    }
+    const struct strlist *defines = &module->extension->defines;
+    for (size_t i = 0; i < defines->count; i++)
+        strlist_add(a, argv, define_flag(a, language, defines->items[i]));
+    add_all_but(a, argv, &users, is_cxx ? standard_options : (const char *const[]){NULL});
+    return NULL;
+}

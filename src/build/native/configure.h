@@ -1,0 +1,22 @@
+/* From a project's table to one configuration: back ends, conditions and placeholders. */
+#ifndef WARPWHEEL_BUILD_NATIVE_CONFIGURE_H
+#define WARPWHEEL_BUILD_NATIVE_CONFIGURE_H
+
+#include "build/cell.h"
+
+/* Chooses the back ends, finds what they need, places the cell and resolves its settings. */
+struct error *native_configure(struct arena *a, struct cell *cell);
+
+/* The Python packages that the build needs and cannot find, for a front end to install. Looks for
+ * no GPU toolkit. */
+struct error *native_missing_packages(struct arena *a, struct cell *cell, struct strlist *out);
+
+/* An extension's `uses`, with what its sources imply: `cuda` for a `.cu` file. */
+struct strlist uses_with_implied(struct arena *a, const struct strlist *uses,
+                                 const struct strlist *sources);
+/* Whether an entry is of this kind: "torch" for `torch:python`. */
+bool uses_has_kind(struct arena *a, const struct strlist *uses, const char *kind);
+/* The back end that compiles a language; BACKEND_NONE for the host's. */
+enum backend backend_for_language(enum language language);
+
+#endif

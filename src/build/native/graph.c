@@ -1,0 +1,190 @@
+#include "build/native/graph.h"
+
+#include "base/fs.h"
+#include "base/path.h"
+#include "base/report.h"
+#include "base/run.h"
+#include "build/native/advice.h"
+#include "build/ninja.h"
+
+#include <jansson.h>
+#include <stdlib.h>
+#include <string.h>
+
+struct edge {
+    const struct action *action;
+    double seconds;      /* predicted */
+    int64_t modified_ns; /* of the output, before the run */
+    bool finished;
+};
+
+struct graph {
+    struct arena *a;
+    const struct cell *cell;
+    VEC(struct edge) edges; /* in the order in which they should start */
+};
+
+static bool is_compile(const struct edge *edge) {
+    return !edge->action->stamp;
+}
+
+static int64_t output_time(const struct graph *graph, const struct action *action) {
+    return os_stat(path_join(graph->a, graph->cell->dir, action->output)).modified_ns;
+}
+
+static void add_edge(struct graph *graph, const struct action *action, double seconds) {
+    *VEC_ADD(graph->a, &graph->edges) = (struct edge){action, seconds, output_time(graph, action)};
+}
+
+static int longest_first(const void *left, const void *right) {
+    const struct edge *first = left, *second = right;
+    if (first->seconds != second->seconds)
+        return first->seconds > second->seconds ? -1 : 1;
+    return strcmp(first->action->output, second->action->output);
+}
+
+static void collect_edges(struct graph *graph, const struct modules *modules) {
+    const struct cell *cell = graph->cell;
+    for (size_t i = 0; i < modules->count; i++) {
+        const struct module *module = &modules->items[i];
+        for (size_t j = 0; j < module->units.count; j++) {
+            const struct unit *unit = &module->units.items[j];
+            const char *source = path_join(graph->a, cell->project->dir, unit->source);
+            add_edge(graph, &unit->compile,
+                     session_predict_seconds(graph->a, &cell->session, source));
+        }
+    }
+    if (graph->edges.count)
+        qsort(graph->edges.items, graph->edges.count, sizeof(struct edge), longest_first);
+    for (size_t i = 0; i < modules->count; i++)
+        for (size_t j = 0; j < modules->items[i].links.count; j++)
+            add_edge(graph, &modules->items[i].links.items[j], 0);
+}
+
+/* `exec` makes each command Ninja's own child, so that it ends when Ninja does. */
+static const char *shell_command(const struct graph *graph, const struct edge *edge) {
+    struct arena *a = graph->a;
+    const struct action *action = edge->action;
+    const char *folder = shell_quote(a, graph->cell->project->dir);
+    if (is_compile(edge))
+        return str_printf(a, "cd %s && exec %s cc -- %s", folder,
+                          shell_quote(a, graph->cell->program), shell_join(a, &action->argv));
+    return str_printf(a, "cd %s && exec %s # %s", folder, shell_join(a, &action->argv),
+                      action->stamp);
+}
+
+/* Only our own plain names appear as paths. The user's sources do not: `cc` judges whether an
+ * object is fresh, since it sees what Ninja cannot, such as a header that now shadows another. */
+static struct error *write_ninja_file(const struct graph *graph) {
+    struct arena *a = graph->a;
+    struct strbuf text = {0};
+    strbuf_add(a, &text,
+               "# Written by warpwheel before each build.\n"
+               "rule run\n  command = $line\n  description = $out\n  restat = 1\n"
+               "build always: phony\n");
+    for (size_t i = 0; i < graph->edges.count; i++) {
+        const struct edge *edge = &graph->edges.items[i];
+        const char *line = shell_command(graph, edge);
+        if (strpbrk(line, "\r\n"))
+            return error_usage(a, "a flag, define or path for `%s` has a line break in it",
+                               edge->action->subject);
+        strbuf_addf(a, &text, "build %s: run %s\n  line = %s\n", edge->action->output,
+                    is_compile(edge) ? "| always" : strlist_join(a, &edge->action->inputs, " "),
+                    str_replace(a, line, "$", "$$"));
+    }
+    return fs_write_if_changed(a, path_join(a, graph->cell->dir, "build.ninja"), text.data,
+                               text.size);
+}
+
+static json_t *database_entry(const struct cell *cell, const struct unit *unit) {
+    json_t *arguments = json_array();
+    for (size_t i = 0; i < unit->compile.argv.count; i++)
+        json_array_append_new(arguments, json_string(unit->compile.argv.items[i]));
+    /* NULL, and so left out, if a path is not UTF-8: JSON has no way to spell it. */
+    return json_pack("{s:o, s:s, s:s}", "arguments", arguments, "directory", cell->project->dir,
+                     "file", unit->source);
+}
+
+static struct error *write_database(struct arena *a, const struct cell *cell,
+                                    const struct modules *modules) {
+    json_t *entries = json_array();
+    for (size_t i = 0; i < modules->count; i++)
+        for (size_t j = 0; j < modules->items[i].units.count; j++)
+            json_array_append_new(entries, database_entry(cell, &modules->items[i].units.items[j]));
+    char *json = json_dumps(entries, JSON_INDENT(1));
+    const char *text = str_printf(a, "%s\n", json ? json : "[]");
+    free(json);
+    json_decref(entries);
+    /* The copy above the build folders gives an editor one path, whatever was built last. */
+    const char *name = "compile_commands.json";
+    TRY(fs_write_if_changed(a, path_join(a, cell->dir, name), text, strlen(text)));
+    return fs_write_if_changed(a, path_join(a, path_dir(a, cell->dir), name), text, strlen(text));
+}
+
+static struct edge *edge_for(const struct graph *graph, const char *output) {
+    for (size_t i = 0; i < graph->edges.count; i++)
+        if (str_eq(graph->edges.items[i].action->output, output))
+            return &graph->edges.items[i];
+    return NULL;
+}
+
+static void on_finished(void *context, const char *output, uint64_t done, uint64_t total) {
+    struct graph *graph = context;
+    struct edge *edge = edge_for(graph, output);
+    if (!edge)
+        return;
+    edge->finished = true;
+    if (output_time(graph, edge->action) == edge->modified_ns)
+        return;
+    report_detail("%s", shell_join(graph->a, &edge->action->argv));
+    if (os_terminal_width(OS_STDERR))
+        return;
+    const char *file = path_base(output);
+    const char *part =
+        is_compile(edge) || str_eq(file, "module.so") ? "" : str_printf(graph->a, " (%s)", file);
+    report_status(is_compile(edge) ? "Built" : "Linked", "[%llu/%llu] %s%s",
+                  (unsigned long long)done, (unsigned long long)total, edge->action->subject, part);
+}
+
+/* Ninja tells only of edges that end, but it starts them in our order. */
+static const char *running_now(void *context) {
+    const struct graph *graph = context;
+    struct strlist names = {0};
+    for (size_t i = 0; i < graph->edges.count && names.count < graph->cell->jobs; i++) {
+        const struct edge *edge = &graph->edges.items[i];
+        if (!edge->finished && (is_compile(edge) || !names.count))
+            strlist_add(graph->a, &names, path_base(edge->action->subject));
+    }
+    return strlist_join(graph->a, &names, ", ");
+}
+
+static struct error *failure(const struct graph *graph, const struct ninja_outcome *outcome) {
+    struct arena *a = graph->a;
+    struct strlist parts = {0};
+    for (size_t i = 0; i < outcome->failed.count; i++) {
+        const struct edge *edge = edge_for(graph, outcome->failed.items[i]);
+        if (edge)
+            strlist_add_unique(a, &parts,
+                               str_printf(a, "%s `%s`", is_compile(edge) ? "compile" : "link",
+                                          edge->action->subject));
+    }
+    struct error *err = error_new(a, "cannot %s", strlist_join(a, &parts, ", nor "));
+    return error_hint(a, err, "%s", advice_for_output(graph->cell, strbuf_text(&outcome->output)));
+}
+
+struct error *graph_build(struct arena *a, const struct cell *cell, const struct modules *modules) {
+    struct graph graph = {.a = a, .cell = cell};
+    collect_edges(&graph, modules);
+    if (!graph.edges.count)
+        return NULL;
+    TRY(write_ninja_file(&graph));
+    TRY(write_database(a, cell, modules));
+    struct ninja_job job = {.dir = cell->dir,
+                            .edge_count = graph.edges.count,
+                            .on_finished = on_finished,
+                            .running_now = running_now,
+                            .context = &graph};
+    struct ninja_outcome outcome = {0};
+    TRY(ninja_run(a, cell, &job, &outcome));
+    return outcome.failed.count ? failure(&graph, &outcome) : NULL;
+}

@@ -1,0 +1,10 @@
+/* One Ninja graph for all modules. */
+#ifndef WARPWHEEL_BUILD_NATIVE_GRAPH_H
+#define WARPWHEEL_BUILD_NATIVE_GRAPH_H
+
+#include "build/native/module.h"
+
+/* Writes `build.ninja` and `compile_commands.json`, and brings every module up to date. */
+struct error *graph_build(struct arena *a, const struct cell *cell, const struct modules *modules);
+
+#endif

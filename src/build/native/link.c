@@ -1,0 +1,227 @@
+/* The commands that join a module's objects. */
+#include "build/native/module.h"
+
+#include "base/fs.h"
+#include "base/path.h"
+#include "base/run.h"
+#include "build/stamp.h"
+#include "sdk/metal.h"
+
+#include <string.h>
+
+static bool is_macos(void) {
+    return str_eq(os_name(), "macos");
+}
+
+static struct strlist library_dirs_in(struct arena *a, const struct cell *cell,
+                                      const struct strlist *argv) {
+    struct strlist dirs = {0};
+    for (size_t i = 0; i < argv->count; i++) {
+        const char *dir = str_after(argv->items[i], "-L");
+        if (dir && !*dir)
+            dir = argv->items[i + 1];
+        if (dir)
+            strlist_add(a, &dirs, path_join(a, cell->project->dir, dir));
+    }
+    return dirs;
+}
+
+static void stamp_library(struct arena *a, struct hasher *stamp, const struct strlist *dirs,
+                          const char *name) {
+    for (size_t i = 0; i < dirs->count; i++) {
+        if (*name == ':') {
+            stamp_add_file(stamp, path_join(a, dirs->items[i], name + 1));
+            continue;
+        }
+        stamp_add_file(stamp, str_printf(a, "%s/lib%s.so", dirs->items[i], name));
+        stamp_add_file(stamp, str_printf(a, "%s/lib%s.a", dirs->items[i], name));
+    }
+}
+
+/* Ninja knows only our objects. This covers the rest of what a link reads: the linker, libraries,
+ * and any file that a flag names, such as a version script. */
+static const char *stamp_other_inputs(struct arena *a, const struct cell *cell,
+                                      const struct strlist *argv) {
+    struct hasher stamp;
+    stamp_start(&stamp);
+    stamp_add_variables(&stamp, ARGV("LIBRARY_PATH", "NVCC_PREPEND_FLAGS", "NVCC_APPEND_FLAGS"));
+    struct strlist dirs = library_dirs_in(a, cell, argv);
+    const char *own_outputs = path_join(a, cell->dir, "modules");
+    for (size_t i = 0; i < argv->count; i++) {
+        const char *word = argv->items[i];
+        if (str_starts(word, "-l"))
+            stamp_library(a, &stamp, &dirs, word + 2);
+        struct strlist pieces = str_split(a, word, *word == '-' || *word == '@' ? ",=@" : "");
+        for (size_t j = 0; j < pieces.count; j++) {
+            const char *path = path_normalize(a, path_join(a, cell->project->dir, pieces.items[j]));
+            if (!path_below(path, own_outputs) && fs_is_file(path))
+                stamp_add_file(&stamp, path);
+        }
+    }
+    return stamp_finish(a, &stamp);
+}
+
+static void add_input(struct arena *a, const struct cell *cell, struct action *action,
+                      const char *output) {
+    strlist_add(a, &action->inputs, output);
+    strlist_add(a, &action->argv, module_path(a, cell, output));
+}
+
+static void add_objects(struct arena *a, const struct cell *cell, const struct module *module,
+                        enum language language, struct action *action) {
+    for (size_t i = 0; i < module->units.count; i++)
+        if (module->units.items[i].language == language)
+            add_input(a, cell, action, module->units.items[i].compile.output);
+}
+
+/* Completes an action whose output is `name` in the module's folder, and gives that output. */
+static const char *add_link(struct arena *a, const struct cell *cell, struct module *module,
+                            struct action action, const char *name) {
+    action.subject = module->extension->name;
+    action.output = path_join(a, module->work, name);
+    STRLIST_ADD(a, &action.argv, "-o", module_path(a, cell, action.output));
+    action.stamp = stamp_other_inputs(a, cell, &action.argv);
+    *VEC_ADD(a, &module->links) = action;
+    return action.output;
+}
+
+static void add_to_wheel(struct arena *a, const struct cell *cell, struct module *module,
+                         const char *output, const char *target) {
+    *VEC_ADD(a, &module->files) = (struct built_file){path_join(a, cell->dir, output), target};
+}
+
+static void add_own_libraries(struct arena *a, const struct cell *cell, const struct module *module,
+                              struct strlist *argv) {
+    const struct extension *extension = module->extension;
+    strlist_extend(a, argv, &module->prebuilt);
+    for (size_t i = 0; i < extension->library_dirs.count; i++)
+        strlist_addf(a, argv, "-L%s", cell_short_path(a, cell, extension->library_dirs.items[i]));
+    for (size_t i = 0; i < module->step_libraries.count; i++) {
+        const char *path = cell_short_path(a, cell, module->step_libraries.items[i]);
+        /* Named by its path, a library without a soname would be looked for at that path. */
+        if (is_macos() || str_ends(path, ".a"))
+            strlist_add(a, argv, path);
+        else
+            STRLIST_ADD(a, argv, str_printf(a, "-L%s", path_dir(a, path)),
+                        str_printf(a, "-l:%s", path_base(path)));
+    }
+    for (size_t i = 0; i < extension->libraries.count; i++) {
+        const char *name = extension->libraries.items[i];
+        strlist_add(a, argv,
+                    strchr(name, '/') ? cell_short_path(a, cell, name)
+                                      : str_printf(a, "-l%s", name));
+    }
+}
+
+/* Only archives can hold relocatable device code; nvlink warns of anything else. */
+static void add_device_archives(struct arena *a, const struct cell *cell,
+                                const struct module *module, struct strlist *argv) {
+    struct strlist words = {0};
+    add_own_libraries(a, cell, module, &words);
+    usage_link_args(a, &module->usage, &words);
+    struct strlist dirs = library_dirs_in(a, cell, &words);
+    for (size_t i = 0; i < words.count; i++) {
+        const char *word = words.items[i], *name = str_after(word, "-l");
+        if (*word != '-' && !strstr(word, "cudart") &&
+            (str_ends(word, ".a") || str_ends(word, ".o")))
+            strlist_add(a, argv, word);
+        for (size_t j = 0; name && !str_starts(name, "cudart") && j < dirs.count; j++) {
+            if (fs_exists(str_printf(a, "%s/lib%s.so", dirs.items[j], name)))
+                break;
+            const char *archive = str_printf(a, "%s/lib%s.a", dirs.items[j], name);
+            if (fs_exists(archive)) {
+                strlist_add(a, argv, cell_short_path(a, cell, archive));
+                break;
+            }
+        }
+    }
+}
+
+static struct error *plan_device_link(struct arena *a, struct cell *cell, struct module *module,
+                                      struct action *final) {
+    struct action link = {0};
+    TRY(module_compiler(a, cell, module, LANGUAGE_CUDA, &link.argv));
+    STRLIST_ADD(a, &link.argv, "-dlink", "-Xcompiler=-fPIC");
+    strlist_extend(a, &link.argv, &module->extension->nvcc_flags);
+    TRY(flags_from_variable(a, "CUDAFLAGS", &link.argv));
+    add_objects(a, cell, module, LANGUAGE_CUDA, &link);
+    add_device_archives(a, cell, module, &link.argv);
+    add_input(a, cell, final, add_link(a, cell, module, link, "device-link.o"));
+    return NULL;
+}
+
+static struct error *plan_metal_library(struct arena *a, struct cell *cell, struct module *module) {
+    struct action link = {0};
+    TRY(metal_library_command(&cell->sdk, &link.argv));
+    add_objects(a, cell, module, LANGUAGE_METAL, &link);
+    add_to_wheel(a, cell, module, add_link(a, cell, module, link, "kernels.metallib"),
+                 str_printf(a, "%s.metallib", str_replace(a, module->extension->name, ".", "/")));
+    return NULL;
+}
+
+/* Relocatable HIP code is joined by hipcc as it links; all else by the C++ compiler. */
+static struct error *add_linker(struct arena *a, struct cell *cell, const struct module *module,
+                                struct strlist *argv) {
+    if (!module->rdc || !module_has(module, LANGUAGE_HIP))
+        return toolchain_command(&cell->sdk, LANGUAGE_CXX, argv);
+    struct strlist hipcc = {0};
+    TRY(toolchain_command(&cell->sdk, LANGUAGE_HIP, &hipcc));
+    for (size_t i = 0; i < hipcc.count; i++) {
+        if (str_eq(hipcc.items[i], "-x"))
+            i++;
+        else
+            strlist_add(a, argv, hipcc.items[i]);
+    }
+    STRLIST_ADD(a, argv, "-fgpu-rdc", "--hip-link");
+    return NULL;
+}
+
+static struct error *add_link_defaults(struct arena *a, struct cell *cell,
+                                       const struct module *module, struct strlist *argv) {
+    if (is_macos()) {
+        STRLIST_ADD(a, argv, "-bundle", "-undefined", "dynamic_lookup");
+    } else {
+        /* An RPATH, unlike a RUNPATH, comes before `LD_LIBRARY_PATH` and serves indirect needs. */
+        STRLIST_ADD(a, argv, "-shared", "-Wl,--disable-new-dtags");
+        /* The static symbol table names nvcc's temporary files, which differ on each run. */
+        if (!module->has_debug_info)
+            strlist_add(a, argv, "-s");
+    }
+    struct strlist entries = {0};
+    TRY(module_search_path(a, cell, module, &entries));
+    for (size_t i = 0; i < entries.count; i++)
+        STRLIST_ADD(a, argv, "-Xlinker", "-rpath", "-Xlinker", entries.items[i]);
+    return NULL;
+}
+
+static void add_device_runtime(struct arena *a, const struct cell *cell, struct strlist *argv) {
+    for (size_t i = 0; i < cell->cuda->library_dirs.count; i++) {
+        const char *path = path_join(a, cell->cuda->library_dirs.items[i], "libcudadevrt.a");
+        if (fs_is_file(path)) {
+            strlist_add(a, argv, path);
+            return;
+        }
+    }
+}
+
+struct error *module_plan_links(struct arena *a, struct cell *cell, struct module *module) {
+    struct action link = {0};
+    TRY(add_linker(a, cell, module, &link.argv));
+    TRY(add_link_defaults(a, cell, module, &link.argv));
+    for (size_t i = 0; i < module->units.count; i++)
+        if (module->units.items[i].language != LANGUAGE_METAL)
+            add_input(a, cell, &link, module->units.items[i].compile.output);
+    if (module_has(module, LANGUAGE_METAL))
+        TRY(plan_metal_library(a, cell, module));
+    bool links_device_code = module->rdc && module_has(module, LANGUAGE_CUDA);
+    if (links_device_code)
+        TRY(plan_device_link(a, cell, module, &link));
+    add_own_libraries(a, cell, module, &link.argv);
+    if (links_device_code)
+        add_device_runtime(a, cell, &link.argv);
+    usage_link_args(a, &module->usage, &link.argv);
+    strlist_extend(a, &link.argv, &module->extension->link_flags);
+    TRY(flags_from_variable(a, "LDFLAGS", &link.argv));
+    add_to_wheel(a, cell, module, add_link(a, cell, module, link, "module.so"), module->target);
+    return NULL;
+}

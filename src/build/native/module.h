@@ -1,0 +1,85 @@
+/* An extension, worked out into the commands that build it. They run in the project's folder. */
+#ifndef WARPWHEEL_BUILD_NATIVE_MODULE_H
+#define WARPWHEEL_BUILD_NATIVE_MODULE_H
+
+#include "build/cell.h"
+#include "sdk/usage.h"
+
+/* A command that writes one file. */
+struct action {
+    const char *subject;   /* for people: the source, or the module's name */
+    const char *output;    /* relative to the build folder, and of plain characters only */
+    struct strlist inputs; /* the outputs of other actions */
+    struct strlist argv;
+    const char *stamp; /* of the other files that it reads; NULL for a compile */
+};
+
+struct unit {
+    const char *source;
+    enum language language;
+    struct action compile;
+};
+
+/* A file that the build made, and its place in the wheel. */
+struct built_file {
+    const char *path, *target;
+};
+struct built_files {
+    VEC_FIELDS(struct built_file);
+};
+
+struct module {
+    const struct extension *extension;
+    struct python_abi abi;
+    struct usage usage;
+    struct strlist include_dirs; /* the project's own */
+    struct strlist prebuilt;     /* objects and archives among the sources */
+    struct strlist step_dirs;    /* where the libraries of CMake steps are */
+    struct strlist step_libraries;
+    const char *target; /* "fastops/_C.abi3.so" */
+    const char *work;   /* its folder, relative to the build folder */
+    bool rdc;           /* by the key, or by the project's own flags */
+    bool own_archs;     /* `nvcc-flags` names architectures, which replace the build's */
+    bool has_debug_info;
+
+    VEC(struct unit) units;
+    VEC(struct action) links; /* the module itself is the last */
+    struct built_files files; /* the module itself is the last */
+};
+struct modules {
+    VEC_FIELDS(struct module);
+};
+
+/* For each of the cell's extensions. The CMake steps must have run. */
+struct error *modules_plan(struct arena *a, struct cell *cell, struct modules *out);
+bool module_has(const struct module *module, enum language language);
+/* An action's output as a command names it. */
+const char *module_path(struct arena *a, const struct cell *cell, const char *output);
+
+/* compile_flags.c */
+/* Sets `rdc`, `own_archs` and `has_debug_info`. */
+struct error *module_read_flags(struct arena *a, const struct cell *cell, struct module *module);
+/* The compiler, with the architectures that this module is built for. */
+struct error *module_compiler(struct arena *a, struct cell *cell, const struct module *module,
+                              enum language language, struct strlist *argv);
+/* All of a compile command but its source and outputs. */
+struct error *module_compile_command(struct arena *a, struct cell *cell,
+                                     const struct module *module, enum language language,
+                                     struct strlist *argv);
+/* The words of a variable such as `LDFLAGS`. */
+struct error *flags_from_variable(struct arena *a, const char *name, struct strlist *argv);
+
+/* link.c */
+struct error *module_plan_links(struct arena *a, struct cell *cell, struct module *module);
+
+/* search_path.c */
+/* Where the module looks for libraries at run time. Adds to the cell's `library_dirs` too. */
+struct error *module_search_path(struct arena *a, struct cell *cell, const struct module *module,
+                                 struct strlist *out);
+/* Adds the entries by which a binary in the wheel's `folder` ("" for its root) finds `usage`. */
+void search_path_for_usage(struct arena *a, struct cell *cell, const struct usage *usage,
+                           const char *folder, struct strlist *out);
+/* The entry that leads from one folder of the wheel to another. */
+const char *search_path_entry(struct arena *a, const char *folder, const char *to);
+
+#endif

@@ -1,0 +1,85 @@
+#include "build/native/native.h"
+
+#include "base/fs.h"
+#include "base/path.h"
+#include "binary/facts.h"
+#include "build/cmake/steps.h"
+#include "build/native/audit.h"
+#include "build/native/graph.h"
+#include "build/native/package.h"
+#include "sdk/nvidia.h"
+
+static void add_files(struct arena *a, struct built_files *all, const struct built_files *more) {
+    for (size_t i = 0; i < more->count; i++)
+        *VEC_ADD(a, all) = more->items[i];
+}
+
+static struct error *run_steps(struct arena *a, struct cell *cell, struct built_files *staged) {
+    struct strlist names = {0};
+    TRY(steps_run(a, cell, &names));
+    for (size_t i = 0; i < names.count; i++)
+        *VEC_ADD(a, staged) =
+            (struct built_file){path_join(a, cell_stage(a, cell), names.items[i]), names.items[i]};
+    return NULL;
+}
+
+static struct error *make_product(struct arena *a, struct cell *cell, struct product *product) {
+    TRY(run_steps(a, cell, &product->staged));
+    add_files(a, &product->files, &product->staged);
+    TRY(modules_plan(a, cell, &product->modules));
+    TRY(graph_build(a, cell, &product->modules));
+    for (size_t i = 0; i < product->modules.count; i++) {
+        TRY(audit_module(a, cell, &product->modules.items[i]));
+        add_files(a, &product->files, &product->modules.items[i].files);
+    }
+    if (cell->settings.steps.count)
+        TRY(audit_steps(a, cell, &product->staged, &product->files));
+    return NULL;
+}
+
+/* The loader, a relative search path or another package leads to the libraries in these. */
+static bool is_reachable(struct arena *a, const struct cell *cell, const char *dir) {
+    if (str_starts(dir, "/usr/lib") || str_starts(dir, "/lib") ||
+        path_below(dir, cell_stage(a, cell)))
+        return true;
+    if (cell->torch && str_eq(dir, cell->torch->library_dir))
+        return true;
+    const struct strlist *sites = &cell->python->site_dirs;
+    for (size_t i = 0; i < sites->count; i++)
+        if (str_ends(sites->items[i], "-packages") && path_below(dir, sites->items[i]))
+            return true;
+    return false;
+}
+
+static bool is_out_of_reach(struct arena *a, const struct cell *cell, const char *soname) {
+    for (size_t i = 0; !nvidia_by_soname(soname) && i < cell->library_dirs.count; i++)
+        if (fs_is_file(path_join(a, cell->library_dirs.items[i], soname)))
+            return !is_reachable(a, cell, cell->library_dirs.items[i]);
+    return false;
+}
+
+static struct error *find_if_bundling_is_needed(struct arena *a, const struct cell *cell,
+                                                const struct built_files *files, bool *needed) {
+    for (size_t i = 0; !*needed && i < files->count; i++) {
+        struct binary_facts facts = {0};
+        TRY(binary_read_file(a, files->items[i].path, BINARY_WITHOUT_GPU_CODE, &facts));
+        for (size_t j = 0; j < facts.needed.count; j++)
+            *needed |= is_out_of_reach(a, cell, facts.needed.items[j]);
+    }
+    return NULL;
+}
+
+struct error *native_build(struct arena *a, struct cell *cell, struct native_result *result) {
+    struct product product = {0};
+    TRY(cell_start(a, cell));
+    TRY(make_product(a, cell, &product));
+    if (cell->request->goal == GOAL_WHEEL)
+        TRY(find_if_bundling_is_needed(a, cell, &product.files, &result->needs_bundling));
+    if (!cell_is_local(cell))
+        return package_wheel(a, cell, &product, NULL, &result->wheel);
+    struct strlist import_dirs = {0};
+    TRY(package_in_place(a, cell, &product.files, &import_dirs));
+    if (cell->request->goal == GOAL_EDITABLE)
+        return package_wheel(a, cell, &product, &import_dirs, &result->wheel);
+    return NULL;
+}

@@ -1,0 +1,16 @@
+/* Builds a project from its own table: CMake steps first, then the extensions. */
+#ifndef WARPWHEEL_BUILD_NATIVE_NATIVE_H
+#define WARPWHEEL_BUILD_NATIVE_NATIVE_H
+
+#include "build/cell.h"
+
+struct native_result {
+    const char *wheel; /* in the build folder; NULL for an in-place build */
+    /* A binary needs a library that it will find only if that is bundled. */
+    bool needs_bundling;
+};
+
+/* `cell` is configured (native/configure.h) but not started. */
+struct error *native_build(struct arena *a, struct cell *cell, struct native_result *result);
+
+#endif
