@@ -42,6 +42,7 @@ struct cell {
 
     /* For the driver to fill in: where repair finds the libraries that were linked. */
     struct strlist library_dirs;
+    const char *scratch_dir; /* or NULL; `cell_close` removes it */
 };
 
 /* `request` is settled. Finds Python and nothing else. */

@@ -8,6 +8,7 @@
     /* toolkits and other build systems */ \
     /* the compile engine */ \
     ROW(cache) \
+    ROW(wrap) \
     /* end */
 // clang-format on
 

@@ -37,6 +37,9 @@ struct os_result {
 /* Runs a program to its end; threads may do so at once. An error means that it never started. */
 struct error *os_run(struct arena *a, const struct os_command *command, struct os_result *result);
 
+/* Turns this process into another program, named by its path. Returns only if that fails. */
+struct error *os_become(struct arena *a, const struct strlist *argv);
+
 /* Call once, first: on Ctrl-C or termination, children are ended and temporaries removed. */
 void os_handle_interrupts(void);
 /* Treats the death of our parent as termination. */

@@ -192,3 +192,11 @@ struct error *os_run(struct arena *a, const struct os_command *command, struct o
     errno = code;
     return code ? posix_error(a, "run", program) : NULL;
 }
+
+struct error *os_become(struct arena *a, const struct strlist *argv) {
+    sigset_t none;
+    sigemptyset(&none);
+    sigprocmask(SIG_SETMASK, &none, NULL);
+    execv(argv->items[0], (char *const *)argv->items);
+    return posix_error(a, "run", argv->items[0]);
+}

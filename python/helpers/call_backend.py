@@ -1,0 +1,62 @@
+"""Call one PEP 517 hook in the current folder, and write its answer to a file, an item a line."""
+
+from __future__ import annotations
+
+import argparse
+import functools
+import importlib
+import os
+import sys
+from typing import Any
+
+import parallel_setuptools
+
+
+def parse_settings(pairs: list[str]) -> dict[str, str | list[str]]:
+    """As pip does: a key that is given several times has a list."""
+    values: dict[str, list[str]] = {}
+    for pair in pairs:
+        key, _, value = pair.partition("=")
+        values.setdefault(key, []).append(value)
+    return {key: items[0] if len(items) == 1 else items for key, items in values.items()}
+
+
+def load_backend(name: str, backend_path: list[str]) -> Any:
+    own_folder = os.path.dirname(os.path.abspath(__file__))
+    others = [folder for folder in sys.path if folder != own_folder]
+    sys.path[:] = [os.path.abspath(folder) for folder in backend_path] + others
+    module, _, attributes = name.partition(":")
+    try:
+        backend = importlib.import_module(module)
+    except ModuleNotFoundError as error:
+        sys.exit(f"cannot import `{module}`: {error}; is it in `build-system.requires`?")
+    return functools.reduce(getattr, filter(None, attributes.split(".")), backend)
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("backend")
+    parser.add_argument("hook")
+    parser.add_argument("answer_file")
+    parser.add_argument("--out-dir", help="for a hook that builds")
+    parser.add_argument("--jobs", type=int, default=1)
+    parser.add_argument("--backend-path", action="append", default=[])
+    parser.add_argument("--setting", action="append", default=[])
+    options = parser.parse_args()
+    del sys.argv[1:]
+
+    backend = load_backend(options.backend, options.backend_path)
+    settings = parse_settings(options.setting) or None
+    if options.out_dir:
+        parallel_setuptools.install(options.jobs)
+        answer = [getattr(backend, options.hook)(options.out_dir, settings)]
+    elif hasattr(backend, options.hook):
+        answer = getattr(backend, options.hook)(settings)
+    else:
+        answer = []
+    with open(options.answer_file, "w", encoding="utf-8") as file:
+        file.writelines(f"{item}\n" for item in answer)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,13 @@
+/* Projects that have a PEP 517 backend of their own. It runs in a fresh copy of the sources, with
+ * `warpwheel cc` in front of its compilers. The cell is open and not yet started. */
+#ifndef WARPWHEEL_BUILD_FOREIGN_H
+#define WARPWHEEL_BUILD_FOREIGN_H
+
+#include "build/cell.h"
+
+/* Leaves the backend's wheel, not yet repaired, in the cell's folder. */
+struct error *foreign_build(struct arena *a, struct cell *cell, const char **raw_wheel);
+struct error *foreign_sdist(struct arena *a, struct cell *cell, const char *out_dir,
+                            const char **sdist);
+
+#endif

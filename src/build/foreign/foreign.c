@@ -1,0 +1,106 @@
+#include "build/foreign.h"
+
+#include "base/fs.h"
+#include "base/hash.h"
+#include "base/os/bell.h"
+#include "base/path.h"
+#include "build/foreign/job.h"
+#include "sdk/backend.h"
+#include "sdk/usage.h"
+
+#include <string.h>
+
+static bool is_switched_off(const char *variable) {
+    bool on = true;
+    return os_env(variable) && str_to_bool(os_env(variable), &on) && !on;
+}
+
+/* What a project with no `backends` key is built for. */
+static struct strlist default_backends(struct arena *a, const struct foreign_job *job) {
+    const struct cell *cell = job->cell;
+    bool asked = cell->request->cuda || cell->request->arch;
+    bool cpu_torch = cell->torch && !cell->torch->cuda.parts && !cell->torch->hip.parts;
+    struct strlist order = {0};
+    if (asked || (job->survey.mentions_cuda && !is_switched_off("FORCE_CUDA")))
+        strlist_add(a, &order, "cuda");
+    if (!asked && (!order.count || !job->survey.has_cuda_sources || cpu_torch))
+        strlist_add(a, &order, "none");
+    return order;
+}
+
+static struct error *use_torch_if_needed(struct arena *a, struct foreign_job *job) {
+    struct cell *cell = job->cell;
+    if (!job->survey.requires_torch && !(job->survey.mentions_torch && sdk_has_torch(&cell->sdk)))
+        return NULL;
+    struct strlist uses = {0};
+    strlist_add(a, &uses, "torch");
+    TRY(sdk_expect(&cell->sdk, &uses));
+    return cell_use_torch(cell);
+}
+
+static struct error *choose_sdks(struct arena *a, struct foreign_job *job) {
+    struct cell *cell = job->cell;
+    TRY(use_torch_if_needed(a, job));
+    struct backend_request request = {cell->settings.backends, cell->settings.env_prefix};
+    if (!request.order.count)
+        request.order = default_backends(a, job);
+    TRY(backends_choose(&cell->sdk, &request));
+    return cell->sdk.enabled[BACKEND_CUDA] ? cell_use_cuda(cell, true) : NULL;
+}
+
+/* Among the temporary files, because few build scripts cope with every character that a project's
+ * path may have. The name starts as the cell decides, so that the next build finds what a killed
+ * one left. Its end is new each time, because that one's compilers may still be writing. */
+static struct error *name_work_dir(struct arena *a, struct foreign_job *job,
+                                   const char **siblings) {
+    const char *parent = os_private_dir(a, "warpwheel-builds");
+    if (!parent)
+        return error_hint(a, error_new(a, "cannot make a private folder in `%s`", os_temp_dir()),
+                          "set `TMPDIR` to a folder that you may write to");
+    cell_place(a, job->cell);
+    struct digest digest = hash_bytes(job->cell->dir, strlen(job->cell->dir));
+    const char *stem = str_slice(a, digest_hex(a, &digest), 16);
+    job->work_dir =
+        str_printf(a, "%s/%s-%08x", os_real_path(a, parent), stem, (unsigned)os_random());
+    *siblings = str_printf(a, "%s-*", stem);
+    return NULL;
+}
+
+static void remove_matches(struct arena *a, const char *dir, const char *pattern) {
+    struct strlist names = fs_glob(a, dir, pattern);
+    for (size_t i = 0; i < names.count; i++)
+        (void)fs_remove_tree(a, path_join(a, dir, names.items[i]));
+}
+
+static struct error *prepare(struct arena *a, struct foreign_job *job) {
+    struct cell *cell = job->cell;
+    const char *siblings = NULL;
+    TRY(name_work_dir(a, job, &siblings));
+    foreign_place_sources(a, job);
+    TRY(cell_start(a, cell));
+    remove_matches(a, path_dir(a, job->work_dir), siblings);
+    cell->scratch_dir = job->work_dir;
+    os_remove_on_interrupt(job->work_dir);
+    strlist_extend(a, &job->env, &cell->env);
+    return error_wrap(a, foreign_copy_sources(a, job), "cannot copy the sources of `%s`",
+                      cell->project->dir);
+}
+
+struct error *foreign_build(struct arena *a, struct cell *cell, const char **raw_wheel) {
+    struct foreign_job job = {.cell = cell, .survey = foreign_survey(a, cell)};
+    TRY(choose_sdks(a, &job));
+    TRY(prepare(a, &job));
+    TRY(foreign_set_compilers(a, &job));
+    TRY(foreign_call_backend(a, &job, "wheel", path_join(a, cell->dir, "unrepaired"), raw_wheel));
+    return foreign_check_gpu_code(a, &job, *raw_wheel);
+}
+
+struct error *foreign_sdist(struct arena *a, struct cell *cell, const char *out_dir,
+                            const char **sdist) {
+    struct foreign_job job = {.cell = cell, .survey = foreign_survey(a, cell)};
+    const char *made;
+    TRY(prepare(a, &job));
+    TRY(foreign_call_backend(a, &job, "sdist", path_join(a, job.work_dir, "sdist"), &made));
+    *sdist = path_join(a, out_dir, path_base(made));
+    return fs_copy(a, made, *sdist);
+}

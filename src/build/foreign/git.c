@@ -1,0 +1,68 @@
+/* Build scripts ask git for versions and file lists, and some fetch their submodules. */
+#include "build/foreign/job.h"
+
+#include "base/fs.h"
+#include "base/path.h"
+
+/* A linked work tree has its own of the first, and shares the second with the main one. */
+static const char *const own_files[] = {"HEAD", "index", "sharedindex.*", NULL};
+static const char *const common_files[] = {"packed-refs", "shallow", "refs",
+                                           "reftable",    "info",    NULL};
+
+const char *foreign_repository_of(struct arena *a, const char *dir) {
+    while (!fs_exists(path_join(a, dir, ".git"))) {
+        const char *parent = path_dir(a, dir);
+        if (str_eq(parent, dir))
+            return NULL;
+        dir = parent;
+    }
+    return dir;
+}
+
+/* The folder that a one-line file names, or NULL. */
+static const char *follow(struct arena *a, const char *file, const char *prefix) {
+    const char *text = fs_is_file(file) ? fs_try_read(a, file) : NULL;
+    const char *target = text ? str_after(text, prefix) : NULL;
+    return target ? os_real_path(a, path_join(a, path_dir(a, file), str_trim(a, target))) : NULL;
+}
+
+static struct error *copy_matches(struct arena *a, const char *from, const char *to,
+                                  const char *const *patterns) {
+    for (; *patterns; patterns++) {
+        struct strlist names = fs_glob(a, from, *patterns);
+        for (size_t i = 0; i < names.count; i++) {
+            const char *source = path_join(a, from, names.items[i]);
+            const char *target = path_join(a, to, names.items[i]);
+            TRY(fs_is_dir(source) ? foreign_copy_tree(a, source, target)
+                                  : fs_copy(a, source, target));
+        }
+    }
+    return NULL;
+}
+
+/* Less the settings that would point git away from the copy. */
+static struct error *copy_config(struct arena *a, const char *from, const char *to) {
+    const char *text = fs_try_read(a, path_join(a, from, "config"));
+    struct strlist lines = str_lines(a, text ? text : "");
+    struct strbuf kept = {0};
+    for (size_t i = 0; i < lines.count; i++) {
+        const char *setting = str_lower(a, str_replace(a, str_trim(a, lines.items[i]), " ", ""));
+        if (!str_starts(setting, "worktree=") && !str_starts(setting, "bare="))
+            strbuf_addf(a, &kept, "%s\n", lines.items[i]);
+    }
+    return fs_write_text(a, path_join(a, to, "config"), strbuf_text(&kept));
+}
+
+struct error *foreign_copy_git(struct arena *a, const char *from, const char *to) {
+    const char *own = fs_is_dir(from) ? from : follow(a, from, "gitdir:");
+    if (!own || !fs_is_file(path_join(a, own, "HEAD")))
+        return NULL;
+    const char *common = follow(a, path_join(a, own, "commondir"), "");
+    if (!common)
+        common = own;
+    TRY(copy_matches(a, own, to, own_files));
+    TRY(copy_matches(a, common, to, common_files));
+    TRY(copy_config(a, common, to));
+    return fs_write_text(a, path_join(a, to, "objects/info/alternates"),
+                         str_printf(a, "%s/objects\n", common));
+}

@@ -1,0 +1,73 @@
+/* One run of a foreign backend, and the steps that make it up. */
+#ifndef WARPWHEEL_BUILD_FOREIGN_JOB_H
+#define WARPWHEEL_BUILD_FOREIGN_JOB_H
+
+#include "build/cell.h"
+
+/* What the build scripts reveal without being run. */
+struct survey {
+    bool requires_torch, mentions_torch;
+    bool has_cuda_sources, mentions_cuda;
+    bool reads_repository; /* asks git, or reaches above the project's folder */
+    bool has_setup_requires;
+};
+
+struct foreign_job {
+    struct cell *cell;
+    struct survey survey;
+    const char *work_dir;   /* holds all that follows, and goes when the cell is closed */
+    const char *source_dir; /* the copy of the project */
+    const char *repository; /* set if the project is a part of one, and needs the rest */
+    const char *side_env;   /* has the build requirements that the user's environment lacks */
+    struct strlist env;     /* for the backend, beside the search paths */
+    struct strlist program_dirs;
+    struct strlist config_settings;
+};
+
+/* survey.c */
+struct survey foreign_survey(struct arena *a, const struct cell *cell);
+
+/* copy.c */
+/* Whether a file or folder of the project is left over from builds, and no source. */
+bool foreign_is_leftover(struct arena *a, const struct cell *cell, const char *relative,
+                         bool is_dir);
+/* Decides where the copy goes, and makes it a root of the session, which has yet to begin. */
+void foreign_place_sources(struct arena *a, struct foreign_job *job);
+struct error *foreign_copy_sources(struct arena *a, struct foreign_job *job);
+/* Keeps times, and links that stay in the tree. */
+struct error *foreign_copy_tree(struct arena *a, const char *from, const char *to);
+
+/* git.c */
+/* The top of the repository that has `dir` in it, or NULL. */
+const char *foreign_repository_of(struct arena *a, const char *dir);
+/* Makes `to` a `.git` folder that borrows the objects behind `from` and shares nothing else, so
+ * that no git command in the copy can change the user's repository. */
+struct error *foreign_copy_git(struct arena *a, const char *from, const char *to);
+
+/* requirements.c */
+/* Sets `side_env` if the environment does not meet them all. */
+struct error *foreign_provide(struct arena *a, struct foreign_job *job,
+                              const struct strlist *requirements);
+char *foreign_side_packages(struct arena *a, const struct foreign_job *job);
+
+/* toolkit.c */
+/* Lays out `root` as scripts expect a toolkit to be, from links into the real one. It lacks nvcc.
+ */
+struct error *foreign_mirror_toolkit(struct arena *a, struct cell *cell,
+                                     const struct strlist *library_dirs, const char *root);
+
+/* compilers.c */
+/* Writes the wrappers, and adds the variables that lead each build system to them. */
+struct error *foreign_set_compilers(struct arena *a, struct foreign_job *job);
+
+/* hooks.c */
+/* Meets the backend's requirements and calls `build_KIND`, for "wheel" or "sdist". */
+struct error *foreign_call_backend(struct arena *a, struct foreign_job *job, const char *kind,
+                                   const char *out_dir, const char **product);
+
+/* coverage.c */
+/* Reports GPU code that was asked for and is not in the wheel. */
+struct error *foreign_check_gpu_code(struct arena *a, const struct foreign_job *job,
+                                     const char *wheel);
+
+#endif

@@ -1,0 +1,101 @@
+/* The toolkit has to be chosen before the backend starts, so its needs are read from its files. */
+#include "build/foreign/job.h"
+
+#include "base/fs.h"
+#include "base/path.h"
+#include "project/requirement.h"
+
+#include <string.h>
+
+/* Patterns for paths in the project. */
+static const char *const build_scripts[] = {
+    "*.py",
+    "setup.cfg",
+    "pyproject.toml",
+    "**/CMakeLists.txt",
+    "**/*.cmake",
+    "**/meson.build",
+    "**/Makefile",
+    "*build*/**/*.py",
+    "*/*build*.py",
+    "*/*setup*.py",
+    NULL,
+};
+static const char *const top_scripts[] = {"setup.py",       "setup.cfg",   "pyproject.toml",
+                                          "CMakeLists.txt", "meson.build", NULL};
+
+/* Words are in lower case. */
+static const struct clue {
+    size_t finding; /* a flag in `struct survey` */
+    const char *const *files;
+    const char *words[12];
+} clues[] = {
+    {offsetof(struct survey, mentions_torch),
+     build_scripts,
+     {"torch.utils", "cpp_extension", "find_package(torch"}},
+    {offsetof(struct survey, mentions_torch), top_scripts, {"import torch", "from torch"}},
+    {offsetof(struct survey, mentions_cuda),
+     build_scripts,
+     {"nvcc", "cudaextension", "cuda_home", "cuda_path", "cudatoolkit", "find_package(cuda",
+      "cmake_cuda", "'cuda'"}},
+    {offsetof(struct survey, reads_repository),
+     top_scripts,
+     {"../", "/..", "\"..\"", "'..'", "parent.parent", "parents[", "scm", "vcs", "versioneer",
+      "\"git", "'git"}},
+    {offsetof(struct survey, has_setup_requires), build_scripts, {"setup_requires"}},
+};
+
+struct walk {
+    struct arena *arena;
+    const struct cell *cell;
+};
+
+static bool skip(void *context, const char *relative, bool is_dir) {
+    const struct walk *walk = context;
+    return path_base(relative)[0] == '.' ||
+           foreign_is_leftover(walk->arena, walk->cell, relative, is_dir);
+}
+
+static bool matches_any(const char *const *patterns, const char *path) {
+    while (*patterns && !path_matches(*patterns, path))
+        patterns++;
+    return *patterns != NULL;
+}
+
+static void read_script(const char *dir, const char *relative, struct survey *survey,
+                        bool *names_cuda) {
+    struct arena scratch = {0};
+    const char *text = fs_try_read(&scratch, path_join(&scratch, dir, relative));
+    text = str_lower(&scratch, text ? text : "");
+    for (size_t i = 0; i < ARRAY_LEN(clues); i++) {
+        if (!matches_any(clues[i].files, relative))
+            continue;
+        for (const char *const *word = clues[i].words; *word; word++)
+            if (strstr(text, *word))
+                *(bool *)((char *)survey + clues[i].finding) = true;
+    }
+    *names_cuda |= strstr(text, "cuda") || strstr(text, ".cu");
+    arena_free(&scratch);
+}
+
+struct survey foreign_survey(struct arena *a, const struct cell *cell) {
+    const struct project *project = cell->project;
+    struct survey survey = {0};
+    const struct strlist *requirements = &project->build_system.requirements;
+    for (size_t i = 0; i < requirements->count; i++)
+        survey.requires_torch |= requirement_names(a, requirements->items[i], "torch");
+
+    struct walk walk = {a, cell};
+    struct strlist files = {0};
+    /* Copying the project reports what cannot be read. */
+    (void)fs_walk(a, project->dir, skip, &walk, &files);
+    bool names_cuda = false;
+    for (size_t i = 0; i < files.count; i++) {
+        survey.has_cuda_sources |= str_ends(files.items[i], ".cu");
+        if (matches_any(build_scripts, files.items[i]))
+            read_script(project->dir, files.items[i], &survey, &names_cuda);
+    }
+    /* Beside `.cu` files, the bare word is evidence enough. */
+    survey.mentions_cuda |= survey.has_cuda_sources && names_cuda;
+    return survey;
+}

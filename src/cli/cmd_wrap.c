@@ -1,0 +1,37 @@
+#include "base/os/os.h"
+#include "build/foreign/wrap.h"
+#include "cli/command.h"
+
+static struct error *run_wrap(struct arena *a, struct invocation *call) {
+    struct strlist command =
+        wrap_command(a, call->options, os_own_path(a), os_cwd(a), &call->operands);
+    os_set_env(WRAPPED_VARIABLE, "1");
+    return os_become(a, &command);
+}
+
+static const struct option_spec option_specs[] = {
+    {"stand-in", 0, OPTION_LIST, offsetof(struct wrap_settings, stand_ins), "PATH",
+     "A path to replace in the arguments"},
+    {"original", 0, OPTION_LIST, offsetof(struct wrap_settings, originals), "PATH",
+     "What replaces it"},
+    {"include-dir", 0, OPTION_LIST, offsetof(struct wrap_settings, include_dirs), "DIR",
+     "A folder of headers for each compile"},
+    {"host-compiler", 0, OPTION_TEXT, offsetof(struct wrap_settings, host_compiler), "EXE",
+     "nvcc's default host compiler"},
+    {"arch-flag", 0, OPTION_LIST, offsetof(struct wrap_settings, arch_flags), "FLAG",
+     "nvcc's default architectures"},
+    {0},
+};
+
+const struct command command_wrap = {
+    .name = "wrap",
+    .operands = "-- COMPILER ARGS...",
+    .summary = "Stand in for a compiler of another backend's build",
+    .options = option_specs,
+    .options_size = sizeof(struct wrap_settings),
+    .min_operands = 1,
+    .max_operands = ANY_NUMBER,
+    .wraps_command = true,
+    .hidden = true,
+    .run = run_wrap,
+};
