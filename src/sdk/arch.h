@@ -24,6 +24,9 @@ struct error *sdk_cuda_archs(struct sdk *sdk, const struct arch_list **out);
 /* This build's AMD targets: "gfx90a:xnack+". */
 struct error *sdk_hip_archs(struct sdk *sdk, const struct strlist **out);
 
+/* The items of a list, whichever separators it uses. */
+struct strlist arch_items(struct arena *a, const char *text);
+enum backend arch_vendor(struct arena *a, const char *item);
 /* Items that start with `gfx` or `dav-` are another vendor's, and are passed over. With
  * `cmake_rules`, a bare `86` means PTX as well, as it does in `CUDAARCHS`. */
 struct error *arch_parse(struct arena *a, const char *text, const struct cuda *cuda,

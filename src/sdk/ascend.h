@@ -12,5 +12,7 @@ struct ascend {
 };
 
 struct error *sdk_ascend(struct sdk *sdk, const struct ascend **out);
+/* What `--npu-arch` gets: "dav-2201". */
+const char *sdk_ascend_arch(struct sdk *sdk);
 
 #endif

@@ -42,8 +42,13 @@ struct cuda_survey {
 /* Every toolkit on this machine, in search order. The store's are `HOME/toolkits/cuda-*`. */
 void cuda_survey(struct sdk *sdk, struct cuda_survey *out);
 
+/* Why a toolkit will not do for this build, or NULL if it will. */
+const char *cuda_misfit(struct sdk *sdk, const struct cuda *cuda);
+
 /* A folder in which the linker finds `libcuda.so`: the toolkit's stubs, else one that is made in
  * the cache folder from the toolkit's `cuda.h`. */
 struct error *cuda_driver_stub_dir(struct sdk *sdk, const char **out);
+/* The same for `libnvidia-ml.so`, given the path of `nvml.h`. */
+struct error *cuda_nvml_stub_dir(struct sdk *sdk, const char *header, const char **out);
 
 #endif

@@ -20,6 +20,7 @@ struct python {
     /* Where packages are looked for, in order. Under build isolation the folders of the
      * environment being installed into come first. */
     struct strlist site_dirs;
+    struct strlist own_site_dirs; /* those that this interpreter itself imports from */
     bool isolated;
     const char *target_executable; /* that environment's interpreter, or NULL */
 };
@@ -27,12 +28,17 @@ struct python {
 struct error *sdk_python(struct sdk *sdk, const struct python **out);
 /* Asks one interpreter about itself. Knows nothing of build isolation. */
 struct error *python_open(struct arena *a, const char *program, struct python *out);
+/* The same with changes to its environment, as in `struct os_command`. */
+struct error *python_describe(struct arena *a, const char *program, const struct strlist *env,
+                              struct python *out);
 
 /* The first `SITE/relative` that exists, or NULL. `site` may be NULL. */
 const char *python_find(struct arena *a, const struct python *python, const char *relative,
                         const char **site);
 /* The installed version of a distribution, or NULL. */
 const char *python_package_version(struct arena *a, const struct python *python, const char *name);
+/* The same in one folder. */
+const char *site_package_version(struct arena *a, const char *site_dir, const char *name);
 
 /* How a module is named, tagged and compiled. */
 struct python_abi {

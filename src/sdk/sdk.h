@@ -39,6 +39,8 @@ struct sdk {
     const char *arch;      /* from a flag or config settings: beats the variables */
     const char *file_arch; /* from pyproject.toml: the variables beat it */
     bool ignore_arch_variables;
+    /* The output is a program or a plain library, so only `torch:python` brings Python. */
+    bool without_python;
     enum torch_source torch_source;
     const char *libtorch; /* a root, with `TORCH_FROM_LIBTORCH` */
     const char *work_dir; /* for probe projects; NULL for the cache folder */

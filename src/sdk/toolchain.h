@@ -35,6 +35,17 @@ struct error *sdk_cxx_compiler(struct sdk *sdk, const struct compiler **out);
 /* One that this build's nvcc accepts: the C++ compiler if it can be. */
 struct error *sdk_cuda_host_compiler(struct sdk *sdk, const struct compiler **out);
 
+/* Identifies a command such as `g++` or `ccache g++ -m64`. */
+struct error *compiler_open(struct arena *a, const char *command, enum language language,
+                            struct compiler *out);
+char *compiler_text(struct arena *a, const struct compiler *compiler); /* "gcc 12.2.0" */
+/* The C++ compilers that are installed: the usual names, then the numbered ones, newest first. */
+struct strlist compiler_candidates(struct arena *a);
+
+/* The `-ccbin` that nvcc gets from its own variables, which a second one would clash with; or
+ * NULL. */
+const char *ambient_ccbin(struct arena *a);
+
 /* Adds the compiler and the flags that only discovery can know: nvcc's `-ccbin` and `-gencode`,
  * hipcc's `-x hip` and `--offload-arch`, bisheng's `--npu-arch`. The caller adds optimisation,
  * `-fPIC`, the usage, the user's flags and `-c SOURCE -o OBJECT`. All take `-MD -MF FILE`.

@@ -28,5 +28,7 @@ bool sdk_has_torch(struct sdk *sdk);
 struct error *torch_open(struct arena *a, const char *root, struct torch *out);
 /* Whether `library_dir` has the shared or static library `name` ("torch_cuda"). */
 bool torch_has_library(struct arena *a, const struct torch *torch, const char *name);
+/* The defines that make pybind11 share its types with this torch; none from 2.9 on. */
+void torch_pybind11_defines(struct arena *a, const struct torch *torch, struct strlist *defines);
 
 #endif

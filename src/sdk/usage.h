@@ -21,6 +21,8 @@ struct usage {
      * finds what to bundle, and the search path of a program or an in-place build. */
     struct strlist local_runtime_dirs;
 
+    struct strlist cmake_defines; /* `Boost_DIR=...`: makes a CMake step find the same packages */
+
     bool torch;  /* the caller adds `TORCH_EXTENSION_NAME` */
     bool cuda;   /* the CUDA runtime is linked */
     bool rocm;   /* the HIP runtime is linked */

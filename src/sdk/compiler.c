@@ -1,0 +1,267 @@
+/* The host's C and C++ compilers, and the one that nvcc is given. */
+#include "sdk/toolchain.h"
+
+#include "base/fs.h"
+#include "base/path.h"
+#include "base/report.h"
+#include "base/run.h"
+#include "sdk/cuda.h"
+#include "sdk/found.h"
+#include "sdk/probe.h"
+
+#include <string.h>
+
+enum { OLDEST_GCC = 6, OLDEST_CLANG = 7 };
+
+static bool is_launcher(const char *path) {
+    return str_in(path_base(path), ARGV("ccache", "sccache", "distcc", "icecc"));
+}
+
+static bool is_disguised_launcher(struct arena *a, const char *path) {
+    const char *real = os_real_path(a, path);
+    return real && is_launcher(real);
+}
+
+/* The program, or the one that a launcher under its name would go on to run. */
+static const char *real_program(struct arena *a, const char *name) {
+    if (strchr(name, '/') && !is_disguised_launcher(a, name))
+        return fs_is_file(name) ? fs_absolute(a, name) : NULL;
+    struct strlist programs = programs_on_path(a, path_base(name));
+    for (size_t i = 0; i < programs.count; i++)
+        if (!is_disguised_launcher(a, programs.items[i]))
+            return programs.items[i];
+    return NULL;
+}
+
+static bool macro_version(struct arena *a, const char *macros, const char *const *names,
+                          struct release *out) {
+    struct strlist numbers = {0};
+    for (; *names; names++) {
+        const char *number = line_after(a, macros, str_printf(a, "#define %s ", *names));
+        if (!number)
+            break;
+        strlist_add(a, &numbers, number);
+    }
+    return release_parse(strlist_join(a, &numbers, "."), out);
+}
+
+/* Predefined macros tell the truth where a name (`c++`) or a vendor's banner does not. */
+static struct error *identify(struct arena *a, enum language language, struct compiler *compiler) {
+    const char *macros;
+    TRY(probe_argv(
+        a,
+        ARGV(compiler->path, "-dM", "-E", "-x", language == LANGUAGE_C ? "c" : "c++", "/dev/null"),
+        &macros));
+    compiler->family = COMPILER_CLANG;
+    if (macro_version(a, macros, ARGV("__clang_major__", "__clang_minor__", "__clang_patchlevel__"),
+                      &compiler->version))
+        return NULL;
+    compiler->family = COMPILER_GCC;
+    if (macro_version(a, macros, ARGV("__GNUC__", "__GNUC_MINOR__", "__GNUC_PATCHLEVEL__"),
+                      &compiler->version))
+        return NULL;
+    return error_new(a, "`%s` is neither gcc nor clang", compiler->path);
+}
+
+struct error *compiler_open(struct arena *a, const char *command, enum language language,
+                            struct compiler *out) {
+    *out = (struct compiler){0};
+    struct strlist words = {0};
+    if (strchr(command, '/') && fs_is_file(command))
+        strlist_add(a, &words, command);
+    else if (!shell_split(a, command, &words) || words.count == 0)
+        return error_new(a, "`%s` is not a command", command);
+    size_t first = words.count > 1 && is_launcher(words.items[0]) ? 1 : 0;
+    out->path = real_program(a, words.items[first]);
+    if (!out->path)
+        return error_new(a, "there is no program `%s`", words.items[first]);
+    strlist_add_array(a, &out->flags, words.items + first + 1);
+    return identify(a, language, out);
+}
+
+char *compiler_text(struct arena *a, const struct compiler *compiler) {
+    return str_printf(a, "%s %s", compiler->family == COMPILER_GCC ? "gcc" : "clang",
+                      release_text(a, compiler->version));
+}
+
+static struct error *find_compiler(struct arena *a, enum language language, struct compiler *out) {
+    bool is_c = language == LANGUAGE_C;
+    const char *variable = is_c ? "CC" : "CXX";
+    if (os_env(variable)) {
+        struct error *err = compiler_open(a, os_env(variable), language, out);
+        out->origin = str_printf(a, "`%s`", variable);
+        return error_hint(a,
+                          error_wrap(a, err, "cannot use the compiler that `%s` names", variable),
+                          "correct `%s`, or unset it", variable);
+    }
+    const char *const *names = is_c ? ARGV("cc", "gcc", "clang") : ARGV("c++", "g++", "clang++");
+    struct error *first_fault = NULL;
+    for (; *names; names++) {
+        struct error *err = compiler_open(a, *names, language, out);
+        out->origin = "`PATH`";
+        if (!err)
+            return NULL;
+        first_fault = first_fault ? first_fault : err;
+    }
+    return error_hint(a, error_wrap(a, first_fault, "no %s compiler was found", is_c ? "C" : "C++"),
+                      "install one (`apt install g++`, `dnf install gcc-c++`), or set `%s`",
+                      variable);
+}
+
+static struct error *find_once(struct arena *a, enum language language,
+                               const struct compiler **kept, const struct compiler **out) {
+    if (!*kept) {
+        struct compiler *compiler = ARENA_NEW(a, struct compiler);
+        TRY(find_compiler(a, language, compiler));
+        *kept = compiler;
+    }
+    *out = *kept;
+    return NULL;
+}
+
+struct error *sdk_c_compiler(struct sdk *sdk, const struct compiler **out) {
+    return find_once(sdk->arena, LANGUAGE_C, &sdk_found(sdk)->c_compiler, out);
+}
+
+struct error *sdk_cxx_compiler(struct sdk *sdk, const struct compiler **out) {
+    return find_once(sdk->arena, LANGUAGE_CXX, &sdk_found(sdk)->cxx_compiler, out);
+}
+
+static void add_programs(struct arena *a, struct strlist *out, const char *name) {
+    const char *program = real_program(a, name);
+    if (program)
+        strlist_add_unique(a, out, program);
+}
+
+struct strlist compiler_candidates(struct arena *a) {
+    enum { NEWEST_NUMBER = 30 };
+    struct strlist programs = {0};
+    add_programs(a, &programs, "g++");
+    for (unsigned number = NEWEST_NUMBER; number >= OLDEST_GCC; number--)
+        add_programs(a, &programs, str_printf(a, "g++-%u", number));
+    struct strlist toolsets = newest_first(a, system_path(a, "/"), "opt/rh/*/root/usr/bin/g++");
+    strlist_extend(a, &programs, &toolsets);
+    add_programs(a, &programs, "clang++");
+    for (unsigned number = NEWEST_NUMBER; number >= OLDEST_CLANG; number--)
+        add_programs(a, &programs, str_printf(a, "clang++-%u", number));
+    return programs;
+}
+
+/* The flags that nvcc takes from the environment. */
+static struct strlist ambient_nvcc_flags(struct arena *a) {
+    static const char *const variables[] = {"NVCC_PREPEND_FLAGS", "NVCC_APPEND_FLAGS"};
+    struct strlist flags = {0};
+    for (size_t i = 0; i < ARRAY_LEN(variables); i++)
+        if (os_env(variables[i]))
+            shell_split(a, os_env(variables[i]), &flags);
+    return flags;
+}
+
+const char *ambient_ccbin(struct arena *a) {
+    struct strlist flags = ambient_nvcc_flags(a);
+    const char *value = NULL;
+    for (size_t i = 0; i < flags.count; i++) {
+        const char *rest = str_after(flags.items[i], "-ccbin");
+        rest = rest ? rest : str_after(flags.items[i], "--compiler-bindir");
+        if (rest)
+            value = *rest == '=' ? rest + 1 : flags.items[i + 1];
+    }
+    return value;
+}
+
+static bool is_accepted(struct arena *a, const struct cuda *cuda, const struct compiler *compiler) {
+    struct strlist flags = ambient_nvcc_flags(a);
+    if (strlist_has(&flags, "-allow-unsupported-compiler") ||
+        strlist_has(&flags, "--allow-unsupported-compiler"))
+        return true;
+    bool is_gcc = compiler->family == COMPILER_GCC;
+    unsigned newest = is_gcc ? cuda->max_gcc : cuda->max_clang, major = compiler->version.major;
+    return major >= (is_gcc ? OLDEST_GCC : OLDEST_CLANG) && (!newest || major <= newest);
+}
+
+static const char *refusal(struct arena *a, const struct cuda *cuda, const struct compiler *host) {
+    return str_printf(a, "CUDA %s takes gcc up to %u and clang up to %u, and `%s` is %s",
+                      release_minor_text(a, cuda->version), cuda->max_gcc, cuda->max_clang,
+                      host->path, compiler_text(a, host));
+}
+
+static struct error *advise(struct arena *a, struct error *err, const struct cuda *cuda) {
+    return error_hint(a, err,
+                      "install one that it takes (`apt install g++-%u`, `conda install gxx=%u`), "
+                      "or at your own risk set `NVCC_APPEND_FLAGS=-allow-unsupported-compiler`",
+                      cuda->max_gcc, cuda->max_gcc);
+}
+
+/* nvcc takes a folder in place of a program. */
+static struct error *open_ccbin(struct arena *a, const char *ccbin, struct compiler *out) {
+    const char *program =
+        strchr(ccbin, '/') && fs_is_dir(ccbin) ? path_join(a, ccbin, "g++") : ccbin;
+    return compiler_open(a, program, LANGUAGE_CXX, out);
+}
+
+/* Leaves `out->path` NULL if the user named none. */
+static struct error *named_host(struct arena *a, const struct cuda *cuda, struct compiler *out) {
+    const struct {
+        const char *origin, *value;
+    } sources[] = {
+        {"`-ccbin` in `NVCC_PREPEND_FLAGS` or `NVCC_APPEND_FLAGS`", ambient_ccbin(a)},
+        {"`CUDAHOSTCXX`", os_env("CUDAHOSTCXX")},
+        {"`NVCC_CCBIN`", os_env("NVCC_CCBIN")},
+    };
+    for (size_t i = 0; i < ARRAY_LEN(sources); i++) {
+        if (!sources[i].value)
+            continue;
+        struct error *err = open_ccbin(a, sources[i].value, out);
+        if (!err && !is_accepted(a, cuda, out))
+            err = advise(a, error_new(a, "%s", refusal(a, cuda, out)), cuda);
+        out->origin = sources[i].origin;
+        return error_wrap(a, err, "nvcc cannot use the host compiler from %s", out->origin);
+    }
+    return NULL;
+}
+
+static bool try_host(struct arena *a, const struct cuda *cuda, const char *program,
+                     const char *origin, struct compiler *out) {
+    if (!program || open_ccbin(a, program, out))
+        return false;
+    out->origin = origin;
+    return is_accepted(a, cuda, out);
+}
+
+static struct error *find_host(struct sdk *sdk, const struct cuda *cuda, struct compiler *out) {
+    struct arena *a = sdk->arena;
+    TRY(named_host(a, cuda, out));
+    if (out->path || try_host(a, cuda, cuda->wrapper_ccbin, "nvcc's wrapper script", out))
+        return NULL;
+    const struct compiler *cxx;
+    TRY(sdk_cxx_compiler(sdk, &cxx));
+    *out = *cxx;
+    if (is_accepted(a, cuda, cxx))
+        return NULL;
+
+    /* Debian and conda put a suitable compiler beside nvcc. */
+    struct strlist others = newest_first(a, path_dir(a, cuda->nvcc), "*g++");
+    struct strlist installed = compiler_candidates(a);
+    strlist_extend(a, &others, &installed);
+    for (size_t i = 0; i < others.count; i++) {
+        if (try_host(a, cuda, others.items[i], "the compilers that nvcc takes", out)) {
+            report_note("giving nvcc `%s` (%s): %s", out->path, compiler_text(a, out),
+                        refusal(a, cuda, cxx));
+            return NULL;
+        }
+    }
+    return advise(a, error_new(a, "no host compiler suits nvcc: %s", refusal(a, cuda, cxx)), cuda);
+}
+
+struct error *sdk_cuda_host_compiler(struct sdk *sdk, const struct compiler **out) {
+    struct sdk_found *found = sdk_found(sdk);
+    if (!found->cuda_host_compiler) {
+        const struct cuda *cuda;
+        struct compiler *host = ARENA_NEW(sdk->arena, struct compiler);
+        TRY(sdk_cuda(sdk, &cuda));
+        TRY(find_host(sdk, cuda, host));
+        found->cuda_host_compiler = host;
+    }
+    *out = found->cuda_host_compiler;
+    return NULL;
+}

@@ -1,0 +1,116 @@
+/* The places where toolkits are looked for. */
+#include "sdk/cuda.h"
+
+#include "base/dirs.h"
+#include "base/fs.h"
+#include "base/path.h"
+#include "sdk/found.h"
+#include "sdk/python.h"
+
+#include <string.h>
+
+struct search {
+    struct sdk *sdk;
+    struct cuda_survey *survey;
+    const char *origin;
+};
+
+static bool is_known(const struct cuda_survey *survey, const struct cuda_candidate *candidate) {
+    for (size_t i = 0; candidate->cuda.nvcc && i < survey->count; i++)
+        if (str_eq(survey->items[i].cuda.nvcc, candidate->cuda.nvcc))
+            return true;
+    return false;
+}
+
+static void consider(struct search *search, const char *path, bool is_explicit) {
+    struct arena *a = search->sdk->arena;
+    struct cuda_candidate candidate = {path, search->origin, is_explicit, NULL, {0}};
+    candidate.fault = cuda_open(a, path, &candidate.cuda);
+    candidate.cuda.origin = search->origin;
+    if (candidate.fault && is_explicit && strchr(path, os_path_list_separator()))
+        candidate.fault = error_new(a, "it must be one folder, not a list with `%c` in it",
+                                    os_path_list_separator());
+    if (!is_known(search->survey, &candidate))
+        *VEC_ADD(a, search->survey) = candidate;
+}
+
+static void consider_roots(struct search *search, const struct strlist *roots) {
+    for (size_t i = 0; i < roots->count; i++)
+        if (fs_is_file(path_join(search->sdk->arena, roots->items[i], "bin/nvcc")))
+            consider(search, roots->items[i], false);
+}
+
+static void in_variable(struct search *search, const char *name) {
+    if (os_env(name))
+        consider(search, os_env(name), true);
+}
+
+static void in_program_variable(struct search *search, const char *name) {
+    const char *program = os_env(name) ? fs_which(search->sdk->arena, os_env(name)) : NULL;
+    if (program)
+        consider(search, program, true);
+    else
+        in_variable(search, name);
+}
+
+static void in_site_packages(struct search *search, const char *pattern) {
+    const struct python *python = sdk_optional_python(search->sdk);
+    for (size_t i = 0; python && i < python->site_dirs.count; i++) {
+        struct strlist roots =
+            newest_first(search->sdk->arena, python->site_dirs.items[i], pattern);
+        consider_roots(search, &roots);
+    }
+}
+
+static void in_prefixes(struct search *search, const char *marker) {
+    struct strlist prefixes = sdk_prefixes(search->sdk), roots = {0};
+    for (size_t i = 0; i < prefixes.count; i++)
+        if (fs_exists(path_join(search->sdk->arena, prefixes.items[i], marker)))
+            strlist_add(search->sdk->arena, &roots, prefixes.items[i]);
+    consider_roots(search, &roots);
+}
+
+static void on_path(struct search *search, const char *name) {
+    struct strlist programs = programs_on_path(search->sdk->arena, name);
+    for (size_t i = 0; i < programs.count; i++)
+        consider(search, programs.items[i], false);
+}
+
+static void in_system(struct search *search, const char *pattern) {
+    struct arena *a = search->sdk->arena;
+    struct strlist roots = newest_first(a, system_path(a, "/"), pattern);
+    consider_roots(search, &roots);
+}
+
+static void in_store(struct search *search, const char *pattern) {
+    struct strlist roots = newest_first(search->sdk->arena, dirs_home(search->sdk->arena), pattern);
+    consider_roots(search, &roots);
+}
+
+static const struct {
+    const char *origin;
+    void (*look)(struct search *search, const char *what);
+    const char *what;
+} places[] = {
+    {"`CUDA_HOME`", in_variable, "CUDA_HOME"},
+    {"`CUDA_PATH`", in_variable, "CUDA_PATH"},
+    {"`CUDAToolkit_ROOT`", in_variable, "CUDAToolkit_ROOT"},
+    {"`CUDACXX`", in_program_variable, "CUDACXX"},
+    {"Python's packages", in_site_packages, "nvidia/cu[0-9]*"},
+    {"the conda environment", in_prefixes, "conda-meta"},
+    {"`PATH`", on_path, "nvcc"},
+    {"`/usr/local/cuda`", in_system, "usr/local/cuda"},
+    {"`/usr/local/cuda-*`", in_system, "usr/local/cuda-*"},
+    {"`/opt/cuda*`", in_system, "opt/cuda*"},
+    {"`/usr/lib/nvidia-cuda-toolkit`", in_system, "usr/lib/nvidia-cuda-toolkit"},
+    {"the HPC SDK", in_system, "opt/nvidia/hpc_sdk/Linux_*/*/cuda/[0-9]*"},
+    {"warpwheel's store", in_store, "toolkits/cuda-*"},
+};
+
+void cuda_survey(struct sdk *sdk, struct cuda_survey *out) {
+    *out = (struct cuda_survey){0};
+    for (size_t i = 0; i < ARRAY_LEN(places); i++) {
+        strlist_add(sdk->arena, &out->looked_in, places[i].origin);
+        places[i].look(&(struct search){sdk, out, places[i].origin}, places[i].what);
+    }
+}

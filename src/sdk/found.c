@@ -1,0 +1,161 @@
+#include "sdk/found.h"
+
+#include "base/fs.h"
+#include "base/path.h"
+#include "base/report.h"
+#include "sdk/python.h"
+#include "sdk/torch.h"
+
+#include <ctype.h>
+#include <stdlib.h>
+#include <string.h>
+
+struct sdk_found *sdk_found(struct sdk *sdk) {
+    if (!sdk->found)
+        sdk->found = ARENA_NEW(sdk->arena, struct sdk_found);
+    return sdk->found;
+}
+
+void sdk_warn_once(struct sdk *sdk, const char *text) {
+    struct strlist *warned = &sdk_found(sdk)->warned;
+    if (strlist_has(warned, text))
+        return;
+    strlist_add(sdk->arena, warned, text);
+    report_warning("%s", text);
+}
+
+const struct python *sdk_optional_python(struct sdk *sdk) {
+    const struct python *python = NULL;
+    return sdk_python(sdk, &python) ? NULL : python;
+}
+
+const struct torch *sdk_torch_to_match(struct sdk *sdk) {
+    const struct torch *torch = NULL;
+    return !sdk->match_torch || sdk_torch(sdk, &torch) ? NULL : torch;
+}
+
+void sdk_add_range(struct sdk *sdk, enum backend backend, const char *range) {
+    if (!range)
+        return;
+    struct arena *a = sdk->arena;
+    struct strlist clauses = str_split(a, sdk->ranges[backend] ? sdk->ranges[backend] : "", ",");
+    struct strlist more = str_split(a, range, ",");
+    for (size_t i = 0; i < more.count; i++)
+        strlist_add_unique(a, &clauses, str_trim(a, more.items[i]));
+    sdk->ranges[backend] = strlist_join(a, &clauses, ",");
+}
+
+struct strlist sdk_prefixes(struct sdk *sdk) {
+    struct arena *a = sdk->arena;
+    struct strlist prefixes = {0};
+    const struct python *python = sdk_optional_python(sdk);
+    if (python && python->target_executable)
+        strlist_add(a, &prefixes, path_dir(a, path_dir(a, python->target_executable)));
+    else if (python)
+        strlist_add(a, &prefixes, python->prefix);
+    if (python && fs_is_dir(path_join(a, python->base_prefix, "conda-meta")))
+        strlist_add_unique(a, &prefixes, python->base_prefix);
+    if (os_env("CONDA_PREFIX"))
+        strlist_add_unique(a, &prefixes, os_env("CONDA_PREFIX"));
+    return prefixes;
+}
+
+const char *system_path(struct arena *a, const char *path) {
+    const char *root = os_env("WARPWHEEL_SYSTEM_ROOT");
+    return root ? fs_absolute(a, str_printf(a, "%s/%s", root, path)) : path;
+}
+
+static int compare_newest_first(const void *left_item, const void *right_item) {
+    const char *left = *(const char *const *)left_item, *right = *(const char *const *)right_item;
+    while (*left && *right) {
+        if (isdigit((unsigned char)*left) && isdigit((unsigned char)*right)) {
+            char *left_end, *right_end;
+            unsigned long left_number = strtoul(left, &left_end, 10);
+            unsigned long right_number = strtoul(right, &right_end, 10);
+            if (left_number != right_number)
+                return left_number > right_number ? -1 : 1;
+            left = left_end;
+            right = right_end;
+        } else if (*left == *right) {
+            left++;
+            right++;
+        } else {
+            break;
+        }
+    }
+    return (unsigned char)*left - (unsigned char)*right;
+}
+
+struct strlist newest_first(struct arena *a, const char *dir, const char *pattern) {
+    struct strlist paths = fs_glob(a, dir, pattern);
+    for (size_t i = 0; i < paths.count; i++)
+        paths.items[i] = path_join(a, dir, paths.items[i]);
+    if (paths.count > 1)
+        qsort((void *)paths.items, paths.count, sizeof *paths.items, compare_newest_first);
+    return paths;
+}
+
+struct strlist programs_on_path(struct arena *a, const char *name) {
+    const char separator[] = {os_path_list_separator(), 0};
+    struct strlist dirs = str_split(a, os_env("PATH") ? os_env("PATH") : "", separator);
+    struct strlist programs = {0};
+    for (size_t i = 0; i < dirs.count; i++) {
+        const char *path = path_join(a, dirs.items[i], name);
+        struct os_stat stat = os_stat(path);
+        if (stat.kind == OS_FILE && stat.executable)
+            strlist_add_unique(a, &programs, fs_absolute(a, path));
+    }
+    return programs;
+}
+
+const char *first_existing(struct arena *a, const char *dir, const char *const *names) {
+    for (; *names; names++) {
+        const char *path = path_join(a, dir, *names);
+        if (fs_exists(path))
+            return path;
+    }
+    return NULL;
+}
+
+bool is_script(struct arena *a, const char *path) {
+    struct os_file file = {0};
+    char start[3] = "";
+    if (!os_open(a, path, OS_READ, &file))
+        (void)os_read_at(a, &file, 0, start, 2);
+    os_close(&file);
+    return str_eq(start, "#!");
+}
+
+bool is_system_dir(const char *dir) {
+    static const char *const patterns[] = {
+        "/usr/include", "/usr/include/*-linux-gnu", "/usr/lib",         "/usr/lib64", "/lib",
+        "/lib64",       "/usr/lib/*-linux-gnu",     "/lib/*-linux-gnu",
+    };
+    for (size_t i = 0; i < ARRAY_LEN(patterns); i++)
+        if (path_matches(patterns[i], dir))
+            return true;
+    return false;
+}
+
+const char *shared_library_in(struct arena *a, const char *dir, const char *name) {
+    if (fs_is_file(str_printf(a, "%s/lib%s.so", dir, name)))
+        return name;
+    /* pip's packages have no unversioned link, so the linker needs the file's whole name. */
+    struct strlist files = newest_first(a, dir, str_printf(a, "lib%s.so.[0-9]*", name));
+    return files.count ? str_printf(a, ":%s", path_base(files.items[0])) : NULL;
+}
+
+const char *line_after(struct arena *a, const char *text, const char *prefix) {
+    for (const char *line = text; line && *line;) {
+        size_t length = strcspn(line, "\n");
+        const char *rest = str_after(line, prefix);
+        if (rest)
+            return str_trim(a, str_slice(a, rest, strcspn(rest, "\n")));
+        line += length + (line[length] == '\n');
+    }
+    return NULL;
+}
+
+char *quoted_list(struct arena *a, const struct strlist *items) {
+    return str_printf(a, "`%s`", strlist_join(a, items, "`, `"));
+}

@@ -1,0 +1,52 @@
+/* Private to this folder: what a search has found so far, and helpers that every finder needs. */
+#ifndef WARPWHEEL_SDK_FOUND_H
+#define WARPWHEEL_SDK_FOUND_H
+
+#include "sdk/sdk.h"
+
+struct sdk_found {
+    const struct python *python;
+    struct error *python_error;
+    const struct torch *torch;
+    const struct cuda *cuda;
+    const struct rocm *rocm;
+    const struct metal *metal;
+    const struct ascend *ascend;
+    const struct compiler *c_compiler, *cxx_compiler, *cuda_host_compiler;
+    const struct arch_list *cuda_archs;
+    const struct strlist *hip_archs;
+    bool expected[BACKEND_COUNT]; /* named by some `uses` */
+    struct strlist warned;
+};
+
+struct sdk_found *sdk_found(struct sdk *sdk);
+/* Several extensions may run into the same thing; the user hears of it once. */
+void sdk_warn_once(struct sdk *sdk, const char *text);
+/* The interpreter, or NULL for a search that can do without one. */
+const struct python *sdk_optional_python(struct sdk *sdk);
+/* The torch that a GPU toolkit has to suit, or NULL. */
+const struct torch *sdk_torch_to_match(struct sdk *sdk);
+/* Narrows the versions of a back end that will do. */
+void sdk_add_range(struct sdk *sdk, enum backend backend, const char *range);
+/* The prefixes in which a user installs C libraries beside Python: its own, and conda's. */
+struct strlist sdk_prefixes(struct sdk *sdk);
+
+/* A standard place such as `/opt/rocm`, moved below `WARPWHEEL_SYSTEM_ROOT` if that is set. */
+const char *system_path(struct arena *a, const char *path);
+/* The paths below `dir` that match, with higher numbers in their names first. */
+struct strlist newest_first(struct arena *a, const char *dir, const char *pattern);
+/* Every program of that name on `PATH`, in order. */
+struct strlist programs_on_path(struct arena *a, const char *name);
+/* The first `dir/name` that exists, or NULL. `names` ends with NULL. */
+const char *first_existing(struct arena *a, const char *dir, const char *const *names);
+bool is_script(struct arena *a, const char *path);
+/* Whether compilers and loaders search this folder unasked. Naming one reorders their search. */
+bool is_system_dir(const char *dir);
+/* How to link the shared library `name` from `dir`, as an item of `usage.libraries`, or NULL. */
+const char *shared_library_in(struct arena *a, const char *dir, const char *name);
+/* The rest of the first line that starts with `prefix`, trimmed; NULL if none, or for NULL text. */
+const char *line_after(struct arena *a, const char *text, const char *prefix);
+/* "`a`, `b`" */
+char *quoted_list(struct arena *a, const struct strlist *items);
+
+#endif

@@ -1,0 +1,92 @@
+#include "sdk/hipify.h"
+
+#include "base/embedded.h"
+#include "base/fs.h"
+#include "base/path.h"
+#include "base/report.h"
+#include "base/run.h"
+#include "sdk/probe.h"
+#include "sdk/python.h"
+#include "sdk/torch.h"
+
+#include <jansson.h>
+#include <stdlib.h>
+
+static json_t *absolute_paths(struct arena *a, const char *dir, const struct strlist *paths) {
+    json_t *array = json_array();
+    for (size_t i = 0; i < paths->count; i++)
+        json_array_append_new(array,
+                              json_string(fs_absolute(a, path_join(a, dir, paths->items[i]))));
+    return array;
+}
+
+static const char *job_text(struct arena *a, const struct hipify_job *job, const char *torch_root) {
+    json_t *json =
+        json_pack("{s:s, s:s, s:s, s:o, s:o}", "torch", torch_root, "project",
+                  fs_absolute(a, job->project_dir), "out", fs_absolute(a, job->out_dir), "sources",
+                  absolute_paths(a, job->project_dir, &job->sources), "include_dirs",
+                  absolute_paths(a, job->project_dir, &job->include_dirs));
+    char *text = json ? json_dumps(json, JSON_COMPACT) : NULL;
+    const char *copy = text ? str_dup(a, text) : NULL;
+    free(text);
+    json_decref(json);
+    return copy;
+}
+
+static struct strlist list_in(struct arena *a, json_t *answer, const char *key) {
+    struct strlist list = {0};
+    json_t *array = json_object_get(answer, key);
+    for (size_t i = 0; i < json_array_size(array); i++)
+        if (json_is_string(json_array_get(array, i)))
+            strlist_add(a, &list, str_dup(a, json_string_value(json_array_get(array, i))));
+    return list;
+}
+
+static struct error *apply(struct arena *a, const char *answer, struct hipify_job *job,
+                           struct strlist *watched) {
+    json_t *json = json_loads(answer, 0, NULL);
+    struct strlist sources = list_in(a, json, "sources");
+    struct strlist include_dirs = list_in(a, json, "include_dirs");
+    *watched = list_in(a, json, "watched");
+    json_decref(json);
+    if (sources.count != job->sources.count || include_dirs.count != job->include_dirs.count)
+        return error_new(a, "hipify did not account for every source");
+    job->sources = sources;
+    job->include_dirs = include_dirs;
+    return NULL;
+}
+
+struct error *hipify_run(struct sdk *sdk, struct hipify_job *job) {
+    struct arena *a = sdk->arena;
+    const struct python *python;
+    const struct torch *torch;
+    TRY(sdk_python(sdk, &python));
+    TRY(sdk_torch(sdk, &torch));
+    const char *module = path_join(a, torch->root, "utils/hipify/hipify_python.py");
+    if (!fs_is_file(module))
+        return error_hint(a, error_new(a, "the torch in `%s` has no hipify", torch->root),
+                          "build against a ROCm torch from pip, or write `.hip` sources");
+    const char *text = job_text(a, job, torch->root), *script = embedded_text("hipify_sources.py");
+    if (!text)
+        return error_new(a, "hipify needs paths that are valid UTF-8");
+
+    struct probe probe = {0};
+    STRLIST_ADD(a, &probe.key, script, text);
+    const char *answer = probe_recall(a, &probe);
+    if (answer)
+        return apply(a, answer, job, &probe.watched);
+
+    double start = os_seconds();
+    /* `-B`, because torch's folder is not ours to write bytecode into. */
+    TRY(error_wrap(a,
+                   run_argv(a, ARGV(python->executable, "-I", "-B", "-c", script, text), &answer),
+                   "torch's hipify failed"));
+    struct strlist lines = str_split(a, answer, "\r\n");
+    answer = lines.count ? lines.items[lines.count - 1] : "";
+    TRY(apply(a, answer, job, &probe.watched));
+    strlist_add(a, &probe.watched, module);
+    probe_store(a, &probe, answer);
+    report_status("Hipified", "%zu source%s in %s", job->sources.count,
+                  str_plural(job->sources.count), str_from_seconds(a, os_seconds() - start));
+    return NULL;
+}

@@ -1,0 +1,106 @@
+#include "sdk/probe.h"
+
+#include "base/dirs.h"
+#include "base/fs.h"
+#include "base/hash.h"
+#include "base/run.h"
+#include "sdk/found.h"
+
+#include <inttypes.h>
+#include <jansson.h>
+#include <stdlib.h>
+
+enum { FORMAT = 1, TIMEOUT_SECONDS = 120 };
+
+void probe_add_variables(struct arena *a, struct probe *probe, const char *const *names) {
+    for (; *names; names++)
+        strlist_addf(a, &probe->key, "%s=%s", *names, os_env(*names) ? os_env(*names) : "");
+}
+
+static const char *entry_path(struct arena *a, const struct probe *probe) {
+    struct hasher hasher;
+    hasher_start(&hasher);
+    for (size_t i = 0; i < probe->key.count; i++)
+        hasher_add_field(&hasher, probe->key.items[i]);
+    struct digest digest = hasher_finish(&hasher);
+    return str_printf(a, "%s/probes/%.32s.json", dirs_cache(a), digest_hex(a, &digest));
+}
+
+static const char *identity(struct arena *a, const char *path) {
+    struct os_stat stat = os_stat(path);
+    if (stat.kind == OS_ABSENT)
+        return "absent";
+    return str_printf(a, "%" PRIu64 " %" PRIu64 " %" PRId64 " %" PRId64, stat.inode, stat.size,
+                      stat.modified_ns, stat.changed_ns);
+}
+
+static bool is_fresh(struct arena *a, json_t *entry) {
+    json_t *watched = json_object_get(entry, "watched"), *then;
+    if (json_integer_value(json_object_get(entry, "format")) != FORMAT || !json_is_object(watched))
+        return false;
+    const char *path;
+    json_object_foreach(watched, path, then) {
+        if (!str_eq(json_string_value(then), identity(a, path)))
+            return false;
+    }
+    return true;
+}
+
+const char *probe_recall(struct arena *a, const struct probe *probe) {
+    const char *text = fs_try_read(a, entry_path(a, probe));
+    json_t *entry = text ? json_loads(text, 0, NULL) : NULL;
+    const char *answer = json_string_value(json_object_get(entry, "answer"));
+    answer = answer && is_fresh(a, entry) ? str_dup(a, answer) : NULL;
+    json_decref(entry);
+    return answer;
+}
+
+void probe_store(struct arena *a, const struct probe *probe, const char *answer) {
+    json_t *watched = json_object();
+    bool complete = true; /* JSON cannot hold a path that is not UTF-8 */
+    for (size_t i = 0; i < probe->watched.count; i++) {
+        const char *path = probe->watched.items[i];
+        complete &= json_object_set_new(watched, path, json_string(identity(a, path))) == 0;
+    }
+    json_t *entry =
+        json_pack("{s:i, s:o, s:s}", "format", FORMAT, "watched", watched, "answer", answer);
+    char *text = entry && complete ? json_dumps(entry, JSON_COMPACT) : NULL;
+    if (text)
+        (void)fs_write_text(a, entry_path(a, probe), text);
+    free(text);
+    json_decref(entry);
+}
+
+struct error *probe_run(struct arena *a, const struct strlist *argv, const char **out) {
+    struct probe probe = {0};
+    strlist_extend(a, &probe.key, argv);
+    strlist_add(a, &probe.watched, argv->items[0]);
+    /* A script hands over to whatever its surroundings select. */
+    if (is_script(a, argv->items[0]))
+        probe_add_variables(a, &probe, ARGV("PATH", "CUDA_HOME", "CONDA_PREFIX", "CC", "CXX"));
+    probe_add_variables(a, &probe, ARGV("DEVELOPER_DIR", "SDKROOT"));
+    *out = probe_recall(a, &probe);
+    if (*out)
+        return NULL;
+
+    struct os_command command = {
+        .argv = *argv, .output = OS_OUTPUT_MERGE, .timeout_seconds = TIMEOUT_SECONDS};
+    STRLIST_ADD(a, &command.env, "LC_ALL=C", "NVCC_PREPEND_FLAGS", "NVCC_APPEND_FLAGS",
+                "NVCC_CCBIN");
+    struct os_result result = {0};
+    TRY(os_run(a, &command, &result));
+    *out = strbuf_text(&result.out);
+    if (result.timed_out)
+        return error_new(a, "`%s` did not answer in %d seconds", argv->items[0], TIMEOUT_SECONDS);
+    if (result.status != 0)
+        return error_new(a, "`%s` exited with status %d%s%s", shell_join(a, argv), result.status,
+                         **out ? ": " : "", str_trim(a, *out));
+    probe_store(a, &probe, *out);
+    return NULL;
+}
+
+struct error *probe_argv(struct arena *a, const char *const *argv, const char **out) {
+    struct strlist list = {0};
+    strlist_add_array(a, &list, argv);
+    return probe_run(a, &list, out);
+}
