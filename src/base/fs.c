@@ -136,6 +136,24 @@ struct error *fs_remove_tree(struct arena *a, const char *path) {
                       "check its permissions, and that no other program is writing there");
 }
 
+struct error *scratch_dir_begin(struct arena *a, const char *parent, struct scratch_dir *out) {
+    char *path = NULL;
+    TRY(fs_make_temp_dir(a, parent, ".warpwheel", &path));
+    os_remove_on_interrupt(path);
+    out->path = path;
+    return NULL;
+}
+
+void scratch_dir_end(struct scratch_dir *dir) {
+    if (!dir->path)
+        return;
+    struct arena scratch = {0};
+    fs_remove_tree(&scratch, dir->path);
+    arena_free(&scratch);
+    os_keep_on_interrupt(dir->path);
+    dir->path = NULL;
+}
+
 struct error *outfile_begin(struct arena *a, struct outfile *out, const char *path) {
     const char *dir = path_dir(a, path);
     TRY(fs_make_dirs(a, dir));

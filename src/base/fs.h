@@ -32,6 +32,14 @@ struct error *fs_make_temp_dir(struct arena *a, const char *parent, const char *
 /* Never follows links. An absent path is fine. */
 struct error *fs_remove_tree(struct arena *a, const char *path);
 
+/* A hidden folder for one job, which Ctrl-C removes. `parent` is as for `fs_make_temp_dir`. */
+struct scratch_dir {
+    char *path;
+};
+struct error *scratch_dir_begin(struct arena *a, const char *parent, struct scratch_dir *out);
+/* Removes it with all that it holds. Does nothing if `dir` is zeroed. */
+void scratch_dir_end(struct scratch_dir *dir);
+
 /* Decides by path relative to the root; a folder that is skipped is not entered. */
 typedef bool fs_skip_fn(void *context, const char *relative, bool is_dir);
 /* Adds the files below `root`, relative to it and sorted. Links are followed, except dangling

@@ -5,6 +5,9 @@
 #define COMMANDS(ROW) \
     /* building */ \
     /* wheels */ \
+    ROW(pack) \
+    ROW(unpack) \
+    ROW(retag) \
     /* toolkits and other build systems */ \
     /* the compile engine */ \
     ROW(cache) \

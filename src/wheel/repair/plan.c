@@ -1,0 +1,230 @@
+#include "base/path.h"
+#include "wheel/repair/job.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+/* For wheels that serve many versions of Python. */
+enum { OLDEST_PYTHON = 9, NEWEST_PYTHON = 20 };
+
+/* The way between site-packages and the rest of an environment goes through `lib/python3.N`, so
+ * paths are worked out in an imaginary environment at `/`, once for each N that the wheel allows.
+ */
+struct planner {
+    struct repair_job *job;
+    struct strlist sites;
+};
+
+static struct strlist site_folders(struct arena *a, const struct wheel_name *name) {
+    struct strlist sites = {0};
+    const char *number = str_after(name->python, "cp3");
+    unsigned long first = number ? strtoul(number, NULL, 10) : OLDEST_PYTHON;
+    bool is_one_version = number && str_starts(name->abi, "cp3") && !strchr(name->abi, '.');
+    const char *flavour = is_one_version && str_ends(name->abi, "t") ? "t" : "";
+    do
+        strlist_addf(a, &sites, "/lib/python3.%lu%s/site-packages", first, flavour);
+    while (!is_one_version && first++ < NEWEST_PYTHON);
+    return sites;
+}
+
+static const char *place(struct arena *a, const char *site, const char *installed) {
+    return path_normalize(a, path_join(a, site, installed));
+}
+
+static bool reaches(struct arena *a, const struct linked *user, const char *site, const char *dir) {
+    const char *origin = path_dir(a, place(a, site, user->installed));
+    const char *wanted = place(a, site, dir);
+    for (size_t i = 0; i < user->search_path.count; i++) {
+        const char *rest = repair_after_origin(user->search_path.items[i]);
+        if (str_eq(path_normalize(a, str_printf(a, "%s%s", origin, rest)), wanted))
+            return true;
+    }
+    return false;
+}
+
+/* `dir` is relative to site-packages. */
+static struct error *add_way_to(struct arena *a, const struct planner *planner, struct linked *user,
+                                const char *dir) {
+    for (size_t i = 0; i < planner->sites.count; i++) {
+        const char *site = planner->sites.items[i];
+        if (reaches(a, user, site, dir))
+            continue;
+        const char *origin = path_dir(a, place(a, site, user->installed));
+        const char *way = path_relative(a, origin, place(a, site, dir));
+        if (strchr(way, ':'))
+            return error_new(a, "a search path cannot name `%s`, because of the colon", dir);
+        bool is_here = !*way || str_eq(way, ".");
+        strlist_add(a, &user->search_path, is_here ? "$ORIGIN" : path_join(a, "$ORIGIN", way));
+        user->sets_search_path = true;
+    }
+    return NULL;
+}
+
+static void rename_need(struct arena *a, struct linked *user, const char *from, const char *to) {
+    if (!str_eq(from, to))
+        *VEC_ADD(a, &user->renamings) = (struct renaming){from, to};
+}
+
+static struct error *link_to(struct arena *a, const struct planner *planner, struct linked *user,
+                             const char *library, const struct linked *target) {
+    rename_need(a, user, library, path_base(target->member));
+    /* RUNPATH comes after `LD_LIBRARY_PATH`, where a namesake would win; RPATH comes before. */
+    if (user->facts->runpath && user->facts->python_modules.count)
+        user->sets_search_path = true;
+    return add_way_to(a, planner, user, path_dir(a, target->installed));
+}
+
+static size_t shared_length(const char *left, const char *right) {
+    size_t length = 0;
+    while (left[length] && left[length] == right[length])
+        length++;
+    return length;
+}
+
+/* Of the wheel's own libraries that answer to a name: one that the user's search path leads to,
+ * else the nearest, so that `cu12/` and `cu13/` each keep to their own. */
+static const struct linked *find_own(struct arena *a, const struct planner *planner,
+                                     const struct linked *user, const char *name,
+                                     bool *is_reached) {
+    const struct linked *best = NULL;
+    size_t best_score = 0;
+    for (size_t i = 0; i < planner->job->binaries.count; i++) {
+        const struct linked *other = planner->job->binaries.items[i];
+        bool is_named =
+            str_eq(path_base(other->member), name) || strlist_has(&other->aliases, name);
+        if (!other->own || other == user || !(is_named || str_eq(other->facts->soname, name)))
+            continue;
+        *is_reached =
+            is_named && reaches(a, user, planner->sites.items[0], path_dir(a, other->installed));
+        if (*is_reached)
+            return other;
+        size_t score = 2 * shared_length(path_dir(a, user->installed), other->installed) + is_named;
+        if (!best || score > best_score) {
+            best = other;
+            best_score = score;
+        }
+    }
+    return best;
+}
+
+/* `libx.so.1` becomes `libx-HASH.so.1`: a process shares libraries by name, and another wheel may
+ * carry another build of the same one. */
+static struct error *unique_name(struct arena *a, const char *path, const char **out) {
+    struct digest digest;
+    TRY(hash_file(a, path, &digest));
+    const char *file = path_base(path), *ending = strstr(file, ".so");
+    if (!ending)
+        ending = file + strlen(file);
+    *out = str_printf(a, "%.*s-%.8s%s", (int)(ending - file), file, digest_hex(a, &digest), ending);
+    return NULL;
+}
+
+static struct error *bundle(struct arena *a, struct repair_job *job, const struct linked *user,
+                            const char *library, const struct linked **out) {
+    struct binary_facts *facts = ARENA_NEW(a, struct binary_facts);
+    const char *path = NULL, *name = NULL;
+    TRY(repair_locate(a, job, user, library, &path, facts));
+    TRY(unique_name(a, path, &name));
+    const char *member = str_printf(a, "%s.libs/%s", job->edit.name.distribution, name);
+    for (size_t i = 0; i < job->binaries.count; i++) {
+        *out = job->binaries.items[i];
+        if (str_eq((*out)->member, member))
+            return NULL;
+    }
+    struct linked *added = ARENA_NEW(a, struct linked);
+    *added = (struct linked){.member = member,
+                             .installed = member,
+                             .facts = facts,
+                             .outside_path = path,
+                             .soname = name};
+    *out = *VEC_ADD(a, &job->binaries) = added;
+    strlist_add(a, &job->result->bundled, member);
+    return NULL;
+}
+
+static struct provider provider_for(struct arena *a, const struct repair_job *job,
+                                    const struct binary_facts *facts, const char *library) {
+    unsigned major = facts->cuda_major ? facts->cuda_major : job->cuda_major;
+    return provider_beside(a, path_base(library), major, &facts->needed);
+}
+
+static void note_package(struct arena *a, struct repair_job *job, const char *library,
+                         struct provider provider) {
+    if (provider.dirs.count && !repair_is_excluded(job, library))
+        *VEC_ADD(a, &job->packages) = (struct package_need){path_base(library), provider};
+}
+
+static struct error *leave_to(struct arena *a, const struct planner *planner, struct linked *user,
+                              const char *library, struct provider provider) {
+    /* The interpreter has these symbols already, and many have no libpython at all. */
+    bool is_dropped = provider.kind == PROVIDER_PYTHON && user->facts->role == BINARY_LIBRARY &&
+                      !repair_is_excluded(planner->job, library);
+    rename_need(a, user, library, is_dropped ? NULL : path_base(library));
+    if (provider.kind == PROVIDER_SYSTEM)
+        strlist_add(a, &user->from_system, library);
+    note_package(a, planner->job, library, provider);
+    for (size_t i = 0; i < provider.dirs.count; i++)
+        TRY(add_way_to(a, planner, user, provider.dirs.items[i]));
+    return NULL;
+}
+
+static struct error *resolve(struct arena *a, const struct planner *planner, struct linked *user,
+                             const char *library) {
+    struct repair_job *job = planner->job;
+    struct provider provider = provider_for(a, job, user->facts, library);
+    bool is_reached = false;
+    const struct linked *target = find_own(a, planner, user, path_base(library), &is_reached);
+    /* A stray copy of one of these, such as the driver's stub, must not displace the real one. */
+    bool is_the_machines = provider.kind == PROVIDER_SYSTEM || provider.kind == PROVIDER_DRIVER;
+    if (target && (is_reached || !is_the_machines))
+        return link_to(a, planner, user, library, target);
+    if (provider.kind != PROVIDER_NONE || repair_is_excluded(job, library))
+        return leave_to(a, planner, user, library, provider);
+    TRY(bundle(a, job, user, library, &target));
+    return link_to(a, planner, user, library, target);
+}
+
+/* Only the wheel's own relative entries mean anything on another machine. */
+static void start_search_path(struct arena *a, struct linked *binary) {
+    struct strlist stored = binary_search_path(a, binary->facts);
+    for (size_t i = 0; i < stored.count; i++)
+        if (binary->own && repair_after_origin(stored.items[i]))
+            strlist_add(a, &binary->search_path, stored.items[i]);
+    const char *text = binary->facts->runpath ? binary->facts->runpath : binary->facts->rpath;
+    binary->sets_search_path = text && !str_eq(text, strlist_join(a, &binary->search_path, ":"));
+}
+
+static bool holds_file_named(const struct zip *zip, const char *name) {
+    for (size_t i = 0; i < zip->count; i++)
+        if (str_eq_nocase(path_base(zip->entries[i].name), name))
+            return true;
+    return false;
+}
+
+/* Windows binaries are not edited, but they imply requirements all the same. */
+static void note_windows_needs(struct arena *a, struct repair_job *job) {
+    const struct zip *zip = &job->edit.wheel.zip;
+    for (size_t i = 0; i < zip->count; i++) {
+        const struct binary_facts *facts = job->facts[i];
+        for (size_t j = 0; facts && facts->format == BINARY_PE && j < facts->needed.count; j++) {
+            const char *library = facts->needed.items[j];
+            struct provider provider = provider_for(a, job, facts, library);
+            if (provider.dirs.count && !holds_file_named(zip, library))
+                note_package(a, job, library, provider);
+        }
+    }
+}
+
+struct error *repair_plan(struct arena *a, struct repair_job *job) {
+    struct planner planner = {job, site_folders(a, &job->edit.name)};
+    /* The list grows as libraries are bundled. */
+    for (size_t i = 0; i < job->binaries.count; i++) {
+        struct linked *binary = job->binaries.items[i];
+        start_search_path(a, binary);
+        for (size_t j = 0; j < binary->facts->needed.count; j++)
+            TRY(resolve(a, &planner, binary, binary->facts->needed.items[j]));
+    }
+    if (!job->machine)
+        note_windows_needs(a, job);
+    return NULL;
+}

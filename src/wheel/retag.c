@@ -1,0 +1,53 @@
+#include "wheel/edit.h"
+#include "wheel/pack.h"
+
+static const char *changed_set(struct arena *a, const char *current, const char *change) {
+    if (!change)
+        return current;
+    bool adds = *change == '+', removes = *change == '-';
+    struct strlist given = str_split(a, change + (adds || removes), "."), result = {0};
+    struct strlist before = str_split(a, adds || removes ? current : "", ".");
+    for (size_t i = 0; i < before.count; i++)
+        if (!strlist_has(&given, before.items[i]))
+            strlist_add_unique(a, &result, before.items[i]);
+    for (size_t i = 0; i < given.count && !removes; i++)
+        strlist_add_unique(a, &result, given.items[i]);
+    strlist_sort(&result);
+    return strlist_join(a, &result, ".");
+}
+
+static struct error *retag(struct arena *a, struct wheel_edit *edit,
+                           const struct retag_options *options, const char **path) {
+    struct wheel_name *name = &edit->name;
+    name->python = changed_set(a, name->python, options->python);
+    name->abi = changed_set(a, name->abi, options->abi);
+    name->platform = changed_set(a, name->platform, options->platform);
+    if (!*name->python || !*name->abi || !*name->platform)
+        return error_usage(a, "a wheel needs at least one Python, ABI and platform tag");
+    if (options->build)
+        name->build = *options->build ? options->build : NULL;
+    if (options->local_version)
+        TRY(wheel_edit_local_version(a, edit, options->local_version));
+    struct error *err = wheel_name_validate(a, name);
+    if (err)
+        return error_usage(a, "%s", err->message);
+    TRY(wheel_edit_verify(a, edit));
+    return wheel_edit_write(a, edit, options->out_dir, path);
+}
+
+static bool is_same_file(const char *left, const char *right) {
+    struct os_stat x = os_stat(left), y = os_stat(right);
+    return x.device == y.device && x.inode == y.inode;
+}
+
+struct error *wheel_retag(struct arena *a, const char *wheel_path,
+                          const struct retag_options *options, const char **path) {
+    struct wheel_edit edit;
+    struct error *err = wheel_edit_open(a, wheel_path, &edit);
+    if (!err)
+        err = retag(a, &edit, options, path);
+    wheel_close(&edit.wheel);
+    if (!err && options->remove_input && !is_same_file(wheel_path, *path) && !os_remove(wheel_path))
+        return error_new(a, "wrote `%s`, but cannot remove `%s`", *path, wheel_path);
+    return err;
+}
