@@ -8,6 +8,7 @@ import sysconfig
 
 import pytest
 from support import ROOT, Venv, run, warpwheel_program, write_files
+from support.mirror import Mirror
 
 # Settings of the person or job that runs the tests, which would change what a build does.
 AMBIENT = (
@@ -137,3 +138,13 @@ def venv(tmp_path):
     """venv(), venv(torch=True) or venv(python=EXE) makes a `support.Venv`."""
     numbers = itertools.count()
     return lambda **options: Venv(tmp_path / f"venv{next(numbers)}", **options)
+
+
+@pytest.fixture
+def mirror(isolated_test, monkeypatch):
+    """An empty `support.mirror.Mirror`, which stands in for NVIDIA's and PyTorch's servers."""
+    server = Mirror()
+    for name in MIRRORS:
+        monkeypatch.setenv(name, server.url)
+    yield server
+    server.close()

@@ -9,6 +9,7 @@
     ROW(unpack) \
     ROW(retag) \
     /* toolkits and other build systems */ \
+    ROW(toolkit) \
     /* the compile engine */ \
     ROW(cache) \
     ROW(wrap) \

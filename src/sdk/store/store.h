@@ -17,6 +17,7 @@ struct toolkit {
     const char *source;   /* "nvidia", "conda-forge", "pypi" or "pytorch" */
     /* Has `include` and `lib`, whatever the source; for CUDA also `bin/nvcc`. */
     const char *root;
+    const char *dir; /* the entry's folder: `root`, or one above it */
     struct strlist components;
 };
 
@@ -36,9 +37,20 @@ struct toolkit_request {
     struct strlist components;
     const char *platform; /* NULL for this machine's */
     const char *source;   /* NULL for the first that answers */
+    const char *mirror;   /* for `source`, in place of its variable; may be NULL */
     const char *reason;   /* said before fetching: "torch 2.11.0 was built with it"; may be NULL */
     bool offline;         /* what is missing is an error; so it is under `WARPWHEEL_OFFLINE` */
 };
+
+/* Every entry, of all kinds and platforms. */
+struct toolkit_list toolkits_everywhere(struct arena *a);
+
+/* Reads `cuda@12.9` or `libtorch@2.11+cpu`. The version may be left out. */
+struct error *toolkit_parse(struct arena *a, const char *text, struct toolkit_request *request);
+/* Checks the names in a request and puts them in the store's own spelling. */
+struct error *toolkit_request_check(struct arena *a, struct toolkit_request *request);
+/* Whether the entry is the one that a checked request names, whatever its components. */
+bool toolkit_matches(const struct toolkit *toolkit, const struct toolkit_request *request);
 
 /* The best entry that satisfies the request, or NULL. Never fetches. */
 const struct toolkit *toolkit_find(struct arena *a, const struct toolkit_request *request);
@@ -46,5 +58,8 @@ const struct toolkit *toolkit_find(struct arena *a, const struct toolkit_request
  * gains them and keeps its root. */
 struct error *toolkit_ensure(struct arena *a, const struct toolkit_request *request,
                              struct toolkit *out);
+struct error *toolkit_remove(struct arena *a, const struct toolkit *toolkit);
+/* Whether `WARPWHEEL_OFFLINE` is on. */
+bool toolkit_fetch_forbidden(void);
 
 #endif
