@@ -74,8 +74,7 @@ size_t binary_containers_lacking(const struct binary_facts *facts, const struct 
     size_t seen = 0, lacking = 0;
     for (size_t i = 0; i < facts->containers.count; i++) {
         const struct gpu_container *container = &facts->containers.items[i];
-        if (container->relocatable || !container->image_count ||
-            container->is_hip != (target->kind == GPU_HIP))
+        if (!gpu_container_is_loaded(container) || container->is_hip != (target->kind == GPU_HIP))
             continue;
         seen++;
         lacking += !gpu_container_has(container, target);

@@ -49,6 +49,25 @@ static bool parse_entry(const unsigned char *header, uint64_t offset, struct gpu
     return true;
 }
 
+/* An image with nothing in it is tiny, so no large one is ever read for this. */
+static bool image_is_empty(struct source *source, const struct gpu_image *image) {
+    enum { LARGEST_EMPTY_IMAGE = 4096 };
+    static const char *const in_cubin[] = {".text.", ".nv.global", NULL};
+    static const char *const in_ptx[] = {".entry", ".func", ".global", ".const", NULL};
+    if (image->codec == GPU_OTHER_CODEC || image->target.kind == GPU_LTO ||
+        image->size > LARGEST_EMPTY_IMAGE || image->unpacked_size > LARGEST_EMPTY_IMAGE)
+        return false;
+    struct arena scratch = {0};
+    const unsigned char *data = NULL;
+    size_t size = 0;
+    bool empty = !gpu_image_load(&scratch, source, image, &data, &size);
+    for (const char *const *sign = image->target.kind == GPU_PTX ? in_ptx : in_cubin;
+         empty && *sign; sign++)
+        empty = !bytes_find(data, size, *sign);
+    arena_free(&scratch);
+    return empty;
+}
+
 struct error *fatbin_read(struct arena *a, struct source *source, uint64_t offset, uint64_t end,
                           struct gpu_container *out) {
     unsigned char start[CONTAINER_HEADER_SIZE];
@@ -58,6 +77,7 @@ struct error *fatbin_read(struct arena *a, struct source *source, uint64_t offse
         return error_new(a, "the fatbin's header is not sound");
     end = at + size;
     VEC(struct gpu_image) images = {0};
+    bool is_empty = true;
     while (at < end) {
         unsigned char header[ENTRY_HEADER_SIZE] = {0};
         TRY(source_read(a, source, at, header,
@@ -66,12 +86,15 @@ struct error *fatbin_read(struct arena *a, struct source *source, uint64_t offse
         if (header_size < OLD_ENTRY_HEADER_SIZE || !range_fits(at + header_size, payload_size, end))
             return error_new(a, "an entry does not fit in its fatbin");
         struct gpu_image image;
-        if (parse_entry(header, at, &image))
+        if (parse_entry(header, at, &image)) {
             *VEC_ADD(a, &images) = image;
+            is_empty = is_empty && image_is_empty(source, &image);
+        }
         at += header_size + payload_size;
     }
     *out = (struct gpu_container){.offset = offset,
                                   .size = end - offset,
+                                  .is_empty = is_empty,
                                   .images = images.items,
                                   .image_count = images.count};
     return NULL;

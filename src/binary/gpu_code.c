@@ -30,6 +30,10 @@ bool gpu_target_eq(const struct gpu_target *left, const struct gpu_target *right
     return gpu_target_compare(left, right) == 0;
 }
 
+bool gpu_container_is_loaded(const struct gpu_container *container) {
+    return container->image_count && !container->relocatable && !container->is_empty;
+}
+
 bool gpu_container_has(const struct gpu_container *container, const struct gpu_target *target) {
     for (size_t i = 0; i < container->image_count; i++)
         if (gpu_target_eq(&container->images[i].target, target))

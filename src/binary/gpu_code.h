@@ -29,6 +29,7 @@ struct gpu_container {
     uint64_t offset, size;
     bool is_hip;
     bool relocatable; /* from `-dc`: input to a device link, which no driver loads */
+    bool is_empty;    /* no kernel and no variable, as from a link that nvcc ran */
     struct gpu_image *images;
     size_t image_count;
 };
@@ -41,6 +42,8 @@ const char *gpu_target_name(struct arena *a, const struct gpu_target *target);
 bool gpu_target_eq(const struct gpu_target *left, const struct gpu_target *right);
 /* Orders by kind, then from old to new. */
 int gpu_target_compare(const struct gpu_target *left, const struct gpu_target *right);
+/* Whether a driver has anything to load from it. */
+bool gpu_container_is_loaded(const struct gpu_container *container);
 bool gpu_container_has(const struct gpu_container *container, const struct gpu_target *target);
 
 /* The cubin or PTX text of an NVIDIA image, decompressed. A payload whose codec is not known

@@ -8,6 +8,8 @@
     ROW(pack) \
     ROW(unpack) \
     ROW(retag) \
+    ROW(inspect) \
+    ROW(check) \
     /* toolkits and other build systems */ \
     ROW(toolkit) \
     /* the compile engine */ \

@@ -28,13 +28,20 @@ struct check_options {
     bool pypi, strict;
 };
 
+struct check_verdict {
+    const char *gpu;    /* "9.0" */
+    const char *runs;   /* "native", "jit", "partly" or "no" */
+    const char *driver; /* the oldest that will do, or NULL */
+    const char *text;   /* "runs natively on 9.0 (H100, H200)" */
+};
+
 struct check_result {
     const char *path;
     VEC(struct finding) findings;
     size_t errors, warnings, silenced;
     bool failed;
-    struct strlist verdicts; /* a sentence for each of `gpus` that it runs on */
-    const char *runs_on;     /* one line: system, Python, GPUs and driver */
+    VEC(struct check_verdict) verdicts; /* one for each of `gpus`, if the wheel has GPU code */
+    const char *runs_on; /* one line: system, Python, GPUs and driver; NULL if unreadable */
 };
 
 /* Faults of the wheel are findings; an error means that it could not be judged. */

@@ -1,0 +1,16 @@
+/* The two ways in which `inspect` shows a survey. */
+#ifndef WARPWHEEL_CLI_INSPECT_VIEW_H
+#define WARPWHEEL_CLI_INSPECT_VIEW_H
+
+#include "cli/output.h"
+#include "wheel/inspect/survey.h"
+
+/* With `all`, no list is cut short. */
+void inspect_print(struct arena *a, const struct survey *survey, bool all);
+json_t *inspect_json(struct arena *a, const struct survey *survey);
+
+/* A JSON string, or null for NULL. Bytes that are not UTF-8 are spelled out. */
+json_t *json_from_text(struct arena *a, const char *text);
+json_t *json_from_list(struct arena *a, const struct strlist *list);
+
+#endif

@@ -1,0 +1,178 @@
+#include "wheel/check/check.h"
+
+#include "base/fs.h"
+#include "base/path.h"
+#include "base/report.h"
+#include "wheel/check/checker.h"
+#include "wheel/inspect/reach.h"
+
+#include <ctype.h>
+#include <string.h>
+
+#define CODE_ROW(id, name, severity) {name, SEVERITY_##severity},
+const struct code_row check_codes[CODE_COUNT] = {CHECK_CODES(CODE_ROW)};
+
+static void (*const checks[])(struct checker *c) = {
+    check_layout,         check_record,      check_metadata,  check_description,
+    check_tags,           check_loading,     check_libraries, check_gpu_code,
+    check_target_machine, check_environment, check_symbols,   check_pypi,
+};
+
+void found(struct checker *c, enum check_code code, const char *file, const char *fix,
+           const char *format, ...) {
+    struct check_result *result = c->result;
+    if (c->ignored[code]) {
+        result->silenced++;
+        return;
+    }
+    va_list args;
+    va_start(args, format);
+    const char *cause = str_vprintf(c->a, format, args);
+    va_end(args);
+    enum severity severity = check_codes[code].severity;
+    *VEC_ADD(c->a, &result->findings) =
+        (struct finding){check_codes[code].name, severity, file, cause, fix};
+    result->errors += severity == SEVERITY_ERROR;
+    result->warnings += severity == SEVERITY_WARNING;
+    result->failed = result->errors || (c->options->strict && result->warnings);
+}
+
+const char *quote_some(struct arena *a, const struct strlist *names, size_t limit) {
+    struct strbuf text = {0};
+    for (size_t i = 0; i < names->count && i < limit; i++)
+        strbuf_addf(a, &text, "%s`%s`", i ? ", " : "", names->items[i]);
+    if (names->count > limit)
+        strbuf_addf(a, &text, " and %zu more", names->count - limit);
+    return strbuf_text(&text);
+}
+
+static struct error *ignore_codes(struct checker *c, const char *text) {
+    struct strlist given = str_split(c->a, text, ", "), known = {0};
+    for (size_t code = 0; code < CODE_COUNT; code++) {
+        strlist_add(c->a, &known, check_codes[code].name);
+        c->ignored[code] |= strlist_has(&given, check_codes[code].name);
+    }
+    for (size_t i = 0; i < given.count; i++) {
+        if (strlist_has(&known, given.items[i]))
+            continue;
+        struct error *err = error_usage(c->a, "no finding has the code `%s`", given.items[i]);
+        const char *nearest = str_nearest(given.items[i], &known);
+        return nearest ? error_hint(c->a, err, "did you mean `%s`?", nearest) : err;
+    }
+    return NULL;
+}
+
+static bool is_dotted_number(const char *text) {
+    return isdigit((unsigned char)*text) && !text[strspn(text, "0123456789.")] &&
+           !strstr(text, "..") && !str_ends(text, ".");
+}
+
+static struct error *read_machine(struct checker *c) {
+    struct arena *a = c->a;
+    const struct check_options *options = c->options;
+    for (size_t i = 0; i < options->gpus.count; i++) {
+        struct strlist names = str_split(a, options->gpus.items[i], ",;");
+        if (!names.count)
+            return error_usage(a, "`--gpu` needs a GPU, such as `9.0` or `H100`");
+        for (size_t k = 0; k < names.count; k++)
+            TRY(gpu_parse(a, names.items[k], VEC_ADD(a, &c->gpus)));
+    }
+    if (options->driver &&
+        (!is_dotted_number(options->driver) || dotted_compare(options->driver, "100") < 0))
+        return error_hint(a, error_usage(a, "`%s` is not a driver version", options->driver),
+                          "give what nvidia-smi prints as `Driver Version`, such as `550` or "
+                          "`550.54.14`");
+    if (options->glibc && (!is_dotted_number(options->glibc) || !str_starts(options->glibc, "2.")))
+        return error_hint(a, error_usage(a, "`%s` is not a glibc version", options->glibc),
+                          "give what `ldd --version` prints, such as `2.28`");
+    return NULL;
+}
+
+static struct error *read_options(struct checker *c) {
+    const char *ambient = os_env("WARPWHEEL_CHECK_IGNORE");
+    if (ambient)
+        TRY(error_wrap(c->a, ignore_codes(c, ambient), "cannot use `WARPWHEEL_CHECK_IGNORE`"));
+    for (size_t i = 0; i < c->options->ignore.count; i++)
+        TRY(ignore_codes(c, c->options->ignore.items[i]));
+    TRY(read_machine(c));
+    if (c->options->python) {
+        struct python *python = ARENA_NEW(c->a, struct python);
+        TRY(python_open(c->a, c->options->python, python));
+        c->python = python;
+    }
+    return NULL;
+}
+
+static void read_metadata(struct checker *c) {
+    c->metadata_path = path_join(c->a, c->wheel->dist_info, "METADATA");
+    if (c->wheel->metadata_text)
+        c->metadata = headers_parse(c->a, c->wheel->metadata_text);
+    struct strlist texts = headers_get_all(c->a, &c->metadata, "Requires-Dist");
+    for (size_t i = 0; i < texts.count; i++) {
+        struct requirement requirement;
+        if (!requirement_parse(c->a, texts.items[i], &requirement))
+            *VEC_ADD(c->a, &c->requirements) = requirement;
+    }
+}
+
+static struct error *run_checks(struct checker *c, const char *path) {
+    *c->result = (struct check_result){.path = path};
+    TRY(read_options(c));
+    unsigned flags = SURVEY_HASHES | (c->python ? SURVEY_EXPORTS : 0);
+    struct error *err = survey_wheel(c->a, path, flags, &c->survey);
+    if (err) {
+        c->ignored[CODE_WHEEL_UNREADABLE] = false; /* nothing else was judged */
+        found(c, CODE_WHEEL_UNREADABLE, NULL,
+              err->hint ? err->hint : "check the path, or build or download the wheel again", "%s",
+              error_text(c->a, err));
+        return NULL;
+    }
+    c->wheel = &c->survey.wheel;
+    c->platform = survey_platform(c->a, &c->survey);
+    read_metadata(c);
+    for (size_t i = 0; i < ARRAY_LEN(checks); i++)
+        checks[i](c);
+    c->result->runs_on = reach_summary(c->a, &c->survey);
+    survey_close(&c->survey);
+    return NULL;
+}
+
+struct error *check_wheel(struct arena *a, const char *path, const struct check_options *options,
+                          struct check_result *out) {
+    return run_checks(&(struct checker){.a = a, .options = options, .result = out}, path);
+}
+
+static const char *finding_text(struct arena *a, const struct finding *finding) {
+    const char *place = finding->file ? str_printf(a, "`%s`: ", finding->file) : "";
+    return str_printf(a, "%s%s [%s]", place, finding->cause, finding->code);
+}
+
+struct error *check_built_wheel(struct arena *a, const char *path,
+                                const struct check_options *options) {
+    const struct check_options defaults = {0};
+    struct check_result result;
+    struct checker checker = {
+        .a = a, .options = options ? options : &defaults, .result = &result, .just_built = true};
+    TRY(run_checks(&checker, path));
+    struct strlist faults = {0}, fixes = {0};
+    for (size_t i = 0; i < result.findings.count; i++) {
+        const struct finding *finding = &result.findings.items[i];
+        bool is_warning = finding->severity == SEVERITY_WARNING;
+        if (finding->severity == SEVERITY_ERROR || (is_warning && checker.options->strict)) {
+            strlist_add(a, &faults, finding_text(a, finding));
+            strlist_add_unique(a, &fixes, finding->fix);
+        } else if (is_warning) {
+            report_warning("%s\n  fix: %s", finding_text(a, finding), finding->fix);
+        } else {
+            report_detail("%s", finding_text(a, finding));
+        }
+    }
+    if (!result.failed) {
+        report_status("Runs on", "%s", result.runs_on);
+        return NULL;
+    }
+    struct error *err = error_wrap(a, error_new(a, "%s", strlist_join(a, &faults, "\n    ")),
+                                   "`%s` was built, but fails its check", path);
+    return error_hint(a, err, "%s; or accept a fault with `WARPWHEEL_CHECK_IGNORE=CODE`",
+                      strlist_join(a, &fixes, "; "));
+}

@@ -1,0 +1,54 @@
+/* What the checks share. A check is one file, and one row in check.c. */
+#ifndef WARPWHEEL_WHEEL_CHECK_CHECKER_H
+#define WARPWHEEL_WHEEL_CHECK_CHECKER_H
+
+#include "binary/gpu_models.h"
+#include "project/headers.h"
+#include "project/requirement.h"
+#include "sdk/python.h"
+#include "wheel/check/codes.h"
+#include "wheel/inspect/needs.h"
+
+struct checker {
+    struct arena *a;
+    const struct check_options *options;
+    struct check_result *result;
+    bool ignored[CODE_COUNT];
+    bool just_built; /* how it reads on an index is no concern of a build */
+    VEC(struct gpu) gpus;
+    const struct python *python; /* or NULL */
+
+    struct survey survey;
+    const struct wheel *wheel;
+    struct platform platform;
+    const char *metadata_path;
+    struct headers metadata;
+    VEC(struct requirement) requirements; /* those that are valid */
+};
+
+/* `file` may be NULL. The format gives the cause. */
+void found(struct checker *c, enum check_code code, const char *file, const char *fix,
+           const char *format, ...) PRINTF_LIKE(5, 6);
+/* "`a`, `b`, `c` and 4 more" */
+const char *quote_some(struct arena *a, const struct strlist *names, size_t limit);
+
+void check_record(struct checker *c);
+void check_layout(struct checker *c);
+void check_metadata(struct checker *c);
+void check_description(struct checker *c);
+void check_tags(struct checker *c);
+void check_loading(struct checker *c);
+void check_libraries(struct checker *c);
+void check_gpu_code(struct checker *c);
+void check_target_machine(struct checker *c);
+void check_environment(struct checker *c);
+void check_symbols(struct checker *c);
+void check_pypi(struct checker *c);
+
+/* Whether METADATA's version is `version` ("2.4") or later. */
+bool metadata_is_at_least(const struct checker *c, const char *version);
+/* Reports each version that `binary` needs from the library `name`, and that `library` lacks. */
+void check_version_needs(struct checker *c, const struct surveyed_binary *binary, const char *name,
+                         const struct binary_facts *library, const char *library_path);
+
+#endif

@@ -1,0 +1,220 @@
+/* Who provides each needed library, judged from the wheel alone. */
+#include "base/path.h"
+#include "wheel/check/checker.h"
+
+#include <string.h>
+
+/* One finding speaks for all the binaries that have the same trouble with the same library. */
+struct trouble {
+    enum check_code code;
+    const char *cause, *fix;
+    struct strlist files;
+};
+
+struct libraries {
+    struct checker *c;
+    struct map troubles;   /* by cause */
+    struct map inheritors; /* libraries that get a search path from what loads them */
+};
+
+static void add_trouble(struct libraries *l, enum check_code code,
+                        const struct surveyed_binary *binary, const char *fix, const char *cause) {
+    struct arena *a = l->c->a;
+    struct trouble *trouble = map_get(&l->troubles, cause);
+    if (!trouble) {
+        trouble = arena_copy(a, &(struct trouble){code, cause, fix}, sizeof *trouble);
+        map_put(a, &l->troubles, cause, trouble);
+    }
+    strlist_add_unique(a, &trouble->files, binary->name);
+}
+
+static void report_troubles(struct libraries *l) {
+    for (size_t i = 0; i < l->troubles.count; i++) {
+        const struct trouble *trouble = l->troubles.items[i].value;
+        size_t others = trouble->files.count - 1;
+        found(l->c, trouble->code, trouble->files.items[0], trouble->fix, "%s%s", trouble->cause,
+              others ? str_printf(l->c->a, " (and so for %zu more)", others) : "");
+    }
+}
+
+static const struct requirement *requirement_on(const struct checker *c, const char *name) {
+    for (size_t i = 0; i < c->requirements.count; i++)
+        if (str_eq(name_normalize(c->a, c->requirements.items[i].name), name))
+            return &c->requirements.items[i];
+    return NULL;
+}
+
+static bool is_required(const struct checker *c, const struct provider *provider) {
+    if (!provider->package || requirement_on(c, provider->package))
+        return true;
+    /* Each of these brings NVIDIA's libraries along. */
+    return provider->kind == PROVIDER_NVIDIA &&
+           (requirement_on(c, "torch") || requirement_on(c, "cuda-toolkit"));
+}
+
+static bool searches_any(struct arena *a, const struct surveyed_binary *binary,
+                         const struct strlist *dirs) {
+    struct strlist searched = origin_dirs(a, binary);
+    for (size_t i = 0; i < dirs->count; i++)
+        if (strlist_has(&searched, dirs->items[i]))
+            return true;
+    return false;
+}
+
+static void check_packaged(struct libraries *l, const struct surveyed_binary *binary,
+                           const struct provider *provider) {
+    struct arena *a = l->c->a;
+    if (!is_required(l->c, provider))
+        add_trouble(l, CODE_DEPENDENCY_MISSING, binary,
+                    str_printf(a, "add `%s` to the dependencies, as `warpwheel build` does",
+                               provider->package),
+                    str_printf(a, "it needs a library of `%s`, which the wheel does not require",
+                               provider->package));
+    if (binary->facts.format == BINARY_ELF && !searches_any(a, binary, &provider->dirs))
+        add_trouble(l, CODE_IMPORT_ORDER, binary, "`warpwheel repair` adds the search path",
+                    str_printf(a, "it has no search path to %s, so %s must come first",
+                               provider->label,
+                               provider->kind == PROVIDER_TORCH ? "`import torch`"
+                                                                : "loading that library"));
+}
+
+/* Whether a search path leads into a folder of site-packages that this wheel does not fill. */
+static bool searches_other_package(const struct checker *c, const struct surveyed_binary *binary) {
+    struct strlist dirs = origin_dirs(c->a, binary);
+    for (size_t d = 0; d < dirs.count; d++) {
+        const char *top = str_slice(c->a, dirs.items[d], strcspn(dirs.items[d], "/"));
+        bool is_known = str_eq(top, ".") || str_eq(top, "torch") || str_eq(top, "nvidia");
+        for (size_t i = 0; !is_known && i < c->wheel->zip.count; i++)
+            is_known = path_below(c->wheel->zip.entries[i].name, top) != NULL;
+        if (!is_known && !path_below(binary->installed, top))
+            return true;
+    }
+    return false;
+}
+
+static void check_unprovided(struct libraries *l, const struct surveyed_binary *binary,
+                             const char *name) {
+    struct checker *c = l->c;
+    if (c->python) /* then the environment is searched instead */
+        return;
+    if (c->requirements.count && searches_other_package(c, binary))
+        add_trouble(
+            l, CODE_LIBRARY_ELSEWHERE, binary, "`--python` tells whether an environment has it",
+            str_printf(c->a, "it needs `%s`, and seems to expect it from another package", name));
+    else
+        add_trouble(l, CODE_LIBRARY_MISSING, binary,
+                    binary->facts.format == BINARY_PE ? "ship the DLL in the wheel"
+                                                      : "`warpwheel repair` bundles it",
+                    str_printf(c->a, "it needs `%s`, which nothing provides", name));
+}
+
+void check_version_needs(struct checker *c, const struct surveyed_binary *binary, const char *name,
+                         const struct binary_facts *library, const char *library_path) {
+    struct strlist lacking = {0};
+    for (size_t i = 0; i < binary->facts.version_needs.count; i++) {
+        const struct version_need *need = &binary->facts.version_needs.items[i];
+        if (!need->weak && str_eq(need->library, name) && library->version_definitions.count &&
+            !strlist_has(&library->version_definitions, need->name))
+            strlist_add(c->a, &lacking, need->name);
+    }
+    if (lacking.count)
+        found(c, CODE_LIBRARY_VERSION, binary->name,
+              "build against the library that will be loaded, or provide a newer one",
+              "it needs version %s of `%s`, which `%s` does not define",
+              quote_some(c->a, &lacking, 3), name, library_path);
+}
+
+static void check_need(struct libraries *l, const struct surveyed_binary *binary,
+                       const char *name) {
+    struct checker *c = l->c;
+    struct library_need need = need_resolve(c->a, &c->survey, binary, name);
+    enum provider_kind kind = need.provider.kind;
+    if (strchr(name, '/') && !after_origin(name))
+        return; /* reported as a leaked path */
+    if (need.in_wheel) {
+        check_version_needs(c, binary, name, &need.in_wheel->facts, need.in_wheel->name);
+        bool loads_alone =
+            binary->facts.python_modules.count || binary->facts.role != BINARY_LIBRARY;
+        if (!need.on_search_path &&
+            (loads_alone || !map_has(&l->inheritors, path_base(binary->name))))
+            add_trouble(l, CODE_LIBRARY_UNREACHABLE, binary,
+                        "`warpwheel repair` adds the search path",
+                        str_printf(c->a,
+                                   "it has no search path to `%s`, so it loads only if that "
+                                   "was loaded before",
+                                   need.in_wheel->name));
+    } else if (kind == PROVIDER_TORCH || kind == PROVIDER_NVIDIA) {
+        check_packaged(l, binary, &need.provider);
+    } else if (kind == PROVIDER_PYTHON && binary->facts.format == BINARY_ELF) {
+        add_trouble(l, CODE_LIBPYTHON, binary, "do not link an extension against libpython",
+                    str_printf(c->a, "it needs `%s`, which many Pythons do not have", name));
+    } else if (kind == PROVIDER_NONE) {
+        check_unprovided(l, binary, name);
+    }
+}
+
+static void check_torch_pin(struct libraries *l, const struct surveyed_binary *binary) {
+    const struct requirement *torch = requirement_on(l->c, "torch");
+    if (binary->facts.torch_abi != TORCH_ABI_VERSIONED || !torch)
+        return;
+    for (size_t i = 0; i < torch->specifiers.count; i++) {
+        enum specifier_operator op = torch->specifiers.items[i].op;
+        if (op != SPECIFIER_AT_LEAST && op != SPECIFIER_ABOVE && op != SPECIFIER_NOT_EQUAL)
+            return;
+    }
+    add_trouble(l, CODE_TORCH_UNPINNED, binary,
+                "require `torch==X.Y.*`, as `warpwheel build` does, or use torch's stable ABI",
+                "it works with one minor version of torch, but the wheel accepts later ones too");
+}
+
+static void check_copy(struct checker *c, const struct surveyed_binary *binary,
+                       struct map *by_digest) {
+    const char *soname = binary->facts.soname, *file = path_base(binary->name);
+    if (provider_of(c->a, soname ? soname : file, 0).kind == PROVIDER_DRIVER ||
+        str_starts(file, "libcuda-")) {
+        if (!strstr(binary->name, "/stubs/"))
+            found(
+                c, CODE_DRIVER_BUNDLED, binary->name, "leave it out: every GPU machine has its own",
+                "it is part of the GPU's driver, and works only with that driver's kernel module");
+        return;
+    }
+    if (!soname || binary->facts.format != BINARY_ELF)
+        return;
+    const char *digest = digest_hex(c->a, &c->survey.members[binary->member].digest);
+    const char *first = map_get(by_digest, digest);
+    if (first)
+        found(c, CODE_LIBRARY_DUPLICATE, binary->name,
+              str_printf(c->a, "ship it once, as `%s`", soname),
+              "it is a copy of `%s`: %s more to download, and both may get loaded", first,
+              str_from_size(c->a, c->wheel->zip.entries[binary->member].compressed_size));
+    else
+        map_put(c->a, by_digest, digest, (void *)binary->name);
+}
+
+/* The loader lets a library use the RPATH, though not the RUNPATH, of whatever loads it. */
+static void find_inheritors(struct libraries *l) {
+    const struct survey *survey = &l->c->survey;
+    for (size_t i = 0; i < survey->binaries.count; i++) {
+        const struct surveyed_binary *binary = &survey->binaries.items[i];
+        if (!binary->facts.rpath || binary->facts.runpath)
+            continue;
+        for (size_t k = 0; k < binary->facts.needed.count; k++)
+            map_add(l->c->a, &l->inheritors, binary->facts.needed.items[k]);
+    }
+}
+
+void check_libraries(struct checker *c) {
+    struct libraries l = {c};
+    struct map by_digest = {0};
+    find_inheritors(&l);
+    for (size_t i = 0; i < c->survey.binaries.count; i++) {
+        const struct surveyed_binary *binary = &c->survey.binaries.items[i];
+        if (!binary_is_for(&binary->facts, &c->platform))
+            continue;
+        for (size_t k = 0; k < binary->facts.needed.count; k++)
+            check_need(&l, binary, binary->facts.needed.items[k]);
+        check_torch_pin(&l, binary);
+        check_copy(c, binary, &by_digest);
+    }
+    report_troubles(&l);
+}

@@ -1,0 +1,222 @@
+/* METADATA by the core metadata specification, as strictly as twine reads it. */
+#include "project/spdx.h"
+#include "wheel/check/checker.h"
+
+#include <ctype.h>
+#include <string.h>
+
+/* Gives what is wrong with a value, or NULL. */
+typedef const char *field_judge(struct arena *a, const char *value);
+
+static const char *error_or_null(struct arena *a, const struct error *err) {
+    return err ? error_text(a, err) : NULL;
+}
+
+static const char *judge_metadata_version(struct arena *a, const char *value) {
+    static const char *const versions[] = {"1.0", "1.1", "1.2", "2.1", "2.2",
+                                           "2.3", "2.4", "2.5", "2.6", NULL};
+    (void)a;
+    return str_in(value, versions) ? NULL : "there is no such version of the format";
+}
+
+static const char *judge_name(struct arena *a, const char *value) {
+    (void)a;
+    return name_is_valid(value) ? NULL : "it is not a valid name";
+}
+
+static const char *judge_version(struct arena *a, const char *value) {
+    return version_normalize(a, value) ? NULL : "it is not a valid version";
+}
+
+static const char *judge_summary(struct arena *a, const char *value) {
+    (void)a;
+    return strpbrk(value, "\n\r\v\f") ? "it must be a single line" : NULL;
+}
+
+static const char *judge_content_type(struct arena *a, const char *value) {
+    static const char *const types[] = {"text/plain", "text/x-rst", "text/markdown", NULL};
+    static const char *const variants[] = {"GFM", "CommonMark", NULL};
+    struct strlist parts = str_split(a, str_replace(a, value, "\"", ""), ";");
+    const char *type = parts.count ? str_lower(a, str_trim(a, parts.items[0])) : "";
+    if (!str_in(type, types))
+        return "it must be `text/plain`, `text/x-rst` or `text/markdown`";
+    for (size_t i = 1; i < parts.count; i++) {
+        struct strlist pair = str_split(a, parts.items[i], "= \t");
+        if (pair.count != 2)
+            continue;
+        if (str_eq_nocase(pair.items[0], "charset") && !str_eq_nocase(pair.items[1], "utf-8"))
+            return "its charset must be UTF-8";
+        if (str_eq_nocase(pair.items[0], "variant") && str_eq(type, "text/markdown") &&
+            !str_in(pair.items[1], variants))
+            return "its variant must be `GFM` or `CommonMark`";
+    }
+    return NULL;
+}
+
+static const char *judge_specifiers(struct arena *a, const char *value) {
+    struct specifiers specifiers;
+    return error_or_null(a, specifiers_parse(a, value, &specifiers));
+}
+
+static const char *judge_requirement(struct arena *a, const char *value) {
+    struct requirement requirement;
+    return error_or_null(a, requirement_parse(a, value, &requirement));
+}
+
+static const char *judge_license(struct arena *a, const char *value) {
+    const char *normal = NULL;
+    return error_or_null(a, spdx_normalize(a, value, &normal));
+}
+
+static const char *judge_license_file(struct arena *a, const char *value) {
+    (void)a;
+    bool plain = *value && *value != '/' && value[1] != ':' && !strpbrk(value, "*\\") &&
+                 !strstr(value, "..") && !strstr(value, "//") && !strstr(value, "/./") &&
+                 !str_starts(value, "./") && !str_ends(value, "/");
+    return plain ? NULL : "it must be a plain relative path with `/`";
+}
+
+static bool is_identifier(const char *word) {
+    static const char *const keywords[] = {
+        "False", "None",     "True",  "and",    "as",   "assert", "async",  "await",    "break",
+        "class", "continue", "def",   "del",    "elif", "else",   "except", "finally",  "for",
+        "from",  "global",   "if",    "import", "in",   "is",     "lambda", "nonlocal", "not",
+        "or",    "pass",     "raise", "return", "try",  "while",  "with",   "yield",    NULL};
+    for (const unsigned char *at = (const unsigned char *)word; *at; at++)
+        if (!isalnum(*at) && *at != '_' && *at < 0x80)
+            return false;
+    return !isdigit((unsigned char)*word) && !str_in(word, keywords);
+}
+
+static const char *judge_import_name(struct arena *a, const char *value) {
+    size_t length = strcspn(value, ";");
+    if (value[length] && !str_eq(str_trim(a, value + length + 1), "private"))
+        return "only `private` may follow the name";
+    const char *name = str_trim(a, str_slice(a, value, length));
+    struct strlist words = str_split(a, name, ".");
+    bool valid = str_eq(strlist_join(a, &words, "."), name);
+    for (size_t i = 0; i < words.count; i++)
+        valid = valid && is_identifier(words.items[i]);
+    return valid ? NULL : "Python cannot import that name";
+}
+
+static field_judge judge_dynamic;
+
+enum occurrence { REQUIRED, ONCE, REPEATED };
+
+static const struct field {
+    const char *name, *since;
+    enum occurrence occurrence;
+    field_judge *judge;
+} fields[] = {
+    {"Metadata-Version", "1.0", REQUIRED, judge_metadata_version},
+    {"Name", "1.0", REQUIRED, judge_name},
+    {"Version", "1.0", REQUIRED, judge_version},
+    {"Platform", "1.0", REPEATED},
+    {"Summary", "1.0", ONCE, judge_summary},
+    {"Description", "1.0", ONCE},
+    {"Keywords", "1.0", ONCE},
+    {"Home-page", "1.0", ONCE},
+    {"Author", "1.0", ONCE},
+    {"Author-email", "1.0", ONCE},
+    {"License", "1.0", ONCE},
+    {"Supported-Platform", "1.1", REPEATED},
+    {"Download-URL", "1.1", ONCE},
+    {"Classifier", "1.1", REPEATED},
+    {"Requires", "1.1", REPEATED},
+    {"Provides", "1.1", REPEATED},
+    {"Obsoletes", "1.1", REPEATED},
+    {"Maintainer", "1.2", ONCE},
+    {"Maintainer-email", "1.2", ONCE},
+    {"Requires-Dist", "1.2", REPEATED, judge_requirement},
+    {"Requires-Python", "1.2", ONCE, judge_specifiers},
+    {"Requires-External", "1.2", REPEATED},
+    {"Project-URL", "1.2", REPEATED},
+    {"Provides-Dist", "1.2", REPEATED},
+    {"Obsoletes-Dist", "1.2", REPEATED},
+    {"Description-Content-Type", "2.1", ONCE, judge_content_type},
+    {"Provides-Extra", "2.1", REPEATED, judge_name},
+    {"Dynamic", "2.2", REPEATED, judge_dynamic},
+    {"License-Expression", "2.4", ONCE, judge_license},
+    {"License-File", "2.4", REPEATED, judge_license_file},
+    {"Import-Name", "2.5", REPEATED, judge_import_name},
+    {"Import-Namespace", "2.5", REPEATED, judge_import_name},
+};
+
+static const struct field *field_named(const char *name) {
+    for (size_t i = 0; i < ARRAY_LEN(fields); i++)
+        if (str_eq_nocase(fields[i].name, name))
+            return &fields[i];
+    return NULL;
+}
+
+static const char *judge_dynamic(struct arena *a, const char *value) {
+    (void)a;
+    const struct field *field = field_named(value);
+    return field && field->occurrence != REQUIRED ? NULL : "it names no field that can be dynamic";
+}
+
+bool metadata_is_at_least(const struct checker *c, const char *version) {
+    const char *given = headers_get(&c->metadata, "Metadata-Version");
+    return given && dotted_compare(given, version) >= 0;
+}
+
+static const char correct[] = "correct the project's metadata, and build again";
+
+static void check_field(struct checker *c, const struct field *field) {
+    struct strlist values = headers_get_all(c->a, &c->metadata, field->name);
+    const char *path = c->metadata_path, *version = headers_get(&c->metadata, "Metadata-Version");
+    if (!values.count) {
+        if (field->occurrence == REQUIRED)
+            found(c, CODE_METADATA_INVALID, path, correct, "it has no `%s`", field->name);
+        return;
+    }
+    if (version && !judge_metadata_version(c->a, version) &&
+        !metadata_is_at_least(c, field->since)) {
+        /* setuptools wrote this one for years before it was specified, so tools overlook it. */
+        if (!str_eq(field->name, "License-File"))
+            found(c, CODE_METADATA_INVALID, path, "build it with a newer backend",
+                  "`%s` came with metadata %s, but the file declares %s", field->name, field->since,
+                  version);
+        return;
+    }
+    if (values.count > 1 && field->occurrence != REPEATED)
+        found(c, CODE_METADATA_INVALID, path, correct, "`%s` is given %zu times", field->name,
+              values.count);
+    for (size_t i = 0; field->judge && i < values.count; i++) {
+        const char *fault = field->judge(c->a, values.items[i]);
+        if (fault)
+            found(c, CODE_METADATA_INVALID, path, correct, "`%s: %s`: %s", field->name,
+                  str_replace(c->a, values.items[i], "\n", " "), fault);
+    }
+}
+
+static void check_url_labels(struct checker *c) {
+    struct strlist urls = headers_get_all(c->a, &c->metadata, "Project-URL");
+    struct map labels = {0};
+    for (size_t i = 0; i < urls.count; i++) {
+        const char *url = urls.items[i];
+        const char *label = str_trim(c->a, str_slice(c->a, url, strcspn(url, ",")));
+        if (!map_add(c->a, &labels, label))
+            found(c, CODE_METADATA_INVALID, c->metadata_path, correct,
+                  "two `Project-URL` fields have the label `%s`", label);
+    }
+}
+
+void check_metadata(struct checker *c) {
+    const char *text = c->wheel->metadata_text, *path = c->metadata_path;
+    if (!text)
+        return;
+    if (!str_is_utf8(text, strlen(text)))
+        found(c, CODE_METADATA_INVALID, path, correct, "it is not UTF-8");
+    for (size_t i = 0; i < c->metadata.count; i++)
+        if (!field_named(c->metadata.items[i].name))
+            found(c, CODE_METADATA_INVALID, path, correct, "there is no field `%s`",
+                  c->metadata.items[i].name);
+    for (size_t i = 0; i < ARRAY_LEN(fields); i++)
+        check_field(c, &fields[i]);
+    if (c->metadata.body && *c->metadata.body && headers_get(&c->metadata, "Description"))
+        found(c, CODE_METADATA_INVALID, path, correct,
+              "it has a description both as a field and as its body");
+    check_url_labels(c);
+}

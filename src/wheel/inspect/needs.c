@@ -1,0 +1,152 @@
+#include "wheel/inspect/needs.h"
+
+#include "base/path.h"
+#include "wheel/policy.h"
+
+#include <string.h>
+
+const char *after_origin(const char *entry) {
+    const char *rest = str_after(entry, "$ORIGIN");
+    return rest ? rest : str_after(entry, "${ORIGIN}");
+}
+
+struct strlist origin_dirs(struct arena *a, const struct surveyed_binary *binary) {
+    struct strlist entries = binary_search_path(a, &binary->facts), dirs = {0};
+    const char *origin = path_dir(a, binary->installed);
+    for (size_t i = 0; i < entries.count; i++) {
+        const char *rest = after_origin(entries.items[i]);
+        if (rest)
+            strlist_add(a, &dirs, path_normalize(a, str_printf(a, "%s%s", origin, rest)));
+    }
+    return dirs;
+}
+
+static const struct surveyed_binary *on_search_path(struct arena *a, const struct survey *survey,
+                                                    const struct surveyed_binary *binary,
+                                                    const char *name) {
+    const char *rest = after_origin(name);
+    if (rest) {
+        const char *path = str_printf(a, "%s%s", path_dir(a, binary->installed), rest);
+        return map_get(&survey->by_installed_path, path_normalize(a, path));
+    }
+    struct strlist dirs = origin_dirs(a, binary);
+    const struct surveyed_binary *found = NULL;
+    for (size_t i = 0; !found && i < dirs.count; i++)
+        found = map_get(&survey->by_installed_path,
+                        path_normalize(a, path_join(a, dirs.items[i], name)));
+    return found;
+}
+
+struct library_need need_resolve(struct arena *a, const struct survey *survey,
+                                 const struct surveyed_binary *binary, const char *name) {
+    unsigned major = binary->facts.cuda_major ? binary->facts.cuda_major : survey->cuda_major;
+    struct library_need need = {.provider = provider_beside(a, name, major, &binary->facts.needed)};
+    if (binary->facts.format == BINARY_PE) {
+        /* Windows has no search paths: the package names its folders when it is imported. */
+        need.in_wheel = map_get(&survey->by_library_name, str_lower(a, name));
+        need.on_search_path = need.in_wheel != NULL;
+        return need;
+    }
+    need.in_wheel = on_search_path(a, survey, binary, name);
+    need.on_search_path = need.in_wheel != NULL;
+    enum provider_kind kind = need.provider.kind;
+    if (!need.in_wheel && kind != PROVIDER_SYSTEM && kind != PROVIDER_DRIVER)
+        need.in_wheel = map_get(&survey->by_library_name, name);
+    return need;
+}
+
+const char *need_label(const struct survey *survey, const struct library_need *need) {
+    if (need->in_wheel)
+        return "this wheel";
+    if (need->provider.kind != PROVIDER_NONE)
+        return need->provider.label;
+    return survey->is_wheel ? "nothing" : "not known";
+}
+
+const char *version_need_text(struct arena *a, const struct binary_facts *facts,
+                              const char *version) {
+    for (size_t i = 0; i < facts->imports.count; i++)
+        if (str_eq(facts->imports.items[i].version, version))
+            return str_printf(a, "%s (for `%s`)", version,
+                              symbol_demangle(a, facts->imports.items[i].name));
+    return version;
+}
+
+static bool is_stricter(unsigned policy, const struct policy_need *need) {
+    return need->policy != POLICY_NONE && (policy == POLICY_NONE || policy > need->policy);
+}
+
+static void raise_policy(struct arena *a, const struct survey *survey,
+                         const struct surveyed_binary *binary, struct policy_need *need) {
+    const struct binary_facts *facts = &binary->facts;
+    for (size_t i = 0; i < facts->needed.count; i++) {
+        unsigned policy = policy_for_library(facts->needed.items[i]);
+        if (policy != POLICY_NONE && is_stricter(policy, need) &&
+            !on_search_path(a, survey, binary, facts->needed.items[i]))
+            *need =
+                (struct policy_need){policy, binary, str_printf(a, "`%s`", facts->needed.items[i])};
+    }
+    for (size_t i = 0; i < facts->version_needs.count; i++) {
+        const struct version_need *version = &facts->version_needs.items[i];
+        if (policy_for_library(version->library) == POLICY_NONE)
+            continue;
+        unsigned policy = policy_for_version(facts->machine, version->name);
+        if (is_stricter(policy, need) && !on_search_path(a, survey, binary, version->library))
+            *need =
+                (struct policy_need){policy, binary, version_need_text(a, facts, version->name)};
+    }
+    for (size_t i = 0; i < facts->imports.count; i++) {
+        const struct symbol *symbol = &facts->imports.items[i];
+        unsigned policy = symbol->weak ? need->policy : policy_for_symbol(symbol->name);
+        if (is_stricter(policy, need))
+            *need = (struct policy_need){policy, binary, str_printf(a, "`%s`", symbol->name)};
+    }
+}
+
+struct policy_need policy_needed(struct arena *a, const struct survey *survey,
+                                 const char *machine) {
+    const struct platform platform = {BINARY_ELF, machine, POLICY_NONE};
+    struct policy_need need = {.policy = policy_lowest(machine)};
+    for (size_t i = 0; i < survey->binaries.count; i++)
+        if (binary_is_for(&survey->binaries.items[i].facts, &platform))
+            raise_policy(a, survey, &survey->binaries.items[i], &need);
+    return need;
+}
+
+struct platform platform_of_tag(const char *tag) {
+    static const struct {
+        const char *tag, *machine;
+    } windows[] = {{"win_amd64", "x86_64"}, {"win_arm64", "aarch64"}, {"win32", "i686"}};
+    struct platform platform = {BINARY_ELF};
+    if (policy_parse_tag(tag, &platform.policy, &platform.machine))
+        return platform;
+    const char *rest = str_after(tag, "musllinux_");
+    if (rest)
+        return (struct platform){BINARY_ELF, rest + strspn(rest, "0123456789_"), POLICY_NONE};
+    for (size_t i = 0; i < ARRAY_LEN(windows); i++)
+        if (str_eq(tag, windows[i].tag))
+            return (struct platform){BINARY_PE, windows[i].machine, POLICY_NONE};
+    return (struct platform){str_starts(tag, "macosx_") ? BINARY_MACH_O : BINARY_NONE};
+}
+
+struct platform survey_platform(struct arena *a, const struct survey *survey) {
+    if (!survey->is_wheel) {
+        const struct binary_facts *facts = &survey->binaries.items[0].facts;
+        return (struct platform){facts->format, facts->machine, POLICY_NONE};
+    }
+    struct strlist tags = str_split(a, survey->wheel.name.platform, ".");
+    struct platform lowest = {BINARY_NONE};
+    for (size_t i = 0; i < tags.count; i++) {
+        struct platform platform = platform_of_tag(tags.items[i]);
+        if (!i || (platform.policy && (!lowest.policy || platform.policy < lowest.policy)))
+            lowest = platform;
+    }
+    return lowest;
+}
+
+bool binary_is_for(const struct binary_facts *facts, const struct platform *platform) {
+    if (!binary_is_loadable(facts))
+        return false;
+    return platform->format == BINARY_NONE ||
+           (facts->format == platform->format && str_eq(facts->machine, platform->machine));
+}

@@ -1,0 +1,46 @@
+/* What a wheel's binaries ask of the machine: libraries, and a manylinux policy. */
+#ifndef WARPWHEEL_WHEEL_INSPECT_NEEDS_H
+#define WARPWHEEL_WHEEL_INSPECT_NEEDS_H
+
+#include "wheel/inspect/survey.h"
+#include "wheel/providers.h"
+
+/* What follows `$ORIGIN` or `${ORIGIN}` in an entry of a search path; NULL if it has neither. */
+const char *after_origin(const char *entry);
+/* The folders, relative to site-packages, that the binary's `$ORIGIN` entries stand for. */
+struct strlist origin_dirs(struct arena *a, const struct surveyed_binary *binary);
+
+struct library_need {
+    const struct surveyed_binary *in_wheel; /* or NULL, and then `provider` tells */
+    bool on_search_path;                    /* of the binary that needs it */
+    struct provider provider;
+};
+struct library_need need_resolve(struct arena *a, const struct survey *survey,
+                                 const struct surveyed_binary *binary, const char *name);
+/* For people: "this wheel", "the system", "nvidia-cublas", "nothing". */
+const char *need_label(const struct survey *survey, const struct library_need *need);
+
+/* The lowest manylinux policy that the symbols taken from the system allow. */
+struct policy_need {
+    unsigned policy;
+    const struct surveyed_binary *binary; /* that prevents a lower one, or NULL */
+    const char *reason;                   /* "`memcpy` of GLIBC_2.14" */
+};
+struct policy_need policy_needed(struct arena *a, const struct survey *survey, const char *machine);
+/* A version that a binary needs, with a symbol that needs it, for a message. */
+const char *version_need_text(struct arena *a, const struct binary_facts *facts,
+                              const char *version);
+
+/* What a platform tag such as `manylinux_2_28_x86_64` or `win_amd64` stands for. */
+struct platform {
+    enum binary_format format; /* BINARY_NONE for `any`, and for tags that we do not know */
+    const char *machine;
+    unsigned policy; /* POLICY_NONE unless it is manylinux */
+};
+struct platform platform_of_tag(const char *tag);
+/* Of the wheel's tags, the one with the lowest policy; for a single binary, its own platform. */
+struct platform survey_platform(struct arena *a, const struct survey *survey);
+/* A loadable binary for that platform. A wheel may carry others as data, such as launchers. */
+bool binary_is_for(const struct binary_facts *facts, const struct platform *platform);
+
+#endif

@@ -1,0 +1,197 @@
+#include "wheel/inspect/reach.h"
+
+#include "base/path.h"
+#include "sdk/nvidia.h"
+#include "wheel/inspect/needs.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+enum { OLDEST_COMMON_GPU = 60 };
+
+bool binary_picks_kernels(const struct surveyed_binary *binary) {
+    return binary->facts.format == BINARY_DEVICE || nvidia_by_soname(path_base(binary->name));
+}
+
+bool binary_has_gpu_code(const struct binary_facts *facts) {
+    for (size_t i = 0; i < facts->containers.count; i++)
+        if (gpu_container_is_loaded(&facts->containers.items[i]))
+            return true;
+    return false;
+}
+
+struct gpu gpu_of_target(const struct gpu_target *target) {
+    return (struct gpu){target->arch == 101 ? 110 : target->arch, target->hip_id};
+}
+
+const char *gpu_fit_name(enum gpu_fit fit) {
+    static const char *const names[] = {
+        [FIT_NONE] = "no", [FIT_PARTLY] = "partly", [FIT_JIT] = "jit", [FIT_NATIVE] = "native"};
+    return names[fit];
+}
+
+const char *binary_targets_text(struct arena *a, const struct binary_facts *facts) {
+    struct binary_facts loaded = {0};
+    for (size_t i = 0; i < facts->containers.count; i++)
+        if (gpu_container_is_loaded(&facts->containers.items[i]))
+            *VEC_ADD(a, &loaded.containers) = facts->containers.items[i];
+    struct gpu_target_uses uses = {0};
+    struct strlist names = {0};
+    binary_add_targets(a, &loaded, &uses);
+    for (size_t i = 0; i < uses.count; i++)
+        strlist_add(a, &names, gpu_target_name(a, &uses.items[i].target));
+    return strlist_join(a, &names, ", ");
+}
+
+struct variants {
+    VEC_FIELDS(unsigned);
+};
+
+static void add_variant(struct arena *a, struct variants *variants, unsigned major) {
+    for (size_t i = 0; i < variants->count; i++)
+        if (variants->items[i] == major)
+            return;
+    *VEC_ADD(a, variants) = major;
+}
+
+/* The majors for which one file name occurs several times; otherwise just 0. */
+static struct variants variants_of(struct arena *a, const struct survey *survey) {
+    struct variants variants = {0};
+    struct map first_of_name = {0};
+    for (size_t i = 0; !survey->cuda_major && i < survey->binaries.count; i++) {
+        struct surveyed_binary *binary = &survey->binaries.items[i];
+        if (!binary->facts.cuda_major)
+            continue;
+        const struct surveyed_binary *first = map_get(&first_of_name, path_base(binary->name));
+        if (!first) {
+            map_put(a, &first_of_name, path_base(binary->name), binary);
+        } else if (first->facts.cuda_major != binary->facts.cuda_major) {
+            add_variant(a, &variants, first->facts.cuda_major);
+            add_variant(a, &variants, binary->facts.cuda_major);
+        }
+    }
+    if (!variants.count)
+        add_variant(a, &variants, 0);
+    return variants;
+}
+
+static bool is_in_variant(const struct surveyed_binary *binary, unsigned variant) {
+    return !variant || !binary->facts.cuda_major || binary->facts.cuda_major == variant;
+}
+
+static struct driver_need runtime_driver(struct arena *a, const struct survey *survey,
+                                         unsigned variant) {
+    struct driver_need need = {0};
+    for (size_t i = 0; i < survey->binaries.count; i++) {
+        const struct surveyed_binary *binary = &survey->binaries.items[i];
+        if (binary_is_loadable(&binary->facts) && is_in_variant(binary, variant))
+            driver_need_raise(&need, driver_for_runtime(a, &binary->facts));
+    }
+    return need;
+}
+
+struct gpu_verdict reach_of_binary(struct arena *a, const struct surveyed_binary *binary,
+                                   const struct gpu *gpu, unsigned variant) {
+    if (!is_in_variant(binary, variant))
+        return (struct gpu_verdict){0};
+    struct gpu_verdict verdict = gpu_judge(a, &binary->facts, gpu, binary_picks_kernels(binary));
+    if (!binary_is_loadable(&binary->facts)) { /* loaded by name, if at all */
+        verdict.specialised += verdict.missing;
+        verdict.missing = 0;
+    }
+    return verdict;
+}
+
+static bool is_better(const struct gpu_reach *left, const struct gpu_reach *right,
+                      const char *driver) {
+    bool left_runs = left->fit && driver_meets(driver, left->verdict.driver);
+    bool right_runs = right->fit && driver_meets(driver, right->verdict.driver);
+    if (left_runs != right_runs)
+        return left_runs;
+    return left->fit != right->fit ? left->fit > right->fit : left->variant < right->variant;
+}
+
+struct gpu_reach reach_of(struct arena *a, const struct survey *survey, const struct gpu *gpu,
+                          const char *driver) {
+    struct variants variants = variants_of(a, survey);
+    struct gpu_reach best = {*gpu};
+    for (size_t v = 0; v < variants.count; v++) {
+        struct gpu_reach reach = {*gpu, .variant = variants.items[v]};
+        for (size_t i = 0; i < survey->binaries.count; i++) {
+            struct gpu_verdict part =
+                reach_of_binary(a, &survey->binaries.items[i], gpu, reach.variant);
+            gpu_verdict_add(&reach.verdict, &part);
+        }
+        if (!gpu->gfx)
+            driver_need_raise(&reach.verdict.driver, runtime_driver(a, survey, reach.variant));
+        reach.fit = gpu_verdict_fit(&reach.verdict);
+        if (!v || is_better(&reach, &best, driver))
+            best = reach;
+    }
+    return best;
+}
+
+static int compare_rows(const void *left_row, const void *right_row) {
+    const struct gpu *left = left_row, *right = right_row; /* a row starts with its GPU */
+    return gpu_target_compare(
+        &(struct gpu_target){left->gfx ? GPU_HIP : GPU_SASS, left->cc, 0, left->gfx},
+        &(struct gpu_target){right->gfx ? GPU_HIP : GPU_SASS, right->cc, 0, right->gfx});
+}
+
+static void add_row(struct arena *a, const struct survey *survey, struct gpu gpu, bool if_it_runs,
+                    struct gpu_reach_list *table) {
+    for (size_t i = 0; i < table->count; i++)
+        if (!compare_rows(&table->items[i], &gpu))
+            return;
+    struct gpu_reach reach = reach_of(a, survey, &gpu, NULL);
+    if (reach.fit != FIT_NONE || !if_it_runs)
+        *VEC_ADD(a, table) = reach;
+}
+
+struct gpu_reach_list reach_table(struct arena *a, const struct survey *survey) {
+    struct gpu_target_uses uses = {0};
+    for (size_t i = 0; i < survey->binaries.count; i++)
+        if (binary_has_gpu_code(&survey->binaries.items[i].facts))
+            binary_add_targets(a, &survey->binaries.items[i].facts, &uses);
+    struct gpu_reach_list table = {0};
+    bool nvidia = false, amd = false;
+    for (size_t i = 0; i < uses.count; i++) {
+        struct gpu gpu = gpu_of_target(&uses.items[i].target);
+        *(gpu.gfx ? &amd : &nvidia) = true;
+        if (gpu.gfx && (!str_starts(gpu.gfx, "gfx") || strstr(gpu.gfx, "generic")))
+            continue;
+        if (gpu.gfx)
+            gpu.gfx = str_slice(a, gpu.gfx, strcspn(gpu.gfx, ":"));
+        add_row(a, survey, gpu, true, &table);
+    }
+    bool on_arm = str_eq(survey_platform(a, survey).machine, "aarch64");
+    for (const struct gpu_model *model = gpu_models; model->generation; model++) {
+        bool is_rare = model->integrated || (!model->gpu.gfx && model->gpu.cc < OLDEST_COMMON_GPU);
+        if ((model->gpu.gfx ? amd : nvidia) && (on_arm || !model->integrated))
+            add_row(a, survey, model->gpu, is_rare, &table);
+    }
+    if (table.count)
+        qsort(table.items, table.count, sizeof *table.items, compare_rows);
+    return table;
+}
+
+struct driver_need reach_lowest_driver(struct arena *a, const struct survey *survey,
+                                       const struct gpu_reach_list *table) {
+    VEC(struct driver_need) needs = {0};
+    for (size_t i = 0; i < table->count; i++)
+        if (table->items[i].fit != FIT_NONE && !table->items[i].gpu.gfx)
+            *VEC_ADD(a, &needs) = table->items[i].verdict.driver;
+    if (!needs.count) {
+        struct variants variants = variants_of(a, survey);
+        for (size_t i = 0; i < variants.count; i++)
+            *VEC_ADD(a, &needs) = runtime_driver(a, survey, variants.items[i]);
+    }
+    struct driver_need lowest = {0};
+    for (size_t i = 0; i < needs.count; i++) {
+        if (!needs.items[i].version)
+            return needs.items[i];
+        if (!lowest.version || dotted_compare(needs.items[i].version, lowest.version) < 0)
+            lowest = needs.items[i];
+    }
+    return lowest;
+}

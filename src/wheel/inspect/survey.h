@@ -1,0 +1,46 @@
+/* One pass over a wheel, or over a single binary, that gathers what `inspect` and `check` use. */
+#ifndef WARPWHEEL_WHEEL_INSPECT_SURVEY_H
+#define WARPWHEEL_WHEEL_INSPECT_SURVEY_H
+
+#include "binary/facts.h"
+#include "wheel/wheel.h"
+
+struct surveyed_binary {
+    const char *name;      /* in the wheel */
+    const char *installed; /* relative to site-packages */
+    size_t member;         /* its index in the zip */
+    struct binary_facts facts;
+};
+
+struct surveyed_member {
+    struct digest digest;      /* only with SURVEY_HASHES */
+    const char *damage;        /* why it cannot be unpacked, or NULL */
+    const char *binary_damage; /* why it cannot be read as the binary that it claims to be */
+    struct binary_facts *facts;
+};
+
+struct survey {
+    const char *path;
+    bool is_wheel;
+    struct wheel wheel;              /* zeroed for a single binary */
+    struct surveyed_member *members; /* one for each of `wheel.zip.entries` */
+    VEC(struct surveyed_binary) binaries;
+    struct map by_installed_path; /* these two give a `struct surveyed_binary` */
+    struct map by_library_name;   /* file names and sonames; a DLL's in lower case */
+    unsigned cuda_major;          /* if the binaries agree on one, else 0 */
+};
+
+enum survey_flags {
+    SURVEY_HASHES = 1, /* reads every member to its end, and verifies its CRC */
+    SURVEY_EXPORTS = 2,
+};
+
+struct error *survey_wheel(struct arena *a, const char *path, unsigned flags, struct survey *out);
+/* A wheel or a binary, whichever the file is. */
+struct error *survey_file(struct arena *a, const char *path, struct survey *out);
+void survey_close(struct survey *survey); /* fine on a zeroed one */
+
+/* Whether the system's loader ever sees it: a library or a program. */
+bool binary_is_loadable(const struct binary_facts *facts);
+
+#endif
