@@ -14,7 +14,8 @@ class Venv:
     """An empty environment. It has no pip of its own: `pip` runs the test environment's on it.
 
     With `torch`, it sees the test environment's packages, and torch lies in its own
-    site-packages (as a link), where a module's search paths expect it.
+    site-packages (as a link), where a module's search paths expect it. Do not install torch
+    or NVIDIA's packages into such an environment: they would be written through the links.
     """
 
     def __init__(self, path, *, torch=False, python=sys.executable):
