@@ -78,6 +78,8 @@ struct strlist binary_search_path(struct arena *a, const struct binary_facts *fa
 const char *binary_version_floor(const struct binary_facts *facts, const char *family);
 /* Whether a mangled name is in one of the C++ namespaces of torch. */
 bool symbol_is_torch_cxx(const char *name);
+/* Whether it is one of the C functions that make up the stable ABI of torch. */
+bool symbol_is_torch_c(const char *name);
 /* Compares dotted numbers: negative, zero or positive. */
 int dotted_compare(const char *left, const char *right);
 

@@ -94,6 +94,10 @@ bool symbol_is_torch_cxx(const char *name) {
     return false;
 }
 
+bool symbol_is_torch_c(const char *name) {
+    return str_starts(name, "aoti_torch_") || str_starts(name, "torch_");
+}
+
 static enum torch_abi torch_abi_of(const struct symbol_list *symbols) {
     enum torch_abi abi = TORCH_ABI_NONE;
     for (size_t i = 0; i < symbols->count; i++) {
@@ -102,7 +106,7 @@ static enum torch_abi torch_abi_of(const struct symbol_list *symbols) {
             continue;
         if (symbol_is_torch_cxx(symbol->name) || str_starts(symbol->name, "THPVariable"))
             return TORCH_ABI_VERSIONED;
-        if (str_starts(symbol->name, "aoti_torch_") || str_starts(symbol->name, "torch_"))
+        if (symbol_is_torch_c(symbol->name))
             abi = TORCH_ABI_STABLE;
     }
     return abi;

@@ -160,36 +160,50 @@ static const char *shortened(struct arena *a, const char *name, size_t width) {
     return str_printf(a, "...%s", tail);
 }
 
-static void print_brief(struct arena *a, const struct survey *survey,
-                        const struct surveyed_binary *binary) {
+/* Providers other than the system and Python, which nearly every binary needs. */
+static struct strlist notable_providers(struct arena *a, const struct survey *survey,
+                                        const struct surveyed_binary *binary) {
+    struct strlist labels = {0};
+    for (size_t i = 0; i < binary->facts.needed.count; i++) {
+        const char *name = binary->facts.needed.items[i];
+        struct library_need need = need_resolve(a, survey, binary, name);
+        enum provider_kind kind = need.provider.kind;
+        if (!need.in_wheel && kind == PROVIDER_NONE)
+            strlist_addf(a, &labels, "%s (missing)", name);
+        else if (need.in_wheel || (kind != PROVIDER_SYSTEM && kind != PROVIDER_PYTHON))
+            strlist_add_unique(a, &labels, need_label(survey, &need));
+    }
+    return labels;
+}
+
+static const char *brief_text(struct arena *a, const struct survey *survey,
+                              const struct surveyed_binary *binary) {
+    if (binary->facts.format == BINARY_DEVICE)
+        return binary_targets_text(a, &binary->facts);
     struct strlist parts = floors_of(a, &binary->facts);
+    struct strlist providers = notable_providers(a, survey, binary);
     if (parts.count > 2)
         parts.count = 2;
-    if (binary->facts.format == BINARY_DEVICE)
-        strlist_add(a, &parts, binary_targets_text(a, &binary->facts));
-    struct map groups = needs_by_provider(a, survey, binary);
-    const char *system = provider_of(a, "libc.so.6", 0).label;
-    for (size_t i = 0; i < groups.count; i++)
-        if (!str_eq(groups.items[i].key, system))
-            strlist_add(a, &parts, groups.items[i].key);
-    printf("  %-*s  %s\n", NAME_WIDTH, shortened(a, binary->name, NAME_WIDTH),
-           str_printable(a, strlist_join(a, &parts, ", ")));
+    strlist_extend(a, &parts, &providers);
+    return parts.count ? strlist_join(a, &parts, ", ") : kind_text(a, &binary->facts);
 }
 
 static void print_binaries(struct arena *a, const struct survey *survey, bool all) {
-    VEC(size_t) brief = {0};
+    struct strlist lines = {0};
     all = all || survey->binaries.count <= BINARIES_SHOWN_IN_FULL;
     for (size_t i = 0; i < survey->binaries.count; i++) {
-        const struct binary_facts *facts = &survey->binaries.items[i].facts;
-        if (all || (facts->format != BINARY_DEVICE && facts->containers.count))
-            print_binary(a, survey, &survey->binaries.items[i]);
+        const struct surveyed_binary *binary = &survey->binaries.items[i];
+        if (all || (binary->facts.format != BINARY_DEVICE && binary->facts.containers.count))
+            print_binary(a, survey, binary);
         else
-            *VEC_ADD(a, &brief) = i;
+            strlist_addf(a, &lines, "  %-*s  %s", NAME_WIDTH,
+                         shortened(a, binary->name, NAME_WIDTH),
+                         str_printable(a, brief_text(a, survey, binary)));
     }
-    if (brief.count)
-        print_heading(a, "Other binaries and what they need (in full with `--all`)");
-    for (size_t i = 0; i < brief.count; i++)
-        print_brief(a, survey, &survey->binaries.items[brief.items[i]]);
+    if (lines.count)
+        print_heading(a, "Other binaries (in full with `--all`)");
+    for (size_t i = 0; i < lines.count; i++)
+        puts(lines.items[i]);
 }
 
 static void print_gpus(struct arena *a, const struct gpu_reach_list *table) {
@@ -209,9 +223,13 @@ static void print_gpus(struct arena *a, const struct gpu_reach_list *table) {
         const struct gpu_model *model = gpu_model_of(&row->gpu);
         const char *driver = row->fit ? row->verdict.driver.version : NULL;
         const char *fit = str_printf(a, "%-*s", driver ? 10 : 0, fits[row->fit].text);
-        printf("  %-8s %-10s %-18s %s%s%s\n", str_printable(a, gpu_name(a, &row->gpu)),
+        const char *remark = row->fit == FIT_PARTLY && row->lacking
+                                 ? str_printf(a, "  not all of %s", path_base(row->lacking->name))
+                                 : "";
+        printf("  %-8s %-10s %-18s %s%s%s%s\n", str_printable(a, gpu_name(a, &row->gpu)),
                model ? model->generation : "", model ? model->examples : "",
-               paint(a, fits[row->fit].color, fit), driver ? driver : "", driver ? "+" : "");
+               paint(a, fits[row->fit].color, fit), driver ? driver : "", driver ? "+" : "",
+               str_printable(a, remark));
     }
 }
 
@@ -281,10 +299,11 @@ void inspect_print(struct arena *a, const struct survey *survey, bool all) {
                     str_printf(a, "%s; unpacked %s in %zu file%s", str_from_size(a, zip->file_size),
                                str_from_size(a, zip->unpacked_size), zip->count,
                                str_plural(zip->count)));
-    print_field(a, "runs on", reach_summary(a, survey));
+    print_field(
+        a, "runs on",
+        str_replace(a, reach_summary(a, survey), "; ", str_printf(a, "\n  %*s", LABEL_WIDTH, "")));
     if (driver.version)
-        print_field(a, "driver",
-                    str_printf(a, "%s or newer, for %s", driver.version, driver.reason));
+        print_field(a, "", str_printf(a, "(no older one, for %s)", driver.reason));
     print_lowest_tag(a, survey);
     print_binaries(a, survey, all);
     print_gpus(a, &table);

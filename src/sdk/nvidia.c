@@ -71,6 +71,13 @@ const struct nvidia_component nvidia_components[] = {
      {0, 0, 0}},
     {"nvshmem", {"nvshmem_host"}, "nvshmem.h", "nvshmem", "nvshmem", NVIDIA_SEPARATE, {3, 3, 3}},
     {"cudss", {"cudss"}, "cudss.h", "cudss", "cudss", NVIDIA_BY_MAJOR, {0, 0, 0}},
+    {"cutensor",
+     {"cutensor", "cutensorMg", "cutensorMp"},
+     "cutensor.h",
+     "cutensor",
+     "cutensor",
+     NVIDIA_UNPREFIXED,
+     {2, 2, 2}},
     {0},
 };
 
@@ -175,6 +182,8 @@ const char *nvidia_package(struct arena *a, const struct nvidia_component *compo
                            unsigned cuda_major) {
     if (component->packaging == NVIDIA_DRIVER)
         return NULL;
+    if (component->packaging == NVIDIA_UNPREFIXED)
+        return str_printf(a, "%s-cu%u", component->stem, cuda_major);
     if (component->packaging != NVIDIA_CORE || cuda_major < SHARED_FOLDER_MAJOR)
         return str_printf(a, "nvidia-%s-cu%u", component->stem, cuda_major);
     /* NVVM left the compiler's package in CUDA 13. */
@@ -187,6 +196,8 @@ const char *nvidia_library_dir(struct arena *a, const struct nvidia_component *c
         return NULL;
     if (in_shared_folder(component, cuda_major))
         return str_printf(a, "nvidia/cu%u/lib", cuda_major);
+    if (component->packaging == NVIDIA_UNPREFIXED)
+        return str_printf(a, "%s/lib", component->folder);
     return str_printf(a, "nvidia/%s/%s", component->folder,
                       str_eq(component->name, "nvvm") ? "lib64" : "lib");
 }
@@ -197,5 +208,7 @@ const char *nvidia_include_dir(struct arena *a, const struct nvidia_component *c
         return NULL;
     if (in_shared_folder(component, cuda_major))
         return str_printf(a, "nvidia/cu%u/include", cuda_major);
+    if (component->packaging == NVIDIA_UNPREFIXED)
+        return str_printf(a, "%s/include", component->folder);
     return str_printf(a, "nvidia/%s/include", component->folder);
 }

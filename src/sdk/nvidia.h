@@ -8,7 +8,8 @@ enum nvidia_packaging {
     NVIDIA_CORE,     /* `nvidia-STEM-cu12` in a folder of its own; from 13 `nvidia-STEM` in `cuN` */
     NVIDIA_SEPARATE, /* `nvidia-STEM-cuN`, in the same folder for every major */
     NVIDIA_BY_MAJOR, /* `nvidia-STEM-cuN` in `cuN` */
-    NVIDIA_DRIVER,   /* comes with the driver: never bundled, and in no package */
+    NVIDIA_UNPREFIXED, /* `STEM-cuN`, in a folder at the top of site-packages */
+    NVIDIA_DRIVER,     /* comes with the driver: never bundled, and in no package */
 };
 
 struct nvidia_component {

@@ -52,6 +52,7 @@
     ROW(IMPORT_ORDER, "import-order", NOTE) \
     ROW(DEPENDENCY_MISSING, "dependency-missing", WARNING) \
     ROW(TORCH_UNPINNED, "torch-unpinned", WARNING) \
+    ROW(TORCH_UNLINKED, "torch-unlinked", WARNING) \
     ROW(GPU_COVERAGE, "gpu-coverage", WARNING) \
     ROW(GPU_UNLINKED, "gpu-unlinked", WARNING) \
     ROW(GPU_DEBUG, "gpu-debug", WARNING) \

@@ -75,12 +75,17 @@ static void ask_pythons(struct checker *c, json_t *open) {
         }
         fs_remove_tree(c->a, dir);
     }
+    struct strlist subjects = {0}, packages = {0};
     for (const struct question *q = questions; q < questions + ARRAY_LEN(questions); q++)
-        if (json_object_get(open, q->name))
-            found(c, CODE_NOT_JUDGED, c->metadata_path,
-                  str_printf(c->a, "install `%s` beside warpwheel, or for the `python3` on `PATH`",
-                             q->package),
-                  "%s was not judged", q->subject);
+        if (json_object_get(open, q->name)) {
+            strlist_add(c->a, &subjects, q->subject);
+            strlist_add(c->a, &packages, q->package);
+        }
+    if (subjects.count)
+        found(c, CODE_NOT_JUDGED, c->metadata_path,
+              str_printf(c->a, "install %s beside warpwheel, or for the `python3` on `PATH`",
+                         quote_some(c->a, &packages, packages.count)),
+              "%s was not judged", strlist_join(c->a, &subjects, " was not judged; "));
 }
 
 static void add_question(json_t *open, const char *name, const char *text) {

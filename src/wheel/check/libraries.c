@@ -72,10 +72,10 @@ static void check_packaged(struct libraries *l, const struct surveyed_binary *bi
                                provider->package));
     if (binary->facts.format == BINARY_ELF && !searches_any(a, binary, &provider->dirs))
         add_trouble(l, CODE_IMPORT_ORDER, binary, "`warpwheel repair` adds the search path",
-                    str_printf(a, "it has no search path to %s, so %s must come first",
-                               provider->label,
-                               provider->kind == PROVIDER_TORCH ? "`import torch`"
-                                                                : "loading that library"));
+                    provider->kind == PROVIDER_TORCH
+                        ? "it has no search path to torch, so `import torch` must come first"
+                        : "it has no search path to NVIDIA's packages, so their libraries must be "
+                          "loaded first, or be on the system");
 }
 
 /* Whether a search path leads into a folder of site-packages that this wheel does not fill. */

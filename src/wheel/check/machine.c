@@ -38,7 +38,11 @@ static void report_binary(struct checker *c, const struct surveyed_binary *binar
     struct gpu_verdict verdict = reach_of_binary(a, binary, gpu, reach->variant);
     size_t total = verdict.native + verdict.jit + verdict.missing + verdict.specialised;
     const char *fix = add_architecture(a, gpu), *name = gpu_text(a, gpu);
-    if (reach->fit == FIT_NONE || (verdict.missing && !verdict.native && !verdict.jit))
+    bool is_left_out = reach->variant && binary->facts.cuda_major != reach->variant && !total,
+         runs = verdict.native || verdict.jit;
+    if (is_left_out)
+        return;
+    if (!runs && (reach->fit == FIT_NONE || verdict.missing))
         found(c, reach->fit == FIT_NONE ? CODE_GPU_UNSUPPORTED : CODE_GPU_PARTIAL, binary->name,
               fix, "it will not run on %s: it has only %s%s", name,
               binary_targets_text(a, &binary->facts), suffix_remark(a, &binary->facts, gpu));

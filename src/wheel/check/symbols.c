@@ -75,8 +75,7 @@ static struct diagnosis diagnose(struct checker *c, const struct load_scope *sco
     bool torch = false, strings = false, python = false, device_link = false;
     for (size_t i = 0; i < missing->count; i++) {
         const char *name = missing->items[i], *plain = symbol_demangle(c->a, name);
-        torch |= symbol_is_torch_cxx(name) || str_starts(name, "aoti_torch_") ||
-                 str_starts(name, "torch_");
+        torch |= symbol_is_torch_cxx(name) || symbol_is_torch_c(name);
         strings |= strstr(plain, "std::string") || strstr(plain, "cxx11");
         python |= str_starts(name, "Py") || str_starts(name, "_Py");
         device_link |= str_starts(name, "__cudaRegisterLinkedBinary");
@@ -89,17 +88,24 @@ static struct diagnosis diagnose(struct checker *c, const struct load_scope *sco
     if (python)
         return (struct diagnosis){"it was built for another Python", "build it for this one"};
     return (struct diagnosis){"nothing that it loads defines them",
-                              "add the source or library that does; linking with "
-                              "`-Wl,--no-undefined` shows these, and Python's, early"};
+                              "add the source file or the library that does"};
 }
 
 static void check_imports(struct resolver *r, const struct load_scope *scope,
                           const struct surveyed_binary *binary) {
     struct checker *c = r->c;
     struct strlist missing = {0};
+    bool opens_torch =
+        binary->facts.torch_abi == TORCH_ABI_STABLE && !map_has(&scope->by_name, "libtorch_cpu.so");
+    if (opens_torch)
+        found(c, CODE_TORCH_UNLINKED, binary->name,
+              "link `torch_cpu`, unless the package opens it that way",
+              "it calls torch's C functions without linking torch, so it loads only after torch "
+              "was opened with `RTLD_GLOBAL`");
     for (size_t i = 0; i < binary->facts.imports.count; i++) {
         const struct symbol *symbol = &binary->facts.imports.items[i];
-        if (!symbol->weak && !(scope->lacks_driver && is_driver_symbol(symbol->name)) &&
+        if (!symbol->weak && !(opens_torch && symbol_is_torch_c(symbol->name)) &&
+            !(scope->lacks_driver && is_driver_symbol(symbol->name)) &&
             !load_scope_defines(&r->loader, scope, symbol->name))
             strlist_add(c->a, &missing, symbol->name);
     }

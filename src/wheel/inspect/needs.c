@@ -50,8 +50,12 @@ struct library_need need_resolve(struct arena *a, const struct survey *survey,
     need.in_wheel = on_search_path(a, survey, binary, name);
     need.on_search_path = need.in_wheel != NULL;
     enum provider_kind kind = need.provider.kind;
-    if (!need.in_wheel && kind != PROVIDER_SYSTEM && kind != PROVIDER_DRIVER)
-        need.in_wheel = map_get(&survey->by_library_name, name);
+    if (need.in_wheel || kind == PROVIDER_SYSTEM || kind == PROVIDER_DRIVER)
+        return need;
+    /* A copy under another file name serves only once it is loaded, so a package comes first. */
+    const struct surveyed_binary *copy = map_get(&survey->by_library_name, name);
+    if (copy && (kind == PROVIDER_NONE || str_eq(path_base(copy->name), name)))
+        need.in_wheel = copy;
     return need;
 }
 

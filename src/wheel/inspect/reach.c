@@ -4,13 +4,19 @@
 #include "sdk/nvidia.h"
 #include "wheel/inspect/needs.h"
 
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
 enum { OLDEST_COMMON_GPU = 60 };
 
 bool binary_picks_kernels(const struct surveyed_binary *binary) {
-    return binary->facts.format == BINARY_DEVICE || nvidia_by_soname(path_base(binary->name));
+    /* A bundled copy is `libnvjpeg-HASH.so.13` or `libnvjpeg.HASH.so.13`. */
+    const char *file = path_base(binary->name);
+    char plain[128];
+    snprintf(plain, sizeof plain, "%.*s.so", (int)strcspn(file, "-."), file);
+    return binary->facts.format == BINARY_DEVICE || nvidia_by_soname(file) ||
+           nvidia_by_soname(plain);
 }
 
 bool binary_has_gpu_code(const struct binary_facts *facts) {
@@ -111,20 +117,33 @@ static bool is_better(const struct gpu_reach *left, const struct gpu_reach *righ
     return left->fit != right->fit ? left->fit > right->fit : left->variant < right->variant;
 }
 
+static struct gpu_reach reach_of_variant(struct arena *a, const struct survey *survey,
+                                         const struct gpu *gpu, unsigned variant) {
+    struct gpu_reach reach = {*gpu, .variant = variant};
+    struct gpu_verdict own = {0};
+    for (size_t i = 0; i < survey->binaries.count; i++) {
+        const struct surveyed_binary *binary = &survey->binaries.items[i];
+        struct gpu_verdict part = reach_of_binary(a, binary, gpu, variant);
+        gpu_verdict_add(&reach.verdict, &part);
+        if (!binary_picks_kernels(binary))
+            gpu_verdict_add(&own, &part);
+        if (part.missing && !reach.lacking)
+            reach.lacking = binary;
+    }
+    if (!gpu->gfx)
+        driver_need_raise(&reach.verdict.driver, runtime_driver(a, survey, variant));
+    /* That a bundled library of NVIDIA's would run is no comfort if none of its own code does. */
+    bool own_fails = own.missing + own.specialised && gpu_verdict_fit(&own) == FIT_NONE;
+    reach.fit = own_fails ? FIT_NONE : gpu_verdict_fit(&reach.verdict);
+    return reach;
+}
+
 struct gpu_reach reach_of(struct arena *a, const struct survey *survey, const struct gpu *gpu,
                           const char *driver) {
     struct variants variants = variants_of(a, survey);
     struct gpu_reach best = {*gpu};
     for (size_t v = 0; v < variants.count; v++) {
-        struct gpu_reach reach = {*gpu, .variant = variants.items[v]};
-        for (size_t i = 0; i < survey->binaries.count; i++) {
-            struct gpu_verdict part =
-                reach_of_binary(a, &survey->binaries.items[i], gpu, reach.variant);
-            gpu_verdict_add(&reach.verdict, &part);
-        }
-        if (!gpu->gfx)
-            driver_need_raise(&reach.verdict.driver, runtime_driver(a, survey, reach.variant));
-        reach.fit = gpu_verdict_fit(&reach.verdict);
+        struct gpu_reach reach = reach_of_variant(a, survey, gpu, variants.items[v]);
         if (!v || is_better(&reach, &best, driver))
             best = reach;
     }
@@ -143,6 +162,9 @@ static void add_row(struct arena *a, const struct survey *survey, struct gpu gpu
     for (size_t i = 0; i < table->count; i++)
         if (!compare_rows(&table->items[i], &gpu))
             return;
+    const struct gpu_model *model = gpu_model_of(&gpu);
+    if (model && model->integrated && str_eq(survey_platform(a, survey).machine, "x86_64"))
+        return;
     struct gpu_reach reach = reach_of(a, survey, &gpu, NULL);
     if (reach.fit != FIT_NONE || !if_it_runs)
         *VEC_ADD(a, table) = reach;
@@ -164,10 +186,9 @@ struct gpu_reach_list reach_table(struct arena *a, const struct survey *survey) 
             gpu.gfx = str_slice(a, gpu.gfx, strcspn(gpu.gfx, ":"));
         add_row(a, survey, gpu, true, &table);
     }
-    bool on_arm = str_eq(survey_platform(a, survey).machine, "aarch64");
     for (const struct gpu_model *model = gpu_models; model->generation; model++) {
         bool is_rare = model->integrated || (!model->gpu.gfx && model->gpu.cc < OLDEST_COMMON_GPU);
-        if ((model->gpu.gfx ? amd : nvidia) && (on_arm || !model->integrated))
+        if (model->gpu.gfx ? amd : nvidia)
             add_row(a, survey, model->gpu, is_rare, &table);
     }
     if (table.count)

@@ -9,6 +9,7 @@ struct gpu_reach {
     struct gpu gpu;
     enum gpu_fit fit;
     struct gpu_verdict verdict;
+    const struct surveyed_binary *lacking; /* the first with code that does not run, or NULL */
     /* A wheel may hold the same binaries for several CUDA majors, of which one is loaded. This is
      * the major that was judged, or 0 for an ordinary wheel. */
     unsigned variant;
