@@ -4,6 +4,7 @@
 // clang-format off
 #define COMMANDS(ROW) \
     /* building */ \
+    ROW(init) \
     /* wheels */ \
     ROW(pack) \
     ROW(unpack) \

@@ -49,9 +49,11 @@ static const char *cmake_version(struct arena *a, const char *text) {
 static const char *version_in_text(struct arena *a, const char *text) {
     static const char *const names[] = {"__version__", "VERSION", "version", "*_VERSION",
                                         "*_VERSION_STRING"};
+    /* Where `__version__` is computed, another constant is not the project's version. */
+    size_t usable = strstr(text, "__version__") ? 3 : ARRAY_LEN(names);
     const char *version = version_normalize(a, text);
     struct strlist lines = str_lines(a, text);
-    for (size_t i = 0; i < ARRAY_LEN(names); i++)
+    for (size_t i = 0; i < usable; i++)
         for (size_t j = 0; !version && j < lines.count; j++)
             version = assigned_version(a, lines.items[j], names[i]);
     return version;

@@ -1,0 +1,1 @@
+"""Turns what a setup.py passes to `setup()` into a warpwheel table, for `warpwheel init`."""
