@@ -10,7 +10,7 @@ import pytest
 from packaging.licenses import InvalidLicenseExpression, canonicalize_license_expression
 from packaging.requirements import InvalidRequirement, Requirement
 from packaging.specifiers import InvalidSpecifier, SpecifierSet
-from packaging.utils import canonicalize_name
+from packaging.utils import InvalidName, canonicalize_name
 from packaging.version import InvalidVersion, Version
 from support import ROOT, run, warpwheel_program
 
@@ -35,7 +35,8 @@ def probe():
 def assert_agree(pairs, judge):
     """`judge` gives None for input that it refuses. Both outcomes must have been tried."""
     results = [(case, ours, judge(*case)) for case, ours in pairs]
-    assert [result for result in results if result[1] != result[2]][:10] == []
+    wrong = [result for result in results if result[1] != result[2]]
+    assert not wrong, "\n".join(map(repr, wrong[:10]))
     refused = sum(theirs is None for _, _, theirs in results)
     assert len(results) / 50 < refused < len(results) * 0.9
 
@@ -221,6 +222,8 @@ def test_requirements_agree_with_packaging(probe):
 
     def meaning(text, python):
         parsed = Requirement(text)
+        for name in (parsed.name, *parsed.extras):  # `Requirement` alone lets `a_` pass
+            canonicalize_name(name, validate=True)
         environment = {
             "python_version": python.rpartition(".")[0],
             "python_full_version": python,
@@ -236,7 +239,7 @@ def test_requirements_agree_with_packaging(probe):
     def judge(text, python):
         try:
             return meaning(text, python)
-        except (InvalidRequirement, InvalidSpecifier):
+        except (InvalidName, InvalidRequirement, InvalidSpecifier):
             return None
 
     def reread(answer, python):
