@@ -6,6 +6,7 @@
     /* building */ \
     ROW(init) \
     /* wheels */ \
+    ROW(repair) \
     ROW(pack) \
     ROW(unpack) \
     ROW(retag) \

@@ -1,11 +1,10 @@
 #include "wheel/zip/deflate.h"
 
-#include "binary/bytes.h"
+#include "binary/deflate_block.h"
 
 #include <libdeflate.h>
 #include <stdlib.h>
 #include <string.h>
-#include <zlib.h>
 
 enum {
     LEVEL = 6, /* the lowest whose output is as small as zlib's default, on code and on text */
@@ -16,26 +15,19 @@ enum {
 
 struct deflater {
     struct libdeflate_compressor *compressor;
-    z_stream walker;
-    unsigned char discard[SEGMENT_SIZE * 4];
 };
 
 struct deflater *deflater_new(void) {
-    struct deflater *deflater = calloc(1, sizeof *deflater);
-    if (!deflater)
-        return NULL;
-    deflater->compressor = libdeflate_alloc_compressor(LEVEL);
-    if (deflater->compressor && inflateInit2(&deflater->walker, -MAX_WBITS) == Z_OK)
+    struct deflater *deflater = malloc(sizeof *deflater);
+    if (deflater && (deflater->compressor = libdeflate_alloc_compressor(LEVEL)))
         return deflater;
-    deflater_free(deflater);
+    free(deflater);
     return NULL;
 }
 
 void deflater_free(struct deflater *deflater) {
-    if (!deflater)
-        return;
-    libdeflate_free_compressor(deflater->compressor);
-    inflateEnd(&deflater->walker);
+    if (deflater)
+        libdeflate_free_compressor(deflater->compressor);
     free(deflater);
 }
 
@@ -105,34 +97,11 @@ static size_t store(const unsigned char *in, size_t size, bool is_last, unsigned
     return (size_t)(next - out);
 }
 
-/* Gives the bit offsets at which a stream's last block starts and ends. */
-static bool find_last_block(struct deflater *deflater, unsigned char *stream, size_t size,
-                            size_t *start, size_t *end) {
-    enum { UNUSED_BITS = 63, IN_LAST_BLOCK = 64, AT_BOUNDARY = 128 };
-    z_stream *walker = &deflater->walker;
-    inflateReset(walker);
-    walker->next_in = stream;
-    walker->avail_in = (uInt)size;
-    *start = *end = 0;
-    for (;;) {
-        walker->next_out = deflater->discard;
-        walker->avail_out = sizeof deflater->discard;
-        if (inflate(walker, Z_BLOCK) != Z_OK)
-            return false;
-        if (!(walker->data_type & AT_BOUNDARY))
-            continue;
-        *start = *end;
-        *end = (size - walker->avail_in) * 8 - (size_t)(walker->data_type & UNUSED_BITS);
-        if (walker->data_type & IN_LAST_BLOCK)
-            return true;
-    }
-}
-
 /* libdeflate writes only whole streams. To let more follow, take back the last block's "final"
  * bit, and reach a byte boundary through an empty stored block. */
-static size_t leave_open(struct deflater *deflater, unsigned char *stream, size_t size) {
-    size_t start, end;
-    if (!find_last_block(deflater, stream, size, &start, &end))
+static size_t leave_open(unsigned char *stream, size_t size) {
+    uint64_t start, end;
+    if (!deflate_find_last_block(stream, size, &start, &end))
         return 0;
     stream[start / 8] &= (unsigned char)~(1U << start % 8);
     stream[end / 8] &= (unsigned char)((1U << end % 8) - 1);
@@ -148,7 +117,7 @@ static size_t squeeze(struct deflater *deflater, const unsigned char *in, size_t
     size_t made = libdeflate_deflate_compress(deflater->compressor, in, size, out, size);
     if (!made)
         return store(in, size, is_last, out);
-    return is_last ? made : leave_open(deflater, out, made);
+    return is_last ? made : leave_open(out, made);
 }
 
 size_t deflate_chunk(struct deflater *deflater, const unsigned char *in, size_t size, bool is_last,

@@ -1,12 +1,11 @@
 /* A member's bytes, inflated and verified. */
 #include "wheel/zip.h"
 
+#include "binary/inflate.h"
+
 #include <libdeflate.h>
 #include <stdlib.h>
 #include <string.h>
-#include <zlib.h>
-
-enum { PIECE_SIZE = 256 << 10 };
 
 struct reading {
     const struct zip *zip;
@@ -24,10 +23,6 @@ static struct error *damaged(struct arena *a, const struct reading *r, const cha
                      why);
 }
 
-static size_t piece_of(uint64_t left) {
-    return left < PIECE_SIZE ? (size_t)left : PIECE_SIZE;
-}
-
 static struct error *deliver(struct arena *a, struct reading *r, const unsigned char *data,
                              size_t size) {
     if (size > r->entry->size - r->size)
@@ -39,45 +34,32 @@ static struct error *deliver(struct arena *a, struct reading *r, const unsigned 
     return r->sink && size ? r->sink(a, r->context, data, size, &r->stopped) : NULL;
 }
 
-static struct error *read_stored(struct arena *a, struct reading *r, unsigned char *buffer) {
-    while (r->size < r->entry->size && !r->stopped) {
-        size_t size = piece_of(r->entry->size - r->size);
-        TRY(os_read_at(a, &r->zip->file, r->entry->data_offset + r->size, buffer, size));
-        TRY(deliver(a, r, buffer, size));
+static struct error *read_stored(struct arena *a, struct reading *r) {
+    unsigned char *buffer = malloc(INFLATE_PIECE);
+    struct error *err = buffer ? NULL : error_new(a, "out of memory");
+    while (!err && r->size < r->entry->size && !r->stopped) {
+        uint64_t left = r->entry->size - r->size;
+        size_t size = left < INFLATE_PIECE ? (size_t)left : INFLATE_PIECE;
+        err = os_read_at(a, &r->zip->file, r->entry->data_offset + r->size, buffer, size);
+        if (!err)
+            err = deliver(a, r, buffer, size);
     }
-    return NULL;
+    free(buffer);
+    return err;
 }
 
-static struct error *inflate_pieces(struct arena *a, struct reading *r, z_stream *stream,
-                                    unsigned char *in, unsigned char *out) {
-    uint64_t taken = 0;
-    int status = Z_OK;
-    while (status != Z_STREAM_END && !r->stopped) {
-        stream->next_out = out;
-        stream->avail_out = PIECE_SIZE;
-        while (stream->avail_out && status != Z_STREAM_END) {
-            if (!stream->avail_in) {
-                stream->next_in = in;
-                stream->avail_in = (uInt)piece_of(r->entry->compressed_size - taken);
-                TRY(os_read_at(a, &r->zip->file, r->entry->data_offset + taken, in,
-                               stream->avail_in));
-                taken += stream->avail_in;
-            }
-            status = inflate(stream, Z_NO_FLUSH);
-            if (status != Z_OK && status != Z_STREAM_END)
-                return damaged(a, r, "it does not inflate");
-        }
-        TRY(deliver(a, r, out, PIECE_SIZE - stream->avail_out));
+static struct error *read_deflated(struct arena *a, struct reading *r) {
+    struct inflater *inflater =
+        inflater_new(&r->zip->file, r->entry->data_offset, r->entry->compressed_size);
+    struct error *err = inflater ? NULL : error_new(a, "out of memory");
+    for (size_t size = INFLATE_PIECE; !err && size == INFLATE_PIECE && !r->stopped;) {
+        const unsigned char *data = NULL;
+        err = error_wrap(a, inflater_next(a, inflater, &data, &size), "cannot read `%s` in `%s`",
+                         r->entry->name, r->zip->path);
+        if (!err)
+            err = deliver(a, r, data, size);
     }
-    return NULL;
-}
-
-static struct error *read_deflated(struct arena *a, struct reading *r, unsigned char *buffer) {
-    z_stream stream = {0};
-    if (inflateInit2(&stream, -MAX_WBITS) != Z_OK)
-        return error_new(a, "out of memory");
-    struct error *err = inflate_pieces(a, r, &stream, buffer, buffer + PIECE_SIZE);
-    inflateEnd(&stream);
+    inflater_free(inflater);
     return err;
 }
 
@@ -89,12 +71,7 @@ struct error *zip_stream(struct arena *a, const struct zip *zip, const struct zi
     struct hasher hasher;
     hasher_start(&hasher);
     struct reading r = {zip, entry, sink, context, digest ? &hasher : NULL};
-    unsigned char *buffer = malloc((size_t)2 * PIECE_SIZE);
-    if (!buffer)
-        return error_new(a, "out of memory");
-    struct error *err =
-        entry->method == ZIP_STORED ? read_stored(a, &r, buffer) : read_deflated(a, &r, buffer);
-    free(buffer);
+    struct error *err = entry->method == ZIP_STORED ? read_stored(a, &r) : read_deflated(a, &r);
     if (err || r.stopped)
         return err;
     if (r.size != entry->size)
