@@ -50,6 +50,7 @@ def registry_blocks(closed_url):
         **dict.fromkeys(("no_proxy", "NO_PROXY"), "127.0.0.1,localhost"),
         "PIP_NO_INDEX": "1",
         "UV_OFFLINE": "1",
+        "WARPWHEEL_OFFLINE": "1",
     }
 
 
@@ -144,6 +145,7 @@ def venv(tmp_path):
 def mirror(isolated_test, monkeypatch):
     """An empty `support.mirror.Mirror`, which stands in for NVIDIA's and PyTorch's servers."""
     server = Mirror()
+    monkeypatch.delenv("WARPWHEEL_OFFLINE", raising=False)
     for name in MIRRORS:
         monkeypatch.setenv(name, server.url)
     yield server

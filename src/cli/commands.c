@@ -14,6 +14,7 @@
     ROW(check) \
     /* toolkits and other build systems */ \
     ROW(toolkit) \
+    ROW(flags) \
     /* the compile engine */ \
     ROW(cache) \
     ROW(wrap) \

@@ -25,6 +25,9 @@ struct cuda {
 struct error *sdk_cuda(struct sdk *sdk, const struct cuda **out);
 /* The same among those that are installed. */
 struct error *sdk_installed_cuda(struct sdk *sdk, const struct cuda **out);
+/* Adds a component ("cublas", or "torch" for the headers that torch needs) to a toolkit that came
+ * from the store. Does nothing for any other toolkit, or a component that the store lacks. */
+struct error *cuda_fetch_component(struct sdk *sdk, const struct cuda *cuda, const char *name);
 /* Reads the toolkit at a root, or the one behind an nvcc, a link to it or a wrapper script. */
 struct error *cuda_open(struct arena *a, const char *root_or_nvcc, struct cuda *out);
 const char *cuda_layout_name(enum cuda_layout layout);

@@ -4,6 +4,7 @@
 #include "base/fs.h"
 #include "base/report.h"
 #include "sdk/found.h"
+#include "sdk/store/store.h"
 #include "sdk/torch.h"
 
 #include <string.h>
@@ -173,12 +174,48 @@ static struct error *open_given_root(struct sdk *sdk, const struct cuda **out) {
     return NULL;
 }
 
-/* Called when CUDA is required and no installed toolkit fits. Gives the root of a new one, or
- * `not_found`. */
+/* Called when CUDA is required and no installed toolkit fits. Gives the root of a new one. */
 static struct error *fetch_toolkit(struct sdk *sdk, struct error *not_found, const char **root) {
-    (void)sdk;
-    *root = NULL;
-    return not_found;
+    struct arena *a = sdk->arena;
+    struct release torch = torch_cuda(sdk);
+    const char *version = wanted_version(sdk);
+    if (sdk->never_fetch || (!version && sdk->ranges[BACKEND_CUDA]))
+        return not_found;
+    struct toolkit_request request = {.kind = TOOLKIT_CUDA,
+                                      .version = version ? version : "13",
+                                      .reason = "no toolkit here suits this build",
+                                      .offline = sdk->offline};
+    if (asked_version(sdk).parts)
+        request.reason = "`--cuda` asks for it and it is not installed";
+    else if (torch.parts)
+        request.reason = str_printf(a, "torch was built with CUDA %s and no toolkit here suits it",
+                                    release_text(a, torch));
+    if (torch.parts)
+        strlist_add(a, &request.components, "torch");
+    struct toolkit toolkit = {0};
+    struct error *err = toolkit_ensure(a, &request, &toolkit);
+    *root = toolkit.root;
+    not_found->cause = err;
+    return err ? not_found : NULL;
+}
+
+struct error *cuda_fetch_component(struct sdk *sdk, const struct cuda *cuda, const char *name) {
+    struct arena *a = sdk->arena;
+    struct toolkit_list stored = toolkits_installed(a, TOOLKIT_CUDA);
+    for (size_t i = 0; !sdk->never_fetch && i < stored.count; i++) {
+        struct toolkit *toolkit = &stored.items[i];
+        struct toolkit_request request = {.kind = TOOLKIT_CUDA,
+                                          .dir = toolkit->dir,
+                                          .version = toolkit->version,
+                                          .reason = "the build needs it",
+                                          .offline = sdk->offline};
+        strlist_add(a, &request.components, name);
+        struct toolkit_request known = request;
+        if (str_eq(os_real_path(a, toolkit->root), os_real_path(a, cuda->root)) &&
+            !toolkit_request_check(a, &known))
+            return toolkit_ensure(a, &request, toolkit);
+    }
+    return NULL;
 }
 
 static struct error *choose(struct sdk *sdk, bool may_fetch, const struct cuda **out) {
@@ -192,7 +229,7 @@ static struct error *choose(struct sdk *sdk, bool may_fetch, const struct cuda *
         return NULL;
     if (!may_fetch)
         return none_fits(sdk, &survey);
-    const char *root;
+    const char *root = NULL;
     TRY(fetch_toolkit(sdk, none_fits(sdk, &survey), &root));
     struct cuda *fetched = ARENA_NEW(sdk->arena, struct cuda);
     TRY(cuda_open(sdk->arena, root, fetched));

@@ -44,7 +44,8 @@ struct sdk {
     enum torch_source torch_source;
     const char *libtorch; /* a root, with `TORCH_FROM_LIBTORCH` */
     const char *work_dir; /* for probe projects; NULL for the cache folder */
-    bool offline;         /* never fetch */
+    bool offline;         /* `--offline`: what would be fetched is an error that says so */
+    bool never_fetch;     /* the caller has no downloads, so errors do not speak of them */
 
     /* Set by `sdk_expect` and `backends_choose`; a caller that uses neither may set them. */
     bool match_torch;                  /* the toolkit must suit torch's */

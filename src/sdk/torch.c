@@ -109,11 +109,23 @@ static struct release needed_major(struct arena *a, const char *library, const c
     return major;
 }
 
-static void read_libtorch(struct arena *a, struct torch *out) {
+static void set_overridden_folders(struct arena *a, struct torch *out) {
     const char *headers = os_env("LIBTORCH_INCLUDE"), *libraries = os_env("LIBTORCH_LIB");
-    out->layout = TORCH_LIBTORCH;
+    out->include_dirs = (struct strlist){0};
     set_folders(a, headers ? fs_absolute(a, headers) : out->root,
                 libraries ? fs_absolute(a, libraries) : out->root, out);
+}
+
+/* `LIBTORCH` may name a wheel's `torch` folder, and the other variables then apply to that. */
+static bool takes_overrides(struct arena *a, const struct torch *torch) {
+    const char *named = os_env("LIBTORCH");
+    return torch->layout == TORCH_LIBTORCH ||
+           (torch->layout == TORCH_WHEEL && named && str_eq(fs_absolute(a, named), torch->root));
+}
+
+static void read_libtorch(struct arena *a, struct torch *out) {
+    out->layout = TORCH_LIBTORCH;
+    set_overridden_folders(a, out);
     const char *build_version = fs_try_read(a, path_join(a, out->root, "build-version"));
     out->version_text = build_version ? str_trim(a, build_version)
                                       : version_in_headers(a, out->include_dirs.items[0]);
@@ -129,11 +141,6 @@ static struct error *read_abi(struct arena *a, struct torch *torch) {
     const char *library = library_file(a, torch, "c10");
     if (!library)
         return error_new(a, "there is no `libc10.so` in `%s`", torch->library_dir);
-    const char *forced = torch->layout == TORCH_LIBTORCH ? os_env("LIBTORCH_CXX11_ABI") : NULL;
-    if (forced && !str_to_bool(forced, &torch->cxx11_abi))
-        return error_usage(a, "`LIBTORCH_CXX11_ABI` must be 0 or 1, not `%s`", forced);
-    if (forced)
-        return NULL;
     struct os_mapping file = {0};
     TRY(os_map(a, library, &file));
     /* A library of the old ABI can have parts of a newer libstdc++ linked in, so the way that it
@@ -141,6 +148,10 @@ static struct error *read_abi(struct arena *a, struct torch *torch) {
     torch->cxx11_abi = bytes_find(file.data, file.size, "__cxx11") &&
                        !bytes_find(file.data, file.size, "SourceLocationESs");
     os_unmap(&file);
+    torch->library_cxx11_abi = torch->cxx11_abi;
+    const char *forced = takes_overrides(a, torch) ? os_env("LIBTORCH_CXX11_ABI") : NULL;
+    if (forced && !str_to_bool(forced, &torch->cxx11_abi))
+        return error_usage(a, "`LIBTORCH_CXX11_ABI` must be 0 or 1, not `%s`", forced);
     return NULL;
 }
 
@@ -152,6 +163,8 @@ static struct error *read_torch(struct arena *a, struct torch *out) {
         read_package(a, version_py, out);
     else
         read_libtorch(a, out);
+    if (version_py && takes_overrides(a, out))
+        set_overridden_folders(a, out);
     if (!fs_is_dir(out->include_dirs.items[1]))
         return error_new(a, "its headers are not in `%s`", out->include_dirs.items[0]);
     if (!release_parse(out->version_text, &out->version))

@@ -14,7 +14,8 @@ struct torch {
     struct release version;
     struct release cuda, hip; /* `parts` is 0 unless it was built for that */
     bool cxx11_abi;
-    unsigned cxx_standard; /* 17 or 20 */
+    bool library_cxx11_abi; /* as read, whatever `LIBTORCH_CXX11_ABI` says */
+    unsigned cxx_standard;  /* 17 or 20 */
     struct strlist include_dirs;
     const char *library_dir;
     const char *cmake_prefix; /* holds `Torch/TorchConfig.cmake` */

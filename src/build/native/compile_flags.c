@@ -10,10 +10,7 @@
 
 enum { DEFAULT_CXX_STANDARD = 17 };
 
-static const struct build_type {
-    const char *name, *optimization;
-    bool debug_info, asserts;
-} build_types[] = {
+static const struct build_type build_types[] = {
     {"Release", "-O3", false, false},
     {"Debug", "-O0", true, true},
     {"RelWithDebInfo", "-O2", true, false},
@@ -38,7 +35,10 @@ static const char *const nvcc_arch_options[] = {"-gencode", "--generate-code", "
                                                 "--gpu-architecture", NULL};
 static const char *const standard_options[] = {"-std", "--std", NULL};
 
-static const struct build_type *build_type_of(const struct cell *cell) {
+static const struct build_type *build_type_of(const struct cell *cell,
+                                              const struct module *module) {
+    if (module->build_type)
+        return module->build_type;
     for (size_t i = 0; i < ARRAY_LEN(build_types); i++)
         if (str_eq(cell->settings.build_type, build_types[i].name))
             return &build_types[i];
@@ -106,7 +106,7 @@ static bool asks_for_debug_info(const struct strlist *flags) {
 
 struct error *module_read_flags(struct arena *a, const struct cell *cell, struct module *module) {
     struct strlist flags[LANGUAGE_COUNT] = {0};
-    module->has_debug_info = build_type_of(cell)->debug_info;
+    module->has_debug_info = build_type_of(cell, module)->debug_info;
     for (enum language language = LANGUAGE_C; language < LANGUAGE_COUNT; language++) {
         if (module_has(module, language))
             TRY(users_flags(a, module, language, &flags[language]));
@@ -199,7 +199,7 @@ static void add_nvcc_defaults(struct arena *a, const struct build_type *type,
 static void add_defaults(struct arena *a, const struct cell *cell, const struct module *module,
                          enum language language, const struct strlist *users,
                          struct strlist *argv) {
-    const struct build_type *type = build_type_of(cell);
+    const struct build_type *type = build_type_of(cell, module);
     if (language == LANGUAGE_CUDA)
         add_nvcc_defaults(a, type, module, users, argv);
     else if (language != LANGUAGE_METAL)

@@ -67,7 +67,7 @@ static struct strlist all_uses(struct arena *a, const struct settings *settings)
     return uses_with_implied(a, &uses, &sources);
 }
 
-static struct strlist backends_among(struct arena *a, const struct strlist *uses) {
+struct strlist backends_among(struct arena *a, const struct strlist *uses) {
     struct strlist names = {0};
     for (enum backend backend = BACKEND_CUDA; backend < BACKEND_NONE; backend++)
         if (uses_has_kind(a, uses, backend_name(backend)))

@@ -16,6 +16,8 @@ struct strlist uses_with_implied(struct arena *a, const struct strlist *uses,
                                  const struct strlist *sources);
 /* Whether an entry is of this kind: "torch" for `torch:python`. */
 bool uses_has_kind(struct arena *a, const struct strlist *uses, const char *kind);
+/* The names of the back ends that the entries belong to. */
+struct strlist backends_among(struct arena *a, const struct strlist *uses);
 /* The back end that compiles a language; BACKEND_NONE for the host's. */
 enum backend backend_for_language(enum language language);
 

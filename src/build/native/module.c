@@ -117,18 +117,15 @@ static struct error *plan_compiles(struct arena *a, struct cell *cell, struct mo
     return NULL;
 }
 
-static struct error *plan_module(struct arena *a, struct cell *cell, struct module *module) {
+struct error *module_plan_compiles(struct arena *a, struct cell *cell, struct module *module) {
     const struct extension *extension = module->extension;
-    TRY(python_abi(a, cell->python, extension->abi3, &module->abi));
-    module->target = str_printf(a, "%s%s", str_replace(a, extension->name, ".", "/"),
-                                module->abi.extension_suffix);
-    module->work = str_printf(a, "modules/%s", plain_name(a, extension->name));
     strlist_extend(a, &module->include_dirs, &extension->include_dirs);
 
     struct strlist sources = {0};
     TRY(extension_sources(a, cell->project->dir, extension, &sources));
     struct strlist uses = uses_with_implied(a, &extension->uses, &sources);
-    strlist_add_unique(a, &uses, "python");
+    if (!cell->sdk.without_python)
+        strlist_add_unique(a, &uses, "python");
     TRY(usage_resolve(&cell->sdk, &uses, &module->usage));
     if (module->usage.hipify)
         TRY(hipify(a, cell, module, &sources));
@@ -139,7 +136,16 @@ static struct error *plan_module(struct arena *a, struct cell *cell, struct modu
     if (!module->units.count && !module->prebuilt.count)
         return toml_error(a, extension->place, "`sources` names only headers");
     TRY(module_read_flags(a, cell, module));
-    TRY(plan_compiles(a, cell, module));
+    return plan_compiles(a, cell, module);
+}
+
+static struct error *plan_module(struct arena *a, struct cell *cell, struct module *module) {
+    const struct extension *extension = module->extension;
+    TRY(python_abi(a, cell->python, extension->abi3, &module->abi));
+    module->target = str_printf(a, "%s%s", str_replace(a, extension->name, ".", "/"),
+                                module->abi.extension_suffix);
+    module->work = str_printf(a, "modules/%s", plain_name(a, extension->name));
+    TRY(module_plan_compiles(a, cell, module));
     return module_plan_links(a, cell, module);
 }
 

@@ -28,8 +28,14 @@ struct built_files {
     VEC_FIELDS(struct built_file);
 };
 
+struct build_type {
+    const char *name, *optimization;
+    bool debug_info, asserts;
+};
+
 struct module {
     const struct extension *extension;
+    const struct build_type *build_type; /* NULL for the one that the settings name */
     struct python_abi abi;
     struct usage usage;
     struct strlist include_dirs; /* the project's own */
@@ -52,6 +58,8 @@ struct modules {
 
 /* For each of the cell's extensions. The CMake steps must have run. */
 struct error *modules_plan(struct arena *a, struct cell *cell, struct modules *out);
+/* The part of that which needs no Python: from `extension` and `work` to `usage` and `units`. */
+struct error *module_plan_compiles(struct arena *a, struct cell *cell, struct module *module);
 bool module_has(const struct module *module, enum language language);
 /* An action's output as a command names it. */
 const char *module_path(struct arena *a, const struct cell *cell, const char *output);

@@ -140,6 +140,7 @@ bool toolkit_matches(const struct toolkit *toolkit, const struct toolkit_request
     return toolkit->kind == request->kind && str_eq(toolkit->platform, request->platform) &&
            wanted.parts <= release.parts && release_starts(release, wanted) &&
            (!request->variant || str_eq(toolkit->variant, request->variant)) &&
+           (!request->dir || str_eq(toolkit->dir, request->dir)) &&
            (!request->source || str_eq(toolkit->source, request->source));
 }
 

@@ -37,6 +37,7 @@ struct toolkit_request {
     struct strlist components;
     const char *platform; /* NULL for this machine's */
     const char *source;   /* NULL for the first that answers */
+    const char *dir;      /* only the entry in this folder will do; may be NULL */
     const char *mirror;   /* for `source`, in place of its variable; may be NULL */
     const char *reason;   /* said before fetching: "torch 2.11.0 was built with it"; may be NULL */
     bool offline;         /* what is missing is an error; so it is under `WARPWHEEL_OFFLINE` */

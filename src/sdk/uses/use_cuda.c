@@ -166,6 +166,17 @@ static struct error *link_shared(struct resolver *r, const struct cuda *cuda,
     return not_found(r, cuda, component, str_printf(r->a, "lib%s.so", library), &places.libraries);
 }
 
+/* Many sources never include them, so a build that cannot fetch goes on with a warning. */
+static void fetch_headers_for_torch(struct resolver *r, const struct cuda *cuda) {
+    const struct nvidia_component *component = nvidia_by_name("cusolver");
+    struct places places = places_of(r, cuda, component);
+    struct error *err = dir_with_header(r->a, &places, component->header)
+                            ? NULL
+                            : cuda_fetch_component(r->sdk, cuda, "torch");
+    if (err)
+        sdk_warn_once(r->sdk, error_text(r->a, err));
+}
+
 /* torch's CUDA headers include these whether or not a project uses them. */
 static void add_headers_for_torch(struct resolver *r, const struct cuda *cuda) {
     struct strlist headers = {0}, packages = {0};
@@ -219,6 +230,7 @@ static struct error *add_runtime(struct resolver *r, const struct cuda *cuda, bo
         add_torch_nvcc_flags(r);
     }
     if (torch && torch->cuda.parts) {
+        fetch_headers_for_torch(r, cuda);
         add_headers_for_torch(r, cuda);
         add_library(r, "c10_cuda");
         add_library(r, "torch_cuda");
@@ -258,10 +270,20 @@ static struct error *use_shared_runtime(struct resolver *r, const struct cuda *c
     return link_shared(r, cuda, nvidia_by_name("cudart"), "cudart");
 }
 
+static bool is_complete(struct arena *a, const struct places *places,
+                        const struct nvidia_component *component, const char *library) {
+    bool has_library = component->packaging == NVIDIA_DRIVER || str_eq(component->name, "nvtx");
+    for (size_t i = 0; !has_library && i < places->libraries.count; i++)
+        has_library = shared_library_in(a, places->libraries.items[i], library) != NULL;
+    return has_library && dir_with_header(a, places, component->header);
+}
+
 static struct error *add_component(struct resolver *r, const struct cuda *cuda, const char *name) {
     const char *library;
     const struct nvidia_component *component = component_named(r->a, name, &library);
     struct places places = places_of(r, cuda, component);
+    if (!is_complete(r->a, &places, component, library))
+        TRY(cuda_fetch_component(r->sdk, cuda, component->name));
     const char *include_dir = dir_with_header(r->a, &places, component->header);
     if (!include_dir)
         return not_found(r, cuda, component, component->header, &places.includes);

@@ -1,0 +1,149 @@
+/* Each source goes through `warpwheel cc`, which decides whether it needs compiling. */
+#include "build/cargo/crate.h"
+
+#include "base/dirs.h"
+#include "base/fs.h"
+#include "base/path.h"
+#include "base/report.h"
+#include "base/run.h"
+
+#include <string.h>
+
+struct queue {
+    struct arena *arena; /* used only inside the monitor */
+    struct os_monitor *monitor;
+    const struct crate *crate;
+    size_t next;
+    struct error *err;
+};
+
+static struct error *compile(struct arena *a, const struct crate *crate, const struct unit *unit) {
+    struct os_command command = {
+        .env = crate->cell.env, .cwd = crate->project.dir, .output = OS_OUTPUT_MERGE};
+    STRLIST_ADD(a, &command.argv, crate->cell.program, "cc", "--");
+    strlist_extend(a, &command.argv, &unit->compile.argv);
+    report_status("Compiling", "%s", unit->source);
+    report_detail("%s", shell_join(a, &command.argv));
+    struct os_result result = {0};
+    TRY(os_run(a, &command, &result));
+    if (result.out.size)
+        report_output(strbuf_text(&result.out));
+    return result.status ? error_new(a, "cannot compile `%s`", unit->source) : NULL;
+}
+
+static void work(void *context, unsigned index) {
+    (void)index;
+    struct queue *queue = context;
+    const struct module *module = &queue->crate->module;
+    os_monitor_enter(queue->monitor);
+    while (!queue->err && queue->next < module->units.count) {
+        const struct unit *unit = &module->units.items[queue->next++];
+        os_monitor_leave(queue->monitor);
+        struct arena scratch = {0};
+        struct error *err = compile(&scratch, queue->crate, unit);
+        os_monitor_enter(queue->monitor);
+        if (!queue->err)
+            queue->err = error_copy(queue->arena, err);
+        arena_free(&scratch);
+    }
+    os_monitor_leave(queue->monitor);
+}
+
+static struct error *begin_session(struct arena *a, struct crate *crate) {
+    struct cell *cell = &crate->cell;
+    cell->session = (struct session){.jobs = cell->jobs, .verbose = report_is_verbose()};
+    session_add_root(a, &cell->session, crate->project.dir, ".");
+    session_add_root(a, &cell->session, cell->dir, "build");
+    if (cell->cuda && !str_eq(cell->cuda->root, "/usr"))
+        session_add_root(a, &cell->session, cell->cuda->root, "cuda");
+    if (cell->torch && !str_eq(cell->torch->root, "/usr"))
+        session_add_root(a, &cell->session, cell->torch->root, "libtorch");
+    TRY(fs_make_dirs(a, path_join(a, cell->dir, crate->module.work)));
+    return session_begin(a, &cell->session, path_join(a, cell->dir, "session"), &cell->env);
+}
+
+/* The words of a make rule. The target keeps its colon, and so names no file. */
+static struct strlist rule_words(struct arena *a, const char *text) {
+    struct strlist words = {0};
+    struct strbuf word = {0};
+    for (;; text++) {
+        bool escaped = (*text == '\\' && (text[1] == ' ' || text[1] == '#')) ||
+                       (*text == '$' && text[1] == '$');
+        if (escaped || !strchr(" \t\r\n", *text)) {
+            text += escaped;
+            strbuf_add_char(a, &word, *text);
+            continue;
+        }
+        if (word.size)
+            strlist_add(a, &words, word.data);
+        word = (struct strbuf){0};
+        if (!*text)
+            return words;
+    }
+}
+
+/* A file that the build itself writes is newer than the script's start, and would make Cargo run
+ * the script every time. */
+static struct error *watch_inputs(struct arena *a, struct crate *crate, const char *object) {
+    char *rule;
+    TRY(fs_read(a, str_printf(a, "%s.d", object), &rule, NULL));
+    struct strlist inputs = rule_words(a, rule);
+    const char *cache = fs_absolute(a, dirs_cache(a));
+    for (size_t i = 0; i < inputs.count; i++) {
+        const char *path = path_join(a, crate->project.dir, inputs.items[i]);
+        if (!path_below(path, cache) && !path_below(path, crate->cell.dir) && fs_is_file(path))
+            strlist_add(a, &crate->files, inputs.items[i]);
+    }
+    return NULL;
+}
+
+/* rustc links with the host's linker, so relocatable device code must be joined beforehand. */
+static struct error *link_device_code(struct arena *a, struct crate *crate,
+                                      struct strlist *objects) {
+    const char *output = path_join(a, crate->cell.dir, "device-link.o");
+    struct os_command command = {.cwd = crate->project.dir};
+    TRY(module_compiler(a, &crate->cell, &crate->module, LANGUAGE_CUDA, &command.argv));
+    STRLIST_ADD(a, &command.argv, "-dlink", "-Xcompiler=-fPIC", "-o", output);
+    strlist_extend(a, &command.argv, &crate->extension.nvcc_flags);
+    strlist_extend(a, &command.argv, objects);
+    strlist_add(a, objects, output);
+    return error_wrap(a, run_capture(a, &command, NULL), "cannot link the device code");
+}
+
+static struct error *write_archive(struct arena *a, const struct crate *crate,
+                                   const struct strlist *objects) {
+    const char *path = str_printf(a, "%s/lib%s.a", crate->cell.dir, crate->extension.name);
+    const char *unfinished = str_printf(a, "%s.new", path);
+    os_remove(unfinished);
+    struct os_command command = {.cwd = crate->project.dir};
+    strlist_extend(a, &command.argv, &crate->archiver);
+    STRLIST_ADD(a, &command.argv, "crs", unfinished);
+    strlist_extend(a, &command.argv, objects);
+    TRY(error_wrap(a, run_capture(a, &command, NULL), "cannot write `%s`", path));
+    return os_rename(a, unfinished, path);
+}
+
+struct error *crate_build_shim(struct arena *a, struct crate *crate) {
+    struct module *module = &crate->module;
+    TRY(begin_session(a, crate));
+    struct queue queue = {.arena = a, .monitor = os_monitor_new(a), .crate = crate};
+    unsigned jobs = crate->cell.jobs;
+    os_run_threads(module->units.count < jobs ? (unsigned)module->units.count : jobs, work, &queue);
+    TRY(queue.err);
+    session_report_summary(a, &crate->cell.session);
+
+    struct strlist objects = {0};
+    for (size_t i = 0; i < module->units.count; i++) {
+        const char *object = path_join(a, crate->cell.dir, module->units.items[i].compile.output);
+        strlist_add(a, &objects, object);
+        TRY(watch_inputs(a, crate, object));
+    }
+    for (size_t i = 0; i < module->prebuilt.count; i++) {
+        const char *path = path_join(a, crate->project.dir, module->prebuilt.items[i]);
+        strlist_add(a, str_ends(path, ".o") ? &objects : &crate->extension.libraries, path);
+        strlist_add(a, &crate->files, path);
+    }
+    if (module->rdc && module_has(module, LANGUAGE_CUDA))
+        TRY(link_device_code(a, crate, &objects));
+    return write_archive(a, crate, &objects);
+}
