@@ -176,8 +176,11 @@ static void add_root(struct arena *a, struct cell *cell, const char *path, const
 
 static void add_roots(struct arena *a, struct cell *cell) {
     const struct python *python = cell->python;
-    add_root(a, cell, cell->project->dir, ".");
-    add_root(a, cell, cell->dir, "build");
+    /* Another backend works in a copy, which its driver names. */
+    if (cell->project->native) {
+        add_root(a, cell, cell->project->dir, ".");
+        add_root(a, cell, cell->dir, "build");
+    }
     if (cell->cuda)
         add_root(a, cell, cell->cuda->root, "cuda");
     if (python->include_dirs.count)
@@ -202,5 +205,10 @@ struct error *cell_start(struct arena *a, struct cell *cell) {
 }
 
 void cell_close(struct cell *cell) {
+    if (cell->scratch_dir) {
+        /* What cannot be removed now is removed by the next build. */
+        (void)fs_remove_tree(cell->sdk.arena, cell->scratch_dir);
+        os_keep_on_interrupt(cell->scratch_dir);
+    }
     os_close(&cell->lock);
 }

@@ -82,11 +82,10 @@ struct error *cell_local_version(struct arena *a, struct cell *cell, const char 
     *out = NULL;
     if (!template_text)
         return NULL;
-    struct project probe = {.dir = cell->project->dir,
-                            .settings = cell->settings,
-                            .metadata = {.name = "probe", .version = "0"}};
     struct facts facts = cell_facts(a, cell);
-    TRY(project_local_version(a, &probe, &facts, template_text));
-    *out = str_after(probe.metadata.version, "0+");
+    struct scope scope = {&facts, &cell->settings.options, cell->project->dir};
+    TRY(local_version_expand(a, &scope, template_text, out));
+    if (*out && !**out)
+        *out = NULL;
     return NULL;
 }

@@ -180,6 +180,11 @@ static struct error *hand_over_uses(struct writer *writer) {
         if (str_eq(path_base(usage->local_runtime_dirs.items[i]), "lib"))
             strlist_add_unique(a, &writer->prefixes,
                                path_dir(a, usage->local_runtime_dirs.items[i]));
+    for (size_t i = 0; i < usage->cmake_defines.count; i++) {
+        const char *define = usage->cmake_defines.items[i];
+        size_t length = strcspn(define, "=");
+        set(writer, str_slice(a, define, length), define + length + (define[length] != 0));
+    }
     set_list(writer, "CMAKE_PREFIX_PATH", &writer->prefixes);
     set_list(writer, "CMAKE_INCLUDE_PATH", &usage->include_dirs);
     set_list(writer, "CMAKE_LIBRARY_PATH", &usage->library_dirs);

@@ -10,9 +10,12 @@
  * containers hold a target as we compiled for it. */
 static void note_if_missing(struct arena *a, const struct binary_facts *facts,
                             struct gpu_target target, size_t expected, struct strlist *missing) {
-    size_t total = 0;
-    size_t lacking = binary_containers_lacking(facts, &target, &total);
-    if (total == lacking || (lacking && total - lacking < expected))
+    size_t lacking = binary_containers_lacking(facts, &target, NULL), holding = 0;
+    for (size_t i = 0; i < facts->containers.count; i++) {
+        const struct gpu_container *container = &facts->containers.items[i];
+        holding += !container->relocatable && gpu_container_has(container, &target);
+    }
+    if (!holding || (lacking && holding < expected))
         strlist_add(a, missing, gpu_target_name(a, &target));
 }
 
@@ -38,9 +41,11 @@ static size_t count_units(const struct module *module, enum language language) {
 }
 
 static bool has_containers(const struct binary_facts *facts, bool hip) {
-    for (size_t i = 0; i < facts->containers.count; i++)
-        if (facts->containers.items[i].is_hip == hip && !facts->containers.items[i].relocatable)
+    for (size_t i = 0; i < facts->containers.count; i++) {
+        const struct gpu_container *container = &facts->containers.items[i];
+        if (container->is_hip == hip && !container->relocatable && !container->is_empty)
             return true;
+    }
     return false;
 }
 

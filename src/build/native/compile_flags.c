@@ -212,10 +212,20 @@ static void add_defaults(struct arena *a, const struct cell *cell, const struct 
         strlist_add(a, argv, "-DNDEBUG");
 }
 
-/* nvcc splits a value at its commas, and reads backslashes and double quotes in it. */
+static const char *escape(struct arena *a, const char *text, const char *special) {
+    struct strbuf escaped = {0};
+    for (; *text; text++) {
+        if (strchr(special, *text))
+            strbuf_add_char(a, &escaped, '\\');
+        strbuf_add_char(a, &escaped, *text);
+    }
+    return strbuf_text(&escaped);
+}
+
+/* nvcc splits a value at its commas, and then hands it to a shell between double quotes. */
 static const char *define_flag(struct arena *a, enum language language, const char *define) {
     if (language == LANGUAGE_CUDA)
-        define = str_replace(a, str_replace(a, define, "\\", "\\\\"), ",", "\\,");
+        define = escape(a, escape(a, define, "\\$`"), "\\,\"");
     return str_printf(a, "-D%s", define);
 }
 

@@ -137,10 +137,26 @@ static void add_device_archives(struct arena *a, const struct cell *cell,
     }
 }
 
+/* nvlink records the toolkit's folders in its output, as nvcc spells them from its own path. So
+ * nvcc is named through a link in the build folder. */
+static struct error *hide_toolkit_path(struct arena *a, const struct cell *cell,
+                                       const char **nvcc) {
+    const char *root = cell->cuda->root, *link = path_join(a, cell->dir, "cuda");
+    if (cell->cuda->layout == CUDA_DEBIAN || !str_eq(*nvcc, path_join(a, root, "bin/nvcc")))
+        return NULL;
+    if (!str_eq(os_read_link(a, link), root)) {
+        os_remove(link);
+        TRY(os_make_link(a, root, link));
+    }
+    *nvcc = module_path(a, cell, "cuda/bin/nvcc");
+    return NULL;
+}
+
 static struct error *plan_device_link(struct arena *a, struct cell *cell, struct module *module,
                                       struct action *final) {
     struct action link = {0};
     TRY(module_compiler(a, cell, module, LANGUAGE_CUDA, &link.argv));
+    TRY(hide_toolkit_path(a, cell, &link.argv.items[0]));
     STRLIST_ADD(a, &link.argv, "-dlink", "-Xcompiler=-fPIC");
     strlist_extend(a, &link.argv, &module->extension->nvcc_flags);
     TRY(flags_from_variable(a, "CUDAFLAGS", &link.argv));

@@ -1,0 +1,184 @@
+#include "build/build.h"
+
+#include "base/extract.h"
+#include "base/fs.h"
+#include "base/path.h"
+#include "base/report.h"
+#include "build/foreign.h"
+#include "build/native/configure.h"
+#include "build/native/native.h"
+#include "build/native/package.h"
+#include "build/sdist.h"
+#include "wheel/finish.h"
+
+/* Whose the bare config-settings are depends on the project's backend, so it is read first. */
+static struct error *open_project(struct arena *a, struct build_request *request, const char *dir,
+                                  struct project *project) {
+    struct strlist others = {0};
+    TRY(project_load(a, dir, NULL, project));
+    TRY(request_settle(a, request, project->native, &others));
+    if (project->native && others.count)
+        TRY(project_load(a, dir, &others, project));
+    if (project->native || request->goal == GOAL_RELEASE)
+        return NULL;
+    struct error *err = error_usage(a, "this project is built by `%s`, not by warpwheel",
+                                    project->build_system.backend);
+    return error_hint(a, err,
+                      request->in_hook ? "set `build-backend = \"warpwheel\"` in pyproject.toml"
+                                       : "use `pip install -e .` for a build in place");
+}
+
+static struct repair_options repair_options_for(const struct cell *cell, const char *out_dir) {
+    return (struct repair_options){
+        .out_dir = out_dir,
+        .library_dirs = cell->library_dirs,
+        .torch_version = cell->torch ? cell->torch->version_text : NULL,
+        .cuda_major = cell->cuda ? cell->cuda->version.major : 0,
+    };
+}
+
+static struct error *release_wheel(struct arena *a, struct cell *cell, const char *wheel,
+                                   const char *local_version, const char *out_dir,
+                                   const char **path) {
+    struct finish_options options = {.repair = repair_options_for(cell, out_dir)};
+    options.repair.pin = cell->settings.pin;
+    options.repair.local_version = local_version;
+    struct repair_result result = {0};
+    TRY(wheel_finish(a, wheel, &options, &result));
+    *path = result.path;
+    return NULL;
+}
+
+/* A front end gets the wheel as it is, unless it could not be imported that way. */
+static struct error *hand_over_wheel(struct arena *a, const struct cell *cell,
+                                     const struct native_result *built, const char *out_dir,
+                                     const char **path) {
+    if (!built->needs_bundling) {
+        *path = path_join(a, out_dir, path_base(built->wheel));
+        return fs_copy(a, built->wheel, *path);
+    }
+    struct repair_options options = repair_options_for(cell, out_dir);
+    struct repair_result result = {0};
+    TRY(wheel_repair(a, built->wheel, &options, &result));
+    *path = result.path;
+    return NULL;
+}
+
+static struct error *configure_with_version(struct arena *a, struct cell *cell) {
+    const char *local = NULL;
+    TRY(native_configure(a, cell));
+    TRY(cell_local_version(a, cell, &local));
+    return local ? metadata_set_local_version(a, &cell->project->metadata, local) : NULL;
+}
+
+static struct error *build_native(struct arena *a, struct cell *cell, const char *out_dir,
+                                  const char **path) {
+    struct native_result built = {0};
+    TRY(configure_with_version(a, cell));
+    TRY(native_build(a, cell, &built));
+    session_report_summary(a, &cell->session);
+    if (cell->request->goal == GOAL_RELEASE)
+        return release_wheel(a, cell, built.wheel, NULL, out_dir, path);
+    return built.wheel ? hand_over_wheel(a, cell, &built, out_dir, path) : NULL;
+}
+
+static struct error *build_foreign(struct arena *a, struct cell *cell, const char *out_dir,
+                                   const char **path) {
+    const char *wheel = NULL, *local_version = NULL;
+    TRY(foreign_build(a, cell, &wheel));
+    session_report_summary(a, &cell->session);
+    TRY(cell_local_version(a, cell, &local_version));
+    return release_wheel(a, cell, wheel, local_version, out_dir, path);
+}
+
+static void describe(struct arena *a, const struct cell *cell, struct build_result *result) {
+    result->build_dir = cell->dir;
+    result->python = release_text(a, cell->python->version);
+    result->torch = cell->torch ? cell->torch->version_text : NULL;
+    result->cuda = cell->cuda ? release_text(a, cell->cuda->version) : NULL;
+    result->arch = cell->archs ? arch_list_torch(a, cell->archs) : NULL;
+}
+
+static struct error *build_folder(struct arena *a, struct build_request *request, const char *dir,
+                                  const char *out_dir, struct build_result *result) {
+    struct project project = {0};
+    TRY(open_project(a, request, dir, &project));
+    if (request->sdist && project.native)
+        return sdist_write(a, &project, out_dir, &result->path);
+
+    struct cell cell;
+    TRY(cell_open(a, request, &project, &cell));
+    struct error *err = NULL;
+    if (request->sdist)
+        err = foreign_sdist(a, &cell, out_dir, &result->path);
+    else if (project.native)
+        err = build_native(a, &cell, out_dir, &result->path);
+    else
+        err = build_foreign(a, &cell, out_dir, &result->path);
+    describe(a, &cell, result);
+    cell_close(&cell);
+    return err;
+}
+
+/* Nothing is lost with the temporary folder: the objects are in the cache. */
+static struct error *build_archive(struct arena *a, struct build_request *request,
+                                   const char *out_dir, struct build_result *result) {
+    if (request->sdist || request->goal == GOAL_INPLACE)
+        return error_usage(a, "`%s` needs a project's folder, and `%s` is a file",
+                           request->sdist ? "--sdist" : "--inplace", request->source);
+    struct scratch_dir scratch = {0};
+    TRY(scratch_dir_begin(a, NULL, &scratch));
+    const char *dir = path_join(a, scratch.path, "source");
+    struct error *err =
+        extract_archive(a, request->source, dir, &(struct extract_options){.strip_top = true});
+    if (err)
+        err = error_hint(a, error_wrap(a, err, "cannot unpack `%s`", request->source),
+                         "name a project's folder, or an sdist (`.tar.gz` or `.zip`)");
+    else
+        err = build_folder(a, request, dir, out_dir, result);
+    if (!request->build_dir)
+        result->build_dir = NULL;
+    scratch_dir_end(&scratch);
+    return err;
+}
+
+struct error *build_run(struct arena *a, struct build_request *request,
+                        struct build_result *result) {
+    const char *source = fs_absolute(a, request->source);
+    if (str_eq(path_base(source), "pyproject.toml") && fs_is_file(source))
+        source = path_dir(a, source);
+    if (!fs_exists(source))
+        return error_hint(a, error_usage(a, "`%s` does not exist", request->source),
+                          "name a project's folder or an sdist");
+    bool is_folder = fs_is_dir(source);
+    const char *out_dir = request->out_dir;
+    if (!out_dir)
+        out_dir = is_folder ? path_join(a, source, "dist") : "dist";
+    out_dir = fs_absolute(a, out_dir);
+    if (fs_exists(out_dir) && !fs_is_dir(out_dir) && request->goal != GOAL_INPLACE)
+        return error_hint(a, error_usage(a, "`%s` is not a folder", out_dir),
+                          "choose another with `--out-dir`");
+    return is_folder ? build_folder(a, request, source, out_dir, result)
+                     : build_archive(a, request, out_dir, result);
+}
+
+struct error *build_requirements(struct arena *a, struct build_request *request,
+                                 struct strlist *out) {
+    struct project project = {0};
+    struct cell cell;
+    TRY(open_project(a, request, fs_absolute(a, request->source), &project));
+    TRY(cell_open(a, request, &project, &cell));
+    return native_missing_packages(a, &cell, out);
+}
+
+struct error *build_metadata(struct arena *a, struct build_request *request, const char **path) {
+    struct project project = {0};
+    TRY(open_project(a, request, fs_absolute(a, request->source), &project));
+    /* Only a local version can make the metadata depend on what is installed. */
+    if (request->local_version) {
+        struct cell cell;
+        TRY(cell_open(a, request, &project, &cell));
+        TRY(configure_with_version(a, &cell));
+    }
+    return package_metadata(a, &project, fs_absolute(a, request->out_dir), path);
+}
