@@ -1,6 +1,7 @@
 #include "unit.h"
 
 #include "project/project.h"
+#include "project/settings_table.h"
 
 #define EXTENSION "[[extension]]\nname = 'ops._C'\nsources = ['a.cpp']\n"
 
@@ -197,6 +198,20 @@ static void sources_keep_their_order_and_come_once(void **state) {
     assert_error(extension_sources(a, unit_dir(state), &extension, &files), "does not exist");
 }
 
-UNIT_MAIN(UNIT(conditions_follow_the_grammar), UNIT(defaults_when_and_overrides_stack_in_order),
+static void every_key_is_documented(void **state) {
+    const struct setting *const tables[] = {top_settings, extension_settings, cmake_settings,
+                                            option_settings};
+    struct arena *a = unit_arena(state);
+    const char *page = fs_try_read(a, "docs/configuration.md");
+    assert_non_null(page);
+    for (size_t i = 0; i < ARRAY_LEN(tables); i++)
+        for (const struct setting *row = tables[i]; row->key; row++)
+            if (!strstr(page, str_printf(a, "`%s`", row->key)) &&
+                !strstr(page, str_printf(a, "[tool.warpwheel.%s]", row->key)))
+                fail_msg("the page lacks `%s`", row->key);
+}
+
+UNIT_MAIN(UNIT(every_key_is_documented), UNIT(conditions_follow_the_grammar),
+          UNIT(defaults_when_and_overrides_stack_in_order),
           UNIT(placeholders_are_filled_or_left_out), UNIT(options_follow_the_precedence),
           UNIT(faults_are_placed_and_explained), UNIT(sources_keep_their_order_and_come_once))

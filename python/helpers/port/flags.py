@@ -128,9 +128,11 @@ class Translator:
 
     def add_compile_flags(self) -> None:
         given = self.extension["extra_compile_args"]
+        if not isinstance(given, dict):
+            given = {"cxx": given, "nvcc": given}
         suffixes = {Path(source).suffix for source in self.extension["sources"]}
-        host = given.get("cxx", given.get("gcc", [])) if isinstance(given, dict) else given
-        device = given.get("nvcc", []) if isinstance(given, dict) else given
+        host: list[str] = given.get("cxx") or given.get("gcc") or []
+        device: list[str] = given.get("nvcc") or []
         undefined = [f"-U{name}" for name in self.extension["undef_macros"]]
         if self.extension.get("cxx_std"):
             host = [f"-std=c++{self.extension['cxx_std']}", *host]
