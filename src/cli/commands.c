@@ -5,6 +5,7 @@
 #define COMMANDS(ROW) \
     /* building */ \
     ROW(init) \
+    ROW(doctor) \
     /* wheels */ \
     ROW(repair) \
     ROW(pack) \

@@ -2,7 +2,6 @@
 #include "sdk/arch.h"
 
 #include "base/os/os.h"
-#include "base/report.h"
 #include "base/run.h"
 #include "sdk/ascend.h"
 #include "sdk/cuda.h"
@@ -42,7 +41,7 @@ static struct choice choose(struct sdk *sdk, enum backend vendor, const char *co
         if (variable.items.count == 0)
             continue;
         if (file.items.count)
-            report_note("`%s=%s` overrides %s", *variables, value, file.origin);
+            sdk_note(sdk, "`%s=%s` overrides %s", *variables, value, file.origin);
         return variable;
     }
     return file;
@@ -62,9 +61,10 @@ static struct error *choose_cuda(struct sdk *sdk, struct arch_list *list) {
         return NULL;
     TRY(arch_parse(a, "default", cuda, false, list));
     list->origin = "the default";
-    report_note("compiling for the default architectures, %s; fewer build faster: set `arch`, or "
-                "`TORCH_CUDA_ARCH_LIST=native` for this machine's GPU",
-                arch_list_torch(a, list));
+    sdk_note(sdk,
+             "compiling for the default architectures, %s; fewer build faster: set `arch`, or "
+             "`TORCH_CUDA_ARCH_LIST=native` for this machine's GPU",
+             arch_list_torch(a, list));
     return NULL;
 }
 
@@ -110,8 +110,9 @@ static struct error *add_hip_item(struct arena *a, const char *item, struct strl
     return NULL;
 }
 
-static void add_default_hip_targets(struct arena *a, const struct rocm *rocm,
+static void add_default_hip_targets(struct sdk *sdk, const struct rocm *rocm,
                                     struct strlist *targets) {
+    struct arena *a = sdk->arena;
     static const struct {
         const char *target, *releases;
     } defaults[] = {
@@ -121,9 +122,10 @@ static void add_default_hip_targets(struct arena *a, const struct rocm *rocm,
     for (size_t i = 0; i < ARRAY_LEN(defaults); i++)
         if (release_in_range(rocm->version, defaults[i].releases))
             strlist_add(a, targets, defaults[i].target);
-    report_note("compiling for the default AMD targets, %s; set `arch` or `PYTORCH_ROCM_ARCH` to "
-                "choose others",
-                strlist_join(a, targets, ";"));
+    sdk_note(sdk,
+             "compiling for the default AMD targets, %s; set `arch` or `PYTORCH_ROCM_ARCH` to "
+             "choose others",
+             strlist_join(a, targets, ";"));
 }
 
 static struct error *choose_hip(struct sdk *sdk, struct strlist *targets) {
@@ -140,7 +142,7 @@ static struct error *choose_hip(struct sdk *sdk, struct strlist *targets) {
                               "write items such as `gfx942` or `gfx90a:xnack+`");
     }
     if (targets->count == 0)
-        add_default_hip_targets(a, rocm, targets);
+        add_default_hip_targets(sdk, rocm, targets);
     return NULL;
 }
 

@@ -3,7 +3,6 @@
 
 #include "base/fs.h"
 #include "base/path.h"
-#include "base/report.h"
 #include "base/run.h"
 #include "sdk/cuda.h"
 #include "sdk/found.h"
@@ -245,8 +244,8 @@ static struct error *find_host(struct sdk *sdk, const struct cuda *cuda, struct 
     strlist_extend(a, &others, &installed);
     for (size_t i = 0; i < others.count; i++) {
         if (try_host(a, cuda, others.items[i], "the compilers that nvcc takes", out)) {
-            report_note("giving nvcc `%s` (%s): %s", out->path, compiler_text(a, out),
-                        refusal(a, cuda, cxx));
+            sdk_note(sdk, "giving nvcc `%s` (%s): %s", out->path, compiler_text(a, out),
+                     refusal(a, cuda, cxx));
             return NULL;
         }
     }

@@ -45,6 +45,8 @@ struct cuda_survey {
 /* Every toolkit on this machine, in search order. The store's are `HOME/toolkits/cuda-*`. */
 void cuda_survey(struct sdk *sdk, struct cuda_survey *out);
 
+/* A candidate's fault, with where it came from and what to do. */
+struct error *cuda_candidate_error(struct arena *a, const struct cuda_candidate *candidate);
 /* Why a toolkit will not do for this build, or NULL if it will. */
 const char *cuda_misfit(struct sdk *sdk, const struct cuda *cuda);
 

@@ -40,7 +40,7 @@ static const char *describe(struct arena *a, const struct cuda *cuda) {
     return str_printf(a, "CUDA %s in `%s`", release_minor_text(a, cuda->version), cuda->root);
 }
 
-static struct error *unusable(struct arena *a, const struct cuda_candidate *candidate) {
+struct error *cuda_candidate_error(struct arena *a, const struct cuda_candidate *candidate) {
     struct error *err =
         error_wrap(a, candidate->fault, "cannot use `%s`, from %s, as a CUDA toolkit",
                    candidate->path, candidate->origin);
@@ -123,16 +123,17 @@ static void explain_choice(struct sdk *sdk, const struct cuda_candidate *first,
     if (&first->cuda == chosen || asked_version(sdk).parts) {
         report_detail("using %s, from %s", describe(a, chosen), chosen->origin);
     } else if (first->fault) {
-        report_note("using %s, since `%s` does not work: %s", describe(a, chosen), first->path,
-                    error_text(a, first->fault));
+        sdk_note(sdk, "using %s, since `%s` does not work: %s", describe(a, chosen), first->path,
+                 error_text(a, first->fault));
     } else {
         const char *misfit = cuda_misfit(sdk, &first->cuda);
-        report_note("using %s, not %s from %s: %s", describe(a, chosen), describe(a, &first->cuda),
-                    first->origin, misfit ? misfit : "it is the release that torch was built with");
+        sdk_note(sdk, "using %s, not %s from %s: %s", describe(a, chosen),
+                 describe(a, &first->cuda), first->origin,
+                 misfit ? misfit : "it is the release that torch was built with");
     }
     if (!release_starts(chosen->version, torch))
-        report_note("torch was built with CUDA %s and the toolkit is %s; one major is enough",
-                    release_text(a, torch), release_minor_text(a, chosen->version));
+        sdk_note(sdk, "torch was built with CUDA %s and the toolkit is %s; one major is enough",
+                 release_text(a, torch), release_minor_text(a, chosen->version));
 }
 
 /* A variable's toolkit if it fits, else torch's own release, else the first that fits. `out` stays
@@ -142,7 +143,7 @@ static struct error *pick(struct sdk *sdk, const struct cuda_survey *survey,
     for (size_t i = 0; i < survey->count; i++) {
         const struct cuda_candidate *candidate = &survey->items[i];
         if (candidate->fault && candidate->is_explicit && !sdk->cuda)
-            return unusable(sdk->arena, candidate);
+            return cuda_candidate_error(sdk->arena, candidate);
         if (candidate->fault || cuda_misfit(sdk, &candidate->cuda))
             continue;
         bool is_best =
@@ -163,7 +164,7 @@ static struct error *open_given_root(struct sdk *sdk, const struct cuda **out) {
     *given = (struct cuda_candidate){sdk->cuda, "`--cuda`", true, NULL, {0}};
     given->fault = cuda_open(a, given->path, &given->cuda);
     if (given->fault)
-        return unusable(a, given);
+        return cuda_candidate_error(a, given);
     given->cuda.origin = given->origin;
     const char *misfit = cuda_misfit(sdk, &given->cuda);
     if (misfit)

@@ -16,12 +16,21 @@ struct sdk_found *sdk_found(struct sdk *sdk) {
     return sdk->found;
 }
 
+void sdk_note(struct sdk *sdk, const char *format, ...) {
+    va_list args;
+    va_start(args, format);
+    if (!sdk_found(sdk)->silent)
+        report_note("%s", str_vprintf(sdk->arena, format, args));
+    va_end(args);
+}
+
 void sdk_warn_once(struct sdk *sdk, const char *text) {
     struct strlist *warned = &sdk_found(sdk)->warned;
     if (strlist_has(warned, text))
         return;
     strlist_add(sdk->arena, warned, text);
-    report_warning("%s", text);
+    if (!sdk_found(sdk)->silent)
+        report_warning("%s", text);
 }
 
 const struct python *sdk_optional_python(struct sdk *sdk) {
@@ -58,6 +67,18 @@ struct strlist sdk_prefixes(struct sdk *sdk) {
     if (os_env("CONDA_PREFIX"))
         strlist_add_unique(a, &prefixes, os_env("CONDA_PREFIX"));
     return prefixes;
+}
+
+const char *sdk_tool(struct sdk *sdk, const char *name) {
+    struct arena *a = sdk->arena;
+    const struct python *python = sdk_optional_python(sdk);
+    const char *const owners[] = {os_own_path(a), python ? python->executable : NULL};
+    for (size_t i = 0; i < ARRAY_LEN(owners); i++) {
+        const char *path = owners[i] ? path_join(a, path_dir(a, owners[i]), name) : NULL;
+        if (path && fs_is_file(path))
+            return path;
+    }
+    return fs_which(a, name);
 }
 
 const char *system_path(struct arena *a, const char *path) {

@@ -15,11 +15,15 @@ struct sdk_found {
     const struct compiler *c_compiler, *cxx_compiler, *cuda_host_compiler;
     const struct arch_list *cuda_archs;
     const struct strlist *hip_archs;
-    bool expected[BACKEND_COUNT]; /* named by some `uses` */
+    bool expected[BACKEND_COUNT];            /* named by some `uses` */
+    const struct error *torch_headers_error; /* a build only warns of it */
     struct strlist warned;
+    bool silent; /* the caller presents the choices and `warned` itself */
 };
 
 struct sdk_found *sdk_found(struct sdk *sdk);
+/* Tells the user of a choice that was made for them. */
+void sdk_note(struct sdk *sdk, const char *format, ...) PRINTF_LIKE(2, 3);
 /* Several extensions may run into the same thing; the user hears of it once. */
 void sdk_warn_once(struct sdk *sdk, const char *text);
 /* The interpreter, or NULL for a search that can do without one. */
@@ -30,6 +34,8 @@ const struct torch *sdk_torch_to_match(struct sdk *sdk);
 void sdk_add_range(struct sdk *sdk, enum backend backend, const char *range);
 /* The prefixes in which a user installs C libraries beside Python: its own, and conda's. */
 struct strlist sdk_prefixes(struct sdk *sdk);
+/* A program such as `cmake`: beside us or beside Python, where pip puts it, else on `PATH`. */
+const char *sdk_tool(struct sdk *sdk, const char *name);
 
 /* A standard place such as `/opt/rocm`, moved below `WARPWHEEL_SYSTEM_ROOT` if that is set. */
 const char *system_path(struct arena *a, const char *path);

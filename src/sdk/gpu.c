@@ -29,7 +29,8 @@ struct error *gpus_nvidia(struct arena *a, struct nvidia_gpu_list *out) {
             continue;
         release_parse(str_trim(a, fields.items[1]), &capability);
         *VEC_ADD(a, out) = (struct nvidia_gpu){str_trim(a, fields.items[0]),
-                                               capability.major * 10 + capability.minor, driver};
+                                               capability.major * 10 + capability.minor,
+                                               str_trim(a, fields.items[2])};
     }
     return NULL;
 }

@@ -3,12 +3,11 @@
 #define WARPWHEEL_SDK_GPU_H
 
 #include "base/str.h"
-#include "sdk/release.h"
 
 struct nvidia_gpu {
     const char *name;
-    unsigned arch; /* 86 for 8.6; 0 if the driver is too old to tell */
-    struct release driver;
+    unsigned arch;      /* 86 for 8.6; 0 if the driver is too old to tell */
+    const char *driver; /* "580.65.06" */
 };
 struct nvidia_gpu_list {
     VEC_FIELDS(struct nvidia_gpu);

@@ -2,7 +2,6 @@
 
 #include "base/fs.h"
 #include "base/path.h"
-#include "base/report.h"
 #include "base/run.h"
 #include "sdk/found.h"
 #include "sdk/python.h"
@@ -120,7 +119,7 @@ static struct error *find_rocm(struct sdk *sdk, struct rocm *out) {
             continue;
         }
         if (refusals.count)
-            report_note("using the ROCm in `%s`, not %s", out->root, refusals.items[0]);
+            sdk_note(sdk, "using the ROCm in `%s`, not %s", out->root, refusals.items[0]);
         return NULL;
     }
     strlist_add(a, &refusals,

@@ -18,18 +18,6 @@
 /* The answer is kept as lines: `version=`, `dir=`, `compile=` and `link=`, the last two quoted
  * for a shell. */
 
-/* A program that pip installed beside us or beside Python comes before `PATH`. */
-static const char *find_tool(struct resolver *r, const char *name) {
-    const struct python *python = sdk_optional_python(r->sdk);
-    const char *const owners[] = {os_own_path(r->a), python ? python->executable : NULL};
-    for (size_t i = 0; i < ARRAY_LEN(owners); i++) {
-        const char *path = owners[i] ? path_join(r->a, path_dir(r->a, owners[i]), name) : NULL;
-        if (path && fs_is_file(path))
-            return path;
-    }
-    return fs_which(r->a, name);
-}
-
 static struct strlist search_prefixes(struct resolver *r) {
     const char separator[] = {os_path_list_separator(), 0};
     const char *given = os_env("CMAKE_PREFIX_PATH");
@@ -59,7 +47,7 @@ static const char *lowest_version(struct arena *a, const char *range) {
 static struct error *configure_command(struct resolver *r, const struct use *use,
                                        const struct strlist *prefixes, struct strlist *argv) {
     struct arena *a = r->a;
-    const char *cmake = find_tool(r, "cmake"), *ninja = find_tool(r, "ninja");
+    const char *cmake = sdk_tool(r->sdk, "cmake"), *ninja = sdk_tool(r->sdk, "ninja");
     if (!cmake)
         return error_hint(a, error_new(a, "`%s` needs CMake, which is not installed", use->text),
                           "run `pip install cmake`, or add `cmake` to `build-system.requires`");

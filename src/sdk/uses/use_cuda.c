@@ -192,12 +192,15 @@ static void add_headers_for_torch(struct resolver *r, const struct cuda *cuda) {
             strlist_add(r->a, &packages, pip_requirement(r->a, component, cuda));
         }
     }
-    if (headers.count)
-        sdk_warn_once(r->sdk,
-                      str_printf(r->a,
-                                 "torch's CUDA headers include %s, which neither the toolkit "
-                                 "nor pip's packages have; run `pip install %s`",
-                                 quoted_list(r->a, &headers), strlist_join(r->a, &packages, " ")));
+    if (headers.count == 0)
+        return;
+    struct error *err = error_new(r->a,
+                                  "torch's CUDA headers include %s, which neither the toolkit "
+                                  "nor pip's packages have",
+                                  quoted_list(r->a, &headers));
+    error_hint(r->a, err, "run `pip install %s`", strlist_join(r->a, &packages, " "));
+    sdk_found(r->sdk)->torch_headers_error = err;
+    sdk_warn_once(r->sdk, str_printf(r->a, "%s; %s", err->message, err->hint));
 }
 
 static void add_torch_nvcc_flags(struct resolver *r) {
