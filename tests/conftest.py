@@ -8,6 +8,7 @@ import sysconfig
 
 import pytest
 from support import ROOT, Venv, run, warpwheel_program, write_files
+from support.machine import Machine
 from support.mirror import Mirror
 
 # Settings of the person or job that runs the tests, which would change what a build does.
@@ -150,3 +151,9 @@ def mirror(isolated_test, monkeypatch):
         monkeypatch.setenv(name, server.url)
     yield server
     server.close()
+
+
+@pytest.fixture
+def machine(tmp_path, warpwheel):
+    """A `support.machine.Machine`, on which nothing is installed but Python and gcc."""
+    return Machine(tmp_path, warpwheel)

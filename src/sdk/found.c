@@ -72,7 +72,9 @@ struct strlist sdk_prefixes(struct sdk *sdk) {
 const char *sdk_tool(struct sdk *sdk, const char *name) {
     struct arena *a = sdk->arena;
     const struct python *python = sdk_optional_python(sdk);
-    const char *const owners[] = {os_own_path(a), python ? python->executable : NULL};
+    /* pip's build isolation hides the package that a launcher script beside Python imports. */
+    const char *const owners[] = {os_own_path(a),
+                                  python && !python->isolated ? python->executable : NULL};
     for (size_t i = 0; i < ARRAY_LEN(owners); i++) {
         const char *path = owners[i] ? path_join(a, path_dir(a, owners[i]), name) : NULL;
         if (path && fs_is_file(path))

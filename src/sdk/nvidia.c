@@ -108,10 +108,13 @@ static bool split_dll(const char *name, size_t length, struct library_name *out)
         return set_stem(out, "cuda", strlen("cuda"));
     if (str_eq_nocase(name, "nvml.dll"))
         return set_stem(out, "nvidia-ml", strlen("nvidia-ml"));
-    const char *bits = strstr(name, "64_");
-    if (!bits)
+    const char *digits = strchr(name, '_');
+    while (digits && !isdigit((unsigned char)digits[1]))
+        digits = strchr(digits + 1, '_');
+    if (!digits)
         return set_stem(out, name, length);
-    unsigned long version = strtoul(bits + 3, NULL, 10);
+    const char *bits = digits - name > 2 && str_starts(digits - 2, "64") ? digits - 2 : digits;
+    unsigned long version = strtoul(digits + 1, NULL, 10);
     /* `nvrtc64_120_0` carries a minor digit; `cupti64_2025.1.0` has a date and no version. */
     out->version = version >= 1000 ? 0 : (unsigned)(version >= 100 ? version / 10 : version);
     return set_stem(out, name, (size_t)(bits - name));

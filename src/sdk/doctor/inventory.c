@@ -198,6 +198,7 @@ static void list_toolkits(struct exam *e) {
     if (e->cuda && !has_listed_choice)
         add_toolkit(e, e->cuda);
     bool is_absent = survey.count == 0 && !e->sdk->cuda;
+    /* A variable's fault has been recorded with its toolkit, and is not recorded twice. */
     if (err)
         record(e, !is_absent, is_absent ? "no-cuda" : "cuda-mismatch", err, NULL);
 }
