@@ -59,7 +59,7 @@ def overlap(m):
 
 def shadow(m):
     write_files(m.site, {"nvidia/cudnn/lib/libcudnn.so.9": "torch's"})
-    m.env["LD_LIBRARY_PATH"] = write_files(m.folder / "lib", {"libcudnn.so.9": "another"})
+    m.env["LD_LIBRARY_PATH"] = write_files(m.folder / "lib", {"libcudnn.so.9": "another build"})
 
 
 def stub(m):

@@ -96,8 +96,7 @@ static struct places places_of(struct resolver *r, const struct cuda *cuda,
                                const struct nvidia_component *component) {
     struct arena *a = r->a;
     struct places places = {0};
-    bool is_separate =
-        component->packaging == NVIDIA_SEPARATE || component->packaging == NVIDIA_BY_MAJOR;
+    bool is_separate = component->packaging != NVIDIA_CORE && component->packaging != NVIDIA_DRIVER;
     for (const char *const *ending = ARGV("HOME", "PATH", "ROOT"); is_separate && *ending;
          ending++) {
         const char *prefix = os_env(str_printf(a, "%s_%s", str_upper(a, component->name), *ending));
