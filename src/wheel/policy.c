@@ -135,6 +135,10 @@ static unsigned look_up(const struct allowance *row, const char *name, unsigned 
     return otherwise;
 }
 
+bool policy_is_above(unsigned policy, unsigned other) {
+    return other != POLICY_NONE && (policy == POLICY_NONE || policy > other);
+}
+
 unsigned policy_lowest(const char *arch) {
     return str_eq(arch, "x86_64") || str_eq(arch, "i686") ? OLDEST : OLDEST_FOR_ALL_MACHINES;
 }

@@ -8,6 +8,9 @@
 /* A policy is named by its glibc: 28 stands for `manylinux_2_28`. */
 #define POLICY_NONE 0U /* no policy allows it: the tag is `linux_ARCH` */
 
+/* Whether `policy` asks for a newer system than `other`; POLICY_NONE is above all. */
+bool policy_is_above(unsigned policy, unsigned other);
+
 /* Each gives the lowest policy that allows something, or POLICY_NONE. */
 unsigned policy_for_library(const char *soname);
 /* `version` is needed from a library that some policy allows: "GLIBCXX_3.4.29". */

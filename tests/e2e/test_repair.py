@@ -252,7 +252,7 @@ def test_the_tag_is_the_lowest_and_agrees_with_auditwheel(warpwheel, tmp_path, s
     assert wheel.name.endswith(f"manylinux_{tag}_x86_64.whl")
     assert b"Root-Is-Purelib: false" in read_wheel(wheel)["demo-1.0.dist-info/WHEEL"]
     assert f'"manylinux_{tag}_x86_64"' in run("auditwheel", "show", wheel).stdout
-    assert tag == "2_5" or f"`{symbol}@GLIBC_2." in result["platform_reason"]
+    assert tag == "2_5" or f"`{symbol}`" in result["platform_reason"]
 
 
 def test_plat_is_given_only_when_it_holds(warpwheel, repair, tmp_path):
@@ -261,7 +261,7 @@ def test_plat_is_given_only_when_it_holds(warpwheel, repair, tmp_path):
     wheel = repair(raw, "--plat", "manylinux_2_28_x86_64")
     assert wheel.name == "demo-1.0-py3-none-manylinux_2_28_x86_64.whl"
     for plat, status, text in [
-        ("manylinux2014_x86_64", 1, "getrandom@GLIBC_2.25"),
+        ("manylinux2014_x86_64", 1, "GLIBC_2.25 (for `getrandom`)"),
         ("manylinux_2_28_aarch64", 1, "are for x86_64"),
         ("manylinux", 2, "not a Linux platform tag"),
     ]:

@@ -76,35 +76,41 @@ const char *version_need_text(struct arena *a, const struct binary_facts *facts,
     return version;
 }
 
-static bool is_stricter(unsigned policy, const struct policy_need *need) {
-    return need->policy != POLICY_NONE && (policy == POLICY_NONE || policy > need->policy);
-}
-
-static void raise_policy(struct arena *a, const struct survey *survey,
-                         const struct surveyed_binary *binary, struct policy_need *need) {
-    const struct binary_facts *facts = &binary->facts;
-    for (size_t i = 0; i < facts->needed.count; i++) {
-        unsigned policy = policy_for_library(facts->needed.items[i]);
-        if (policy != POLICY_NONE && is_stricter(policy, need) &&
-            !on_search_path(a, survey, binary, facts->needed.items[i]))
-            *need =
-                (struct policy_need){policy, binary, str_printf(a, "`%s`", facts->needed.items[i])};
+bool policy_raise(struct arena *a, const struct binary_facts *facts,
+                  const struct strlist *from_system, struct policy_need *need) {
+    unsigned before = need->policy;
+    for (size_t i = 0; i < from_system->count; i++) {
+        const char *library = from_system->items[i];
+        unsigned policy = policy_for_library(library);
+        if (policy != POLICY_NONE && policy_is_above(policy, need->policy))
+            *need = (struct policy_need){policy, NULL, str_printf(a, "`%s`", library)};
     }
     for (size_t i = 0; i < facts->version_needs.count; i++) {
         const struct version_need *version = &facts->version_needs.items[i];
-        if (policy_for_library(version->library) == POLICY_NONE)
-            continue;
         unsigned policy = policy_for_version(facts->machine, version->name);
-        if (is_stricter(policy, need) && !on_search_path(a, survey, binary, version->library))
-            *need =
-                (struct policy_need){policy, binary, version_need_text(a, facts, version->name)};
+        if (policy_is_above(policy, need->policy) && strlist_has(from_system, version->library))
+            *need = (struct policy_need){policy, NULL, version_need_text(a, facts, version->name)};
     }
     for (size_t i = 0; i < facts->imports.count; i++) {
         const struct symbol *symbol = &facts->imports.items[i];
         unsigned policy = symbol->weak ? need->policy : policy_for_symbol(symbol->name);
-        if (is_stricter(policy, need))
-            *need = (struct policy_need){policy, binary, str_printf(a, "`%s`", symbol->name)};
+        if (policy_is_above(policy, need->policy))
+            *need = (struct policy_need){policy, NULL, str_printf(a, "`%s`", symbol->name)};
     }
+    return need->policy != before;
+}
+
+static void raise_policy(struct arena *a, const struct survey *survey,
+                         const struct surveyed_binary *binary, struct policy_need *need) {
+    struct strlist from_system = {0};
+    for (size_t i = 0; i < binary->facts.needed.count; i++) {
+        const char *library = binary->facts.needed.items[i];
+        if (policy_for_library(library) != POLICY_NONE &&
+            !on_search_path(a, survey, binary, library))
+            strlist_add(a, &from_system, library);
+    }
+    if (policy_raise(a, &binary->facts, &from_system, need))
+        need->binary = binary;
 }
 
 struct policy_need policy_needed(struct arena *a, const struct survey *survey,

@@ -26,6 +26,10 @@ struct policy_need {
     const struct surveyed_binary *binary; /* that prevents a lower one, or NULL */
     const char *reason;                   /* "`memcpy` of GLIBC_2.14" */
 };
+/* Raises `need`, and gives true, if a binary asks for more. `from_system` are the libraries that it
+ * takes from the system. Leaves `need->binary` to the caller. */
+bool policy_raise(struct arena *a, const struct binary_facts *facts,
+                  const struct strlist *from_system, struct policy_need *need);
 struct policy_need policy_needed(struct arena *a, const struct survey *survey, const char *machine);
 /* A version that a binary needs, with a symbol that needs it, for a message. */
 const char *version_need_text(struct arena *a, const struct binary_facts *facts,

@@ -7,7 +7,8 @@
 #include <string.h>
 
 struct visit {
-    struct survey *survey;
+    const struct zip *zip;
+    struct surveyed_member *members;
     unsigned flags;
 };
 
@@ -60,9 +61,9 @@ static struct error *finish_sums(struct arena *a, struct source *source, struct 
 static struct error *visit_member(struct arena *a, struct arena *lasting, void *context,
                                   size_t index) {
     const struct visit *visit = context;
-    const struct zip *zip = &visit->survey->wheel.zip;
+    const struct zip *zip = visit->zip;
     const struct zip_entry *entry = &zip->entries[index];
-    struct surveyed_member *member = &visit->survey->members[index];
+    struct surveyed_member *member = &visit->members[index];
     bool hashes = visit->flags & SURVEY_HASHES;
     if (entry->oddities & ZIP_ODD_METHOD) {
         member->damage = str_printf(lasting, "it %s", zip_oddity_text(ZIP_ODD_METHOD));
@@ -117,12 +118,17 @@ static void index_binaries(struct arena *a, struct survey *survey) {
         survey->cuda_major = 0;
 }
 
+struct error *survey_members(struct arena *a, const struct zip *zip, unsigned flags,
+                             struct surveyed_member **out) {
+    *out = arena_array(a, zip->count, sizeof **out);
+    return zip_visit(a, zip, visit_member, &(struct visit){zip, *out, flags});
+}
+
 struct error *survey_wheel(struct arena *a, const char *path, unsigned flags, struct survey *out) {
     *out = (struct survey){.path = path, .is_wheel = true};
     TRY(wheel_open(a, path, &out->wheel));
     const struct zip *zip = &out->wheel.zip;
-    out->members = arena_array(a, zip->count, sizeof *out->members);
-    struct error *err = zip_visit(a, zip, visit_member, &(struct visit){out, flags});
+    struct error *err = survey_members(a, zip, flags, &out->members);
     if (err) {
         survey_close(out);
         return err;

@@ -35,6 +35,9 @@ enum survey_flags {
     SURVEY_EXPORTS = 2,
 };
 
+/* Only the first step: gives one item for each of `zip->entries`. */
+struct error *survey_members(struct arena *a, const struct zip *zip, unsigned flags,
+                             struct surveyed_member **out);
 struct error *survey_wheel(struct arena *a, const char *path, unsigned flags, struct survey *out);
 /* A wheel or a binary, whichever the file is. */
 struct error *survey_file(struct arena *a, const char *path, struct survey *out);

@@ -3,9 +3,8 @@
 #define WARPWHEEL_WHEEL_REPAIR_JOB_H
 
 #include "base/fs.h"
-#include "binary/facts.h"
 #include "wheel/edit.h"
-#include "wheel/providers.h"
+#include "wheel/inspect/needs.h"
 #include "wheel/repair.h"
 
 struct renaming {
@@ -64,8 +63,6 @@ bool repair_is_excluded(const struct repair_job *job, const char *library);
 struct error *repair_locate(struct arena *a, const struct repair_job *job,
                             const struct linked *user, const char *library, const char **path,
                             struct binary_facts *facts);
-/* What follows `$ORIGIN` in an entry of a search path, or NULL if it does not start so. */
-const char *repair_after_origin(const char *entry);
 /* Checks that `edited` is what `binary` was meant to become, and nothing else has changed. */
 struct error *repair_verify(struct arena *a, const struct linked *binary,
                             const struct digest *code_before, const char *edited);

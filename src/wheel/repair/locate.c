@@ -5,17 +5,10 @@
 
 #include <string.h>
 
-const char *repair_after_origin(const char *entry) {
-    const char *rest = str_after(entry, "$ORIGIN");
-    if (!rest)
-        rest = str_after(entry, "${ORIGIN}");
-    return rest && (*rest == '/' || !*rest) ? rest : NULL;
-}
-
 static void add_stored_path(struct arena *a, const struct linked *user, struct strlist *dirs) {
     struct strlist entries = binary_search_path(a, user->facts);
     for (size_t i = 0; i < entries.count; i++) {
-        const char *rest = repair_after_origin(entries.items[i]);
+        const char *rest = after_origin(entries.items[i]);
         if (rest && user->outside_path)
             strlist_addf(a, dirs, "%s%s", path_dir(a, user->outside_path), rest);
         else if (path_is_absolute(entries.items[i]))

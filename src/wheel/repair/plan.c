@@ -35,7 +35,7 @@ static bool reaches(struct arena *a, const struct linked *user, const char *site
     const char *origin = path_dir(a, place(a, site, user->installed));
     const char *wanted = place(a, site, dir);
     for (size_t i = 0; i < user->search_path.count; i++) {
-        const char *rest = repair_after_origin(user->search_path.items[i]);
+        const char *rest = after_origin(user->search_path.items[i]);
         if (str_eq(path_normalize(a, str_printf(a, "%s%s", origin, rest)), wanted))
             return true;
     }
@@ -188,7 +188,7 @@ static struct error *resolve(struct arena *a, const struct planner *planner, str
 static void start_search_path(struct arena *a, struct linked *binary) {
     struct strlist stored = binary_search_path(a, binary->facts);
     for (size_t i = 0; i < stored.count; i++)
-        if (binary->own && repair_after_origin(stored.items[i]))
+        if (binary->own && after_origin(stored.items[i]))
             strlist_add(a, &binary->search_path, stored.items[i]);
     const char *text = binary->facts->runpath ? binary->facts->runpath : binary->facts->rpath;
     binary->sets_search_path = text && !str_eq(text, strlist_join(a, &binary->search_path, ":"));

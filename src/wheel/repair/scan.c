@@ -2,64 +2,18 @@
 #include "base/report.h"
 #include "wheel/repair/job.h"
 
-#include <libdeflate.h>
 #include <string.h>
 
-struct checksums {
-    struct hasher hasher;
-    uint32_t crc;
-};
-
-static void add_to_checksums(void *context, const void *data, size_t size) {
-    struct checksums *sums = context;
-    hasher_add(&sums->hasher, data, size);
-    sums->crc = libdeflate_crc32(sums->crc, data, size);
-}
-
-struct sniffing {
-    bool has_looked, is_binary;
-};
-
-static struct error *stop_at_binary(struct arena *a, void *context, const unsigned char *data,
-                                    size_t size, bool *stop) {
-    (void)a;
-    struct sniffing *sniffing = context;
-    if (!sniffing->has_looked)
-        *stop = sniffing->is_binary = binary_sniff(data, size);
-    sniffing->has_looked = true;
+/* A wheel may carry a broken binary as test data, but not as a library. */
+static struct error *judge_damage(struct arena *a, const char *name,
+                                  const struct surveyed_member *member) {
+    if (member->damage)
+        return error_new(a, "cannot read `%s`: %s", name, member->damage);
+    if (member->binary_damage && strstr(path_base(name), ".so"))
+        return error_new(a, "cannot read `%s`: %s", name, member->binary_damage);
+    if (member->binary_damage)
+        report_warning("`%s` is left as it is: %s", name, member->binary_damage);
     return NULL;
-}
-
-static struct error *scan_member(struct arena *a, struct arena *lasting, void *context,
-                                 size_t index) {
-    struct repair_job *job = context;
-    const struct zip *zip = &job->edit.wheel.zip;
-    const struct zip_entry *entry = &zip->entries[index];
-    struct digest *digest = &job->edit.members[index].digest;
-    struct sniffing sniffing = {0};
-    TRY(zip_stream(a, zip, entry, stop_at_binary, &sniffing, digest));
-    if (!sniffing.is_binary)
-        return NULL;
-
-    struct checksums sums = {0};
-    hasher_start(&sums.hasher);
-    struct deflated_range range = {entry->data_offset, entry->compressed_size, entry->size,
-                                   add_to_checksums, &sums};
-    struct source *source = entry->method == ZIP_DEFLATED
-                                ? source_from_deflated(a, &zip->file, &range)
-                                : source_from_range(a, &zip->file, entry->data_offset, entry->size);
-    struct binary_facts *facts = ARENA_NEW(lasting, struct binary_facts);
-    unsigned char last;
-    struct error *err = binary_read(lasting, source, 0, facts);
-    if (!err)
-        err = source_read(a, source, entry->size - 1, &last, 1);
-    source_close(source);
-    *digest = hasher_finish(&sums.hasher);
-    if (err || entry->method != ZIP_DEFLATED || sums.crc != entry->crc)
-        TRY(zip_stream(a, zip, entry, NULL, NULL, digest));
-    if (!err)
-        job->facts[index] = facts;
-    return error_wrap(a, err, "cannot read `%s`", entry->name);
 }
 
 /* The member that a symbolic link leads to, or NULL. */
@@ -143,7 +97,13 @@ static struct error *list_binaries(struct arena *a, struct repair_job *job) {
 struct error *repair_scan(struct arena *a, struct repair_job *job) {
     const struct zip *zip = &job->edit.wheel.zip;
     job->facts = arena_array(a, zip->count, sizeof(struct binary_facts *));
-    TRY(zip_visit(a, zip, scan_member, job));
+    struct surveyed_member *members = NULL;
+    TRY(survey_members(a, zip, SURVEY_HASHES, &members));
+    for (size_t i = 0; i < zip->count; i++) {
+        TRY(judge_damage(a, zip->entries[i].name, &members[i]));
+        job->edit.members[i].digest = members[i].digest;
+        job->facts[i] = members[i].facts;
+    }
     TRY(wheel_edit_compare(a, &job->edit));
     follow_links(a, job);
     return list_binaries(a, job);
