@@ -15,6 +15,9 @@
 static struct error *open_project(struct arena *a, struct build_request *request, const char *dir,
                                   struct project *project) {
     struct strlist others = {0};
+    /* Compilers see the folder by its real path, which is thus the one to keep out of objects. */
+    const char *real = os_real_path(a, dir);
+    dir = real ? real : dir;
     TRY(project_load(a, dir, NULL, project));
     TRY(request_settle(a, request, project->native, &others));
     if (project->native && others.count)

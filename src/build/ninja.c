@@ -28,12 +28,8 @@ static void report_finished(struct reader *reader) {
     if (!reader->unreported)
         return;
     reader->unreported = false;
-    const struct ninja_job *job = reader->job;
-    if (job->on_finished)
-        job->on_finished(job->context, reader->description, reader->done, reader->total);
-    else if (!os_terminal_width(OS_STDERR))
-        report_status("Built", "[%llu/%llu] %s", (unsigned long long)reader->done,
-                      (unsigned long long)reader->total, reader->description);
+    reader->job->on_finished(reader->job->context, reader->description, reader->done,
+                             reader->total);
 }
 
 static void flush(struct reader *reader) {
@@ -95,7 +91,7 @@ static void on_tick(void *context) {
     draw(context);
 }
 
-struct error *ninja_run(struct arena *a, const struct cell *cell, const struct ninja_job *job,
+struct error *ninja_run(struct arena *a, struct cell *cell, const struct ninja_job *job,
                         struct ninja_outcome *outcome) {
     const char *ninja = NULL;
     TRY(tool_find(a, cell, "ninja", &ninja));

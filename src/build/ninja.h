@@ -8,8 +8,8 @@ struct ninja_job {
     const char *dir;
     struct strlist targets, env; /* `env` is added to the cell's */
     size_t edge_count;           /* for the progress until Ninja tells; may be 0 */
-    /* Without these, each edge's description is shown as it ends. Either may be NULL. */
     void (*on_finished)(void *context, const char *description, uint64_t done, uint64_t total);
+    /* For the progress line; NULL to show the edge that ended last. */
     const char *(*running_now)(void *context);
     void *context;
 };
@@ -20,7 +20,7 @@ struct ninja_outcome {
 };
 
 /* A failed edge is an outcome, so that the caller can word the error. */
-struct error *ninja_run(struct arena *a, const struct cell *cell, const struct ninja_job *job,
+struct error *ninja_run(struct arena *a, struct cell *cell, const struct ninja_job *job,
                         struct ninja_outcome *outcome);
 
 #endif

@@ -2,6 +2,7 @@
 
 #include "base/fs.h"
 #include "base/path.h"
+#include "base/run.h"
 #include "build/cmake/steps.h"
 #include "build/native/configure.h"
 #include "build/native/module.h"
@@ -45,7 +46,7 @@ static void export(struct writer *writer, const char *name, const char *value) {
 
 static struct error *hand_over_build(struct writer *writer) {
     struct arena *a = writer->a;
-    const struct cell *cell = writer->cell;
+    struct cell *cell = writer->cell;
     const char *ninja = NULL;
     TRY(tool_find(a, cell, "ninja", &ninja));
     set(writer, "CMAKE_MAKE_PROGRAM", ninja);
@@ -123,8 +124,33 @@ static void describe_pip_toolkit(struct writer *writer, const struct cuda *cuda)
     export(writer, "LIBRARY_PATH", before ? str_printf(a, "%s:%s", dir, before) : dir);
 }
 
-static struct error *hand_over_cuda(struct writer *writer) {
+/* Older versions of CMake refuse `90a` and `100f` in their list, so they are given nvcc's flags. */
+static struct error *hand_over_architectures(struct writer *writer, const struct arch_list *archs) {
     struct arena *a = writer->a;
+    const char *list = arch_list_cmake(a, archs);
+    bool has_suffix = false;
+    for (size_t i = 0; i < archs->count; i++)
+        has_suffix |= archs->items[i].suffix != 0;
+    if (has_suffix) {
+        const char *cmake = NULL, *banner = NULL;
+        struct release version = {0};
+        TRY(tool_find(a, writer->cell, "cmake", &cmake));
+        TRY(run_argv(a, ARGV(cmake, "--version"), &banner));
+        release_parse(banner + strcspn(banner, "0123456789"), &version);
+        if (!release_at_least(version, 4, 1)) {
+            struct strlist flags = {0};
+            arch_gencode_flags(a, archs, &flags);
+            set(writer, "CMAKE_CUDA_FLAGS_INIT", strlist_join(a, &flags, " "));
+            list = "OFF";
+        }
+    }
+    set(writer, "CMAKE_CUDA_ARCHITECTURES", list);
+    set(writer, "TORCH_CUDA_ARCH_LIST", arch_list_torch(a, archs));
+    export(writer, "TORCH_CUDA_ARCH_LIST", arch_list_torch(a, archs));
+    return NULL;
+}
+
+static struct error *hand_over_cuda(struct writer *writer) {
     const struct cell *cell = writer->cell;
     const struct cuda *cuda = cell->cuda;
     if (!cuda)
@@ -133,13 +159,10 @@ static struct error *hand_over_cuda(struct writer *writer) {
     set(writer, "CUDA_TOOLKIT_ROOT_DIR", cuda->root); /* torch still uses FindCUDA */
     set(writer, "CMAKE_CUDA_COMPILER", cuda->nvcc);
     set(writer, "CMAKE_CUDA_HOST_COMPILER", cell->host_compiler->path);
-    set(writer, "CMAKE_CUDA_ARCHITECTURES", arch_list_cmake(a, cell->archs));
-    set(writer, "TORCH_CUDA_ARCH_LIST", arch_list_torch(a, cell->archs));
-    export(writer, "TORCH_CUDA_ARCH_LIST", arch_list_torch(a, cell->archs));
     export(writer, "CUDA_HOME", cuda->root);
     if (cuda->layout == CUDA_PIP)
         describe_pip_toolkit(writer, cuda);
-    return NULL;
+    return hand_over_architectures(writer, cell->archs);
 }
 
 static struct error *hand_over_rocm(struct writer *writer) {

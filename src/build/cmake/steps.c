@@ -71,7 +71,7 @@ static const char *stamp_runs(struct arena *a, const struct run *runs, size_t co
 }
 
 /* For Ninja's cleaning tools, whose failure only means that there was nothing to clean. */
-static void run_ninja_tool(struct arena *a, const struct cell *cell, const struct run *run,
+static void run_ninja_tool(struct arena *a, struct cell *cell, const struct run *run,
                            const char *tool) {
     const char *ninja = NULL;
     if (fs_is_file(in_build_dir(a, run, "build.ninja")) && !tool_find(a, cell, "ninja", &ninja))
@@ -81,8 +81,8 @@ static void run_ninja_tool(struct arena *a, const struct cell *cell, const struc
 /* CMake's cache would keep a define that was removed, and the stage a file that is no longer made.
  * So when the configuration changes, both start afresh. Downloads are kept, and `cc` has the
  * objects. */
-static struct error *reset_if_changed(struct arena *a, const struct cell *cell,
-                                      const struct run *runs, size_t count) {
+static struct error *reset_if_changed(struct arena *a, struct cell *cell, const struct run *runs,
+                                      size_t count) {
     const char *stamp_path = path_join(a, cell->dir, "steps.stamp");
     const char *stamp = stamp_runs(a, runs, count);
     if (stamp_matches(a, stamp_path, stamp) && !cell->request->no_cache && !cell->request->verify)
@@ -131,11 +131,20 @@ static struct error *configure(struct arena *a, const struct cell *cell, const s
     return err;
 }
 
-static struct error *build(struct arena *a, const struct cell *cell, const struct run *run) {
+static void log_edge(void *context, const char *description, uint64_t done, uint64_t total) {
+    (void)context;
+    if (!os_terminal_width(OS_STDERR))
+        report_status("CMake", "[%llu/%llu] %s", (unsigned long long)done,
+                      (unsigned long long)total, description);
+}
+
+static struct error *build(struct arena *a, struct cell *cell, const struct run *run) {
     const char *build_file = in_build_dir(a, run, "build.ninja");
     int64_t generated = os_stat(build_file).modified_ns;
-    struct ninja_job job = {
-        .dir = run->dir, .targets = run->step->targets, .env = run->handover.env};
+    struct ninja_job job = {.dir = run->dir,
+                            .targets = run->step->targets,
+                            .env = run->handover.env,
+                            .on_finished = log_edge};
     struct ninja_outcome outcome = {0};
     struct error *err = ninja_run(a, cell, &job, &outcome);
     /* A target that was renamed or removed must not leave its file in the stage. */

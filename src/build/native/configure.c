@@ -183,11 +183,10 @@ struct error *native_missing_packages(struct arena *a, struct cell *cell, struct
         if (uses_has_kind(a, &uses, *name) && !python_find(a, cell->python, *name, NULL))
             strlist_add(a, out, requirement_for(a, cell, *name));
 
-    const char *path = NULL;
-    if (tool_find(a, cell, "ninja", &path))
+    if (!tool_works(a, cell, "ninja"))
         strlist_add(a, out, "ninja");
     bool needs_cmake = settings.steps.count || uses_has_kind(a, &uses, "cmake");
-    if (needs_cmake && tool_find(a, cell, "cmake", &path))
+    if (needs_cmake && !tool_works(a, cell, "cmake"))
         strlist_add(a, out, "cmake");
     return NULL;
 }

@@ -172,7 +172,7 @@ static struct error *failure(const struct graph *graph, const struct ninja_outco
     return error_hint(a, err, "%s", advice_for_output(graph->cell, strbuf_text(&outcome->output)));
 }
 
-struct error *graph_build(struct arena *a, const struct cell *cell, const struct modules *modules) {
+struct error *graph_build(struct arena *a, struct cell *cell, const struct modules *modules) {
     struct graph graph = {.a = a, .cell = cell};
     collect_edges(&graph, modules);
     if (!graph.edges.count)

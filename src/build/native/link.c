@@ -198,7 +198,7 @@ static struct error *add_link_defaults(struct arena *a, struct cell *cell,
         STRLIST_ADD(a, argv, "-bundle", "-undefined", "dynamic_lookup");
     } else {
         /* An RPATH, unlike a RUNPATH, comes before `LD_LIBRARY_PATH` and serves indirect needs. */
-        STRLIST_ADD(a, argv, "-shared", "-Wl,--disable-new-dtags");
+        STRLIST_ADD(a, argv, "-shared", "-Wl,--disable-new-dtags", "-Wl,-z,noexecstack");
         /* The static symbol table names nvcc's temporary files, which differ on each run. */
         if (!module->has_debug_info)
             strlist_add(a, argv, "-s");
