@@ -1,0 +1,204 @@
+"""`check` on libraries and symbols. Where it can, the real loader gives a second opinion."""
+
+import sys
+import sysconfig
+from pathlib import Path
+
+import pytest
+from support import run
+from support.specimens import MACHINE, PYTHON, Checked, inspected, library, pack
+
+USER = "int helper(void); int PyInit__C(void) { return helper(); }"
+HELPER = "int helper(void) { return 1; }"
+TORCH_LIB = Path(sysconfig.get_path("platlib")) / "torch" / "lib"
+
+
+def linked_to(folder, soname, *flags):
+    """A module that needs `soname`, and that library."""
+    needed = library(folder / soname, HELPER, f"-Wl,-soname,{soname}")
+    return library(folder / "_C.so", USER, needed, *flags), needed
+
+
+def load_error(path):
+    return run(sys.executable, "-c", f"import ctypes; ctypes.CDLL({str(path)!r})", status=1).stderr
+
+
+def test_a_library_that_nothing_provides(warpwheel, tmp_path):
+    module, _ = linked_to(tmp_path, "libhelper.so.1")
+    wheel = pack(tmp_path, {"demo/_C.so": module})
+    assert "`libhelper.so.1`" in Checked(warpwheel, wheel).says("library-missing")
+    assert Checked(warpwheel, wheel, "--python", sys.executable).errors == {"library-not-found"}
+
+
+@pytest.mark.parametrize(
+    ("search", "place", "codes"),
+    [
+        ("$ORIGIN/../demo.libs", "demo.libs", set()),
+        ("${ORIGIN}/lib", "demo-1.0.data/platlib/demo/lib", set()),
+        ("$ORIGIN/../../../../lib", "demo-1.0.data/data/lib", set()),
+        ("$ORIGIN", "demo.libs", {"library-unreachable"}),
+        ("$ORIGIN:/home/me/build", "demo", {"build-path"}),
+        ("$ORIGIN:", "demo", {"build-path"}),
+    ],
+)
+def test_search_paths_follow_where_files_are_installed(warpwheel, tmp_path, search, place, codes):
+    module, needed = linked_to(tmp_path, "libhelper.so.1", f"-Wl,-rpath,{search}")
+    wheel = pack(tmp_path, {"demo/_C.so": module, f"{place}/{needed.name}": needed})
+    assert Checked(warpwheel, wheel, "--python", sys.executable).codes == codes
+
+
+def test_a_library_needed_by_its_build_path(warpwheel, tmp_path):
+    module = library(tmp_path / "_C.so", USER, library(tmp_path / "libnameless.so", HELPER))
+    assert Checked(warpwheel, pack(tmp_path, {"demo/_C.so": module})).codes == {"library-path"}
+
+
+def test_copies_of_one_library(warpwheel, tmp_path):
+    needed = library(tmp_path / "libx.so.0", HELPER, "-Wl,-soname,libx.so.0")
+    files = {f"demo/libx.so{ending}": needed for ending in ("", ".0", ".0.0.0")}
+    assert "`libx.so.0`" in Checked(warpwheel, pack(tmp_path, files)).says("library-duplicate")
+
+
+def test_the_driver_need_not_be_present_and_must_not_be_bundled(warpwheel, tmp_path):
+    stub = library(tmp_path / "libcuda.so.1", "void cuInit(void) {}", "-Wl,-soname,libcuda.so.1")
+    module = library(tmp_path / "_C.so", "void cuInit(void); void PyInit__C() { cuInit(); }", stub)
+    wheel = pack(tmp_path, {"demo/_C.so": module})
+    assert Checked(warpwheel, wheel, "--python", sys.executable).codes == set()
+    wheel = pack(tmp_path, {"demo/_C.so": module, "demo/libcuda.so.1": stub})
+    assert Checked(warpwheel, wheel).errors == {"driver-bundled"}
+
+
+def test_nvidia_libraries_come_from_their_packages(warpwheel, tmp_path, venv):
+    module, _ = linked_to(tmp_path, "libcublas.so.12", "-Wl,-rpath,$ORIGIN/../nvidia/cublas/lib")
+    wheel = pack(tmp_path, {"demo/_C.so": module})
+    assert "nvidia-cublas-cu12" in Checked(warpwheel, wheel).says("dependency-missing")
+    assert Checked(warpwheel, wheel, "--driver", "520").errors == {"driver-too-old"}
+    assert Checked(warpwheel, wheel, "--driver", "525").passed
+    assert inspected(warpwheel, wheel)["binaries"][0]["cuda_major"] == 12
+
+    wheel = pack(tmp_path, {"demo/_C.so": module}, fields="Requires-Dist: nvidia-cublas-cu12\n")
+    assert Checked(warpwheel, wheel).codes == set()
+    environment = venv()
+    library(environment.site_packages / "nvidia/cublas/lib/libcublas.so.12", "int other;")
+    text = Checked(warpwheel, wheel, "--python", environment.python).says("symbol-missing")
+    assert "helper" in text
+
+
+def versioned(path, version):
+    script = path.parent / "versions.map"
+    script.parent.mkdir(exist_ok=True)
+    script.write_text(f"{version} {{ global: helper; }};")
+    return library(path, HELPER, "-Wl,-soname,libv.so.1", f"-Wl,--version-script={script}")
+
+
+def test_a_bundled_library_that_lacks_a_symbol_version(warpwheel, tmp_path):
+    new = versioned(tmp_path / "new" / "libv.so.1", "V_2")
+    old = versioned(tmp_path / "libv.so.1", "V_1")
+    module = library(tmp_path / "_C.so", USER, new, "-Wl,-rpath,$ORIGIN")
+    assert "V_2' not found" in load_error(module)
+    checked = Checked(warpwheel, pack(tmp_path, {"demo/_C.so": module, "demo/libv.so.1": old}))
+    assert "`V_2`" in checked.says("library-version")
+
+
+@pytest.mark.parametrize(
+    ("flag", "code"),
+    [
+        ("-Wl,-z,execstack", "executable-stack"),
+        pytest.param(
+            "-Wl,-z,x86-64-v3",
+            "cpu-level",
+            marks=pytest.mark.skipif(MACHINE != "x86_64", reason="a note of x86-64 only"),
+        ),
+    ],
+)
+def test_link_flags_that_some_machines_refuse(warpwheel, tmp_path, flag, code):
+    module = library(tmp_path / "libdemo.so", HELPER, flag)
+    assert Checked(warpwheel, pack(tmp_path, {"demo/libdemo.so": module})).codes == {code}
+
+
+def test_a_misaligned_segment(warpwheel, tmp_path):
+    module = library(tmp_path / "libdemo.so", HELPER)
+    data = bytearray(module.read_bytes())
+    second_segment_offset = 64 + 56 + 8
+    data[second_segment_offset] += 8
+    module.write_bytes(data)
+    assert "aligned" in load_error(module)
+    assert "loader-refuses" in Checked(warpwheel, pack(tmp_path, {"demo/x.so": module})).errors
+
+
+def test_glibc_floors_name_their_symbol(warpwheel, tmp_path):
+    code = "#include <sys/random.h>\nlong f(void *p) { return getrandom(p, 1, 0); }"
+    files = {"demo/libdemo.so": library(tmp_path / "libdemo.so", code)}
+    wheel = pack(tmp_path, files, tag=f"py3-none-manylinux2014_{MACHINE}")
+    assert "GLIBC_2.25 (for `getrandom`)" in Checked(warpwheel, wheel).says("tag-too-low")
+    wheel = pack(tmp_path, files, tag=f"py3-none-manylinux_2_28_{MACHINE}")
+    assert Checked(warpwheel, wheel, "--glibc", "2.28").codes == set()
+    assert "installers" in Checked(warpwheel, wheel, "--glibc", "2.27").says("glibc-too-old")
+    assert "getrandom" in Checked(warpwheel, wheel, "--glibc", "2.17").says("glibc-too-old")
+
+
+@pytest.fixture(scope="module")
+def torch_user(tmp_path_factory):
+    """Links against the real libc10, but declares its functions by hand to stay quick."""
+
+    def build(declaration, call, *flags):
+        code = f"""
+            #include <string>
+            namespace c10::detail {{ {declaration}; }}
+            extern "C" void PyInit__C() {{ c10::detail::{call}; }}
+        """
+        folder = tmp_path_factory.mktemp("torch-user")
+        flags = ("-std=c++17", f"-L{TORCH_LIB}", "-Wl,--no-as-needed", "-lc10", *flags)
+        return library(folder / "_C.so", code, *flags, compiler="c++", suffix=".cpp")
+
+    return build
+
+
+FAIL = "void torchCheckFail(const char *, const char *, unsigned, const std::string &)"
+CALL = 'torchCheckFail("", "", 1, "")'
+
+
+def test_a_module_built_for_this_torch(warpwheel, tmp_path, torch_user):
+    files = {"demo/_C.so": torch_user(FAIL, CALL)}
+    wheel = pack(tmp_path, files, fields="Requires-Dist: torch>=2\n")
+    checked = Checked(warpwheel, wheel, "--python", sys.executable)
+    assert checked.codes == {"import-order", "torch-unpinned"}
+    (binary,) = inspected(warpwheel, wheel)["binaries"]
+    assert (binary["torch_abi"], binary["string_abi"]) == ("versioned", "cxx11")
+    wheel = pack(tmp_path, files, fields="Requires-Dist: torch==2.11.*\n")
+    assert Checked(warpwheel, wheel, "--strict", "--python", sys.executable).passed
+
+
+def test_the_old_string_abi_is_named_as_the_cause(warpwheel, tmp_path, torch_user):
+    module = torch_user(FAIL, CALL, "-D_GLIBCXX_USE_CXX11_ABI=0", f"-Wl,-rpath,{TORCH_LIB}")
+    assert "undefined symbol: _ZN3c106detail14torchCheckFail" in load_error(module)
+    wheel = pack(tmp_path, {"demo/_C.so": module})
+    text = Checked(warpwheel, wheel, "--python", sys.executable).says("symbol-missing")
+    assert "c10::detail::torchCheckFail(char const*, char const*, unsigned int, std::string" in text
+    assert "old string ABI" in text
+    assert "-D_GLIBCXX_USE_CXX11_ABI=1" in text
+
+
+def test_another_torch_is_named_as_the_cause(warpwheel, tmp_path, torch_user, venv):
+    wheel = pack(tmp_path, {"demo/_C.so": torch_user("void retired(int)", "retired(1)")})
+    text = Checked(warpwheel, wheel, "--python", sys.executable).says("symbol-missing")
+    assert "c10::detail::retired(int)" in text
+    assert "another torch than torch 2.11" in text
+    without_torch = Checked(warpwheel, wheel, "--python", venv().python)
+    assert "install `torch`" in without_torch.says("library-not-found")
+
+
+def test_the_stable_abi_needs_no_pin(warpwheel, tmp_path):
+    code = "int aoti_torch_dtype_int8(void); int PyInit__C() { return aoti_torch_dtype_int8(); }"
+    module = library(tmp_path / "_C.so", code, f"-L{TORCH_LIB}", "-ltorch_cpu")
+    wheel = pack(tmp_path, {"demo/_C.so": module}, fields="Requires-Dist: torch\n")
+    assert inspected(warpwheel, wheel)["binaries"][0]["torch_abi"] == "stable"
+    assert Checked(warpwheel, wheel, "--strict", "--python", sys.executable).passed
+
+
+def test_pythons_own_symbols_are_resolved(warpwheel, tmp_path):
+    code = "void Py_IncRef(void *), Py_Gone(void); void PyInit__C() { Py_IncRef(0); Py_Gone(); }"
+    files = {"demo/_C.so": library(tmp_path / "_C.so", code)}
+    wheel = pack(tmp_path, files, tag=f"{PYTHON}-abi3-linux_{MACHINE}")
+    text = Checked(warpwheel, wheel, "--python", sys.executable).says("symbol-missing")
+    assert "Py_Gone" in text
+    assert "Py_IncRef" not in text

@@ -1,0 +1,227 @@
+"""`inspect`, and the verdicts of `check --gpu`, on what real compilers make."""
+
+import os
+import struct
+import zlib
+
+import pytest
+from support import gpu_images, run
+from support.specimens import (
+    Checked,
+    cuda_object,
+    gencodes,
+    inspected,
+    library,
+    link,
+    nvcc,
+    pack,
+)
+
+MANY = ("sm_80", "sm_90a", "sm_100f", "sm_120", "compute_80", "compute_90a")
+HIP_KERNEL = """
+#define __global__ __attribute__((global))
+struct dim3 { unsigned x, y, z; };
+extern "C" int hipLaunchKernel(const void *, dim3, dim3, void **, unsigned long, void *);
+__global__ void fill(int *out) { *out = 42; }
+"""
+
+
+@pytest.fixture(scope="module")
+def objects(tmp_path_factory):
+    """objects("sm_90", "compute_90") gives an object with those images, compiled once."""
+    folder, made = tmp_path_factory.mktemp("objects"), {}
+
+    def with_images(*targets, flags=()):
+        if (targets, flags) not in made:
+            name = f"kernel{len(made)}"
+            made[targets, flags] = cuda_object(folder, name, *gencodes(*targets), *flags)
+        return made[targets, flags]
+
+    return with_images
+
+
+def wheel_of(folder, *objects):
+    return pack(folder, {"demo/libdemo.so": link(folder / "libdemo.so", *objects)})
+
+
+def targets(binary):
+    return {*binary["sass"], *binary["ptx"]}
+
+
+@pytest.mark.parametrize("mode", ["none", "speed", "size"])
+def test_targets_agree_with_cuobjdump(warpwheel, tmp_path, objects, mode):
+    wanted = MANY if mode == "none" else ("sm_90a", "compute_90")
+    flags = (f"--compress-mode={mode}", "-Xfatbin=-compress-all")
+    built = objects(*wanted) if mode == "none" else objects(*wanted, flags=flags)
+    wheel = wheel_of(tmp_path, built)
+    release = nvcc("--version").stdout.split("release ")[1].split(",")[0]
+    for path in (built, tmp_path / "libdemo.so", wheel):
+        (binary,) = inspected(warpwheel, path)["binaries"]
+        assert targets(binary) == gpu_images(built) == set(wanted)
+        assert binary["cuda_version"] == release
+
+
+def test_the_report_for_people(warpwheel, tmp_path, objects):
+    wheel = wheel_of(tmp_path, objects(*MANY))
+    rows = [line.split() for line in warpwheel("inspect", wheel).stdout.splitlines() if line]
+    by_start = {row[0]: " ".join(row[1:]) for row in rows}
+    assert by_start["SASS"] == "sm_80, sm_90a, sm_100f, sm_120"
+    assert by_start["7.5"].endswith(" no")
+    assert by_start["9.0"] == "Hopper H100, H200 natively 580+"
+    assert "█" in by_start["demo/libdemo.so"]
+    assert "%" in by_start["sm_90a"]
+    report = inspected(warpwheel, wheel)
+    for chart in ("size_by_file", "size_by_architecture"):
+        assert sum(share["size"] for share in report[chart]) == report["size"]
+
+
+def test_a_member_too_large_to_hold_is_read_as_the_file_is(warpwheel, tmp_path, objects):
+    (tmp_path / "noise").write_bytes(os.urandom(3 << 20) + b"\x50\xed\x55\xba\0\0\0\0" * 9)
+    include = f'.incbin \\"{tmp_path / "noise"}\\"\\n'
+    code = f'__asm__(".section .rodata\\n.balign 8\\n{include * 3}.text");'
+    built = library(tmp_path / "libdemo.so", code, objects(*MANY), objects("sm_80"))
+    (on_disk,) = inspected(warpwheel, built)["binaries"]
+    wheel = pack(tmp_path, {"libdemo.so": built})
+    assert inspected(warpwheel, wheel)["binaries"] == [on_disk]
+    assert on_disk["containers"] == 2
+    assert Checked(warpwheel, wheel).passed
+
+
+def test_native_jit_and_will_not_run(warpwheel, tmp_path, objects):
+    wheel = wheel_of(tmp_path, objects("sm_80", "compute_80"))
+    checked = Checked(warpwheel, wheel, "--gpu", "A100,8.9", "--gpu", "NVIDIA H100 80GB HBM3")
+    assert checked.runs == {"8.0": "native", "8.9": "native", "9.0": "jit"}
+    assert checked.passed
+    checked = Checked(warpwheel, wheel, "--gpu", "T4")
+    assert (checked.runs, checked.errors) == ({"7.5": "no"}, {"gpu-unsupported"})
+    checked = Checked(warpwheel, wheel, "--gpu", "A100", "--driver", "550")
+    assert (checked.runs, checked.errors) == ({"8.0": "no"}, {"driver-too-old"})
+
+
+def test_an_a_target_does_not_reach_the_next_minor(warpwheel, tmp_path, objects):
+    wheel = wheel_of(tmp_path, objects("sm_100a"))
+    warpwheel("check", wheel, "--gpu", "10.0")
+    output = warpwheel("check", wheel, "--gpu", "10.3", status=1).stdout
+    assert "will not run on 10.3" in output
+    assert "an `a` target runs on its own GPU" in output
+
+
+def test_coverage_is_per_container(warpwheel, tmp_path, objects):
+    wheel = wheel_of(tmp_path, objects("sm_80", "sm_90"), objects("sm_80"))
+    assert "1 of 2 lack sm_90" in Checked(warpwheel, wheel).says("gpu-coverage")
+    checked = Checked(warpwheel, wheel, "--gpu", "8.0,9.0")
+    assert (checked.runs, checked.errors) == ({"8.0": "native", "9.0": "partly"}, {"gpu-partial"})
+
+
+def test_kernels_for_one_gpu_beside_general_ones(warpwheel, tmp_path, objects):
+    wheel = wheel_of(tmp_path, objects("sm_80", "sm_90"), objects("sm_100a"))
+    checked = Checked(warpwheel, wheel, "--gpu", "9.0")
+    assert checked.runs == {"9.0": "native"}
+    assert "gpu-specialised" in checked.codes
+    assert Checked(warpwheel, wheel, "--gpu", "10.0").runs == {"10.0": "partly"}
+
+
+def test_a_container_without_kernels_does_not_count(warpwheel, tmp_path, objects):
+    stub = tmp_path / "stub.o"
+    nvcc("-dlink", "-Xcompiler=-fPIC", "-arch=sm_75", objects("sm_80"), "-o", stub)
+    host_only = cuda_object(tmp_path, "host", "-arch=sm_75", code="int one() { return 1; }")
+    wheel = wheel_of(tmp_path, objects("sm_80"), stub, host_only)
+    assert "sm_75" in gpu_images(tmp_path / "libdemo.so")
+    assert Checked(warpwheel, wheel).codes == set()
+    assert Checked(warpwheel, wheel, "--gpu", "7.5,8.0").runs == {"7.5": "no", "8.0": "native"}
+
+
+def test_relocatable_code_counts_once_it_is_linked(warpwheel, tmp_path, objects):
+    relocatable = objects("sm_80", "sm_90", flags=("-dc", "-G"))
+    assert Checked(warpwheel, wheel_of(tmp_path, relocatable)).codes == {"gpu-unlinked"}
+    linked = tmp_path / "linked.o"
+    nvcc("-dlink", "-G", "-Xcompiler=-fPIC", *gencodes("sm_80"), relocatable, "-o", linked)
+    checked = Checked(warpwheel, wheel_of(tmp_path, relocatable, linked), "--gpu", "8.0,9.0")
+    assert checked.runs == {"8.0": "native", "9.0": "no"}
+    assert "gpu-debug" in checked.codes
+
+
+def test_a_wheel_with_one_copy_for_each_cuda_major(warpwheel, tmp_path, objects):
+    files = {}
+    for major, target in ((12, "sm_80"), (13, "sm_100a")):
+        name = f"libcudart.so.{major}"
+        runtime = library(tmp_path / name, "int version;", f"-Wl,-soname,{name}")
+        built = link(tmp_path / f"{major}.so", objects(target), "-Wl,--no-as-needed", runtime)
+        files[f"demo/cu{major}/libdemo.so"] = built
+    wheel = pack(tmp_path, files)
+    assert Checked(warpwheel, wheel, "--gpu", "8.0", "--driver", "535").passed
+    assert Checked(warpwheel, wheel, "--gpu", "10.0").passed
+    assert not Checked(warpwheel, wheel, "--gpu", "10.0", "--driver", "570").passed
+
+
+@pytest.fixture(scope="module")
+def hip_library(tmp_path_factory):
+    flags = ("-nogpuinc", "-nogpulib", "--offload-arch=gfx90a:xnack+", "--offload-arch=gfx1030")
+    source = tmp_path_factory.mktemp("hip") / "fill.hip"
+    source.write_text(HIP_KERNEL)
+    run("clang", "-c", "-fPIC", *flags, source, "-o", source.with_suffix(".o"))
+    return link(source.with_suffix(".so"), source.with_suffix(".o"))
+
+
+def test_hip_targets(warpwheel, tmp_path, hip_library):
+    wheel = pack(tmp_path, {"demo/libdemo.so": hip_library})
+    assert inspected(warpwheel, wheel)["binaries"][0]["hip"] == ["gfx90a:xnack+", "gfx1030"]
+    checked = Checked(warpwheel, wheel, "--gpu", "MI250,gfx90a:xnack-,gfx942,H100")
+    assert checked.runs == {"gfx90a": "native", "gfx90a:xnack-": "no", "gfx942": "no", "9.0": "no"}
+
+
+def test_a_compressed_hip_bundle(warpwheel, tmp_path, hip_library):
+    plain = tmp_path / "plain"
+    run("objcopy", "-O", "binary", "--only-section=.hip_fatbin", hip_library, plain)
+    packed = zlib.compress(plain.read_bytes())
+    header = struct.pack("<4sHHIIQ", b"CCOB", 2, 0, 24 + len(packed), plain.stat().st_size, 0)
+    (tmp_path / "packed").write_bytes(header + packed)
+    (binary,) = inspected(warpwheel, tmp_path / "packed")["binaries"]
+    assert binary["hip"] == ["gfx90a:xnack+", "gfx1030"]
+
+
+def test_a_windows_module(warpwheel, tmp_path, objects):
+    fatbin = tmp_path / "fatbin"
+    run("objcopy", "-O", "binary", "--only-section=.nv_fatbin", objects(*MANY), fatbin)
+
+    def dll(name, code, *libraries):
+        (tmp_path / "source.c").write_text(code)
+        run("clang", "--target=x86_64-windows-msvc", "-c", "source.c", "-o", "a.obj", cwd=tmp_path)
+        run("lld-link", "/dll", "/noentry", f"/out:{name}", "a.obj", *libraries, cwd=tmp_path)
+        return tmp_path / name
+
+    dll("cudart64_12.dll", "__declspec(dllexport) void cudaFree(void) {}")
+    helper = dll("Helper.dll", "__declspec(dllexport) void helper(void) {}")
+    code = f"""
+        __asm__(".section .nv_fatb,\\"dr\\"\\n.balign 8\\n.incbin \\"{fatbin}\\"\\n.text");
+        void cudaFree(void), helper(void);
+        __declspec(dllexport) void PyInit__C(void) {{ cudaFree(); helper(); }}
+    """
+    files = {"demo/_C.cp312-win_amd64.pyd": dll("_C.pyd", code, "cudart64_12.lib", "Helper.lib")}
+    wheel = pack(tmp_path, files, tag="cp312-cp312-win_amd64")
+    (binary,) = inspected(warpwheel, wheel)["binaries"]
+    assert (binary["format"], binary["machine"], binary["cuda_major"]) == ("pe", "x86_64", 12)
+    assert targets(binary) == set(MANY)
+    assert "Helper.dll" in Checked(warpwheel, wheel).says("library-missing")
+    wheel = pack(tmp_path, {**files, "demo/helper.DLL": helper}, tag="cp312-cp312-win_amd64")
+    assert Checked(warpwheel, wheel, "--gpu", "9.0").passed
+
+
+@pytest.mark.parametrize(("page", "codes"), [(65536, set()), (4096, {"page-size"})])
+def test_an_arm_library(warpwheel, tmp_path, page, codes):
+    flags = (
+        "--target=aarch64-linux-gnu",
+        "-nostdlib",
+        "-fuse-ld=lld",
+        f"-Wl,-z,max-page-size={page}",
+    )
+    built = library(tmp_path / "libdemo.so", "int one;", *flags, compiler="clang")
+    wheel = pack(tmp_path, {"demo/libdemo.so": built}, tag="py3-none-manylinux2014_aarch64")
+    assert inspected(warpwheel, wheel)["binaries"][0]["machine"] == "aarch64"
+    assert Checked(warpwheel, wheel).codes == codes
+
+
+def test_what_is_no_binary(warpwheel, tmp_path):
+    (tmp_path / "notes.txt").write_text("MZ is how this text starts" * 9)
+    assert "neither a wheel" in warpwheel("inspect", tmp_path / "notes.txt", status=1).stderr
+    assert "missing.so" in warpwheel("inspect", tmp_path / "missing.so", status=1).stderr

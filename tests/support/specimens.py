@@ -1,0 +1,104 @@
+"""Small binaries, and wheels put together without warpwheel, for `inspect` and `check` to judge."""
+
+import base64
+import hashlib
+import json
+import os
+import platform
+import sys
+import zipfile
+from pathlib import Path
+
+from support.programs import find_program, run
+
+PYTHON = f"cp{sys.version_info.major}{sys.version_info.minor}"
+MACHINE = platform.machine()
+LOCAL_TAG = f"{PYTHON}-{PYTHON}-linux_{MACHINE}"
+DESCRIPTION = "Description-Content-Type: text/markdown\n\n# demo\n"
+
+
+def record_row(name, data):
+    digest = base64.urlsafe_b64encode(hashlib.sha256(data).digest()).rstrip(b"=").decode()
+    return f"{name},sha256={digest},{len(data)}\n"
+
+
+def pack(folder, files=(), *, tag=LOCAL_TAG, version="1.0", fields="", metadata=None, record=str):
+    """Write a wheel of {name: bytes, text or Path}. `record` may edit the text of RECORD."""
+    info = f"demo-{version}.dist-info"
+    head = f"Metadata-Version: 2.4\nName: demo\nVersion: {version}\n"
+    members = {
+        f"{info}/METADATA": metadata or head + fields + DESCRIPTION,
+        f"{info}/WHEEL": f"Wheel-Version: 1.0\nRoot-Is-Purelib: false\nTag: {tag}\n",
+        "demo/__init__.py": "",
+        **dict(files),
+    }
+    Path(folder).mkdir(parents=True, exist_ok=True)
+    path = Path(folder) / f"demo-{version}-{tag}.whl"
+    rows = ""
+    with zipfile.ZipFile(path, "w", zipfile.ZIP_DEFLATED, compresslevel=1) as archive:
+        for name, content in members.items():
+            data = content.read_bytes() if isinstance(content, Path) else content
+            data = data.encode() if isinstance(data, str) else data
+            archive.writestr(name, data)
+            rows += record_row(name, data)
+        archive.writestr(f"{info}/RECORD", record(rows + f"{info}/RECORD,,\n"))
+    return path
+
+
+def library(path, code, *flags, compiler="cc", suffix=".c"):
+    """Compile `code` into a shared library."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    source = path.with_name(path.name + suffix)
+    source.write_text(code)
+    run(compiler, "-shared", "-fPIC", "-o", path, source, *flags)
+    return path
+
+
+def nvcc(*arguments):
+    home = os.environ.get("CUDA_HOME")
+    program = Path(home, "bin", "nvcc") if home else find_program("nvcc")
+    return run(program or "/usr/local/cuda/bin/nvcc", *arguments)
+
+
+def gencodes(*targets):
+    """nvcc's flags for exactly these images, such as `sm_90a` and `compute_80`."""
+    return [f"-gencode=arch=compute_{target.split('_')[1]},code={target}" for target in targets]
+
+
+def cuda_object(folder, name, *flags, code=None):
+    source = Path(folder) / f"{name}.cu"
+    source.write_text(code or f"__global__ void {name}(int *out) {{ *out = 42; }}\n")
+    nvcc("-c", "-Xcompiler=-fPIC", *flags, source, "-o", source.with_suffix(".o"))
+    return source.with_suffix(".o")
+
+
+def link(path, *objects):
+    """Link with the host compiler, which adds no device code of its own."""
+    run("cc", "-shared", "-o", path, *objects)
+    return path
+
+
+def inspected(warpwheel, path):
+    return json.loads(warpwheel("inspect", "--json", path).stdout)
+
+
+class Checked:
+    """What `warpwheel check` says of one wheel."""
+
+    def __init__(self, warpwheel, wheel, *flags, **options):
+        result = warpwheel("check", "--json", wheel, *flags, status=None, **options)
+        assert result.returncode in (0, 1), result.stderr
+        (report,) = json.loads(result.stdout)["wheels"]
+        assert report["passed"] == (result.returncode == 0)
+        self.passed = report["passed"]
+        self.findings = report["findings"]
+        self.runs = {verdict["gpu"]: verdict["runs"] for verdict in report["gpus"]}
+        self.codes = {finding["code"] for finding in self.findings}
+        self.errors = {f["code"] for f in self.findings if f["severity"] == "error"}
+        assert all(finding["cause"] and finding["fix"] for finding in self.findings)
+
+    def says(self, code):
+        """The file, cause and fix of every finding with that code."""
+        texts = [f"{f['file']} {f['cause']} {f['fix']}" for f in self.findings if f["code"] == code]
+        assert texts, f"no `{code}` among {self.findings}"
+        return "\n".join(texts)
