@@ -64,17 +64,23 @@ static struct error *pin_torch(struct arena *a, struct repair_job *job, const ch
     return NULL;
 }
 
+/* 12 for `libcufft.so.12` and `cufft64_12.dll`; 13 for `nvrtc64_130_0.dll`. */
+static unsigned long library_number(const char *library) {
+    const char *soname_part = strstr(library, ".so."), *dll_part = strchr(library, '_');
+    if (soname_part)
+        return strtoul(soname_part + strlen(".so."), NULL, 10);
+    unsigned long number = dll_part ? strtoul(dll_part + 1, NULL, 10) : 0;
+    return number >= 100 ? number / 10 : number;
+}
+
 /* A package without `-cuN` in its name goes on to later CUDA majors. Its version starts with its
  * library's number, save for the few libraries that are still numbered below 10. */
 static const char *requirement_for(struct arena *a, const struct package_need *need) {
-    const char *package = need->provider.package;
-    const char *suffix = strrchr(package, '-'), *number = strstr(need->library, ".so.");
+    const char *package = need->provider.package, *suffix = strrchr(package, '-');
     uint64_t cuda_major;
     bool names_major = suffix && str_starts(suffix, "-cu") && str_to_u64(suffix + 3, &cuda_major);
-    unsigned long major = number ? strtoul(number + strlen(".so."), NULL, 10) : 0;
-    if (names_major || major < 10)
-        return package;
-    return str_printf(a, "%s==%lu.*", package, major);
+    unsigned long major = library_number(need->library);
+    return names_major || major < 10 ? package : str_printf(a, "%s==%lu.*", package, major);
 }
 
 static bool is_covered(struct arena *a, const struct repair_job *job,
