@@ -19,13 +19,20 @@ from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
-KNOWN_MODULES = ("setuptools.", "distutils.", "torch.utils.cpp_extension", "Cython.Distutils.")
+KNOWN_MODULES = (
+    "setuptools.",
+    "distutils.",
+    "torch.utils.cpp_extension.",
+    # These two become a part of `build_ext` by merely being installed.
+    "Cython.Distutils.",
+    "scikit_build_core.setuptools.",
+)
 PLAIN_SOURCES = (".c", ".cc", ".cpp", ".cxx", ".cu", ".hip")
 POLL_SECONDS = 0.01
 
 
 def is_known(function: Any) -> bool:
-    return str(getattr(function, "__module__", "")).startswith(KNOWN_MODULES)
+    return f"{getattr(function, '__module__', '')}.".startswith(KNOWN_MODULES)
 
 
 def has_stock_compiler(command: Any) -> bool:
@@ -61,8 +68,9 @@ def are_independent(command: Any) -> bool:
     extensions = command.extensions
     # A project's own `run` or `build_extensions` may go on to use the objects where they were.
     steps = ("run", "build_extensions", "build_extension", "swig_sources")
+    layers = [vars(owner) for owner in (command, *type(command).__mro__)]
     return (
-        all(is_known(getattr(command, name)) for name in steps)
+        all(is_known(layer[step]) for layer in layers for step in steps if step in layer)
         and len({extension.name for extension in extensions}) == len(extensions)
         and all(type(extension).__name__ != "Library" for extension in extensions)
         and all(str(path).endswith(PLAIN_SOURCES) for one in extensions for path in one.sources)

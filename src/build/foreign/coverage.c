@@ -2,36 +2,28 @@
 #include "build/foreign/job.h"
 
 #include "base/report.h"
-#include "binary/facts.h"
-#include "wheel/zip.h"
+#include "wheel/inspect/survey.h"
 
-static struct error *add_member_targets(struct arena *a, const struct zip *zip,
-                                        const struct zip_entry *entry,
-                                        struct gpu_target_uses *targets) {
-    const struct deflated_range range = {entry->data_offset, entry->compressed_size, entry->size};
-    struct source *source = entry->method == ZIP_STORED
-                                ? source_from_range(a, &zip->file, entry->data_offset, entry->size)
-                                : source_from_deflated(a, &zip->file, &range);
-    struct binary_facts facts;
-    struct error *err = binary_read(a, source, 0, &facts);
-    source_close(source);
-    if (!err)
-        binary_add_targets(a, &facts, targets);
-    return error_wrap(a, err, "cannot read `%s` in `%s`", entry->name, zip->path);
+/* A link by nvcc adds a container with no kernels, which proves nothing. */
+static void add_kernel_targets(struct arena *a, const struct binary_facts *facts,
+                               struct gpu_target_uses *targets) {
+    struct binary_facts kernels = {0};
+    for (size_t i = 0; i < facts->containers.count; i++)
+        if (gpu_container_is_loaded(&facts->containers.items[i]))
+            *VEC_ADD(a, &kernels.containers) = facts->containers.items[i];
+    binary_add_targets(a, &kernels, targets);
 }
 
 static struct error *read_targets(struct arena *a, const char *wheel,
                                   struct gpu_target_uses *targets, bool *ships_ptx) {
-    struct zip zip = {0};
-    struct error *err = zip_open(a, wheel, &zip);
-    for (size_t i = 0; !err && i < zip.count; i++) {
-        const struct zip_entry *entry = &zip.entries[i];
-        *ships_ptx |= str_ends(entry->name, ".ptx");
-        if (!entry->is_dir)
-            err = add_member_targets(a, &zip, entry, targets);
-    }
-    zip_close(&zip);
-    return err;
+    struct survey survey = {0};
+    struct error *err = survey_wheel(a, wheel, 0, &survey);
+    for (size_t i = 0; !err && i < survey.binaries.count; i++)
+        add_kernel_targets(a, &survey.binaries.items[i].facts, targets);
+    for (size_t i = 0; !err && i < survey.wheel.zip.count; i++)
+        *ships_ptx |= str_ends(survey.wheel.zip.entries[i].name, ".ptx");
+    survey_close(&survey);
+    return error_wrap(a, err, "cannot read the wheel that the backend made");
 }
 
 static void add_if_absent(struct arena *a, const struct gpu_target_uses *present,
@@ -68,7 +60,7 @@ struct error *foreign_check_gpu_code(struct arena *a, const struct foreign_job *
     const struct cell *cell = job->cell;
     bool demanded = cell->request->arch || cell->settings.arch;
     bool for_gpu = cell->cuda || cell->sdk.enabled[BACKEND_ROCM];
-    if (!for_gpu || !(demanded || job->survey.has_cuda_sources))
+    if (!for_gpu || !(demanded || job->found.has_cuda_sources))
         return NULL;
     struct gpu_target_uses present = {0};
     bool ships_ptx = false;

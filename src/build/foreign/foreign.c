@@ -21,16 +21,16 @@ static struct strlist default_backends(struct arena *a, const struct foreign_job
     bool asked = cell->request->cuda || cell->request->arch;
     bool cpu_torch = cell->torch && !cell->torch->cuda.parts && !cell->torch->hip.parts;
     struct strlist order = {0};
-    if (asked || (job->survey.mentions_cuda && !is_switched_off("FORCE_CUDA")))
+    if (asked || (job->found.mentions_cuda && !is_switched_off("FORCE_CUDA")))
         strlist_add(a, &order, "cuda");
-    if (!asked && (!order.count || !job->survey.has_cuda_sources || cpu_torch))
+    if (!asked && (!order.count || !job->found.has_cuda_sources || cpu_torch))
         strlist_add(a, &order, "none");
     return order;
 }
 
 static struct error *use_torch_if_needed(struct arena *a, struct foreign_job *job) {
     struct cell *cell = job->cell;
-    if (!job->survey.requires_torch && !(job->survey.mentions_torch && sdk_has_torch(&cell->sdk)))
+    if (!job->found.requires_torch && !(job->found.mentions_torch && sdk_has_torch(&cell->sdk)))
         return NULL;
     struct strlist uses = {0};
     strlist_add(a, &uses, "torch");
@@ -87,7 +87,7 @@ static struct error *prepare(struct arena *a, struct foreign_job *job) {
 }
 
 struct error *foreign_build(struct arena *a, struct cell *cell, const char **raw_wheel) {
-    struct foreign_job job = {.cell = cell, .survey = foreign_survey(a, cell)};
+    struct foreign_job job = {.cell = cell, .found = foreign_survey(a, cell)};
     TRY(choose_sdks(a, &job));
     TRY(prepare(a, &job));
     TRY(foreign_set_compilers(a, &job));
@@ -97,7 +97,7 @@ struct error *foreign_build(struct arena *a, struct cell *cell, const char **raw
 
 struct error *foreign_sdist(struct arena *a, struct cell *cell, const char *out_dir,
                             const char **sdist) {
-    struct foreign_job job = {.cell = cell, .survey = foreign_survey(a, cell)};
+    struct foreign_job job = {.cell = cell, .found = foreign_survey(a, cell)};
     const char *made;
     TRY(prepare(a, &job));
     TRY(foreign_call_backend(a, &job, "sdist", path_join(a, job.work_dir, "sdist"), &made));

@@ -76,18 +76,30 @@ static void add_search_paths(struct arena *a, const struct foreign_job *job, str
         strlist_add(a, env, "CMAKE_GENERATOR=Ninja");
 }
 
-/* Messages then name the files that the user can edit. */
-static char *with_real_paths(struct arena *a, const struct foreign_job *job, const char *text) {
-    return str_replace(a, text, path_join(a, job->work_dir, "source"),
+/* Meson has compilers colour their messages even in a pipe. */
+static const char *without_colours(struct arena *a, const char *text) {
+    struct strbuf plain = {0};
+    for (const char *escape; (escape = strstr(text, "\033["));) {
+        strbuf_add_bytes(a, &plain, text, (size_t)(escape - text));
+        text = escape + 2 + strspn(escape + 2, "0123456789;");
+        text += *text == 'm' || *text == 'K';
+    }
+    strbuf_add(a, &plain, text);
+    return strbuf_text(&plain);
+}
+
+/* Plain text that names the files which the user can edit, not their copies. */
+static char *for_the_user(struct arena *a, const struct foreign_job *job, const char *text) {
+    return str_replace(a, without_colours(a, text), path_join(a, job->work_dir, "source"),
                        job->repository ? job->repository : job->cell->project->dir);
 }
 
 static void on_line(void *context, const char *line) {
     struct hook_run *run = context;
     if (report_is_verbose())
-        report_output(str_printf(run->arena, "%s\n", with_real_paths(run->arena, run->job, line)));
+        report_output(for_the_user(run->arena, run->job, line));
     else if (*line)
-        run->last_line = with_real_paths(run->arena, run->job, line);
+        run->last_line = for_the_user(run->arena, run->job, line);
 }
 
 static void on_tick(void *context) {
@@ -101,16 +113,16 @@ static bool is_warning(const char *line) {
            strstr(line, " warning : ") || str_starts(line, "CMake Warning");
 }
 
-static void show_warnings(struct arena *a, const char *output, const char *log) {
+static void show_warnings(struct arena *a, const char *output) {
     struct strlist lines = str_lines(a, output);
     struct map seen = {0};
     for (size_t i = 0; i < lines.count; i++)
         if (is_warning(lines.items[i]) && map_add(a, &seen, lines.items[i]) &&
             seen.count <= MAX_WARNINGS_SHOWN)
-            report_output(str_printf(a, "%s\n", lines.items[i]));
+            report_output(lines.items[i]);
     if (seen.count)
-        report_note("the backend printed %zu warning%s; its whole output is in `%s`", seen.count,
-                    str_plural(seen.count), log);
+        report_note("the backend printed %zu warning%s; `-v` shows its whole output", seen.count,
+                    str_plural(seen.count));
 }
 
 static struct os_command hook_command(struct arena *a, const struct foreign_job *job,
@@ -147,12 +159,12 @@ static struct error *call_hook(struct arena *a, const struct foreign_job *job, c
     struct os_result result;
     TRY(os_run(a, &command, &result));
     report_progress_end();
-    const char *output = with_real_paths(a, job, strbuf_text(&result.out));
+    const char *output = for_the_user(a, job, strbuf_text(&result.out));
     TRY(fs_write_text(a, log, output));
     const char *text = result.status == 0 ? fs_try_read(a, answer_file) : NULL;
     if (text) {
         if (!report_is_verbose())
-            show_warnings(a, output, log);
+            show_warnings(a, output);
         *answer = str_split(a, text, "\r\n");
         return NULL;
     }
@@ -168,7 +180,7 @@ static struct error *call_hook(struct arena *a, const struct foreign_job *job, c
 /* setuptools answers by running setup.py, which costs seconds when that imports torch. All that it
  * can ask for is `setup_requires` and, before 70.1, `wheel`. */
 static bool is_worth_asking(struct arena *a, const struct foreign_job *job) {
-    if (!backend_is(job, "setuptools.build_meta") || job->survey.has_setup_requires)
+    if (!backend_is(job, "setuptools.build_meta") || job->found.has_setup_requires)
         return true;
     const struct python *python = job->cell->python;
     const char *installed = python_package_version(a, python, "setuptools");

@@ -5,7 +5,7 @@
 #include "build/cell.h"
 
 /* What the build scripts reveal without being run. */
-struct survey {
+struct findings {
     bool requires_torch, mentions_torch;
     bool has_cuda_sources, mentions_cuda;
     bool reads_repository; /* asks git, or reaches above the project's folder */
@@ -14,7 +14,7 @@ struct survey {
 
 struct foreign_job {
     struct cell *cell;
-    struct survey survey;
+    struct findings found;
     const char *work_dir;   /* holds all that follows, and goes when the cell is closed */
     const char *source_dir; /* the copy of the project */
     const char *repository; /* set if the project is a part of one, and needs the rest */
@@ -25,7 +25,7 @@ struct foreign_job {
 };
 
 /* survey.c */
-struct survey foreign_survey(struct arena *a, const struct cell *cell);
+struct findings foreign_survey(struct arena *a, const struct cell *cell);
 
 /* copy.c */
 /* Whether a file or folder of the project is left over from builds, and no source. */

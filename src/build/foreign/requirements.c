@@ -131,10 +131,11 @@ struct error *foreign_provide(struct arena *a, struct foreign_job *job,
         return NULL;
     const char *missing = strlist_join(a, &needs.missing, "`, `");
     if (cell->request->offline)
-        return error_hint(a,
-                          error_new(a, "the build needs `%s`, which `%s` lacks", missing,
-                                    cell->python->executable),
-                          "install that there, or build once without `--offline`");
+        return error_hint(
+            a,
+            error_new(a, "the build needs `%s`, which `%s` lacks", missing,
+                      cell->python->executable),
+            "install that there, or build once without `--offline` or `WARPWHEEL_OFFLINE`");
     report_status("Installing", "`%s` for the build, outside your environment", missing);
     return error_hint(
         a, error_wrap(a, install_once(a, job, &needs), "cannot install `%s`", missing),

@@ -26,23 +26,24 @@ static const char *const top_scripts[] = {"setup.py",       "setup.cfg",   "pypr
 
 /* Words are in lower case. */
 static const struct clue {
-    size_t finding; /* a flag in `struct survey` */
+    size_t finding; /* a flag in `struct findings` */
     const char *const *files;
     const char *words[12];
 } clues[] = {
-    {offsetof(struct survey, mentions_torch),
+    {offsetof(struct findings, mentions_torch),
      build_scripts,
      {"torch.utils", "cpp_extension", "find_package(torch"}},
-    {offsetof(struct survey, mentions_torch), top_scripts, {"import torch", "from torch"}},
-    {offsetof(struct survey, mentions_cuda),
+    {offsetof(struct findings, mentions_torch), top_scripts, {"import torch", "from torch"}},
+    {offsetof(struct findings, mentions_cuda),
      build_scripts,
      {"nvcc", "cudaextension", "cuda_home", "cuda_path", "cudatoolkit", "find_package(cuda",
-      "cmake_cuda", "'cuda'"}},
-    {offsetof(struct survey, reads_repository),
+      "cmake_cuda"}},
+    {offsetof(struct findings, mentions_cuda), top_scripts, {"dependency('cuda'"}},
+    {offsetof(struct findings, reads_repository),
      top_scripts,
      {"../", "/..", "\"..\"", "'..'", "parent.parent", "parents[", "scm", "vcs", "versioneer",
       "\"git", "'git"}},
-    {offsetof(struct survey, has_setup_requires), build_scripts, {"setup_requires"}},
+    {offsetof(struct findings, has_setup_requires), build_scripts, {"setup_requires"}},
 };
 
 struct walk {
@@ -62,7 +63,7 @@ static bool matches_any(const char *const *patterns, const char *path) {
     return *patterns != NULL;
 }
 
-static void read_script(const char *dir, const char *relative, struct survey *survey,
+static void read_script(const char *dir, const char *relative, struct findings *found,
                         bool *names_cuda) {
     struct arena scratch = {0};
     const char *text = fs_try_read(&scratch, path_join(&scratch, dir, relative));
@@ -72,18 +73,18 @@ static void read_script(const char *dir, const char *relative, struct survey *su
             continue;
         for (const char *const *word = clues[i].words; *word; word++)
             if (strstr(text, *word))
-                *(bool *)((char *)survey + clues[i].finding) = true;
+                *(bool *)((char *)found + clues[i].finding) = true;
     }
     *names_cuda |= strstr(text, "cuda") || strstr(text, ".cu");
     arena_free(&scratch);
 }
 
-struct survey foreign_survey(struct arena *a, const struct cell *cell) {
+struct findings foreign_survey(struct arena *a, const struct cell *cell) {
     const struct project *project = cell->project;
-    struct survey survey = {0};
+    struct findings found = {0};
     const struct strlist *requirements = &project->build_system.requirements;
     for (size_t i = 0; i < requirements->count; i++)
-        survey.requires_torch |= requirement_names(a, requirements->items[i], "torch");
+        found.requires_torch |= requirement_names(a, requirements->items[i], "torch");
 
     struct walk walk = {a, cell};
     struct strlist files = {0};
@@ -91,11 +92,11 @@ struct survey foreign_survey(struct arena *a, const struct cell *cell) {
     (void)fs_walk(a, project->dir, skip, &walk, &files);
     bool names_cuda = false;
     for (size_t i = 0; i < files.count; i++) {
-        survey.has_cuda_sources |= str_ends(files.items[i], ".cu");
+        found.has_cuda_sources |= str_ends(files.items[i], ".cu");
         if (matches_any(build_scripts, files.items[i]))
-            read_script(project->dir, files.items[i], &survey, &names_cuda);
+            read_script(project->dir, files.items[i], &found, &names_cuda);
     }
     /* Beside `.cu` files, the bare word is evidence enough. */
-    survey.mentions_cuda |= survey.has_cuda_sources && names_cuda;
-    return survey;
+    found.mentions_cuda |= found.has_cuda_sources && names_cuda;
+    return found;
 }
