@@ -131,10 +131,12 @@ static struct error *set_up_cuda(struct arena *a, struct foreign_job *job) {
     struct strlist host_wrappers = {0};
     TRY(find_cuda_dirs(a, cell, &settings.include_dirs, &cell->library_dirs));
     TRY(foreign_mirror_toolkit(a, cell, &cell->library_dirs, root));
-    if (!str_eq(cell->cuda->include_dir, "/usr/include"))
-        add_stand_in(a, &settings, path_join(a, root, "include"), cell->cuda->include_dir);
-    add_stand_in(a, &settings, path_join(a, root, "targets"),
-                 path_join(a, cell->cuda->root, "targets"));
+    const char *headers = cell->cuda->include_dir;
+    if (!str_eq(headers, "/usr/include")) {
+        const char *target = path_join(a, root, foreign_toolkit_target(a));
+        add_stand_in(a, &settings, path_join(a, root, "include"), headers);
+        add_stand_in(a, &settings, path_join(a, target, "include"), headers);
+    }
     TRY(wrap_host_compilers(a, job, &settings, &host_wrappers));
 
     /* torch gives nvcc `-ccbin $CC`. */

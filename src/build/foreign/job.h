@@ -51,6 +51,8 @@ struct error *foreign_provide(struct arena *a, struct foreign_job *job,
 char *foreign_side_packages(struct arena *a, const struct foreign_job *job);
 
 /* toolkit.c */
+/* Below the root: "targets/x86_64-linux". */
+char *foreign_toolkit_target(struct arena *a);
 /* Lays out `root` as scripts expect a toolkit to be, from links into the real one. It lacks nvcc.
  */
 struct error *foreign_mirror_toolkit(struct arena *a, struct cell *cell,

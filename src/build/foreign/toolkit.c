@@ -34,8 +34,7 @@ static const char *const programs[] = {"nv*",   "cuda*",     "cuobjdump", "cu++f
 static const char *const libraries[] = {"libcu[bdflprst]*", "libnv*", "libnpp*",
                                         "libnccl*",         "cmake",  NULL};
 static const char *const headers[] = {"cu*.h", "cu*.hpp", "nv*.h", NULL};
-static const char *const others[] = {"nvvm",   "extras",       "targets",     "share",
-                                     "compat", "version.json", "version.txt", NULL};
+static const char *const others[] = {"nvvm", "extras", "share", "compat", "version.json", NULL};
 
 /* pip's packages have `libcudart.so.13` and not the `libcudart.so` that `-lcudart` looks for. */
 static struct error *add_link_names(struct arena *a, const char *dir) {
@@ -61,6 +60,18 @@ static struct error *mirror_libraries(struct arena *a, struct cell *cell,
     return link_once(a, dir, root, "lib");
 }
 
+static struct error *mirror_headers(struct arena *a, const struct cuda *cuda, const char *root) {
+    /* Naming the system's own folder, even through a link, breaks `#include_next`. */
+    if (str_eq(cuda->include_dir, "/usr/include"))
+        return link_matches(a, cuda->include_dir, headers, path_join(a, root, "include"));
+    return link_once(a, cuda->include_dir, root, "include");
+}
+
+char *foreign_toolkit_target(struct arena *a) {
+    return str_printf(a, "targets/%s-linux",
+                      str_eq(os_machine(), "aarch64") ? "sbsa" : os_machine());
+}
+
 struct error *foreign_mirror_toolkit(struct arena *a, struct cell *cell,
                                      const struct strlist *library_dirs, const char *root) {
     const struct cuda *cuda = cell->cuda;
@@ -69,8 +80,12 @@ struct error *foreign_mirror_toolkit(struct arena *a, struct cell *cell,
     TRY(link_matches(a, path_join(a, cuda->root, "bin"), programs, bin));
     TRY(link_matches(a, cuda->root, others, root));
     TRY(mirror_libraries(a, cell, library_dirs, root));
-    /* Naming the system's own folder, even through a link, breaks `#include_next`. */
-    if (str_eq(cuda->include_dir, "/usr/include"))
-        return link_matches(a, cuda->include_dir, headers, path_join(a, root, "include"));
-    return link_once(a, cuda->include_dir, root, "include");
+    TRY(mirror_headers(a, cuda, root));
+    /* Meson needs the version in this form, and a second way to the same folders. */
+    TRY(fs_write_text(a, path_join(a, root, "version.txt"),
+                      str_printf(a, "CUDA Version %s\n", release_text(a, cuda->version))));
+    const char *target = path_join(a, root, foreign_toolkit_target(a));
+    TRY(fs_make_dirs(a, target));
+    TRY(link_once(a, path_join(a, root, "include"), target, "include"));
+    return link_once(a, path_join(a, root, "lib64"), target, "lib");
 }
