@@ -17,8 +17,15 @@ struct error {
     struct error *cause;
 };
 
-struct error *error_new(struct arena *a, const char *format, ...) PRINTF_LIKE(2, 3);
-struct error *error_usage(struct arena *a, const char *format, ...) PRINTF_LIKE(2, 3);
+/* Without this, the compiler sees a path on which a failed call gave NULL and set no output. */
+#if defined(__GNUC__)
+#define NEVER_NULL __attribute__((returns_nonnull))
+#else
+#define NEVER_NULL
+#endif
+
+NEVER_NULL struct error *error_new(struct arena *a, const char *format, ...) PRINTF_LIKE(2, 3);
+NEVER_NULL struct error *error_usage(struct arena *a, const char *format, ...) PRINTF_LIKE(2, 3);
 /* Puts context in front of `cause`, keeping its kind. A NULL cause gives NULL. */
 struct error *error_wrap(struct arena *a, struct error *cause, const char *format, ...)
     PRINTF_LIKE(3, 4);
