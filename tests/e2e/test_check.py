@@ -143,7 +143,8 @@ def test_a_renamed_file_disagrees_with_its_contents(warpwheel, tmp_path, name, c
     ],
 )
 def test_tags_must_agree_with_the_binaries(warpwheel, tmp_path, module, member, tag, code):
-    assert Checked(warpwheel, pack(tmp_path, {f"demo/{member}": module}, tag=tag)).codes == {code}
+    checked = Checked(warpwheel, pack(tmp_path, {f"demo/{member}": module}, tag=tag))
+    assert checked.codes == ({code, "tag-purelib"} if tag == PURE else {code})
 
 
 def test_a_module_may_come_once_for_each_python(warpwheel, tmp_path, module):

@@ -1,11 +1,13 @@
 """`check` on libraries and symbols. Where it can, the real loader gives a second opinion."""
 
+import struct
 import sys
 import sysconfig
 from pathlib import Path
 
 import pytest
-from support import run
+from elftools.elf.elffile import ELFFile
+from support import only_wheel, run
 from support.specimens import MACHINE, PYTHON, Checked, inspected, library, pack
 
 USER = "int helper(void); int PyInit__C(void) { return helper(); }"
@@ -81,6 +83,29 @@ def test_nvidia_libraries_come_from_their_packages(warpwheel, tmp_path, venv):
     library(environment.site_packages / "nvidia/cublas/lib/libcublas.so.12", "int other;")
     text = Checked(warpwheel, wheel, "--python", environment.python).says("symbol-missing")
     assert "helper" in text
+
+
+def test_an_nvidia_library_without_a_search_path(warpwheel, tmp_path):
+    module, _ = linked_to(tmp_path, "libcudart.so.13")
+    wheel = pack(tmp_path, {"demo/_C.so": module}, fields="Requires-Dist: nvidia-cuda-runtime\n")
+    assert Checked(warpwheel, wheel).codes == {"library-unreachable"}
+    warpwheel("repair", wheel, "-o", tmp_path / "out")
+    assert Checked(warpwheel, only_wheel(tmp_path / "out"), "--strict").passed
+
+
+def test_a_library_renamed_in_one_table_only(warpwheel, tmp_path):
+    needed = versioned(tmp_path / "libv.so.1", "V_1")
+    flags = ("-Wl,-soname,libw.so.1", "-Wl,-rpath,$ORIGIN")
+    module = library(tmp_path / "_C.so", USER, needed, *flags)
+    with module.open("rb") as file:
+        dynamic = ELFFile(file).get_section_by_name(".dynamic")
+        tags = list(dynamic.iter_tags())
+    place = next(i for i, tag in enumerate(tags) if getattr(tag, "needed", "") == "libv.so.1")
+    new_name = next(tag["d_val"] for tag in tags if tag["d_tag"] == "DT_SONAME")
+    data = bytearray(module.read_bytes())
+    struct.pack_into("<Q", data, dynamic["sh_offset"] + place * 16 + 8, new_name)
+    wheel = pack(tmp_path, {"demo/_C.so": bytes(data)})
+    assert "`libv.so.1`" in Checked(warpwheel, wheel).says("loader-refuses")
 
 
 def versioned(path, version):

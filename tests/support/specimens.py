@@ -1,15 +1,13 @@
 """Small binaries, and wheels put together without warpwheel, for `inspect` and `check` to judge."""
 
-import base64
-import hashlib
 import json
 import os
 import platform
 import sys
-import zipfile
 from pathlib import Path
 
 from support.programs import find_program, run
+from support.wheels import make_wheel
 
 PYTHON = f"cp{sys.version_info.major}{sys.version_info.minor}"
 MACHINE = platform.machine()
@@ -17,32 +15,17 @@ LOCAL_TAG = f"{PYTHON}-{PYTHON}-linux_{MACHINE}"
 DESCRIPTION = "Description-Content-Type: text/markdown\n\n# demo\n"
 
 
-def record_row(name, data):
-    digest = base64.urlsafe_b64encode(hashlib.sha256(data).digest()).rstrip(b"=").decode()
-    return f"{name},sha256={digest},{len(data)}\n"
-
-
 def pack(folder, files=(), *, tag=LOCAL_TAG, version="1.0", fields="", metadata=None, record=str):
-    """Write a wheel of {name: bytes, text or Path}. `record` may edit the text of RECORD."""
-    info = f"demo-{version}.dist-info"
+    """A wheel whose METADATA is the text `metadata`, or a sound one with `fields` added."""
     head = f"Metadata-Version: 2.4\nName: demo\nVersion: {version}\n"
-    members = {
-        f"{info}/METADATA": metadata or head + fields + DESCRIPTION,
-        f"{info}/WHEEL": f"Wheel-Version: 1.0\nRoot-Is-Purelib: false\nTag: {tag}\n",
-        "demo/__init__.py": "",
-        **dict(files),
-    }
-    Path(folder).mkdir(parents=True, exist_ok=True)
-    path = Path(folder) / f"demo-{version}-{tag}.whl"
-    rows = ""
-    with zipfile.ZipFile(path, "w", zipfile.ZIP_DEFLATED, compresslevel=1) as archive:
-        for name, content in members.items():
-            data = content.read_bytes() if isinstance(content, Path) else content
-            data = data.encode() if isinstance(data, str) else data
-            archive.writestr(name, data)
-            rows += record_row(name, data)
-        archive.writestr(f"{info}/RECORD", record(rows + f"{info}/RECORD,,\n"))
-    return path
+    return make_wheel(
+        folder,
+        {"demo/__init__.py": "", **dict(files)},
+        name=f"demo-{version}",
+        tag=tag,
+        whole_metadata=metadata or head + fields + DESCRIPTION,
+        record=record,
+    )
 
 
 def library(path, code, *flags, compiler="cc", suffix=".c"):

@@ -20,8 +20,8 @@ def record_hash(data):
 def make_wheel(folder, files, *, name="demo-1.0", tag="py3-none-linux_x86_64", **changes):
     """Write a wheel of {member: text, bytes or path}.
 
-    `metadata` adds header lines, `record` rewrites RECORD's text, `file_name` replaces the
-    wheel's name, and `zip64` gives every member zip64 sizes.
+    `metadata` adds header lines, `whole_metadata` replaces that file, `record` rewrites RECORD's
+    text, `file_name` replaces the wheel's name, and `zip64` gives every member zip64 sizes.
     """
     project, version = name.split("-")
     info = f"{name}.dist-info"
@@ -33,6 +33,8 @@ def make_wheel(folder, files, *, name="demo-1.0", tag="py3-none-linux_x86_64", *
         f"{info}/WHEEL": "Wheel-Version: 1.0\nGenerator: test\n"
         f"Root-Is-Purelib: {str(tag.endswith('-any')).lower()}\nTag: {tag}\n",
     }
+    if "whole_metadata" in changes:
+        members[f"{info}/METADATA"] = changes["whole_metadata"]
     path = Path(folder) / changes.get("file_name", f"{name}-{tag}.whl")
     path.parent.mkdir(parents=True, exist_ok=True)
     rows = io.StringIO()

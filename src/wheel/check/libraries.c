@@ -17,6 +17,8 @@ struct libraries {
     struct map inheritors; /* libraries that get a search path from what loads them */
 };
 
+static const char add_search_path[] = "`warpwheel repair` adds the search path";
+
 static void add_trouble(struct libraries *l, enum check_code code,
                         const struct surveyed_binary *binary, const char *fix, const char *cause) {
     struct arena *a = l->c->a;
@@ -70,12 +72,16 @@ static void check_packaged(struct libraries *l, const struct surveyed_binary *bi
                                provider->package),
                     str_printf(a, "it needs a library of `%s`, which the wheel does not require",
                                provider->package));
-    if (binary->facts.format == BINARY_ELF && !searches_any(a, binary, &provider->dirs))
-        add_trouble(l, CODE_IMPORT_ORDER, binary, "`warpwheel repair` adds the search path",
-                    provider->kind == PROVIDER_TORCH
-                        ? "it has no search path to torch, so `import torch` must come first"
-                        : "it has no search path to NVIDIA's packages, so their libraries must be "
-                          "loaded first, or be on the system");
+    if (binary->facts.format != BINARY_ELF || searches_any(a, binary, &provider->dirs))
+        return;
+    if (provider->kind == PROVIDER_TORCH || binary->facts.torch_abi != TORCH_ABI_NONE)
+        add_trouble(
+            l, CODE_IMPORT_ORDER, binary, add_search_path,
+            "it has no search path to torch's libraries, so `import torch` must come first");
+    else
+        add_trouble(l, CODE_LIBRARY_UNREACHABLE, binary, add_search_path,
+                    "it has no search path to NVIDIA's packages, so it loads only where their "
+                    "libraries were loaded before, or where a toolkit is installed");
 }
 
 /* Whether a search path leads into a folder of site-packages that this wheel does not fill. */
@@ -137,8 +143,7 @@ static void check_need(struct libraries *l, const struct surveyed_binary *binary
             binary->facts.python_modules.count || binary->facts.role != BINARY_LIBRARY;
         if (!need.on_search_path &&
             (loads_alone || !map_has(&l->inheritors, path_base(binary->name))))
-            add_trouble(l, CODE_LIBRARY_UNREACHABLE, binary,
-                        "`warpwheel repair` adds the search path",
+            add_trouble(l, CODE_LIBRARY_UNREACHABLE, binary, add_search_path,
                         str_printf(c->a,
                                    "it has no search path to `%s`, so it loads only if that "
                                    "was loaded before",
