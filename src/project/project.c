@@ -2,6 +2,7 @@
 
 #include "base/fs.h"
 #include "base/path.h"
+#include "base/report.h"
 #include "project/metadata_read.h"
 #include "project/requirement.h"
 
@@ -41,12 +42,14 @@ static struct error *read_document(struct arena *a, const char *dir, struct proj
         struct toml_value *document;
         TRY(toml_read_file(a, path, &document));
         out->document = document;
-    } else if (!fs_is_file(path_join(a, dir, "setup.py")) &&
-               !fs_is_file(path_join(a, dir, "setup.cfg"))) {
-        return error_hint(a, error_usage(a, "`%s` has no pyproject.toml or setup.py", out->dir),
-                          "name the project's folder, or start a project with `warpwheel init`");
     }
-    return NULL;
+    if ((out->document && out->document->table.count) ||
+        fs_is_file(path_join(a, dir, "setup.py")) || fs_is_file(path_join(a, dir, "setup.cfg")))
+        return NULL;
+    if (out->document)
+        return error_usage(a, "`%s` is empty", path);
+    return error_hint(a, error_usage(a, "`%s` has no pyproject.toml or setup.py", out->dir),
+                      "name the project's folder, or start a project with `warpwheel init`");
 }
 
 /* A misspelt table name would otherwise give a wheel with no extension, and no message. */
@@ -66,6 +69,23 @@ static struct error *check_table_name(struct arena *a, const struct toml_value *
     return misplaced ? toml_error(a, misplaced->key_place, "did you mean `tool.warpwheel`?") : NULL;
 }
 
+/* Another backend knows nothing of our extensions, so naming one by mistake must not pass. */
+static struct error *check_foreign_backend(struct arena *a, const struct project *project,
+                                           bool has_builds) {
+    const struct build_system *system = &project->build_system;
+    const struct toml_value *named = toml_find(project->document, "build-system.build-backend");
+    bool only_we_provide_it = system->requirements.count == 1 && !system->backend_path.count &&
+                              requirement_names(a, system->requirements.items[0], "warpwheel");
+    if (named && only_we_provide_it)
+        return error_hint(a, toml_error(a, named->place, "there is no backend `%s`", named->text),
+                          "write `build-backend = \"warpwheel\"`");
+    if (has_builds)
+        report_warning("the extensions and steps of `[tool.warpwheel]` are not built, since "
+                       "`build-backend` is `%s`",
+                       system->backend);
+    return NULL;
+}
+
 struct error *project_load(struct arena *a, const char *dir, const struct strlist *config_settings,
                            struct project *out) {
     *out = (struct project){.dir = fs_absolute(a, dir)};
@@ -73,7 +93,8 @@ struct error *project_load(struct arena *a, const char *dir, const struct strlis
     struct build_system *system = &out->build_system;
     TRY(read_build_system(a, toml_get(out->document, "build-system"), system));
     const struct toml_value *table = toml_find(out->document, "tool.warpwheel");
-    if (!system->backend && (toml_get(table, "extension") || toml_get(table, "cmake")))
+    bool has_builds = toml_get(table, "extension") || toml_get(table, "cmake");
+    if (!system->backend && has_builds)
         system->backend = "warpwheel";
     if (!system->backend && !toml_find(out->document, "build-system.requires"))
         strlist_add(a, &system->requirements, "setuptools>=40.8.0");
@@ -81,8 +102,8 @@ struct error *project_load(struct arena *a, const char *dir, const struct strlis
         system->backend = legacy_backend;
     out->native = str_eq(system->backend, "warpwheel");
 
-    if (out->native)
-        TRY(check_table_name(a, out->document));
+    TRY(out->native ? check_table_name(a, out->document)
+                    : check_foreign_backend(a, out, has_builds));
     TRY(settings_load(a, out->dir, table, out->native ? config_settings : NULL, &out->settings));
     struct metadata_reader reader = {a, out->dir, out->document, toml_get(out->document, "project"),
                                      &out->metadata};

@@ -50,6 +50,9 @@ static void foreign_projects_need_little(void **state) {
 
 static void faults_in_the_project_table_are_named(void **state) {
     static const char *const cases[][2] = {
+        {"", "is empty"},
+        {"build-system = { requires = ['warpwheel'], build-backend = 'warpwheel.build' }",
+         "no backend `warpwheel.build`"},
         {BACKEND, "no `[project]` table"},
         {NAMED, "has no `version`"},
         {NAMED "version = '1.x'", ":4:11: `1.x` is not a valid version"},
