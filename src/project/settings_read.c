@@ -89,11 +89,14 @@ static struct error *read_list(const struct field *field, const struct toml_valu
     return NULL;
 }
 
+/* Written as a list it grows like one, and written as a string it is replaced like one. */
 static struct error *read_joined(const struct field *field, const struct toml_value *value) {
+    const char **target = field->target;
     struct strlist items = {0};
+    if (*target && value->type == TOML_ARRAY)
+        strlist_add(field->reader->a, &items, *target);
     TRY(read_list(&(struct field){field->reader, field->row, &items}, value));
-    *(const char **)field->target =
-        items.count ? strlist_join(field->reader->a, &items, ";") : NULL;
+    *target = items.count ? strlist_join(field->reader->a, &items, ";") : NULL;
     return NULL;
 }
 

@@ -81,7 +81,7 @@ static void defaults_when_and_overrides_stack_in_order(void **state) {
     assert_ok(resolve(
         state,
         "arch = [8.0, '9.0']\nexclude = ['x']\n"
-        "when.cuda.build-type = 'debug'\n"
+        "when.cuda = { build-type = 'debug', arch = ['10.0'] }\n"
         "options.trace = false\n"
         "defaults = { cxx-flags = ['-a'], abi3 = '3.9', when.cuda.cxx-flags = '-b' }\n" EXTENSION
         "cxx-flags = \"-c '-d e'\"\nabi3 = 3.10\n"
@@ -90,7 +90,7 @@ static void defaults_when_and_overrides_stack_in_order(void **state) {
         "when.rocm.uses = ['rocm']\n"
         "[[extension]]\nname = 'other'\nsources = 'b.hip'\nif = 'rocm'\n",
         "trace=yes|defaults.cxx-flags=-f|exclude=y|exclude=z|pin=off", &s));
-    assert_string_equal(s.arch, "8.0;9.0");
+    assert_string_equal(s.arch, "8.0;9.0;10.0");
     assert_string_equal(s.build_type, "Debug");
     assert_false(s.pin);
     assert_list(s.exclude, "y|z");

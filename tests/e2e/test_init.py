@@ -1,0 +1,194 @@
+"""`warpwheel init`: each template builds and passes its own test, and setup.py is translated."""
+
+import json
+import sys
+
+import pytest
+from support import gpu_images, only_wheel, run
+
+try:
+    import tomllib
+except ImportError:
+    import tomli as tomllib
+
+SLOW = pytest.mark.slow
+
+
+def snapshot(folder):
+    return {path: path.read_bytes() for path in folder.rglob("*") if path.is_file()}
+
+
+@pytest.mark.parametrize(
+    "flags",
+    [
+        "",
+        "--cuda",
+        "--cmake",
+        pytest.param("--cmake --cuda", marks=SLOW),
+        pytest.param("--torch", marks=SLOW),
+        pytest.param("--torch --cuda", marks=SLOW),
+    ],
+)
+def test_a_new_project_passes_its_own_test(warpwheel, tmp_path, venv, flags):
+    folder = tmp_path / "My Ops"
+    warpwheel("init", folder, *flags.split())
+    warpwheel("build", folder, "--arch", "9.0")
+    environment = venv(torch=True)
+    environment.install(only_wheel(folder / "dist"))
+    assert " passed" in run(environment.python, "-m", "pytest", "-q", cwd=folder).stdout
+    if flags not in ("", "--cmake"):
+        (module,) = environment.site_packages.glob("my_ops/*.so")
+        assert "sm_90" in gpu_images(module)
+
+
+def test_nothing_is_overwritten(warpwheel, project):
+    folder = project({"README.md": "mine", "tests/test_scale.py": "mine"})
+    before = snapshot(folder)
+    assert "tests/test_scale.py" in warpwheel("init", folder, status=2).stderr
+    assert snapshot(folder) == before
+
+    (folder / "tests/test_scale.py").unlink()
+    written = json.loads(warpwheel("init", "--torch", "--json", "--name", "k", cwd=folder).stdout)
+    assert "src/k/__init__.py" in written["files"]
+    assert (folder / "README.md").read_text() == "mine"
+    assert "already has a pyproject.toml" in warpwheel("init", folder, status=2).stderr
+
+
+@pytest.mark.parametrize("name", ["3d-ops", "class", "opé"])
+def test_a_name_that_cannot_be_imported_is_refused(warpwheel, tmp_path, name):
+    assert "--name" in warpwheel("init", tmp_path / name, status=2).stderr
+    assert not (tmp_path / name).exists()
+
+
+@pytest.fixture
+def translate(warpwheel):
+    def translated(folder):
+        before = snapshot(folder)
+        text = warpwheel("init", folder, "--python", sys.executable).stdout
+        assert snapshot(folder) == before
+        return text, tomllib.loads(text), text.partition("# Not carried over:")[2]
+
+    return translated
+
+
+def test_a_translated_project_builds_and_runs(project, translate, warpwheel, venv):
+    folder = project(
+        {
+            "setup.py": """
+                from pathlib import Path
+                from setuptools import Extension, find_packages, setup
+                here = Path(__file__).resolve().parent
+                macros = [("TEXT", '"a {b} \\\\\\\\ c"')]
+                setup(
+                    version="2.0",
+                    package_dir={"": "lib"},
+                    packages=find_packages("lib", exclude=["*.tests"]),
+                    ext_modules=[
+                        Extension("ops.core", ["core.c"], [here / "inc"], macros, libraries=["m"])
+                    ],
+                    entry_points={"console_scripts": ["ops = ops:main"]},
+                    extras_require={":python_version < '3'": "six", "dev": ["ruff"]},
+                )
+            """,
+            "setup.cfg": "[metadata]\nname = ops\nlong_description = file: README.md\n",
+            "README.md": "# ops",
+            "lib/ops/__init__.py": "from . import core\ndef main(): print(core.text)",
+            "lib/ops/tests/__init__.py": "",
+            "inc/name.h": '#define NAME "text"',
+            "core.c": """
+                #include <Python.h>
+                #include "name.h"
+                static PyModuleDef definition = {PyModuleDef_HEAD_INIT, "core"};
+                PyMODINIT_FUNC PyInit_core(void) {
+                    PyObject *module = PyModule_Create(&definition);
+                    PyModule_AddStringConstant(module, NAME, TEXT);
+                    return module;
+                }
+            """,
+        }
+    )
+    text, table, missing = translate(folder)
+    assert missing == ""
+    assert table["project"]["readme"] == "README.md"
+    assert table["project"]["dependencies"] == ["six; python_version < '3'"]
+    (folder / "pyproject.toml").write_text(text)
+    warpwheel("build", folder)
+    environment = venv()
+    environment.install(only_wheel(folder / "dist"))
+    assert run(environment.bin / "ops").stdout == "a {b} \\ c\n"
+    assert not (environment.site_packages / "ops/tests").exists()
+
+
+def test_optional_cuda_becomes_conditions(project, translate):
+    script = """
+        import os, subprocess, torch
+        from setuptools import setup
+        from torch.utils.cpp_extension import CUDA_HOME, BuildExtension, CppExtension, CUDAExtension
+
+        class Build(BuildExtension):
+            pass
+
+        open("stamp.py", "w").close()
+        print("chatter")
+        extension = CppExtension("ops._C", ["a.cpp"], define_macros=[("CPU", 1)])
+        if CUDA_HOME or os.getenv("FORCE_CUDA") or os.environ.get("OPS_DEBUG"):
+            assert "release" in subprocess.check_output([CUDA_HOME + "/bin/nvcc", "-V"], text=True)
+            assert torch.__version__ >= "2.0"
+            flags = "-O3 -gencode=arch=compute_80,code=[sm_80,compute_80] -Xcompiler -Wall"
+            flags += " -gencode arch=compute_90a,code=sm_90a -Xcompiler -Wextra --threads 4"
+            extension = CUDAExtension(
+                "ops._C", ["a.cpp", "k.cu"], libraries=["cuda", "cublas", "z"], dlink=True,
+                include_dirs=[CUDA_HOME + "/include"], runtime_library_dirs=["/opt/x"],
+                extra_compile_args={"cxx": ["-fopenmp"], "nvcc": flags.split()},
+            )
+        os.getenv("OPS_DEBUG")
+        setup(name="ops", version="1", ext_modules=[extension], data_files=["x"],
+              cmdclass={"build_ext": Build.with_options(use_ninja=False)})
+    """
+    _, table, missing = translate(project({"setup.py": script}))
+    settings = table["tool"]["warpwheel"]
+    assert settings["backends"] == ["cuda", "none"]
+    assert settings["arch"] == ["8.0+PTX", "9.0a"]
+    assert settings["options"]["force-cuda"]["backend"] == "cuda"
+    assert settings["extension"] == [
+        {
+            "name": "ops._C",
+            "sources": ["a.cpp"],
+            "uses": ["torch"],
+            "rdc": True,
+            "when": {
+                "cuda": {
+                    "sources": ["k.cu"],
+                    "uses": ["cuda", "openmp", "cuda:driver", "cuda:cublas"],
+                    "nvcc-flags": ["-Xcompiler", "-Wall", "-Xcompiler", "-Wextra"],
+                    "libraries": ["z"],
+                },
+                "!cuda": {"defines": ["CPU=1"]},
+            },
+        }
+    ]
+    for name in ("OPS_DEBUG", "data_files", "runtime_library_dirs", "build_ext", "stamp.py"):
+        assert f"`{name}`" in missing
+
+
+def test_a_script_that_drives_cmake_becomes_a_step(project, translate):
+    script = """
+        from setuptools import Extension, setup
+        class CMakeExtension(Extension):
+            def __init__(self, name):
+                super().__init__(name, sources=[])
+        setup(name="ops", version="1", ext_modules=[CMakeExtension("ops._core")])
+    """
+    _, table, missing = translate(project({"setup.py": script, "CMakeLists.txt": ""}))
+    assert table["tool"]["warpwheel"]["cmake"] == [{"source": ".", "install-to": "ops"}]
+    assert "CMake" in missing
+
+
+@pytest.mark.parametrize(
+    ("script", "message"),
+    [("import not_installed", "No module named 'not_installed'"), ("", "without calling setup()")],
+)
+def test_a_failing_script_is_shown(project, warpwheel, script, message):
+    result = warpwheel("init", project({"setup.py": script}), status=1)
+    assert message in result.stderr
+    assert result.stdout == ""
