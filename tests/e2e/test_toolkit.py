@@ -397,6 +397,13 @@ def test_falls_through_to_pypi_and_keeps_to_one_minor(warpwheel, wheel_folder, c
     assert all(word in stderr for word in ("cannot reach", "micromamba", "only from CUDA 13"))
 
 
+def test_a_release_with_a_withdrawn_part_is_passed_over(warpwheel, wheel_folder):
+    newest = {name: data for name, data in cuda_wheels("13.1").items() if "nvcc" not in name}
+    wheel_folder(cuda_wheels("13.0") | newest)
+    warpwheel("toolkit", "install", "cuda@13", "--from", "pypi")
+    assert installed(warpwheel) == ["cuda@13.0.2"]
+
+
 def test_libtorch_from_a_wheel_brings_the_libraries_that_it_loads(warpwheel, wheel_folder):
     files = {
         "torch/version.py": b"__version__ = '2.11.0'\ncuda: Optional[str] = '13.0'\n",

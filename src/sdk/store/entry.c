@@ -144,12 +144,12 @@ bool toolkit_matches(const struct toolkit *toolkit, const struct toolkit_request
            (!request->source || str_eq(toolkit->source, request->source));
 }
 
-/* The key leaves out the variant, which one source learns only after its download. */
+/* The key leaves out the patch and the variant, which one source learns only by downloading. */
 struct error *toolkit_lock(struct arena *a, const struct toolkit *toolkit, struct os_file *lock,
                            const char **work_dir) {
     *work_dir =
         str_printf(a, "%s/.work/%s-%s-%s-%s", toolkits_dir(a), toolkit_kind_name(toolkit->kind),
-                   toolkit->version, toolkit->source, toolkit->platform);
+                   release_minor_text(a, release_of(toolkit)), toolkit->source, toolkit->platform);
     TRY(fs_make_dirs(a, path_dir(a, *work_dir)));
     TRY(os_open(a, str_printf(a, "%s.lock", *work_dir), OS_UPDATE, lock));
     if (os_try_lock(lock))

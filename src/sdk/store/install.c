@@ -102,6 +102,7 @@ static struct error *stage_and_commit(struct arena *a, struct install *job) {
     TRY(fs_make_dirs(a, fetch->stage_dir));
     TRY(job->source->install(a, fetch));
     TRY(fs_remove_tree(a, fetch->download_dir));
+    job->entry.version = job->base ? job->base->version : release_text(a, fetch->version);
     TRY(job->entry.kind == TOOLKIT_CUDA ? check_cuda(a, job) : check_libtorch(a, fetch));
     job->entry.variant = fetch->variant;
     for (size_t i = 0; i < fetch->parts.count; i++)
@@ -134,6 +135,12 @@ static struct error *refresh_base(struct arena *a, struct install *job) {
     return job->base ? error_new(a, "%s was removed meanwhile", job->base->name) : NULL;
 }
 
+/* By its words, since it may have struck a package client. */
+static bool is_disk_full(struct arena *a, const struct error *err) {
+    const char *text = str_lower(a, error_text(a, err));
+    return strstr(text, "no space left") || strstr(text, "quota exceeded");
+}
+
 static struct error *install_locked(struct arena *a, struct install *job, const char *work_dir,
                                     struct toolkit *out) {
     const struct toolkit *found = toolkit_find(a, &job->request);
@@ -150,7 +157,7 @@ static struct error *install_locked(struct arena *a, struct install *job, const 
     TRY(fs_remove_tree(a, temporary));
     os_remove_on_interrupt(temporary);
     struct error *err = stage_and_commit(a, job);
-    bool disk_full = err && strstr(str_lower(a, error_text(a, err)), "no space left");
+    bool disk_full = err && is_disk_full(a, err);
     fs_remove_tree(a, err && !disk_full ? temporary : work_dir);
     os_keep_on_interrupt(temporary);
     if (disk_full)

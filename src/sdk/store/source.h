@@ -13,13 +13,14 @@ struct fetch {
     const struct store_platform *platform;
     const char *mirror;      /* NULL for the source's own address */
     struct cuda_parts parts; /* of CUDA */
-    /* What was asked for; `resolve` replaces them by what it offers. */
+    /* What was asked for; `resolve` replaces them by what it offers, and `install` by what came. */
     struct release version;
     const char *variant;
 
     /* From `resolve` to `install`. */
     struct downloads downloads;
     struct strlist client, packages, header_packages;
+    const char *constraint; /* the releases that a client may choose among */
 
     const char *download_dir; /* kept after a failure, so that the next run can resume */
     const char *scratch_dir;  /* empty at first */

@@ -100,12 +100,16 @@ static struct error *install_wheels(struct arena *a, const struct fetch *fetch, 
 static struct error *resolve_cuda(struct arena *a, struct fetch *fetch) {
     if (fetch->version.major < 13)
         return error_new(a, "PyPI has nvcc only from CUDA 13 on");
-    return resolve_version(a, fetch, "cuda-toolkit");
+    /* The newest release may pin a part that was withdrawn, so the client stays free to step back.
+     */
+    struct release asked = fetch->version;
+    TRY(resolve_version(a, fetch, "cuda-toolkit"));
+    fetch->constraint = release_text(a, asked);
+    return NULL;
 }
 
 /* The parts do not bound each other's versions; the extras of `cuda-toolkit` pin them all. */
-static struct error *install_cuda_parts(struct arena *a, const struct fetch *fetch,
-                                        bool headers_only) {
+static struct error *install_cuda_parts(struct arena *a, struct fetch *fetch, bool headers_only) {
     struct strlist extras = {0}, wheels = {0};
     for (size_t i = 0; i < fetch->parts.count; i++) {
         const struct cuda_part *part = fetch->parts.items[i];
@@ -120,11 +124,14 @@ static struct error *install_cuda_parts(struct arena *a, const struct fetch *fet
     }
     if (extras.count)
         strlist_addf(a, &wheels, "cuda-toolkit[%s]==%s.*", strlist_join(a, &extras, ","),
-                     release_text(a, fetch->version));
+                     fetch->constraint);
     if (!wheels.count)
         return NULL;
     const char *target = path_join(a, fetch->scratch_dir, headers_only ? "headers" : "whole");
     TRY(install_wheels(a, fetch, target, &wheels));
+    struct strlist chosen = fs_glob(a, target, "cuda_toolkit-*.dist-info");
+    if (chosen.count && release_parse(str_after(chosen.items[0], "cuda_toolkit-"), &fetch->version))
+        fetch->constraint = release_text(a, fetch->version);
     const char *below = headers_only ? "/include" : "";
     return tree_merge(a, str_printf(a, "%s/nvidia/cu%u%s", target, fetch->version.major, below),
                       str_printf(a, "%s%s", fetch->stage_dir, below));
