@@ -29,7 +29,7 @@ WHEELS = [
     ("numpy", "2.5.5", X86),
 ]
 # cuobjdump prints all the code of a file to show its suffixes, which takes minutes beyond this.
-LARGEST_FULL_DUMP = 20 << 20
+LARGEST_FULL_DUMP = 9 << 20
 
 
 @pytest.fixture(params=WHEELS, ids="-".join)
@@ -80,17 +80,19 @@ def test_targets_agree_with_cuobjdump(warpwheel, wheel, tmp_path):
             extracted.unlink()
 
 
-def auditwheel_floor(wheel):
+def auditwheel_floor(wheel, empty_folder):
     """The glibc minor of the lowest policy that the symbol versions allow, by auditwheel."""
-    shown = " ".join(run(sys.executable, "-m", "auditwheel", "show", wheel).stdout.split())
+    # Left to search this machine, it would count the needs of a toolkit's libraries too.
+    command = (sys.executable, "-m", "auditwheel", "show", f"--ldpaths={empty_folder}", wheel)
+    shown = " ".join(run(*command).stdout.split())
     tags = re.findall(r'(?:platform tag:|constrains the platform tag to) "manylinux_2_(\d+)', shown)
     return int(tags[-1])
 
 
-def test_tags_agree_with_auditwheel_and_no_error_is_false(warpwheel, wheel):
+def test_tags_agree_with_auditwheel_and_no_error_is_false(warpwheel, wheel, tmp_path):
     real_faults = set()
     if "manylinux" in wheel.name:
-        floor = auditwheel_floor(wheel)
+        floor = auditwheel_floor(wheel, tmp_path)
         assert f"manylinux_2_{floor}_" in inspected(warpwheel, wheel)["lowest_tag"]
         claims = re.findall(r"manylinux_2_(\d+)", wheel.name.replace("2014", "_2_17"))
         if min(map(int, claims)) < floor:
