@@ -104,10 +104,10 @@ def translate(job: dict[str, Any], scratch: Path) -> dict[str, list[str]]:
         return out / result.relative_to(scratch)
 
     new_sources = [translated(source) for source in sources]
-    watched.update(mirror(scratch, out))
     return {
         "sources": [str(source) for source in new_sources],
         "include_dirs": [str(moved(folder, out)) for folder in include_dirs],
+        "made": [str(path) for path in mirror(scratch, out)],
         "watched": sorted(map(str, watched)),
     }
 

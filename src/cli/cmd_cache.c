@@ -3,6 +3,7 @@
 #include "cli/command.h"
 #include "cli/output.h"
 #include "compile/store.h"
+#include "sdk/probe.h"
 
 #include <inttypes.h>
 #include <stdio.h>
@@ -44,6 +45,7 @@ static struct error *shrink_to(struct arena *a, const struct cache_options *opti
                                uint64_t keep_bytes) {
     struct store_usage removed, kept;
     TRY(store_prune(a, keep_bytes, &removed, &kept));
+    probes_prune(a, keep_bytes == 0);
     if (options->json)
         output_json(
             json_pack("{soso}", "removed", usage_json(&removed), "kept", usage_json(&kept)));

@@ -100,7 +100,7 @@ static struct error *make_stub(struct sdk *sdk, const struct stub *stub, const c
         report_detail("made a stub of `%s` in `%s`", stub->soname, *out);
     }
     strlist_extend(a, &probe.watched, &stub->headers);
-    strlist_add(a, &probe.watched, library);
+    strlist_add(a, &probe.made, library);
     probe_store(a, &probe, *out);
     return NULL;
 }

@@ -43,11 +43,12 @@ static struct strlist list_in(struct arena *a, json_t *answer, const char *key) 
 }
 
 static struct error *apply(struct arena *a, const char *answer, struct hipify_job *job,
-                           struct strlist *watched) {
+                           struct probe *probe) {
     json_t *json = json_loads(answer, 0, NULL);
     struct strlist sources = list_in(a, json, "sources");
     struct strlist include_dirs = list_in(a, json, "include_dirs");
-    *watched = list_in(a, json, "watched");
+    probe->watched = list_in(a, json, "watched");
+    probe->made = list_in(a, json, "made");
     json_decref(json);
     if (sources.count != job->sources.count || include_dirs.count != job->include_dirs.count)
         return error_new(a, "hipify did not account for every source");
@@ -74,7 +75,7 @@ struct error *hipify_run(struct sdk *sdk, struct hipify_job *job) {
     STRLIST_ADD(a, &probe.key, script, text);
     const char *answer = probe_recall(a, &probe);
     if (answer)
-        return apply(a, answer, job, &probe.watched);
+        return apply(a, answer, job, &probe);
 
     double start = os_seconds();
     /* `-B`, because torch's folder is not ours to write bytecode into. */
@@ -83,7 +84,7 @@ struct error *hipify_run(struct sdk *sdk, struct hipify_job *job) {
                    "torch's hipify failed"));
     struct strlist lines = str_split(a, answer, "\r\n");
     answer = lines.count ? lines.items[lines.count - 1] : "";
-    TRY(apply(a, answer, job, &probe.watched));
+    TRY(apply(a, answer, job, &probe));
     strlist_add(a, &probe.watched, module);
     probe_store(a, &probe, answer);
     report_status("Hipified", "%zu source%s in %s", job->sources.count,

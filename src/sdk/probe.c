@@ -34,6 +34,11 @@ static const char *identity(struct arena *a, const char *path) {
                       stat.modified_ns, stat.changed_ns);
 }
 
+static json_t *load_entry(struct arena *a, const char *path) {
+    const char *text = fs_try_read(a, path);
+    return text ? json_loads(text, 0, NULL) : NULL;
+}
+
 static bool is_fresh(struct arena *a, json_t *entry) {
     json_t *watched = json_object_get(entry, "watched"), *then;
     if (json_integer_value(json_object_get(entry, "format")) != FORMAT || !json_is_object(watched))
@@ -46,22 +51,37 @@ static bool is_fresh(struct arena *a, json_t *entry) {
     return true;
 }
 
-const char *probe_recall(struct arena *a, const struct probe *probe) {
-    const char *text = fs_try_read(a, entry_path(a, probe));
-    json_t *entry = text ? json_loads(text, 0, NULL) : NULL;
+const char *probe_recall(struct arena *a, struct probe *probe) {
+    probe->asked_ns = os_now_ns();
+    json_t *entry = load_entry(a, entry_path(a, probe));
     const char *answer = json_string_value(json_object_get(entry, "answer"));
     answer = answer && is_fresh(a, entry) ? str_dup(a, answer) : NULL;
     json_decref(entry);
     return answer;
 }
 
+/* Fails on a path that is not UTF-8, which JSON cannot hold. */
+static bool add_identities(struct arena *a, json_t *watched, const struct strlist *paths) {
+    for (size_t i = 0; i < paths->count; i++)
+        if (json_object_set_new(watched, paths->items[i],
+                                json_string(identity(a, paths->items[i]))))
+            return false;
+    return true;
+}
+
+static bool changed_since_asked(const struct probe *probe) {
+    for (size_t i = 0; i < probe->watched.count; i++) {
+        struct os_stat stat = os_stat(probe->watched.items[i]);
+        if (stat.kind != OS_ABSENT && stat.changed_ns > probe->asked_ns)
+            return true;
+    }
+    return false;
+}
+
 void probe_store(struct arena *a, const struct probe *probe, const char *answer) {
     json_t *watched = json_object();
-    bool complete = true; /* JSON cannot hold a path that is not UTF-8 */
-    for (size_t i = 0; i < probe->watched.count; i++) {
-        const char *path = probe->watched.items[i];
-        complete &= json_object_set_new(watched, path, json_string(identity(a, path))) == 0;
-    }
+    bool complete = add_identities(a, watched, &probe->watched) &&
+                    add_identities(a, watched, &probe->made) && !changed_since_asked(probe);
     json_t *entry =
         json_pack("{s:i, s:o, s:s}", "format", FORMAT, "watched", watched, "answer", answer);
     char *text = entry && complete ? json_dumps(entry, JSON_COMPACT) : NULL;
@@ -69,6 +89,16 @@ void probe_store(struct arena *a, const struct probe *probe, const char *answer)
         (void)fs_write_text(a, entry_path(a, probe), text);
     free(text);
     json_decref(entry);
+}
+
+void probes_prune(struct arena *a, bool all) {
+    struct strlist paths = newest_first(a, dirs_cache(a), "probes/*.json");
+    for (size_t i = 0; i < paths.count; i++) {
+        json_t *entry = load_entry(a, paths.items[i]);
+        if (all || !is_fresh(a, entry))
+            os_remove(paths.items[i]);
+        json_decref(entry);
+    }
 }
 
 struct error *probe_run(struct arena *a, const struct strlist *argv, const char **out) {

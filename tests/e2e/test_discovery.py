@@ -30,7 +30,7 @@ def ccbins_of(flags):
 
 def codes_of(flags):
     words = flags["compile"]["cuda"]["flags"]
-    return " ".join(word.split("code=")[1] for word in words if word.startswith("-gencode"))
+    return " ".join(word.split(",code=")[1] for word in words if word.startswith("-gencode"))
 
 
 def texts(*paths):
@@ -222,6 +222,10 @@ def test_answers_are_remembered_until_the_program_changes(machine):
     (root / "bin/calls.log").unlink()
     machine.flags("cuda")
     assert not (root / "bin/calls.log").exists()
+
+    machine.run("cache", "clear")
+    machine.flags("cuda")
+    assert (root / "bin/calls.log").exists()
 
     toolkit(root, "13.0.88")
     assert machine.doctor()["cuda"][0]["version"] == "13.0.88"
