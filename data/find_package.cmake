@@ -22,7 +22,6 @@ if(NOT ${WW_NAME}_FOUND)
 endif()
 
 string(TOUPPER "${WW_NAME}" ww_upper)
-string(TOLOWER "${WW_NAME}" ww_lower)
 get_directory_property(ww_imported IMPORTED_TARGETS)
 
 # Appends to `ww_targets` the first of the names that is a target, in any case.
@@ -67,7 +66,8 @@ foreach(component ${WW_COMPONENTS})
   endif()
 endforeach()
 if(NOT WW_COMPONENTS)
-  ww_take_first(${WW_NAME}::${WW_NAME} ${WW_NAME} ${WW_NAME}::headers ${WW_NAME}::${WW_NAME}_CXX)
+  ww_take_first(${WW_NAME}::${WW_NAME} ${WW_NAME} ${WW_NAME}::lib${WW_NAME} ${WW_NAME}::headers
+                ${WW_NAME}::${WW_NAME}_CXX)
 endif()
 if(NOT ww_targets AND NOT ww_libraries)
   list(LENGTH ww_imported ww_count)

@@ -113,7 +113,7 @@ struct error *python_describe(struct arena *a, const char *program, const struct
 }
 
 struct error *python_open(struct arena *a, const char *program, struct python *out) {
-    if (strchr(program, '/') && fs_is_dir(program))
+    if (fs_is_dir(program) && !fs_which(a, program))
         program = path_join(a, program, "bin/python");
     return python_describe(a, program, &(struct strlist){0}, out);
 }

@@ -6,6 +6,7 @@
 #include "base/path.h"
 #include "base/report.h"
 #include "base/run.h"
+#include "sdk/cuda.h"
 #include "sdk/found.h"
 #include "sdk/probe.h"
 #include "sdk/python.h"
@@ -44,6 +45,16 @@ static const char *lowest_version(struct arena *a, const char *range) {
     return "";
 }
 
+/* A package that depends on Python or CUDA would otherwise pick another than the build's. */
+static void add_found_sdks(struct resolver *r, struct strlist *argv) {
+    const struct python *python = sdk_optional_python(r->sdk);
+    for (const char *const *name = ARGV("Python", "Python3", "PYTHON"); python && *name; name++)
+        strlist_addf(r->a, argv, "-D%s_EXECUTABLE=%s", *name, python->executable);
+    const struct cuda *cuda = sdk_found(r->sdk)->cuda;
+    if (cuda)
+        strlist_addf(r->a, argv, "-DCUDAToolkit_ROOT=%s", cuda->root);
+}
+
 static struct error *configure_command(struct resolver *r, const struct use *use,
                                        const struct strlist *prefixes, struct strlist *argv) {
     struct arena *a = r->a;
@@ -54,13 +65,15 @@ static struct error *configure_command(struct resolver *r, const struct use *use
     const struct compiler *c, *cxx;
     TRY(sdk_c_compiler(r->sdk, &c));
     TRY(sdk_cxx_compiler(r->sdk, &cxx));
-    STRLIST_ADD(a, argv, cmake, "-S", ".", "-B", "build", "-Wno-dev", "-DCMAKE_BUILD_TYPE=Release",
+    STRLIST_ADD(a, argv, cmake, "-S", ".", "-B", "build", "-Wno-dev", "--no-warn-unused-cli",
+                "-DCMAKE_BUILD_TYPE=Release",
                 "-DCMAKE_CXX_FLAGS_RELEASE=", str_printf(a, "-DCMAKE_C_COMPILER=%s", c->path),
                 str_printf(a, "-DCMAKE_CXX_COMPILER=%s", cxx->path),
                 str_printf(a, "-DCMAKE_PREFIX_PATH=%s", strlist_join(a, prefixes, ";")),
                 str_printf(a, "-DWW_NAME=%s", use->name),
                 str_printf(a, "-DWW_LOWEST=%s", lowest_version(a, use->range)),
                 str_printf(a, "-DWW_COMPONENTS=%s", strlist_join(a, &use->components, ";")));
+    add_found_sdks(r, argv);
     if (ninja)
         STRLIST_ADD(a, argv, "-GNinja", str_printf(a, "-DCMAKE_MAKE_PROGRAM=%s", ninja));
     return NULL;
