@@ -97,7 +97,10 @@ def test_pip_layout_links_by_soname_and_gets_a_stub_elsewhere(machine):
     assert "cudart_static" not in flags["libraries"]
     assert {path for path in machine.site.rglob("*") if path.name != "calls.log"} == before
 
-    source = "int cuInit(int), cuMemcpy_v2_ptds(void);\nint f(void) { return cuInit(0) + cuMemcpy_v2_ptds(); }"
+    source = """
+        int cuInit(int), cuMemcpy_v2_ptds(void);
+        int f(void) { return cuInit(0) + cuMemcpy_v2_ptds(); }
+    """
     write_files(machine.folder, {"use.c": source})
     stub = f"-L{flags['library_dirs'][-1]}"
     run("cc", "-shared", "-fPIC", "-Wl,-z,defs", "use.c", stub, "-lcuda", cwd=machine.folder)

@@ -65,7 +65,7 @@ def test_the_target_environments_torch_is_used(front_end, project, venv, own_whe
     (tmp_path / ".venv").symlink_to(target.path if front_end == "uv-dot-venv" else decoy.path)
     command, env = FRONT_ENDS[front_end](target)
     if (
-        "venv-isolation" in command[-1]
+        front_end == "pip-venv-isolation"
         and "venv-isolation" not in run(*command[:3], "--use-feature=?", status=2).stderr
     ):
         pytest.skip("this pip has only its older isolation")
@@ -85,3 +85,14 @@ def test_a_variable_names_the_environment(project, venv, own_wheels):
     env = {"WARPWHEEL_TARGET_PYTHON": other.path}
     target.pip("install", "--no-index", "--find-links", own_wheels, project(FILES), env=env)
     assert b"other\0" in next(target.site_packages.glob("demo*.so")).read_bytes()
+
+
+def test_uv_sync_uses_the_projects_environment(project, venv, own_wheels, tmp_path):
+    target, active = venv(), venv()
+    give_torch(target, "target")
+    give_torch(active, "active")
+    folder = project(FILES)
+    (folder / ".venv").symlink_to(target.path)
+    command = [find_program("uv"), "sync", "--inexact", "--no-index", "--find-links", own_wheels]
+    run(*command, env={"VIRTUAL_ENV": active.path, "UV_CACHE_DIR": tmp_path / "uv"}, cwd=folder)
+    assert target.run("import demo; print(demo.__doc__)") == "target"

@@ -118,7 +118,13 @@ def test_pkg_config_package(machine):
 
 
 def test_openmp(machine):
-    source = '#include <omp.h>\n#include <stdio.h>\nint main() {\n#pragma omp parallel num_threads(2)\nprintf("x");\n}'
+    source = """
+        #include <stdio.h>
+        int main() {
+        #pragma omp parallel num_threads(2)
+            printf("x");
+        }
+    """
     assert compile_and_run(machine, machine.flags("openmp"), source) == "xx"
 
 
@@ -160,3 +166,9 @@ def test_nvml_gets_a_stub_and_no_runtime(machine):
     flags = machine.flags("cuda:nvml")
     assert (flags["libraries"], flags["runtime_dirs"]) == (["nvidia-ml"], [])
     assert "nvmlInit_v2" in run("nm", "-D", flags["library_dirs"][0] + "/libnvidia-ml.so").stdout
+
+
+def test_the_driver_beside_torch_makes_a_cuda_extension(machine):
+    machine.cuda("13.0.88")
+    machine.torch("2.11.0+cu130", cuda="13.0")
+    assert {"cuda", "c10_cuda"} <= set(machine.flags("torch", "cuda:driver")["libraries"])

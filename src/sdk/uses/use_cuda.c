@@ -258,7 +258,9 @@ static struct error *add_driver_library(struct resolver *r,
         TRY(cuda_driver_stub_dir(r->sdk, &dir));
     strlist_add(r->a, &r->stub_dirs, dir);
     add_library(r, component->libraries[0]);
-    return NULL;
+    /* Beside torch this is a CUDA extension, whose use of `at::cuda` needs the runtime too. */
+    const struct torch *torch = r->usage->torch ? sdk_torch_to_match(r->sdk) : NULL;
+    return torch && torch->cuda.parts ? add_runtime(r, sdk_found(r->sdk)->cuda, true) : NULL;
 }
 
 /* Asking for the shared runtime replaces a static one that an earlier entry brought. */
