@@ -1,7 +1,7 @@
 /* One search for what a build needs. Each thing is looked for at its first use and then kept, so
  * asking again is free. What a child process told us is also remembered between runs.
  *
- *     struct sdk sdk = {.arena = a, .python = flag, .work_dir = dir};
+ *     struct sdk sdk = {.arena = a, .python = flag};
  *     TRY(backends_choose(&sdk, &request));        sdk/backend.h
  *     TRY(sdk_expect(&sdk, &uses));                sdk/usage.h, for every extension
  *     TRY(usage_resolve(&sdk, &uses, &usage));
@@ -43,7 +43,6 @@ struct sdk {
     bool without_python;
     enum torch_source torch_source;
     const char *libtorch; /* a root, with `TORCH_FROM_LIBTORCH` */
-    const char *work_dir; /* for probe projects; NULL for the cache folder */
     bool offline;         /* `--offline`: what would be fetched is an error that says so */
     bool never_fetch;     /* the caller has no downloads, so errors do not speak of them */
 
