@@ -1,0 +1,321 @@
+#include "compile/narrow/classify.h"
+
+#include "compile/narrow/prerequisites.h"
+
+static uint32_t word_of(const struct subject *subject, uint32_t at) {
+    return word_at(subject->outline, at);
+}
+
+static bool is_type_name(const struct subject *subject, uint32_t at) {
+    return traits_at(subject->outline, at) & (NAME_CLASS | NAME_ALIAS);
+}
+
+static void add_name(const struct subject *subject, uint32_t word, unsigned traits) {
+    struct name *name = &subject->outline->names[word];
+    struct scope_set home = scope_set_of(subject->decl->scope);
+    if (!word_is_name(word))
+        return;
+    *VEC_ADD(subject->arena, &subject->decl->names) = word;
+    name->traits |= traits;
+    if (!(traits & (NAME_CLASS | NAME_ALIAS)))
+        return;
+    if (subject->decl->is_member) {
+        name->traits |= NAME_MEMBER_TYPE;
+        outline_add_member(subject->arena, subject->outline, subject->class_name, word)->is_class |=
+            traits == NAME_CLASS;
+    } else if (traits == NAME_CLASS) {
+        scope_set_extend(subject->arena, &name->class_scopes, &home);
+    } else {
+        prerequisites_note_alias(subject, word);
+    }
+}
+
+/* `a::b::f` belongs to namespace `a::b`, and `C::f` to class `C`. False if `C` is only here by
+ * `using`, which is too rare to follow. */
+static bool follow_qualifiers(const struct subject *subject, const struct qualified_name *name) {
+    const struct outline *outline = subject->outline;
+    struct decl *decl = subject->decl;
+    if (!name->qualifier || decl->is_member)
+        return true;
+    struct scope_set among = scopes_visible(&outline->scopes, decl->scope);
+    for (uint32_t at = name->first; at < name->last; at = syntax_skip(outline, at)) {
+        uint32_t word = word_of(subject, at);
+        if (!word_is_name(word))
+            continue;
+        uint32_t scope = scopes_qualify(&outline->scopes, &among, word, &among);
+        if (scope == GLOBAL_SCOPE) {
+            decl->owner = word_of(subject, name->qualifier);
+            return scope_sets_meet(outline->names[word].class_scopes,
+                                   &outline->scopes.items[decl->scope].exports);
+        }
+        decl->scope = scope;
+    }
+    return true;
+}
+
+static void add_enumerators(const struct subject *subject) {
+    const struct token *items = subject->outline->tokens->items;
+    uint32_t body = subject->shape->type_body;
+    if (!body || word_is_type_key(word_of(subject, subject->shape->type_key + 1)))
+        return; /* those of an `enum class` are found through its name */
+    for (uint32_t at = body + 1; at < items[body].partner;
+         at = syntax_after_group(subject->outline, at))
+        if (at == body + 1 || items[at - 1].word == ',')
+            add_name(subject, items[at].word, 0);
+}
+
+static enum decl_kind classify_type(const struct subject *subject) {
+    const struct shape *shape = subject->shape;
+    struct decl *decl = subject->decl;
+    struct name *name = &subject->outline->names[word_of(subject, shape->type.last)];
+    bool is_placed = follow_qualifiers(subject, &shape->type);
+    decl->is_enum = shape->has[WORD_ENUM];
+    decl->was_declared = !decl->is_enum && scope_set_has(name->class_scopes, decl->scope);
+    decl->is_signature_only = !shape->type_body && !shape->type.arguments;
+    decl->has_bases = syntax_has(subject->outline, shape->type.end, shape->type_body, ':');
+    add_name(subject, word_of(subject, shape->type.last), NAME_CLASS);
+    prerequisites_from_arguments(subject, shape->type.arguments);
+    if (shape->is_instantiation && !shape->has[WORD_EXTERN]) {
+        name->traits |= NAME_INSTANTIATED;
+        return DECL_FIXED;
+    }
+    if (decl->is_enum)
+        add_enumerators(subject);
+    else if (decl->names.count)
+        decl->body = shape->type_body;
+    return decl->names.count && is_placed ? DECL_TYPE : DECL_FIXED;
+}
+
+static enum decl_kind classify_using(const struct subject *subject) {
+    const struct shape *shape = subject->shape;
+    struct decl *decl = subject->decl;
+    uint32_t name = word_of(subject, shape->name.last);
+    decl->is_signature_only = !syntax_has(subject->outline, decl->first, shape->end, '(');
+    if (shape->initializer) {
+        add_name(subject, name, NAME_ALIAS);
+        return DECL_NAMED;
+    }
+    if (decl->is_member) {
+        if (is_type_name(subject, shape->name.last)) /* it may be the constructors of a base */
+            prerequisites_note_conversion(subject);
+        return DECL_FIXED;
+    }
+    if (name == WORD_OPERATOR) {
+        decl->symbol = shape->name.last + 1;
+        return DECL_OPERATOR;
+    }
+    if (is_type_name(subject, shape->name.last))
+        prerequisites_note_alias(subject, name);
+    add_name(subject, name, 0);
+    return DECL_USING;
+}
+
+static bool is_always_explicit(const struct subject *subject) {
+    for (uint32_t at = subject->decl->first; at < subject->shape->name.first; at++)
+        if (word_of(subject, at) == WORD_EXPLICIT)
+            return word_of(subject, at + 1) != '(';
+    return false;
+}
+
+static void note_constructor(const struct subject *subject) {
+    const struct outline *outline = subject->outline;
+    struct qualified_name type;
+    uint32_t first = subject->shape->parameters + 1, end = syntax_item_end(outline, first);
+    uint32_t second_end = word_of(subject, end) == ',' ? syntax_item_end(outline, end + 1) : 0;
+    bool takes_one = end > first && (!second_end || syntax_has(outline, end, second_end, '=') ||
+                                     syntax_has(outline, end, second_end, WORD_ELLIPSIS));
+    syntax_read_type(outline, first, &type);
+    outline->names[subject->class_name].traits |= NAME_CONSTRUCTED;
+    /* A call in braces is noticed where it is made. */
+    if (takes_one && !is_always_explicit(subject) &&
+        word_of(subject, type.last) != subject->class_name &&
+        !tokens_spell(outline->tokens, type.last, "initializer_list"))
+        prerequisites_note_conversion(subject);
+}
+
+/* `static Registrar r(name);` looks like a function, but runs at start-up. */
+static bool is_constructed_variable(const struct subject *subject) {
+    const struct shape *shape = subject->shape;
+    struct qualified_name type;
+    if (shape->has_function_body || shape->initializer || subject->decl->is_member ||
+        shape->header || shape->has[WORD_EXTERN] || shape->is_instantiation ||
+        !word_is_name(word_of(subject, shape->name.last)))
+        return false;
+    uint32_t start = syntax_skip_attributes(subject->outline, shape->parameters + 1);
+    uint32_t first = word_of(subject, start);
+    syntax_read_name(subject->outline, start, &type);
+    if (!type.last)
+        return first != ')' && first != WORD_ELLIPSIS && (first < WORD_CLASS || first >= WORD_CAST);
+    uint32_t next = word_of(subject, type.end), inner = word_of(subject, type.end + 1);
+    return !is_type_name(subject, type.last) || next == '{' ||
+           (next == '(' && inner != '*' && inner != '&');
+}
+
+static bool is_emitted_anyway(const struct subject *subject) {
+    const struct shape *shape = subject->shape;
+    if (shape->is_instantiation)
+        return !shape->has[WORD_EXTERN];
+    if (shape->is_template)
+        return false;
+    return shape->is_kernel ||
+           (shape->has_function_body && !subject->decl->is_member && !shape->has[WORD_INLINE] &&
+            !shape->has[WORD_STATIC] && !shape->has[WORD_CONSTEXPR]);
+}
+
+static enum decl_kind classify_operator(const struct subject *subject) {
+    struct decl *decl = subject->decl;
+    if (decl->is_member)
+        return DECL_FIXED;
+    if (decl->owner)
+        return DECL_FUNCTION; /* with no name: it goes where its class goes */
+    decl->symbol = subject->shape->name.last + 1;
+    if (word_of(subject, decl->symbol) != WORD_OTHER_KEYWORD) /* `new` and `delete` */
+        prerequisites_from_parameters(subject);
+    return DECL_OPERATOR;
+}
+
+static void describe_function(const struct subject *subject) {
+    const struct outline *outline = subject->outline;
+    const struct shape *shape = subject->shape;
+    struct decl *decl = subject->decl;
+    /* With no return type, it is a deduction guide. */
+    bool has_type = shape->has[WORD_BUILTIN_TYPE] || shape->has[WORD_DECLTYPE] || shape->type.last;
+    decl->name_at = shape->name.last;
+    decl->parameters = shape->parameters;
+    decl->is_overload = has_type && !shape->name.qualifier && !shape_is_specialisation(shape) &&
+                        !decl->has_c_linkage && !shape->has[WORD_EXTERN] &&
+                        !shape->other_names.count;
+    /* A function may override a virtual one without saying so. */
+    decl->is_virtual =
+        shape->has[WORD_VIRTUAL] || (decl->is_member && decl->outer->has_bases && !shape->header &&
+                                     traits_at(outline, decl->name_at) & NAME_VIRTUAL);
+    decl->is_signature_only = !shape->has_function_body &&
+                              !syntax_has(outline, shape->parameters,
+                                          syntax_after_group(outline, shape->parameters), '=');
+}
+
+static enum decl_kind classify_function(const struct subject *subject) {
+    const struct shape *shape = subject->shape;
+    struct decl *decl = subject->decl;
+    uint32_t name = word_of(subject, shape->name.last);
+    if (is_emitted_anyway(subject))
+        return DECL_FIXED;
+    if (!word_is_name(name))
+        return classify_operator(subject);
+    if (name == subject->class_name) {
+        note_constructor(subject);
+        return DECL_FIXED;
+    }
+    if (name == decl->owner)
+        return DECL_FUNCTION; /* a constructor goes where its class goes */
+    add_name(subject, name, shape->has[WORD_VIRTUAL] ? NAME_VIRTUAL : 0);
+    describe_function(subject);
+    if (decl->is_member || decl->owner) {
+        decl->member =
+            outline_add_member(subject->arena, subject->outline,
+                               decl->is_member ? subject->class_name : decl->owner, name);
+        decl->member->is_declared |= decl->is_member;
+    }
+    if (shape->name.arguments)
+        prerequisites_from_arguments(subject, shape->name.arguments);
+    else if (decl->is_overload || (shape_is_specialisation(shape) && !decl->owner))
+        prerequisites_from_parameters(subject);
+    return DECL_FUNCTION;
+}
+
+static bool initializer_runs_code(const struct subject *subject) {
+    for (uint32_t at = subject->shape->initializer; at < subject->shape->end; at++) {
+        uint32_t word = word_of(subject, at);
+        if (word == WORD_CAST || word == WORD_SIZEOF)
+            at = syntax_skip(subject->outline, at);
+        else if (word == WORD_OTHER_KEYWORD || (word_of(subject, at + 1) == '(' &&
+                                                (word_is_name(word) || word == '>' || word == '}')))
+            return true;
+    }
+    return false;
+}
+
+/* A table or a constant that only this file can name, and that takes no code to set up. */
+static bool is_plain_constant(const struct subject *subject) {
+    const struct shape *shape = subject->shape;
+    bool is_internal =
+        shape->has[WORD_STATIC] ||
+        (shape->has[WORD_CONST] && !shape->has[WORD_EXTERN] && !shape->has[WORD_INLINE] &&
+         !syntax_has(subject->outline, subject->decl->first, shape->name.first, '*'));
+    return is_internal && shape->initializer &&
+           !(traits_at(subject->outline, shape->type.last) & NAME_CONSTRUCTED) &&
+           !initializer_runs_code(subject);
+}
+
+static enum decl_kind classify_variable(const struct subject *subject) {
+    const struct shape *shape = subject->shape;
+    struct decl *decl = subject->decl;
+    decl->is_variable = !shape->is_template && !decl->is_member;
+    add_name(subject, word_of(subject, shape->name.last), 0);
+    prerequisites_from_arguments(subject, shape->name.arguments);
+    if (decl->is_member)
+        return shape->has[WORD_STATIC] && shape->has[WORD_CONSTEXPR] ? DECL_NAMED : DECL_FIXED;
+    if (shape->is_template)
+        return DECL_NAMED;
+    if (shape->is_on_device || is_emitted_anyway(subject))
+        return DECL_FIXED;
+    bool is_only_declared = shape->has[WORD_EXTERN] && !shape->initializer;
+    return shape->has[WORD_CONSTEXPR] || is_only_declared || is_plain_constant(subject)
+               ? DECL_NAMED
+               : DECL_FIXED;
+}
+
+static enum decl_kind classify_typedef(const struct subject *subject) {
+    const struct shape *shape = subject->shape;
+    uint32_t name = word_of(subject, shape->name.last);
+    /* `typedef struct tag ...` may be the first to declare the tag. */
+    if (shape->has[WORD_STRUCT] || shape->has[WORD_UNION] || shape->has[WORD_CLASS] ||
+        shape->has[WORD_ENUM])
+        add_name(subject, word_of(subject, shape->type.last), NAME_ALIAS);
+    if (shape->has[WORD_ENUM])
+        add_enumerators(subject);
+    add_name(subject, name, NAME_ALIAS);
+    return word_is_name(name) ? DECL_NAMED : DECL_FIXED;
+}
+
+static enum decl_kind classify_friend(const struct subject *subject) {
+    const struct shape *shape = subject->shape;
+    add_name(subject, word_of(subject, shape->name.last ? shape->name.last : shape->type.last), 0);
+    if (!subject->decl->names.count || !(shape->name.last || shape->type_key))
+        return DECL_FIXED;
+    return shape->name.last ? DECL_FRIEND : DECL_FRIEND_CLASS;
+}
+
+static enum decl_kind classify(const struct subject *subject) {
+    const struct shape *shape = subject->shape;
+    if (shape->is_unclear || shape->is_anchored || shape->has[WORD_ASM] ||
+        (shape->has[WORD_USING] && shape->has[WORD_ENUM]))
+        return DECL_FIXED;
+    if (shape->has[WORD_STATIC_ASSERT])
+        return subject->decl->is_member ? DECL_FIXED : DECL_INERT;
+    if (shape->has[WORD_FRIEND])
+        return classify_friend(subject);
+    if (shape->has[WORD_TYPEDEF])
+        return classify_typedef(subject);
+    if (!shape->name.last)
+        return shape->type_key ? classify_type(subject) : DECL_FIXED;
+    if (shape->type_key)
+        return DECL_FIXED; /* a type and a variable of it at once */
+    if (shape->has[WORD_USING])
+        return classify_using(subject);
+    if (!follow_qualifiers(subject, &shape->name))
+        return DECL_FIXED;
+    return shape->parameters && !is_constructed_variable(subject) ? classify_function(subject)
+                                                                  : classify_variable(subject);
+}
+
+void classify_declaration(const struct subject *subject) {
+    const struct shape *shape = subject->shape;
+    struct decl *decl = subject->decl;
+    decl->is_static = shape->has[WORD_STATIC];
+    decl->is_kernel = shape->is_kernel;
+    decl->member_initializers = shape->member_initializers;
+    decl->kind = classify(subject);
+    for (size_t i = 0; i < shape->other_names.count; i++)
+        add_name(subject, shape->other_names.items[i], shape->has[WORD_TYPEDEF] ? NAME_ALIAS : 0);
+}

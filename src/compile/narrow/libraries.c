@@ -1,0 +1,86 @@
+#include "compile/narrow/libraries.h"
+
+#include "base/str.h"
+
+#include <string.h>
+
+/* A library is found by a header that it always reads. Its include folder may hold other
+ * libraries too, as conda's does, so only the listed parts of it count. */
+static const struct library {
+    const char *landmark;
+    const char *parts[6];
+    /* libcu++ declares its constants `__device__` for the GPU's passes only. The host's pass must
+     * keep them too, as it registers them. */
+    bool has_device_constants;
+} libraries[] = {
+    {TORCH_LANDMARK, {"/ATen/", "/c10/", "/torch/", "/caffe2/", "/fmt/"}},
+    {"/pybind11/detail/common.h", {"/pybind11/"}},
+    {"/pyport.h", {"/"}},
+    {"/xmmintrin.h", {"/"}},
+    {"/cuda/std/__cccl/version.h", {"/cuda/", "/thrust/", "/nv/"}, true},
+    {"/cuda_runtime_api.h", {"/cuda_", "/cuda.h", "/cublas", "/cusparse", "/cusolver"}},
+};
+
+struct part {
+    const char *prefix;
+    const struct library *library;
+};
+
+struct parts {
+    VEC_FIELDS(struct part);
+};
+
+static void add_parts(struct arena *a, struct parts *parts, const char *path) {
+    for (const struct library *library = libraries; library < libraries + ARRAY_LEN(libraries);
+         library++) {
+        if (!str_ends(path, library->landmark))
+            continue;
+        int root_size = (int)(strlen(path) - strlen(library->landmark));
+        for (const char *const *part = library->parts; *part; part++)
+            *VEC_ADD(a, parts) =
+                (struct part){str_printf(a, "%.*s%s", root_size, path, *part), library};
+    }
+}
+
+static const struct library *library_of(const struct parts *parts, const struct span *span) {
+    static const struct library standard_library = {0};
+    for (size_t i = 0; i < parts->count; i++)
+        if (str_starts(span->file->path, parts->items[i].prefix))
+            return parts->items[i].library;
+    return span->is_system && strstr(span->file->path, "/c++/") ? &standard_library : NULL;
+}
+
+/* A kernel is compiled as soon as any function launches it, even one that nothing calls. So where
+ * a library brings kernels, all that could launch them stays: the `.cuh` files and Thrust. */
+static bool may_launch_kernels(const char *path) {
+    return str_ends(path, ".cuh") || strstr(path, "/thrust/");
+}
+
+static bool is_own(const struct parts *parts, const struct span *span, const struct decl *decl,
+                   bool has_library_kernels) {
+    const struct library *library = library_of(parts, span);
+    if (span->is_preamble || (has_library_kernels && may_launch_kernels(span->file->path)))
+        return true;
+    if (library)
+        return library->has_device_constants && decl->is_variable;
+    return !(span->is_system && span->is_c && decl->has_c_linkage);
+}
+
+void libraries_mark_own(struct arena *a, struct outline *outline) {
+    const struct tokens *tokens = outline->tokens;
+    struct parts parts = {0};
+    bool has_library_kernels = false;
+    for (size_t i = 0; i < tokens->files.count; i++)
+        add_parts(a, &parts, ((const struct source_file *)tokens->files.items[i].value)->path);
+    for (size_t i = 0; i < outline->decls.count; i++) {
+        const struct decl *decl = outline->decls.items[i];
+        const struct span *span = decl->is_kernel ? tokens_span(tokens, decl->first) : NULL;
+        has_library_kernels |=
+            span && (library_of(&parts, span) || strstr(span->file->path, "/cub/"));
+    }
+    for (size_t i = 0; i < outline->decls.count; i++) {
+        struct decl *decl = outline->decls.items[i];
+        decl->is_own = (decl->is_member && decl->outer->is_own) ||
+                       is_own(&parts, tokens_span(tokens, decl->first), decl, has_library_kernels);
+    }
+}

@@ -1,0 +1,23 @@
+/* Narrowing: leaves out of preprocessed text the library declarations that the program cannot
+ * reach, so that the compiler parses a fifth as much. The program's own tokens are never touched.
+ */
+#ifndef WARPWHEEL_COMPILE_NARROW_NARROW_H
+#define WARPWHEEL_COMPILE_NARROW_NARROW_H
+
+#include "base/str.h"
+
+/* In the order in which they are tried. */
+enum rung { RUNG_TIGHT, RUNG_LOOSE, RUNG_UNTOUCHED };
+
+struct narrowed {
+    struct strbuf text;
+    size_t tokens_before, tokens_after;
+};
+
+/* Whether the text reads torch's headers, the ones that make narrowing worth its while. */
+bool narrow_applies(const char *text, size_t size);
+/* A NUL must follow the text. False if it could not be understood. */
+bool narrow_text(struct arena *a, const char *text, size_t size, enum rung rung,
+                 struct narrowed *out);
+
+#endif

@@ -1,0 +1,128 @@
+/* A translation unit cut into declarations, each with the names that it declares. This is no C++
+ * parser: whatever it does not recognise becomes a DECL_FIXED, which is never left out. */
+#ifndef WARPWHEEL_COMPILE_NARROW_OUTLINE_H
+#define WARPWHEEL_COMPILE_NARROW_OUTLINE_H
+
+#include "compile/narrow/scopes.h"
+#include "compile/narrow/tokens.h"
+
+enum decl_kind {
+    DECL_FIXED,     /* has an effect though nothing names it: data, constructors, initialisers */
+    DECL_NAMESPACE, /* a namespace or linkage block around other declarations */
+    DECL_TYPE,      /* a class or an enumeration */
+    DECL_NAMED,     /* an alias, a concept, a constant or an `extern` variable */
+    DECL_FUNCTION,
+    DECL_USING,    /* `using a::b;` */
+    DECL_OPERATOR, /* at namespace scope; also `using a::operator+;` */
+    DECL_FRIEND,
+    DECL_FRIEND_CLASS,
+    DECL_INERT, /* a lone `;`, or an assertion at namespace scope */
+};
+
+/* A glimpse is a mention that a forward declaration is enough for. */
+enum need { NEED_NOTHING, NEED_GLIMPSE, NEED_WHOLE };
+
+/* A class that must be in the program before a specialisation or an overload can apply. */
+struct prerequisite {
+    uint32_t outermost, name; /* they differ for a nested class; 0 for "may be anything" */
+    uint32_t scope;
+    enum binding {
+        BINDS_EXACTLY,   /* only an object of that class will do */
+        BINDS_DEDUCED,   /* the same, unless the call spells out template arguments */
+        BINDS_CONVERTED, /* so will braces, or whatever its constructors convert */
+    } binding;
+};
+
+/* A constructor that converts. */
+struct conversion {
+    uint32_t scope; /* of the class that it makes */
+    struct prerequisite from;
+    const struct conversion *next;
+};
+
+/* All that classes of one name declare under one name. They are kept or left out together, since
+ * a definition outside the class cannot be matched to one declaration inside it. */
+struct member {
+    uint32_t key[2];
+    bool is_class, is_declared;
+    enum need need;
+};
+
+/* Token positions are 0 where there is none. */
+struct decl {
+    enum decl_kind kind;
+    uint32_t first, end; /* its tokens */
+    uint32_t body;       /* the `{` around its members */
+    uint32_t scope;
+    struct decl *outer; /* the class or block that it stands in */
+    uint32_t owner;     /* for a member defined outside its class: the name of the class */
+    VEC(uint32_t) names;
+    VEC(struct prerequisite) prerequisites;
+    bool is_member, is_variable, is_enum, has_c_linkage;
+    bool is_signature_only; /* a forward declaration, an alias, or a function with no code */
+    bool opens_scope;       /* the first block of a namespace */
+
+    /* Of a class. */
+    const struct decl *earlier_namesake;
+    bool has_bases, was_declared;
+
+    /* Of a function. */
+    struct member *member;
+    uint32_t name_at, parameters, member_initializers, required_arguments;
+    uint32_t symbol; /* the token after `operator` */
+    bool is_static, is_virtual, is_kernel;
+    bool is_overload; /* stands under a plain name, and neither specialises nor defines another */
+
+    /* The verdict. */
+    bool is_own;
+    enum need need;
+    bool hides_name; /* left out as it cannot apply, yet lookups must still stop at its name */
+};
+
+enum name_traits {
+    NAME_TEMPLATE = 1,
+    NAME_CLASS = 2, /* or an enumeration */
+    NAME_ALIAS = 4,
+    NAME_MEMBER_TYPE = 8,
+    NAME_NAMESPACE = 16,
+    NAME_VIRTUAL = 32,
+    NAME_INSTANTIATED = 64, /* a class of which all members are compiled */
+    NAME_CONSTRUCTED = 128, /* a class with a constructor */
+};
+
+/* What is declared under one spelling, in any scope. */
+struct name {
+    unsigned traits;
+    struct scope_set *class_scopes;
+    const struct decl *last_definition; /* of a class */
+    const struct alias *aliases;
+    const struct conversion *conversions;
+};
+
+struct outline {
+    const struct tokens *tokens;
+    VEC(struct decl *) decls; /* in the order of the text, so a class precedes its members */
+    struct scopes scopes;
+    struct name *names; /* by word */
+    struct map members;
+};
+
+/* False if the text is nested too deeply, or has too many namespaces. */
+bool outline_read(struct arena *a, const struct tokens *tokens, struct outline *out);
+
+const struct member *outline_member(const struct outline *outline, uint32_t owner, uint32_t name);
+struct member *outline_add_member(struct arena *a, struct outline *outline, uint32_t owner,
+                                  uint32_t name);
+/* What the namespace name at `at`, such as `a::b`, searches when it is looked up in `visible`. */
+struct scope_set outline_namespace_at(const struct outline *outline, uint32_t at,
+                                      const struct scope_set *visible);
+
+static inline uint32_t word_at(const struct outline *outline, uint32_t at) {
+    return outline->tokens->items[at].word;
+}
+
+static inline unsigned traits_at(const struct outline *outline, uint32_t at) {
+    return outline->names[word_at(outline, at)].traits;
+}
+
+#endif

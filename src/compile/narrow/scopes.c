@@ -1,0 +1,77 @@
+#include "compile/narrow/scopes.h"
+
+struct scope_set scope_set_of(uint32_t scope) {
+    struct scope_set set = {0};
+    set.bits[scope / 64] = (uint64_t)1 << scope % 64;
+    return set;
+}
+
+void scope_set_merge(struct scope_set *set, const struct scope_set *more) {
+    for (size_t i = 0; i < ARRAY_LEN(set->bits); i++)
+        set->bits[i] |= more->bits[i];
+}
+
+void scope_set_extend(struct arena *a, struct scope_set **set, const struct scope_set *more) {
+    if (!*set)
+        *set = ARENA_NEW(a, struct scope_set);
+    scope_set_merge(*set, more);
+}
+
+bool scope_sets_meet(const struct scope_set *left, const struct scope_set *right) {
+    for (size_t i = 0; left && right && i < ARRAY_LEN(left->bits); i++)
+        if (left->bits[i] & right->bits[i])
+            return true;
+    return false;
+}
+
+static uint32_t add_scope(struct arena *a, struct scopes *scopes, uint32_t parent, uint32_t name) {
+    uint32_t index = (uint32_t)scopes->count;
+    *VEC_ADD(a, scopes) = (struct scope){name, parent, .exports = scope_set_of(index)};
+    return index;
+}
+
+void scopes_start(struct arena *a, struct scopes *scopes) {
+    *scopes = (struct scopes){0};
+    add_scope(a, scopes, GLOBAL_SCOPE, 0);
+}
+
+uint32_t scopes_enter(struct arena *a, struct scopes *scopes, uint32_t parent, uint32_t name) {
+    for (uint32_t i = 1; i < scopes->count; i++)
+        if (scopes->items[i].name == name && scopes->items[i].parent == parent)
+            return i;
+    scopes->overflowed |= scopes->count == MAX_SCOPES;
+    return scopes->overflowed ? parent : add_scope(a, scopes, parent, name);
+}
+
+void scopes_nominate(struct scopes *scopes, uint32_t scope, const struct scope_set *more) {
+    struct scope_set added = *more; /* `more` may be one of the sets that change */
+    for (size_t i = 0; i < scopes->count; i++)
+        if (scope_set_has(&scopes->items[i].exports, scope))
+            scope_set_merge(&scopes->items[i].exports, &added);
+}
+
+struct scope_set scopes_visible(const struct scopes *scopes, uint32_t scope) {
+    struct scope_set visible = scopes->items[GLOBAL_SCOPE].exports;
+    for (; scope != GLOBAL_SCOPE; scope = scopes->items[scope].parent)
+        scope_set_merge(&visible, &scopes->items[scope].exports);
+    return visible;
+}
+
+const struct scope_set *scopes_associated(const struct scopes *scopes, uint32_t scope) {
+    while (scopes->items[scope].is_inline)
+        scope = scopes->items[scope].parent;
+    return &scopes->items[scope].exports;
+}
+
+uint32_t scopes_qualify(const struct scopes *scopes, const struct scope_set *among, uint32_t name,
+                        struct scope_set *out) {
+    struct scope_set searched = {0};
+    uint32_t found = GLOBAL_SCOPE;
+    for (uint32_t i = 1; i < scopes->count; i++)
+        if (scopes->items[i].name == name && scope_set_has(among, scopes->items[i].parent)) {
+            scope_set_merge(&searched, &scopes->items[i].exports);
+            found = i;
+        }
+    *out = searched;
+    return found;
+}

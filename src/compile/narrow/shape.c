@@ -1,0 +1,259 @@
+#include "compile/narrow/shape.h"
+
+struct reader {
+    struct arena *arena;
+    struct outline *outline;
+    struct shape *shape;
+    uint32_t at, class_name;
+};
+
+static uint32_t peek(const struct reader *reader, uint32_t ahead) {
+    return word_at(reader->outline, reader->at + ahead);
+}
+
+static void step(struct reader *reader) {
+    reader->at = syntax_after_group(reader->outline, reader->at);
+}
+
+static bool spells_any(const struct reader *reader, const char *const *words) {
+    for (; *words; words++)
+        if (tokens_spell(reader->outline->tokens, reader->at, *words))
+            return true;
+    return false;
+}
+
+static void read_attributes(struct reader *reader) {
+    static const char *const anchors[] = {"constructor", "destructor", "used",
+                                          "retain",      "section",    "alias",
+                                          "ifunc",       "dllexport",  NULL};
+    static const char *const spaces[] = {"device", "constant", "managed", "shared", NULL};
+    struct shape *shape = reader->shape;
+    for (uint32_t end = syntax_skip_attributes(reader->outline, reader->at); reader->at < end;
+         reader->at++) {
+        if (!word_is_name(peek(reader, 0)))
+            continue;
+        shape->is_kernel |= tokens_spell(reader->outline->tokens, reader->at, "global");
+        shape->is_anchored |= spells_any(reader, anchors);
+        shape->is_on_device |= spells_any(reader, spaces);
+    }
+}
+
+static void skip_constraint(struct reader *reader) {
+    do {
+        struct qualified_name name;
+        syntax_read_name(reader->outline, ++reader->at, &name);
+        if (peek(reader, 0) == WORD_REQUIRES) {
+            reader->at++;
+            if (peek(reader, 0) == '(')
+                step(reader);
+        } else if (name.last) {
+            reader->at = name.end;
+            /* A compiler's trait, such as `__is_enum(T)`, has parentheses still to come. */
+            if (peek(reader, 0) != '(' || name.arguments)
+                continue;
+        }
+        if (!word_ends_everything(peek(reader, 0)))
+            step(reader);
+    } while (peek(reader, 0) == WORD_AND || peek(reader, 0) == WORD_OR);
+}
+
+static void note_template(struct outline *outline, uint32_t at) {
+    if (word_is_name(word_at(outline, at)))
+        outline->names[word_at(outline, at)].traits |= NAME_TEMPLATE;
+}
+
+static void read_template_header(struct reader *reader) {
+    struct outline *outline = reader->outline;
+    struct shape *shape = reader->shape;
+    uint32_t first = reader->at++;
+    if (peek(reader, 0) != '<') {
+        shape->is_instantiation = true;
+        return;
+    }
+    for (uint32_t at = first, end = syntax_after_arguments(outline, reader->at); at + 2 < end;
+         at++) {
+        uint32_t key = word_at(outline, at + 1);
+        if (word_at(outline, at) == '>' && (key == WORD_CLASS || key == WORD_TYPENAME))
+            note_template(outline, at + 2);
+    }
+    shape->header_end = syntax_after_arguments(outline, reader->at); /* again, knowing those */
+    shape->header = shape->header ? shape->header : first;
+    shape->is_unclear |= !shape->header_end;
+    shape->is_template |= peek(reader, 1) != '>';
+    reader->at = shape->header_end ? shape->header_end : reader->at;
+}
+
+/* `struct X`, whether it defines X, declares it, or only names it. */
+static void read_type_key(struct reader *reader) {
+    struct shape *shape = reader->shape;
+    uint32_t key = reader->at++;
+    reader->at += peek(reader, 0) == WORD_CLASS || peek(reader, 0) == WORD_STRUCT;
+    read_attributes(reader);
+    syntax_read_name(reader->outline, reader->at, &shape->type);
+    reader->at = shape->type.end;
+    reader->at += tokens_spell(reader->outline->tokens, reader->at, "final");
+    if (shape->header && (peek(reader, 0) == ':' || peek(reader, 0) == '{'))
+        note_template(reader->outline, shape->type.last);
+    if (peek(reader, 0) == ':')
+        while (peek(reader, 0) != '{' && !word_ends_everything(peek(reader, 0)))
+            reader->at = syntax_skip(reader->outline, reader->at);
+    if (peek(reader, 0) == '{' || peek(reader, 0) == ';')
+        shape->type_key = key;
+    if (peek(reader, 0) == '{') {
+        shape->type_body = reader->at;
+        step(reader);
+    }
+}
+
+/* A constructor, a destructor, a conversion or a deduction guide: no type comes before these. */
+static bool needs_no_type(const struct reader *reader, const struct qualified_name *name) {
+    const struct outline *outline = reader->outline;
+    uint32_t word = word_at(outline, name->last), next = word_at(outline, name->end);
+    if (!word_is_name(word))
+        return true;
+    if (next != '(' && next != WORD_ATTRIBUTE)
+        return false;
+    if (name->qualifier)
+        return word == word_at(outline, name->qualifier);
+    return word == reader->class_name ||
+           word_at(outline, syntax_after_group(outline, name->end)) == WORD_ARROW;
+}
+
+static void read_keyword(struct reader *reader, uint32_t word) {
+    reader->shape->has[word] = true;
+    if (word_is_type_key(word))
+        read_type_key(reader);
+    else if (word == WORD_TEMPLATE)
+        read_template_header(reader);
+    else if (word == WORD_REQUIRES)
+        skip_constraint(reader);
+    else if ((word == WORD_EXTERN && peek(reader, 1) == WORD_LITERAL) ||
+             (peek(reader, 1) == '(' && (word == WORD_DECLTYPE || word == WORD_EXPLICIT)))
+        reader->at = syntax_after_group(reader->outline, reader->at + 1);
+    else
+        reader->at++;
+}
+
+/* Up to the first declarator. */
+static void read_specifiers(struct reader *reader) {
+    for (bool has_type = false; !reader->shape->is_unclear;) {
+        read_attributes(reader);
+        uint32_t word = peek(reader, 0);
+        struct qualified_name name;
+        syntax_read_name(reader->outline, reader->at, &name);
+        if (name.last ? has_type || needs_no_type(reader, &name)
+                      : word < WORD_CLASS || word >= WORD_CAST)
+            return;
+        if (name.last) {
+            reader->shape->type = name;
+            reader->at = name.end;
+            has_type = true;
+            continue;
+        }
+        read_keyword(reader, word);
+        has_type |= word_is_type_key(word) || word == WORD_BUILTIN_TYPE || word == WORD_USING ||
+                    word == WORD_CONCEPT ||
+                    (word == WORD_DECLTYPE && peek(reader, 0) != WORD_SCOPE);
+    }
+}
+
+/* Reads up to the name, which may stand in parentheses; `reader->at` then passes those too.
+ * Gives the `(` of the parameters if the name is a function's. */
+static uint32_t read_declarator(struct reader *reader, struct qualified_name *name) {
+    uint32_t outermost = 0;
+    bool is_indirect = false;
+    for (;; reader->at++) {
+        read_attributes(reader);
+        syntax_read_name(reader->outline, reader->at, name);
+        uint32_t word = peek(reader, 0);
+        if (name->last && word_at(reader->outline, name->end) == WORD_SCOPE)
+            reader->at = name->end; /* a pointer to member */
+        else if (word == '(')
+            outermost = outermost ? outermost : reader->at;
+        else if (word == '*' || word == '&' || word == WORD_AND)
+            is_indirect |= outermost != 0;
+        else if (word != WORD_CONST && word != WORD_VOLATILE)
+            break;
+    }
+    reader->at = name->end;
+    read_attributes(reader);
+    uint32_t parameters = peek(reader, 0) == '(' ? reader->at : 0;
+    if (outermost)
+        reader->at = syntax_after_group(reader->outline, outermost);
+    return !parameters && !is_indirect && peek(reader, 0) == '(' ? reader->at : parameters;
+}
+
+static void read_function_body(struct reader *reader) {
+    reader->shape->has_function_body = true;
+    step(reader);
+    while (peek(reader, 0) == WORD_CATCH && peek(reader, 1) == '(') {
+        reader->at++;
+        step(reader);
+        step(reader);
+    }
+}
+
+static void skip_member_initializers(struct reader *reader) {
+    reader->shape->member_initializers = reader->at;
+    for (; !word_ends_everything(peek(reader, 0)); step(reader)) {
+        uint32_t before = word_at(reader->outline, reader->at - 1);
+        if (peek(reader, 0) == '{' && (before == ')' || before == '}' || before == WORD_ELLIPSIS))
+            return;
+    }
+}
+
+static void read_next_declarator(struct reader *reader) {
+    struct qualified_name name;
+    reader->at++;
+    read_declarator(reader, &name);
+    if (word_is_name(word_at(reader->outline, name.last)))
+        *VEC_ADD(reader->arena, &reader->shape->other_names) = word_at(reader->outline, name.last);
+    else
+        reader->shape->is_unclear = true;
+}
+
+/* From the first declarator's name to the end. */
+static void read_rest(struct reader *reader) {
+    struct shape *shape = reader->shape;
+    while (!word_ends_everything(peek(reader, 0))) {
+        uint32_t word = peek(reader, 0), before = word_at(reader->outline, reader->at - 1);
+        bool may_have_body = shape->parameters && !shape->initializer;
+        if (word == '{' && may_have_body) {
+            read_function_body(reader);
+            return;
+        }
+        /* A name after a brace starts a new declaration: this one was misread. */
+        shape->is_unclear |= before == '}' && word >= WORD_CLASS && word != WORD_ATTRIBUTE;
+        if (!shape->initializer && (word == '=' || word == '{'))
+            shape->initializer = reader->at;
+        if (word == ':' && may_have_body)
+            skip_member_initializers(reader);
+        else if (word == WORD_REQUIRES && !shape->initializer)
+            skip_constraint(reader);
+        else if (word == ',')
+            read_next_declarator(reader);
+        else if (word == WORD_ATTRIBUTE && peek(reader, 1) == '(')
+            read_attributes(reader);
+        else
+            reader->at = syntax_skip(reader->outline, reader->at);
+    }
+    shape->is_unclear |= peek(reader, 0) != ';';
+    reader->at += peek(reader, 0) == ';';
+}
+
+void shape_read(struct arena *a, struct outline *outline, uint32_t first, uint32_t limit,
+                uint32_t class_name, struct shape *out) {
+    struct reader reader = {a, outline, out, first, class_name};
+    *out = (struct shape){0};
+    read_specifiers(&reader);
+    out->parameters = read_declarator(&reader, &out->name);
+    uint32_t declared = out->name.last ? out->name.last : out->type.last;
+    if (out->is_template && !out->name.qualifier && word_at(outline, declared) != class_name)
+        note_template(outline, declared);
+    read_rest(&reader);
+    if (reader.at <= first || reader.at > limit) {
+        out->is_unclear = true;
+        reader.at = limit;
+    }
+    out->end = reader.at;
+}

@@ -1,0 +1,279 @@
+#include "compile/narrow/uses.h"
+
+#include "base/str.h"
+#include "compile/narrow/glimpses.h"
+#include "compile/narrow/syntax.h"
+
+#include <string.h>
+
+enum { ANY_COUNT = UINT16_MAX };
+
+/* Names that the compiler looks up by itself: for `typeid`, `new`, braces, range loops,
+ * structured bindings, comparisons and coroutines, and the functions that it turns calls into. */
+static const char implicit_names[] =
+    "type_info initializer_list align_val_t nothrow_t destroying_delete_t bad_alloc byte terminate "
+    "begin end get tuple_size tuple_element value type strong_ordering weak_ordering "
+    "partial_ordering less equal equivalent greater unordered source_location __impl "
+    "coroutine_traits coroutine_handle promise_type from_address address get_return_object "
+    "get_return_object_on_allocation_failure initial_suspend final_suspend unhandled_exception "
+    "return_void return_value yield_value await_transform await_ready await_suspend await_resume "
+    "memcpy memmove memset memcmp mempcpy stpcpy strcpy strlen strchr puts putchar fputs fputc "
+    "fwrite malloc calloc free";
+
+/* Where one declaration's names are looked up, as its tokens go by. */
+struct visit {
+    struct arena *arena;
+    const struct outline *outline;
+    struct name_uses *names;
+    const struct decl *decl;
+    struct scope_set visible, qualified;
+    uint32_t qualified_at; /* the `::` that `qualified` holds for */
+    uint32_t addressed;    /* the last name of `&a::b` or `using a::b` */
+    uint32_t initialized;  /* the next name in a constructor's `: a(1), b(2)` */
+    bool sees_members;
+};
+
+static const struct scope_set *global_scopes(const struct outline *outline) {
+    return &outline->scopes.items[GLOBAL_SCOPE].exports;
+}
+
+static void use_in_every_way(struct arena *a, const struct outline *outline,
+                             struct name_uses *names, const struct strlist *spellings,
+                             const struct scope_set *among) {
+    for (size_t i = 0; i < spellings->count; i++) {
+        const char *spelling = spellings->items[i];
+        struct name_uses *name = &names[tokens_word(outline->tokens, spelling, strlen(spelling))];
+        name->how |= USE_ANYHOW | USE_CALLED | USE_MEMBER | USE_METHOD;
+        name->most_arguments = name->most_method_arguments = ANY_COUNT;
+        scope_set_extend(a, &name->searched, among);
+        scope_set_extend(a, &name->called, among);
+    }
+}
+
+/* What follows `#pragma omp` or `#pragma unroll` may be an expression. */
+static struct strlist names_in_pragmas(struct arena *a, const struct tokens *tokens) {
+    struct strlist names = {0};
+    for (size_t i = 0; i < tokens->pragmas.count; i++) {
+        const char *text = tokens->pragmas.items[i].text, *clauses = strchr(text, '(');
+        if (str_starts(text, "#pragma unroll") || str_starts(text, "#pragma GCC unroll"))
+            clauses = strstr(text, "unroll") + strlen("unroll");
+        else if (!str_starts(text, "#pragma omp") || !clauses)
+            continue;
+        struct strlist words = str_split(a, clauses, " \t()[],:;+-*/<>=!&|.");
+        strlist_extend(a, &names, &words);
+    }
+    return names;
+}
+
+struct name_uses *uses_start(struct arena *a, const struct outline *outline) {
+    struct name_uses *names = arena_array(a, outline->tokens->word_count, sizeof *names);
+    struct strlist implicit = str_split(a, implicit_names, " ");
+    struct strlist in_pragmas = names_in_pragmas(a, outline->tokens);
+    struct scope_set among;
+    scopes_qualify(&outline->scopes, global_scopes(outline), tokens_word(outline->tokens, "std", 3),
+                   &among);
+    scope_set_merge(&among, global_scopes(outline));
+    use_in_every_way(a, outline, names, &implicit, &among);
+    memset(&among, 0xff, sizeof among);
+    use_in_every_way(a, outline, names, &in_pragmas, &among);
+    return names;
+}
+
+/* `__builtin_memcpy` is `memcpy`, with whatever its declaration says. */
+static void use_builtin(const struct visit *visit, const struct token *token) {
+    const struct tokens *tokens = visit->outline->tokens;
+    const char *plain = str_after(tokens->text + token->offset, "__builtin_");
+    if (!plain)
+        return;
+    uint32_t word = tokens_word(tokens, plain, token->size - strlen("__builtin_"));
+    scope_set_extend(visit->arena, &visit->names[word].called, global_scopes(visit->outline));
+}
+
+/* Commas between template arguments count too, which errs on the safe side. */
+static uint32_t count_arguments(const struct outline *outline, uint32_t open, unsigned *how) {
+    const struct token *items = outline->tokens->items;
+    uint32_t count = items[open].partner > open + 1;
+    for (uint32_t at = open + 1; at < items[open].partner; at = syntax_after_group(outline, at)) {
+        if (items[at].word == '{' && (at == open + 1 || items[at - 1].word == ','))
+            *how |= USE_BRACED;
+        count = items[at].word == WORD_ELLIPSIS ? ANY_COUNT : count + (items[at].word == ',');
+    }
+    return count;
+}
+
+static void raise_to(uint32_t *most, uint32_t count) {
+    *most = count > *most ? count : *most;
+}
+
+static bool ends_type_or_operand(uint32_t word) {
+    return word_is_name(word) || word == WORD_BUILTIN_TYPE || word == WORD_CONST || word == '>';
+}
+
+/* No function can stand in `int index,` or `a * index;`, nor where a library's function goes on
+ * to use that variable. */
+static bool is_variable(const struct visit *visit, uint32_t at) {
+    const struct outline *outline = visit->outline;
+    struct name_uses *name = &visit->names[word_at(outline, at)];
+    uint32_t before = word_at(outline, at - 1), next = word_at(outline, at + 1);
+    if (visit->decl->is_own || next == '(' || next == '<' || before == WORD_SCOPE)
+        return false;
+    bool is_operator = before == '*' || before == '&' || before == WORD_AND;
+    if (ends_type_or_operand(word_at(outline, at - 1 - is_operator)))
+        name->variable_in = visit->decl;
+    return name->variable_in == visit->decl || next == '.' || next == '[';
+}
+
+static void note_call(const struct visit *visit, uint32_t at, bool may_be_member) {
+    const struct outline *outline = visit->outline;
+    struct name_uses *name = &visit->names[word_at(outline, at)];
+    uint32_t open = syntax_skip(outline, at), next = word_at(outline, at + 1);
+    bool is_call = word_at(outline, open) == '(';
+    uint32_t count = is_call ? count_arguments(outline, open, &name->how) : ANY_COUNT;
+    bool has_arguments = open > at + 1 || (next == '<' && traits_at(outline, at) & NAME_TEMPLATE &&
+                                           name->variable_in != visit->decl);
+    bool is_called_in_parentheses = next == ')' && word_at(outline, at + 2) == '(';
+    raise_to(&name->most_arguments, is_variable(visit, at) ? 0 : count);
+    name->how |= (has_arguments ? USE_EXPLICIT : 0) | (may_be_member ? USE_MEMBER : 0);
+    if (may_be_member &&
+        (is_call || has_arguments || is_called_in_parentheses || at == visit->addressed)) {
+        name->how |= USE_METHOD;
+        raise_to(&name->most_method_arguments, count);
+    }
+}
+
+/* `->` also starts a trailing return type, but never straight after an identifier or `this`. */
+static bool is_only_member_access(const struct outline *outline, uint32_t at) {
+    uint32_t word = word_at(outline, at), before = word_at(outline, at - 1);
+    return word == '.' ||
+           (word == WORD_ARROW && (word_is_name(before) || before == WORD_OTHER_KEYWORD));
+}
+
+/* Notes how the name at `at` is used, and gives the namespaces in which it is looked up. */
+static const struct scope_set *note_use(const struct visit *visit, uint32_t at) {
+    const struct outline *outline = visit->outline;
+    uint32_t lead = at - 1 - (word_at(outline, at - 1) == WORD_TEMPLATE);
+    uint32_t before = word_at(outline, lead), next = word_at(outline, at + 1);
+    if (before == WORD_SCOPE) {
+        bool is_namespace = visit->qualified_at == lead;
+        /* A project's template parameter may be spelled like one of the library's namespaces. */
+        note_call(visit, at,
+                  !is_namespace || visit->decl->is_own ||
+                      traits_at(outline, lead - 1) & (NAME_CLASS | NAME_ALIAS));
+        return is_namespace ? &visit->qualified : global_scopes(outline);
+    }
+    note_call(visit, at, visit->sees_members || before == '.' || before == WORD_ARROW);
+    if (next != WORD_SCOPE && is_only_member_access(outline, lead))
+        return NULL;
+    if (next == '(' || next == '<')
+        visit->names[word_at(outline, at)].how |= USE_CALLED;
+    return &visit->visible;
+}
+
+/* A function's own name calls nothing. It only ties the function to its other declarations,
+ * which for a member `struct member` does. */
+static void visit_own_name(const struct visit *visit, uint32_t at) {
+    const struct decl *decl = visit->decl;
+    if (decl->member)
+        return;
+    note_call(visit, at, false);
+    scope_set_extend(visit->arena, &visit->names[word_at(visit->outline, at)].called,
+                     &visit->outline->scopes.items[decl->scope].exports);
+}
+
+/* In a constructor's `: a(1), b(2)`, each is a base or a data member. */
+static void visit_initialized(struct visit *visit, uint32_t at) {
+    struct name_uses *name = &visit->names[word_at(visit->outline, at)];
+    uint32_t after = syntax_after_group(visit->outline, syntax_skip(visit->outline, at));
+    name->how |= USE_MEMBER;
+    scope_set_extend(visit->arena, &name->searched, &visit->visible);
+    visit->initialized = word_at(visit->outline, after) == ',' ? after + 1 : 0;
+}
+
+static void visit_use(struct visit *visit, uint32_t at) {
+    const struct outline *outline = visit->outline;
+    uint32_t word = word_at(outline, at);
+    struct name_uses *name = &visit->names[word];
+    const struct scope_set *among = note_use(visit, at);
+    if (!among)
+        return;
+    bool is_qualifier = word_at(outline, syntax_skip(outline, at)) == WORD_SCOPE;
+    bool is_glimpse = !is_qualifier && glimpse_is_enough(outline, visit->decl, at, among);
+    scope_set_extend(visit->arena, is_glimpse ? &name->glimpsed : &name->searched, among);
+    if (!is_qualifier && !is_variable(visit, at))
+        scope_set_extend(visit->arena, &name->called, among);
+    if (is_qualifier && traits_at(outline, at) & NAME_NAMESPACE &&
+        scopes_qualify(&outline->scopes, among, word, &visit->qualified) != GLOBAL_SCOPE)
+        visit->qualified_at = at + 1;
+}
+
+static void visit_name(struct visit *visit, uint32_t at) {
+    const struct outline *outline = visit->outline;
+    const struct decl *decl = visit->decl;
+    struct name_uses *name = &visit->names[word_at(outline, at)];
+    uint32_t before = word_at(outline, at - 1), next = word_at(outline, at + 1);
+    if (decl->is_enum && (before == '{' || before == ',') &&
+        (next == ',' || next == '=' || next == '}') && !decl->is_own)
+        return; /* an enumerator is declared here, not used */
+    if (!name->how)
+        use_builtin(visit, &outline->tokens->items[at]);
+    name->how |= USE_ANYHOW;
+    if (at == decl->name_at && !(decl->member && decl->is_own))
+        visit_own_name(visit, at);
+    else if (at == visit->initialized && next != WORD_SCOPE)
+        visit_initialized(visit, at);
+    else
+        visit_use(visit, at);
+}
+
+static void visit_tokens(struct visit *visit, uint32_t at, uint32_t end) {
+    const struct outline *outline = visit->outline;
+    for (; at < end; at++) {
+        uint32_t word = word_at(outline, at), before = word_at(outline, at - 1);
+        if (word_is_name(word) || word == WORD_OPERATOR) {
+            visit_name(visit, at);
+        } else if (word == '&' || word == WORD_USING) {
+            struct qualified_name name;
+            syntax_read_name(outline, at + 1, &name);
+            raise_to(&visit->addressed, name.qualifier ? name.last : 0);
+        } else if (word == WORD_NAMESPACE && before == WORD_USING) {
+            struct scope_set named = outline_namespace_at(outline, at + 1, &visit->visible);
+            scope_set_merge(&visit->visible, &named);
+        } else if (word_is_type_key(word) && before != '<' && before != ',' && !visit->decl->body) {
+            visit->sees_members = true; /* a local class sees the members of its bases */
+        }
+    }
+}
+
+/* The body of `void C::f()` also sees the namespace of `C`, wherever it is written. */
+static void see_owner_namespaces(struct visit *visit) {
+    const struct scopes *scopes = &visit->outline->scopes;
+    for (const struct decl *decl = visit->decl; decl; decl = decl->outer) {
+        const struct scope_set *homes = visit->outline->names[decl->owner].class_scopes;
+        if (!decl->is_own && decl->kind != DECL_FIXED)
+            continue;
+        for (uint32_t scope = 0; homes && scope < scopes->count; scope++)
+            if (scope_set_has(homes, scope)) {
+                struct scope_set visible = scopes_visible(scopes, scope);
+                scope_set_merge(&visit->visible, &visible);
+            }
+    }
+}
+
+void uses_add(struct arena *a, const struct outline *outline, const struct decl *decl,
+              struct name_uses *names) {
+    struct visit visit = {a,
+                          outline,
+                          names,
+                          decl,
+                          scopes_visible(&outline->scopes, decl->scope),
+                          .initialized =
+                              decl->member_initializers ? decl->member_initializers + 1 : 0,
+                          .sees_members = decl->is_member || decl->owner};
+    see_owner_namespaces(&visit);
+    visit_tokens(&visit, decl->first, decl->body ? decl->body : decl->end);
+    if (decl->body)
+        visit_tokens(&visit, outline->tokens->items[decl->body].partner, decl->end);
+    /* Any expression may use an operator, but a `using namespace` holds none. */
+    if (word_at(outline, decl->first + 1) != WORD_NAMESPACE)
+        scope_set_extend(a, &names[WORD_OPERATOR].called, &visit.visible);
+}

@@ -1,0 +1,32 @@
+/* How each name is used by the declarations that are kept so far. */
+#ifndef WARPWHEEL_COMPILE_NARROW_USES_H
+#define WARPWHEEL_COMPILE_NARROW_USES_H
+
+#include "compile/narrow/outline.h"
+
+enum use {
+    USE_ANYHOW = 1,
+    USE_CALLED = 2,    /* unqualified, so the namespaces of its arguments are searched too */
+    USE_MEMBER = 4,    /* where it could be a member of some class */
+    USE_METHOD = 8,    /* the same, in a way that a non-static function can be used */
+    USE_EXPLICIT = 16, /* with template arguments */
+    USE_BRACED = 32,   /* called with an argument in braces */
+};
+
+struct name_uses {
+    unsigned how;
+    /* In any call. A function whose address is taken may get any number. */
+    uint32_t most_arguments, most_method_arguments;
+    struct scope_set *searched;     /* the namespaces in which it was looked up */
+    struct scope_set *called;       /* the same, where it could be a function */
+    struct scope_set *glimpsed;     /* the same, where a forward declaration is enough */
+    const struct decl *variable_in; /* the last declaration that had a variable of this name */
+};
+
+/* Indexed by word, and holding the names that the compiler itself looks up. */
+struct name_uses *uses_start(struct arena *a, const struct outline *outline);
+/* Adds the names in a declaration, apart from those in its members. */
+void uses_add(struct arena *a, const struct outline *outline, const struct decl *decl,
+              struct name_uses *names);
+
+#endif
