@@ -4,6 +4,8 @@
 // clang-format off
 #define COMMANDS(ROW) \
     /* building */ \
+    ROW(build) \
+    ROW(hook) \
     ROW(init) \
     ROW(doctor) \
     /* wheels */ \
@@ -17,6 +19,7 @@
     ROW(toolkit) \
     ROW(flags) \
     /* the compile engine */ \
+    ROW(cc) \
     ROW(cache) \
     ROW(wrap) \
     /* end */

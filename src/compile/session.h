@@ -12,6 +12,8 @@
 /* A folder of this machine, and the name that stands for it in objects and in cache keys. */
 struct path_root {
     const char *path, *name;
+    const char *token; /* for cache entries; unlike a name, it can be turned back */
+    bool is_alias;     /* the same folder as another root, with links resolved */
 };
 
 struct session {
@@ -20,6 +22,8 @@ struct session {
     unsigned jobs;   /* 0 for all cores */
     uint64_t memory; /* 0 for what is free */
     VEC(struct path_root) roots;
+    /* Of one `cc` only: its caller runs it every time, and leaves it to judge what is fresh. */
+    bool owns_graph;
 };
 
 /* `cc` gives the compiler the prefix maps for each root, so callers pass none. The innermost
@@ -31,6 +35,9 @@ struct error *session_begin(struct arena *a, struct session *session, const char
                             struct strlist *env);
 /* The session that the environment names, or the defaults. */
 struct error *session_load(struct arena *a, struct session *session);
+
+/* Where compiles keep their passing files. A killed build leaves some, which the next removes. */
+const char *session_scratch(struct arena *a, const struct session *session);
 
 /* Reports what was compiled, narrowed, reused and slowest, and what blocked narrowing. */
 void session_report_summary(struct arena *a, const struct session *session);

@@ -67,7 +67,7 @@ static const char *shell_command(const struct graph *graph, const struct edge *e
     const struct action *action = edge->action;
     const char *folder = shell_quote(a, graph->cell->project->dir);
     if (is_compile(edge))
-        return str_printf(a, "cd %s && exec %s cc -- %s", folder,
+        return str_printf(a, "cd %s && exec %s cc --in-graph -- %s", folder,
                           shell_quote(a, graph->cell->program), shell_join(a, &action->argv));
     return str_printf(a, "cd %s && exec %s # %s", folder, shell_join(a, &action->argv),
                       action->stamp);

@@ -1,0 +1,74 @@
+#include "base/os/os.h"
+#include "base/report.h"
+#include "cli/command.h"
+#include "compile/cc.h"
+
+#include <stdio.h>
+
+struct cc_options {
+    bool no_cache, no_narrow, verify, in_graph;
+    uint64_t memory;
+    unsigned jobs;
+    struct strlist base_dirs;
+};
+
+static void apply_options(struct arena *a, const struct cc_options *options,
+                          struct session *session) {
+    session->no_cache |= options->no_cache;
+    session->no_narrow |= options->no_narrow;
+    session->verify |= options->verify;
+    session->verbose |= report_is_verbose();
+    session->owns_graph = options->in_graph && session->dir;
+    session->memory = options->memory ? options->memory : session->memory;
+    session->jobs = options->jobs ? options->jobs : session->jobs;
+    for (size_t i = 0; i < options->base_dirs.count; i++)
+        session_add_root(a, session, options->base_dirs.items[i],
+                         i ? str_printf(a, "base%zu", i) : ".");
+}
+
+static struct error *run_cc(struct arena *a, struct invocation *call) {
+    struct session session;
+    struct cc_result result;
+    os_end_with_parent();
+    TRY(session_load(a, &session));
+    apply_options(a, call->options, &session);
+    TRY(cc_run(a, &session, &call->operands, &result));
+    fwrite(strbuf_text(&result.out), 1, result.out.size, stdout);
+    fwrite(strbuf_text(&result.err), 1, result.err.size, stderr);
+    if (result.record.source)
+        report_detail("%s", record_describe(a, &result.record));
+    if (result.record.blocker)
+        report_detail("it could not be narrowed: %s", result.record.blocker);
+    call->exit_status = result.status;
+    return NULL;
+}
+
+#define OPTION(field) offsetof(struct cc_options, field)
+static const struct option_spec option_specs[] = {
+    {"base-dir", 0, OPTION_LIST, OPTION(base_dirs), "DIR",
+     "Keep this folder's path out of objects, so that other checkouts share them"},
+    {"jobs", 'j', OPTION_COUNT, OPTION(jobs), "N",
+     "Compilers that may run at once (default: the cores)"},
+    {"memory", 0, OPTION_SIZE, OPTION(memory), "SIZE",
+     "Memory that they may use together (default: what is free)"},
+    {"no-cache", 0, OPTION_FLAG, OPTION(no_cache), NULL, "Compile afresh, and store nothing"},
+    {"no-narrow", 0, OPTION_FLAG, OPTION(no_narrow), NULL,
+     "Give the compiler all of torch's headers"},
+    {"verify", 0, OPTION_FLAG, OPTION(verify), NULL,
+     "Compile with and without narrowing, and fail on a difference"},
+    {"in-graph", 0, OPTION_FLAG, OPTION(in_graph), NULL,
+     "For `warpwheel build`: leave an object that is up to date untouched"},
+    {0},
+};
+
+const struct command command_cc = {
+    .name = "cc",
+    .operands = "-- COMPILER ARGS...",
+    .summary = "Run one compile, faster; a compiler launcher for any build system",
+    .options = option_specs,
+    .options_size = sizeof(struct cc_options),
+    .min_operands = 1,
+    .max_operands = ANY_NUMBER,
+    .wraps_command = true,
+    .run = run_cc,
+};

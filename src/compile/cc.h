@@ -1,0 +1,23 @@
+/* `warpwheel cc`: one compile, with the same result as the compiler's and in less time. */
+#ifndef WARPWHEEL_COMPILE_CC_H
+#define WARPWHEEL_COMPILE_CC_H
+
+#include "compile/command_line.h"
+#include "compile/journal.h"
+
+struct cc_result {
+    int status;             /* the compiler's */
+    struct strbuf out, err; /* what it wrote to its two streams */
+    struct record record;   /* has no source if the command compiled none */
+};
+
+/* An error is a fault of ours or of the machine; one in the source shows in `status`. */
+struct error *cc_run(struct arena *a, const struct session *session, const struct strlist *argv,
+                     struct cc_result *result);
+
+/* For a command that is not fully understood, and so runs as it is. */
+struct error *cc_run_unchanged(struct arena *a, const struct session *session,
+                               const struct command_line *line, const char *obstacle,
+                               struct cc_result *result);
+
+#endif

@@ -1,0 +1,77 @@
+/* One compile that is fully understood, on its way through the steps of its plan. */
+#ifndef WARPWHEEL_COMPILE_JOB_H
+#define WARPWHEEL_COMPILE_JOB_H
+
+#include "base/fs.h"
+#include "compile/inputs.h"
+#include "compile/journal.h"
+#include "compile/narrow/narrow.h"
+#include "compile/plan.h"
+
+/* What one run of the preprocessor gave. */
+struct pass {
+    struct inputs files;
+    bool reads_torch;
+    enum rung rung;       /* at which its text now stands */
+    struct digest digest; /* of that text, with this machine's folders hidden */
+    size_t size;
+    unsigned kept_percent;
+};
+
+/* The state of one step. */
+struct task {
+    struct arena arena;
+    struct pass pass;
+    const char *messages;
+    struct error *err;
+    int status;
+    enum { TASK_WAITING, TASK_RUNNING, TASK_DONE } state;
+};
+
+struct job {
+    const struct session *session;
+    const struct command_line *line;
+    struct plan plan;
+    struct scratch_dir scratch;
+    struct task *tasks; /* one for each step */
+    enum rung rung;
+    int64_t started_ns; /* a file written after this may not be the one that was compiled */
+    double cpu_seconds;
+};
+
+/* What a compile gives, and the cache keeps. */
+struct product {
+    int status;
+    const char *messages;
+    const char *object;
+    size_t object_size;
+};
+
+struct error *job_begin(struct arena *a, struct job *job);
+void job_end(struct job *job);
+/* A word of the plan, with the real scratch folder in it. */
+const char *job_path(struct arena *a, const struct job *job, const char *word);
+/* Runs either the steps that preprocess or all the others, side by side where they allow it.
+ * Sets the status and the messages, and after the others the object. */
+struct error *job_run(struct arena *a, struct job *job, bool preprocess, struct product *product);
+
+/* Reads a pass's fresh output, and brings it to the job's rung. */
+struct error *pass_take(const struct job *job, size_t index);
+/* Brings it to the job's rung again, after that has changed. */
+struct error *pass_redo(const struct job *job, size_t index);
+/* Joins the files of all passes, and studies them. */
+void passes_inputs(struct arena *a, const struct job *job, struct inputs *out);
+
+struct error *job_move_to_rung(struct arena *a, struct job *job, enum rung rung);
+
+/* Compiles again from the untouched text; an error if that gives other GPU code or symbols. */
+struct error *verify_product(struct arena *a, struct job *job, const struct product *narrowed);
+
+/* Preprocesses, then takes the object from the cache or compiles it, at the first rung that
+ * works. `key` is where the cache has it, if it does. */
+struct error *job_produce(struct arena *a, struct job *job, struct inputs *inputs,
+                          struct product *product, struct digest *key, struct record *record);
+bool product_load(struct arena *a, const struct session *session, const struct digest *key,
+                  struct product *out);
+
+#endif

@@ -1,0 +1,72 @@
+#include "compile/journal.h"
+
+#include "base/fs.h"
+#include "base/path.h"
+
+#include <jansson.h>
+#include <stdlib.h>
+
+static const char *journal_path(struct arena *a, const struct session *session) {
+    return path_join(a, session->dir, "journal.jsonl");
+}
+
+void journal_clear(struct arena *a, const struct session *session) {
+    os_remove(journal_path(a, session));
+}
+
+static const char *printable(struct arena *a, const char *text) {
+    return text ? str_printable(a, text) : NULL;
+}
+
+void journal_add(struct arena *a, const struct session *session, const struct record *record) {
+    struct os_file file;
+    if (!session->dir || os_open(a, journal_path(a, session), OS_APPEND, &file))
+        return;
+    json_t *row = json_pack("{ss si sf si sb ss* ss*}", "source", printable(a, record->source),
+                            "outcome", record->outcome, "seconds", record->seconds, "kept",
+                            record->kept_percent, "verified", record->was_verified, "why",
+                            printable(a, record->why), "blocker", printable(a, record->blocker));
+    char *text = json_dumps(row, JSON_COMPACT);
+    struct strbuf line = {0};
+    strbuf_addf(a, &line, "%s\n", text ? text : "");
+    os_write(a, &file, line.data, line.size); /* a lost line only shortens the summary */
+    os_close(&file);
+    free(text);
+    json_decref(row);
+}
+
+struct records journal_read(struct arena *a, const struct session *session) {
+    struct records records = {0};
+    const char *text = session->dir ? fs_try_read(a, journal_path(a, session)) : NULL;
+    struct strlist lines = str_lines(a, text ? text : "");
+    for (size_t i = 0; i < lines.count; i++) {
+        json_t *row = json_loads(lines.items[i], 0, NULL);
+        const char *source, *why = NULL, *blocker = NULL;
+        int outcome, kept, verified;
+        double seconds;
+        if (row &&
+            !json_unpack(row, "{ss si sF si sb s?s s?s}", "source", &source, "outcome", &outcome,
+                         "seconds", &seconds, "kept", &kept, "verified", &verified, "why", &why,
+                         "blocker", &blocker) &&
+            outcome >= 0 && outcome <= OUTCOME_FAILED)
+            *VEC_ADD(a, &records) = (struct record){str_dup(a, source), outcome,  seconds,
+                                                    (unsigned)kept,     verified, str_dup(a, why),
+                                                    str_dup(a, blocker)};
+        json_decref(row);
+    }
+    return records;
+}
+
+const char *record_describe(struct arena *a, const struct record *record) {
+    static const char *const verbs[] = {[OUTCOME_FRESH] = "is up to date",
+                                        [OUTCOME_REUSED] = "came from the cache",
+                                        [OUTCOME_COMPILED] = "was compiled",
+                                        [OUTCOME_FAILED] = "did not compile"};
+    struct strbuf line = {0};
+    strbuf_addf(a, &line, "`%s` %s", record->source, verbs[record->outcome]);
+    if (record->kept_percent)
+        strbuf_addf(a, &line, ", narrowed to %u%%", record->kept_percent);
+    if (record->why && record->outcome == OUTCOME_COMPILED)
+        strbuf_addf(a, &line, ", because %s", record->why);
+    return line.data;
+}

@@ -1,0 +1,30 @@
+/* What each compile of a build did, for the closing summary. */
+#ifndef WARPWHEEL_COMPILE_JOURNAL_H
+#define WARPWHEEL_COMPILE_JOURNAL_H
+
+#include "compile/session.h"
+
+enum outcome { OUTCOME_FRESH, OUTCOME_REUSED, OUTCOME_COMPILED, OUTCOME_FAILED };
+
+struct record {
+    const char *source;
+    enum outcome outcome;
+    double seconds;        /* of the processor */
+    unsigned kept_percent; /* of the tokens; 0 unless it was narrowed */
+    bool was_verified;
+    const char *why;     /* it had to be compiled; may be NULL */
+    const char *blocker; /* of narrowing; may be NULL */
+};
+
+struct records {
+    VEC_FIELDS(struct record);
+};
+
+void journal_clear(struct arena *a, const struct session *session);
+/* Does nothing without a session's folder. */
+void journal_add(struct arena *a, const struct session *session, const struct record *record);
+struct records journal_read(struct arena *a, const struct session *session);
+/* One line for `-v`. */
+const char *record_describe(struct arena *a, const struct record *record);
+
+#endif

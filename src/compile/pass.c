@@ -1,0 +1,145 @@
+/* What is done with the preprocessor's output: its files are noted, and it is narrowed and hashed.
+ */
+#include "base/run.h"
+#include "compile/job.h"
+#include "compile/markers.h"
+#include "compile/roots.h"
+
+#include <string.h>
+
+static const char *next_marker(const char *text, struct marker *marker) {
+    for (; text; text = strstr(text, "\n# ")) {
+        text += *text == '\n';
+        if (marker_read(text, marker))
+            return text;
+    }
+    return NULL;
+}
+
+static void note_files(struct arena *a, const char *source, const char *text,
+                       struct inputs *files) {
+    struct marker marker;
+    inputs_add(a, files, INPUT_OWN, source);
+    for (; (text = next_marker(text, &marker)); text = marker.quoted)
+        if (marker.enters && marker.quoted[1] != '<')
+            inputs_add(a, files, marker.is_system ? INPUT_SYSTEM : INPUT_OWN,
+                       marker_path(a, &marker));
+}
+
+static struct digest hash_text(struct arena *a, const struct session *session, const char *text,
+                               size_t size) {
+    struct hasher hasher;
+    struct marker marker;
+    struct map hidden = {0};
+    const char *done = text;
+    hasher_start(&hasher);
+    for (const char *at = text; (at = next_marker(at, &marker)); at = done) {
+        struct map_entry *entry = map_insert(a, &hidden, marker.quoted, marker.quoted_size);
+        if (!entry->value)
+            entry->value = (void *)roots_hide(a, session, marker_path(a, &marker));
+        hasher_add(&hasher, done, (size_t)(marker.quoted - done));
+        hasher_add_field(&hasher, entry->value);
+        done = marker.quoted + marker.quoted_size;
+    }
+    hasher_add(&hasher, done, size - (size_t)(done - text));
+    return hasher_finish(&hasher);
+}
+
+static const char *whole_text_path(struct arena *a, const char *path) {
+    return str_printf(a, "%s.whole", path);
+}
+
+/* Leaves at `path` the text for the job's rung, or the whole text if it cannot be narrowed. */
+static struct error *bring_to_rung(struct arena *a, const struct job *job, struct pass *pass,
+                                   const char *path, const char *text, size_t size) {
+    struct narrowed narrowed;
+    bool was_whole = pass->rung == RUNG_UNTOUCHED;
+    bool is_narrowed = job->rung != RUNG_UNTOUCHED && pass->reads_torch &&
+                       narrow_text(a, text, size, job->rung, &narrowed);
+    pass->rung = is_narrowed ? job->rung : RUNG_UNTOUCHED;
+    pass->size = is_narrowed ? narrowed.text.size : size;
+    pass->kept_percent =
+        is_narrowed ? (unsigned)((narrowed.tokens_after * 100 + narrowed.tokens_before - 1) /
+                                 narrowed.tokens_before)
+                    : 0;
+    pass->digest = hash_text(a, job->session, is_narrowed ? narrowed.text.data : text, pass->size);
+    if (!is_narrowed)
+        return was_whole ? NULL : os_rename(a, whole_text_path(a, path), path);
+    if (was_whole)
+        TRY(os_rename(a, path, whole_text_path(a, path)));
+    return fs_write(a, path, narrowed.text.data, narrowed.text.size);
+}
+
+static struct error *process(const struct job *job, size_t index, bool is_new) {
+    struct task *task = &job->tasks[index];
+    struct pass *pass = &task->pass;
+    struct arena scratch = {0};
+    const char *path = job_path(&scratch, job, job->plan.steps.items[index].output);
+    char *text;
+    size_t size;
+    if (is_new)
+        pass->rung = RUNG_UNTOUCHED;
+    struct error *err =
+        fs_read(&scratch, pass->rung == RUNG_UNTOUCHED ? path : whole_text_path(&scratch, path),
+                &text, &size);
+    if (!err && is_new) {
+        note_files(&task->arena, job->line->source, text, &pass->files);
+        pass->reads_torch = narrow_applies(text, size);
+    }
+    if (!err)
+        err = bring_to_rung(&scratch, job, pass, path, text, size);
+    err = error_copy(&task->arena, err);
+    arena_free(&scratch);
+    return err;
+}
+
+struct error *pass_take(const struct job *job, size_t index) {
+    return process(job, index, true);
+}
+
+struct error *pass_redo(const struct job *job, size_t index) {
+    return job->tasks[index].pass.rung == job->rung ? NULL : process(job, index, false);
+}
+
+/* As the compiler lists them. Those that are missing now are searched as soon as they exist. */
+static bool read_search_dirs(struct arena *a, const struct plan *plan, struct strlist *dirs) {
+    const struct command_line *line = &plan->preprocessor;
+    struct os_command command = {.output = OS_OUTPUT_MERGE};
+    const char *answer;
+    bool is_listing = false;
+    strlist_extend(a, &command.env, &plan->env);
+    strlist_add(a, &command.env, "LC_ALL=C");
+    strlist_add(a, &command.argv, line->argv.items[0]);
+    command_line_add_flags(a, line, FLAGS_OF(FLAG_CODE) | FLAGS_OF(FLAG_SEARCH), &command.argv);
+    STRLIST_ADD(a, &command.argv, "-w", "-E", "-v", "-x", line->language, "/dev/null", "-o",
+                "/dev/null");
+    if (run_capture(a, &command, &answer))
+        return false;
+    struct strlist lines = str_lines(a, answer);
+    for (size_t i = 0; i < lines.count; i++) {
+        const char *text = lines.items[i],
+                   *missing = str_after(text, "ignoring nonexistent directory \"");
+        if (str_starts(text, "End of search list"))
+            return true;
+        if (missing && *missing)
+            strlist_add_unique(a, dirs, str_slice(a, missing, strlen(missing) - 1));
+        else if (is_listing && text[0] == ' ')
+            strlist_add_unique(a, dirs, text + 1);
+        is_listing |= str_starts(text, "#include ");
+    }
+    return false;
+}
+
+void passes_inputs(struct arena *a, const struct job *job, struct inputs *out) {
+    struct strlist dirs = {0};
+    *out = (struct inputs){0};
+    for (size_t i = 0; i < job->plan.steps.count; i++) {
+        const struct inputs *files = &job->tasks[i].pass.files;
+        for (size_t j = 0; j < files->count; j++)
+            if (!map_has(&out->known, files->items[j].path))
+                inputs_add(a, out, files->items[j].kind, str_dup(a, files->items[j].path));
+    }
+    if (!read_search_dirs(a, &job->plan, &dirs))
+        out->volatility = "its compiler does not say where it looks for headers";
+    inputs_study(a, out, &dirs);
+}

@@ -1,0 +1,168 @@
+#include "compile/plan.h"
+
+#include "base/fs.h"
+#include "base/path.h"
+#include "base/run.h"
+#include "compile/inputs.h"
+#include "compile/roots.h"
+
+#include <string.h>
+
+void plan_note_words(struct arena *a, const struct session *session, struct strbuf *recipe,
+                     const struct strlist *words) {
+    for (size_t i = 0; i < words->count; i++) {
+        const char *word = roots_hide(a, session, words->items[i]);
+        strbuf_add_bytes(a, recipe, word, strlen(word) + 1);
+    }
+}
+
+bool plan_note_tool(struct arena *a, struct plan *plan, const char *program) {
+    const char *search_path = os_env("PATH");
+    struct digest digest;
+    for (size_t i = 0; i < plan->env.count; i++)
+        if (str_starts(plan->env.items[i], "PATH="))
+            search_path = str_after(plan->env.items[i], "PATH=");
+    const char *path = strchr(program, '/') ? program : os_find_program(a, program, search_path);
+    if (!path || !inputs_hash_remembering(a, path, &digest))
+        return false;
+    strbuf_addf(a, &plan->tools, "%s\n", digest_hex(a, &digest));
+    return true;
+}
+
+/* `-###` shows the real compiler behind any wrapper, the flags that wrappers and specs add, and
+ * what `native` means here. */
+static const char *note_gnu_tools(struct arena *a, const struct session *session,
+                                  const struct command_line *line, struct plan *plan) {
+    struct os_command probe = {.env = plan->env, .output = OS_OUTPUT_MERGE};
+    const char *answer;
+    size_t programs = 0;
+    strlist_add(a, &probe.argv, line->argv.items[0]);
+    command_line_add_flags(a, line, FLAGS_OF(FLAG_CODE), &probe.argv);
+    STRLIST_ADD(a, &probe.argv, "-###", "-pipe", "-c", "-x", line->language, "/dev/null", "-o",
+                "/dev/null");
+    if (run_capture(a, &probe, &answer) || !plan_note_tool(a, plan, line->argv.items[0]))
+        return "its compiler does not say what it would run";
+    struct strlist lines = str_lines(a, answer);
+    for (size_t i = 0; i < lines.count; i++) {
+        struct strlist words = {0};
+        if (strstr(lines.items[i], " version ") && lines.items[i][0] != ' ')
+            strbuf_add(a, &plan->tools, lines.items[i]);
+        if (lines.items[i][0] != ' ' || lines.items[i][1] == '(')
+            continue;
+        if (!shell_split(a, lines.items[i], &words) || !words.count ||
+            !plan_note_tool(a, plan, words.items[0]))
+            return "its compiler runs a program that cannot be found";
+        plan_note_words(a, session, &plan->code_recipe, &words);
+        programs++;
+    }
+    return programs ? NULL : "its compiler does not say what it would run";
+}
+
+static struct strlist gnu_argv(struct arena *a, const struct session *session,
+                               const struct command_line *line, unsigned roles) {
+    struct strlist argv = {0};
+    strlist_add(a, &argv, line->argv.items[0]);
+    roots_add_flags(a, session, &argv);
+    strlist_add(a, &argv, "-fdebug-prefix-map=" SCRATCH_PLACEHOLDER "=scratch");
+    command_line_add_flags(a, line, roles, &argv);
+    return argv;
+}
+
+static void note_flags(struct arena *a, const struct session *session,
+                       const struct command_line *line, struct plan *plan) {
+    static const struct session no_roots = {0}; /* a path in a define ends up in the object */
+    struct strlist defines = {0}, paths = {0}, code = {0};
+    command_line_add_flags(a, line, FLAGS_OF(FLAG_DEFINE), &defines);
+    command_line_add_flags(a, line, FLAGS_OF(FLAG_SEARCH) | FLAGS_OF(FLAG_FORCED), &paths);
+    command_line_add_flags(a, line, FLAGS_OF(FLAG_CODE), &code);
+    STRLIST_ADD(a, &paths, line->language, line->source);
+    /* The defines of nvcc's last step act on its generated code. */
+    bool is_generated = str_starts(line->source, SCRATCH_PLACEHOLDER);
+    plan_note_words(a, &no_roots, is_generated ? &plan->code_recipe : &plan->text_recipe, &defines);
+    plan_note_words(a, session, &plan->text_recipe, &paths);
+    plan_note_words(a, session, &plan->code_recipe, &code);
+}
+
+const char *plan_add_gnu_step(struct arena *a, const struct session *session,
+                              const struct command_line *line, struct plan *plan) {
+    if (line->obstacle)
+        return line->obstacle;
+    struct step step = {line->preprocesses ? STEP_PREPROCESS : STEP_HOST,
+                        gnu_argv(a, session, line, ALL_FLAGS), .output = line->output};
+    STRLIST_ADD(a, &step.argv, line->preprocesses ? "-E" : "-c", "-x", line->language, line->source,
+                "-o", line->output);
+    *VEC_ADD(a, &plan->steps) = step;
+    note_flags(a, session, line, plan);
+    if (line->preprocesses) {
+        plan->preprocessor = plan->preprocessor.source ? plan->preprocessor : *line;
+        return NULL;
+    }
+    plan->has_debug_info |= command_line_has_debug_info(line);
+    return note_gnu_tools(a, session, line, plan);
+}
+
+static const char *language_of(const struct command_line *line) {
+    static const char *const cxx[] = {".cc", ".cp", ".cpp", ".cxx", ".c++", ".C", ".CPP", NULL};
+    const char *extension = path_extension(line->source);
+    if (line->language)
+        return str_in(line->language, ARGV("c", "c++")) ? line->language : NULL;
+    if (str_eq(extension, ".c"))
+        return strstr(path_base(line->argv.items[0]), "++") ? "c++" : "c";
+    return str_in(extension, cxx) ? "c++" : NULL;
+}
+
+static const char *plan_from_gnu(struct arena *a, const struct session *session,
+                                 const struct command_line *line, struct plan *plan) {
+    struct command_line first = *line, second = *line;
+    first.language = second.language = language_of(line);
+    if (!first.language)
+        return "its language is not C or C++";
+    first.preprocesses = true;
+    first.output = SCRATCH_PLACEHOLDER "/text.ii";
+    second.output = OBJECT_PLACEHOLDER;
+    plan_add_gnu_step(a, session, &first, plan);
+    const char *obstacle = plan_add_gnu_step(a, session, &second, plan);
+    struct strlist *argv = &plan->steps.items[1].narrowed_argv;
+    *argv = gnu_argv(a, session, line, FLAGS_OF(FLAG_CODE));
+    /* These warnings depend on comments and macros, which preprocessed text has lost. */
+    STRLIST_ADD(a, argv, "-Wno-implicit-fallthrough", "-Wno-misleading-indentation",
+                "-Wno-tautological-compare", "-c", "-x", "c++-cpp-output", first.output, "-o",
+                second.output);
+    return obstacle;
+}
+
+static void note_environment(struct arena *a, const struct session *session, struct plan *plan) {
+    static const char *const for_text[] = {
+        "CPATH=", "C_INCLUDE_PATH=", "CPLUS_INCLUDE_PATH=", "SDKROOT="};
+    static const char *const for_code[] = {"NV_NVVM_VERSION=", "NVVM", "GCC_COMPARE_DEBUG="};
+    struct strlist env = os_environment(a), text = {0}, code = {0};
+    strlist_sort(&env);
+    for (size_t i = 0; i < env.count; i++) {
+        for (size_t j = 0; j < ARRAY_LEN(for_text); j++)
+            if (str_starts(env.items[i], for_text[j]))
+                strlist_add(a, &text, env.items[i]);
+        for (size_t j = 0; j < ARRAY_LEN(for_code); j++)
+            if (str_starts(env.items[i], for_code[j]))
+                strlist_add(a, &code, env.items[i]);
+    }
+    if (plan->has_debug_info || plan->has_device_lines)
+        strlist_add(a, &code, os_cwd(a));
+    plan_note_words(a, session, &plan->text_recipe, &text);
+    plan_note_words(a, session, &plan->code_recipe, &code);
+}
+
+const char *plan_make(struct arena *a, const struct session *session,
+                      const struct command_line *line, struct plan *plan) {
+    *plan = (struct plan){.messages = ""};
+    if (line->obstacle)
+        return line->obstacle;
+    if (!line->compiles || line->preprocesses)
+        return "it makes no object";
+    if (os_env("DEPENDENCIES_OUTPUT") || os_env("SUNPRO_DEPENDENCIES"))
+        return "a variable asks for a list of headers";
+    strlist_add(a, &plan->env, NESTED_VARIABLE "=1");
+    const char *obstacle = line->family == FAMILY_NVCC ? plan_from_nvcc(a, session, line, plan)
+                                                       : plan_from_gnu(a, session, line, plan);
+    note_environment(a, session, plan);
+    return obstacle;
+}

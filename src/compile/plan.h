@@ -1,0 +1,53 @@
+/* One compile as the programs that the compiler's driver would run, and what identifies it. */
+#ifndef WARPWHEEL_COMPILE_PLAN_H
+#define WARPWHEEL_COMPILE_PLAN_H
+
+#include "base/hash.h"
+#include "compile/command_line.h"
+#include "compile/session.h"
+
+/* Set below `cc`, so that a compiler which is itself a wrapper does not wait for its own parent. */
+#define NESTED_VARIABLE "WARPWHEEL_INSIDE_CC"
+/* Stands in the steps for a folder that exists only once something must be compiled. */
+#define SCRATCH_PLACEHOLDER "/warpwheel-scratch"
+#define OBJECT_PLACEHOLDER SCRATCH_PLACEHOLDER "/object.o"
+
+enum step_kind { STEP_PREPROCESS, STEP_SPLIT, STEP_DEVICE, STEP_ASSEMBLE, STEP_PACK, STEP_HOST };
+
+struct step {
+    enum step_kind kind;
+    struct strlist argv;
+    struct strlist narrowed_argv; /* where narrowed text needs another command; else empty */
+    const char *output;           /* NULL for those that have several */
+};
+
+struct plan {
+    VEC(struct step) steps; /* in an order in which they can run */
+    struct strlist env;
+    struct command_line preprocessor; /* the first step that preprocesses */
+    const char *messages;             /* what the driver itself had to say */
+    const char *narrowing_blocker;    /* NULL if the text may be narrowed */
+    bool has_debug_info, has_device_lines;
+
+    /* With this machine's folders hidden. */
+    struct strbuf tools;       /* each program, by content */
+    struct strbuf text_recipe; /* what decides the preprocessed text, besides the files */
+    struct strbuf code_recipe; /* what decides the object, besides that text */
+};
+
+/* Gives what is not understood, as `command_line.obstacle` does, or NULL. */
+const char *plan_make(struct arena *a, const struct session *session,
+                      const struct command_line *line, struct plan *plan);
+
+/* For `plan_make` and its nvcc half. */
+const char *plan_from_nvcc(struct arena *a, const struct session *session,
+                           const struct command_line *line, struct plan *plan);
+/* Adds a run of gcc or clang, and notes its flags and its programs. */
+const char *plan_add_gnu_step(struct arena *a, const struct session *session,
+                              const struct command_line *line, struct plan *plan);
+void plan_note_words(struct arena *a, const struct session *session, struct strbuf *recipe,
+                     const struct strlist *words);
+/* Finds the program as the steps will, and notes its content. False if it is not there. */
+bool plan_note_tool(struct arena *a, struct plan *plan, const char *program);
+
+#endif

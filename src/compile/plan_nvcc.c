@@ -1,0 +1,189 @@
+/* Reads a plan from `nvcc --dryrun`. Running its steps ourselves lets each be narrowed, admitted
+ * and spread over the cores by itself, and keeps paths away from the shell that nvcc would use. */
+#include "base/fs.h"
+#include "base/path.h"
+#include "base/run.h"
+#include "compile/plan.h"
+#include "compile/roots.h"
+
+#include <string.h>
+
+#define UNKNOWN_STEP "nvcc would run a step that is new to warpwheel"
+#define SOURCE_PLACEHOLDER "/warpwheel-source"
+
+struct reading {
+    struct arena *arena;
+    const struct session *session;
+    const struct command_line *line;
+    struct plan *plan;
+    const char *source_name;
+};
+
+static const struct tool {
+    const char *name;
+    enum step_kind kind;
+} tools[] = {{"cudafe++", STEP_SPLIT},
+             {"cicc", STEP_DEVICE},
+             {"ptxas", STEP_ASSEMBLE},
+             {"fatbinary", STEP_PACK}};
+
+static const char *variable(const struct reading *reading, const char *name) {
+    const struct strlist *env = &reading->plan->env;
+    const char *prefix = str_printf(reading->arena, "%s=", name);
+    for (size_t i = env->count; i--;)
+        if (str_starts(env->items[i], prefix))
+            return str_after(env->items[i], prefix);
+    return NULL;
+}
+
+static const char *value_after(const struct strlist *words, const char *flag) {
+    for (size_t i = 0; i + 1 < words->count; i++)
+        if (str_eq(words->items[i], flag))
+            return words->items[i + 1];
+    return NULL;
+}
+
+/* nvcc hashes the source's absolute path into the names of anonymous namespaces, and writes it
+ * into the GPU code. */
+static void take_out_paths(const struct reading *reading, struct strlist *words) {
+    struct arena *a = reading->arena;
+    for (size_t i = 1; i < words->count; i++) {
+        if (str_starts(words->items[i - 1], "--orig_src_"))
+            words->items[i] = reading->source_name;
+        else if (str_starts(words->items[i], "--ident="))
+            words->items[i] = str_printf(a, "--ident=%s", reading->source_name);
+    }
+}
+
+/* A file that a flag names, such as libdevice or a control file for ptxas. */
+static void note_named_files(const struct reading *reading, const struct strlist *words) {
+    for (size_t i = 1; i < words->count; i++) {
+        const char *word = words->items[i], *value = strchr(word, '=');
+        const char *path = word[0] == '-' && value ? value + 1 : word;
+        if (!str_starts(words->items[i - 1], "--orig_src_") && !str_starts(word, "--ident=") &&
+            fs_is_file(path))
+            plan_note_tool(reading->arena, reading->plan, fs_absolute(reading->arena, path));
+    }
+}
+
+static const char *add_tool_step(const struct reading *reading, enum step_kind kind,
+                                 struct strlist *words) {
+    struct plan *plan = reading->plan;
+    take_out_paths(reading, words);
+    if (!plan_note_tool(reading->arena, plan, words->items[0]))
+        return UNKNOWN_STEP;
+    note_named_files(reading, words);
+    plan_note_words(reading->arena, reading->session, &plan->code_recipe, words);
+    *VEC_ADD(reading->arena, &plan->steps) =
+        (struct step){kind, *words, .output = value_after(words, "-o")};
+    if (kind != STEP_DEVICE)
+        return NULL;
+    plan->has_device_lines |= strlist_has(words, "-generate-line-info");
+    if (strlist_has(words, "-g")) {
+        plan->has_device_lines = true;
+        plan->narrowing_blocker = "`-G` describes every declaration to the debugger";
+    }
+    return NULL;
+}
+
+/* The code that nvcc generates includes these, and no pass of the preprocessor shows it. */
+static void note_stub_headers(const struct reading *reading, const struct command_line *line) {
+    static const char *const headers[] = {"crt/host_runtime.h", "fatbinary_section.h"};
+    for (size_t i = 0; i < line->flags.count; i++) {
+        const struct flag *flag = &line->flags.items[i];
+        const char *dir = flag->value ? flag->value : str_after(flag->word, "-I");
+        for (size_t j = 0; flag->role == FLAG_SEARCH && dir && j < ARRAY_LEN(headers); j++)
+            plan_note_tool(reading->arena, reading->plan,
+                           path_join(reading->arena, dir, headers[j]));
+    }
+}
+
+static const char *add_host_step(const struct reading *reading, struct strlist *words) {
+    struct command_line line;
+    /* nvcc escapes an apostrophe inside double quotes, where no shell would undo it. */
+    for (size_t i = 1; i < words->count; i++)
+        if (str_starts(words->items[i], "-I") || str_eq(words->items[i - 1], "-isystem"))
+            words->items[i] = str_replace(reading->arena, words->items[i], "\\'", "'");
+    command_line_read(reading->arena, FAMILY_GNU, words, &line);
+    if (line.obstacle)
+        return line.obstacle;
+    if (line.deps.is_wanted || !line.language || line.compiles == line.preprocesses ||
+        !str_starts(line.output, SCRATCH_PLACEHOLDER) ||
+        !(line.preprocesses ? str_eq(line.source, reading->line->source)
+                            : str_starts(line.source, SCRATCH_PLACEHOLDER)))
+        return UNKNOWN_STEP;
+    if (line.compiles)
+        note_stub_headers(reading, &line);
+    return plan_add_gnu_step(reading->arena, reading->session, &line, reading->plan);
+}
+
+static const char *read_command(const struct reading *reading, const char *text) {
+    struct arena *a = reading->arena;
+    struct strlist words = {0};
+    /* nvcc leaves a quote in the working folder's name as it is. */
+    const char *real = os_real_path(a, reading->line->source),
+               *flag = "--orig_src_path_name \"%s\"";
+    text = str_replace(a, text, str_replace(a, flag, "%s", real ? real : ""),
+                       str_replace(a, flag, "%s", SOURCE_PLACEHOLDER));
+    if (!shell_split(a, text, &words) || !words.count)
+        return UNKNOWN_STEP;
+    const char *cicc_dir = variable(reading, "CICC_PATH");
+    if (cicc_dir)
+        words.items[0] = str_replace(a, words.items[0], "$CICC_PATH", cicc_dir);
+    for (size_t i = 0; i < ARRAY_LEN(tools); i++)
+        if (str_eq(path_base(words.items[0]), tools[i].name))
+            return add_tool_step(reading, tools[i].kind, &words);
+    return command_family(words.items[0]) == FAMILY_GNU ? add_host_step(reading, &words)
+                                                        : UNKNOWN_STEP;
+}
+
+static const char *read_answer(const struct reading *reading, const char *answer) {
+    struct arena *a = reading->arena;
+    struct plan *plan = reading->plan;
+    struct strlist lines = str_lines(a, answer);
+    for (size_t i = 0; i < lines.count; i++) {
+        const char *text = str_after(lines.items[i], "#$ "), *obstacle = NULL;
+        if (!text)
+            plan->messages = str_printf(a, "%s%s\n", plan->messages, lines.items[i]);
+        else if (text[strspn(text, "ABCDEFGHIJKLMNOPQRSTUVWXYZ_0123456789")] == '=')
+            strlist_add(a, &plan->env, text);
+        else
+            obstacle = read_command(reading, text);
+        if (obstacle)
+            return obstacle;
+    }
+    const struct step *last = plan->steps.count ? &plan->steps.items[plan->steps.count - 1] : NULL;
+    return last && last->kind == STEP_HOST && str_eq(last->output, OBJECT_PLACEHOLDER) &&
+                   plan->preprocessor.source
+               ? NULL
+               : UNKNOWN_STEP;
+}
+
+static struct error *dry_run(const struct reading *reading, const char *seed, const char **answer) {
+    struct arena *a = reading->arena;
+    const struct command_line *line = reading->line;
+    struct os_command command = {.env = reading->plan->env, .output = OS_OUTPUT_MERGE};
+    strlist_add(a, &command.argv, line->argv.items[0]);
+    command_line_add_flags(a, line, ALL_FLAGS, &command.argv);
+    if (!strlist_has(&command.argv, "-dc") && !strlist_has(&command.argv, "--device-c"))
+        strlist_add(a, &command.argv, "-c");
+    STRLIST_ADD(a, &command.argv, line->source, "-o", OBJECT_PLACEHOLDER, "--dryrun", "--keep",
+                "--keep-dir", SCRATCH_PLACEHOLDER, seed);
+    return run_capture(a, &command, answer);
+}
+
+const char *plan_from_nvcc(struct arena *a, const struct session *session,
+                           const struct command_line *line, struct plan *plan) {
+    struct reading reading = {a, session, line, plan, roots_name(a, session, line->source)};
+    struct digest name = hash_bytes(reading.source_name, strlen(reading.source_name));
+    const char *answer, *seed = str_printf(a, "--frandom-seed=w%.15s", digest_hex(a, &name));
+    /* Without a seed, those names also vary from run to run. Older releases do not take one. */
+    if ((strstr(shell_join(a, &line->argv), "frandom-seed") || dry_run(&reading, seed, &answer)) &&
+        dry_run(&reading, NULL, &answer))
+        return "nvcc refuses it";
+    const char *obstacle = read_answer(&reading, answer),
+               *libdevice = variable(&reading, "NVVMIR_LIBRARY_DIR");
+    if (libdevice)
+        plan_note_tool(a, plan, path_join(a, libdevice, "libdevice.10.bc"));
+    return obstacle;
+}

@@ -1,0 +1,172 @@
+/* From preprocessed text to an object: the cache first, then each rung in turn. */
+#include "base/version.h"
+#include "compile/job.h"
+#include "compile/roots.h"
+#include "compile/store.h"
+
+#include <string.h>
+
+struct production {
+    struct job *job;
+    const struct inputs *inputs;
+    const char *preprocessor_messages;
+    struct product *product;
+    struct record *record;
+};
+
+/* Defines and include folders count only through the text, so one that no file uses is ignored. */
+static struct digest result_key(struct arena *a, const struct production *production) {
+    const struct job *job = production->job;
+    struct hasher hasher;
+    hasher_start(&hasher);
+    hasher_add_field(&hasher, str_printf(a, "object 1 " WARPWHEEL_VERSION " %d %d", job->rung,
+                                         job->rung != RUNG_UNTOUCHED && job->session->verify));
+    hasher_add_field(&hasher, strbuf_text(&job->plan.tools));
+    hasher_add(&hasher, job->plan.code_recipe.data, job->plan.code_recipe.size);
+    hasher_add_field(&hasher, roots_hide(a, job->session, production->preprocessor_messages));
+    for (size_t i = 0; i < job->plan.steps.count; i++)
+        hasher_add(&hasher, &job->tasks[i].pass.digest, sizeof(struct digest));
+    return hasher_finish(&hasher);
+}
+
+static bool read_entry(struct arena *a, const struct session *session, const struct digest *key,
+                       struct product *out) {
+    struct store_entry entry = {0};
+    if (session->no_cache || !store_get(a, key, &entry))
+        return false;
+    const struct store_part *object = store_entry_find(&entry, "object"),
+                            *messages = store_entry_find(&entry, "messages");
+    if (messages)
+        *out = (struct product){object ? 0 : 1, roots_reveal(a, session, messages->data),
+                                object ? object->data : NULL, object ? object->size : 0};
+    return messages != NULL;
+}
+
+bool product_load(struct arena *a, const struct session *session, const struct digest *key,
+                  struct product *out) {
+    return read_entry(a, session, key, out) && out->object;
+}
+
+/* With no object, the entry remembers that this rung does not compile. */
+static void write_entry(struct arena *a, const struct session *session, const struct digest *key,
+                        const struct product *product) {
+    struct store_entry entry = {0};
+    const char *messages = roots_hide(a, session, product->messages);
+    if (session->no_cache ||
+        (product->object && roots_occur(session, product->object, product->object_size)))
+        return;
+    store_entry_add(a, &entry, "messages", messages, strlen(messages));
+    if (product->object)
+        store_entry_add(a, &entry, "object", product->object, product->object_size);
+    store_put(key, &entry);
+}
+
+/* A definition that narrowing lost would show only when the module is loaded. */
+static bool lost_definition(const char *messages) {
+    return strstr(messages, "used but never defined") || strstr(messages, "-Wundefined-inline") ||
+           strstr(messages, "-Wdelete-incomplete");
+}
+
+static struct error *compile_rung(struct arena *a, const struct production *production,
+                                  const struct digest *key) {
+    struct job *job = production->job;
+    struct product *product = production->product;
+    bool is_narrowed = job->rung != RUNG_UNTOUCHED;
+    production->record->outcome = OUTCOME_COMPILED;
+    TRY(job_run(a, job, false, product));
+    if (is_narrowed && !product->status && lost_definition(product->messages))
+        *product = (struct product){1, product->messages};
+    if (product->status)
+        return NULL;
+    production->record->kept_percent = job->tasks[0].pass.kept_percent;
+    production->record->was_verified = is_narrowed && job->session->verify;
+    if (production->record->was_verified)
+        TRY(verify_product(a, job, product));
+    if (!production->inputs->embeds_files &&
+        !inputs_touched_since(production->inputs, job->started_ns))
+        write_entry(a, job->session, key, product);
+    return NULL;
+}
+
+/* The lock makes all who want one object wait for whoever came first. */
+static struct error *try_rung(struct arena *a, const struct production *production,
+                              struct digest *key) {
+    const struct session *session = production->job->session;
+    struct store_lock lock = {0};
+    struct error *err = NULL;
+    *key = result_key(a, production);
+    if (!session->no_cache)
+        store_lock(a, key, &lock);
+    if (!production->inputs->embeds_files && read_entry(a, session, key, production->product))
+        production->record->outcome = OUTCOME_REUSED;
+    else
+        err = compile_rung(a, production, key);
+    store_unlock(&lock);
+    return err;
+}
+
+struct error *job_move_to_rung(struct arena *a, struct job *job, enum rung rung) {
+    job->rung = rung;
+    for (size_t i = 0; i < job->plan.steps.count; i++)
+        if (job->plan.steps.items[i].kind == STEP_PREPROCESS)
+            TRY(error_copy(a, pass_redo(job, i)));
+    return NULL;
+}
+
+/* All passes must stand on one rung, as the host's code registers what the GPU's defines. */
+static struct error *settle_first_rung(struct arena *a, struct job *job, struct record *record) {
+    bool reads_torch = false, is_narrowed = true;
+    for (size_t i = 0; i < job->plan.steps.count; i++)
+        if (job->plan.steps.items[i].kind == STEP_PREPROCESS) {
+            reads_torch |= job->tasks[i].pass.reads_torch;
+            is_narrowed &= job->tasks[i].pass.rung == RUNG_TIGHT;
+        }
+    if (is_narrowed)
+        return NULL;
+    if (reads_torch && !job->session->no_narrow)
+        record->blocker =
+            job->plan.narrowing_blocker
+                ? job->plan.narrowing_blocker
+                : "its passes do not all read torch's headers in a way that warpwheel can follow";
+    return job_move_to_rung(a, job, RUNG_UNTOUCHED);
+}
+
+static const char *first_complaint(struct arena *a, const char *messages) {
+    struct strlist lines = str_lines(a, messages);
+    for (size_t i = 0; i < lines.count; i++)
+        if (strstr(lines.items[i], "error") || lost_definition(lines.items[i]))
+            return str_printf(a, "with fewer declarations, the compiler says \"%.300s\"",
+                              lines.items[i]);
+    return "with fewer declarations, the compiler fails";
+}
+
+struct error *job_produce(struct arena *a, struct job *job, struct inputs *inputs,
+                          struct product *product, struct digest *key, struct record *record) {
+    struct production production = {job, inputs, .product = product, .record = record};
+    struct digest failed_keys[RUNG_UNTOUCHED];
+    struct product failures[RUNG_UNTOUCHED];
+    size_t failure_count = 0;
+    job->rung =
+        job->session->no_narrow || job->plan.narrowing_blocker ? RUNG_UNTOUCHED : RUNG_TIGHT;
+    TRY(job_run(a, job, true, product));
+    if (product->status)
+        return NULL;
+    production.preprocessor_messages = product->messages;
+    passes_inputs(a, job, inputs);
+    TRY(settle_first_rung(a, job, record));
+    TRY(try_rung(a, &production, key));
+    while (product->status && job->rung != RUNG_UNTOUCHED) {
+        failed_keys[failure_count] = *key;
+        failures[failure_count++] = *product;
+        TRY(job_move_to_rung(a, job, job->rung + 1));
+        TRY(try_rung(a, &production, key));
+    }
+    if (product->status)
+        return NULL;
+    /* Only now is it clear that the fault was not in the source. */
+    for (size_t i = 0; i < failure_count; i++)
+        write_entry(a, job->session, &failed_keys[i], &failures[i]);
+    if (failure_count == RUNG_UNTOUCHED)
+        record->blocker = first_complaint(a, failures[failure_count - 1].messages);
+    return NULL;
+}

@@ -1,0 +1,62 @@
+#include "base/report.h"
+#include "compile/journal.h"
+
+#include <stdlib.h>
+
+enum { SLOWEST_SHOWN = 3, BLOCKERS_SHOWN = 5 };
+#define SLOW_SECONDS 2.0
+
+static int slowest_first(const void *left, const void *right) {
+    const struct record *first = left, *second = right;
+    return (first->seconds < second->seconds) - (first->seconds > second->seconds);
+}
+
+static void report_narrowing(const struct records *records) {
+    size_t narrowed = 0, verified = 0, percents = 0, blocked = 0;
+    for (size_t i = 0; i < records->count; i++) {
+        const struct record *record = &records->items[i];
+        if (record->outcome != OUTCOME_COMPILED)
+            continue;
+        narrowed += record->kept_percent != 0;
+        verified += record->was_verified;
+        percents += record->kept_percent;
+        if (record->blocker && (++blocked <= BLOCKERS_SHOWN || report_is_verbose()))
+            report_note("`%s` could not be narrowed: %s", record->source, record->blocker);
+    }
+    if (blocked > BLOCKERS_SHOWN && !report_is_verbose())
+        report_note("%zu more could not be narrowed; `-v` lists them", blocked - BLOCKERS_SHOWN);
+    if (narrowed)
+        report_status("Narrowed", "%zu source%s to %zu%% of the text that torch's headers bring",
+                      narrowed, str_plural(narrowed), percents / narrowed);
+    if (verified)
+        report_status("Verified", "%zu source%s against the untouched headers", verified,
+                      str_plural(verified));
+}
+
+static void report_slowest(struct arena *a, struct records *records) {
+    struct strlist slowest = {0};
+    qsort(records->items, records->count, sizeof *records->items, slowest_first);
+    for (size_t i = 0; i < records->count && slowest.count < SLOWEST_SHOWN; i++) {
+        const struct record *record = &records->items[i];
+        if (record->outcome == OUTCOME_COMPILED && record->seconds >= SLOW_SECONDS)
+            strlist_addf(a, &slowest, "%s (%s)", record->source,
+                         str_from_seconds(a, record->seconds));
+    }
+    if (slowest.count)
+        report_status("Slowest", "%s", strlist_join(a, &slowest, ", "));
+}
+
+void session_report_summary(struct arena *a, const struct session *session) {
+    struct records records = journal_read(a, session);
+    size_t counts[OUTCOME_FAILED + 1] = {0};
+    for (size_t i = 0; i < records.count; i++) {
+        counts[records.items[i].outcome]++;
+        report_detail("%s", record_describe(a, &records.items[i]));
+    }
+    if (!records.count || counts[OUTCOME_FRESH] == records.count)
+        return;
+    report_status("Objects", "%zu compiled, %zu reused from the cache, %zu up to date",
+                  counts[OUTCOME_COMPILED], counts[OUTCOME_REUSED], counts[OUTCOME_FRESH]);
+    report_narrowing(&records);
+    report_slowest(a, &records);
+}

@@ -1,0 +1,102 @@
+/* A command that is not fully understood is neither narrowed nor cached. It still waits for room,
+ * and in a build of ours, which runs every compile each time, it still needs judging as fresh. */
+#include "base/fs.h"
+#include "compile/admit.h"
+#include "compile/cc.h"
+#include "compile/plan.h"
+#include "compile/receipt.h"
+#include "compile/roots.h"
+
+#include <string.h>
+
+#define FIRST_GUESS (UINT64_C(3) << 30)
+
+static struct receipt receipt_for(struct arena *a, const struct strlist *argv) {
+    static const char *const prefixes[] = {"CPATH=",
+                                           "C_INCLUDE_PATH=",
+                                           "CPLUS_INCLUDE_PATH=",
+                                           "NVCC_PREPEND_FLAGS=",
+                                           "NVCC_APPEND_FLAGS=",
+                                           "NVCC_CCBIN=",
+                                           "HIP",
+                                           "ROCM_",
+                                           "ASCEND_",
+                                           "SDKROOT=",
+                                           "DEVELOPER_DIR=",
+                                           "MACOSX_"};
+    struct plan plan = {0};
+    struct strlist env = os_environment(a), words = {0};
+    strlist_sort(&env);
+    strlist_extend(a, &words, argv);
+    for (size_t i = 0; i < env.count; i++)
+        for (size_t j = 0; j < ARRAY_LEN(prefixes); j++)
+            if (str_starts(env.items[i], prefixes[j]))
+                strlist_add(a, &words, env.items[i]);
+    plan_note_tool(a, &plan, argv->items[0]);
+    plan_note_words(a, &(struct session){0}, &plan.code_recipe, &words);
+    return (struct receipt){hash_bytes(plan.tools.data, plan.tools.size),
+                            hash_bytes(plan.code_recipe.data, plan.code_recipe.size)};
+}
+
+/* What its depfile lists, and any other file that an argument names. */
+static bool read_inputs(struct arena *a, const struct command_line *line, struct inputs *inputs) {
+    const char *text = line->deps.path ? fs_try_read(a, line->deps.path) : NULL;
+    struct strlist files = depfile_parse(a, text ? text : ""), dirs = {0};
+    for (size_t i = 0; i < files.count; i++)
+        inputs_add(a, inputs, INPUT_OWN, files.items[i]);
+    for (size_t i = 1; i < line->argv.count; i++) {
+        const char *word = line->argv.items[i], *value = strchr(word, '=');
+        const char *path = value ? value + 1 : word + (word[0] == '@');
+        const char *dir = str_starts(word, "-I") && word[2] ? word + 2 : word;
+        if (fs_is_file(path) && !str_eq(path, line->output) && !str_eq(path, line->deps.path))
+            inputs_add(a, inputs, INPUT_OWN, path);
+        if (dir != word || str_eq(line->argv.items[i - 1], "-I") ||
+            str_eq(line->argv.items[i - 1], "-isystem"))
+            strlist_add_unique(a, &dirs, dir);
+    }
+    inputs_study(a, inputs, &dirs);
+    return files.count && !inputs->volatility;
+}
+
+static struct error *compile(struct arena *a, const struct session *session,
+                             const struct command_line *line, struct os_command *command,
+                             struct cc_result *result) {
+    struct receipt receipt = receipt_for(a, &command->argv);
+    struct os_result ran;
+    const char *change;
+    int64_t started_ns = os_now_ns();
+    if (session->owns_graph && !session->no_cache &&
+        receipt_is_fresh(a, session, line, &receipt, &change)) {
+        result->record.outcome = OUTCOME_FRESH;
+        return NULL;
+    }
+    strlist_add(a, &command->env, NESTED_VARIABLE "=1");
+    TRY(admit_and_run(a, session, &(struct admitted_run){line->source, "unchanged", FIRST_GUESS},
+                      command, &ran));
+    *result = (struct cc_result){ran.status, ran.out, ran.err, result->record};
+    result->record.seconds = ran.cpu_seconds;
+    if (ran.status)
+        return NULL;
+    admit_remember_seconds(a, session, line->source, ran.cpu_seconds);
+    if (session->owns_graph && read_inputs(a, line, &receipt.inputs) &&
+        !inputs_touched_since(&receipt.inputs, started_ns) &&
+        !hash_file(a, line->output, &receipt.object))
+        receipt_keep_for_output(a, session, line, &receipt);
+    return NULL;
+}
+
+struct error *cc_run_unchanged(struct arena *a, const struct session *session,
+                               const struct command_line *line, const char *obstacle,
+                               struct cc_result *result) {
+    struct os_command command = {0};
+    if (!line->compiles || !line->source || strlist_has(&line->argv, "-"))
+        return os_become(a, &line->argv);
+    strlist_add(a, &command.argv, line->argv.items[0]);
+    /* In a build of ours, it falls to `cc` to keep paths out of the object. */
+    if (session->owns_graph && (line->family == FAMILY_GNU || line->family == FAMILY_HIPCC))
+        roots_add_flags(a, session, &command.argv);
+    strlist_add_array(a, &command.argv, line->argv.items + 1);
+    result->record.outcome = OUTCOME_COMPILED;
+    result->record.why = str_printf(a, "its command cannot be cached: %s", obstacle);
+    return compile(a, session, line, &command, result);
+}
