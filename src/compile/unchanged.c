@@ -85,12 +85,20 @@ static struct error *compile(struct arena *a, const struct session *session,
     return NULL;
 }
 
+static struct error *hand_over(struct arena *a, const struct strlist *argv) {
+    struct strlist command = {0};
+    const char *program = fs_which(a, argv->items[0]);
+    strlist_add(a, &command, program ? program : argv->items[0]);
+    strlist_add_array(a, &command, argv->items + 1);
+    return os_become(a, &command);
+}
+
 struct error *cc_run_unchanged(struct arena *a, const struct session *session,
                                const struct command_line *line, const char *obstacle,
                                struct cc_result *result) {
     struct os_command command = {0};
     if (!line->compiles || !line->source || strlist_has(&line->argv, "-"))
-        return os_become(a, &line->argv);
+        return hand_over(a, &line->argv);
     strlist_add(a, &command.argv, line->argv.items[0]);
     /* In a build of ours, it falls to `cc` to keep paths out of the object. */
     if (session->owns_graph && (line->family == FAMILY_GNU || line->family == FAMILY_HIPCC))
