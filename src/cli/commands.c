@@ -18,6 +18,7 @@
     /* toolkits and other build systems */ \
     ROW(toolkit) \
     ROW(flags) \
+    ROW(cargo) \
     /* the compile engine */ \
     ROW(cc) \
     ROW(cache) \

@@ -12,7 +12,10 @@ LIBRARIES = {
     # As in the real one, nothing refers to it: loading it is what makes it work.
     "torch_cuda": """
         #include <stdio.h>
-        __attribute__((constructor)) static void announce(void) { puts("torch_cuda is loaded"); }
+        __attribute__((constructor)) static void announce(void) {
+            puts("torch_cuda is loaded");
+            fflush(stdout);
+        }
     """,
 }
 

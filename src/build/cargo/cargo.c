@@ -90,6 +90,13 @@ static struct error *check_abi(struct arena *a, const struct crate *crate) {
         "leave that flag out: warpwheel passes the library's own");
 }
 
+static void watch_matches(struct arena *a, struct crate *crate, const char *dir,
+                          const char *pattern) {
+    struct strlist names = fs_glob(a, dir, pattern);
+    for (size_t i = 0; i < names.count; i++)
+        strlist_add(a, &crate->files, path_join(a, dir, names.items[i]));
+}
+
 static struct error *find_torch(struct arena *a, struct crate *crate) {
     struct cell *cell = &crate->cell;
     struct libtorch_search search = {.version = crate->torch_version,
@@ -101,10 +108,11 @@ static struct error *find_torch(struct arena *a, struct crate *crate) {
     TRY(libtorch_choose(&cell->sdk, &search));
     TRY(sdk_torch(&cell->sdk, &cell->torch));
     strlist_add_array(a, &crate->variables, libtorch_variables);
-    static const char *const witnesses[] = {"build-version", "version.py"};
-    for (size_t i = 0; i < ARRAY_LEN(witnesses); i++)
-        strlist_add(a, &crate->files, path_join(a, cell->torch->root, witnesses[i]));
-    strlist_add(a, &crate->files, cell->torch->library_dir);
+    watch_matches(a, crate, cell->torch->root, "build-version");
+    watch_matches(a, crate, cell->torch->root, "version.py");
+    /* Not the folder, which may be a whole system's. */
+    watch_matches(a, crate, cell->torch->library_dir, "libc10*");
+    watch_matches(a, crate, cell->torch->library_dir, "libtorch*");
     return NULL;
 }
 

@@ -6,8 +6,7 @@
 #include "base/path.h"
 #include "base/report.h"
 #include "base/run.h"
-
-#include <string.h>
+#include "compile/depfile.h"
 
 struct queue {
     struct arena *arena; /* used only inside the monitor */
@@ -62,32 +61,12 @@ static struct error *begin_session(struct arena *a, struct crate *crate) {
     return session_begin(a, &cell->session, path_join(a, cell->dir, "session"), &cell->env);
 }
 
-/* The words of a make rule. The target keeps its colon, and so names no file. */
-static struct strlist rule_words(struct arena *a, const char *text) {
-    struct strlist words = {0};
-    struct strbuf word = {0};
-    for (;; text++) {
-        bool escaped = (*text == '\\' && (text[1] == ' ' || text[1] == '#')) ||
-                       (*text == '$' && text[1] == '$');
-        if (escaped || !strchr(" \t\r\n", *text)) {
-            text += escaped;
-            strbuf_add_char(a, &word, *text);
-            continue;
-        }
-        if (word.size)
-            strlist_add(a, &words, word.data);
-        word = (struct strbuf){0};
-        if (!*text)
-            return words;
-    }
-}
-
 /* A file that the build itself writes is newer than the script's start, and would make Cargo run
  * the script every time. */
 static struct error *watch_inputs(struct arena *a, struct crate *crate, const char *object) {
     char *rule;
     TRY(fs_read(a, str_printf(a, "%s.d", object), &rule, NULL));
-    struct strlist inputs = rule_words(a, rule);
+    struct strlist inputs = depfile_parse(a, rule);
     const char *cache = fs_absolute(a, dirs_cache(a));
     for (size_t i = 0; i < inputs.count; i++) {
         const char *path = path_join(a, crate->project.dir, inputs.items[i]);
