@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import json
 import os
+import re
 import shutil
 import subprocess
 import sys
@@ -27,6 +28,7 @@ KNOWN_VARIABLES = {
     *"TORCH_CUDA_ARCH_LIST CUDAARCHS PYTORCH_ROCM_ARCH NVCC_THREADS".split(),
     "CMAKE_BUILD_PARALLEL_LEVEL",
 }
+VARIABLE_IN_TEXT = re.compile(r"(?:getenv|environ\.get)\(\s*['\"](\w+)['\"]")
 UNTRIED_BRANCHES = {
     "ROCm": ("version.hip", "ROCM_HOME", "HIP_HOME"),
     "Windows": ("win32", "'nt'", '"nt"', "Windows"),
@@ -103,6 +105,7 @@ def translate(main: Recording, without_cuda: Recording | None) -> tuple[str, lis
     tables = project_table(main, settings, notes)
     builds = extension_tables(main, without_cuda, settings, notes)
     variables = {*main.variables, *(without_cuda.variables if without_cuda else ())}
+    variables.update(VARIABLE_IN_TEXT.findall(main.script()))  # commands' code never ran
     options = options_table(variables, "backends" in settings, notes)
     describe_limits(main, notes)
     text = render(

@@ -89,6 +89,7 @@ def cmake_step(recording: Recording, notes: list[str]) -> Table:
     step: Table = {"source": source}
     if re.search(r"\bCUDA(Toolkit)?\b", lists.read_text(encoding="utf-8", errors="replace")):
         step["uses"] = ["cuda"]
+        notes.append('whether CMake can do without CUDA; if so, set `backends = ["cuda", "none"]`')
     folder = arguments.get("cmake_install_dir") or "/".join(
         empty[0].split(".")[:-1] if empty else []
     )

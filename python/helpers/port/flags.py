@@ -25,6 +25,7 @@ TAKES_A_WORD = re.compile(
 IMPLICIT = re.compile(
     r"-O3|-fPIC|-DNDEBUG|-Xcompiler[ =]'?-fPIC'?|(-t|--threads)[ =]?\d+"
     r"|-D(_GLIBCXX_USE_CXX11_ABI|TORCH_EXTENSION_NAME|Py_LIMITED_API)=.*"
+    rf"|-Wl,-rpath[,=]{STAND_IN}.*"
 )
 ARCHITECTURE = re.compile(r"(-gencode|--generate-code|-arch|--gpu-architecture)[ =](.*)")
 TORCH_LIBRARIES = {"c10", "c10_cuda", "torch", "torch_cpu", "torch_cuda", "torch_python"}
