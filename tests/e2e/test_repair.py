@@ -303,6 +303,43 @@ def test_a_patchelf_that_does_not_do_its_job_is_caught(warpwheel, outside, tmp_p
     assert not list(tmp_path.glob("wheelhouse/*"))
 
 
+def test_build_bundles_tags_and_checks(warpwheel, project, venv, outside):
+    link(outside / "libx.so", ANSWER)
+    table = f"""
+        [build-system]
+        requires = ["warpwheel"]
+        build-backend = "warpwheel"
+        [project]
+        name = "demo"
+        version = "1.0"
+        [[tool.warpwheel.extension]]
+        name = "demo.ext"
+        sources = ["ext.c"]
+        libraries = ["x"]
+        library-dirs = ["{outside}"]
+    """
+    module = """
+        #include <Python.h>
+        int answer(void);
+        static PyModuleDef definition = {PyModuleDef_HEAD_INIT, "ext"};
+        PyMODINIT_FUNC PyInit_ext(void) {
+            PyObject *module = PyModule_Create(&definition);
+            PyModule_AddIntConstant(module, "answer", answer());
+            return module;
+        }
+    """
+    folder = project({"pyproject.toml": table, "ext.c": module, "demo/__init__.py": ""})
+    result = warpwheel("build", folder, "--python", sys.executable, "-o", folder / "dist")
+    (wheel,) = (folder / "dist").iterdir()
+    assert "manylinux" in wheel.name
+    assert "Linux, glibc 2." in result.stderr
+    assert bundled(read_wheel(wheel)) == ["demo.libs/libx-HASH.so"]
+    shutil.rmtree(outside)
+    environment = venv()
+    environment.install(wheel)
+    assert environment.run("from demo import ext; print(ext.answer)") == "42"
+
+
 def nvcc(*arguments, cwd):
     home = os.environ.get("CUDA_HOME")
     program = f"{home}/bin/nvcc" if home else shutil.which("nvcc") or "/usr/local/cuda/bin/nvcc"
