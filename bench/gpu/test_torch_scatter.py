@@ -11,11 +11,10 @@ REDUCTIONS = ["sum", "mean", "min", "max"]
 
 def values(dtype, *shape):
     torch.manual_seed(0)
-    return (
-        torch.randn(shape, dtype=dtype)
-        if dtype.is_floating_point
-        else (torch.randint(-100, 100, shape, dtype=dtype))
-    )
+    if dtype.is_floating_point:
+        return torch.randn(shape, dtype=dtype)
+    # Not negative: torch-scatter rounds an integer mean down on the GPU, and to zero on the CPU.
+    return torch.randint(200, shape, dtype=dtype)
 
 
 def sorted_index():
