@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import argparse
+import atexit
 import functools
 import importlib
 import os
@@ -33,6 +34,14 @@ def load_backend(name: str, backend_path: list[str]) -> Any:
     return functools.reduce(getattr, filter(None, attributes.split(".")), backend)
 
 
+def exit_at_once() -> None:
+    """Taking torch's modules apart would cost half a second."""
+    atexit._run_exitfuncs()
+    sys.stdout.flush()
+    sys.stderr.flush()
+    os._exit(0)
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("backend")
@@ -60,3 +69,4 @@ def main() -> None:
 
 if __name__ == "__main__":
     main()
+    exit_at_once()

@@ -115,6 +115,7 @@ def build_in_child(command: Any, extension: Any) -> int:
     status = 1
     try:
         command.build_temp = os.path.join(command.build_temp, extension.name)
+        os.environ["WARPWHEEL_EXTENSION_DIR"] = os.path.realpath(command.build_temp)
         with command._filter_build_errors(extension):
             command.build_extension(extension)
         status = 0

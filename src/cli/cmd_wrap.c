@@ -3,6 +3,8 @@
 #include "cli/command.h"
 
 static struct error *run_wrap(struct arena *a, struct invocation *call) {
+    if (str_eq(os_cwd(a), os_env(EXTENSION_DIR_VARIABLE)))
+        TRY(os_set_cwd(a, ".."));
     struct strlist command =
         wrap_command(a, call->options, os_own_path(a), os_cwd(a), &call->operands);
     os_set_env(WRAPPED_VARIABLE, "1");

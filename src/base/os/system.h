@@ -16,6 +16,7 @@ void os_set_env(const char *name, const char *value);
 struct strlist os_environment(struct arena *a); /* `NAME=VALUE` */
 
 char *os_cwd(struct arena *a);
+struct error *os_set_cwd(struct arena *a, const char *path); /* not while threads run */
 char *os_own_path(struct arena *a);
 const char *os_temp_dir(void);
 char *os_user_cache_dir(struct arena *a);

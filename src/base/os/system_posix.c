@@ -47,6 +47,10 @@ struct strlist os_environment(struct arena *a) {
     return entries;
 }
 
+struct error *os_set_cwd(struct arena *a, const char *path) {
+    return chdir(path) == 0 ? NULL : posix_error(a, "enter", path);
+}
+
 char *os_cwd(struct arena *a) {
     char path[PATH_MAX];
     return str_dup(a, getcwd(path, sizeof path) ? path : ".");

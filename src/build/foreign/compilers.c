@@ -77,6 +77,24 @@ static struct error *wrap_host_compilers(struct arena *a, struct foreign_job *jo
     return NULL;
 }
 
+/* Meson puts an installed sccache before nvcc unasked, as do many CMake projects. It would split
+ * the compile into calls that `cc` cannot cache, so it is left only the compilers that are not
+ * ours. */
+static struct error *bypass_sccache(struct arena *a, struct foreign_job *job) {
+    const char *real = os_find_program(a, "sccache", path_dir(a, job->cell->python->executable));
+    if (!real && !(real = fs_which(a, "sccache")))
+        return NULL;
+    const char *dir = path_join(a, job->work_dir, "launchers"),
+               *path = path_join(a, dir, "sccache");
+    strlist_add(a, &job->program_dirs, dir);
+    TRY(fs_write_text(a, path,
+                      str_printf(a,
+                                 "#!/bin/sh\ncase $1 in nvcc | %s/*) exec \"$@\" ;; esac\n"
+                                 "exec %s \"$@\"\n",
+                                 shell_quote(a, job->work_dir), shell_quote(a, real))));
+    return os_make_executable(a, path);
+}
+
 static bool is_within_any(const char *dir, const struct strlist *parents) {
     for (size_t i = 0; i < parents->count; i++)
         if (path_below(dir, parents->items[i]))
@@ -169,6 +187,7 @@ struct error *foreign_set_compilers(struct arena *a, struct foreign_job *job) {
     unsigned started = cell->jobs == 1 ? 1 : cell->jobs + 2;
     strlist_addf(a, &job->env, "MAX_JOBS=%u", started);
     strlist_addf(a, &job->env, "CMAKE_BUILD_PARALLEL_LEVEL=%u", started);
+    TRY(bypass_sccache(a, job));
     if (cell->torch)
         strlist_add_unique(a, &cell->library_dirs, cell->torch->library_dir);
     if (cell->sdk.enabled[BACKEND_ROCM])

@@ -28,6 +28,7 @@ static const char *const single_arch_options[] = {"-ptx",
                                                   NULL};
 static const char *const arch_options[] = {"-arch",    "--gpu-architecture", "-code", "--gpu-code",
                                            "-gencode", "--generate-code",    NULL};
+static const char *const preprocess_options[] = {"-E", "-M", "-MM", NULL};
 static const char *const host_options[] = {"-ccbin", "--compiler-bindir", NULL};
 static const char *const output_options[] = {"-o", "--output-file", NULL};
 
@@ -110,7 +111,7 @@ struct strlist wrap_command(struct arena *a, const struct wrap_settings *setting
         complete_nvcc(a, settings, probe, &command);
     for (size_t i = 0; compiles && i < settings->include_dirs.count; i++)
         STRLIST_ADD(a, &command, "-isystem", settings->include_dirs.items[i]);
-    if (probe || !compiles)
+    if (probe || !compiles || has_option(words, preprocess_options))
         return command;
     struct strlist launched = {0};
     STRLIST_ADD(a, &launched, program, "cc", "--");

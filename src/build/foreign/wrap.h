@@ -9,6 +9,11 @@
  * its arguments, and that compile must not pass through `cc` a second time. */
 #define WRAPPED_VARIABLE "WARPWHEEL_WRAPPED"
 
+/* The temporary folder that parallel_setuptools.py gave one extension. torch starts its compiles
+ * there, with absolute paths. They run in the folder above, as they would in a serial build, so
+ * that a relative `-I` means the same and extensions can share objects that record the folder. */
+#define EXTENSION_DIR_VARIABLE "WARPWHEEL_EXTENSION_DIR"
+
 struct wrap_settings {
     /* Pairs: a path of ours, and the real one that `cc` and the compiler get instead. */
     struct strlist stand_ins, originals;
