@@ -1,0 +1,110 @@
+"""The governor, watched from outside while real compilers run."""
+
+import os
+import signal
+import subprocess
+import sys
+import time
+from pathlib import Path
+
+import pytest
+from support import only_wheel, wheel_names
+
+# More than a compiler holds when it is only asked about itself.
+WORKING = 30 << 20
+# The C++ front ends and the assembler. The drivers that start them hold next to nothing.
+COMPILERS = ("cc1plus", "cicc", "cudafe++", "ptxas", "as")
+
+SETUP_PY = """
+    from setuptools import Extension, setup
+    setup(name="hungry", version="1.0", ext_modules=[
+        Extension(name, [name + ".cpp"], extra_compile_args=["-g0", "-O0"]) for name in "abc"])
+"""
+
+
+def hungry_source(name):
+    """gcc needs about 100 MiB for it: each term is a node of the syntax tree."""
+    macros = "".join(f"#define M{level + 1} M{level} M{level}\n" for level in range(18))
+    function = f"template <int x> void {name}() {{ int v[] = {{M18}}; }}\n"
+    return f"#define M0 x,\n{macros}{function}"
+
+
+def compilers_below(process):
+    """{process id: resident bytes} of the compilers that descend from a process."""
+    found = {}
+    try:
+        if Path(f"/proc/{process}/comm").read_text().strip() in COMPILERS:
+            pages = int(Path(f"/proc/{process}/statm").read_text().split()[1])
+            found[process] = pages * os.sysconf("SC_PAGE_SIZE")
+        for children in Path(f"/proc/{process}/task").glob("*/children"):
+            for child in children.read_text().split():
+                found.update(compilers_below(int(child)))
+    except (FileNotFoundError, ProcessLookupError):
+        pass
+    return found
+
+
+@pytest.fixture
+def watched_build(warpwheel, project, tmp_path):
+    """Yields the compilers that run, again and again until the build has succeeded."""
+    folder = project({"setup.py": SETUP_PY, **{f"{n}.cpp": hungry_source(n) for n in "abc"}})
+
+    def watch(*arguments):
+        command = [warpwheel.path, "build", folder, "--python", sys.executable, "--no-cache"]
+        log = tmp_path / "log"
+        # A queue of its own keeps other builds on this machine out of the picture.
+        env = {**os.environ, "TMPDIR": str(tmp_path)}
+        with (
+            log.open("w") as output,
+            subprocess.Popen(
+                [*command, *arguments], stdout=output, stderr=output, env=env
+            ) as build,
+        ):
+            while build.poll() is None:
+                yield compilers_below(build.pid)
+                time.sleep(0.01)
+        assert build.returncode == 0, log.read_text()
+        assert sum(name.endswith(".so") for name in wheel_names(only_wheel(folder / "dist"))) == 3
+
+    return watch
+
+
+def test_a_budget_too_small_for_two_compiles_is_kept(watched_build, warpwheel):
+    free = list(watched_build("-j", "3", "--memory", "16G"))
+    one_compile = max(size for sample in free for size in sample.values())
+    budget = one_compile * 5 // 4
+    assert max(sum(sample.values()) for sample in free) > budget
+
+    def peak():
+        samples = watched_build("-j", "3", "--memory", str(budget))
+        return max(sum(sample.values()) for sample in samples)
+
+    assert one_compile // 2 < peak() <= budget, "with each file's peak remembered"
+    warpwheel("cache", "clear")
+    assert one_compile // 2 < peak() <= budget, "with nothing known of the files"
+
+
+def command_line(process):
+    try:
+        return Path(f"/proc/{process}/cmdline").read_text()
+    except (FileNotFoundError, ProcessLookupError):
+        return ""
+
+
+def test_a_killed_compile_runs_again_alone(watched_build):
+    victim, retry, company_of_retry = None, None, []
+    for sample in watched_build("-j", "3", "--memory", "16G"):
+        for process, size in sample.items():
+            if "a.cpp" not in command_line(process) or process == victim:
+                continue
+            if victim:
+                retry = retry or process
+            elif size > WORKING and len(sample) > 1:
+                victim = process
+                os.kill(victim, signal.SIGKILL)
+        if retry in sample:
+            company_of_retry.append(
+                sum(sample[other] > WORKING for other in sample if other != retry)
+            )
+    assert company_of_retry
+    assert max(company_of_retry) == 0
