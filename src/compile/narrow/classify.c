@@ -10,6 +10,29 @@ static bool is_type_name(const struct subject *subject, uint32_t at) {
     return traits_at(subject->outline, at) & (NAME_CLASS | NAME_ALIAS);
 }
 
+/* Neither a pointer to such a type counts, nor a variable that is spelled like one. */
+static bool mentions_active(const struct subject *subject, uint32_t at, uint32_t end) {
+    for (; at < end; at++) {
+        uint32_t before = word_of(subject, at - 1);
+        if (traits_at(subject->outline, at) & NAME_ACTIVE && at != subject->shape->name.last &&
+            word_of(subject, at + 1) != '*' && before != '*' && before != WORD_BUILTIN_TYPE &&
+            !word_is_name(before))
+            return true;
+    }
+    return false;
+}
+
+static void mark_class_active(const struct subject *subject) {
+    if (subject->decl->is_member)
+        subject->outline->names[subject->class_name].traits |= NAME_ACTIVE;
+}
+
+/* For a member that runs at start-up, whether or not anything names its class. */
+static void anchor_classes(struct decl *decl) {
+    for (; decl->is_member && !decl->is_templated; decl = decl->outer)
+        decl->outer->kind = DECL_FIXED;
+}
+
 static void add_name(const struct subject *subject, uint32_t word, unsigned traits) {
     struct name *name = &subject->outline->names[word];
     struct scope_set home = scope_set_of(subject->decl->scope);
@@ -19,6 +42,9 @@ static void add_name(const struct subject *subject, uint32_t word, unsigned trai
     name->traits |= traits;
     if (!(traits & (NAME_CLASS | NAME_ALIAS)))
         return;
+    if (traits == NAME_ALIAS && !subject->decl->is_templated &&
+        mentions_active(subject, subject->decl->first, subject->decl->end))
+        name->traits |= NAME_ACTIVE;
     if (subject->decl->is_member) {
         name->traits |= NAME_MEMBER_TYPE;
         outline_add_member(subject->arena, subject->outline, subject->class_name, word)->is_class |=
@@ -42,11 +68,18 @@ static bool follow_qualifiers(const struct subject *subject, const struct qualif
         uint32_t word = word_of(subject, at);
         if (!word_is_name(word))
             continue;
-        uint32_t scope = scopes_qualify(&outline->scopes, &among, word, &among);
+        /* Of several namespaces called `detail`, the one right here hides the others. */
+        struct scope_set here = scope_set_of(decl->scope);
+        uint32_t scope = scopes_qualify(&outline->scopes, &here, word, &here);
+        if (scope == GLOBAL_SCOPE)
+            scope = scopes_qualify(&outline->scopes, &among, word, &among);
+        else
+            among = here;
         if (scope == GLOBAL_SCOPE) {
             decl->owner = word_of(subject, name->qualifier);
-            return scope_sets_meet(outline->names[word].class_scopes,
-                                   &outline->scopes.items[decl->scope].exports);
+            decl->is_misplaced = !scope_sets_meet(outline->names[word].class_scopes,
+                                                  &outline->scopes.items[decl->scope].exports);
+            return !decl->is_misplaced;
         }
         decl->scope = scope;
     }
@@ -64,6 +97,16 @@ static void add_enumerators(const struct subject *subject) {
             add_name(subject, items[at].word, 0);
 }
 
+static bool derives_from_parameter(const struct subject *subject) {
+    const struct shape *shape = subject->shape;
+    for (uint32_t at = shape->type.end; at < shape->type_body;
+         at = syntax_skip(subject->outline, at))
+        if (word_is_name(word_of(subject, at)) && word_of(subject, at + 1) != WORD_SCOPE &&
+            syntax_has(subject->outline, shape->header, shape->header_end, word_of(subject, at)))
+            return true;
+    return false;
+}
+
 static enum decl_kind classify_type(const struct subject *subject) {
     const struct shape *shape = subject->shape;
     struct decl *decl = subject->decl;
@@ -73,7 +116,11 @@ static enum decl_kind classify_type(const struct subject *subject) {
     decl->was_declared = !decl->is_enum && scope_set_has(name->class_scopes, decl->scope);
     decl->is_signature_only = !shape->type_body && !shape->type.arguments;
     decl->has_bases = syntax_has(subject->outline, shape->type.end, shape->type_body, ':');
+    decl->is_mixin = derives_from_parameter(subject);
     add_name(subject, word_of(subject, shape->type.last), NAME_CLASS);
+    if (decl->names.count && decl->has_bases && !decl->is_enum &&
+        mentions_active(subject, shape->type.end, shape->type_body))
+        name->traits |= NAME_ACTIVE;
     prerequisites_from_arguments(subject, shape->type.arguments);
     if (shape->is_instantiation && !shape->has[WORD_EXTERN]) {
         name->traits |= NAME_INSTANTIATED;
@@ -125,7 +172,7 @@ static void note_constructor(const struct subject *subject) {
     bool takes_one = end > first && (!second_end || syntax_has(outline, end, second_end, '=') ||
                                      syntax_has(outline, end, second_end, WORD_ELLIPSIS));
     syntax_read_type(outline, first, &type);
-    outline->names[subject->class_name].traits |= NAME_CONSTRUCTED;
+    mark_class_active(subject);
     /* A call in braces is noticed where it is made. */
     if (takes_one && !is_always_explicit(subject) &&
         word_of(subject, type.last) != subject->class_name &&
@@ -138,7 +185,7 @@ static bool is_constructed_variable(const struct subject *subject) {
     const struct shape *shape = subject->shape;
     struct qualified_name type;
     if (shape->has_function_body || shape->initializer || subject->decl->is_member ||
-        shape->header || shape->has[WORD_EXTERN] || shape->is_instantiation ||
+        shape->is_template || shape->has[WORD_EXTERN] || shape->is_instantiation ||
         !word_is_name(word_of(subject, shape->name.last)))
         return false;
     uint32_t start = syntax_skip_attributes(subject->outline, shape->parameters + 1);
@@ -147,7 +194,10 @@ static bool is_constructed_variable(const struct subject *subject) {
     if (!type.last)
         return first != ')' && first != WORD_ELLIPSIS && (first < WORD_CLASS || first >= WORD_CAST);
     uint32_t next = word_of(subject, type.end), inner = word_of(subject, type.end + 1);
-    return !is_type_name(subject, type.last) || next == '{' ||
+    /* A value may be spelled like some class; a static function is seldom only declared. */
+    bool may_be_value = shape->has[WORD_STATIC] && !shape->has[WORD_INLINE] &&
+                        traits_at(subject->outline, shape->type.last) & NAME_ACTIVE;
+    return !is_type_name(subject, type.last) || may_be_value || next == '{' || next == '.' ||
            (next == '(' && inner != '*' && inner != '&');
 }
 
@@ -164,6 +214,8 @@ static bool is_emitted_anyway(const struct subject *subject) {
 
 static enum decl_kind classify_operator(const struct subject *subject) {
     struct decl *decl = subject->decl;
+    if (word_of(subject, subject->shape->name.last) == '~')
+        mark_class_active(subject);
     if (decl->is_member)
         return DECL_FIXED;
     if (decl->owner)
@@ -189,6 +241,7 @@ static void describe_function(const struct subject *subject) {
     decl->is_virtual =
         shape->has[WORD_VIRTUAL] || (decl->is_member && decl->outer->has_bases && !shape->header &&
                                      traits_at(outline, decl->name_at) & NAME_VIRTUAL);
+    decl->has_later_base = decl->is_member && decl->outer->is_mixin && !shape->header;
     decl->is_signature_only = !shape->has_function_body &&
                               !syntax_has(outline, shape->parameters,
                                           syntax_after_group(outline, shape->parameters), '=');
@@ -198,7 +251,8 @@ static enum decl_kind classify_function(const struct subject *subject) {
     const struct shape *shape = subject->shape;
     struct decl *decl = subject->decl;
     uint32_t name = word_of(subject, shape->name.last);
-    if (is_emitted_anyway(subject))
+    /* In `int f(), x = g();` the rest is data. */
+    if (is_emitted_anyway(subject) || (shape->other_names.count && shape->initializer))
         return DECL_FIXED;
     if (!word_is_name(name))
         return classify_operator(subject);
@@ -223,16 +277,31 @@ static enum decl_kind classify_function(const struct subject *subject) {
     return DECL_FUNCTION;
 }
 
+/* `++count` and `registry << "x"`, but not a variable that is only listed in a table. */
+static bool may_change_variable(const struct subject *subject, uint32_t at) {
+    uint32_t before = word_of(subject, at - 1), next = word_of(subject, at + 1);
+    bool is_listed = (before == '{' || before == ',' || before == '&' || before == '(' ||
+                      before == ')' || before == WORD_SCOPE) &&
+                     (next == ',' || word_ends_everything(next));
+    return traits_at(subject->outline, at) & NAME_MUTABLE && !is_listed;
+}
+
 static bool initializer_runs_code(const struct subject *subject) {
     for (uint32_t at = subject->shape->initializer; at < subject->shape->end; at++) {
         uint32_t word = word_of(subject, at);
         if (word == WORD_CAST || word == WORD_SIZEOF)
             at = syntax_skip(subject->outline, at);
-        else if (word == WORD_OTHER_KEYWORD || (word_of(subject, at + 1) == '(' &&
-                                                (word_is_name(word) || word == '>' || word == '}')))
+        else if (word == WORD_OTHER_KEYWORD || may_change_variable(subject, at) ||
+                 (word_of(subject, at + 1) == '(' &&
+                  (word_is_name(word) || word == '>' || word == '}')))
             return true;
     }
     return false;
+}
+
+static bool takes_code(const struct subject *subject) {
+    return mentions_active(subject, subject->decl->first, subject->decl->end) ||
+           (subject->shape->initializer && initializer_runs_code(subject));
 }
 
 /* A table or a constant that only this file can name, and that takes no code to set up. */
@@ -242,19 +311,29 @@ static bool is_plain_constant(const struct subject *subject) {
         shape->has[WORD_STATIC] ||
         (shape->has[WORD_CONST] && !shape->has[WORD_EXTERN] && !shape->has[WORD_INLINE] &&
          !syntax_has(subject->outline, subject->decl->first, shape->name.first, '*'));
-    return is_internal && shape->initializer &&
-           !(traits_at(subject->outline, shape->type.last) & NAME_CONSTRUCTED) &&
-           !initializer_runs_code(subject);
+    return is_internal && shape->initializer && !takes_code(subject);
+}
+
+static enum decl_kind classify_data_member(const struct subject *subject) {
+    const struct shape *shape = subject->shape;
+    if (shape->has[WORD_STATIC] && shape->has[WORD_CONSTEXPR])
+        return DECL_NAMED;
+    if (!shape->has[WORD_STATIC] && takes_code(subject))
+        mark_class_active(subject);
+    if (shape->has[WORD_INLINE] && takes_code(subject))
+        anchor_classes(subject->decl);
+    return DECL_FIXED;
 }
 
 static enum decl_kind classify_variable(const struct subject *subject) {
     const struct shape *shape = subject->shape;
     struct decl *decl = subject->decl;
     decl->is_variable = !shape->is_template && !decl->is_member;
-    add_name(subject, word_of(subject, shape->name.last), 0);
+    bool is_mutable = decl->is_variable && !shape->has[WORD_CONST] && !shape->has[WORD_CONSTEXPR];
+    add_name(subject, word_of(subject, shape->name.last), is_mutable ? NAME_MUTABLE : 0);
     prerequisites_from_arguments(subject, shape->name.arguments);
     if (decl->is_member)
-        return shape->has[WORD_STATIC] && shape->has[WORD_CONSTEXPR] ? DECL_NAMED : DECL_FIXED;
+        return classify_data_member(subject);
     if (shape->is_template)
         return DECL_NAMED;
     if (shape->is_on_device || is_emitted_anyway(subject))
@@ -288,6 +367,11 @@ static enum decl_kind classify_friend(const struct subject *subject) {
 
 static enum decl_kind classify(const struct subject *subject) {
     const struct shape *shape = subject->shape;
+    if (shape->is_anchored) {
+        anchor_classes(subject->decl);
+        follow_qualifiers(subject, &shape->name);
+    }
+    subject->decl->is_misplaced |= shape->is_unclear;
     if (shape->is_unclear || shape->is_anchored || shape->has[WORD_ASM] ||
         (shape->has[WORD_USING] && shape->has[WORD_ENUM]))
         return DECL_FIXED;
@@ -314,6 +398,7 @@ void classify_declaration(const struct subject *subject) {
     struct decl *decl = subject->decl;
     decl->is_static = shape->has[WORD_STATIC];
     decl->is_kernel = shape->is_kernel;
+    decl->is_templated = shape->is_template || (decl->is_member && decl->outer->is_templated);
     decl->member_initializers = shape->member_initializers;
     decl->kind = classify(subject);
     for (size_t i = 0; i < shape->other_names.count; i++)

@@ -36,7 +36,14 @@ static bool binds_to_next(const char *pragma) {
                                         "GCC unroll",
                                         "GCC ivdep",
                                         "clang loop"};
+    static const char *const standing_alone[] = {"omp threadprivate",  "omp declare reduction",
+                                                 "omp declare target", "omp declare mapper",
+                                                 "omp begin",          "omp end",
+                                                 "omp requires"};
     const char *rest = str_after(pragma, "#pragma ");
+    for (size_t i = 0; rest && i < ARRAY_LEN(standing_alone); i++)
+        if (str_starts(rest, standing_alone[i]))
+            return false;
     for (size_t i = 0; rest && i < ARRAY_LEN(words); i++)
         if (str_starts(rest, words[i]))
             return true;

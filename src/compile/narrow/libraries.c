@@ -80,7 +80,9 @@ void libraries_mark_own(struct arena *a, struct outline *outline) {
     }
     for (size_t i = 0; i < outline->decls.count; i++) {
         struct decl *decl = outline->decls.items[i];
-        decl->is_own = (decl->is_member && decl->outer->is_own) ||
-                       is_own(&parts, tokens_span(tokens, decl->first), decl, has_library_kernels);
+        const struct span *span = tokens_span(tokens, decl->first);
+        decl->is_own = span->file == tokens->files.items[0].value ||
+                       (decl->is_member && decl->outer->is_own) ||
+                       is_own(&parts, span, decl, has_library_kernels);
     }
 }

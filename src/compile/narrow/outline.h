@@ -60,17 +60,21 @@ struct decl {
     VEC(struct prerequisite) prerequisites;
     bool is_member, is_variable, is_enum, has_c_linkage;
     bool is_signature_only; /* a forward declaration, an alias, or a function with no code */
+    bool is_templated;      /* a template, or a member of one */
+    bool is_misplaced;      /* it is not known where its names are looked up */
     bool opens_scope;       /* the first block of a namespace */
 
     /* Of a class. */
     const struct decl *earlier_namesake;
     bool has_bases, was_declared;
+    bool is_mixin; /* a base is one of its template parameters */
 
     /* Of a function. */
     struct member *member;
     uint32_t name_at, parameters, member_initializers, required_arguments;
     uint32_t symbol; /* the token after `operator` */
     bool is_static, is_virtual, is_kernel;
+    bool has_later_base; /* no template itself, in a class that derives from its own parameter */
     bool is_overload; /* stands under a plain name, and neither specialises nor defines another */
 
     /* The verdict. */
@@ -87,7 +91,8 @@ enum name_traits {
     NAME_NAMESPACE = 16,
     NAME_VIRTUAL = 32,
     NAME_INSTANTIATED = 64, /* a class of which all members are compiled */
-    NAME_CONSTRUCTED = 128, /* a class with a constructor */
+    NAME_ACTIVE = 128,      /* a type whose objects may take code to make */
+    NAME_MUTABLE = 256,     /* a variable at namespace scope */
 };
 
 /* What is declared under one spelling, in any scope. */

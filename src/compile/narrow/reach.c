@@ -100,7 +100,8 @@ static bool may_be_converted(const struct reach *reach, const struct decl *decl,
 }
 
 static bool could_apply(const struct reach *reach, const struct decl *decl) {
-    if (decl->is_overload && !reach->is_tight)
+    if (decl->is_overload &&
+        (!reach->is_tight || reach->names[decl->names.items[0]].how & USE_ADDRESSED))
         return true;
     for (size_t i = 0; i < decl->prerequisites.count; i++) {
         const struct prerequisite *needed = &decl->prerequisites.items[i];
@@ -137,12 +138,18 @@ static bool is_wholly_compiled(const struct reach *reach, const struct decl *dec
     return false;
 }
 
+/* A template's base may be defined after it, so its virtual functions are known only now. */
+static bool may_be_virtual(const struct reach *reach, const struct decl *decl) {
+    return decl->is_virtual ||
+           (decl->has_later_base && traits_at(reach->outline, decl->name_at) & NAME_VIRTUAL);
+}
+
 static enum need member_need(const struct reach *reach, const struct decl *decl) {
     if (decl->kind == DECL_FRIEND_CLASS)
         return reach->kept_classes[decl->names.items[0]] ? NEED_GLIMPSE : NEED_NOTHING;
     if (is_wholly_compiled(reach, decl) || (is_named(reach, decl) && could_apply(reach, decl)))
         return NEED_WHOLE;
-    if (!decl->member || (!decl->is_virtual && !decl->member->need))
+    if (!decl->member || (!may_be_virtual(reach, decl) && !decl->member->need))
         return NEED_NOTHING;
     /* A virtual function that nobody calls only has to hold its place in the table. */
     return decl->member->need == NEED_WHOLE || !decl->is_signature_only ? NEED_WHOLE : NEED_GLIMPSE;
@@ -233,9 +240,16 @@ void reach_mark(struct arena *a, struct outline *outline, bool is_tight) {
     struct reach reach = {a, outline, is_tight, uses_start(a, outline),
                           arena_array(a, outline->tokens->word_count, sizeof(void *))};
     VEC(struct decl *) waiting = {0};
-    for (size_t i = 0; i < outline->decls.count; i++)
-        if (outline->decls.items[i]->kind != DECL_NAMESPACE)
-            *VEC_ADD(a, &waiting) = outline->decls.items[i];
+    /* The program's own text goes first, so that USE_OWN is settled before it is asked for. */
+    for (size_t i = 0; i < outline->decls.count; i++) {
+        struct decl *decl = outline->decls.items[i];
+        if (decl->kind == DECL_NAMESPACE)
+            continue;
+        if (decl->is_own && need_for(&reach, decl))
+            keep(&reach, decl, NEED_WHOLE);
+        else
+            *VEC_ADD(a, &waiting) = decl;
+    }
     for (bool has_grown = true; has_grown;) {
         size_t count = waiting.count;
         has_grown = false;

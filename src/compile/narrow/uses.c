@@ -134,8 +134,12 @@ static void note_call(const struct visit *visit, uint32_t at, bool may_be_member
     bool is_called_in_parentheses = next == ')' && word_at(outline, at + 2) == '(';
     raise_to(&name->most_arguments, is_variable(visit, at) ? 0 : count);
     name->how |= (has_arguments ? USE_EXPLICIT : 0) | (may_be_member ? USE_MEMBER : 0);
-    if (may_be_member &&
-        (is_call || has_arguments || is_called_in_parentheses || at == visit->addressed)) {
+    /* Also in `&decltype(x)::f` and `using A::f, B::f;`. */
+    bool is_addressed =
+        at == visit->addressed || (visit->decl->is_own && word_at(outline, at - 1) == WORD_SCOPE);
+    if (at == visit->addressed && !is_call && next != ';')
+        name->how |= USE_ADDRESSED;
+    if (may_be_member && (is_call || has_arguments || is_called_in_parentheses || is_addressed)) {
         name->how |= USE_METHOD;
         raise_to(&name->most_method_arguments, count);
     }
@@ -189,6 +193,13 @@ static void visit_initialized(struct visit *visit, uint32_t at) {
     visit->initialized = word_at(visit->outline, after) == ',' ? after + 1 : 0;
 }
 
+/* The program may deduce a type from such a declaration, and then ask anything about it. */
+static bool is_named_by_program(const struct visit *visit) {
+    const struct decl *decl = visit->decl;
+    return decl->need == NEED_WHOLE && decl->names.count &&
+           visit->names[decl->names.items[0]].how & USE_OWN;
+}
+
 static void visit_use(struct visit *visit, uint32_t at) {
     const struct outline *outline = visit->outline;
     uint32_t word = word_at(outline, at);
@@ -197,7 +208,8 @@ static void visit_use(struct visit *visit, uint32_t at) {
     if (!among)
         return;
     bool is_qualifier = word_at(outline, syntax_skip(outline, at)) == WORD_SCOPE;
-    bool is_glimpse = !is_qualifier && glimpse_is_enough(outline, visit->decl, at, among);
+    bool is_glimpse = !is_qualifier && !is_named_by_program(visit) &&
+                      glimpse_is_enough(outline, visit->decl, at, among);
     scope_set_extend(visit->arena, is_glimpse ? &name->glimpsed : &name->searched, among);
     if (!is_qualifier && !is_variable(visit, at))
         scope_set_extend(visit->arena, &name->called, among);
@@ -216,7 +228,7 @@ static void visit_name(struct visit *visit, uint32_t at) {
         return; /* an enumerator is declared here, not used */
     if (!name->how)
         use_builtin(visit, &outline->tokens->items[at]);
-    name->how |= USE_ANYHOW;
+    name->how |= USE_ANYHOW | (decl->is_own ? USE_OWN : 0);
     if (at == decl->name_at && !(decl->member && decl->is_own))
         visit_own_name(visit, at);
     else if (at == visit->initialized && next != WORD_SCOPE)
@@ -270,6 +282,10 @@ void uses_add(struct arena *a, const struct outline *outline, const struct decl 
                               decl->member_initializers ? decl->member_initializers + 1 : 0,
                           .sees_members = decl->is_member || decl->owner};
     see_owner_namespaces(&visit);
+    if (decl->is_misplaced && decl->is_own) {
+        memset(&visit.visible, 0xff, sizeof visit.visible);
+        visit.sees_members = true;
+    }
     visit_tokens(&visit, decl->first, decl->body ? decl->body : decl->end);
     if (decl->body)
         visit_tokens(&visit, outline->tokens->items[decl->body].partner, decl->end);
