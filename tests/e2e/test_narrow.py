@@ -1,0 +1,169 @@
+"""Narrowing may make a compile fail and fall back, but must never change what a program does."""
+
+import re
+import sys
+import sysconfig
+from pathlib import Path
+
+import pytest
+from support import find_program, gpu_images, run, write_files
+
+# So much that no case is narrowed to less than half unless this is left out.
+BALLAST = "".join(f"inline int ballast{n}(int a) {{ return a + {n}; }}\n" for n in range(1000))
+MAIN = 'extern "C" int printf(const char *, ...);\nint main() { printf("%d", answer()); }\n'
+INCLUDES = "#include <c10/macros/Macros.h>\n#include <torch/library.h>\n"
+FLAGS = ("-std=c++20", "-Iinclude")
+
+# Only the attribute's text names `target`, and narrowing does not read strings.
+NEEDS_EVERYTHING = 'extern "C" { static int target() { return 4; } }\n'
+NAMES_IN_A_STRING = 'int answer() __attribute__((alias("target")));\n'
+
+
+def read_cases():
+    text = Path(__file__).with_name("narrow_cases.txt").read_text(encoding="utf-8")
+    for case in text.split("\n== ")[1:]:
+        title, rest = case.split("\n", 1)
+        name, outcome = title.split(": ")
+        expected, *flags = outcome.split()
+        library, program = rest.split("\n--\n")
+        yield pytest.param(library, program, expected, flags, name.endswith("!"), id=name)
+
+
+def lay_out(folder, library, program, source="main.cpp", header="torch/library.h"):
+    files = {
+        "include/c10/macros/Macros.h": BALLAST,
+        "include/torch/library.h": f"#include <{header}>\n",
+        f"include/{header}": f"{library}\n",
+        source: f"{INCLUDES}{program}\n{MAIN}",
+    }
+    write_files(folder, files)
+
+
+def output_of(folder, *flags):
+    run("g++", *flags, "main.o", "-o", "main", cwd=folder)
+    return run(folder / "main").stdout
+
+
+def kept_percent(result):
+    found = re.search(r"narrowed to (\d+)%", result.stderr)
+    return int(found[1]) if found else 100
+
+
+@pytest.fixture
+def compile_main(warpwheel, tmp_path):
+    def compile_with(*flags, options=(), compiler="g++", source="main.cpp", status=0):
+        command = (compiler, *FLAGS, *flags, "-c", source, "-o", "main.o")
+        return warpwheel("cc", "-v", *options, "--", *command, cwd=tmp_path, status=status)
+
+    return compile_with
+
+
+def failed_compiles(folder):
+    log = folder / "failures"
+    return len(log.read_text().split()) if log.exists() else 0
+
+
+def counting_compiler(folder):
+    """A g++ that notes each failure, which tells on which rung a compile ended."""
+    path = folder / "bin" / "g++"
+    real = find_program("g++")
+    script = f'#!/bin/sh\n"{real}" "$@" || {{ echo failed >> "{folder}/failures"; exit 1; }}\n'
+    write_files(folder, {"bin/g++": script})
+    path.chmod(0o755)
+    return path
+
+
+@pytest.mark.parametrize(("library", "program", "expected", "flags", "is_loose"), [*read_cases()])
+def test_meaning_is_kept(compile_main, tmp_path, library, program, expected, flags, is_loose):
+    lay_out(tmp_path, library, program)
+    run("g++", *FLAGS, *flags, "main.cpp", "-o", "plain", cwd=tmp_path)
+    assert run(tmp_path / "plain").stdout == expected
+    result = compile_main(*flags, compiler=counting_compiler(tmp_path))
+    assert output_of(tmp_path, *flags) == expected
+    assert kept_percent(result) < 50, result.stderr
+    assert failed_compiles(tmp_path) == is_loose
+
+
+def test_falls_back_to_the_untouched_text_and_says_why(compile_main, tmp_path):
+    lay_out(tmp_path, NEEDS_EVERYTHING, NAMES_IN_A_STRING)
+    result = compile_main()
+    assert output_of(tmp_path) == "4"
+    assert kept_percent(result) == 100
+    assert re.search("could not be narrowed: .*target", result.stderr)
+
+
+def test_errors_come_from_the_untouched_text_alone(compile_main, tmp_path):
+    library = "struct Absent {};\nint f(Absent);"
+    lay_out(tmp_path, library, "int answer() { return f(1); }")
+    plain = run("g++", *FLAGS, "-c", "main.cpp", cwd=tmp_path, status=1)
+    result = compile_main(status=1)
+    assert re.findall("error: .*", result.stderr) == re.findall("error: .*", plain.stderr)
+    assert "could not convert" in result.stderr
+    assert "__left_out" not in result.stderr
+    assert not (tmp_path / "main.o").exists()
+
+
+def test_unpaired_brackets_are_left_to_the_compiler(compile_main, tmp_path):
+    lay_out(tmp_path, "inline int f() <% return 3; }", "int answer() { return f(); }")
+    assert kept_percent(compile_main()) == 100
+    assert output_of(tmp_path) == "3"
+
+
+def test_verify_passes_what_is_the_same(compile_main, tmp_path):
+    lay_out(tmp_path, "int outside();\nint idle();", "int answer() { return outside(); }")
+    assert kept_percent(compile_main(options=["--verify"])) < 50
+
+
+def test_verify_fails_on_a_difference(compile_main, tmp_path):
+    """Narrowing cannot see start-up code that only an unused function instantiates."""
+    library = """int enrol();
+        template <class T> struct Entry { static inline int done = enrol(); };
+        inline int idle() { return Entry<int>::done; }"""
+    lay_out(tmp_path, library, "int answer() { return 0; }")
+    result = compile_main(options=["--verify"], status=1)
+    assert "only the untouched object calls `enrol()`" in result.stderr
+    assert not (tmp_path / "main.o").exists()
+
+
+def test_a_kernel_launched_only_from_an_unused_function_stays(compile_main, tmp_path):
+    library = """template <class T> __global__ void library_kernel(T *p) { *p = 1; }
+        inline void idle(float *p) { library_kernel<<<1, 1>>>(p); }
+        inline __device__ int pick(long) { return 1; }
+        inline __device__ int pick(int) { return 2; }"""
+    program = "__global__ void mine(int *p) { *p = pick(0); }\nint answer() { return 0; }"
+    lay_out(tmp_path, library, program, source="main.cu", header="ATen/kernels.cuh")
+    result = compile_main(
+        "-arch=sm_80", options=["--verify"], compiler=find_program("nvcc"), source="main.cu"
+    )
+    assert kept_percent(result) < 100
+    assert gpu_images(tmp_path / "main.o")
+    assert b"library_kernelIfE" in (tmp_path / "main.o").read_bytes()
+
+
+TORCH_MODULE = """#include <torch/extension.h>
+PYBIND11_MODULE(narrowed, m) {
+  m.def("twice", [](torch::Tensor t) { return t + t; });
+  m.def("device_count", [] { return torch::cuda::device_count(); });
+#if PY_VERSION_HEX >= 0x03000000
+  m.attr("python") = PY_VERSION_HEX;
+#endif
+}
+"""
+TORCH_CHECK = """import sys, torch, narrowed
+assert narrowed.twice(torch.ones(2)).tolist() == [2, 2]
+assert narrowed.device_count() == torch.cuda.device_count()
+assert narrowed.python == sys.hexversion
+"""
+
+
+@pytest.mark.slow
+def test_real_torch(compile_main, tmp_path):
+    root = Path(pytest.importorskip("torch").__file__).parent
+    folders = ("include", "include/torch/csrc/api/include")
+    flags = [f"-I{root / folder}" for folder in folders] + [f"-I{sysconfig.get_path('include')}"]
+    write_files(tmp_path, {"main.cpp": TORCH_MODULE})
+    assert kept_percent(compile_main("-fPIC", *flags)) < 60
+    assert " U torch::cuda::device_count()" in run("nm", "-C", tmp_path / "main.o").stdout
+    libraries = (f"-L{root / 'lib'}", "-lc10", "-ltorch_cpu", "-ltorch_python")
+    run("g++", "-shared", "main.o", *libraries, "-o", "narrowed.so", cwd=tmp_path)
+    run(sys.executable, "-c", TORCH_CHECK, cwd=tmp_path)
