@@ -174,6 +174,13 @@ static void add_root(struct arena *a, struct cell *cell, const char *path, const
         session_add_root(a, &cell->session, path, name);
 }
 
+static bool is_below_a_root(const struct cell *cell, const char *path) {
+    for (size_t i = 0; i < cell->session.roots.count; i++)
+        if (path_below(path, cell->session.roots.items[i].path))
+            return true;
+    return path_below(path, "/usr/include") != NULL;
+}
+
 static void add_roots(struct arena *a, struct cell *cell) {
     const struct python *python = cell->python;
     /* Another backend works in a copy, which its driver names. */
@@ -191,6 +198,11 @@ static void add_roots(struct arena *a, struct cell *cell) {
     if (!str_eq(python->prefix, cell->project->dir) &&
         !(cell->cuda && str_eq(python->prefix, cell->cuda->root)))
         add_root(a, cell, python->prefix, "prefix");
+    for (size_t i = 0; i < cell->header_dirs.count; i++) {
+        const char *dir = path_normalize(a, cell->header_dirs.items[i]);
+        if (path_is_absolute(dir) && !is_below_a_root(cell, dir))
+            add_root(a, cell, dir, "include");
+    }
 }
 
 struct error *cell_start(struct arena *a, struct cell *cell) {

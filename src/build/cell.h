@@ -33,6 +33,9 @@ struct cell {
     const struct compiler *host_compiler; /* nvcc's */
     const struct arch_list *archs;
 
+    /* Folders of other libraries' headers, whose paths `cell_start` keeps out of the objects. */
+    struct strlist header_dirs;
+
     /* From `cell_start`. */
     const char *name; /* "cp312-torch2.11-cu13.0" */
     const char *dir;  /* kept between builds, and ours alone until `cell_close` */

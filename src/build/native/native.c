@@ -14,6 +14,23 @@ static void add_files(struct arena *a, struct built_files *all, const struct bui
         *VEC_ADD(a, all) = more->items[i];
 }
 
+static void note_headers_of(struct arena *a, struct cell *cell, const struct strlist *uses) {
+    struct usage usage = {0};
+    /* A failure comes up again when the extension or step is planned, and is reported there. */
+    if (!usage_resolve(&cell->sdk, uses, &usage))
+        strlist_extend(a, &cell->header_dirs, &usage.include_dirs);
+}
+
+static void note_header_dirs(struct arena *a, struct cell *cell) {
+    const struct settings *settings = &cell->settings;
+    for (size_t i = 0; i < settings->steps.count; i++)
+        note_headers_of(a, cell, &settings->steps.items[i].uses);
+    for (size_t i = 0; i < settings->extensions.count; i++) {
+        note_headers_of(a, cell, &settings->extensions.items[i].uses);
+        strlist_extend(a, &cell->header_dirs, &settings->extensions.items[i].include_dirs);
+    }
+}
+
 static struct error *run_steps(struct arena *a, struct cell *cell, struct built_files *staged) {
     struct strlist names = {0};
     TRY(steps_run(a, cell, &names));
@@ -71,6 +88,7 @@ static struct error *find_if_bundling_is_needed(struct arena *a, const struct ce
 
 struct error *native_build(struct arena *a, struct cell *cell, struct native_result *result) {
     struct product product = {0};
+    note_header_dirs(a, cell);
     TRY(cell_start(a, cell));
     TRY(make_product(a, cell, &product));
     if (cell->request->goal == GOAL_WHEEL)
