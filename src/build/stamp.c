@@ -1,6 +1,7 @@
 #include "build/stamp.h"
 
 #include "base/fs.h"
+#include "base/path.h"
 #include "base/version.h"
 
 void stamp_start(struct hasher *stamp) {
@@ -20,6 +21,16 @@ void stamp_add_file(struct hasher *stamp, const char *path) {
                               (uint64_t)file.changed_ns};
     hasher_add_field(stamp, path);
     hasher_add(stamp, facts, sizeof facts);
+}
+
+void stamp_add_input(struct arena *a, struct hasher *stamp, const char *stage, const char *path) {
+    struct digest digest;
+    if (!path_below(path_normalize(a, path), stage) || hash_file(a, path, &digest)) {
+        stamp_add_file(stamp, path);
+        return;
+    }
+    hasher_add_field(stamp, os_stat(path).executable ? "executable" : "plain");
+    hasher_add(stamp, &digest, sizeof digest);
 }
 
 void stamp_add_variables(struct hasher *stamp, const char *const *names) {

@@ -9,6 +9,8 @@ void stamp_start(struct hasher *stamp);
 void stamp_add_words(struct hasher *stamp, const struct strlist *words);
 /* By its size, times and identity, not its bytes. An absent file counts too. */
 void stamp_add_file(struct hasher *stamp, const char *path);
+/* The same, but by its bytes if it lies in `stage`, where CMake touches every file it installs. */
+void stamp_add_input(struct arena *a, struct hasher *stamp, const char *stage, const char *path);
 /* `names` ends with NULL. */
 void stamp_add_variables(struct hasher *stamp, const char *const *names);
 const char *stamp_finish(struct arena *a, struct hasher *stamp);

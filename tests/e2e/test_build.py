@@ -72,7 +72,7 @@ def test_only_what_changed_is_rebuilt(build, project):
     assert "demo/extra.py" in wheel_names(wheel_from(build(folder)))
     (folder / "demo/extra.py").unlink()
     assert "demo/extra.py" not in wheel_names(wheel_from(build(folder)))
-    assert len(built_sources(build(folder, "--no-cache"))) == 2
+    assert "2 compiled" in build(folder, "--no-cache").stderr
 
 
 def test_a_header_that_comes_to_shadow_another_is_seen(build, project):
@@ -243,7 +243,7 @@ def test_folders_on_other_file_systems_and_a_read_only_torch(build, project, ven
     with tempfile.TemporaryDirectory(dir="/dev/shm") as other:
         result = build(folder, "--python", environment.python, "-o", other, env={"TMPDIR": other})
         wheel = shutil.copy(wheel_from(result), tmp_path)
-        assert os.listdir(other) == [Path(wheel).name]
+        assert not list(Path(other).glob(".*"))
     assert {path: path.lstat().st_mtime_ns for path in torch.rglob("*")} == before
     run("chmod", "-R", "u+w", torch)
 

@@ -23,6 +23,7 @@ struct run {
     const struct cmake_step *step;
     const char *dir;
     struct handover handover;
+    bool has_built;
     struct strlist configure; /* the command; it starts with `cmake` */
 };
 
@@ -102,6 +103,9 @@ static struct error *run_cmake(struct arena *a, const struct cell *cell, const s
     struct os_command command = {.argv = *argv, .cwd = cell->project->dir};
     strlist_extend(a, &command.env, &cell->env);
     strlist_extend(a, &command.env, &run->handover.env);
+    /* `cmake --install` compares whole seconds, and would pass over a file that was just remade. */
+    if (run->has_built)
+        strlist_add(a, &command.env, "CMAKE_INSTALL_ALWAYS=1");
     report_detail("%s", shell_join(a, argv));
     struct os_result result = {0};
     TRY(os_run(a, &command, &result));
@@ -132,19 +136,21 @@ static struct error *configure(struct arena *a, const struct cell *cell, const s
 }
 
 static void log_edge(void *context, const char *description, uint64_t done, uint64_t total) {
-    (void)context;
+    struct run *run = context;
+    run->has_built = true;
     if (!os_terminal_width(OS_STDERR))
         report_status("CMake", "[%llu/%llu] %s", (unsigned long long)done,
                       (unsigned long long)total, description);
 }
 
-static struct error *build(struct arena *a, struct cell *cell, const struct run *run) {
+static struct error *build(struct arena *a, struct cell *cell, struct run *run) {
     const char *build_file = in_build_dir(a, run, "build.ninja");
     int64_t generated = os_stat(build_file).modified_ns;
     struct ninja_job job = {.dir = run->dir,
                             .targets = run->step->targets,
                             .env = run->handover.env,
-                            .on_finished = log_edge};
+                            .on_finished = log_edge,
+                            .context = run};
     struct ninja_outcome outcome = {0};
     struct error *err = ninja_run(a, cell, &job, &outcome);
     /* A target that was renamed or removed must not leave its file in the stage. */
@@ -200,7 +206,7 @@ static void note_library_dirs(struct arena *a, struct cell *cell, const struct r
     }
 }
 
-static struct error *run_step(struct arena *a, struct cell *cell, const struct run *run) {
+static struct error *run_step(struct arena *a, struct cell *cell, struct run *run) {
     const char *name = run->step->name;
     TRY(error_wrap(a, configure(a, cell, run), "cannot configure the CMake step `%s`", name));
     TRY(error_wrap(a, build(a, cell, run), "cannot build the CMake step `%s`", name));

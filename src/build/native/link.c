@@ -26,15 +26,15 @@ static struct strlist library_dirs_in(struct arena *a, const struct cell *cell,
     return dirs;
 }
 
-static void stamp_library(struct arena *a, struct hasher *stamp, const struct strlist *dirs,
-                          const char *name) {
+static void stamp_library(struct arena *a, struct hasher *stamp, const char *stage,
+                          const struct strlist *dirs, const char *name) {
     for (size_t i = 0; i < dirs->count; i++) {
         if (*name == ':') {
-            stamp_add_file(stamp, path_join(a, dirs->items[i], name + 1));
+            stamp_add_input(a, stamp, stage, path_join(a, dirs->items[i], name + 1));
             continue;
         }
-        stamp_add_file(stamp, str_printf(a, "%s/lib%s.so", dirs->items[i], name));
-        stamp_add_file(stamp, str_printf(a, "%s/lib%s.a", dirs->items[i], name));
+        stamp_add_input(a, stamp, stage, str_printf(a, "%s/lib%s.so", dirs->items[i], name));
+        stamp_add_input(a, stamp, stage, str_printf(a, "%s/lib%s.a", dirs->items[i], name));
     }
 }
 
@@ -46,16 +46,17 @@ static const char *stamp_other_inputs(struct arena *a, const struct cell *cell,
     stamp_start(&stamp);
     stamp_add_variables(&stamp, ARGV("LIBRARY_PATH", "NVCC_PREPEND_FLAGS", "NVCC_APPEND_FLAGS"));
     struct strlist dirs = library_dirs_in(a, cell, argv);
+    const char *stage = cell_stage(a, cell);
     const char *own_outputs = path_join(a, cell->dir, "modules");
     for (size_t i = 0; i < argv->count; i++) {
         const char *word = argv->items[i];
         if (str_starts(word, "-l"))
-            stamp_library(a, &stamp, &dirs, word + 2);
+            stamp_library(a, &stamp, stage, &dirs, word + 2);
         struct strlist pieces = str_split(a, word, *word == '-' || *word == '@' ? ",=@" : "");
         for (size_t j = 0; j < pieces.count; j++) {
             const char *path = path_normalize(a, path_join(a, cell->project->dir, pieces.items[j]));
             if (!path_below(path, own_outputs) && fs_is_file(path))
-                stamp_add_file(&stamp, path);
+                stamp_add_input(a, &stamp, stage, path);
         }
     }
     return stamp_finish(a, &stamp);

@@ -140,7 +140,7 @@ static const char *stamp_members(struct arena *a, const struct cell *cell,
         const struct zip_member *member = &members->items[i];
         hasher_add_field(&stamp, member->name);
         if (member->path)
-            stamp_add_file(&stamp, member->path);
+            stamp_add_input(a, &stamp, cell_stage(a, cell), member->path);
         else
             hasher_add(&stamp, member->data, member->size);
     }
