@@ -70,6 +70,9 @@ static struct error *run_understood(struct arena *a, struct job *job, struct cc_
     record->outcome = OUTCOME_REUSED;
     if (!is_cached)
         TRY(compile(a, job, &receipt, &product, record));
+    /* Only the preprocessor ran. A flag may be at fault that the whole compile would accept. */
+    if (product.status && record->outcome != OUTCOME_COMPILED)
+        return cc_run_unchanged(a, session, line, "it does not preprocess by itself", result);
     strbuf_add(a, &result->err, product.messages);
     result->status = product.status;
     if (product.status) {

@@ -50,6 +50,8 @@ static const struct rule gnu_rules[] = {
      "-finput-charset* -fsanitize-blacklist* -fsanitize-ignorelist* -fsanitize-coverage-* -fxray* "
      "-fdebug-macro -fdebug-cpp -ftrack-macro* -fdiagnostics-format* -fembed* -fthinlto* "
      "-frecord-gcc-switches -frandomize-layout* -fcompare-debug* -gsplit-dwarf* -g3 -ggdb3 -gcc* "
+     "-frecord-command-line -grecord-command-line -fdiagnostics-add-output* -fcs-profile* "
+     "-fdiagnostics-set-output* -fproc-stat-report* -foptimization-record* "
      "-mllvm -include-pch -I- -Wa,-a* -Wa,-I* -Wa,--MD*"},
     {KEEP_DEFINE, "-D: -U: -Wp,-D* -Wp,-U*"},
     {REFUSE, "-Wp,*"},
@@ -76,7 +78,11 @@ static const struct rule nvcc_rules[] = {
      "--keep* -save-temps --save-temps -dryrun --dryrun -v --verbose -time* --time* -odir* "
      "--output-directory* -dlink --device-link -objtemp --objdir-as-tempdir -clean --clean-targets "
      "-fdevice-time-trace* --fdevice-time-trace* -fdevice-syntax-only --fdevice-syntax-only"},
-    {KEEP_CODE, "-include= --pre-include= -Xcompiler= --compiler-options= -D= -I= -*"},
+    /* Those whose value could be taken for a flag or a source. */
+    {KEEP_CODE,
+     "-include= --pre-include= -Xcompiler= --compiler-options= -Xptxas= --ptxas-options= "
+     "-Xfatbin= --fatbin-options= -Xcudafe= -Xcicc= -Xlinker= --linker-options= -Xnvlink= "
+     "--nvlink-options= -D= --define-macro= -I= --include-path= -isystem= -*"},
     {0},
 };
 
@@ -187,6 +193,14 @@ static void fill_in_defaults(struct arena *a, struct command_line *line) {
         refuse(line, "it writes to no plain file");
 }
 
+/* `-Wp,-DX,-MD,file` passes more than its start shows. */
+static bool hides_flags(const char *word) {
+    if (str_starts(word, "-Wp,"))
+        return strchr(word + strlen("-Wp,"), ',') != NULL;
+    return str_starts(word, "-Wa,") &&
+           (strstr(word, ",-a") || strstr(word, ",@") || strstr(word, ",--MD"));
+}
+
 void command_line_read(struct arena *a, enum family family, const struct strlist *argv,
                        struct command_line *out) {
     static const char *const separate_compiles[] = {"-dc", "--device-c", "-dw", "--device-w", NULL};
@@ -200,7 +214,7 @@ void command_line_read(struct arena *a, enum family family, const struct strlist
             continue;
         }
         struct match match = match_word(family == FAMILY_NVCC ? nvcc_rules : gnu_rules, word);
-        if (match.takes_next && i + 1 == argv->count)
+        if ((match.takes_next && i + 1 == argv->count) || hides_flags(word))
             match.action = REFUSE;
         else if (match.takes_next)
             match.value = argv->items[++i];

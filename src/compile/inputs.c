@@ -11,8 +11,8 @@
 /* A file this young could be written again without its times changing. */
 #define SETTLING_NS INT64_C(2000000000)
 
-static bool was_read(const struct input *input) {
-    return input->kind == INPUT_OWN || input->kind == INPUT_SYSTEM;
+static bool has_digest(const struct input *input) {
+    return input->kind == INPUT_OWN || input->kind == INPUT_SYSTEM || input->kind == INPUT_TWIN;
 }
 
 uint64_t inputs_signature(const char *path) {
@@ -55,19 +55,23 @@ void inputs_add(struct arena *a, struct inputs *inputs, enum input_kind kind, co
 }
 
 bool inputs_touched_since(const struct inputs *inputs, int64_t time_ns) {
-    for (size_t i = 0; i < inputs->count; i++)
-        if (inputs->items[i].kind != INPUT_ABSENT &&
-            os_stat(inputs->items[i].path).changed_ns >= time_ns &&
-            fs_is_file(inputs->items[i].path))
+    for (size_t i = 0; i < inputs->count; i++) {
+        struct os_stat stat = os_stat(inputs->items[i].path);
+        if (inputs->items[i].kind == INPUT_ABSENT
+                ? stat.kind != OS_ABSENT
+                : stat.kind == OS_FILE && stat.changed_ns >= time_ns)
             return true;
+    }
     return false;
 }
 
 static const char *change_of(struct arena *a, struct inputs *inputs, struct input *input) {
     if (input->kind == INPUT_ABSENT)
         return fs_exists(input->path) ? "is new, and could hide a header" : NULL;
+    if (input->kind == INPUT_FOLDER)
+        return fs_is_file(input->path) ? "is new, and could hide a header" : NULL;
     if (input->kind == INPUT_PRESENT)
-        return fs_exists(input->path) ? NULL : "is gone";
+        return fs_is_file(input->path) ? NULL : "is gone";
     uint64_t signature = inputs_signature(input->path);
     struct digest digest;
     if (signature && signature == input->signature)
@@ -92,7 +96,8 @@ const char *inputs_find_change(struct arena *a, const struct session *session,
 struct strlist inputs_files(struct arena *a, const struct inputs *inputs, bool skip_system) {
     struct strlist files = {0};
     for (size_t i = 0; i < inputs->count; i++)
-        if (skip_system ? inputs->items[i].kind == INPUT_OWN : was_read(&inputs->items[i]))
+        if (inputs->items[i].kind == INPUT_OWN ||
+            (inputs->items[i].kind == INPUT_SYSTEM && !skip_system))
             strlist_add(a, &files, inputs->items[i].path);
     return files;
 }
@@ -104,8 +109,10 @@ void inputs_write(struct arena *a, const struct session *session, const struct i
                   struct strbuf *out) {
     for (size_t i = 0; i < inputs->count; i++) {
         const struct input *input = &inputs->items[i];
-        const char *path = roots_hide(a, session, input->path);
-        if (was_read(input))
+        const char *path = map_has(&inputs->spelled_out, input->path)
+                               ? input->path
+                               : roots_hide(a, session, input->path);
+        if (has_digest(input))
             strbuf_addf(a, out, "%c %s %016" PRIx64 " %s\n", input->kind, input->digest,
                         input->signature, path);
         else
@@ -118,12 +125,12 @@ bool inputs_parse(struct arena *a, const struct session *session, char *text, st
     *out = (struct inputs){0};
     for (char *end; !str_eq(text, ".\n"); text = end + 1) {
         struct input input = {(enum input_kind)text[0]};
-        size_t path_at = was_read(&input) ? 2 + DIGEST_SIZE + 1 + SIGNATURE_SIZE + 1 : 2;
+        size_t path_at = has_digest(&input) ? 2 + DIGEST_SIZE + 1 + SIGNATURE_SIZE + 1 : 2;
         end = strchr(text, '\n');
-        if (!end || (size_t)(end - text) <= path_at || !strchr("FSAP", text[0]))
+        if (!end || (size_t)(end - text) <= path_at || !strchr("FSTAPD", text[0]))
             return false;
         *end = text[path_at - 1] = '\0';
-        if (was_read(&input)) {
+        if (has_digest(&input)) {
             text[2 + DIGEST_SIZE] = '\0';
             input.digest = text + 2;
             input.signature = strtoull(text + 2 + DIGEST_SIZE + 1, NULL, 16);

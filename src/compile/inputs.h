@@ -7,7 +7,14 @@
 #include "base/map.h"
 #include "compile/session.h"
 
-enum input_kind { INPUT_OWN = 'F', INPUT_SYSTEM = 'S', INPUT_ABSENT = 'A', INPUT_PRESENT = 'P' };
+enum input_kind {
+    INPUT_OWN = 'F',
+    INPUT_SYSTEM = 'S',
+    INPUT_TWIN = 'T', /* read under another name, or skipped as a copy of a file that was */
+    INPUT_ABSENT = 'A',
+    INPUT_PRESENT = 'P',
+    INPUT_FOLDER = 'D', /* has a header's name, so the compiler passes over it */
+};
 
 struct input {
     enum input_kind kind;
@@ -19,6 +26,7 @@ struct input {
 struct inputs {
     VEC_FIELDS(struct input);
     struct map known;
+    struct map spelled_out; /* absolute names in `#include`s, which do not move with a checkout */
     bool has_new_signatures;
     const char *volatility; /* why the files cannot vouch for the result; else NULL */
     bool embeds_files;      /* the preprocessed text cannot vouch for it either */
@@ -29,7 +37,9 @@ void inputs_add(struct arena *a, struct inputs *inputs, enum input_kind kind, co
 /* Reads the files added so far, and adds what their `#include`s and `__has_include`s depend on
  * when `search_dirs` are searched in that order. */
 void inputs_study(struct arena *a, struct inputs *inputs, const struct strlist *search_dirs);
-/* Whether any file was written to since that moment. */
+/* Why a compile that sees this text cannot be repeated from its files alone; else NULL. */
+const char *inputs_volatility_of(const char *text);
+/* Whether any file was written to since that moment, or one that was absent has come. */
 bool inputs_touched_since(const struct inputs *inputs, int64_t time_ns);
 /* The first change, in words, or NULL. Renews the signatures of files that are still the same. */
 const char *inputs_find_change(struct arena *a, const struct session *session,

@@ -6,12 +6,15 @@
 
 #include <string.h>
 
+#define BYTE_ORDER_MARK "\xef\xbb\xbf"
+
 struct study {
     struct arena *arena;
     struct inputs *inputs;
     const struct strlist *search_dirs;
     struct map kinds;              /* path to what is there */
     struct map searched;           /* names that were followed through `search_dirs` */
+    struct map digests;            /* of the files that were read */
     struct strlist computing_dirs; /* of files with an `#include MACRO` */
 };
 
@@ -33,7 +36,8 @@ static bool probe(struct study *study, const char *dir, const char *name) {
             inputs_add(study->arena, study->inputs, INPUT_ABSENT,
                        str_slice(study->arena, path, size));
         else if (!path[size])
-            inputs_add(study->arena, study->inputs, INPUT_PRESENT, path);
+            inputs_add(study->arena, study->inputs, kind == OS_FILE ? INPUT_PRESENT : INPUT_FOLDER,
+                       path);
         if (kind == OS_ABSENT || !path[size])
             return kind == OS_FILE;
     }
@@ -53,6 +57,8 @@ static bool follow_name(struct study *study, const char *dir, const char *text) 
     if (!size || text[1 + size] != ends[0])
         return false;
     const char *name = str_slice(study->arena, text + 1, size);
+    if (path_is_absolute(name))
+        map_add(study->arena, &study->inputs->spelled_out, name);
     if (*text == '"')
         probe(study, dir, name);
     search(study, name);
@@ -95,6 +101,24 @@ static void follow_include(struct study *study, const char *dir, const char *tex
         study->inputs->volatility = "it tests for a header whose name a macro gives";
 }
 
+static bool embeds_file(const char *text) {
+    for (const char *at = text; (at = strstr(at, "embed")); at++) {
+        const char *line = line_start(text, at);
+        if (*line == '#' && skip_blanks(line + 1) == at)
+            return true;
+    }
+    return strstr(text, ".incbin") || strstr(text, "\".include") || strstr(text, ".include \\\"") ||
+           strstr(text, "__has_embed");
+}
+
+const char *inputs_volatility_of(const char *text) {
+    if (embeds_file(text))
+        return "it embeds a file";
+    if (strstr(text, "__TIME__") || strstr(text, "__DATE__") || strstr(text, "__TIMESTAMP__"))
+        return "it uses the date or the time";
+    return NULL;
+}
+
 static void study_text(struct study *study, const char *path, const char *text) {
     struct inputs *inputs = study->inputs;
     const char *dir = strchr(path, '/') ? path_dir(study->arena, path) : "";
@@ -102,12 +126,10 @@ static void study_text(struct study *study, const char *path, const char *text) 
         follow_include(study, dir, text, at);
     for (const char *at = text; (at = strstr(at, "HAS_INCLUDE")); at++)
         follow_include(study, dir, text, at + strlen("HAS_"));
-    if (strstr(text, "__TIME__") || strstr(text, "__DATE__") || strstr(text, "__TIMESTAMP__"))
-        inputs->volatility = "it uses the date or the time";
-    if (strstr(text, ".incbin") || strstr(text, "\".include") || strstr(text, "#embed") ||
-        strstr(text, "__has_embed")) {
-        inputs->volatility = "it embeds a file";
-        inputs->embeds_files = true;
+    const char *volatility = inputs_volatility_of(text);
+    if (volatility) {
+        inputs->volatility = volatility;
+        inputs->embeds_files |= embeds_file(text);
     }
 }
 
@@ -123,7 +145,13 @@ static void read_file(struct study *study, size_t index) {
     } else {
         struct digest digest = hash_bytes(text, size);
         input->digest = digest_hex(study->arena, &digest);
-        study_text(study, input->path, text);
+        map_add(study->arena, &study->digests, input->digest);
+        /* gcc would compile from that file, whatever the header now says. */
+        if (fs_exists(str_printf(&scratch, "%s.gch", input->path))) {
+            study->inputs->volatility = "it reads a precompiled header";
+            study->inputs->embeds_files = true;
+        }
+        study_text(study, input->path, text + (str_starts(text, BYTE_ORDER_MARK) ? 3 : 0));
     }
     arena_free(&scratch);
 }
@@ -131,14 +159,27 @@ static void read_file(struct study *study, size_t index) {
 /* The name by which a file was found may stand in no file: `-include`, or `#include MACRO`. */
 static void follow_found_file(struct study *study, const char *path) {
     for (size_t i = 0; i < study->search_dirs->count; i++) {
-        const char *name = path_below(path, study->search_dirs->items[i]);
-        if (!name || !*name || map_has(&study->searched, name))
+        const char *dir = study->search_dirs->items[i], *name = str_after(path, dir);
+        if (!name || (*name != '/' && !str_ends(dir, "/")))
             continue;
+        name += strspn(name, "/");
         search(study, name);
         probe(study, "", name);
         for (size_t j = 0; j < study->computing_dirs.count; j++)
             probe(study, study->computing_dirs.items[j], name);
     }
+}
+
+/* gcc reports a system header by where its links lead, and `#pragma once` skips a copy. Either way
+ * the content at this path counted, and a link can be pointed elsewhere. */
+static void note_if_twin(struct study *study, struct input *input) {
+    struct digest digest;
+    uint64_t signature = inputs_signature(input->path);
+    if (hash_file(study->arena, input->path, &digest))
+        return;
+    const char *hex = digest_hex(study->arena, &digest);
+    if (map_has(&study->digests, hex))
+        *input = (struct input){INPUT_TWIN, input->path, hex, signature};
 }
 
 void inputs_study(struct arena *a, struct inputs *inputs, const struct strlist *search_dirs) {
@@ -148,4 +189,7 @@ void inputs_study(struct arena *a, struct inputs *inputs, const struct strlist *
         read_file(&study, i);
     for (size_t i = 0; i < count; i++)
         follow_found_file(&study, inputs->items[i].path);
+    for (size_t i = count; i < inputs->count; i++)
+        if (inputs->items[i].kind == INPUT_PRESENT)
+            note_if_twin(&study, &inputs->items[i]);
 }

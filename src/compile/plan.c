@@ -83,10 +83,23 @@ static void note_flags(struct arena *a, const struct session *session,
     plan_note_words(a, session, &plan->code_recipe, &code);
 }
 
+/* What a flag brings into the compile behind the back of the list of headers. */
+static const char *unseen_input(struct arena *a, const struct command_line *line) {
+    for (size_t i = 0; i < line->flags.count; i++) {
+        const struct flag *flag = &line->flags.items[i];
+        const char *text = flag->value ? flag->value : flag->word, *value = strrchr(text, '=');
+        if (flag->role == FLAG_DEFINE ? inputs_volatility_of(text) || strstr(text, "__has_include")
+                                      : flag->role == FLAG_CODE && value && fs_is_file(value + 1))
+            return str_printf(a, "`%s` depends on more than the headers", text);
+    }
+    return NULL;
+}
+
 const char *plan_add_gnu_step(struct arena *a, const struct session *session,
                               const struct command_line *line, struct plan *plan) {
-    if (line->obstacle)
-        return line->obstacle;
+    const char *obstacle = line->obstacle ? line->obstacle : unseen_input(a, line);
+    if (obstacle)
+        return obstacle;
     struct step step = {line->preprocesses ? STEP_PREPROCESS : STEP_HOST,
                         gnu_argv(a, session, line, ALL_FLAGS), .output = line->output};
     STRLIST_ADD(a, &step.argv, line->preprocesses ? "-E" : "-c", "-x", line->language, line->source,
@@ -120,8 +133,10 @@ static const char *plan_from_gnu(struct arena *a, const struct session *session,
     first.preprocesses = true;
     first.output = SCRATCH_PLACEHOLDER "/text.ii";
     second.output = OBJECT_PLACEHOLDER;
-    plan_add_gnu_step(a, session, &first, plan);
-    const char *obstacle = plan_add_gnu_step(a, session, &second, plan);
+    const char *obstacle = plan_add_gnu_step(a, session, &first, plan);
+    if (obstacle)
+        return obstacle;
+    obstacle = plan_add_gnu_step(a, session, &second, plan);
     struct strlist *argv = &plan->steps.items[1].narrowed_argv;
     *argv = gnu_argv(a, session, line, FLAGS_OF(FLAG_CODE));
     /* These warnings depend on comments and macros, which preprocessed text has lost. */
@@ -160,7 +175,8 @@ const char *plan_make(struct arena *a, const struct session *session,
         return "it makes no object";
     if (os_env("DEPENDENCIES_OUTPUT") || os_env("SUNPRO_DEPENDENCIES"))
         return "a variable asks for a list of headers";
-    strlist_add(a, &plan->env, NESTED_VARIABLE "=1");
+    /* A compiler that is a link to ccache would only fill that cache with our scratch files. */
+    STRLIST_ADD(a, &plan->env, NESTED_VARIABLE "=1", "CCACHE_DISABLE=1");
     const char *obstacle = line->family == FAMILY_NVCC ? plan_from_nvcc(a, session, line, plan)
                                                        : plan_from_gnu(a, session, line, plan);
     note_environment(a, session, plan);

@@ -165,7 +165,10 @@ static struct error *dry_run(const struct reading *reading, const char *seed, co
     struct os_command command = {.env = reading->plan->env, .output = OS_OUTPUT_MERGE};
     strlist_add(a, &command.argv, line->argv.items[0]);
     command_line_add_flags(a, line, ALL_FLAGS, &command.argv);
-    if (!strlist_has(&command.argv, "-dc") && !strlist_has(&command.argv, "--device-c"))
+    bool has_phase = false;
+    for (size_t i = 0; i < command.argv.count; i++)
+        has_phase |= str_in(command.argv.items[i], ARGV("-dc", "--device-c", "-dw", "--device-w"));
+    if (!has_phase)
         strlist_add(a, &command.argv, "-c");
     STRLIST_ADD(a, &command.argv, line->source, "-o", OBJECT_PLACEHOLDER, "--dryrun", "--keep",
                 "--keep-dir", SCRATCH_PLACEHOLDER, seed);

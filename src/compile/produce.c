@@ -26,6 +26,13 @@ static struct digest result_key(struct arena *a, const struct production *produc
     hasher_add_field(&hasher, roots_hide(a, job->session, production->preprocessor_messages));
     for (size_t i = 0; i < job->plan.steps.count; i++)
         hasher_add(&hasher, &job->tasks[i].pass.digest, sizeof(struct digest));
+    /* Such a compile starts from the source, where comments and columns count too. */
+    if (job->line->family == FAMILY_GNU && job->rung == RUNG_UNTOUCHED)
+        for (size_t i = 0; i < production->inputs->count; i++) {
+            const struct input *input = &production->inputs->items[i];
+            if (input->kind == INPUT_OWN || input->kind == INPUT_SYSTEM)
+                hasher_add_field(&hasher, input->digest);
+        }
     return hasher_finish(&hasher);
 }
 

@@ -6,7 +6,7 @@
 
 #include <string.h>
 
-#define HEADING "warpwheel receipt 1\n"
+#define HEADING "warpwheel receipt 2\n"
 /* The same source and flags can meet other headers: those of each Python, or of another branch. */
 enum { MOST_VARIANTS = 8, DIGEST_COUNT = 4 };
 

@@ -54,10 +54,22 @@ static const struct path_root *root_at(const struct session *session, const char
     return NULL;
 }
 
+/* At the start of a word, after a flag such as `-I`, or after a colour code: with the root `/src`,
+ * `lib/src/a.h` is not below it. */
+static bool starts_path(const char *text, const char *slash) {
+    const char *word = slash;
+    while (word > text && continues_name(word[-1]))
+        word--;
+    if (word == text)
+        return word == slash || *word == '-';
+    return word[-1] != '/' && (word == slash || *word == '-' || strchr("[;", word[-1]));
+}
+
 const char *roots_hide(struct arena *a, const struct session *session, const char *text) {
     struct strbuf out = {0};
+    const char *start = text;
     for (const char *at = strchr(text, '/'); at; at = strchr(at, '/')) {
-        const struct path_root *root = root_at(session, at);
+        const struct path_root *root = starts_path(start, at) ? root_at(session, at) : NULL;
         if (!root) {
             at++;
             continue;

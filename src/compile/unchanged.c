@@ -38,6 +38,16 @@ static struct receipt receipt_for(struct arena *a, const struct strlist *argv) {
                             hash_bytes(plan.code_recipe.data, plan.code_recipe.size)};
 }
 
+static const char *search_dir_at(const struct strlist *argv, size_t index) {
+    static const char *const flags[] = {"-I", "-isystem", "-iquote", "-idirafter"};
+    for (size_t i = 0; i < ARRAY_LEN(flags); i++) {
+        const char *rest = str_after(argv->items[index], flags[i]);
+        if (rest)
+            return *rest ? rest + (*rest == '=') : argv->items[index + 1];
+    }
+    return NULL;
+}
+
 /* What its depfile lists, and any other file that an argument names. */
 static bool read_inputs(struct arena *a, const struct command_line *line, struct inputs *inputs) {
     const char *text = line->deps.path ? fs_try_read(a, line->deps.path) : NULL;
@@ -47,15 +57,15 @@ static bool read_inputs(struct arena *a, const struct command_line *line, struct
     for (size_t i = 1; i < line->argv.count; i++) {
         const char *word = line->argv.items[i], *value = strchr(word, '=');
         const char *path = value ? value + 1 : word + (word[0] == '@');
-        const char *dir = str_starts(word, "-I") && word[2] ? word + 2 : word;
         if (fs_is_file(path) && !str_eq(path, line->output) && !str_eq(path, line->deps.path))
             inputs_add(a, inputs, INPUT_OWN, path);
-        if (dir != word || str_eq(line->argv.items[i - 1], "-I") ||
-            str_eq(line->argv.items[i - 1], "-isystem"))
+        const char *dir = search_dir_at(&line->argv, i);
+        if (dir)
             strlist_add_unique(a, &dirs, dir);
     }
     inputs_study(a, inputs, &dirs);
-    return files.count && !inputs->volatility;
+    return files.count && !inputs->volatility &&
+           !inputs_volatility_of(strlist_join(a, &line->argv, " "));
 }
 
 static struct error *compile(struct arena *a, const struct session *session,
