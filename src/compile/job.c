@@ -2,6 +2,7 @@
 
 #include "base/path.h"
 #include "compile/admit.h"
+#include "compile/markers.h"
 #include "compile/roots.h"
 
 #include <string.h>
@@ -36,16 +37,26 @@ static uint64_t first_guess(const struct job *job, enum step_kind kind) {
     return by_text > floors[kind] * MIB ? by_text : floors[kind] * MIB;
 }
 
+static void add_ptx_string(struct arena *a, struct strbuf *out, const char *text) {
+    strbuf_add_char(a, out, '"');
+    for (const unsigned char *at = (const unsigned char *)text; *at; at++)
+        strbuf_addf(a, out, *at < ' ' || *at > '~' || strchr("\"\\", *at) ? "\\%03o" : "%c", *at);
+    strbuf_add_char(a, out, '"');
+}
+
 /* With line information, PTX names each file by its absolute path. */
 static struct error *rename_files_in_ptx(struct arena *a, const struct job *job, const char *path) {
     char *text;
     struct strbuf out = {0};
     TRY(fs_read(a, path, &text, NULL));
     for (char *name; (name = strstr(text, "\n\t.file\t")) && (name = strchr(name, '"'));) {
-        size_t size = strcspn(++name, "\"\n");
+        struct marker file = {.quoted = name,
+                              .quoted_size = (size_t)(marker_skip_quoted(name) - name)};
         strbuf_add_bytes(a, &out, text, (size_t)(name - text));
-        strbuf_add(a, &out, roots_name(a, job->session, str_slice(a, name, size)));
-        text = name + size;
+        add_ptx_string(a, &out, roots_name(a, job->session, marker_path(a, &file)));
+        text = name + file.quoted_size;
+        if (*text == '\n') /* a time and a size, or ptxas would record the file's own */
+            strbuf_add(a, &out, ", 1, 1");
     }
     strbuf_add(a, &out, text);
     return fs_write(a, path, out.data, out.size);
