@@ -81,6 +81,9 @@ static const char *add_tool_step(const struct reading *reading, enum step_kind k
     plan->has_device_lines |= strlist_has(words, "-generate-line-info");
     if (strlist_has(words, "-g")) {
         plan->has_device_lines = true;
+        /* cicc writes the working folder into the GPU's debug information, and has no prefix map.
+         */
+        strbuf_addf(reading->arena, &plan->code_recipe, "%s\n", os_cwd(reading->arena));
         plan->narrowing_blocker = "`-G` describes every declaration to the debugger";
     }
     return NULL;
