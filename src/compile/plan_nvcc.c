@@ -173,8 +173,9 @@ static struct error *dry_run(const struct reading *reading, const char *seed, co
         has_phase |= str_in(command.argv.items[i], ARGV("-dc", "--device-c", "-dw", "--device-w"));
     if (!has_phase)
         strlist_add(a, &command.argv, "-c");
-    STRLIST_ADD(a, &command.argv, line->source, "-o", OBJECT_PLACEHOLDER, "--dryrun", "--keep",
-                "--keep-dir", SCRATCH_PLACEHOLDER, seed);
+    const char *output = OBJECT_PLACEHOLDER;
+    STRLIST_ADD(a, &command.argv, line->source, "-o", output, "--dryrun", "--keep", "--keep-dir",
+                SCRATCH_PLACEHOLDER, seed);
     return run_capture(a, &command, answer);
 }
 

@@ -357,14 +357,11 @@ def test_another_python_compiles_only_what_reads_its_headers(warpwheel, project)
 
 
 def gpu_code(path):
-    """The images' bytes, or for those that name files or namespaces, their instructions."""
+    """Each image's architecture, and its machine code or PTX instructions."""
     text = cuobjdump("-elf", "-ptx", path)
-    text = re.sub(r"\d+_GLOBAL__N_\w+", "", text)
-    return re.findall(
-        r"^(?:Fatbin .*|arch = .*|\t?[a-z][\w.]+\s.*;|\.section\s+\.text.*\n(?:0x.*\n)+)",
-        text,
-        re.M,
-    )
+    code = re.findall(r"^(?:bar = .*\n(?:0x.*\n)+|\t?[a-z][\w.]+\s.*;)", text, re.M)
+    assert code, text
+    return re.findall(r"^(?:Fatbin .*|arch = .*)", text, re.M), code
 
 
 @needs_nvcc
@@ -391,7 +388,6 @@ def test_the_gpu_code_is_nvccs(checkout, flags):
     where.compiles(*command, because="idle")
     assert "idle" in where.cc(*command)
     assert gpu_code(where.dir / "out.o") == gpu_code(where.dir / "plain.o")
-    assert len(gpu_code(where.dir / "out.o")) > 2
     assert listed(where.dir / "k.d") == headers
 
 
