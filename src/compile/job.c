@@ -77,9 +77,10 @@ static double run_task(const struct job *job, size_t index) {
     const struct step *step = &job->plan.steps.items[index];
     struct task *task = &job->tasks[index];
     struct arena *a = &task->arena;
-    const struct strlist *argv = job->rung != RUNG_UNTOUCHED && step->narrowed_argv.count
-                                     ? &step->narrowed_argv
-                                     : &step->argv;
+    const struct strlist *argv =
+        (job->rung != RUNG_UNTOUCHED || job->shows_calls) && step->narrowed_argv.count
+            ? &step->narrowed_argv
+            : &step->argv;
     struct os_command command = {.env = job->plan.env, .output = OS_OUTPUT_MERGE};
     struct os_result result = {0};
     struct admitted_run run = {
@@ -90,6 +91,10 @@ static double run_task(const struct job *job, size_t index) {
         &(struct worker_turn){job, index}};
     for (size_t i = 0; i < argv->count; i++)
         strlist_add(a, &command.argv, job_path(a, job, argv->items[i]));
+    if (job->shows_calls && step->kind == STEP_HOST) {
+        STRLIST_ADD(a, &command.argv, "-O1", "-fno-inline", "-fno-lto", "-g0", "-w");
+        run.label = str_printf(a, "%s calls", run.label);
+    }
     struct error *err = admit_and_run(a, job->session, &run, &command, &result);
     if (!err && !result.status && step->kind == STEP_DEVICE && job->plan.has_device_lines &&
         str_eq(path_extension(step->output ? step->output : ""), ".ptx"))
@@ -188,15 +193,17 @@ static struct error *collect(struct arena *a, const struct job *job, bool prepro
     return NULL;
 }
 
-struct error *job_run(struct arena *a, struct job *job, bool preprocess, struct product *product) {
+struct error *job_run(struct arena *a, struct job *job, enum step_kind first, enum step_kind last,
+                      struct product *product) {
     struct crew crew = {job, os_monitor_new(a)};
     for (size_t i = 0; i < job->plan.steps.count; i++) {
         struct task *task = &job->tasks[i];
-        bool is_due = (job->plan.steps.items[i].kind == STEP_PREPROCESS) == preprocess;
+        bool is_due =
+            job->plan.steps.items[i].kind >= first && job->plan.steps.items[i].kind <= last;
         task->state = is_due ? TASK_WAITING : TASK_DONE;
         task->status = 0;
         task->messages = is_due ? NULL : task->messages;
     }
     os_run_threads(thread_count(job), work, &crew);
-    return collect(a, job, preprocess, product);
+    return collect(a, job, last == STEP_PREPROCESS, product);
 }

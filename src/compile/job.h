@@ -35,6 +35,8 @@ struct job {
     struct scratch_dir scratch;
     struct task *tasks; /* one for each step */
     enum rung rung;
+    /* For `--verify`: the host compiler inlines nothing, so that every call shows as a symbol. */
+    bool shows_calls;
     int64_t started_ns; /* a file written after this may not be the one that was compiled */
     double cpu_seconds;
 };
@@ -51,9 +53,10 @@ struct error *job_begin(struct arena *a, struct job *job);
 void job_end(struct job *job);
 /* A word of the plan, with the real scratch folder in it. */
 const char *job_path(struct arena *a, const struct job *job, const char *word);
-/* Runs either the steps that preprocess or all the others, side by side where they allow it.
- * Sets the status and the messages, and after the others the object. */
-struct error *job_run(struct arena *a, struct job *job, bool preprocess, struct product *product);
+/* Runs the steps of those kinds, side by side where they allow it. Sets the status and the
+ * messages, and after the host's step the object. */
+struct error *job_run(struct arena *a, struct job *job, enum step_kind first, enum step_kind last,
+                      struct product *product);
 
 /* Reads a pass's fresh output, and brings it to the job's rung. */
 struct error *pass_take(const struct job *job, size_t index);
@@ -65,7 +68,7 @@ void passes_inputs(struct arena *a, const struct job *job, struct inputs *out);
 struct error *job_move_to_rung(struct arena *a, struct job *job, enum rung rung);
 
 /* Compiles again from the untouched text; an error if that gives other GPU code or symbols. */
-struct error *verify_product(struct arena *a, struct job *job, const struct product *narrowed);
+struct error *verify_narrowing(struct arena *a, struct job *job);
 
 /* Preprocesses, then takes the object from the cache or compiles it, at the first rung that
  * works. `key` is where the cache has it, if it does. */

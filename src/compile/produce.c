@@ -80,7 +80,7 @@ static struct error *compile_rung(struct arena *a, const struct production *prod
     struct product *product = production->product;
     bool is_narrowed = job->rung != RUNG_UNTOUCHED;
     production->record->outcome = OUTCOME_COMPILED;
-    TRY(job_run(a, job, false, product));
+    TRY(job_run(a, job, STEP_SPLIT, STEP_HOST, product));
     if (is_narrowed && !product->status && lost_definition(product->messages))
         *product = (struct product){1, product->messages};
     if (product->status)
@@ -88,7 +88,7 @@ static struct error *compile_rung(struct arena *a, const struct production *prod
     production->record->kept_percent = job->tasks[0].pass.kept_percent;
     production->record->was_verified = is_narrowed && job->session->verify;
     if (production->record->was_verified)
-        TRY(verify_product(a, job, product));
+        TRY(verify_narrowing(a, job));
     if (!production->inputs->embeds_files &&
         !inputs_touched_since(production->inputs, job->started_ns))
         write_entry(a, job->session, key, product);
@@ -155,7 +155,7 @@ struct error *job_produce(struct arena *a, struct job *job, struct inputs *input
     size_t failure_count = 0;
     job->rung =
         job->session->no_narrow || job->plan.narrowing_blocker ? RUNG_UNTOUCHED : RUNG_TIGHT;
-    TRY(job_run(a, job, true, product));
+    TRY(job_run(a, job, STEP_PREPROCESS, STEP_PREPROCESS, product));
     if (product->status)
         return NULL;
     production.preprocessor_messages = product->messages;

@@ -21,8 +21,7 @@ static struct error *read_images(struct arena *a, const struct job *job, struct 
     return NULL;
 }
 
-/* What the object asks of other code, and what it alone offers. Weak symbols are left aside:
- * they are the inline functions that the compiler chose not to inline. */
+/* What the object calls, inline functions and templates included, and what it offers. */
 static struct error *read_symbols(struct arena *a, const struct product *product,
                                   struct map *names) {
     struct elf elf;
@@ -31,8 +30,10 @@ static struct error *read_symbols(struct arena *a, const struct product *product
     TRY(elf_read_static_symbols(a, &elf, &symbols));
     for (size_t i = 0; i < symbols.count; i++) {
         const struct symbol *symbol = &symbols.items[i];
-        if (!symbol->local && !(symbol->defined && symbol->weak))
-            map_add(a, names, str_printf(a, "%c%s", symbol->defined ? 'D' : 'U', symbol->name));
+        if (!symbol->local)
+            map_add(
+                a, names,
+                str_printf(a, "%c%s", symbol->defined && !symbol->weak ? 'D' : 'U', symbol->name));
     }
     return NULL;
 }
@@ -47,26 +48,22 @@ static void add_missing(struct arena *a, const struct map *these, const struct m
     }
 }
 
-static struct error *compile_untouched(struct arena *a, struct job *job, struct product *product) {
-    enum rung rung = job->rung;
-    struct error *err = job_move_to_rung(a, job, RUNG_UNTOUCHED);
-    if (!err)
-        err = job_run(a, job, false, product);
-    job->rung = rung;
-    return !err && product->status
-               ? error_new(a, "only the narrowed text compiles:\n%s", product->messages)
-               : err;
+static struct error *observe(struct arena *a, struct job *job, enum step_kind first,
+                             struct map *images, struct map *symbols) {
+    struct product product;
+    TRY(job_run(a, job, first, STEP_HOST, &product));
+    if (product.status)
+        return error_new(a, "only the narrowed text compiles:\n%s", product.messages);
+    TRY(read_images(a, job, images));
+    return read_symbols(a, &product, symbols);
 }
 
-static struct error *compare(struct arena *a, struct job *job, const struct product *narrowed) {
-    struct product untouched;
+static struct error *compare(struct arena *a, struct job *job) {
     struct map images[2] = {0}, symbols[2] = {0};
     struct strlist differences = {0};
-    TRY(read_images(a, job, &images[0]));
-    TRY(read_symbols(a, narrowed, &symbols[0]));
-    TRY(compile_untouched(a, job, &untouched));
-    TRY(read_images(a, job, &images[1]));
-    TRY(read_symbols(a, &untouched, &symbols[1]));
+    TRY(observe(a, job, STEP_HOST, &images[0], &symbols[0]));
+    TRY(job_move_to_rung(a, job, RUNG_UNTOUCHED));
+    TRY(observe(a, job, STEP_SPLIT, &images[1], &symbols[1]));
     for (size_t i = 0; i < images[0].count; i++)
         if (!digest_eq(images[0].items[i].value, images[1].items[i].value))
             strlist_addf(a, &differences, "the GPU code in `%s` differs", images[0].items[i].key);
@@ -75,9 +72,13 @@ static struct error *compare(struct arena *a, struct job *job, const struct prod
     return differences.count ? error_new(a, "%s", strlist_join(a, &differences, "\n")) : NULL;
 }
 
-struct error *verify_product(struct arena *a, struct job *job, const struct product *narrowed) {
-    return error_hint(a,
-                      error_wrap(a, compare(a, job, narrowed), "`%s` does not pass `--verify`",
-                                 job->line->source),
+struct error *verify_narrowing(struct arena *a, struct job *job) {
+    enum rung rung = job->rung;
+    job->shows_calls = true;
+    struct error *err =
+        error_wrap(a, compare(a, job), "`%s` does not pass `--verify`", job->line->source);
+    job->shows_calls = false;
+    job->rung = rung;
+    return error_hint(a, err,
                       "build with `--no-narrow`, and report this with the source if you can");
 }
