@@ -92,7 +92,8 @@ static double run_task(const struct job *job, size_t index) {
     for (size_t i = 0; i < argv->count; i++)
         strlist_add(a, &command.argv, job_path(a, job, argv->items[i]));
     if (job->shows_calls && step->kind == STEP_HOST) {
-        STRLIST_ADD(a, &command.argv, "-O1", "-fno-inline", "-fno-lto", "-g0", "-w");
+        STRLIST_ADD(a, &command.argv, "-O1", "-fno-inline", "-ffunction-sections", "-fno-lto",
+                    "-g0", "-w");
         run.label = str_printf(a, "%s calls", run.label);
     }
     struct error *err = admit_and_run(a, job->session, &run, &command, &result);

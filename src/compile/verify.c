@@ -21,54 +21,96 @@ static struct error *read_images(struct arena *a, const struct job *job, struct 
     return NULL;
 }
 
-/* What the object calls, inline functions and templates included, and what it offers. */
-static struct error *read_symbols(struct arena *a, const struct product *product,
-                                  struct map *names) {
+/* What one way of compiling gave. */
+struct observation {
+    struct map images;
+    struct map symbols;   /* all that are not local */
+    struct map exports;   /* the functions that no other object may define */
+    struct map functions; /* section name to the map of those that it calls */
+};
+
+/* Whether gcc folds a call of the standard library's `constexpr` functions depends on what else
+ * happened to instantiate them first. */
+static bool may_be_folded(const struct symbol *symbol) {
+    return symbol->defined && symbol->weak &&
+           (str_starts(symbol->name, "_ZSt") || str_starts(symbol->name, "_ZNSt") ||
+            str_starts(symbol->name, "_ZNKSt"));
+}
+
+static struct error *read_object(struct arena *a, const struct product *product,
+                                 struct observation *out) {
     struct elf elf;
     struct symbol_list symbols = {0};
+    struct elf_call_list calls = {0};
     TRY(elf_open(a, source_from_memory(a, product->object, product->object_size), &elf));
     TRY(elf_read_static_symbols(a, &elf, &symbols));
-    for (size_t i = 0; i < symbols.count; i++) {
-        const struct symbol *symbol = &symbols.items[i];
-        if (!symbol->local)
-            map_add(
-                a, names,
-                str_printf(a, "%c%s", symbol->defined && !symbol->weak ? 'D' : 'U', symbol->name));
+    TRY(elf_read_calls(a, &elf, &calls));
+    for (const struct symbol *symbol = symbols.items; symbol < symbols.items + symbols.count;
+         symbol++) {
+        if (!symbol->local && !may_be_folded(symbol))
+            map_add(a, &out->symbols, symbol->name);
+        if (!symbol->local && symbol->defined && !symbol->weak && symbol->is_function)
+            map_add(a, &out->exports, symbol->name);
     }
+    for (size_t i = 0; i < elf.sections.count; i++)
+        map_put(a, &out->functions, elf.sections.items[i].name, ARENA_NEW(a, struct map));
+    for (const struct elf_call *call = calls.items; call < calls.items + calls.count; call++)
+        if (map_has(&out->functions, call->from) && !may_be_folded(&call->to))
+            map_add(a, map_get(&out->functions, call->from), call->to.name);
     return NULL;
 }
 
-static void add_missing(struct arena *a, const struct map *these, const struct map *from,
-                        const char *side, struct strlist *differences) {
-    for (size_t i = 0; i < these->count; i++) {
-        const char *name = these->items[i].key;
-        if (!map_has(from, name))
-            strlist_addf(a, differences, "only the %s object %s `%s`", side,
-                         name[0] == 'D' ? "defines" : "calls", symbol_demangle(a, name + 1));
-    }
-}
-
 static struct error *observe(struct arena *a, struct job *job, enum step_kind first,
-                             struct map *images, struct map *symbols) {
+                             struct observation *out) {
     struct product product;
     TRY(job_run(a, job, first, STEP_HOST, &product));
     if (product.status)
         return error_new(a, "only the narrowed text compiles:\n%s", product.messages);
-    TRY(read_images(a, job, images));
-    return read_symbols(a, &product, symbols);
+    TRY(read_images(a, job, &out->images));
+    return read_object(a, &product, out);
+}
+
+static void add_missing(struct arena *a, const struct map *these, const struct map *from,
+                        const char *lead, struct strlist *differences) {
+    enum { MOST_SHOWN = 20 };
+    for (size_t i = 0; i < these->count && differences->count < MOST_SHOWN; i++)
+        if (!map_has(from, these->items[i].key))
+            strlist_addf(a, differences, "%s `%s`", lead, symbol_demangle(a, these->items[i].key));
+}
+
+/* The untouched object also holds library code that nothing calls, so only the functions of the
+ * narrowed one can be held against each other. */
+static void compare_calls(struct arena *a, const struct observation *narrowed,
+                          const struct observation *untouched, struct strlist *differences) {
+    for (size_t i = 0; i < narrowed->functions.count; i++) {
+        const struct map_entry *function = &narrowed->functions.items[i];
+        const struct map *calls = map_get(&untouched->functions, function->key);
+        const char *name = str_after(function->key, ".text.");
+        if (!calls || !name)
+            continue;
+        name = symbol_demangle(a, name);
+        add_missing(a, function->value, calls,
+                    str_printf(a, "only when narrowed, `%s` calls", name), differences);
+        add_missing(a, calls, function->value,
+                    str_printf(a, "only when untouched, `%s` calls", name), differences);
+    }
 }
 
 static struct error *compare(struct arena *a, struct job *job) {
-    struct map images[2] = {0}, symbols[2] = {0};
+    struct observation narrowed = {0}, untouched = {0};
     struct strlist differences = {0};
-    TRY(observe(a, job, STEP_HOST, &images[0], &symbols[0]));
+    TRY(observe(a, job, STEP_HOST, &narrowed));
     TRY(job_move_to_rung(a, job, RUNG_UNTOUCHED));
-    TRY(observe(a, job, STEP_SPLIT, &images[1], &symbols[1]));
-    for (size_t i = 0; i < images[0].count; i++)
-        if (!digest_eq(images[0].items[i].value, images[1].items[i].value))
-            strlist_addf(a, &differences, "the GPU code in `%s` differs", images[0].items[i].key);
-    add_missing(a, &symbols[0], &symbols[1], "narrowed", &differences);
-    add_missing(a, &symbols[1], &symbols[0], "untouched", &differences);
+    TRY(observe(a, job, STEP_SPLIT, &untouched));
+    for (size_t i = 0; i < narrowed.images.count; i++)
+        if (!digest_eq(narrowed.images.items[i].value, untouched.images.items[i].value))
+            strlist_addf(a, &differences, "the GPU code in `%s` differs",
+                         narrowed.images.items[i].key);
+    compare_calls(a, &narrowed, &untouched, &differences);
+    add_missing(a, &narrowed.symbols, &untouched.symbols, "only the narrowed object uses",
+                &differences);
+    add_missing(a, &untouched.exports, &narrowed.exports, "only the untouched object defines",
+                &differences);
     return differences.count ? error_new(a, "%s", strlist_join(a, &differences, "\n")) : NULL;
 }
 
