@@ -359,7 +359,7 @@ def test_another_python_compiles_only_what_reads_its_headers(warpwheel, project)
 def gpu_code(path):
     """Each image's architecture, and its machine code or PTX instructions."""
     text = cuobjdump("-elf", "-ptx", path)
-    code = re.findall(r"^(?:bar = .*\n(?:0x.*\n)+|\t?[a-z][\w.]+\s.*;)", text, re.M)
+    code = re.findall(r"^(?:\.text\..*\n.*lmem=.*\n(?:0x.*\n)+|\t?[a-z][\w.]+\s.*;)", text, re.M)
     assert code, text
     return re.findall(r"^(?:Fatbin .*|arch = .*)", text, re.M), code
 
