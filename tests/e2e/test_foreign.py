@@ -246,6 +246,16 @@ def test_leftovers_are_not_copied_and_the_copy_is_removed(build, project):
     assert not os.path.exists(copy)
 
 
+def test_a_build_folder_that_is_a_link_is_neither_trusted_nor_written_to(build, project):
+    script = "from setuptools import setup\nsetup(name='tiny', version='1', py_modules=['tiny'])\n"
+    folder = project({"setup.py": script, "tiny.py": ""})
+    elsewhere = project({"lib/stale.py": ""}, "elsewhere")
+    (folder / "build").symlink_to(elsewhere)
+    build(folder)
+    assert "stale.py" not in wheel_names(only_wheel(folder / "dist"))
+    assert os.listdir(elsewhere / "lib") == ["stale.py"]
+
+
 def test_config_settings_reach_the_backend(build, project):
     folder = project(reporting("settings"))
     settings = ["a=1", "a=2", "--flag=x=y z", "warpwheel.jobs=1"]

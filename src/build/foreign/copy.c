@@ -82,6 +82,9 @@ static struct error *copy_dir(struct arena *a, const struct copy *copy, const ch
 static struct error *copy_item(struct arena *a, const struct copy *copy, const char *relative) {
     const char *from = path_join(a, copy->from, relative), *to = path_join(a, copy->to, relative);
     struct os_stat info = os_stat_link(from);
+    /* `build` may be a link to a roomier disk. Kept as one, it would bring the old builds along. */
+    if (copy->cell && str_eq(relative, "build") && fs_is_dir(from))
+        info.kind = OS_DIR;
     if (str_eq(path_base(relative), ".git"))
         return foreign_copy_git(a, from, to);
     if (copy->cell && foreign_is_leftover(a, copy->cell, relative, info.kind == OS_DIR))
