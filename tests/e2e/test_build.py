@@ -254,6 +254,18 @@ def test_folders_on_other_file_systems_and_a_read_only_torch(build, project, ven
     assert b"torch==2.9.*" in zipfile.ZipFile(wheel).read("demo-1.0.dist-info/METADATA")
 
 
+def test_another_tools_compile_commands_are_kept(build, project):
+    folder = project(demo(files={"out/compile_commands.json": "[]\n"}))
+    database, flags = folder / "out/compile_commands.json", ("--build-dir", folder / "out")
+    assert "was kept" in build(folder, *flags).stderr
+    assert database.read_text() == "[]\n"
+
+    database.unlink()
+    build(folder, *flags)
+    build(folder, *flags, env={"CFLAGS": "-DLATEST"})
+    assert "-DLATEST" in database.read_text()
+
+
 def test_a_project_with_no_room_for_a_build_folder(build, project):
     folder = project(demo(files={"build": "a script of the project's own\n"}))
     result = json.loads(build(folder, "--json").stdout)

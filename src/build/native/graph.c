@@ -105,6 +105,23 @@ static json_t *database_entry(const struct cell *cell, const struct unit *unit) 
                      "file", unit->source);
 }
 
+/* `--build-dir` may name a folder that has another tool's database. Ours is a copy of the one in
+ * some configuration's folder. */
+static bool may_replace_database(struct arena *a, const struct cell *cell, const char *name) {
+    const char *root = path_dir(a, cell->dir), *path = path_join(a, root, name);
+    if (!cell->request->build_dir || os_stat_link(path).kind == OS_ABSENT)
+        return true;
+    const char *present = fs_try_read(a, path);
+    struct strlist sessions = fs_glob(a, root, "*/session");
+    for (size_t i = 0; present && i < sessions.count; i++) {
+        const char *own = str_printf(a, "%s/%s/%s", root, path_dir(a, sessions.items[i]), name);
+        if (str_eq(fs_try_read(a, own), present))
+            return true;
+    }
+    report_note("`%s` was kept; this build's is in `%s`", path, cell->dir);
+    return false;
+}
+
 static struct error *write_database(struct arena *a, const struct cell *cell,
                                     const struct modules *modules) {
     json_t *entries = json_array();
@@ -117,7 +134,10 @@ static struct error *write_database(struct arena *a, const struct cell *cell,
     json_decref(entries);
     /* The copy above the build folders gives an editor one path, whatever was built last. */
     const char *name = "compile_commands.json";
+    bool is_ours = may_replace_database(a, cell, name);
     TRY(fs_write_if_changed(a, path_join(a, cell->dir, name), text, strlen(text)));
+    if (!is_ours)
+        return NULL;
     return fs_write_if_changed(a, path_join(a, path_dir(a, cell->dir), name), text, strlen(text));
 }
 
