@@ -56,7 +56,7 @@ static struct error *list_shard(struct arena *a, const char *dir, struct listing
             *VEC_ADD(a, &listing->entries) =
                 (struct stored_file){path, info.size, info.modified_ns};
             listing->bytes += info.size;
-        } else if (info.modified_ns < now - ABANDONED_AFTER_NS) {
+        } else if (str_ends(path, ".partial") && info.modified_ns < now - ABANDONED_AFTER_NS) {
             strlist_add(a, &listing->abandoned, path);
         }
     }

@@ -3,14 +3,16 @@
 #include "base/dirs.h"
 #include "base/fs.h"
 #include "base/hash.h"
+#include "base/path.h"
 #include "base/run.h"
 #include "sdk/found.h"
 
 #include <inttypes.h>
 #include <jansson.h>
 #include <stdlib.h>
+#include <string.h>
 
-enum { FORMAT = 1, TIMEOUT_SECONDS = 120 };
+enum { FORMAT = 1, NAME_DIGITS = 32, TIMEOUT_SECONDS = 120 };
 
 void probe_add_variables(struct arena *a, struct probe *probe, const char *const *names) {
     for (; *names; names++)
@@ -23,7 +25,7 @@ static const char *entry_path(struct arena *a, const struct probe *probe) {
     for (size_t i = 0; i < probe->key.count; i++)
         hasher_add_field(&hasher, probe->key.items[i]);
     struct digest digest = hasher_finish(&hasher);
-    return str_printf(a, "%s/probes/%.32s.json", dirs_cache(a), digest_hex(a, &digest));
+    return str_printf(a, "%s/probes/%.*s.json", dirs_cache(a), NAME_DIGITS, digest_hex(a, &digest));
 }
 
 static const char *identity(struct arena *a, const char *path) {
@@ -91,11 +93,18 @@ void probe_store(struct arena *a, const struct probe *probe, const char *answer)
     json_decref(entry);
 }
 
+/* The cache may have been put in a folder that holds other files. */
+static bool is_entry(const char *path) {
+    const char *name = path_base(path);
+    size_t digits = strspn(name, "0123456789abcdef");
+    return digits == NAME_DIGITS && str_eq(name + digits, ".json");
+}
+
 void probes_prune(struct arena *a, bool all) {
     struct strlist paths = newest_first(a, dirs_cache(a), "probes/*.json");
     for (size_t i = 0; i < paths.count; i++) {
         json_t *entry = load_entry(a, paths.items[i]);
-        if (all || !is_fresh(a, entry))
+        if (is_entry(paths.items[i]) && (all || !is_fresh(a, entry)))
             os_remove(paths.items[i]);
         json_decref(entry);
     }

@@ -5,7 +5,7 @@ import os
 from pathlib import Path
 
 import pytest
-from support import run
+from support import run, write_files
 
 
 @pytest.fixture
@@ -60,6 +60,18 @@ def test_info_prune_and_clear(cache, compile_c, warpwheel):
     assert cache("clear")["kept"] == {"entries": 0, "bytes": 0}
     assert not entry_files()
     assert bystander.exists()
+
+
+@pytest.mark.parametrize("action", ["prune", "clear"])
+def test_only_our_own_files_are_removed(cache, action):
+    others = ["probes/mine.json", "objects/ab/mine"]
+    ours = [f"probes/{'0' * 32}.json", "objects/ab/.0123456789abcdef.partial"]
+    root = Path(os.environ["WARPWHEEL_CACHE_DIR"])
+    write_files(root, dict.fromkeys(others + ours, "{}"))
+    for name in others + ours:
+        os.utime(root / name, (0, 0))
+    cache(action)
+    assert [name for name in others + ours if (root / name).exists()] == others
 
 
 def test_compiles_keep_the_cache_under_its_cap(compile_c):
