@@ -12,18 +12,23 @@ static bool name_matches(const char *path, const char *const *patterns) {
     return false;
 }
 
-bool file_is_clutter(struct arena *a, const char *root, const char *relative, bool is_dir) {
-    static const char *const names[] = {".*",        "__pycache__",  "*.py[co]", "*.egg-info",
-                                        "*~",        "#*#",          "*.orig",   "*.rej",
-                                        "Thumbs.db", "node_modules", NULL};
-    static const char *const markers[] = {"pyvenv.cfg", "conda-meta", "CMakeCache.txt",
+bool folder_is_generated(struct arena *a, const char *dir) {
+    static const char *const markers[] = {"pyvenv.cfg", "conda-meta", "meson-private",
                                           "CACHEDIR.TAG"};
-    if (name_matches(relative, names))
-        return true;
-    for (size_t i = 0; is_dir && i < ARRAY_LEN(markers); i++)
-        if (fs_exists(path_join(a, path_join(a, root, relative), markers[i])))
+    for (size_t i = 0; i < ARRAY_LEN(markers); i++)
+        if (fs_exists(path_join(a, dir, markers[i])))
             return true;
-    return false;
+    /* After `cmake .`, the cache lies among the sources. */
+    return fs_exists(path_join(a, dir, "CMakeCache.txt")) &&
+           !fs_exists(path_join(a, dir, "CMakeLists.txt"));
+}
+
+bool file_is_clutter(struct arena *a, const char *root, const char *relative, bool is_dir) {
+    static const char *const names[] = {
+        ".*",        "__pycache__",  "*.py[co]",   "*.egg-info",     "*~", "#*#", "*.orig", "*.rej",
+        "Thumbs.db", "node_modules", "CMakeFiles", "CMakeCache.txt", NULL};
+    return name_matches(relative, names) ||
+           (is_dir && folder_is_generated(a, path_join(a, root, relative)));
 }
 
 bool file_is_binary(const char *path) {

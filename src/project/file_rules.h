@@ -5,7 +5,9 @@
 #include "base/error.h"
 #include "base/str.h"
 
-/* Hidden files, caches, editors' backups, environments and CMake build trees. */
+/* A build tree, an environment or a cache, by what it holds. */
+bool folder_is_generated(struct arena *a, const char *dir);
+/* Those, hidden files and editors' backups. */
 bool file_is_clutter(struct arena *a, const char *root, const char *relative, bool is_dir);
 /* Objects, libraries and wheels. */
 bool file_is_binary(const char *path);

@@ -238,11 +238,13 @@ def test_leftovers_are_not_copied_and_the_copy_is_removed(build, project):
     leftovers = ["build/lib.linux/old.py", "x.egg-info/SOURCES.txt", "out/CMakeCache.txt"]
     leftovers += ["env/pyvenv.cfg", "m.cpython-312-x86_64-linux-gnu.so"]
     folder = project({**reporting(listing), **dict.fromkeys([*leftovers, "build/gen.sh"], "")})
+    project({"z/CMakeCache.txt": "", "z/CMakeLists.txt": ""})  # configured in place
     (folder / "link").symlink_to("../outside")
     (folder.parent / "outside").write_text("")
     build(folder, env={"PYTHONDONTWRITEBYTECODE": "1"})
     copy, files = report_of(folder)
-    assert files == ["./backend.py", "./build/gen.sh", "./link", "./pyproject.toml"]
+    kept = ["backend.py", "build/gen.sh", "link", "pyproject.toml", "z/CMakeLists.txt"]
+    assert files == [f"./{name}" for name in kept]
     assert not os.path.exists(copy)
 
 

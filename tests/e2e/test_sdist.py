@@ -158,6 +158,13 @@ when.rocm.sources = ["generated/*.hip"]
     assert sorted(members(path)) == sorted([*wanted, "PKG-INFO", "pyproject.toml"])
 
 
+def test_a_folder_that_cmake_configured_in_place_keeps_its_sources(project, sdist):
+    wanted = ["ops.py", "z/CMakeLists.txt", "z/z.c"]
+    unwanted = ["z/CMakeCache.txt", "z/CMakeFiles/id.c", "out/CMakeCache.txt", "out/made.c"]
+    folder = project({"pyproject.toml": SIMPLE, **dict.fromkeys(wanted + unwanted, "")})
+    assert sorted(members(sdist(folder))) == sorted([*wanted, "PKG-INFO", "pyproject.toml"])
+
+
 def test_nested_repositories_and_links_are_followed(project, sdist):
     folder = project({"pyproject.toml": SIMPLE, "ops.py": "", "third/lib/a.h": "nested"})
     write_files(folder.parent, {"common/b.h": "linked"})

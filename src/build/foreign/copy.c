@@ -6,6 +6,7 @@
 #include "base/fs.h"
 #include "base/path.h"
 #include "base/run.h"
+#include "project/file_rules.h"
 
 #include <string.h>
 
@@ -29,22 +30,11 @@ static const char *const leftover_dirs[] = {
 static const char *const leftover_files[] = {
     "**/*.cpython-*.so", "**/*.abi3.so", "**/CMakeCache.txt", "dist/*.whl", "dist/*.tar.gz", NULL,
 };
-/* A folder with one of these in it is a build tree, an environment or a cache. */
-static const char *const leftover_marks[] = {
-    "CMakeCache.txt", "meson-private", "pyvenv.cfg", "conda-meta", "CACHEDIR.TAG", NULL,
-};
 
 struct copy {
     const struct cell *cell; /* NULL to take everything */
     const char *from, *to;
 };
-
-static bool is_marked(struct arena *a, const char *dir) {
-    for (const char *const *mark = leftover_marks; *mark; mark++)
-        if (fs_exists(path_join(a, dir, *mark)))
-            return true;
-    return false;
-}
 
 bool foreign_is_leftover(struct arena *a, const struct cell *cell, const char *relative,
                          bool is_dir) {
@@ -58,7 +48,7 @@ bool foreign_is_leftover(struct arena *a, const struct cell *cell, const char *r
     if (str_ends(relative, ".egg-info"))
         return !fs_exists(path_join(a, dir, "PKG-INFO"));
     /* Our own folders may have been put inside the project. */
-    return is_marked(a, path) || str_eq(path, cell->dir) || str_eq(path, dirs_cache(a)) ||
+    return folder_is_generated(a, path) || str_eq(path, cell->dir) || str_eq(path, dirs_cache(a)) ||
            str_eq(path, dirs_home(a)) || str_starts(path_base(path), "warpwheel-builds-");
 }
 
