@@ -168,6 +168,13 @@ static struct error *lock_folder(struct arena *a, struct cell *cell) {
     return os_lock(a, &cell->lock);
 }
 
+/* The mark keeps a `--build-dir` inside the project out of sdists, wheels and source patterns. */
+static struct error *claim_folder(struct arena *a, struct cell *cell) {
+    static const char tag[] = "Signature: 8a477f597d28d172789f06886806bc55\n";
+    TRY(lock_folder(a, cell));
+    return fs_write_if_changed(a, path_join(a, cell->dir, "CACHEDIR.TAG"), tag, strlen(tag));
+}
+
 static void add_root(struct arena *a, struct cell *cell, const char *path, const char *name) {
     /* The system's own folders are the same everywhere, and hold more than what `name` says. */
     if (path && !str_in(path, (const char *const[]){"/", "/usr", "/usr/local", NULL}))
@@ -208,7 +215,7 @@ static void add_roots(struct arena *a, struct cell *cell) {
 struct error *cell_start(struct arena *a, struct cell *cell) {
     cell_place(a, cell);
     announce(a, cell);
-    struct error *err = lock_folder(a, cell);
+    struct error *err = claim_folder(a, cell);
     if (err)
         return error_hint(a, error_wrap(a, err, "cannot use the build folder `%s`", cell->dir),
                           "choose another with `--build-dir`");

@@ -24,9 +24,20 @@ bool folder_is_generated(struct arena *a, const char *dir) {
 }
 
 bool file_is_clutter(struct arena *a, const char *root, const char *relative, bool is_dir) {
-    static const char *const names[] = {
-        ".*",        "__pycache__",  "*.py[co]",   "*.egg-info",     "*~", "#*#", "*.orig", "*.rej",
-        "Thumbs.db", "node_modules", "CMakeFiles", "CMakeCache.txt", NULL};
+    static const char *const names[] = {".*",
+                                        "__pycache__",
+                                        "*.py[co]",
+                                        "*.egg-info",
+                                        "*~",
+                                        "#*#",
+                                        "*.orig",
+                                        "*.rej",
+                                        "Thumbs.db",
+                                        "node_modules",
+                                        "CMakeFiles",
+                                        "CMakeCache.txt",
+                                        "compile_commands.json",
+                                        NULL};
     return name_matches(relative, names) ||
            (is_dir && folder_is_generated(a, path_join(a, root, relative)));
 }
@@ -94,9 +105,27 @@ static bool skip_clutter(void *context, const char *relative, bool is_dir) {
     return file_is_clutter(walk->a, walk->root, relative, is_dir);
 }
 
+/* Looks at `path` and the folders above it, as far as they are longer than `named` characters. */
+static bool lies_in_generated(struct arena *a, const char *root, const char *path, size_t named) {
+    if (strlen(path) <= named || str_eq(path, ".") || str_eq(path, "/"))
+        return false;
+    return folder_is_generated(a, path_join(a, root, path)) ||
+           lies_in_generated(a, root, path_dir(a, path), named);
+}
+
+struct strlist files_glob(struct arena *a, const char *root, const char *pattern) {
+    struct strlist matches = fs_glob(a, root, pattern), kept = {0};
+    const char *any_depth = strstr(pattern, "**");
+    for (size_t i = 0; i < matches.count; i++)
+        if (!any_depth ||
+            !lies_in_generated(a, root, matches.items[i], (size_t)(any_depth - pattern)))
+            strlist_add(a, &kept, matches.items[i]);
+    return kept;
+}
+
 struct error *files_matching(struct arena *a, const char *root, const char *pattern,
                              struct strlist *files) {
-    struct strlist matches = fs_glob(a, root, pattern);
+    struct strlist matches = files_glob(a, root, pattern);
     for (size_t i = 0; i < matches.count; i++) {
         const char *match = matches.items[i];
         struct walk walk = {a, path_join(a, root, match)};

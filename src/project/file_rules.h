@@ -22,6 +22,8 @@ bool file_patterns_match(struct arena *a, const struct strlist *patterns, const 
 void file_patterns_add_gitignore(struct arena *a, const char *root, const char *dir,
                                  struct strlist *patterns);
 
+/* As `fs_glob`, but `**` does not lead into a generated folder. */
+struct strlist files_glob(struct arena *a, const char *root, const char *pattern);
 /* Adds the files that `pattern` matches, and those below the folders that it matches. */
 struct error *files_matching(struct arena *a, const char *root, const char *pattern,
                              struct strlist *files);

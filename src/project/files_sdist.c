@@ -28,8 +28,7 @@ static void collect(struct collection *c, const char *path) {
 }
 
 static bool is_leftover(const struct collection *c, const char *path, bool is_dir) {
-    static const char *const outputs[] = {"build", "dist", "wheelhouse", "compile_commands.json",
-                                          NULL};
+    static const char *const outputs[] = {"build", "dist", "wheelhouse", NULL};
     const char *own_sdists =
         str_printf(c->a, "%s-*.tar.gz", name_for_file(c->a, c->project->metadata.name));
     return str_in(path, outputs) || file_is_clutter(c->a, c->project->dir, path, is_dir) ||

@@ -2,6 +2,7 @@
 
 #include "base/fs.h"
 #include "base/path.h"
+#include "project/file_rules.h"
 #include "project/settings_table.h"
 
 #include <string.h>
@@ -231,7 +232,7 @@ struct error *extension_sources(struct arena *a, const char *project_dir,
         }
         if (!path_is_pattern(pattern) && !fs_is_file(path_join(a, project_dir, pattern)))
             return missing_source(a, project_dir, extension, pattern);
-        struct strlist matches = fs_glob(a, project_dir, pattern);
+        struct strlist matches = files_glob(a, project_dir, pattern);
         for (size_t j = 0; j < matches.count; j++)
             if (fs_is_file(path_join(a, project_dir, matches.items[j])))
                 strlist_add_unique(a, &files, matches.items[j]);

@@ -266,6 +266,17 @@ def test_another_tools_compile_commands_are_kept(build, project):
     assert "-DLATEST" in database.read_text()
 
 
+def test_build_folders_and_environments_are_no_part_of_the_project(build, project):
+    files = demo(files={"env/pyvenv.cfg": "", "env/lib/other.c": "#error not the project's\n"})
+    files["pyproject.toml"] = files["pyproject.toml"].replace("csrc/*", "**/*.c")
+    folder = project(files)
+    result = build(folder, "--build-dir", folder / "demo/out")
+    assert built_sources(result) == ["csrc/answer.c", "csrc/module.c"]
+    with tarfile.open(wheel_from(build(folder, "--sdist"))) as archive:
+        names = [*archive.getnames(), *wheel_names(wheel_from(result))]
+    assert not [name for name in names if "/out/" in name or "/env/" in name]
+
+
 def test_a_project_with_no_room_for_a_build_folder(build, project):
     folder = project(demo(files={"build": "a script of the project's own\n"}))
     result = json.loads(build(folder, "--json").stdout)
