@@ -13,7 +13,8 @@ struct error *job_begin(struct arena *a, struct job *job) {
     job->tasks = arena_array(a, job->plan.steps.count, sizeof *job->tasks);
     const char *parent = session_scratch(a, job->session);
     /* nvcc's tools read these characters in a file's name as quoting or as a separator. */
-    return scratch_dir_begin(a, strpbrk(parent, "\"$`\\,") ? NULL : parent, &job->scratch);
+    return scratch_dir_begin(a, parent && strpbrk(parent, "\"$`\\,") ? NULL : parent,
+                             &job->scratch);
 }
 
 void job_end(struct job *job) {

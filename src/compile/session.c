@@ -9,6 +9,7 @@
 
 /* One setting a line, as paths need not be UTF-8. */
 #define SETTINGS_HEADING "warpwheel session 1"
+#define SCRATCH_NAME "scratch"
 
 static const char *settings_path(struct arena *a, const char *dir) {
     return path_join(a, dir, "settings");
@@ -29,7 +30,7 @@ struct error *session_begin(struct arena *a, struct session *session, const char
                     root->is_alias);
     }
     TRY(fs_write_if_changed(a, settings_path(a, session->dir), text.data, text.size));
-    TRY(fs_remove_tree(a, session_scratch(a, session)));
+    TRY(fs_remove_tree(a, path_join(a, session->dir, SCRATCH_NAME)));
     journal_clear(a, session);
     strlist_addf(a, env, SESSION_VARIABLE "=%s", session->dir);
     return NULL;
@@ -65,5 +66,5 @@ struct error *session_load(struct arena *a, struct session *session) {
 }
 
 const char *session_scratch(struct arena *a, const struct session *session) {
-    return session->dir ? path_join(a, session->dir, "scratch") : os_temp_dir();
+    return session->dir ? path_join(a, session->dir, SCRATCH_NAME) : NULL;
 }

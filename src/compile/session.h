@@ -36,7 +36,8 @@ struct error *session_begin(struct arena *a, struct session *session, const char
 /* The session that the environment names, or the defaults. */
 struct error *session_load(struct arena *a, struct session *session);
 
-/* Where compiles keep their passing files. A killed build leaves some, which the next removes. */
+/* Where compiles keep their passing files. A killed build leaves some, which the next removes.
+ * NULL outside a build. */
 const char *session_scratch(struct arena *a, const struct session *session);
 
 /* Reports what was compiled, narrowed, reused and slowest, and what blocked narrowing. */
