@@ -291,7 +291,8 @@ def test_an_sdist_is_made_and_built(build, project, venv, tmp_path):
     (sdist,) = folder.glob("dist/*.tar.gz")
     with tarfile.open(sdist) as archive:
         assert "tiny-1.0/answer.c" in archive.getnames()
-    build(sdist, "-o", tmp_path / "out")
+    log = build(sdist, "-o", tmp_path / "out").stderr
+    assert (log.count("Built answer.c\n"), log.count("Built module.c\n")) == (1, 1)
     assert installed(venv, tmp_path / "out").run("import tiny; print(tiny.answer())") == "3"
 
 

@@ -6,10 +6,12 @@
 #include "base/path.h"
 #include "base/report.h"
 #include "base/run.h"
+#include "compile/journal.h"
 
 #include <string.h>
 
 #define MAX_WARNINGS_SHOWN 20
+#define LOG_EVERY_SECONDS 1.0
 
 static const char *const helper_files[] = {"call_backend.py", "parallel_setuptools.py"};
 
@@ -17,6 +19,8 @@ struct hook_run {
     struct arena *arena;
     const struct foreign_job *job;
     const char *last_line;
+    size_t logged; /* records of the journal */
+    double logged_at;
 };
 
 static bool backend_is(const struct foreign_job *job, const char *module) {
@@ -102,8 +106,23 @@ static void on_line(void *context, const char *line) {
         run->last_line = for_the_user(run->arena, run->job, line);
 }
 
+/* A log has no line that is redrawn, and would stay silent for the whole build. */
+static void log_new_objects(struct hook_run *run) {
+    if (os_terminal_width(OS_STDERR))
+        return;
+    struct arena scratch = {0};
+    struct records records = journal_read(&scratch, &run->job->cell->session);
+    for (; run->logged < records.count; run->logged++)
+        if (records.items[run->logged].outcome != OUTCOME_FAILED)
+            report_status("Built", "%s", records.items[run->logged].source);
+    arena_free(&scratch);
+    run->logged_at = os_seconds();
+}
+
 static void on_tick(void *context) {
-    const struct hook_run *run = context;
+    struct hook_run *run = context;
+    if (os_seconds() - run->logged_at >= LOG_EVERY_SECONDS)
+        log_new_objects(run);
     if (run->last_line)
         report_progress("Building", 0, 0, run->last_line);
 }
@@ -148,7 +167,7 @@ static struct error *call_hook(struct arena *a, const struct foreign_job *job, c
     const char *answer_file = path_join(a, job->work_dir, hook);
     const char *log = path_join(a, job->cell->dir, "backend.log");
     const char *backend = job->cell->project->build_system.backend;
-    struct hook_run run = {a, job};
+    struct hook_run run = {a, job, .logged = journal_read(a, &job->cell->session).count};
     struct os_command command = hook_command(a, job, hook, answer_file);
     if (out_dir)
         strlist_addf(a, &command.argv, "--out-dir=%s", out_dir);
@@ -159,6 +178,7 @@ static struct error *call_hook(struct arena *a, const struct foreign_job *job, c
     struct os_result result;
     TRY(os_run(a, &command, &result));
     report_progress_end();
+    log_new_objects(&run);
     const char *output = for_the_user(a, job, strbuf_text(&result.out));
     TRY(fs_write_text(a, log, output));
     const char *text = result.status == 0 ? fs_try_read(a, answer_file) : NULL;
