@@ -60,9 +60,13 @@ has_nvcc() {
 }
 
 install_python_packages() {
-    if ! "$venv/bin/python" -c 'import pip' 2>/dev/null; then
+    if [[ ! -x $venv/bin/python ]]; then
         echo "Creating the Python environment $venv"
         "${PYTHON:-python3}" -m venv "$venv"
+    elif ! "$venv/bin/python" -c 'import pip' 2>/dev/null; then
+        # uv makes such environments. Making one again would point it at another Python.
+        echo "Adding pip to $venv"
+        "$venv/bin/python" -m ensurepip >/dev/null
     fi
     local packages pip=("$venv/bin/python" -m pip --disable-pip-version-check)
     mapfile -t packages < <(rows pip.txt)
