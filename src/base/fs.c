@@ -17,6 +17,11 @@ bool fs_is_dir(const char *path) {
     return os_stat(path).kind == OS_DIR;
 }
 
+bool fs_is_same_file(const char *left, const char *right) {
+    struct os_stat x = os_stat(left), y = os_stat(right);
+    return x.kind != OS_ABSENT && x.kind == y.kind && x.device == y.device && x.inode == y.inode;
+}
+
 char *fs_absolute(struct arena *a, const char *path) {
     return path_normalize(a, path_is_absolute(path) ? path : path_join(a, os_cwd(a), path));
 }

@@ -8,6 +8,7 @@
 bool fs_exists(const char *path);
 bool fs_is_file(const char *path);
 bool fs_is_dir(const char *path);
+bool fs_is_same_file(const char *left, const char *right); /* false if either is absent */
 
 /* Normalized and absolute; links are kept. */
 char *fs_absolute(struct arena *a, const char *path);

@@ -1,5 +1,6 @@
 #include "compile/command_line.h"
 
+#include "base/fs.h"
 #include "base/path.h"
 
 #include <string.h>
@@ -191,6 +192,8 @@ static void fill_in_defaults(struct arena *a, struct command_line *line) {
         (deps->path &&
          (!deps->is_wanted || str_eq(deps->path, "-") || str_starts(deps->path, "/dev/"))))
         refuse(line, "it writes to no plain file");
+    if (fs_is_same_file(line->source, line->output))
+        refuse(line, "it names its source as the output");
 }
 
 /* `-Wp,-DX,-MD,file` passes more than its start shows. */

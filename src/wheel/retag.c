@@ -1,3 +1,4 @@
+#include "base/fs.h"
 #include "wheel/edit.h"
 #include "wheel/pack.h"
 
@@ -35,11 +36,6 @@ static struct error *retag(struct arena *a, struct wheel_edit *edit,
     return wheel_edit_write(a, edit, options->out_dir, path);
 }
 
-static bool is_same_file(const char *left, const char *right) {
-    struct os_stat x = os_stat(left), y = os_stat(right);
-    return x.device == y.device && x.inode == y.inode;
-}
-
 struct error *wheel_retag(struct arena *a, const char *wheel_path,
                           const struct retag_options *options, const char **path) {
     struct wheel_edit edit;
@@ -47,7 +43,8 @@ struct error *wheel_retag(struct arena *a, const char *wheel_path,
     if (!err)
         err = retag(a, &edit, options, path);
     wheel_close(&edit.wheel);
-    if (!err && options->remove_input && !is_same_file(wheel_path, *path) && !os_remove(wheel_path))
+    if (!err && options->remove_input && !fs_is_same_file(wheel_path, *path) &&
+        !os_remove(wheel_path))
         return error_new(a, "wrote `%s`, but cannot remove `%s`", *path, wheel_path);
     return err;
 }

@@ -292,6 +292,12 @@ def test_links_and_pipes_are_handed_over(warpwheel, tmp_path):
     run(tmp_path / "seven", status=7)
 
 
+def test_a_source_named_as_the_output_survives(warpwheel, tmp_path):
+    write_files(tmp_path, {"a.c": "int a;\n"})
+    warpwheel("cc", "--", "gcc", "-c", "a.c", "-o", "./a.c", cwd=tmp_path, status=1)
+    assert (tmp_path / "a.c").read_text() == "int a;\n"
+
+
 @pytest.mark.parametrize(
     "damage", [lambda data: data[: len(data) // 2], lambda data: data[:-9] + b"x" * 9]
 )
