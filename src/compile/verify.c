@@ -37,6 +37,16 @@ static bool may_be_folded(const struct symbol *symbol) {
             str_starts(symbol->name, "_ZNKSt"));
 }
 
+#define START_UP ".text.start-up code"
+
+/* Compilers name and split start-up code as they please, so all of it counts as one function. */
+static const char *function_in(const char *section) {
+    bool is_start_up = strstr(section, "_GLOBAL__sub_I") ||
+                       strstr(section, "__static_initialization") ||
+                       str_eq(section, ".text.startup");
+    return is_start_up ? START_UP : section;
+}
+
 static struct error *read_object(struct arena *a, const struct product *product,
                                  struct observation *out) {
     struct elf elf;
@@ -52,11 +62,13 @@ static struct error *read_object(struct arena *a, const struct product *product,
         if (!symbol->local && symbol->defined && !symbol->weak && symbol->is_function)
             map_add(a, &out->exports, symbol->name);
     }
+    map_put(a, &out->functions, START_UP, ARENA_NEW(a, struct map));
     for (size_t i = 0; i < elf.sections.count; i++)
-        map_put(a, &out->functions, elf.sections.items[i].name, ARENA_NEW(a, struct map));
+        map_put(a, &out->functions, function_in(elf.sections.items[i].name),
+                ARENA_NEW(a, struct map));
     for (const struct elf_call *call = calls.items; call < calls.items + calls.count; call++)
-        if (map_has(&out->functions, call->from) && !may_be_folded(&call->to))
-            map_add(a, map_get(&out->functions, call->from), call->to.name);
+        if (map_has(&out->functions, function_in(call->from)) && !may_be_folded(&call->to))
+            map_add(a, map_get(&out->functions, function_in(call->from)), call->to.name);
     return NULL;
 }
 

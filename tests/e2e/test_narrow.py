@@ -121,7 +121,7 @@ def test_verify_fails_on_a_difference(compile_main, tmp_path):
         inline int idle() { return Entry<int>::done; }"""
     lay_out(tmp_path, library, "int answer() { return 0; }")
     result = compile_main(options=["--verify"], status=1)
-    assert "only the untouched object calls `enrol()`" in result.stderr
+    assert "only when untouched, `start-up code` calls `enrol()`" in result.stderr
     assert not (tmp_path / "main.o").exists()
 
 
