@@ -4,9 +4,12 @@
 #include <stdio.h>
 
 static struct error *run_retag(struct arena *a, struct invocation *call) {
+    struct strlist kept = {0};
+    strlist_extend(a, &kept, &call->operands);
     for (size_t i = 0; i < call->operands.count; i++) {
         const char *path = NULL;
-        TRY(wheel_retag(a, call->operands.items[i], call->options, &path));
+        TRY(wheel_retag(a, call->operands.items[i], call->options, &kept, &path));
+        strlist_add(a, &kept, path);
         puts(str_printable(a, path));
     }
     return NULL;

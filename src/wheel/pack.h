@@ -3,6 +3,7 @@
 #define WARPWHEEL_WHEEL_PACK_H
 
 #include "base/error.h"
+#include "base/str.h"
 
 /* The name comes from the `.dist-info` folder and its WHEEL file. `build` replaces the build tag
  * unless it is NULL; "" removes it. */
@@ -21,7 +22,9 @@ struct retag_options {
     const char *out_dir;               /* NULL for the wheel's own folder */
     bool remove_input;
 };
+/* The result may replace `wheel_path` itself, but no other of the files in `kept`. */
 struct error *wheel_retag(struct arena *a, const char *wheel_path,
-                          const struct retag_options *options, const char **path);
+                          const struct retag_options *options, const struct strlist *kept,
+                          const char **path);
 
 #endif

@@ -1,4 +1,5 @@
 #include "base/fs.h"
+#include "base/path.h"
 #include "wheel/edit.h"
 #include "wheel/pack.h"
 
@@ -17,8 +18,25 @@ static const char *changed_set(struct arena *a, const char *current, const char 
     return strlist_join(a, &result, ".");
 }
 
+static struct error *expect_free_name(struct arena *a, const struct wheel_edit *edit,
+                                      const char *out_dir, const struct strlist *kept) {
+    const char *input = edit->wheel.zip.path;
+    const char *output =
+        path_join(a, out_dir ? out_dir : path_dir(a, input), wheel_file_name(a, &edit->name));
+    if (fs_is_same_file(output, input))
+        return NULL;
+    for (size_t i = 0; i < kept->count; i++)
+        if (fs_is_same_file(output, kept->items[i]))
+            return error_hint(a,
+                              error_new(a, "`%s` would replace `%s`, another wheel of this command",
+                                        input, output),
+                              "retag them one by one, with different values or folders");
+    return NULL;
+}
+
 static struct error *retag(struct arena *a, struct wheel_edit *edit,
-                           const struct retag_options *options, const char **path) {
+                           const struct retag_options *options, const struct strlist *kept,
+                           const char **path) {
     struct wheel_name *name = &edit->name;
     name->python = changed_set(a, name->python, options->python);
     name->abi = changed_set(a, name->abi, options->abi);
@@ -32,16 +50,18 @@ static struct error *retag(struct arena *a, struct wheel_edit *edit,
     struct error *err = wheel_name_validate(a, name);
     if (err)
         return error_usage(a, "%s", err->message);
+    TRY(expect_free_name(a, edit, options->out_dir, kept));
     TRY(wheel_edit_verify(a, edit));
     return wheel_edit_write(a, edit, options->out_dir, path);
 }
 
 struct error *wheel_retag(struct arena *a, const char *wheel_path,
-                          const struct retag_options *options, const char **path) {
+                          const struct retag_options *options, const struct strlist *kept,
+                          const char **path) {
     struct wheel_edit edit;
     struct error *err = wheel_edit_open(a, wheel_path, &edit);
     if (!err)
-        err = retag(a, &edit, options, path);
+        err = retag(a, &edit, options, kept, path);
     wheel_close(&edit.wheel);
     if (!err && options->remove_input && !fs_is_same_file(wheel_path, *path) &&
         !os_remove(wheel_path))

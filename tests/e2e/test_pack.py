@@ -185,6 +185,16 @@ def test_retag_refuses_bad_values(warpwheel, tmp_path, option):
     assert list(tmp_path.iterdir()) == [wheel]
 
 
+@pytest.mark.parametrize("second", ["demo-1.0+cu13", "demo-1.0"])
+def test_retag_loses_no_wheel_when_two_would_share_a_name(warpwheel, tmp_path, second):
+    names = ["demo-1.0+cu12", second]
+    wheels = [make_wheel(tmp_path, {"demo/origin": name}, name=name) for name in names]
+    result = warpwheel("retag", *wheels, "--local-version=", "--remove", status=1)
+    assert "would replace" in result.stderr
+    left = {read_wheel(wheel)["demo/origin"].decode() for wheel in tmp_path.glob("*.whl")}
+    assert left == set(names)
+
+
 def test_retag_mends_a_local_version_that_only_the_file_name_has(warpwheel, tmp_path, venv):
     name = "demo-1.0+cu12torch2.5-py3-none-any.whl"
     files = {"demo-1.0.data/purelib/demo.py": ""}
