@@ -119,6 +119,23 @@ def test_a_chain_in_the_wheel_keeps_the_name_in_use(repair, load, outside, tmp_p
     assert load(wheel) == "42"
 
 
+@pytest.mark.parametrize(
+    ("source", "code", "kept"),
+    [
+        (ANSWER, "", [".0"]),
+        (ANSWER, 'CDLL(f"libx.so.{major}")', [".0", ".0.0.0"]),
+        (ANSWER, 'CDLL("libx.so.0.0.0")', [".0.0.0"]),
+        (ANSWER, "# Loads libx.so.\n", [""]),
+        ("void PyInit_libx(void) {}", "", [""]),
+    ],
+)
+def test_a_chain_that_no_binary_needs(repair, outside, source, code, kept):
+    library = link(outside / "libx.so.0", source)
+    files = {f"demo/libx.so{ending}": library for ending in ["", ".0", ".0.0.0"]}
+    members = read_wheel(repair({**files, "demo/load.py": code}))
+    assert [name for name in members if "libx" in name] == [f"demo/libx.so{end}" for end in kept]
+
+
 def test_a_link_in_the_zip_is_followed(repair, load, outside, tmp_path):
     library = link(outside / "libx.so.0", ANSWER)
     files = {"demo/libx.so.0.1": library, EXTENSION: caller(tmp_path, library)}

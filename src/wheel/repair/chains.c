@@ -20,10 +20,18 @@ static const char *chain_key(struct arena *a, const struct linked *binary) {
                       (int)(ending - binary->member), binary->member);
 }
 
-static bool mentions(const char *text, const char *name) {
-    for (const char *at = text; (at = strstr(at, name)); at++) {
-        const char *next = at + strlen(name);
-        if (!isalnum((unsigned char)next[*next == '.']))
+/* Whether the code may load that name. One that it completes at run time, as in `libx.so.{major}`,
+ * stands for all that start so. */
+static bool mentions(struct arena *a, const char *text, const char *name) {
+    const char *stem = str_slice(a, name, (size_t)(strstr(name, ".so") - name) + strlen(".so"));
+    for (const char *at = text; (at = strstr(at, stem)); at++) {
+        size_t length = strlen(stem) + strspn(at + strlen(stem), ".0123456789");
+        bool ends_in_dot = at[length - 1] == '.';
+        bool is_open =
+            at[length] == '*' || (ends_in_dot && at[length] && strchr("{%\"'", at[length]));
+        if (is_open ? !strncmp(name, at, length)
+                    : !isalnum((unsigned char)at[length]) && strlen(name) == length - ends_in_dot &&
+                          str_starts(at, name))
             return true;
     }
     return false;
@@ -44,7 +52,7 @@ static struct error *find_fixed_names(struct arena *a, const struct repair_job *
         char *text = NULL;
         err = error_copy(a, zip_read(&scratch, zip, &zip->entries[i], &text, NULL));
         for (size_t j = 0; !err && j < names->count; j++)
-            if (mentions(text, names->items[j]))
+            if (mentions(&scratch, text, names->items[j]))
                 strlist_add_unique(a, fixed, names->items[j]);
         arena_free(&scratch);
     }
@@ -58,7 +66,14 @@ static bool is_needed(const struct repair_job *job, const char *name) {
     return false;
 }
 
-/* The name that Python asks for, else one that a binary does, else the shortest. */
+/* `import` looks only for `NAME.so`. */
+static bool is_fixed(const struct linked *copy, const struct strlist *fixed) {
+    return strlist_has(fixed, path_base(copy->member)) ||
+           (copy->facts->python_modules.count && str_ends(copy->member, ".so"));
+}
+
+/* The name that Python asks for, else one that a binary does, else the soname, which is what
+ * `dlopen` is usually given, else the shortest. */
 static struct linked *choose_keeper(const struct repair_job *job, const struct chain *chain,
                                     const struct strlist *fixed) {
     struct linked *best = chain->items[0];
@@ -66,7 +81,8 @@ static struct linked *choose_keeper(const struct repair_job *job, const struct c
     for (size_t i = 0; i < chain->count; i++) {
         struct linked *copy = chain->items[i];
         const char *name = path_base(copy->member);
-        int rank = 2 * strlist_has(fixed, name) + is_needed(job, name);
+        int rank = 4 * is_fixed(copy, fixed) + 2 * is_needed(job, name) +
+                   str_eq(name, copy->facts->soname);
         if (rank > best_rank ||
             (rank == best_rank && strlen(copy->member) < strlen(best->member))) {
             best = copy;
@@ -81,7 +97,7 @@ static void fold(struct arena *a, const struct repair_job *job, const struct cha
     struct linked *keeper = choose_keeper(job, chain, fixed);
     for (size_t i = 0; i < chain->count; i++) {
         struct linked *copy = chain->items[i];
-        if (copy == keeper || strlist_has(fixed, path_base(copy->member)))
+        if (copy == keeper || is_fixed(copy, fixed))
             continue;
         copy->own->dropped = true;
         strlist_add(a, &keeper->aliases, path_base(copy->member));
