@@ -150,6 +150,20 @@ def test_a_misaligned_segment(warpwheel, tmp_path):
     assert "loader-refuses" in Checked(warpwheel, pack(tmp_path, {"demo/x.so": module})).errors
 
 
+@pytest.mark.parametrize(
+    ("libc", "right", "wrong"),
+    [
+        ("libc.so.6", "manylinux_2_28", "musllinux_1_2"),
+        (f"libc.musl-{MACHINE}.so.1", "musllinux_1_2", "manylinux_2_28"),
+    ],
+)
+def test_the_tag_names_the_c_library_that_is_linked(warpwheel, tmp_path, libc, right, wrong):
+    module, _ = linked_to(tmp_path, libc, "-nostdlib")
+    for platform, errors in [(right, set()), (wrong, {"tag-platform"})]:
+        wheel = pack(tmp_path, {"demo/_C.so": module}, tag=f"{PYTHON}-abi3-{platform}_{MACHINE}")
+        assert Checked(warpwheel, wheel).errors == errors
+
+
 def test_glibc_floors_name_their_symbol(warpwheel, tmp_path):
     code = "#include <sys/random.h>\nlong f(void *p) { return getrandom(p, 1, 0); }"
     files = {"demo/libdemo.so": library(tmp_path / "libdemo.so", code)}

@@ -285,6 +285,13 @@ def test_plat_is_given_only_when_it_holds(warpwheel, repair, tmp_path):
         assert text in warpwheel("repair", raw, "--plat", plat, cwd=tmp_path, status=status).stderr
 
 
+def test_musl_binaries_get_no_manylinux_tag(warpwheel, tmp_path):
+    musl = link(tmp_path / "libc.musl-x86_64.so.1", "", "-nostdlib")
+    raw = make_wheel(tmp_path, {EXTENSION: link(tmp_path / "ext.so", ANSWER, musl, "-nostdlib")})
+    result = warpwheel("repair", raw, "--plat", "manylinux_2_28_x86_64", cwd=tmp_path, status=1)
+    assert "link musl" in result.stderr
+
+
 def test_strip(repair, load, outside, tmp_path):
     library = link(outside / "libx.so", ANSWER, "-g")
     wheel = repair({EXTENSION: caller(tmp_path, library, flags=["-g"])}, "--strip")

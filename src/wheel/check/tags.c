@@ -112,6 +112,28 @@ static void check_platform(struct checker *c, const char *tag) {
               tag);
 }
 
+/* As with platforms, binaries for the other C library are fine beside some for the tag's. */
+static void check_c_library(struct checker *c, const char *tag) {
+    struct platform platform = platform_of_tag(tag);
+    bool is_musl = str_starts(tag, "musllinux_");
+    if (!is_musl && !platform.policy)
+        return;
+    const struct surveyed_binary *stranger = NULL;
+    for (size_t i = 0; i < c->survey.binaries.count; i++) {
+        const struct surveyed_binary *binary = &c->survey.binaries.items[i];
+        enum c_library library = binary_c_library(&binary->facts);
+        if (library == C_LIBRARY_NONE || !binary_is_for(&binary->facts, &platform))
+            continue;
+        if (is_musl == (library == C_LIBRARY_MUSL))
+            return;
+        stranger = binary;
+    }
+    if (stranger)
+        found(c, CODE_TAG_PLATFORM, stranger->name,
+              "build it for that platform, or correct the tag with `warpwheel retag`",
+              "it links %s, but the wheel is tagged `%s`", is_musl ? "glibc" : "musl", tag);
+}
+
 static void check_policy(struct checker *c) {
     if (!c->platform.policy)
         return;
@@ -209,8 +231,10 @@ void check_tags(struct checker *c) {
         check_wheel_file(c);
     struct strlist tags = str_split(c->a, c->wheel->name.platform, ".");
     size_t before = c->result->findings.count;
-    for (size_t i = 0; i < tags.count && before == c->result->findings.count; i++)
+    for (size_t i = 0; i < tags.count && before == c->result->findings.count; i++) {
         check_platform(c, tags.items[i]);
+        check_c_library(c, tags.items[i]);
+    }
     check_policy(c);
     check_modules(c);
 }

@@ -67,6 +67,17 @@ const char *need_label(const struct survey *survey, const struct library_need *n
     return survey->is_wheel ? "nothing" : "not known";
 }
 
+enum c_library binary_c_library(const struct binary_facts *facts) {
+    for (size_t i = 0; i < facts->needed.count; i++) {
+        const char *name = facts->needed.items[i];
+        if (str_eq(name, "libc.so.6"))
+            return C_LIBRARY_GLIBC;
+        if (str_starts(name, "libc.musl-") || str_starts(name, "ld-musl-"))
+            return C_LIBRARY_MUSL;
+    }
+    return C_LIBRARY_NONE;
+}
+
 const char *version_need_text(struct arena *a, const struct binary_facts *facts,
                               const char *version) {
     for (size_t i = 0; i < facts->imports.count; i++)

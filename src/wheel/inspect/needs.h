@@ -20,6 +20,10 @@ struct library_need need_resolve(struct arena *a, const struct survey *survey,
 /* For people: "this wheel", "the system", "nvidia-cublas", "nothing". */
 const char *need_label(const struct survey *survey, const struct library_need *need);
 
+enum c_library { C_LIBRARY_NONE, C_LIBRARY_GLIBC, C_LIBRARY_MUSL };
+/* The one that it links; none for a static binary. */
+enum c_library binary_c_library(const struct binary_facts *facts);
+
 /* The lowest manylinux policy that the symbols taken from the system allow. */
 struct policy_need {
     unsigned policy;

@@ -18,6 +18,13 @@ static struct policy_need lowest_policy(struct arena *a, const struct repair_job
     return floor;
 }
 
+static bool links_musl(const struct repair_job *job) {
+    for (size_t i = 0; i < job->binaries.count; i++)
+        if (binary_c_library(job->binaries.items[i]->facts) == C_LIBRARY_MUSL)
+            return true;
+    return false;
+}
+
 static struct error *check_requested(struct arena *a, const struct repair_job *job,
                                      const struct policy_need *floor, const char **tag) {
     const char *wanted = job->options->platform, *arch;
@@ -30,6 +37,8 @@ static struct error *check_requested(struct arena *a, const struct repair_job *j
         return NULL;
     if (!str_eq(arch, job->machine))
         return error_new(a, "it cannot be `%s`: its binaries are for %s", wanted, job->machine);
+    if (policy != POLICY_NONE && links_musl(job))
+        return error_new(a, "it cannot be `%s`: its binaries link musl, not glibc", wanted);
     if (!policy_is_above(floor->policy, policy))
         return NULL;
     struct error *err = error_new(a, "it cannot be `%s`: %s", wanted,
@@ -38,22 +47,13 @@ static struct error *check_requested(struct arena *a, const struct repair_job *j
                       policy_tag(a, floor->policy, arch));
 }
 
-static bool uses_musl(const struct repair_job *job) {
-    for (size_t i = 0; i < job->binaries.count; i++) {
-        const struct strlist *needed = &job->binaries.items[i]->facts->needed;
-        for (size_t j = 0; j < needed->count; j++)
-            if (strstr(needed->items[j], "musl-"))
-                return true;
-    }
-    return str_starts(job->edit.name.platform, "musllinux");
-}
-
 struct error *repair_choose_tag(struct arena *a, struct repair_job *job) {
     struct repair_result *result = job->result;
     result->platform = job->edit.name.platform;
     if (job->options->platform && !strstr(result->platform, "linux") && !job->machine)
         return error_usage(a, "`--plat` is for Linux wheels, not `%s` ones", result->platform);
-    if (!job->options->platform && (!job->machine || uses_musl(job)))
+    bool is_musl = str_starts(result->platform, "musllinux") || links_musl(job);
+    if (!job->options->platform && (!job->machine || is_musl))
         return NULL;
 
     struct policy_need floor = lowest_policy(a, job);
