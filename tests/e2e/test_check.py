@@ -50,6 +50,16 @@ def test_each_fault_of_record_is_named(warpwheel, tmp_path, edit, code):
     assert Checked(warpwheel, wheel).errors == {code}
 
 
+def test_the_fix_for_a_changed_member_works(warpwheel, tmp_path):
+    stale = edit_row(r"[^,]+", r"\1sha256=" + "A" * 43)
+    wheel = pack(tmp_path, {"demo/a.txt": "text"}, tag=PURE, record=stale)
+    assert "`unzip`" in Checked(warpwheel, wheel).says("record-hash")
+    with zipfile.ZipFile(wheel) as archive:
+        archive.extractall(tmp_path / "tree")
+    warpwheel("pack", tmp_path / "tree", "-o", tmp_path / "out")
+    assert Checked(warpwheel, tmp_path / "out" / wheel.name).passed
+
+
 @pytest.mark.parametrize(
     "metadata",
     [

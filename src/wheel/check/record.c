@@ -7,6 +7,9 @@
 static const char rewrite[] = "`warpwheel repair` writes a clean RECORD";
 static const char repack[] =
     "if the change was meant, `warpwheel unpack` and `warpwheel pack` write a new RECORD";
+/* `unpack` refuses a member whose hash differs. */
+static const char rehash[] =
+    "if the change was meant, extract the wheel with `unzip`, and run `warpwheel pack` on that";
 
 /* RECORD cannot hold its own hash, nor that of its signatures. */
 static bool is_exempt(const char *record_path, const char *name) {
@@ -27,7 +30,7 @@ static void check_hash(struct checker *c, const struct record_row *row,
               str_ends(row->hash, "=") ? "padded" : "spelled another way");
         break;
     case RECORD_DIFFERS:
-        found(c, CODE_RECORD_HASH, row->path, repack, "its bytes do not match its hash in RECORD");
+        found(c, CODE_RECORD_HASH, row->path, rehash, "its bytes do not match its hash in RECORD");
         break;
     case RECORD_NO_HASH:
         found(c, CODE_RECORD_HASH, row->path, rewrite, "RECORD gives no hash for it");
