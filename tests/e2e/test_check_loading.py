@@ -3,6 +3,7 @@
 import struct
 import sys
 import sysconfig
+import zipfile
 from pathlib import Path
 
 import pytest
@@ -52,6 +53,23 @@ def test_search_paths_follow_where_files_are_installed(warpwheel, tmp_path, sear
 def test_a_library_needed_by_its_build_path(warpwheel, tmp_path):
     module = library(tmp_path / "_C.so", USER, library(tmp_path / "libnameless.so", HELPER))
     assert Checked(warpwheel, pack(tmp_path, {"demo/_C.so": module})).codes == {"library-path"}
+
+
+def test_source_paths_in_strings(warpwheel, tmp_path):
+    code = 'const char *paths[] = {"/proc/self/maps", "/usr/include/x.h", __FILE__};'
+    wheel = pack(tmp_path, {"demo/libx.so": library(tmp_path / "libx.so", code)})
+    stored = tmp_path / "stored" / wheel.name
+    stored.parent.mkdir()
+    with zipfile.ZipFile(wheel) as source, zipfile.ZipFile(stored, "w") as copy:
+        for name in source.namelist():
+            copy.writestr(name, source.read(name))
+    for path in (wheel, stored):
+        checked = Checked(warpwheel, path, "--strict")
+        assert checked.passed
+        assert f"`{tmp_path}/libx.so.c`" in checked.says("source-path")
+
+    mapped = library(tmp_path / "libx.so", code, f"-ffile-prefix-map={tmp_path}=.")
+    assert Checked(warpwheel, pack(tmp_path, {"demo/libx.so": mapped})).codes == set()
 
 
 def test_copies_of_one_library(warpwheel, tmp_path):

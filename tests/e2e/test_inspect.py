@@ -127,13 +127,14 @@ def test_a_container_without_kernels_does_not_count(warpwheel, tmp_path, objects
     host_only = cuda_object(tmp_path, "host", "-arch=sm_75", code="int one() { return 1; }")
     wheel = wheel_of(tmp_path, objects("sm_80"), stub, host_only)
     assert "sm_75" in gpu_images(tmp_path / "libdemo.so")
-    assert Checked(warpwheel, wheel).codes == set()
+    assert Checked(warpwheel, wheel, "--ignore=source-path").codes == set()
     assert Checked(warpwheel, wheel, "--gpu", "7.5,8.0").runs == {"7.5": "no", "8.0": "native"}
 
 
 def test_relocatable_code_counts_once_it_is_linked(warpwheel, tmp_path, objects):
     relocatable = objects("sm_80", "sm_90", flags=("-dc", "-G"))
-    assert Checked(warpwheel, wheel_of(tmp_path, relocatable)).codes == {"gpu-unlinked"}
+    checked = Checked(warpwheel, wheel_of(tmp_path, relocatable), "--ignore=source-path")
+    assert checked.codes == {"gpu-unlinked"}
     linked = tmp_path / "linked.o"
     nvcc("-dlink", "-G", "-Xcompiler=-fPIC", *gencodes("sm_80"), relocatable, "-o", linked)
     checked = Checked(warpwheel, wheel_of(tmp_path, relocatable, linked), "--gpu", "8.0,9.0")

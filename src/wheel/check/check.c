@@ -118,7 +118,7 @@ static void read_metadata(struct checker *c) {
 static struct error *run_checks(struct checker *c, const char *path) {
     *c->result = (struct check_result){.path = path};
     TRY(read_options(c));
-    unsigned flags = SURVEY_HASHES | (c->python ? SURVEY_EXPORTS : 0);
+    unsigned flags = SURVEY_HASHES | SURVEY_PATHS | (c->python ? SURVEY_EXPORTS : 0);
     struct error *err = survey_wheel(c->a, path, flags, &c->survey);
     if (err) {
         c->ignored[CODE_WHEEL_UNREADABLE] = false; /* nothing else was judged */

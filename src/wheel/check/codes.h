@@ -41,6 +41,7 @@
     ROW(SMALL_PAGES, "page-size", WARNING) \
     ROW(CPU_LEVEL, "cpu-level", WARNING) \
     ROW(BUILD_PATH, "build-path", WARNING) \
+    ROW(SOURCE_PATH, "source-path", NOTE) \
     ROW(LIBRARY_PATH, "library-path", ERROR) \
     ROW(LIBRARY_MISSING, "library-missing", ERROR) \
     ROW(LIBRARY_ELSEWHERE, "library-elsewhere", WARNING) \

@@ -76,7 +76,26 @@ static void check_paths(struct checker *c, const struct surveyed_binary *binary)
               "its loader is `%s`, a path of the machine that built it", facts->interpreter);
 }
 
+/* One finding for the wheel, as one build's flags are the cause. */
+static void check_source_paths(struct checker *c) {
+    const struct surveyed_binary *first = NULL;
+    size_t count = 0;
+    for (size_t i = 0; i < c->survey.binaries.count; i++) {
+        const struct surveyed_binary *binary = &c->survey.binaries.items[i];
+        if (c->survey.members[binary->member].source_path && !count++)
+            first = binary;
+    }
+    if (first)
+        found(c, CODE_SOURCE_PATH, first->name,
+              "compile with `-ffile-prefix-map=FOLDER=.`; `warpwheel repair --strip` removes those "
+              "in debug data",
+              "it holds paths of the machine that built it, such as `%s`%s",
+              c->survey.members[first->member].source_path,
+              count > 1 ? str_printf(c->a, " (and so for %zu more)", count - 1) : "");
+}
+
 void check_loading(struct checker *c) {
+    check_source_paths(c);
     for (size_t i = 0; i < c->survey.binaries.count; i++) {
         const struct surveyed_binary *binary = &c->survey.binaries.items[i];
         if (binary->facts.format != BINARY_ELF || !binary_is_for(&binary->facts, &c->platform))

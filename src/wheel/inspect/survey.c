@@ -2,6 +2,7 @@
 
 #include "base/fs.h"
 #include "base/path.h"
+#include "wheel/inspect/source_paths.h"
 
 #include <libdeflate.h>
 #include <string.h>
@@ -15,12 +16,23 @@ struct visit {
 struct sums {
     struct hasher hasher;
     uint32_t crc;
+    struct source_path_scan *paths; /* or NULL */
 };
 
 static void add_to_sums(void *context, const void *data, size_t size) {
     struct sums *sums = context;
     hasher_add(&sums->hasher, data, size);
     sums->crc = libdeflate_crc32(sums->crc, data, size);
+    if (sums->paths)
+        source_path_scan_add(sums->paths, data, size);
+}
+
+static struct error *scan_for_paths(struct arena *a, void *context, const unsigned char *data,
+                                    size_t size, bool *stop) {
+    (void)a;
+    source_path_scan_add(context, data, size);
+    *stop = false;
+    return NULL;
 }
 
 /* Thousands of headers need not be inflated to learn that they are no binaries. */
@@ -72,7 +84,8 @@ static struct error *visit_member(struct arena *a, struct arena *lasting, void *
     if (!hashes && is_source_text(entry->name))
         return NULL;
 
-    struct sums sums = {0};
+    struct source_path_scan paths = {0};
+    struct sums sums = {.paths = visit->flags & SURVEY_PATHS ? &paths : NULL};
     hasher_start(&sums.hasher);
     struct deflated_range range = {entry->data_offset, entry->compressed_size, entry->size,
                                    hashes ? add_to_sums : NULL, &sums};
@@ -82,10 +95,13 @@ static struct error *visit_member(struct arena *a, struct arena *lasting, void *
                                 : source_from_range(a, &zip->file, entry->data_offset, entry->size);
     read_as_binary(a, lasting, source, visit->flags, member);
     if (hashes && !member->damage) {
+        zip_sink *sink = sums.paths ? scan_for_paths : NULL;
         struct error *err = deflated ? finish_sums(a, source, &sums, entry, &member->digest)
-                                     : zip_stream(a, zip, entry, NULL, NULL, &member->digest);
+                                     : zip_stream(a, zip, entry, sink, &paths, &member->digest);
         member->damage = err ? error_text(lasting, err) : NULL;
     }
+    if (paths.found && member->facts)
+        member->source_path = str_dup(lasting, paths.text);
     source_close(source);
     return NULL;
 }

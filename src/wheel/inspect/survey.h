@@ -16,6 +16,7 @@ struct surveyed_member {
     struct digest digest;      /* only with SURVEY_HASHES */
     const char *damage;        /* why it cannot be unpacked, or NULL */
     const char *binary_damage; /* why it cannot be read as the binary that it claims to be */
+    const char *source_path;   /* with SURVEY_PATHS: a binary's first path of its build, or NULL */
     struct binary_facts *facts;
 };
 
@@ -33,6 +34,7 @@ struct survey {
 enum survey_flags {
     SURVEY_HASHES = 1, /* reads every member to its end, and verifies its CRC */
     SURVEY_EXPORTS = 2,
+    SURVEY_PATHS = 4, /* only beside SURVEY_HASHES */
 };
 
 /* Only the first step: gives one item for each of `zip->entries`. */
