@@ -61,6 +61,7 @@ bench: all
 	$(call need,bench)
 	$(in_venv) python bench/builds.py $(CASES)
 	$(if $(CASES),,$(in_venv) python bench/wheel_io.py)
+	$(if $(CASES),,$(in_venv) python bench/wheel_io.py --ten-times)
 
 lint:
 	$(call need,lint)
