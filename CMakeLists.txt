@@ -52,7 +52,7 @@ add_library(core STATIC ${core_sources} embedded_files.c)
 target_include_directories(core PUBLIC src)
 
 # Static, because the program must start in a build environment that has nothing else.
-foreach(library archive lzma bz2 nettle deflate z zstd jansson crypto)
+foreach(library archive lzma deflate z zstd jansson crypto)
   find_library(${library}_archive NAMES lib${library}.a REQUIRED)
   target_link_libraries(core PUBLIC ${${library}_archive})
 endforeach()

@@ -1,9 +1,9 @@
 #include "build/build.h"
 
-#include "base/extract.h"
 #include "base/fs.h"
 #include "base/path.h"
 #include "base/report.h"
+#include "binary/extract.h"
 #include "build/foreign.h"
 #include "build/native/configure.h"
 #include "build/native/native.h"

@@ -3,7 +3,7 @@
 #ifndef WARPWHEEL_WHEEL_ZIP_WRITE_H
 #define WARPWHEEL_WHEEL_ZIP_WRITE_H
 
-#include "wheel/zip.h"
+#include "binary/zip.h"
 
 /* The content comes from `path` if set, else from `entry` if set, else from `data`. */
 struct zip_member {

@@ -226,7 +226,7 @@ def test_an_archive_stays_in_its_folder(warpwheel, mirror, tmp_path, members, pl
         components["cuda_cudart"][name] = Link(tmp_path) if content == "OUTSIDE" else content
     mirror.add_cuda("12.9.1", components, [platform])
     stderr = fails_cleanly(warpwheel, *NVIDIA, "--platform", platform)
-    assert "outside the folder" in stderr or "through the link" in stderr
+    assert any(why in stderr for why in ("outside the", "through the link", "a file and a folder"))
     assert not [*tmp_path.iterdir(), *store().parents[1].rglob("escaped")]
 
 
@@ -321,6 +321,22 @@ def test_libtorch_archive_names(warpwheel, mirror, name, platform, path):
     assert (Path(root) / "build-version").read_text().strip() == name
     assert installed(warpwheel) == [f"libtorch@{name}"]
     assert not any("+" in asked for _, asked, _ in mirror.requests)
+
+
+def test_a_zip_keeps_its_links_and_programs(warpwheel, mirror):
+    members = {
+        "include/ATen/ATen.h": b"",
+        "bin/tool": b"program",
+        "lib/empty/": b"",
+        "lib/libc10.so.1": b"library",
+        "lib/libc10.so": Link("libc10.so.1"),
+    }
+    mirror.add_libtorch(LIBTORCH_ZIP, "2.11.0+cpu", members)
+    root = Path(warpwheel(*LIBTORCH, *X86).stdout.strip())
+    assert (root / "lib/libc10.so").readlink() == Path("libc10.so.1")
+    assert (root / "lib/libc10.so").read_bytes() == b"library"
+    assert (root / "bin/tool").stat().st_mode & 0o100
+    assert (root / "lib/empty").is_dir()
 
 
 def test_libtorch_faults(warpwheel, mirror):

@@ -1,7 +1,7 @@
 #include "unit.h"
 
-#include "base/extract.h"
 #include "base/run.h"
+#include "binary/extract.h"
 
 /* Packs `tree` with the system's tar, which is told to keep names as they are. */
 static const char *pack(void **state, const char *compression, const char *rename) {

@@ -1,10 +1,10 @@
 #include "sdk/store/download.h"
 
-#include "base/extract.h"
 #include "base/fs.h"
 #include "base/hash.h"
 #include "base/path.h"
 #include "base/report.h"
+#include "binary/extract.h"
 
 #include <stdlib.h>
 #include <string.h>

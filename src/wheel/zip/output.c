@@ -1,6 +1,6 @@
 #include "wheel/zip/output.h"
 
-#include "wheel/zip/format.h"
+#include "binary/zip/format.h"
 
 #include <string.h>
 

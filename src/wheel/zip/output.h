@@ -3,7 +3,7 @@
 #define WARPWHEEL_WHEEL_ZIP_OUTPUT_H
 
 #include "base/fs.h"
-#include "wheel/zip.h"
+#include "binary/zip.h"
 
 struct zip_output {
     struct arena memory;

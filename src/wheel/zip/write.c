@@ -1,7 +1,7 @@
 /* Members are cut into chunks, which pass through a ring of slots: any thread fills the next free
  * slot, and whichever is idle writes the filled ones out in order. The ring bounds the memory. */
+#include "binary/zip/format.h"
 #include "wheel/zip/deflate.h"
-#include "wheel/zip/format.h"
 #include "wheel/zip/output.h"
 #include "wheel/zip_write.h"
 

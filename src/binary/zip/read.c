@@ -1,5 +1,5 @@
 /* A member's bytes, inflated and verified. */
-#include "wheel/zip.h"
+#include "binary/zip.h"
 
 #include "binary/inflate.h"
 

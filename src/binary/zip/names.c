@@ -1,6 +1,6 @@
 #include "base/path.h"
 #include "base/str.h"
-#include "wheel/zip/format.h"
+#include "binary/zip/format.h"
 
 #include <string.h>
 

@@ -1,6 +1,6 @@
 /* Unpacks archives from elsewhere: sdists, toolkits and libtorch. */
-#ifndef WARPWHEEL_BASE_EXTRACT_H
-#define WARPWHEEL_BASE_EXTRACT_H
+#ifndef WARPWHEEL_BINARY_EXTRACT_H
+#define WARPWHEEL_BINARY_EXTRACT_H
 
 #include "base/error.h"
 
@@ -13,7 +13,7 @@ struct extract_options {
 };
 
 /* Unpacks a zip, or a tar that is plain or under gzip or xz, into `dir`, which is made if absent.
- * A member replaces a file of its name; files keep their time and their executable bit.
+ * A member replaces a file of its name. Files keep their executable bit, and a tar's their time.
  *
  * Nothing is written outside `dir`, and no link that leads out of it is left: such a member is an
  * error, as is a device or a pipe. After an error `dir` is incomplete, so unpack into a temporary

@@ -1,7 +1,7 @@
 /* Reads and cross-checks an archive's end records, directory and local headers. */
 #include "binary/bytes.h"
-#include "wheel/zip.h"
-#include "wheel/zip/format.h"
+#include "binary/zip.h"
+#include "binary/zip/format.h"
 
 #include <stdlib.h>
 #include <string.h>

@@ -1,5 +1,5 @@
 #include "base/os/os.h"
-#include "wheel/zip.h"
+#include "binary/zip.h"
 
 #include <stdlib.h>
 

@@ -1,17 +1,25 @@
-#include "base/extract.h"
+#include "binary/extract.h"
 
 #include "base/fs.h"
 #include "base/map.h"
 #include "base/path.h"
+#include "binary/zip.h"
 
 #include <archive.h>
 #include <archive_entry.h>
 #include <string.h>
 
-enum { BUFFER_SIZE = 1 << 18 };
+enum { BUFFER_SIZE = 1 << 18, LONGEST_LINK = 4096 };
+
+enum member_kind { MEMBER_FILE, MEMBER_DIR, MEMBER_LINK, MEMBER_HARD_LINK, MEMBER_OTHER };
+
+struct member {
+    enum member_kind kind;
+    const char *name, *target; /* the second of a link */
+};
 
 struct extraction {
-    struct archive *reader;
+    struct archive *reader; /* of a tar */
     const char *dir;
     struct extract_options options;
     const char *top;
@@ -129,36 +137,53 @@ static struct error *copy_hard_link(struct arena *a, struct extraction *job, con
     return fs_copy(a, source_path, path);
 }
 
-static struct error *extract_member(struct arena *a, struct extraction *job,
-                                    struct archive_entry *entry) {
-    const char *name = archive_entry_pathname(entry), *relative, *path;
-    TRY(member_path(a, job, name ? name : archive_entry_pathname_utf8(entry), &relative));
-    unsigned type = archive_entry_filetype(entry);
-    if (!*relative)
-        return type == AE_IFDIR ? NULL : error_new(a, "`%s` lies outside a top folder", name);
-    if (job->options.wanted && !job->options.wanted(job->options.context, relative))
+/* Does all but write a regular file: for one that is wanted, `file_path` says where. */
+static struct error *place_member(struct arena *a, struct extraction *job, struct member member,
+                                  const char **file_path) {
+    const char *relative, *path;
+    *file_path = NULL;
+    TRY(member_path(a, job, member.name, &relative));
+    if (!*relative && member.kind != MEMBER_DIR)
+        return error_new(a, "`%s` lies outside a top folder", member.name);
+    if (!*relative || (job->options.wanted && !job->options.wanted(job->options.context, relative)))
         return NULL;
-    if (archive_entry_hardlink(entry))
-        return copy_hard_link(a, job, archive_entry_hardlink(entry), relative);
-    if (type == AE_IFDIR)
+    if (member.kind == MEMBER_HARD_LINK)
+        return copy_hard_link(a, job, member.target, relative);
+    if (member.kind == MEMBER_DIR)
         return make_real_dirs(a, job, relative);
-    if (type != AE_IFREG && type != AE_IFLNK)
+    if (member.kind == MEMBER_OTHER)
         return error_new(a, "the member `%s` is not a file, a folder or a link", relative);
-    const char *target = archive_entry_symlink(entry);
-    if (type == AE_IFLNK && !link_stays_inside(a, relative, target))
+    if (member.kind == MEMBER_FILE)
+        return make_room(a, job, relative, file_path);
+    if (!link_stays_inside(a, relative, member.target))
         return error_new(a, "the link `%s` to `%s` could lead outside the folder", relative,
-                         target ? target : "");
+                         member.target ? member.target : "");
     TRY(make_room(a, job, relative, &path));
-    return type == AE_IFLNK ? os_make_link(a, target, path) : write_file(a, job, entry, path);
+    return os_make_link(a, member.target, path);
 }
 
-static struct error *extract_all(struct arena *a, struct extraction *job, const char *archive) {
-    if (!fs_is_file(archive))
-        return error_new(a, "there is no such file");
+static struct member tar_member(struct archive_entry *entry) {
+    const char *name = archive_entry_pathname(entry);
+    if (!name)
+        name = archive_entry_pathname_utf8(entry);
+    unsigned type = archive_entry_filetype(entry);
+    if (archive_entry_hardlink(entry))
+        return (struct member){MEMBER_HARD_LINK, name, archive_entry_hardlink(entry)};
+    if (type == AE_IFLNK)
+        return (struct member){MEMBER_LINK, name, archive_entry_symlink(entry)};
+    if (type == AE_IFDIR)
+        return (struct member){MEMBER_DIR, name, NULL};
+    return (struct member){type == AE_IFREG ? MEMBER_FILE : MEMBER_OTHER, name, NULL};
+}
+
+static struct error *extract_tar(struct arena *a, struct extraction *job, const char *archive) {
+    job->reader = archive_read_new();
+    if (!job->reader)
+        return error_new(a, "out of memory");
+    job->buffer = arena_alloc(a, BUFFER_SIZE);
     archive_read_support_filter_gzip(job->reader);
     archive_read_support_filter_xz(job->reader);
     archive_read_support_format_tar(job->reader);
-    archive_read_support_format_zip_seekable(job->reader);
     if (archive_read_open_filename(job->reader, archive, BUFFER_SIZE) != ARCHIVE_OK)
         return reader_error(a, job->reader);
     TRY(fs_make_dirs(a, job->dir));
@@ -170,20 +195,61 @@ static struct error *extract_all(struct arena *a, struct extraction *job, const 
         /* A warning is about a name's character set; its bytes are used as they are. */
         if (status != ARCHIVE_OK && status != ARCHIVE_WARN)
             return reader_error(a, job->reader);
-        TRY(extract_member(a, job, entry));
+        const char *path = NULL;
+        TRY(place_member(a, job, tar_member(entry), &path));
+        if (path)
+            TRY(write_file(a, job, entry, path));
     }
+}
+
+static struct error *extract_zip_member(struct arena *a, struct extraction *job,
+                                        const struct zip *zip, const struct zip_entry *entry) {
+    struct member member = {entry->is_dir ? MEMBER_DIR : MEMBER_FILE, entry->name, NULL};
+    if (entry->is_link) {
+        char *target = NULL;
+        if (entry->size <= LONGEST_LINK)
+            TRY(zip_read(a, zip, entry, &target, NULL));
+        member = (struct member){MEMBER_LINK, entry->name, target};
+    }
+    const char *path = NULL;
+    TRY(place_member(a, job, member, &path));
+    return path ? zip_extract(a, zip, entry, path, NULL) : NULL;
+}
+
+/* Not through libarchive: its zip reader links nettle, whose licence is the LGPL. */
+static struct error *extract_zip(struct arena *a, struct extraction *job, const char *archive) {
+    struct zip zip = {0};
+    TRY(error_wrap(a, zip_open(a, archive, &zip), "the archive is damaged"));
+    struct error *err = fs_make_dirs(a, job->dir);
+    for (size_t i = 0; !err && i < zip.count; i++)
+        err = extract_zip_member(a, job, &zip, &zip.entries[i]);
+    zip_close(&zip);
+    return err;
+}
+
+static struct error *extract_all(struct arena *a, struct extraction *job, const char *archive) {
+    if (!fs_is_file(archive))
+        return error_new(a, "there is no such file");
+    struct os_file file = {0};
+    char start[4] = {0};
+    size_t got = 0;
+    TRY(os_open(a, archive, OS_READ, &file));
+    struct error *err = os_read(a, &file, start, sizeof start, &got);
+    os_close(&file);
+    TRY(err);
+    bool is_zip = memcmp(start, "PK\3\4", sizeof start) == 0;
+    return is_zip ? extract_zip(a, job, archive) : extract_tar(a, job, archive);
 }
 
 struct error *extract_archive(struct arena *a, const char *archive, const char *dir,
                               const struct extract_options *options) {
     struct arena scratch = {0};
-    struct extraction job = {
-        .reader = archive_read_new(), .dir = dir, .buffer = arena_alloc(&scratch, BUFFER_SIZE)};
+    struct extraction job = {.dir = dir};
     if (options)
         job.options = *options;
-    struct error *err = job.reader ? error_copy(a, extract_all(&scratch, &job, archive))
-                                   : error_new(a, "out of memory");
-    archive_read_free(job.reader);
+    struct error *err = error_copy(a, extract_all(&scratch, &job, archive));
+    if (job.reader)
+        archive_read_free(job.reader);
     arena_free(&scratch);
     return error_wrap(a, err, "cannot unpack `%s`", archive);
 }

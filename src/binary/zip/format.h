@@ -1,6 +1,6 @@
 /* What the zip reader and writer share: the records' layout, and the rules for names. */
-#ifndef WARPWHEEL_WHEEL_ZIP_FORMAT_H
-#define WARPWHEEL_WHEEL_ZIP_FORMAT_H
+#ifndef WARPWHEEL_BINARY_ZIP_FORMAT_H
+#define WARPWHEEL_BINARY_ZIP_FORMAT_H
 
 #include "base/error.h"
 #include "base/map.h"

@@ -2,8 +2,8 @@
  * could be unpacked in more than one way or outside its folder: members that overlap or repeat,
  * a name that is both a file and a folder, absolute names, `..`, backslashes, and a local header
  * that names another file than the directory. Lesser faults are kept as flags for `check`. */
-#ifndef WARPWHEEL_WHEEL_ZIP_H
-#define WARPWHEEL_WHEEL_ZIP_H
+#ifndef WARPWHEEL_BINARY_ZIP_H
+#define WARPWHEEL_BINARY_ZIP_H
 
 #include "base/hash.h"
 #include "base/map.h"
