@@ -1,5 +1,6 @@
 """`[[tool.warpwheel.cmake]]` steps."""
 
+import shutil
 import sys
 from pathlib import Path
 
@@ -130,6 +131,25 @@ def test_in_place_never_overwrites_a_source_file(build, project):
     folder = project(with_step(rules="install(FILES answer.c DESTINATION . RENAME __init__.py)\n"))
     assert "`demo/__init__.py` was kept" in build(folder, "--inplace").stderr
     assert answer_from(folder) == 1
+
+
+def test_in_place_loses_no_binary_of_the_users(build, project):
+    rules = "install(TARGETS answer)\n"
+    copy_rule = "install(FILES ../demo/tool DESTINATION .)\n"
+    folder = project(with_step("define.BUILD_SHARED_LIBS = true", rules + copy_rule))
+    own = Path(shutil.which("true")).read_bytes()
+    (folder / "demo/lib").mkdir()
+    for name in ("demo/tool", "demo/lib/libanswer.so"):
+        (folder / name).write_bytes(own)
+
+    assert "is saved as" in build(folder, "--inplace").stderr
+    assert answer_from(folder) == 1
+    (saved,) = folder.glob("build/warpwheel/*/replaced/demo/lib/libanswer.so")
+    assert saved.read_bytes() == own
+
+    write_files(folder, {"core/CMakeLists.txt": LIBRARY + rules})
+    build(folder, "--inplace")
+    assert (folder / "demo/tool").read_bytes() == own
 
 
 def test_a_collected_module_for_cuda_and_for_the_cpu(build, project):

@@ -51,21 +51,40 @@ static bool is_binary(struct arena *a, const char *path) {
            facts.format != BINARY_NONE;
 }
 
-static struct error *place_file(struct arena *a, const struct cell *cell, const char *from,
-                                const char *to, const struct strlist *before,
-                                struct strlist *placed) {
-    const char *wanted = record_line(a, from, to), *present = record_line(a, to, to);
-    bool is_ours = !present || strlist_has(before, present) || is_binary(a, to);
-    if (is_ours && wanted)
-        strlist_add(a, placed, wanted);
-    if (present && str_eq(present, wanted))
+/* A binary that we have no record of is most often another configuration's, and must give way.
+ * It may be the user's only copy, though, so the first of each name is saved. */
+static struct error *save_replaced(struct arena *a, const struct cell *cell,
+                                   const struct built_file *file, const char *to) {
+    const char *copy = str_printf(a, "%s/replaced/%s", cell->dir, file->target);
+    if (fs_exists(copy))
         return NULL;
-    if (!is_ours) {
+    TRY(fs_copy(a, to, copy));
+    report_note("the `%s` that was there is saved as `%s`", cell_short_path(a, cell, to),
+                cell_short_path(a, cell, copy));
+    return NULL;
+}
+
+static struct error *place_file(struct arena *a, const struct cell *cell,
+                                const struct built_file *file, const char *to,
+                                const struct strlist *before, struct strlist *placed) {
+    const char *wanted = record_line(a, file->path, to), *present = record_line(a, to, to);
+    bool is_ours = !fs_exists(to) || (present && strlist_has(before, present));
+    if (present && str_eq(present, wanted)) {
+        /* One that we did not place may be the user's own, which a step only copies. */
+        if (is_ours)
+            strlist_add(a, placed, present);
+        return NULL;
+    }
+    if (!is_ours && !(present && is_binary(a, to))) {
         report_warning("`%s` was kept, though the build made a different file of that name",
                        cell_short_path(a, cell, to));
         return NULL;
     }
-    TRY(fs_copy(a, from, to));
+    if (!is_ours)
+        TRY(save_replaced(a, cell, file, to));
+    TRY(fs_copy(a, file->path, to));
+    if (wanted)
+        strlist_add(a, placed, wanted);
     report_status("Placed", "%s", cell_short_path(a, cell, to));
     return NULL;
 }
@@ -102,7 +121,7 @@ struct error *package_in_place(struct arena *a, const struct cell *cell,
             continue;
         const char *dir = import_dir_for(a, cell, &packages, file->target);
         strlist_add_unique(a, import_dirs, dir);
-        TRY(place_file(a, cell, file->path, path_join(a, dir, file->target), &before, &placed));
+        TRY(place_file(a, cell, file, path_join(a, dir, file->target), &before, &placed));
     }
     remove_leftovers(a, &before, &placed);
     return fs_write_text(a, record_path, strlist_join(a, &placed, "\n"));
