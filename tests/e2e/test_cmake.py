@@ -127,6 +127,19 @@ def test_a_steps_library_has_the_same_bytes_from_another_folder(build, project):
     assert first.read_bytes() == second.read_bytes()
 
 
+def test_an_install_rule_cannot_write_outside_the_wheel(build, project, tmp_path):
+    outside = write_files(tmp_path / "outside", {"answer.c": "mine"})
+    rules = f"""
+        install(FILES answer.c DESTINATION "{outside}")
+        install(FILES answer.c DESTINATION "{outside}/new")
+        install(FILES answer.c DESTINATION "${{CMAKE_INSTALL_PREFIX}}/absolute")
+    """
+    result = build(project(with_step(rules=rules)))
+    assert "outside the wheel" in result.stderr
+    assert "demo/absolute/answer.c" in wheel_names(result.wheel)
+    assert [path.read_text() for path in outside.iterdir()] == ["mine"]
+
+
 def test_in_place_never_overwrites_a_source_file(build, project):
     folder = project(with_step(rules="install(FILES answer.c DESTINATION . RENAME __init__.py)\n"))
     assert "`demo/__init__.py` was kept" in build(folder, "--inplace").stderr

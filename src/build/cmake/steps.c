@@ -99,10 +99,12 @@ static struct error *reset_if_changed(struct arena *a, struct cell *cell, const 
 
 /* CMake writes its warnings and errors to standard error, and its progress to standard output. */
 static struct error *run_cmake(struct arena *a, const struct cell *cell, const struct run *run,
-                               const struct strlist *argv) {
+                               const struct strlist *argv, const char *destdir) {
     struct os_command command = {.argv = *argv, .cwd = cell->project->dir};
     strlist_extend(a, &command.env, &cell->env);
     strlist_extend(a, &command.env, &run->handover.env);
+    if (destdir)
+        strlist_addf(a, &command.env, "DESTDIR=%s", destdir);
     /* `cmake --install` compares whole seconds, and would pass over a file that was just remade. */
     if (run->has_built)
         strlist_add(a, &command.env, "CMAKE_INSTALL_ALWAYS=1");
@@ -129,7 +131,7 @@ static struct error *configure(struct arena *a, const struct cell *cell, const s
     TRY(fs_remove_tree(a, in_build_dir(a, run, "CMakeFiles")));
     TRY(fs_write_text(a, in_build_dir(a, run, "warpwheel.cmake"),
                       strbuf_text(&run->handover.script)));
-    struct error *err = run_cmake(a, cell, run, &run->configure);
+    struct error *err = run_cmake(a, cell, run, &run->configure, NULL);
     if (err)
         os_remove(build_file);
     return err;
@@ -170,19 +172,34 @@ static struct strlist installed_files(struct arena *a, const struct run *run) {
     return files;
 }
 
-static struct error *install(struct arena *a, const struct cell *cell, const struct run *run) {
-    const char *stage = cell_stage(a, cell);
-    struct strlist before = installed_files(a, run), argv = {0};
+/* A rule with an absolute `DESTINATION` must not write to the user's machine. So CMake installs
+ * below a `DESTDIR` that is thrown away, in which only the stage's path leads to the real thing. */
+static struct error *install_confined(struct arena *a, const struct cell *cell,
+                                      const struct run *run) {
+    const char *stage = cell_stage(a, cell), *destdir = in_build_dir(a, run, "warpwheel-destdir");
+    const char *link = str_printf(a, "%s%s", destdir, stage);
+    struct strlist argv = {0};
     STRLIST_ADD(a, &argv, run->configure.items[0], "--install", run->dir, "--prefix",
                 step_prefix(a, cell, run->step));
-    TRY(run_cmake(a, cell, run, &argv));
+    TRY(fs_remove_tree(a, destdir));
+    TRY(fs_make_dirs(a, path_dir(a, link)));
+    TRY(os_make_link(a, stage, link));
+    struct error *err = run_cmake(a, cell, run, &argv, destdir);
+    struct error *cleanup = fs_remove_tree(a, destdir);
+    return err ? err : cleanup;
+}
+
+static struct error *install(struct arena *a, const struct cell *cell, const struct run *run) {
+    const char *stage = cell_stage(a, cell);
+    struct strlist before = installed_files(a, run);
+    TRY(install_confined(a, cell, run));
     struct strlist after = installed_files(a, run);
     for (size_t i = 0; i < before.count; i++)
         if (path_below(before.items[i], stage) && !strlist_has(&after, before.items[i]))
             os_remove(before.items[i]);
     for (size_t i = 0; i < after.count; i++)
         if (!path_below(after.items[i], stage))
-            report_warning("the step `%s` installed `%s`, which is outside the wheel; give its "
+            report_warning("the step `%s` may not install `%s` outside the wheel; give its "
                            "`install` rule a relative `DESTINATION`",
                            run->step->name, after.items[i]);
     return NULL;
