@@ -1,4 +1,7 @@
+#include "base/fs.h"
+#include "base/path.h"
 #include "base/version.h"
+#include "build/native/examine.h"
 #include "cli/command.h"
 #include "cli/output.h"
 #include "sdk/doctor/doctor.h"
@@ -23,6 +26,7 @@ static const struct {
     [TOPIC_OTHER_SDKS] = {"sdks", "Other SDKs", "no ROCm, Metal or Ascend found"},
     [TOPIC_TOOLS] = {"tools", "Tools", "none found"},
     [TOPIC_VARIABLES] = {"variables", "Variables", NULL},
+    [TOPIC_PROJECT] = {"project", "Project", NULL},
 };
 
 /* A variable may hold bytes that JSON cannot. */
@@ -116,8 +120,15 @@ static struct error *run_doctor(struct arena *a, struct invocation *call) {
     const struct doctor_options *options = call->options;
     struct sdk sdk = {
         .arena = a, .python = options->python, .cuda = options->cuda, .offline = true};
+    const char *dir = call->operands.count ? call->operands.items[0] : ".";
+    if (call->operands.count && !fs_is_dir(dir))
+        return error_usage(a, "`%s` is not a folder", dir);
+    struct build_request request = {
+        .source = dir, .python = options->python, .cuda = options->cuda, .offline = true};
     struct diagnosis diagnosis;
     doctor_examine(&sdk, &diagnosis);
+    if (fs_is_file(path_join(a, dir, "pyproject.toml")))
+        native_examine(a, &request, &diagnosis);
     size_t problems = 0;
     for (size_t i = 0; i < diagnosis.findings.count; i++)
         problems += diagnosis.findings.items[i].is_problem;
@@ -142,8 +153,10 @@ static const struct option_spec option_specs[] = {
 
 const struct command command_doctor = {
     .name = "doctor",
+    .operands = "[DIR]",
     .summary = "Show what was found on this machine, what clashes, and the fix",
     .options = option_specs,
     .options_size = sizeof(struct doctor_options),
+    .max_operands = 1,
     .run = run_doctor,
 };

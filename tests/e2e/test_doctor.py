@@ -52,6 +52,34 @@ def test_everything_is_listed_with_the_choice_and_its_reason(healthy):
     assert result.stderr == ""
 
 
+PROJECT = """
+    [project]
+    name = "demo"
+    version = "1.0"
+
+    [tool.warpwheel]
+    backends = ["cuda>=12,<13"]
+
+    [[tool.warpwheel.extension]]
+    name = "demo._core"
+    sources = ["kernel.cu"]
+"""
+
+
+def test_a_project_is_examined_with_its_own_demands(healthy):
+    folder = write_files(healthy.folder / "demo", {"pyproject.toml": PROJECT, "kernel.cu": ""})
+    assert list(problems(healthy.doctor(folder))) == ["project"]
+
+    healthy.cuda("12.8.93", max_gcc=40)
+    report = healthy.doctor(cwd=folder)
+    assert problems(report) == {}
+    assert "cuda 12.8.93" in report["project"][0]["details"]
+    assert sorted(path.name for path in folder.iterdir()) == ["kernel.cu", "pyproject.toml"]
+
+    write_files(folder, {"pyproject.toml": PROJECT.replace("sources", "sourcse")})
+    assert "sourcse" in problems(healthy.doctor(folder))["project"]["message"]
+
+
 def overlap(m):
     m.package("nvidia-cudnn-cu12", "9.1")
     m.package("nvidia-cudnn-cu13", "9.2")
