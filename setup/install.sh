@@ -87,6 +87,9 @@ done
 if wants demo && ! has_nvcc; then
     sections+=" nvcc"
 fi
+if wants test && ! command -v cargo >/dev/null; then
+    sections+=" cargo"
+fi
 
 install_system_packages
 if wants python; then

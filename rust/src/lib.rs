@@ -97,7 +97,7 @@ fn fail(message: &str, hint: &str) -> ! {
 fn docs_feature_is_on() -> bool {
     let folder = PathBuf::from(env::var_os("CARGO_MANIFEST_DIR").unwrap_or_default());
     let manifest = fs::read_to_string(folder.join("Cargo.toml")).unwrap_or_default();
-    docs_feature(&manifest).is_some_and(|feature| {
+    docs_feature(&manifest).map_or(false, |feature| {
         let name = feature.to_uppercase().replace('-', "_");
         env::var_os(format!("CARGO_FEATURE_{name}")).is_some()
     })
