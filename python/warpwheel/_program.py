@@ -18,6 +18,6 @@ def find_program() -> str:
     if found is None:
         raise FileNotFoundError(
             f"the `warpwheel` program is neither installed with `{site}` nor on PATH; "
-            "reinstall it with `pip install --force-reinstall warpwheel`"
+            "reinstall it from its checkout or its wheel, with `pip install --force-reinstall`"
         )
     return found
