@@ -43,7 +43,7 @@ pub fn build() {
                 "this crate is built by `{}`, which was not found",
                 program.display()
             ),
-            "install it with `pip install warpwheel` or `uv tool install warpwheel`, \
+            "run `pip install .` or `make install` in a checkout of warpwheel, \
              or set `WARPWHEEL` to its path",
         ),
         Err(error) => fail(

@@ -292,7 +292,7 @@ def test_a_dependent_crate_gets_the_link_arguments(cargo, crate, project, libtor
 @needs_cargo
 def test_without_the_program(cargo, crate, tmp_path):
     absent = {"WARPWHEEL": tmp_path / "absent"}
-    assert "pip install warpwheel" in cargo("check", crate, status=101, **absent).stderr
+    assert "`pip install .`" in cargo("check", crate, status=101, **absent).stderr
     cargo("check", crate, "--features", "doc-only", **absent)
 
 

@@ -104,8 +104,8 @@ static void prune_removes_what_killed_builds_left(void **state) {
     struct arena *a = unit_arena(state);
     use_cache(state, NULL);
     assert_true(put(a, 1));
-    const char *old = unit_write(state, "cache/objects/00/old.tmp", "half");
-    const char *being_written = unit_write(state, "cache/objects/00/new.tmp", "half");
+    const char *old = unit_write(state, "cache/objects/00/.old.partial", "half");
+    const char *being_written = unit_write(state, "cache/objects/00/.new.partial", "half");
     const char *unheld = unit_write(state, "cache/object-locks/00", "");
     assert_true(os_set_modified(old, 1));
     struct digest key = key_for(2);
