@@ -43,8 +43,6 @@ struct error *os_write(struct arena *a, struct os_file *file, const void *data, 
 struct error *os_write_at(struct arena *a, const struct os_file *file, uint64_t offset,
                           const void *data, size_t size);
 struct error *os_truncate(struct arena *a, struct os_file *file, uint64_t size);
-/* Says how large the file will be, which spares the file system work for each block. */
-void os_reserve(const struct os_file *file, uint64_t size);
 uint64_t os_file_size(const struct os_file *file);
 /* For files that were written: a full disk may show only here. */
 struct error *os_close_checked(struct arena *a, struct os_file *file);

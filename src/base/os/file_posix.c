@@ -119,12 +119,6 @@ struct error *os_truncate(struct arena *a, struct os_file *file, uint64_t size) 
     return ftruncate((int)file->handle, (off_t)size) ? posix_error(a, "write", file->path) : NULL;
 }
 
-void os_reserve(const struct os_file *file, uint64_t size) {
-    enum { WORTH_A_CALL = 1 << 20 };
-    if (size >= WORTH_A_CALL)
-        fallocate((int)file->handle, FALLOC_FL_KEEP_SIZE, 0, (off_t)size); /* only a hint */
-}
-
 uint64_t os_file_size(const struct os_file *file) {
     struct stat info;
     return fstat((int)file->handle, &info) == 0 ? (uint64_t)info.st_size : 0;
