@@ -1,6 +1,6 @@
 #include "base/path.h"
 
-#include "base/str.h"
+#include "base/os/system.h"
 
 #include <ctype.h>
 #include <string.h>
@@ -9,32 +9,113 @@ static bool has_drive(const char *path) {
     return isalpha((unsigned char)path[0]) && path[1] == ':';
 }
 
+static const char *separators(void) {
+    return os_is_windows() ? "/\\" : "/";
+}
+
+static bool is_separator(char c) {
+    return c == '/' || (os_is_windows() && c == '\\');
+}
+
+size_t path_root_size(const char *path) {
+    if (!os_is_windows())
+        return path[0] == '/';
+    if (has_drive(path))
+        return is_separator(path[2]) ? 3 : 0;
+    if (!is_separator(path[0]) || !is_separator(path[1]) || !path[2] || is_separator(path[2]))
+        return is_separator(path[0]);
+    size_t size = 2;
+    for (int part = 0; part < 2; part++) {
+        size += strcspn(path + size, separators());
+        size += path[size] != '\0';
+    }
+    return size;
+}
+
+static char *use_slashes(char *path) {
+    for (char *c = path; os_is_windows() && (c = strchr(c, '\\'));)
+        *c = '/';
+    return path;
+}
+
+char *path_from_native(struct arena *a, const char *path) {
+    char *copy = path ? use_slashes(str_dup(a, path)) : NULL;
+    /* Windows marks a long path with `\\?\`. */
+    if (!os_is_windows() || !copy || !str_starts(copy, "//?/"))
+        return copy;
+    if (str_starts(copy, "//?/UNC/"))
+        return str_printf(a, "//%s", str_after(copy, "//?/UNC/"));
+    return has_drive(copy + 4) ? copy + 4 : copy;
+}
+
+char *path_to_native(struct arena *a, const char *path) {
+    return os_is_windows() ? str_replace(a, path, "/", "\\") : str_dup(a, path);
+}
+
+/* What follows `prefix` in `path`, or NULL. */
+static const char *after_alike(const char *path, const char *prefix) {
+    if (!os_is_windows())
+        return str_after(path, prefix);
+    for (; *prefix; path++, prefix++)
+        if (tolower((unsigned char)*path) != tolower((unsigned char)*prefix) &&
+            !(is_separator(*path) && is_separator(*prefix)))
+            return NULL;
+    return path;
+}
+
+bool path_eq(const char *left, const char *right) {
+    return left && right ? str_eq(after_alike(left, right), "") : left == right;
+}
+
+struct strlist path_list_split(struct arena *a, const char *list) {
+    if (!os_is_windows())
+        return str_split(a, list ? list : "", ":");
+    /* Quotes protect a semicolon in a folder's name. */
+    struct strlist dirs = {0};
+    for (const char *c = list; c && *c; c += *c != '\0') {
+        struct strbuf dir = {0};
+        for (bool is_quoted = false; *c && (is_quoted || *c != ';'); c++)
+            if (*c == '"')
+                is_quoted = !is_quoted;
+            else
+                strbuf_add_char(a, &dir, *c);
+        if (dir.size)
+            strlist_add(a, &dirs, path_from_native(a, dir.data));
+    }
+    return dirs;
+}
+
+char *path_list_join(struct arena *a, const struct strlist *dirs) {
+    return path_to_native(a, strlist_join(a, dirs, (const char[]){os_path_list_separator(), 0}));
+}
+
 bool path_is_absolute(const char *path) {
-    return path[0] == '/' || (has_drive(path) && path[2] == '/');
+    return is_separator(path[0]) || (has_drive(path) && is_separator(path[2]));
 }
 
 char *path_join(struct arena *a, const char *dir, const char *name) {
     size_t dir_length = strlen(dir), name_length = strlen(name);
     if (!dir_length || path_is_absolute(name))
-        return str_dup(a, name);
+        return path_from_native(a, name);
     char *path = arena_alloc(a, dir_length + name_length + 2);
     memcpy(path, dir, dir_length + 1);
-    if (name_length && dir[dir_length - 1] != '/')
+    if (name_length && !is_separator(dir[dir_length - 1]))
         path[dir_length++] = '/';
     memcpy(path + dir_length, name, name_length + 1);
-    return path;
+    return use_slashes(path);
 }
 
 char *path_dir(struct arena *a, const char *path) {
-    const char *slash = strrchr(path, '/');
-    if (!slash)
+    size_t size = (size_t)(path_base(path) - path), root = path_root_size(path);
+    if (!size)
         return str_dup(a, ".");
-    return str_slice(a, path, slash == path ? 1 : (size_t)(slash - path));
+    return use_slashes(str_slice(a, path, size > root ? size - 1 : root));
 }
 
 const char *path_base(const char *path) {
-    const char *slash = strrchr(path, '/');
-    return slash ? slash + 1 : path;
+    const char *slash = strrchr(path, '/'), *base = slash ? slash + 1 : path;
+    const char *backslash = os_is_windows() ? strrchr(base, '\\') : NULL;
+    return backslash ? backslash + 1 : base;
 }
 
 const char *path_extension(const char *path) {
@@ -48,9 +129,15 @@ char *path_stem(struct arena *a, const char *path) {
 }
 
 char *path_normalize(struct arena *a, const char *path) {
+    if (os_is_windows())
+        path = path_from_native(a, path);
     char *out = arena_alloc(a, strlen(path) + 2);
-    size_t root = path[0] == '/', size = root, kept = root; /* `..` cannot remove `kept` bytes */
-    out[0] = '/';
+    size_t root = path_root_size(path), size = root;
+    size_t kept = root; /* `..` cannot remove these bytes */
+    memcpy(out, path, root);
+    if (root && has_drive(path))
+        out[0] = (char)toupper((unsigned char)path[0]);
+    path += root;
     for (size_t length; *(path += strspn(path, "/")); path += length) {
         length = strcspn(path, "/");
         bool is_up = length == 2 && path[0] == '.' && path[1] == '.';
@@ -81,8 +168,10 @@ char *path_relative(struct arena *a, const char *from_dir, const char *to) {
     struct strlist from = components(a, from_dir), target = components(a, to), way = {0};
     size_t shared = 0;
     while (shared < from.count && shared < target.count &&
-           str_eq(from.items[shared], target.items[shared]))
+           path_eq(from.items[shared], target.items[shared]))
         shared++;
+    if (os_is_windows() && shared < str_split(a, str_slice(a, to, path_root_size(to)), "/\\").count)
+        return path_normalize(a, to);
     for (size_t i = shared; i < from.count; i++)
         strlist_add(a, &way, "..");
     for (size_t i = shared; i < target.count; i++)
@@ -91,10 +180,10 @@ char *path_relative(struct arena *a, const char *from_dir, const char *to) {
 }
 
 const char *path_below(const char *path, const char *dir) {
-    const char *rest = str_after(path, dir);
-    if (!rest || !*rest || str_ends(dir, "/"))
+    const char *rest = after_alike(path, dir);
+    if (!rest || !*rest || (*dir && is_separator(dir[strlen(dir) - 1])))
         return rest;
-    return *rest == '/' ? rest + 1 : NULL;
+    return is_separator(*rest) ? rest + 1 : NULL;
 }
 
 bool path_stays_inside(const char *path) {

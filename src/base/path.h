@@ -1,8 +1,21 @@
-/* Paths as text, with `/` as the separator. Nothing here looks at the disk. */
+/* Paths as text, with `/` as the separator. Nothing here looks at the disk.
+ * On Windows these functions also take `\`, and the paths that they make have only `/`. */
 #ifndef WARPWHEEL_BASE_PATH_H
 #define WARPWHEEL_BASE_PATH_H
 
-#include "base/arena.h"
+#include "base/str.h"
+
+/* The length of `/` or, on Windows, of `C:/` or `//server/share/` at the start; else 0. */
+size_t path_root_size(const char *path);
+/* For a path from a variable or another program: on Windows `\` becomes `/`. */
+char *path_from_native(struct arena *a, const char *path);
+/* The reverse, for the Windows programs that take `/` for the start of an option. */
+char *path_to_native(struct arena *a, const char *path);
+/* Whether they are spelled alike; Windows ignores case and the kind of separator. */
+bool path_eq(const char *left, const char *right);
+/* The folders of a list such as `PATH`, which may be NULL; and such a list of folders. */
+struct strlist path_list_split(struct arena *a, const char *list);
+char *path_list_join(struct arena *a, const struct strlist *dirs);
 
 bool path_is_absolute(const char *path);
 /* `name` itself when it is absolute or `dir` is empty. */
@@ -13,7 +26,8 @@ const char *path_extension(const char *path); /* with its dot, or "" */
 char *path_stem(struct arena *a, const char *path);
 /* Folds `.`, `..` and repeated separators. */
 char *path_normalize(struct arena *a, const char *path);
-/* The way from a folder to a path; both are absolute, or relative to the same folder. */
+/* The way from a folder to a path; both are absolute, or relative to the same folder. To another
+ * drive there is none, and it is the path itself. */
 char *path_relative(struct arena *a, const char *from_dir, const char *to);
 /* The part of `path` below `dir` ("" for `dir` itself), or NULL. Both must be normalized. */
 const char *path_below(const char *path, const char *dir);

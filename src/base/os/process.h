@@ -17,8 +17,11 @@ struct os_command {
     struct strlist env;  /* changes to our environment: `NAME=VALUE` sets, `NAME` removes */
     const char *cwd;     /* NULL for ours */
     enum os_output output;
+    /* On Windows, the arguments are joined as they are, unquoted: for `cmd.exe`, which has rules
+     * of its own. A `.bat` or `.cmd` file can be the program without this. */
+    bool is_verbatim;
     double timeout_seconds; /* 0 for none; needs captured output */
-    /* With captured output: takes each line of `out` as it comes, without its newline. */
+    /* With captured output: takes each line of `out` as it comes, without its line ending. */
     void (*on_line)(void *context, const char *line);
     /* With captured output: called about five times a second. */
     void (*on_tick)(void *context);
@@ -37,7 +40,8 @@ struct os_result {
 /* Runs a program to its end; threads may do so at once. An error means that it never started. */
 struct error *os_run(struct arena *a, const struct os_command *command, struct os_result *result);
 
-/* Turns this process into another program, named by its path. Returns only if that fails. */
+/* Turns this process into another program, named by its path; Windows runs it and exits with its
+ * status. Returns only if that fails. */
 struct error *os_become(struct arena *a, const struct strlist *argv);
 
 /* Call once, first: on Ctrl-C or termination, children are ended and temporaries removed. */
@@ -48,7 +52,8 @@ void os_end_with_parent(void);
 void os_remove_on_interrupt(const char *path);
 void os_keep_on_interrupt(const char *path);
 
-/* Where a program is, by `search_path` unless the name has a folder; NULL if nowhere. */
+/* Where a program is, by `search_path` unless the name has a folder; NULL if nowhere. Windows
+ * also tries the name with `.exe`, `.com`, `.bat` and `.cmd`. */
 char *os_find_program(struct arena *a, const char *program, const char *search_path);
 uint64_t os_process_id(void);
 

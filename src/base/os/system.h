@@ -7,9 +7,30 @@
 
 const char *os_name(void);    /* "linux", "macos" or "windows" */
 const char *os_machine(void); /* "x86_64" or "aarch64" */
-char os_path_list_separator(void);
 
-/* NULL when the variable is unset or empty. */
+static inline bool os_is_windows(void) {
+#if defined(_WIN32)
+    return true;
+#else
+    return false;
+#endif
+}
+
+static inline char os_path_list_separator(void) {
+    return os_is_windows() ? ';' : ':';
+}
+
+/* What ends a program's file name. */
+static inline const char *os_program_suffix(void) {
+    return os_is_windows() ? ".exe" : "";
+}
+
+/* The file that is empty and swallows what is written, as other programs know it. */
+static inline const char *os_null_device(void) {
+    return os_is_windows() ? "NUL" : "/dev/null";
+}
+
+/* NULL when the variable is unset or empty. Windows ignores the case of names. */
 const char *os_env(const char *name);
 /* Changes our environment, and so our children's. A NULL value removes. Not while threads run. */
 void os_set_env(const char *name, const char *value);

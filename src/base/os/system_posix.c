@@ -24,10 +24,6 @@ const char *os_machine(void) {
 #endif
 }
 
-char os_path_list_separator(void) {
-    return ':';
-}
-
 const char *os_env(const char *name) {
     const char *value = getenv(name);
     return value && *value ? value : NULL;
