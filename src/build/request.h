@@ -30,6 +30,11 @@ struct build_request {
     uint64_t memory;
     bool no_cache, no_narrow, verify, offline;
 
+    /* These three shape the kept environment that a version in `python` or `torch` gets. */
+    const char *backend;       /* "cuda", "rocm" or "none": which build of torch; may be NULL */
+    struct strlist find_links; /* URLs, and folders that are absolute or relative to the project */
+    struct strlist fresh_wheels; /* files; one that meets a requirement beats any index */
+
     /* `KEY=VALUE`, as given. Another backend gets them all, untouched. */
     struct strlist config_settings;
     bool in_hook; /* `python` is running a PEP 517 hook, perhaps in isolation */

@@ -1,0 +1,27 @@
+/* The `test` step: one wheel, installed into a new environment that is removed afterwards. */
+#ifndef WARPWHEEL_BUILD_ENV_TEST_H
+#define WARPWHEEL_BUILD_ENV_TEST_H
+
+#include "build/request.h"
+#include "project/project.h"
+#include "project/test_settings.h"
+
+struct wheel_test {
+    const struct test_settings *settings;
+    const struct project *project;
+    const struct project *root; /* of the workspace, for groups that the member lacks; or NULL */
+    const char *wheel;
+    /* The cell's. Read are `python`, `cuda`, `backend`, `arch`, `find_links`, `fresh_wheels`,
+     * `offline`, `jobs`, `memory` and `no_cache`. */
+    const struct build_request *request;
+    const char *torch;         /* `build_result.torch`; NULL if the build used none */
+    const struct facts *facts; /* for placeholders; `{python}` and `{wheel}` are answered here */
+    struct strlist env;        /* the cell's variables, as in `os_command`, unless they are ours */
+    const char *artifact_dir;  /* this test's alone: replaced if there are artifacts */
+};
+
+/* All output is raised as report events. `artifacts` gets the paths of the files that were left. */
+struct error *wheel_test_run(struct arena *a, const struct wheel_test *test,
+                             struct strlist *artifacts);
+
+#endif

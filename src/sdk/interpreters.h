@@ -1,0 +1,26 @@
+/* From a version such as `3.12` or `3.14t` to a CPython: one that is installed, else a new one. */
+#ifndef WARPWHEEL_SDK_INTERPRETERS_H
+#define WARPWHEEL_SDK_INTERPRETERS_H
+
+#include "sdk/python.h"
+
+struct python_version {
+    struct release release; /* at least the major and the minor */
+    bool free_threaded;
+};
+
+/* Reads `3.12`, `3.12.4` or `3.14t`. False for anything else, such as a program's name, or NULL. */
+bool python_version_parse(const char *text, struct python_version *out);
+char *python_version_text(struct arena *a, struct python_version version);
+
+/* Looks on `PATH`, in pyenv, among uv's and in our own store; never gives a virtual environment.
+ * Each candidate is run and asked what it is, and must have its headers. Writes nothing. */
+bool interpreter_find(struct arena *a, struct python_version version, struct python *out);
+/* The same, but says so and installs one when there is none: through uv, else from conda-forge. */
+struct error *interpreter_provide(struct arena *a, struct python_version version, bool offline,
+                                  struct python *out);
+
+/* The `uv` program, beside warpwheel or on `PATH`; NULL if there is none that runs. */
+const char *uv_program(struct arena *a);
+
+#endif
