@@ -8,11 +8,14 @@
 /* All optional but `out_dir`. */
 struct merge_options {
     const char *out_dir;
-    const char *package;   /* to relocate, such as `cuda.core`; NULL to find it */
-    struct strlist keep;   /* patterns, relative to the package, of files that are not moved */
-    const char *select_by; /* `torch`, or the name of an installed package; NULL to find it */
-    /* Of the output, with its placeholders filled in; "" for none. NULL keeps the part after `+`
-     * only if all the inputs have the same. */
+    const char *package; /* to relocate, such as `cuda.core`; NULL to find it */
+    /* Patterns, relative to the package: files that stay on top, and so must be the same in all
+     * inputs; and files that go to every variant even if they are. */
+    struct strlist keep, move;
+    const unsigned *majors; /* for each path, what it was built for, or 0 */
+    const char *select_by;  /* `torch`, or the name of an installed package; NULL to find it */
+    /* Of the output, with its placeholders filled in; "" for none. NULL keeps the inputs' own,
+     * less its CUDA part. */
     const char *local_version;
     bool check; /* check the output as `wheel_finish` does: with an error, it is not written */
     struct strlist ignore; /* codes of findings that are not reported */
