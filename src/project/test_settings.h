@@ -2,8 +2,7 @@
 #ifndef WARPWHEEL_PROJECT_TEST_SETTINGS_H
 #define WARPWHEEL_PROJECT_TEST_SETTINGS_H
 
-#include "project/facts.h"
-#include "project/toml.h"
+#include "project/settings_table.h"
 
 /* Texts are as written: placeholders are filled in when the test runs. */
 struct test_settings {
@@ -18,9 +17,16 @@ struct test_settings {
     struct strlist artifacts;  /* patterns: files that the commands make, and that are kept */
 };
 
-/* `value` may be NULL. Errors are usage errors, with their place. */
+/* Ends with a zeroed row. */
+extern const struct setting test_settings_rows[];
+
+/* `value` and `options` may be NULL. `true` only installs the wheel. Errors are usage errors, with
+ * their place. */
 struct error *test_settings_read(struct arena *a, const struct toml_value *value,
-                                 struct test_settings *out);
+                                 const struct project_options *options, struct test_settings *out);
+/* A project's placeholders, with `{wheel}` and the test environment's `{python}`. Has no facts. */
+struct scope test_scope(struct arena *a, const struct project_options *options,
+                        const char *project_dir, const char *wheel, const char *python);
 
 /* Adds the requirements of a PEP 735 group of `document`, and of the groups that it includes. */
 struct error *dependency_group_read(struct arena *a, const struct toml_value *document,
