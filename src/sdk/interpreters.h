@@ -14,11 +14,17 @@ bool python_version_parse(const char *text, struct python_version *out);
 char *python_version_text(struct arena *a, struct python_version version);
 
 /* Looks on `PATH`, in pyenv, among uv's and in our own store; never gives a virtual environment.
- * Each candidate is run and asked what it is, and must have its headers. Writes nothing. */
+ * Each candidate is run and asked what it is, and must have its headers. */
 bool interpreter_find(struct arena *a, struct python_version version, struct python *out);
 /* The same, but says so and installs one when there is none: through uv, else from conda-forge. */
 struct error *interpreter_provide(struct arena *a, struct python_version version, bool offline,
                                   struct python *out);
+
+/* Where an installation at `prefix` would have its interpreter. */
+const char *interpreter_in(struct arena *a, const char *prefix, struct python_version version);
+/* Runs one candidate, or the interpreter behind it. The error says why it is not that version. */
+struct error *interpreter_open(struct arena *a, const char *program, struct python_version version,
+                               struct python *out);
 
 /* The `uv` program, beside warpwheel or on `PATH`; NULL if there is none that runs. */
 const char *uv_program(struct arena *a);

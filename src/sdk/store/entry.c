@@ -2,8 +2,8 @@
 
 #include "base/dirs.h"
 #include "base/fs.h"
+#include "base/lock.h"
 #include "base/path.h"
-#include "base/report.h"
 #include "sdk/release.h"
 #include "sdk/store/catalog.h"
 
@@ -150,13 +150,8 @@ struct error *toolkit_lock(struct arena *a, const struct toolkit *toolkit, struc
     *work_dir =
         str_printf(a, "%s/.work/%s-%s-%s-%s", toolkits_dir(a), toolkit_kind_name(toolkit->kind),
                    release_minor_text(a, release_of(toolkit)), toolkit->source, toolkit->platform);
-    TRY(fs_make_dirs(a, path_dir(a, *work_dir)));
-    TRY(os_open(a, str_printf(a, "%s.lock", *work_dir), OS_UPDATE, lock));
-    if (os_try_lock(lock))
-        return NULL;
-    report_status("Waiting", "for another warpwheel that is working on %s",
-                  toolkit_name(a, toolkit->kind, toolkit->version, NULL));
-    return os_lock(a, lock);
+    return lock_take(a, str_printf(a, "%s.lock", *work_dir),
+                     toolkit_name(a, toolkit->kind, toolkit->version, NULL), lock);
 }
 
 /* Renamed away first, so that an interrupt cannot leave part of an entry behind. */

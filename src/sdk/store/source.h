@@ -46,6 +46,8 @@ extern const struct toolkit_source *const toolkit_sources[];
 struct error *fetch_archives(struct arena *a, struct fetch *fetch);
 /* Runs a package client, showing that it is at work. `output` may be NULL. */
 struct error *fetch_run_client(struct arena *a, struct os_command *command, const char **output);
+/* Makes a conda environment for this machine from conda-forge's packages, or its mirror's. */
+struct error *conda_create(struct arena *a, const char *prefix, const struct strlist *packages);
 /* `BASE/name`, where the base is the mirror if there is one. */
 const char *fetch_url(struct arena *a, const struct fetch *fetch, const char *base,
                       const char *name);

@@ -7,13 +7,16 @@
 
 #include <jansson.h>
 
-static const char *find_client(struct arena *a) {
+static struct error *find_client(struct arena *a, struct fetch *fetch) {
     const char *const names[] = {"micromamba", "mamba", "conda", os_env("MAMBA_EXE"),
                                  os_env("CONDA_EXE")};
     const char *path = NULL;
     for (size_t i = 0; !path && i < ARRAY_LEN(names); i++)
         path = names[i] ? fs_which(a, names[i]) : NULL;
-    return path;
+    if (!path)
+        return error_new(a, "none of `micromamba`, `mamba` and `conda` is on `PATH`");
+    strlist_add(a, &fetch->client, path);
+    return NULL;
 }
 
 static const char *channel(const struct fetch *fetch) {
@@ -132,10 +135,7 @@ static struct error *explain_failure(struct arena *a, const struct fetch *fetch,
 static struct error *resolve(struct arena *a, struct fetch *fetch) {
     if (fetch->version.major < 12)
         return error_new(a, "conda-forge's compiler packages begin with CUDA 12");
-    const char *client = find_client(a);
-    if (!client)
-        return error_new(a, "none of `micromamba`, `mamba` and `conda` is on `PATH`");
-    strlist_add(a, &fetch->client, client);
+    TRY(find_client(a, fetch));
     const char *unused =
         str_printf(a, "%s/warpwheel-%llx", os_temp_dir(), (unsigned long long)os_random());
     struct os_command command = create_command(a, fetch, unused);
@@ -207,6 +207,15 @@ static struct error *install(struct arena *a, struct fetch *fetch) {
     TRY(install_packages(a, fetch, false));
     TRY(install_packages(a, fetch, true));
     return flatten_profile(a, fetch->stage_dir);
+}
+
+struct error *conda_create(struct arena *a, const char *prefix, const struct strlist *packages) {
+    struct fetch fetch = {.platform = store_host_platform(),
+                          .mirror = os_env(source_conda_forge.mirror_variable)};
+    TRY(find_client(a, &fetch));
+    struct os_command command = create_command(a, &fetch, prefix);
+    strlist_extend(a, &command.argv, packages);
+    return fetch_run_client(a, &command, NULL);
 }
 
 const struct toolkit_source source_conda_forge = {"conda-forge", TOOLKIT_CUDA,
