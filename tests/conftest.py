@@ -76,6 +76,8 @@ def isolated_session(tmp_path_factory, closed_url):
             patch.setenv(name, value)
         for name in MIRRORS:
             patch.setenv(name, closed_url)
+        patch.setenv("UV_PYTHON_DOWNLOADS", "never")
+        patch.setenv("UV_PYTHON_INSTALL_MIRROR", closed_url)
         patch.setenv("WARPWHEEL", str(warpwheel_program()))
         patch.setenv("PATH", sysconfig.get_path("scripts"), prepend=os.pathsep)
         use_private_folders(patch, tmp_path_factory.mktemp("warpwheel"))

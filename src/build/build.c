@@ -4,11 +4,13 @@
 #include "base/path.h"
 #include "base/report.h"
 #include "binary/extract.h"
+#include "build/env/prepare.h"
 #include "build/foreign.h"
 #include "build/native/configure.h"
 #include "build/native/native.h"
 #include "build/native/package.h"
 #include "build/sdist.h"
+#include "sdk/found.h"
 #include "wheel/finish.h"
 
 /* Whose the bare config-settings are depends on the project's backend, so it is read first. */
@@ -44,6 +46,7 @@ static struct error *release_wheel(struct arena *a, struct cell *cell, const cha
                                    const char *local_version, const char *out_dir,
                                    const char **path) {
     struct finish_options options = {.repair = repair_options_for(cell, out_dir)};
+    options.repair.patchelf = sdk_tool(&cell->sdk, "patchelf");
     options.repair.pin = cell->settings.pin;
     options.repair.local_version = local_version;
     struct repair_result result = {0};
@@ -110,7 +113,7 @@ static struct error *build_folder(struct arena *a, struct build_request *request
         return sdist_write(a, &project, out_dir, &result->path);
 
     struct cell cell;
-    TRY(cell_open(a, request, &project, &cell));
+    TRY(env_open_cell(a, request, &project, &cell));
     struct error *err = NULL;
     if (request->sdist)
         err = foreign_sdist(a, &cell, out_dir, &result->path);

@@ -9,12 +9,6 @@
 
 #include <string.h>
 
-/* `3.12` and `3.14t` stand for the programs of those names. */
-static const char *python_program(struct arena *a, const char *python) {
-    bool is_version = python && str_starts(python, "3") && !python[strspn(python, "0123456789.t")];
-    return is_version ? str_printf(a, "python%s", python) : python;
-}
-
 struct error *cell_open(struct arena *a, const struct build_request *request,
                         struct project *project, struct cell *cell) {
     *cell = (struct cell){
@@ -22,7 +16,7 @@ struct error *cell_open(struct arena *a, const struct build_request *request,
         .project = project,
         .settings = project->settings,
         .sdk = {.arena = a,
-                .python = python_program(a, request->python),
+                .python = request->python,
                 .in_build_hook = request->in_hook,
                 .cuda = request->cuda,
                 .arch = request->arch,

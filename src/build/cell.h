@@ -27,6 +27,9 @@ struct cell {
     const char *program; /* warpwheel itself, for `PROGRAM cc -- COMPILER ...` */
     unsigned jobs;       /* never 0 */
 
+    /* From `env_open_cell`, if the build's requirements go into kept environments; else NULL. */
+    const struct env_spec *environment;
+
     /* NULL unless the build uses them. */
     const struct torch *torch;
     const struct cuda *cuda;

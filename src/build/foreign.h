@@ -5,6 +5,8 @@
 
 #include "build/cell.h"
 
+/* Whether its build requires torch, or its scripts use one. */
+bool foreign_uses_torch(struct arena *a, const struct cell *cell);
 /* Leaves the backend's wheel, not yet repaired, in the cell's folder. */
 struct error *foreign_build(struct arena *a, struct cell *cell, const char **raw_wheel);
 struct error *foreign_sdist(struct arena *a, struct cell *cell, const char *out_dir,

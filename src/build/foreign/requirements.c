@@ -9,6 +9,7 @@
 #include "base/path.h"
 #include "base/report.h"
 #include "base/run.h"
+#include "build/env/prepare.h"
 #include "project/requirement.h"
 
 #define COMPLETE_MARK "warpwheel-complete-1"
@@ -121,6 +122,8 @@ static struct error *install_once(struct arena *a, const struct foreign_job *job
 struct error *foreign_provide(struct arena *a, struct foreign_job *job,
                               const struct strlist *requirements) {
     const struct cell *cell = job->cell;
+    if (cell->environment)
+        return env_provide_more(a, cell, requirements, &job->side_env);
     struct needs needs = {0};
     TRY(find_needs(a, cell, requirements, &needs));
     if (!needs.missing.count)

@@ -3,6 +3,7 @@
 
 #include "base/fs.h"
 #include "base/path.h"
+#include "build/foreign.h"
 #include "project/requirement.h"
 
 #include <string.h>
@@ -99,4 +100,9 @@ struct findings foreign_survey(struct arena *a, const struct cell *cell) {
     /* Beside `.cu` files, the bare word is evidence enough. */
     found.mentions_cuda |= found.has_cuda_sources && names_cuda;
     return found;
+}
+
+bool foreign_uses_torch(struct arena *a, const struct cell *cell) {
+    struct findings found = foreign_survey(a, cell);
+    return found.requires_torch || found.mentions_torch;
 }

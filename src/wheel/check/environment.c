@@ -2,34 +2,14 @@
 #include "base/path.h"
 #include "sdk/torch.h"
 #include "wheel/check/checker.h"
-
-#include <stdlib.h>
-
-/* Whether `tag` is PREFIX and a minor version no later than the interpreter's. */
-static bool is_no_later(const char *tag, const char *prefix, const struct python *python) {
-    const char *minor = str_after(tag, prefix);
-    return minor && strtoul(minor, NULL, 10) <= python->version.minor;
-}
-
-static bool takes_tag(const struct python *python, const char *python_tag, const char *abi) {
-    if (str_eq(abi, "none"))
-        return str_eq(python_tag, python->python_tag) || is_no_later(python_tag, "py3", python);
-    if (str_eq(abi, python->free_threaded ? "abi3t" : "abi3"))
-        return is_no_later(python_tag, "cp3", python);
-    return str_eq(python_tag, python->python_tag) && str_eq(abi, python->abi_tag);
-}
+#include "wheel/interpreter.h"
 
 static void check_interpreter(struct checker *c) {
     static const char fix[] = "build the wheel for that Python, or name another with `--python`";
     struct arena *a = c->a;
     const struct python *python = c->python;
     const struct wheel_name *name = &c->wheel->name;
-    struct strlist pythons = str_split(a, name->python, "."), abis = str_split(a, name->abi, ".");
-    bool taken = false;
-    for (size_t p = 0; p < pythons.count; p++)
-        for (size_t k = 0; k < abis.count; k++)
-            taken |= takes_tag(python, pythons.items[p], abis.items[k]);
-    if (!taken)
+    if (!wheel_suits_abi(a, name, python))
         found(c, CODE_PYTHON_MISMATCH, NULL, fix, "the wheel is for `%s-%s`, but `%s` is `%s`",
               name->python, name->abi, python->executable, python->abi_tag);
 

@@ -1,0 +1,35 @@
+/* Virtual environments, and packages put into them by uv or pip. */
+#ifndef WARPWHEEL_BUILD_ENV_INSTALLER_H
+#define WARPWHEEL_BUILD_ENV_INSTALLER_H
+
+#include "sdk/python.h"
+
+struct venv {
+    const struct python *base;
+    const char *root, *scripts, *python, *site;
+};
+
+/* Where its parts are, whether or not it exists. */
+struct venv venv_at(struct arena *a, const struct python *base, const char *root);
+/* Makes it anew and empty. It imports from the folders in `below` too, after its own. */
+struct error *venv_create(struct arena *a, const struct venv *venv, const struct strlist *below);
+
+struct install {
+    struct strlist requirements;
+    struct strlist find_links; /* URLs and absolute folders */
+    const char *index;         /* in place of the user's; may be NULL */
+    /* The version of a torch that the environment sees below it, and must not get a second of. */
+    const char *torch_below;
+    struct strlist env; /* as in `os_command` */
+    bool no_dependencies, offline;
+};
+
+struct error *venv_install(struct arena *a, const struct venv *venv, const struct install *install);
+/* Names that are not installed are passed over. */
+struct error *venv_uninstall(struct arena *a, const struct venv *venv, const struct strlist *names);
+
+bool is_url(const char *text);
+/* For an absolute path. */
+const char *file_url(struct arena *a, const char *path);
+
+#endif

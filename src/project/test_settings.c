@@ -1,0 +1,101 @@
+#include "project/test_settings.h"
+
+#include "base/path.h"
+#include "base/run.h"
+#include "project/requirement.h"
+
+#include <string.h>
+
+static struct error *check_command(struct arena *a, const char **text) {
+    struct strlist words = {0};
+    if (!shell_split(a, *text, &words))
+        return error_usage(a, "the command has an unclosed quote");
+    if (!words.count)
+        return error_usage(a, "the command is empty");
+    for (size_t i = 0; i < words.count; i++)
+        if (str_in(words.items[i], ARGV("&&", "||", "|", ">", ">>", "<", "2>&1")))
+            return error_hint(a, error_usage(a, "`%s` needs a shell", words.items[i]),
+                              "list several commands, or write `sh -c '...'`");
+    return NULL;
+}
+
+static struct error *check_name(struct arena *a, const char **text) {
+    return name_is_valid(*text) ? NULL : error_usage(a, "`%s` is not a valid name", *text);
+}
+
+static struct error *check_requirement(struct arena *a, const char **text) {
+    return requirement_parse(a, *text, &(struct requirement){0});
+}
+
+static struct error *check_pattern(struct arena *a, const char **text) {
+    return path_stays_inside(*text) ? NULL : error_usage(a, "`%s` leads out of its folder", *text);
+}
+
+#define TEST(field) offsetof(struct test_settings, field)
+
+const struct setting test_settings_rows[] = {
+    {"command", SETTING_PATHS, TEST(commands), "What to run: one command or several",
+     check_command},
+    {"extras", SETTING_NAMES, TEST(extras), "Extras of the wheel to install", check_name},
+    {"groups", SETTING_NAMES, TEST(groups), "Dependency groups to install", check_name},
+    {"requires", SETTING_PATHS, TEST(requirements), "More packages to install", check_requirement},
+    {"sources", SETTING_PATHS, TEST(sources), "What is copied to the folder that commands run in",
+     check_pattern},
+    {"extensions", SETTING_PATHS, TEST(extensions),
+     "Projects that are built against the wheel, installed and kept"},
+    {"artifacts", SETTING_PATHS, TEST(artifacts), "Files that the commands make, to be kept",
+     check_pattern},
+    {0},
+};
+
+struct scope test_scope(struct arena *a, const struct project_options *options,
+                        const char *project_dir, const char *wheel, const char *python) {
+    struct project_options *names = ARENA_NEW(a, struct project_options);
+    *VEC_ADD(a, names) = (struct project_option){.name = "wheel", .value = wheel};
+    *VEC_ADD(a, names) = (struct project_option){.name = "python", .value = python};
+    for (size_t i = 0; options && i < options->count; i++)
+        *VEC_ADD(a, names) = options->items[i];
+    return (struct scope){.options = names, .project_dir = project_dir};
+}
+
+static struct error *check_item(struct arena *a, const struct scope *scope,
+                                const struct setting *row, const char *text) {
+    const char *expanded = NULL;
+    TRY(placeholders_expand(a, scope, text, &expanded));
+    bool awaits_facts = row->check != check_command && strchr(text, '{');
+    return row->check && !awaits_facts ? row->check(a, &text) : NULL;
+}
+
+/* Not `settings_read`, which would fill in `{project}` before a command is split into words. */
+static struct error *read_row(struct arena *a, const struct scope *scope, const struct setting *row,
+                              const struct toml_value *value, struct test_settings *out) {
+    struct strlist *list = (struct strlist *)((char *)out + row->offset);
+    TRY(toml_as_list(a, row->key, value, list));
+    for (size_t i = 0; i < list->count; i++)
+        TRY(toml_locate(a, toml_item(value, i)->place, check_item(a, scope, row, list->items[i])));
+    return NULL;
+}
+
+static struct error *read_table(struct arena *a, const struct scope *scope,
+                                const struct toml_value *table, struct test_settings *out) {
+    struct strlist keys = {0};
+    for (const struct setting *row = test_settings_rows; row->key; row++)
+        strlist_add(a, &keys, row->key);
+    TRY(toml_check_keys(a, "[tool.warpwheel.matrix.test]", table, keys.items));
+    for (const struct setting *row = test_settings_rows; row->key; row++)
+        TRY(read_row(a, scope, row, toml_get(table, row->key), out));
+    out->has_sources = toml_get(table, "sources") != NULL;
+    return NULL;
+}
+
+struct error *test_settings_read(struct arena *a, const struct toml_value *value,
+                                 const struct project_options *options, struct test_settings *out) {
+    *out = (struct test_settings){.present = value != NULL};
+    if (!value || value->type == TOML_BOOLEAN) {
+        out->present = value && value->boolean;
+        return NULL;
+    }
+    struct scope scope = test_scope(a, options, ".", "wheel", "python");
+    return value->type == TOML_TABLE ? read_table(a, &scope, value, out)
+                                     : read_row(a, &scope, &test_settings_rows[0], value, out);
+}
