@@ -61,18 +61,40 @@ static struct error *find_python(struct arena *a, const struct build_request *re
     return interpreter_provide(a, version, request->offline, python);
 }
 
+/* A merged wheel keeps what each CUDA major requires in an extra of that name. */
+static struct error *add_cuda_extra(struct arena *a, const struct trial *trial,
+                                    const struct strlist *offered, struct strlist *extras) {
+    const char *own = NULL;
+    bool has_any = false;
+    for (size_t i = 0; i < offered->count; i++) {
+        if (!path_matches("cu[0-9][0-9]", offered->items[i]))
+            continue;
+        if (strlist_has(extras, offered->items[i]))
+            return NULL;
+        has_any = true;
+    }
+    if (has_any)
+        TRY(placeholders_expand(a, &trial->place.scope, "cu{cuda.major}", &own));
+    if (own && strlist_has(offered, own))
+        strlist_add(a, extras, own);
+    return NULL;
+}
+
 /* Installers only warn of an extra that does not exist. */
-static struct error *check_extras(struct arena *a, const struct trial *trial) {
+static struct error *choose_extras(struct arena *a, const struct trial *trial,
+                                   struct strlist *extras) {
     const struct strlist *wanted = &trial->settings.extras;
     struct strlist offered = {0};
     TRY(wheel_header_values(a, trial->wheel, "Provides-Extra", &offered));
     for (size_t i = 0; i < offered.count; i++)
         offered.items[i] = name_normalize(a, offered.items[i]);
-    for (size_t i = 0; i < wanted->count; i++)
-        if (!strlist_has(&offered, name_normalize(a, wanted->items[i])))
+    for (size_t i = 0; i < wanted->count; i++) {
+        strlist_add(a, extras, name_normalize(a, wanted->items[i]));
+        if (!strlist_has(&offered, extras->items[i]))
             return error_hint(a, error_usage(a, "the wheel has no extra `%s`", wanted->items[i]),
                               "it has %s", offered.count ? quoted_list(a, &offered) : "none");
-    return NULL;
+    }
+    return add_cuda_extra(a, trial, &offered, extras);
 }
 
 static struct error *add_wheel(struct arena *a, const char *path, const struct strlist *extras,
@@ -116,8 +138,9 @@ static struct error *add_build_requirements(struct arena *a, const struct trial 
 
 static struct error *list_requirements(struct arena *a, const struct trial *trial,
                                        struct strlist *out) {
-    TRY(check_extras(a, trial));
-    TRY(add_wheel(a, trial->wheel, &trial->settings.extras, out));
+    struct strlist extras = {0};
+    TRY(choose_extras(a, trial, &extras));
+    TRY(add_wheel(a, trial->wheel, &extras, out));
     TRY(add_groups(a, trial, out));
     strlist_extend(a, out, &trial->settings.requirements);
     return add_build_requirements(a, trial, out);
