@@ -70,6 +70,8 @@ struct strbuf {
 void strbuf_add_bytes(struct arena *a, struct strbuf *buf, const void *bytes, size_t size);
 void strbuf_add(struct arena *a, struct strbuf *buf, const char *text);
 void strbuf_add_char(struct arena *a, struct strbuf *buf, char c);
+/* Little-endian, in `width` bytes: at most 8. */
+void strbuf_add_number(struct arena *a, struct strbuf *buf, uint64_t value, size_t width);
 void strbuf_addf(struct arena *a, struct strbuf *buf, const char *format, ...) PRINTF_LIKE(3, 4);
 const char *strbuf_text(const struct strbuf *buf); /* never NULL */
 

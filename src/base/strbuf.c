@@ -33,3 +33,10 @@ void strbuf_addf(struct arena *a, struct strbuf *buf, const char *format, ...) {
 const char *strbuf_text(const struct strbuf *buf) {
     return buf->data ? buf->data : "";
 }
+
+void strbuf_add_number(struct arena *a, struct strbuf *buf, uint64_t value, size_t width) {
+    unsigned char bytes[8];
+    for (size_t i = 0; i < width; i++)
+        bytes[i] = (unsigned char)(value >> 8 * i);
+    strbuf_add_bytes(a, buf, bytes, width);
+}

@@ -5,7 +5,7 @@
 
 #include <string.h>
 
-enum { HEADER_SIZE = 64, SEGMENT_SIZE = 56, SECTION_SIZE = 64, NOTE_HEADER_SIZE = 12 };
+enum { NOTE_HEADER_SIZE = 12 };
 enum { INDEX_IN_FIRST_SECTION = 0xffff, MAX_NOTES_SIZE = 1 << 20 };
 
 static struct error *read_segments(struct arena *a, const unsigned char *header, struct elf *elf) {
@@ -164,7 +164,7 @@ struct error *elf_read_notes(struct arena *a, const struct elf *elf, struct elf_
     bool in_segments = false;
     for (size_t i = 0; i < elf->segments.count; i++) {
         const struct elf_segment *segment = &elf->segments.items[i];
-        if (segment->type != SEGMENT_NOTE)
+        if (segment->type != SEGMENT_NOTE && segment->type != SEGMENT_PROPERTIES)
             continue;
         in_segments = true;
         TRY(add_notes(a, elf->source, segment->offset, segment->file_size,

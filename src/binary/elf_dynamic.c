@@ -2,24 +2,7 @@
 #include "binary/bytes.h"
 #include "binary/elf_tables.h"
 
-enum dynamic_tag {
-    TAG_NEEDED = 1,
-    TAG_HASH = 4,
-    TAG_STRINGS = 5,
-    TAG_SYMBOLS = 6,
-    TAG_STRINGS_SIZE = 10,
-    TAG_SONAME = 14,
-    TAG_RPATH = 15,
-    TAG_TEXT_RELOCATIONS = 22,
-    TAG_RUNPATH = 29,
-    TAG_FLAGS = 30,
-    TAG_GNU_HASH = 0x6ffffef5,
-    TAG_SYMBOL_VERSIONS = 0x6ffffff0,
-    TAG_FLAGS_1 = 0x6ffffffb,
-    TAG_VERSION_DEFINITIONS = 0x6ffffffc,
-    TAG_VERSION_NEEDS = 0x6ffffffe,
-};
-enum { ROW_SIZE = 16, FLAG_TEXT_RELOCATIONS = 4, FLAG_1_PIE = 0x08000000 };
+enum { FLAG_TEXT_RELOCATIONS = 4, FLAG_1_PIE = 0x08000000 };
 enum { VERSION_IS_BASE = 1, VERSION_IS_WEAK = 2, VERSION_INDEX_MASK = 0x7fff };
 enum { MAX_INTERPRETER_SIZE = 4096 };
 

@@ -1,11 +1,29 @@
-/* What the two halves of the ELF reader share. */
+/* What the parts of the ELF reader and editor share. */
 #ifndef WARPWHEEL_BINARY_ELF_TABLES_H
 #define WARPWHEEL_BINARY_ELF_TABLES_H
 
 #include "binary/elf.h"
 
 enum { SECTION_SYMBOLS = 2, SECTION_NOTE = 7, SECTION_NO_BITS = 8, SECTION_DYNAMIC_SYMBOLS = 11 };
-enum { SYMBOL_SIZE = 24 };
+enum { HEADER_SIZE = 64, SEGMENT_SIZE = 56, SECTION_SIZE = 64, SYMBOL_SIZE = 24, ROW_SIZE = 16 };
+
+enum dynamic_tag {
+    TAG_NEEDED = 1,
+    TAG_HASH = 4,
+    TAG_STRINGS = 5,
+    TAG_SYMBOLS = 6,
+    TAG_STRINGS_SIZE = 10,
+    TAG_SONAME = 14,
+    TAG_RPATH = 15,
+    TAG_TEXT_RELOCATIONS = 22,
+    TAG_RUNPATH = 29,
+    TAG_FLAGS = 30,
+    TAG_GNU_HASH = 0x6ffffef5,
+    TAG_SYMBOL_VERSIONS = 0x6ffffff0,
+    TAG_FLAGS_1 = 0x6ffffffb,
+    TAG_VERSION_DEFINITIONS = 0x6ffffffc,
+    TAG_VERSION_NEEDS = 0x6ffffffe,
+};
 
 struct string_table {
     const char *data; /* a NUL follows the last byte */

@@ -34,6 +34,7 @@ struct inflater {
     uint64_t offset, compressed_size;
     struct progress progress;
     struct deflate_tables tables;
+    struct inflate_seam seam;
 
     uint64_t input_offset; /* in the stream */
     size_t input_size;
@@ -216,7 +217,11 @@ struct error *inflater_next(struct arena *a, struct inflater *inflater, const un
     struct decoding d = {.out = piece + p->surplus,
                          .out_floor = piece - p->history,
                          .out_limit = piece + INFLATE_PIECE};
+    inflater->seam.exists = false;
     while (p->phase != AT_END && d.out < d.out_limit) {
+        if (p->phase == AT_HEADER && p->bit_offset % 8 == 0)
+            inflater->seam =
+                (struct inflate_seam){true, p->bit_offset / 8, (size_t)(d.out - piece)};
         TRY(position_reader(a, inflater, &d));
         if (!advance(inflater, &d))
             return error_new(a, "its compressed data is damaged");
@@ -226,6 +231,10 @@ struct error *inflater_next(struct arena *a, struct inflater *inflater, const un
     p->surplus = (size_t)(d.out - piece) - *size;
     p->history = *size == INFLATE_PIECE ? WINDOW : 0;
     return NULL;
+}
+
+struct inflate_seam inflater_seam(const struct inflater *inflater) {
+    return inflater->seam;
 }
 
 const struct inflate_mark *inflater_mark(struct arena *a, const struct inflater *inflater) {

@@ -16,6 +16,15 @@ void inflater_free(struct inflater *inflater); /* NULL is fine */
 struct error *inflater_next(struct arena *a, struct inflater *inflater, const unsigned char **data,
                             size_t *size);
 
+/* A block that starts on a byte boundary, where the stream can be cut and joined to another. */
+struct inflate_seam {
+    bool exists;
+    uint64_t compressed_offset; /* in the stream */
+    size_t offset;              /* of the block's first byte, in the piece */
+};
+/* The last one in the latest piece. */
+struct inflate_seam inflater_seam(const struct inflater *inflater);
+
 /* The place between two pieces, saved in about 33 KiB. */
 const struct inflate_mark *inflater_mark(struct arena *a, const struct inflater *inflater);
 /* Goes back, or forward, to a mark of the same stream. */

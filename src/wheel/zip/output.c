@@ -10,13 +10,6 @@ enum { BUFFER_SIZE = 256 << 10, LOCAL_EXTRA_SIZE = 20, VERSION_PLAIN = 20, VERSI
  * push over 4 GiB get zip64 sizes as well. */
 #define WIDE_FROM 0xF0000000U
 
-static void put(struct arena *a, struct strbuf *buf, uint64_t value, size_t width) {
-    unsigned char bytes[8];
-    for (size_t i = 0; i < width; i++)
-        bytes[i] = (unsigned char)(value >> 8 * i);
-    strbuf_add_bytes(a, buf, bytes, width);
-}
-
 static uint64_t at_most(uint64_t value, uint64_t limit) {
     return value < limit ? value : limit;
 }
@@ -84,29 +77,29 @@ static void put_shared_fields(struct zip_output *out, struct strbuf *buf, bool w
                               bool uses_zip64) {
     struct arena *a = &out->memory;
     const struct zip_entry *entry = &out->entry;
-    put(a, buf, uses_zip64 ? VERSION_ZIP64 : VERSION_PLAIN, 2);
-    put(a, buf, FLAG_UTF8, 2);
-    put(a, buf, entry->method, 2);
-    put(a, buf, out->dos_time, 2);
-    put(a, buf, out->dos_date, 2);
-    put(a, buf, entry->crc, 4);
-    put(a, buf, wide_sizes ? IN_ZIP64_32 : entry->compressed_size, 4);
-    put(a, buf, wide_sizes ? IN_ZIP64_32 : entry->size, 4);
-    put(a, buf, strlen(entry->name), 2);
+    strbuf_add_number(a, buf, uses_zip64 ? VERSION_ZIP64 : VERSION_PLAIN, 2);
+    strbuf_add_number(a, buf, FLAG_UTF8, 2);
+    strbuf_add_number(a, buf, entry->method, 2);
+    strbuf_add_number(a, buf, out->dos_time, 2);
+    strbuf_add_number(a, buf, out->dos_date, 2);
+    strbuf_add_number(a, buf, entry->crc, 4);
+    strbuf_add_number(a, buf, wide_sizes ? IN_ZIP64_32 : entry->compressed_size, 4);
+    strbuf_add_number(a, buf, wide_sizes ? IN_ZIP64_32 : entry->size, 4);
+    strbuf_add_number(a, buf, strlen(entry->name), 2);
 }
 
 static void put_local_header(struct zip_output *out, struct strbuf *buf, bool wide) {
     struct arena *a = &out->memory;
-    put(a, buf, LOCAL_SIGNATURE, 4);
+    strbuf_add_number(a, buf, LOCAL_SIGNATURE, 4);
     put_shared_fields(out, buf, wide, wide);
-    put(a, buf, wide ? LOCAL_EXTRA_SIZE : 0, 2);
+    strbuf_add_number(a, buf, wide ? LOCAL_EXTRA_SIZE : 0, 2);
     strbuf_add(a, buf, out->entry.name);
     if (!wide)
         return;
-    put(a, buf, EXTRA_ZIP64, 2);
-    put(a, buf, LOCAL_EXTRA_SIZE - 4, 2);
-    put(a, buf, out->entry.size, 8);
-    put(a, buf, out->entry.compressed_size, 8);
+    strbuf_add_number(a, buf, EXTRA_ZIP64, 2);
+    strbuf_add_number(a, buf, LOCAL_EXTRA_SIZE - 4, 2);
+    strbuf_add_number(a, buf, out->entry.size, 8);
+    strbuf_add_number(a, buf, out->entry.compressed_size, 8);
 }
 
 static void put_central_header(struct zip_output *out, bool wide_sizes) {
@@ -118,22 +111,22 @@ static void put_central_header(struct zip_output *out, bool wide_sizes) {
     bool wide = wide_sizes || wide_offset;
     size_t zip64_size = wide_offset ? 24 : 16;
 
-    put(a, buf, CENTRAL_SIGNATURE, 4);
-    put(a, buf, HOST_UNIX << 8 | (wide ? VERSION_ZIP64 : VERSION_PLAIN), 2);
+    strbuf_add_number(a, buf, CENTRAL_SIGNATURE, 4);
+    strbuf_add_number(a, buf, HOST_UNIX << 8 | (wide ? VERSION_ZIP64 : VERSION_PLAIN), 2);
     put_shared_fields(out, buf, wide, wide);
-    put(a, buf, wide ? 4 + zip64_size : 0, 2);
-    put(a, buf, 0, 6); /* comment length, disk, internal attributes */
-    put(a, buf, (uint64_t)(MODE_FILE | (entry->executable ? 0755 : 0644)) << 16, 4);
-    put(a, buf, at_most(entry->header_offset, IN_ZIP64_32), 4);
+    strbuf_add_number(a, buf, wide ? 4 + zip64_size : 0, 2);
+    strbuf_add_number(a, buf, 0, 6); /* comment length, disk, internal attributes */
+    strbuf_add_number(a, buf, (uint64_t)(MODE_FILE | (entry->executable ? 0755 : 0644)) << 16, 4);
+    strbuf_add_number(a, buf, at_most(entry->header_offset, IN_ZIP64_32), 4);
     strbuf_add(a, buf, entry->name);
     if (!wide)
         return;
-    put(a, buf, EXTRA_ZIP64, 2);
-    put(a, buf, zip64_size, 2);
-    put(a, buf, entry->size, 8);
-    put(a, buf, entry->compressed_size, 8);
+    strbuf_add_number(a, buf, EXTRA_ZIP64, 2);
+    strbuf_add_number(a, buf, zip64_size, 2);
+    strbuf_add_number(a, buf, entry->size, 8);
+    strbuf_add_number(a, buf, entry->compressed_size, 8);
     if (wide_offset)
-        put(a, buf, entry->header_offset, 8);
+        strbuf_add_number(a, buf, entry->header_offset, 8);
 }
 
 static bool has_wide_sizes(const struct zip_entry *entry) {
@@ -171,28 +164,28 @@ static void put_end_records(struct zip_output *out, uint64_t offset, uint64_t si
     struct arena *a = &out->memory;
     struct strbuf *buf = &out->pending;
     if (out->count >= IN_ZIP64_16 || offset >= IN_ZIP64_32 || size >= IN_ZIP64_32) {
-        put(a, buf, END64_SIGNATURE, 4);
-        put(a, buf, END64_SIZE - 12, 8);
-        put(a, buf, HOST_UNIX << 8 | VERSION_ZIP64, 2);
-        put(a, buf, VERSION_ZIP64, 2);
-        put(a, buf, 0, 8); /* disk numbers */
-        put(a, buf, out->count, 8);
-        put(a, buf, out->count, 8);
-        put(a, buf, size, 8);
-        put(a, buf, offset, 8);
+        strbuf_add_number(a, buf, END64_SIGNATURE, 4);
+        strbuf_add_number(a, buf, END64_SIZE - 12, 8);
+        strbuf_add_number(a, buf, HOST_UNIX << 8 | VERSION_ZIP64, 2);
+        strbuf_add_number(a, buf, VERSION_ZIP64, 2);
+        strbuf_add_number(a, buf, 0, 8); /* disk numbers */
+        strbuf_add_number(a, buf, out->count, 8);
+        strbuf_add_number(a, buf, out->count, 8);
+        strbuf_add_number(a, buf, size, 8);
+        strbuf_add_number(a, buf, offset, 8);
 
-        put(a, buf, LOCATOR_SIGNATURE, 4);
-        put(a, buf, 0, 4);
-        put(a, buf, offset + size, 8);
-        put(a, buf, 1, 4); /* disks in all */
+        strbuf_add_number(a, buf, LOCATOR_SIGNATURE, 4);
+        strbuf_add_number(a, buf, 0, 4);
+        strbuf_add_number(a, buf, offset + size, 8);
+        strbuf_add_number(a, buf, 1, 4); /* disks in all */
     }
-    put(a, buf, END_SIGNATURE, 4);
-    put(a, buf, 0, 4); /* disk numbers */
-    put(a, buf, at_most(out->count, IN_ZIP64_16), 2);
-    put(a, buf, at_most(out->count, IN_ZIP64_16), 2);
-    put(a, buf, at_most(size, IN_ZIP64_32), 4);
-    put(a, buf, at_most(offset, IN_ZIP64_32), 4);
-    put(a, buf, 0, 2); /* comment length */
+    strbuf_add_number(a, buf, END_SIGNATURE, 4);
+    strbuf_add_number(a, buf, 0, 4); /* disk numbers */
+    strbuf_add_number(a, buf, at_most(out->count, IN_ZIP64_16), 2);
+    strbuf_add_number(a, buf, at_most(out->count, IN_ZIP64_16), 2);
+    strbuf_add_number(a, buf, at_most(size, IN_ZIP64_32), 4);
+    strbuf_add_number(a, buf, at_most(offset, IN_ZIP64_32), 4);
+    strbuf_add_number(a, buf, 0, 2); /* comment length */
 }
 
 struct error *zip_output_commit(struct arena *a, struct zip_output *out) {
