@@ -64,6 +64,15 @@ static void print_findings(struct arena *a, const struct check_result *result) {
     }
 }
 
+static void print_verdicts(struct arena *a, const struct check_verdicts *verdicts,
+                           const char *indent) {
+    for (size_t i = 0; i < verdicts->count; i++) {
+        const struct check_verdict *verdict = &verdicts->items[i];
+        printf("%s%s%s\n", indent, str_printable(a, verdict->text),
+               verdict->driver ? str_printf(a, "; needs driver %s+", verdict->driver) : "");
+    }
+}
+
 static void print_result(struct arena *a, const struct check_result *result) {
     print_findings(a, result);
     struct strlist counts = {0};
@@ -79,15 +88,27 @@ static void print_result(struct arena *a, const struct check_result *result) {
            counts.count ? str_printf(a, " (%s)", strlist_join(a, &counts, ", ")) : "");
     if (result->runs_on)
         printf("  built for %s\n", str_printable(a, result->runs_on));
-    for (size_t i = 0; i < result->verdicts.count; i++) {
-        const struct check_verdict *verdict = &result->verdicts.items[i];
-        printf("  %s%s\n", str_printable(a, verdict->text),
-               verdict->driver ? str_printf(a, "; needs driver %s+", verdict->driver) : "");
+    print_verdicts(a, &result->verdicts, "  ");
+    for (size_t i = 0; i < result->variants.count; i++) {
+        const struct check_variant *variant = &result->variants.items[i];
+        printf("  with CUDA %u: %s\n", variant->cuda_major, str_printable(a, variant->runs_on));
+        print_verdicts(a, &variant->verdicts, "    ");
     }
 }
 
+static json_t *verdicts_json(struct arena *a, const struct check_verdicts *verdicts) {
+    json_t *array = json_array();
+    for (size_t i = 0; i < verdicts->count; i++) {
+        const struct check_verdict *verdict = &verdicts->items[i];
+        json_array_append_new(array, json_pack("{so ss so}", "gpu", json_from_text(a, verdict->gpu),
+                                               "runs", verdict->runs, "driver",
+                                               json_from_text(a, verdict->driver)));
+    }
+    return array;
+}
+
 static json_t *result_json(struct arena *a, const struct check_result *result) {
-    json_t *findings = json_array(), *verdicts = json_array();
+    json_t *findings = json_array(), *variants = json_array();
     for (size_t i = 0; i < result->findings.count; i++) {
         const struct finding *finding = &result->findings.items[i];
         json_array_append_new(findings, json_pack("{ss ss so so so}", "code", finding->code,
@@ -96,15 +117,17 @@ static json_t *result_json(struct arena *a, const struct check_result *result) {
                                                   json_from_text(a, finding->cause), "fix",
                                                   json_from_text(a, finding->fix)));
     }
-    for (size_t i = 0; i < result->verdicts.count; i++) {
-        const struct check_verdict *verdict = &result->verdicts.items[i];
-        json_array_append_new(
-            verdicts, json_pack("{so ss so}", "gpu", json_from_text(a, verdict->gpu), "runs",
-                                verdict->runs, "driver", json_from_text(a, verdict->driver)));
+    for (size_t i = 0; i < result->variants.count; i++) {
+        const struct check_variant *variant = &result->variants.items[i];
+        json_array_append_new(variants,
+                              json_pack("{si so so}", "cuda_major", (int)variant->cuda_major,
+                                        "runs_on", json_from_text(a, variant->runs_on), "gpus",
+                                        verdicts_json(a, &variant->verdicts)));
     }
-    return json_pack("{so sb so so so sI}", "file", json_from_text(a, result->path), "passed",
+    return json_pack("{so sb so so so so sI}", "file", json_from_text(a, result->path), "passed",
                      !result->failed, "runs_on", json_from_text(a, result->runs_on), "findings",
-                     findings, "gpus", verdicts, "silenced", (json_int_t)result->silenced);
+                     findings, "gpus", verdicts_json(a, &result->verdicts), "variants", variants,
+                     "silenced", (json_int_t)result->silenced);
 }
 
 static struct error *run(struct arena *a, struct invocation *call) {

@@ -103,6 +103,8 @@ static json_t *binary_json(struct arena *a, const struct survey *survey,
     set_targets(a, object, facts);
     json_object_set_new(object, "cuda_major",
                         facts->cuda_major ? json_integer(facts->cuda_major) : json_null());
+    json_object_set_new(object, "variant",
+                        binary->variant ? json_integer(binary->variant) : json_null());
     set_text(a, object, "cuda_version", cuda ? str_printf(a, "%u.%u", cuda / 10, cuda % 10) : NULL);
     set_text(a, object, "torch_abi", torch_abis[facts->torch_abi]);
     set_text(a, object, "string_abi", string_abis[facts->string_abi]);
@@ -124,6 +126,21 @@ static json_t *gpus_json(struct arena *a, const struct gpu_reach_list *table) {
         set_text(a, object, "examples", model ? model->examples : NULL);
         set_text(a, object, "runs", gpu_fit_name(row->fit));
         set_text(a, object, "driver", row->fit ? row->verdict.driver.version : NULL);
+        json_array_append_new(array, object);
+    }
+    return array;
+}
+
+static json_t *variants_json(struct arena *a, const struct survey *survey) {
+    json_t *array = json_array();
+    for (size_t i = 0; i < survey->variants.count; i++) {
+        const struct survey *variant = &survey->variants.items[i];
+        struct gpu_reach_list table = reach_table(a, variant);
+        json_t *object = json_object();
+        set_count(object, "cuda_major", variant->cuda_major);
+        set_text(a, object, "runs_on", reach_gpu_summary(a, variant));
+        set_text(a, object, "lowest_driver", reach_lowest_driver(a, variant, &table).version);
+        json_object_set_new(object, "gpus", gpus_json(a, &table));
         json_array_append_new(array, object);
     }
     return array;
@@ -172,6 +189,7 @@ json_t *inspect_json(struct arena *a, const struct survey *survey) {
     set_text(a, object, "runs_on", reach_summary(a, survey));
     json_object_set_new(object, "binaries", binaries);
     json_object_set_new(object, "gpus", gpus_json(a, &table));
+    json_object_set_new(object, "variants", variants_json(a, survey));
     json_object_set_new(object, "size_by_file", shares_json(a, sizes_by_file(a, survey)));
     json_object_set_new(object, "size_by_architecture",
                         shares_json(a, sizes_by_architecture(a, survey)));

@@ -304,6 +304,11 @@ void inspect_print(struct arena *a, const struct survey *survey, bool all) {
         str_replace(a, reach_summary(a, survey), "; ", str_printf(a, "\n  %*s", LABEL_WIDTH, "")));
     if (driver.version)
         print_field(a, "", str_printf(a, "(no older one, for %s)", driver.reason));
+    for (size_t i = 0; i < survey->variants.count; i++) {
+        const struct survey *variant = &survey->variants.items[i];
+        print_field(a, str_printf(a, "CUDA %u", variant->cuda_major),
+                    reach_gpu_summary(a, variant));
+    }
     print_lowest_tag(a, survey);
     print_binaries(a, survey, all);
     print_gpus(a, &table);

@@ -87,6 +87,13 @@ void headers_add(struct arena *a, struct headers *headers, const char *name, con
     *slot = (struct header){name, value};
 }
 
+void headers_add_unique(struct arena *a, struct headers *headers, const char *name,
+                        const char *value) {
+    struct strlist present = headers_get_all(a, headers, name);
+    if (!strlist_has(&present, value))
+        headers_add(a, headers, name, value);
+}
+
 void headers_set(struct arena *a, struct headers *headers, const char *name, const char *value) {
     struct header *header = find(headers, name);
     if (header)

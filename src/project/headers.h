@@ -26,6 +26,9 @@ const char *headers_get(const struct headers *headers, const char *name); /* the
 struct strlist headers_get_all(struct arena *a, const struct headers *headers, const char *name);
 /* Goes after the last header of that name, else at the end. Strings are not copied. */
 void headers_add(struct arena *a, struct headers *headers, const char *name, const char *value);
+/* The same, unless that name has that value already. */
+void headers_add_unique(struct arena *a, struct headers *headers, const char *name,
+                        const char *value);
 /* Replaces the first of that name, or adds one. */
 void headers_set(struct arena *a, struct headers *headers, const char *name, const char *value);
 void headers_remove(struct headers *headers, const char *name); /* all of that name */

@@ -169,6 +169,9 @@ struct error *check_built_wheel(struct arena *a, const char *path,
     }
     if (!result.failed) {
         report_status("Runs on", "%s", result.runs_on);
+        for (size_t i = 0; i < result.variants.count; i++)
+            report_status(str_printf(a, "CUDA %u", result.variants.items[i].cuda_major), "%s",
+                          result.variants.items[i].runs_on);
         return NULL;
     }
     struct error *err = error_wrap(a, error_new(a, "%s", strlist_join(a, &faults, "\n    ")),

@@ -35,13 +35,25 @@ struct check_verdict {
     const char *text;   /* "runs natively on 9.0 (H100, H200)" */
 };
 
+struct check_verdicts {
+    VEC_FIELDS(struct check_verdict);
+};
+
+/* What holds for a merged wheel once this CUDA major is selected. */
+struct check_variant {
+    unsigned cuda_major;
+    const char *runs_on;
+    struct check_verdicts verdicts;
+};
+
 struct check_result {
     const char *path;
     VEC(struct finding) findings;
     size_t errors, warnings, silenced;
     bool failed;
-    VEC(struct check_verdict) verdicts; /* one for each of `gpus`, if the wheel has GPU code */
+    struct check_verdicts verdicts; /* one for each of `gpus`, if the wheel has GPU code */
     const char *runs_on; /* one line: system, Python, GPUs and driver; NULL if unreadable */
+    VEC(struct check_variant) variants;
 };
 
 /* Faults of the wheel are findings; an error means that it could not be judged. */

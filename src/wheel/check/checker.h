@@ -17,6 +17,7 @@ struct checker {
     bool just_built; /* how it reads on an index is no concern of a build */
     VEC(struct gpu) gpus;
     const struct python *python; /* or NULL */
+    unsigned torch_variant;      /* the CUDA major of its torch, if the wheel follows that */
 
     struct survey survey;
     const struct wheel *wheel;

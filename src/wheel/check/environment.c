@@ -2,6 +2,7 @@
 #include "base/path.h"
 #include "sdk/torch.h"
 #include "wheel/check/checker.h"
+#include "wheel/inspect/variants.h"
 #include "wheel/interpreter.h"
 
 static void check_interpreter(struct checker *c) {
@@ -51,19 +52,22 @@ static void check_requirements(struct checker *c) {
 
 static void check_torch_cuda(struct checker *c) {
     const char *marker = python_find(c->a, c->python, "torch/version.py", NULL);
-    unsigned major = c->survey.cuda_major;
+    struct majors majors = survey_majors(c->a, &c->survey);
     struct torch torch;
-    if (!major || !marker || torch_open(c->a, path_dir(c->a, marker), &torch) ||
-        !torch.cuda.parts || torch.cuda.major == major)
+    if (!majors.count || !marker || torch_open(c->a, path_dir(c->a, marker), &torch) ||
+        !torch.cuda.parts)
         return;
     for (size_t i = 0; i < c->survey.binaries.count; i++) {
         const struct surveyed_binary *binary = &c->survey.binaries.items[i];
-        if (binary->facts.torch_abi != TORCH_ABI_NONE && binary->facts.cuda_major) {
+        if (binary->facts.torch_abi == TORCH_ABI_NONE || !binary->facts.cuda_major)
+            continue;
+        if (majors_has(&majors, torch.cuda.major))
+            c->torch_variant = torch.cuda.major;
+        else
             found(c, CODE_CUDA_MISMATCH, binary->name, "build it against that environment's torch",
-                  "it was built with CUDA %u, but torch %s with CUDA %u", major, torch.version_text,
-                  torch.cuda.major);
-            return;
-        }
+                  "it was built with CUDA %s, but torch %s with CUDA %u",
+                  majors_text(c->a, &majors), torch.version_text, torch.cuda.major);
+        return;
     }
 }
 

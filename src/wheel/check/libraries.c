@@ -185,7 +185,9 @@ static void check_copy(struct checker *c, const struct surveyed_binary *binary,
     }
     if (!soname || binary->facts.format != BINARY_ELF)
         return;
-    const char *digest = digest_hex(c->a, &c->survey.members[binary->member].digest);
+    /* Two variants are never loaded together, and each may have to hold its own copy. */
+    const char *digest = str_printf(c->a, "%u %s", binary->variant,
+                                    digest_hex(c->a, &c->survey.members[binary->member].digest));
     const char *first = map_get(by_digest, digest);
     if (first)
         found(c, CODE_LIBRARY_DUPLICATE, binary->name,

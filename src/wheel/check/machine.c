@@ -1,6 +1,7 @@
 /* `--gpu`, `--driver` and `--glibc`: will it run on that machine? */
 #include "wheel/check/checker.h"
 #include "wheel/inspect/reach.h"
+#include "wheel/inspect/variants.h"
 #include "wheel/policy.h"
 
 #include <stdlib.h>
@@ -38,9 +39,8 @@ static void report_binary(struct checker *c, const struct surveyed_binary *binar
     struct gpu_verdict verdict = reach_of_binary(a, binary, gpu, reach->variant);
     size_t total = verdict.native + verdict.jit + verdict.missing + verdict.specialised;
     const char *fix = add_architecture(a, gpu), *name = gpu_text(a, gpu);
-    bool is_left_out = reach->variant && binary->facts.cuda_major != reach->variant && !total,
-         runs = verdict.native || verdict.jit;
-    if (is_left_out)
+    bool runs = verdict.native || verdict.jit;
+    if (!binary_is_in_variant(binary, reach->variant))
         return;
     if (!runs && (reach->fit == FIT_NONE || verdict.missing))
         found(c, reach->fit == FIT_NONE ? CODE_GPU_UNSUPPORTED : CODE_GPU_PARTIAL, binary->name,
@@ -60,10 +60,9 @@ static void report_binary(struct checker *c, const struct surveyed_binary *binar
               verdict.specialised, total, gpu_name(a, gpu));
 }
 
-/* False, after a finding, if `--driver` is too old. */
-static bool check_driver(struct checker *c, struct driver_need need, const char *where) {
+static void check_driver(struct checker *c, struct driver_need need, const char *where) {
     if (driver_meets(c->options->driver, need))
-        return true;
+        return;
     const char *other_way = strstr(need.reason, "PTX")    ? ", or add machine code for that GPU"
                             : strstr(need.reason, "zstd") ? ", or use `--compress-mode=speed`"
                             : strstr(need.reason, "CUDA") ? ", or build with an older CUDA major"
@@ -71,7 +70,21 @@ static bool check_driver(struct checker *c, struct driver_need need, const char 
     found(c, CODE_DRIVER_TOO_OLD, NULL, str_printf(c->a, "update the driver%s", other_way),
           "it will not run%s with driver %s: %s needs %s or newer", where, c->options->driver,
           need.reason, need.version);
-    return false;
+}
+
+static struct check_verdict verdict_of(struct checker *c, const struct gpu_reach *reach) {
+    static const char *const texts[] = {[FIT_NONE] = "will not run",
+                                        [FIT_PARTLY] = "runs only in part",
+                                        [FIT_JIT] = "runs by JIT",
+                                        [FIT_NATIVE] = "runs natively"};
+    struct driver_need need = reach->verdict.driver;
+    enum gpu_fit fit = driver_meets(c->options->driver, need) ? reach->fit : FIT_NONE;
+    return (struct check_verdict){
+        .gpu = gpu_name(c->a, &reach->gpu),
+        .runs = gpu_fit_name(fit),
+        .driver = reach->fit ? need.version : NULL,
+        .text = str_printf(c->a, "%s on %s", texts[fit], gpu_text(c->a, &reach->gpu)),
+    };
 }
 
 static void check_gpu(struct checker *c, const struct gpu *gpu) {
@@ -88,20 +101,18 @@ static void check_gpu(struct checker *c, const struct gpu *gpu) {
     if (!has_code)
         found(c, CODE_NOT_JUDGED, NULL, "if it should have some, look at the build's log",
               "the wheel has no compiled GPU code to judge against %s", gpu_name(a, gpu));
-    struct driver_need need = reach.verdict.driver;
-    bool driver_fits = check_driver(c, need, str_printf(a, " on %s", gpu_name(a, gpu)));
-    if (!has_code)
-        return;
-    const char *verdict = !driver_fits || reach.fit == FIT_NONE ? "will not run"
-                          : reach.fit == FIT_PARTLY             ? "runs only in part"
-                          : reach.fit == FIT_JIT                ? "runs by JIT"
-                                                                : "runs natively";
-    *VEC_ADD(a, &c->result->verdicts) = (struct check_verdict){
-        .gpu = gpu_name(a, gpu),
-        .runs = gpu_fit_name(driver_fits ? reach.fit : FIT_NONE),
-        .driver = reach.fit ? need.version : NULL,
-        .text = str_printf(a, "%s on %s", verdict, gpu_text(a, gpu)),
-    };
+    check_driver(c, reach.verdict.driver, str_printf(a, " on %s", gpu_name(a, gpu)));
+    if (has_code)
+        *VEC_ADD(a, &c->result->verdicts) = verdict_of(c, &reach);
+}
+
+static void judge_variant(struct checker *c, const struct survey *survey) {
+    struct check_variant *variant = VEC_ADD(c->a, &c->result->variants);
+    *variant = (struct check_variant){survey->cuda_major, reach_gpu_summary(c->a, survey)};
+    for (size_t i = 0; i < c->result->verdicts.count; i++) {
+        struct gpu_reach reach = reach_of(c->a, survey, &c->gpus.items[i], NULL);
+        *VEC_ADD(c->a, &variant->verdicts) = verdict_of(c, &reach);
+    }
 }
 
 static void check_glibc_of(struct checker *c, const struct surveyed_binary *binary,
@@ -142,6 +153,8 @@ static void check_glibc(struct checker *c) {
 void check_target_machine(struct checker *c) {
     for (size_t i = 0; i < c->gpus.count; i++)
         check_gpu(c, &c->gpus.items[i]);
+    for (size_t i = 0; i < c->survey.variants.count; i++)
+        judge_variant(c, &c->survey.variants.items[i]);
     if (c->options->driver && !c->gpus.count) {
         struct gpu_reach_list table = reach_table(c->a, &c->survey);
         check_driver(c, reach_lowest_driver(c->a, &c->survey, &table), "");

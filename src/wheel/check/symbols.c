@@ -22,7 +22,7 @@ static void report_unfound(struct resolver *r, const struct surveyed_binary *roo
     const struct loaded *needer = unfound->needed_by;
     if (!map_add(a, &r->unfound, unfound->name))
         return;
-    struct provider provider = provider_of(a, unfound->name, c->survey.cuda_major);
+    struct provider provider = provider_of(a, unfound->name, r->loader.survey->cuda_major);
     const char *fix = provider.package ? str_printf(a, "install `%s` there", provider.package)
                       : provider.kind != PROVIDER_NONE ? str_printf(a, "install %s", provider.label)
                                                        : "`warpwheel repair` bundles it";
@@ -140,6 +140,64 @@ static void check_root(struct resolver *r, const struct surveyed_binary *root) {
     }
 }
 
+static void check_binaries(struct resolver *r, const struct platform *platform) {
+    const struct survey *survey = r->loader.survey;
+    struct map needed = {0};
+    for (size_t i = 0; i < survey->binaries.count; i++) {
+        const struct strlist *names = &survey->binaries.items[i].facts.needed;
+        for (size_t k = 0; k < names->count; k++)
+            map_add(r->c->a, &needed, names->items[k]);
+    }
+    /* A library may count on what its user has loaded, so it is judged in that user's scope. */
+    for (int users_only = 1; users_only >= 0; users_only--)
+        for (size_t i = 0; i < survey->binaries.count; i++) {
+            const struct surveyed_binary *binary = &survey->binaries.items[i];
+            if (binary_is_for(&binary->facts, platform) && !map_has(&r->judged, binary->name) &&
+                !(users_only && map_has(&needed, path_base(binary->name))))
+                check_root(r, binary);
+        }
+}
+
+/* One of NVIDIA's libraries that the variant needs and the environment lacks, or NULL. */
+static const char *absent_runtime(struct resolver *r, const struct survey *variant,
+                                  const struct platform *platform) {
+    r->loader.survey = variant;
+    for (size_t i = 0; i < variant->binaries.count; i++) {
+        if (!binary_is_for(&variant->binaries.items[i].facts, platform))
+            continue;
+        struct load_scope scope = load_scope_of(&r->loader, &variant->binaries.items[i]);
+        for (size_t k = 0; k < scope.unfound.count; k++)
+            if (provider_of(r->c->a, scope.unfound.items[k].name, 0).kind == PROVIDER_NVIDIA)
+                return scope.unfound.items[k].name;
+    }
+    return NULL;
+}
+
+/* An environment is set up for one major, so the others' needs are no fault, unless none is met. */
+static void check_variants(struct resolver *r, const struct platform *platform) {
+    struct checker *c = r->c;
+    size_t count = c->survey.variants.count, passed_over = 0;
+    const char **reasons = arena_array(c->a, count, sizeof *reasons);
+    for (size_t i = 0; i < count; i++) {
+        const struct survey *variant = &c->survey.variants.items[i];
+        const char *absent = c->torch_variant ? NULL : absent_runtime(r, variant, platform);
+        if (absent)
+            reasons[i] = str_printf(c->a, "the environment lacks `%s`", absent);
+        else if (c->torch_variant && c->torch_variant != variant->cuda_major)
+            reasons[i] = str_printf(c->a, "its torch is for CUDA %u", c->torch_variant);
+        passed_over += reasons[i] != NULL;
+    }
+    for (size_t i = 0; i < count; i++) {
+        r->loader.survey = &c->survey.variants.items[i];
+        if (reasons[i] && passed_over < count)
+            found(c, CODE_NOT_JUDGED, NULL, "check it against an environment for that major",
+                  "the variant for CUDA %u was not resolved, as %s", r->loader.survey->cuda_major,
+                  reasons[i]);
+        else
+            check_binaries(r, platform);
+    }
+}
+
 void check_symbols(struct checker *c) {
     if (!c->python)
         return;
@@ -150,18 +208,8 @@ void check_symbols(struct checker *c) {
         return;
     }
     struct resolver r = {c, loader_new(c->a, &c->survey, c->python, platform.machine)};
-    struct map needed = {0};
-    for (size_t i = 0; i < c->survey.binaries.count; i++) {
-        const struct strlist *names = &c->survey.binaries.items[i].facts.needed;
-        for (size_t k = 0; k < names->count; k++)
-            map_add(c->a, &needed, names->items[k]);
-    }
-    /* A library may count on what its user has loaded, so it is judged in that user's scope. */
-    for (int users_only = 1; users_only >= 0; users_only--)
-        for (size_t i = 0; i < c->survey.binaries.count; i++) {
-            const struct surveyed_binary *binary = &c->survey.binaries.items[i];
-            if (binary_is_for(&binary->facts, &platform) && !map_has(&r.judged, binary->name) &&
-                !(users_only && map_has(&needed, path_base(binary->name))))
-                check_root(&r, binary);
-        }
+    if (c->survey.variants.count)
+        check_variants(&r, &platform);
+    else
+        check_binaries(&r, &platform);
 }

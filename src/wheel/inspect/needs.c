@@ -1,6 +1,7 @@
 #include "wheel/inspect/needs.h"
 
 #include "base/path.h"
+#include "wheel/inspect/variants.h"
 #include "wheel/policy.h"
 
 #include <string.h>
@@ -39,6 +40,7 @@ static const struct surveyed_binary *on_search_path(struct arena *a, const struc
 
 struct library_need need_resolve(struct arena *a, const struct survey *survey,
                                  const struct surveyed_binary *binary, const char *name) {
+    survey = survey_around(survey, binary);
     unsigned major = binary->facts.cuda_major ? binary->facts.cuda_major : survey->cuda_major;
     struct library_need need = {.provider = provider_beside(a, name, major, &binary->facts.needed)};
     if (binary->facts.format == BINARY_PE) {

@@ -3,6 +3,7 @@
 #include "base/path.h"
 #include "sdk/nvidia.h"
 #include "wheel/inspect/needs.h"
+#include "wheel/inspect/variants.h"
 
 #include <stdio.h>
 #include <stdlib.h>
@@ -49,40 +50,11 @@ const char *binary_targets_text(struct arena *a, const struct binary_facts *fact
     return strlist_join(a, &names, ", ");
 }
 
-struct variants {
-    VEC_FIELDS(unsigned);
-};
-
-static void add_variant(struct arena *a, struct variants *variants, unsigned major) {
-    for (size_t i = 0; i < variants->count; i++)
-        if (variants->items[i] == major)
-            return;
-    *VEC_ADD(a, variants) = major;
-}
-
-/* The majors for which one file name occurs several times; otherwise just 0. */
-static struct variants variants_of(struct arena *a, const struct survey *survey) {
-    struct variants variants = {0};
-    struct map first_of_name = {0};
-    for (size_t i = 0; !survey->cuda_major && i < survey->binaries.count; i++) {
-        struct surveyed_binary *binary = &survey->binaries.items[i];
-        if (!binary->facts.cuda_major)
-            continue;
-        const struct surveyed_binary *first = map_get(&first_of_name, path_base(binary->name));
-        if (!first) {
-            map_put(a, &first_of_name, path_base(binary->name), binary);
-        } else if (first->facts.cuda_major != binary->facts.cuda_major) {
-            add_variant(a, &variants, first->facts.cuda_major);
-            add_variant(a, &variants, binary->facts.cuda_major);
-        }
-    }
-    if (!variants.count)
-        add_variant(a, &variants, 0);
-    return variants;
-}
-
-static bool is_in_variant(const struct surveyed_binary *binary, unsigned variant) {
-    return !variant || !binary->facts.cuda_major || binary->facts.cuda_major == variant;
+/* For an ordinary wheel, just 0. */
+static struct majors variants_of(struct arena *a, const struct survey *survey) {
+    struct majors only_zero = {0};
+    *VEC_ADD(a, &only_zero) = 0;
+    return survey->variants.count ? survey_majors(a, survey) : only_zero;
 }
 
 static struct driver_need runtime_driver(struct arena *a, const struct survey *survey,
@@ -90,7 +62,7 @@ static struct driver_need runtime_driver(struct arena *a, const struct survey *s
     struct driver_need need = {0};
     for (size_t i = 0; i < survey->binaries.count; i++) {
         const struct surveyed_binary *binary = &survey->binaries.items[i];
-        if (binary_is_loadable(&binary->facts) && is_in_variant(binary, variant))
+        if (binary_is_loadable(&binary->facts) && binary_is_in_variant(binary, variant))
             driver_need_raise(&need, driver_for_runtime(a, &binary->facts));
     }
     return need;
@@ -98,7 +70,7 @@ static struct driver_need runtime_driver(struct arena *a, const struct survey *s
 
 struct gpu_verdict reach_of_binary(struct arena *a, const struct surveyed_binary *binary,
                                    const struct gpu *gpu, unsigned variant) {
-    if (!is_in_variant(binary, variant))
+    if (!binary_is_in_variant(binary, variant))
         return (struct gpu_verdict){0};
     struct gpu_verdict verdict = gpu_judge(a, &binary->facts, gpu, binary_picks_kernels(binary));
     if (!binary_is_loadable(&binary->facts)) { /* loaded by name, if at all */
@@ -140,7 +112,7 @@ static struct gpu_reach reach_of_variant(struct arena *a, const struct survey *s
 
 struct gpu_reach reach_of(struct arena *a, const struct survey *survey, const struct gpu *gpu,
                           const char *driver) {
-    struct variants variants = variants_of(a, survey);
+    struct majors variants = variants_of(a, survey);
     struct gpu_reach best = {*gpu};
     for (size_t v = 0; v < variants.count; v++) {
         struct gpu_reach reach = reach_of_variant(a, survey, gpu, variants.items[v]);
@@ -203,7 +175,7 @@ struct driver_need reach_lowest_driver(struct arena *a, const struct survey *sur
         if (table->items[i].fit != FIT_NONE && !table->items[i].gpu.gfx)
             *VEC_ADD(a, &needs) = table->items[i].verdict.driver;
     if (!needs.count) {
-        struct variants variants = variants_of(a, survey);
+        struct majors variants = variants_of(a, survey);
         for (size_t i = 0; i < variants.count; i++)
             *VEC_ADD(a, &needs) = runtime_driver(a, survey, variants.items[i]);
     }

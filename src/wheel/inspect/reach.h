@@ -41,5 +41,7 @@ const char *binary_targets_text(struct arena *a, const struct binary_facts *fact
 
 /* "Python 3.12 on x86_64 Linux with glibc 2.28+; GPUs 8.0-9.0 natively, ...; driver 580+" */
 const char *reach_summary(struct arena *a, const struct survey *survey);
+/* Its part on GPUs and the driver. */
+const char *reach_gpu_summary(struct arena *a, const struct survey *survey);
 
 #endif

@@ -50,12 +50,9 @@ static void add_gpus(struct arena *a, const struct gpu_reach_list *table, enum g
         strlist_addf(a, parts, "%s %s", strlist_join(a, &runs, ", "), manner);
 }
 
-const char *reach_summary(struct arena *a, const struct survey *survey) {
+const char *reach_gpu_summary(struct arena *a, const struct survey *survey) {
     struct gpu_reach_list table = reach_table(a, survey);
     struct strlist parts = {0}, gpus = {0};
-    if (survey->is_wheel)
-        strlist_addf(a, &parts, "%s on %s", python_text(a, &survey->wheel.name),
-                     system_text(a, survey));
     add_gpus(a, &table, FIT_NATIVE, "natively", &gpus);
     add_gpus(a, &table, FIT_JIT, "by JIT", &gpus);
     add_gpus(a, &table, FIT_PARTLY, "only in part", &gpus);
@@ -67,4 +64,12 @@ const char *reach_summary(struct arena *a, const struct survey *survey) {
     if (driver.version)
         strlist_addf(a, &parts, "driver %s+", driver.version);
     return strlist_join(a, &parts, "; ");
+}
+
+const char *reach_summary(struct arena *a, const struct survey *survey) {
+    const char *gpus = reach_gpu_summary(a, survey);
+    if (!survey->is_wheel)
+        return gpus;
+    return str_printf(a, "%s on %s; %s", python_text(a, &survey->wheel.name),
+                      system_text(a, survey), gpus);
 }

@@ -3,6 +3,7 @@
 #include "base/fs.h"
 #include "base/path.h"
 #include "wheel/inspect/source_paths.h"
+#include "wheel/inspect/variants.h"
 
 #include <libdeflate.h>
 #include <string.h>
@@ -59,6 +60,9 @@ static void read_as_binary(struct arena *a, struct arena *lasting, struct source
         member->binary_damage = error_text(lasting, err);
     else if (facts.format != BINARY_NONE)
         member->facts = arena_copy(lasting, &facts, sizeof facts);
+    if (member->facts && flags & SURVEY_LAYOUTS && (facts.rpath || facts.runpath) &&
+        (err = elf_layout_read(lasting, source, &member->layout)))
+        member->binary_damage = error_text(lasting, err);
 }
 
 /* The sums have seen all that the binary's reader asked for; this shows them the rest. */
@@ -134,6 +138,19 @@ static void index_binaries(struct arena *a, struct survey *survey) {
         survey->cuda_major = 0;
 }
 
+static void add_variants(struct arena *a, struct survey *survey) {
+    struct majors majors = variants_assign(a, survey);
+    for (size_t m = 0; m < majors.count; m++) {
+        struct survey *view = VEC_ADD(a, &survey->variants);
+        *view = (struct survey){survey->path, true, survey->wheel, survey->members};
+        for (size_t i = 0; i < survey->binaries.count; i++)
+            if (binary_is_in_variant(&survey->binaries.items[i], majors.items[m]))
+                *VEC_ADD(a, &view->binaries) = survey->binaries.items[i];
+        index_binaries(a, view);
+        view->cuda_major = majors.items[m];
+    }
+}
+
 struct error *survey_members(struct arena *a, const struct zip *zip, unsigned flags,
                              struct surveyed_member **out) {
     *out = arena_array(a, zip->count, sizeof **out);
@@ -156,6 +173,7 @@ struct error *survey_wheel(struct arena *a, const char *path, unsigned flags, st
                 name, wheel_installed_path(a, &out->wheel, name), i, *out->members[i].facts};
     }
     index_binaries(a, out);
+    add_variants(a, out);
     return NULL;
 }
 

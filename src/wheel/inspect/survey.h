@@ -2,6 +2,7 @@
 #ifndef WARPWHEEL_WHEEL_INSPECT_SURVEY_H
 #define WARPWHEEL_WHEEL_INSPECT_SURVEY_H
 
+#include "binary/elf_edit.h"
 #include "binary/facts.h"
 #include "wheel/wheel.h"
 
@@ -10,6 +11,7 @@ struct surveyed_binary {
     const char *installed; /* relative to site-packages */
     size_t member;         /* its index in the zip */
     struct binary_facts facts;
+    unsigned variant; /* in a merged wheel, the CUDA major under which alone it is loaded; or 0 */
 };
 
 struct surveyed_member {
@@ -18,6 +20,7 @@ struct surveyed_member {
     const char *binary_damage; /* why it cannot be read as the binary that it claims to be */
     const char *source_path;   /* with SURVEY_PATHS: a binary's first path of its build, or NULL */
     struct binary_facts *facts;
+    struct elf_layout *layout; /* with SURVEY_LAYOUTS: of an ELF file with a search path, or NULL */
 };
 
 struct survey {
@@ -29,12 +32,15 @@ struct survey {
     struct map by_installed_path; /* these two give a `struct surveyed_binary` */
     struct map by_library_name;   /* file names and sonames; a DLL's in lower case */
     unsigned cuda_major;          /* if the binaries agree on one, else 0 */
+    /* Of a merged wheel, ascending: for each CUDA major, the survey of what is loaded under it. */
+    VEC(struct survey) variants;
 };
 
 enum survey_flags {
     SURVEY_HASHES = 1, /* reads every member to its end, and verifies its CRC */
     SURVEY_EXPORTS = 2,
     SURVEY_PATHS = 4, /* only beside SURVEY_HASHES */
+    SURVEY_LAYOUTS = 8,
 };
 
 /* Only the first step: gives one item for each of `zip->entries`. */

@@ -1,6 +1,8 @@
 /* The requirements that a wheel's binaries imply. */
 #include "base/report.h"
 #include "project/requirement.h"
+#include "sdk/nvidia.h"
+#include "wheel/inspect/variants.h"
 #include "wheel/repair/job.h"
 
 #include <inttypes.h>
@@ -90,6 +92,38 @@ static bool is_covered(struct arena *a, const struct repair_job *job,
     return provider->package && is_required(a, job, provider->package);
 }
 
+/* The folders `cuN` whose binaries need the library; none unless the wheel has several. */
+static struct majors variants_needing(struct arena *a, const struct repair_job *job,
+                                      const char *library) {
+    struct majors all = {0}, needing = {0};
+    for (size_t i = 0; i < job->edit.wheel.zip.count; i++) {
+        const struct binary_facts *facts = job->facts[i];
+        unsigned variant = facts ? variant_of_path(job->edit.wheel.zip.entries[i].name) : 0;
+        majors_add(a, &all, variant);
+        if (variant && strlist_has(&facts->needed, library))
+            majors_add(a, &needing, variant);
+    }
+    if (all.count < 2)
+        return (struct majors){0};
+    if (!needing.count && majors_has(&all, nvidia_soname_major(library)))
+        majors_add(a, &needing, nvidia_soname_major(library)); /* for a bundled library */
+    return needing;
+}
+
+/* In a merged wheel, NVIDIA's packages for each major go under that major's extra. */
+static bool pin_by_variant(struct arena *a, struct repair_job *job, const char *library) {
+    struct majors variants = variants_needing(a, job, library);
+    for (size_t i = 0; i < variants.count; i++) {
+        struct package_need need = {library, provider_of(a, library, variants.items[i])};
+        const char *extra = str_printf(a, "cu%u", variants.items[i]);
+        if (is_covered(a, job, &need.provider))
+            continue;
+        headers_add_unique(a, &job->edit.metadata, "Provides-Extra", extra);
+        add_pin(a, job, str_printf(a, "%s; extra == \"%s\"", requirement_for(a, &need), extra));
+    }
+    return variants.count > 0;
+}
+
 struct error *repair_pin(struct arena *a, struct repair_job *job) {
     const struct repair_options *options = job->options;
     if (!options->pin)
@@ -104,7 +138,8 @@ struct error *repair_pin(struct arena *a, struct repair_job *job) {
     struct map unknown = {0};
     for (size_t i = 0; i < job->packages.count; i++) {
         const struct package_need *need = &job->packages.items[i];
-        if (is_covered(a, job, &need->provider))
+        if ((need->provider.kind == PROVIDER_NVIDIA && pin_by_variant(a, job, need->library)) ||
+            is_covered(a, job, &need->provider))
             continue;
         if (need->provider.package)
             add_pin(a, job, requirement_for(a, need));

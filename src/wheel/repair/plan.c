@@ -1,4 +1,5 @@
 #include "base/path.h"
+#include "wheel/inspect/variants.h"
 #include "wheel/repair/job.h"
 
 #include <stdlib.h>
@@ -171,7 +172,10 @@ static struct error *leave_to(struct arena *a, const struct planner *planner, st
 static struct error *resolve(struct arena *a, const struct planner *planner, struct linked *user,
                              const char *library) {
     struct repair_job *job = planner->job;
-    struct provider provider = provider_for(a, job, user->facts, library);
+    unsigned variant = user->facts->cuda_major ? 0 : variant_of_path(user->installed);
+    struct provider provider =
+        variant ? provider_beside(a, path_base(library), variant, &user->facts->needed)
+                : provider_for(a, job, user->facts, library);
     bool is_reached = false;
     const struct linked *target = find_own(a, planner, user, path_base(library), &is_reached);
     /* A stray copy of one of these, such as the driver's stub, must not displace the real one. */
