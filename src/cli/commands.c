@@ -10,6 +10,7 @@
     ROW(doctor) \
     /* wheels */ \
     ROW(repair) \
+    ROW(merge) \
     ROW(pack) \
     ROW(unpack) \
     ROW(retag) \

@@ -32,6 +32,8 @@ struct merge_groups {
 /* Judges by the file names alone, and keeps their order. A group may have just one wheel. */
 struct error *merge_group_wheels(struct arena *a, const struct strlist *paths,
                                  struct merge_groups *out);
+/* Why the wheel of a group of one goes with none of the other `paths`. Never NULL. */
+struct error *merge_explain_lone(struct arena *a, const char *path, const struct strlist *paths);
 
 enum merge_layout {
     MERGE_OVERLAY,    /* the inputs had `cuN/` folders, and the project's own code chooses */

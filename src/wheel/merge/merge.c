@@ -1,0 +1,136 @@
+#include "base/path.h"
+#include "base/report.h"
+#include "wheel/check/check.h"
+#include "wheel/merge/job.h"
+
+static void add_copy(struct arena *a, struct zip_members *members, const char *name,
+                     const struct copy *copy) {
+    if (copy->text) {
+        zip_add_text(a, members, name, copy->text);
+        return;
+    }
+    struct zip_member *member = zip_add_copy(a, members, name, copy->zip, copy->entry);
+    member->digest = copy->digest;
+    member->has_digest = true;
+}
+
+static void add_file(struct arena *a, struct merge_job *job, const struct merge_file *file,
+                     struct zip_members *members) {
+    size_t count = 0;
+    for (size_t i = 0; i < job->inputs.count; i++) {
+        const struct copy *copy = file->copies[i];
+        count += copy != NULL;
+        if (copy && file->moves)
+            add_copy(a, members, file_place(a, file, copy->input->major), copy);
+    }
+    if (file->moves)
+        return;
+    job->result->shared_count += count > 1;
+    if (!map_has(&job->sources, file->installed))
+        add_copy(a, members, file->member, file->newest);
+}
+
+static struct error *write_wheel(struct arena *a, struct merge_job *job, const char **path) {
+    struct zip_members members = {0};
+    for (size_t i = 0; i < job->files.count; i++)
+        if (!file_at(job, i)->is_dropped)
+            add_file(a, job, file_at(job, i), &members);
+    for (size_t i = 0; i < job->sources.count; i++)
+        zip_add_text(a, &members, job->sources.items[i].key, job->sources.items[i].value);
+    const char *dist_info = wheel_dist_info(a, &job->name);
+    zip_add_text(a, &members, path_join(a, dist_info, "METADATA"), headers_text(a, &job->metadata));
+    zip_add_text(a, &members, path_join(a, dist_info, "WHEEL"), headers_text(a, &job->info));
+    return wheel_write(a, &job->name, &members, job->scratch.path, path);
+}
+
+static struct error *expect_free_name(struct arena *a, const struct merge_job *job) {
+    for (size_t i = 0; i < job->inputs.count; i++)
+        if (fs_is_same_file(job->result->path, job->inputs.items[i]->path))
+            return error_hint(a, error_usage(a, "the result would replace `%s`", job->result->path),
+                              "name another folder with `-o`");
+    return NULL;
+}
+
+static struct error *expect_movable(struct arena *a, const struct merge_job *job) {
+    for (size_t i = 0; i < job->files.count; i++) {
+        const struct merge_file *file = file_at(job, i);
+        if (file->moves && file->newest->facts && file->newest->facts->format == BINARY_MACH_O)
+            return error_new(a, "`%s` differs, and Mach-O files cannot be moved", file->member);
+    }
+    return NULL;
+}
+
+static struct error *plan(struct arena *a, struct merge_job *job) {
+    TRY(merge_names(a, job));
+    job->result->path = path_join(a, job->options->out_dir, wheel_file_name(a, &job->name));
+    TRY(expect_free_name(a, job));
+    TRY(merge_read_inputs(a, job));
+    TRY(merge_find_majors(a, job));
+    merge_index_files(a, job);
+    TRY(merge_expect_majors(a, job));
+    TRY(merge_metadata(a, job));
+    TRY(merge_choose_layout(a, job));
+    TRY(merge_move_dependents(a, job));
+    for (size_t i = 0; i < job->roots.count; i++)
+        TRY(merge_follow_paths(a, job, job->roots.items[i]));
+    TRY(merge_move_dependents(a, job));
+    TRY(expect_movable(a, job));
+    TRY(merge_add_selectors(a, job));
+    return merge_add_dll_hooks(a, job);
+}
+
+static struct error *carry_out(struct arena *a, struct merge_job *job) {
+    const struct merge_options *options = job->options;
+    const char *written = NULL;
+    TRY(scratch_dir_begin(a, options->out_dir, &job->scratch));
+    TRY(merge_fix_search_paths(a, job));
+    TRY(write_wheel(a, job, &written));
+    if (options->check)
+        TRY(check_built_wheel(a, written, &(struct check_options){.ignore = options->ignore}));
+    job->result->size = os_stat(written).size;
+    return os_rename(a, written, job->result->path);
+}
+
+static void report_result(struct arena *a, const struct merge_job *job) {
+    struct merge_result *result = job->result;
+    struct majors majors = {0};
+    for (size_t i = 0; i < job->inputs.count; i++) {
+        majors_add(a, &majors, job->inputs.items[i]->major);
+        strlist_add(a, &result->inputs, job->inputs.items[i]->path);
+    }
+    for (size_t i = 0; i < majors.count; i++)
+        *VEC_ADD(a, &result->majors) = majors.items[i];
+    const char *what = majors.count > 1 ? str_printf(a, "CUDA %s", majors_text(a, &majors))
+                                        : str_printf(a, "%zu equal wheels", job->inputs.count);
+    report_status("Merged", "%s into %s (%s; %zu file%s stored once)", what,
+                  path_base(result->path), str_from_size(a, result->size), result->shared_count,
+                  str_plural(result->shared_count));
+    if (result->package)
+        report_status("Selects", "a build of %s at import, by %s", result->package,
+                      result->select_by ? result->select_by : "the installed runtime or driver");
+    if (result->extras.count)
+        report_status("Extras", "%s", strlist_join(a, &result->extras, ", "));
+}
+
+struct error *wheel_merge(struct arena *a, const struct strlist *paths,
+                          const struct merge_options *options, struct merge_result *result) {
+    *result = (struct merge_result){0};
+    if (paths->count < 2)
+        return error_usage(a, "merging needs at least two wheels");
+    struct merge_job job = {.options = options, .result = result};
+    for (size_t i = 0; i < paths->count; i++) {
+        struct merge_input *input = *VEC_ADD(a, &job.inputs) = ARENA_NEW(a, struct merge_input);
+        input->path = paths->items[i];
+    }
+    struct error *err = plan(a, &job);
+    if (!err)
+        err = carry_out(a, &job);
+    for (size_t i = 0; i < job.inputs.count; i++)
+        survey_close(&job.inputs.items[i]->survey);
+    for (size_t i = 0; i < job.spliced.count; i++)
+        zip_close(job.spliced.items[i]);
+    scratch_dir_end(&job.scratch);
+    if (!err)
+        report_result(a, &job);
+    return error_wrap(a, err, "cannot merge the wheels");
+}

@@ -1,0 +1,237 @@
+/* After a move, every ELF file must still find the libraries of its own variant. */
+#include "base/path.h"
+#include "base/report.h"
+#include "wheel/inspect/needs.h"
+#include "wheel/merge/job.h"
+#include "wheel/zip/splice.h"
+
+#include <stdatomic.h>
+#include <string.h>
+
+enum { MAX_THREADS = 8 };
+
+static bool is_elf(const struct copy *copy) {
+    return copy && copy->facts && copy->facts->format == BINARY_ELF &&
+           binary_is_loadable(copy->facts);
+}
+
+struct binaries {
+    VEC_FIELDS(struct merge_file *);
+};
+
+static struct binaries elf_files(struct arena *a, const struct merge_job *job) {
+    struct binaries binaries = {0};
+    for (size_t i = 0; i < job->files.count; i++)
+        if (is_elf(file_at(job, i)->newest))
+            *VEC_ADD(a, &binaries) = file_at(job, i);
+    return binaries;
+}
+
+static const char *dir_named(struct arena *a, const char *installed, const char *after) {
+    return path_normalize(a, str_printf(a, "%s%s", path_dir(a, installed), after));
+}
+
+static bool calls_dlopen(const struct binary_facts *facts) {
+    for (size_t i = 0; i < facts->imports.count; i++)
+        if (str_eq(facts->imports.items[i].name, "dlopen"))
+            return true;
+    return false;
+}
+
+static bool is_plain_library(const struct binary_facts *facts) {
+    return facts->role == BINARY_LIBRARY && !facts->python_modules.count;
+}
+
+static bool may_load(struct arena *a, const struct merge_file *user,
+                     const struct merge_file *library) {
+    const struct binary_facts *facts = user->newest->facts;
+    if (strlist_has(&facts->needed, path_base(library->installed)))
+        return true;
+    if (!user->root || !is_plain_library(library->newest->facts) || !calls_dlopen(facts))
+        return false;
+    struct strlist dirs =
+        origin_dirs(a, &(struct surveyed_binary){.installed = user->installed, .facts = *facts});
+    return user->root == library->root && !user->is_kept &&
+           strlist_has(&dirs, path_dir(a, library->installed));
+}
+
+static struct error *follow(struct arena *a, struct merge_file *user,
+                            const struct merge_file *library) {
+    user->moves = user->root && !user->is_kept;
+    if (user->moves)
+        return NULL;
+    return error_hint(a,
+                      error_new(a, "`%s` is stored once, but needs `%s`, which differs by major",
+                                user->member, library->member),
+                      user->is_kept ? "leave it out of `keep`"
+                                    : "put it into the package, or into the `cuN` folders");
+}
+
+struct error *merge_move_dependents(struct arena *a, struct merge_job *job) {
+    struct binaries all = elf_files(a, job), moved = {0};
+    for (size_t i = 0; i < all.count; i++)
+        if (all.items[i]->moves)
+            *VEC_ADD(a, &moved) = all.items[i];
+    for (size_t next = 0; next < moved.count; next++)
+        for (size_t i = 0; i < all.count; i++) {
+            struct merge_file *user = all.items[i];
+            if (user->moves || !user->is_everywhere || !may_load(a, user, moved.items[next]))
+                continue;
+            TRY(follow(a, user, moved.items[next]));
+            *VEC_ADD(a, &moved) = user;
+        }
+    return NULL;
+}
+
+/* One input's copy of a binary. */
+struct user {
+    const struct merge_file *file;
+    size_t input;
+    unsigned major;
+};
+
+/* Where the libraries that lay in `dir` are now; the variant's own folder comes first. */
+static struct strlist successors_of(struct arena *a, const struct binaries *all,
+                                    const struct user *user, const char *dir) {
+    const struct binary_facts *facts = user->file->copies[user->input]->facts;
+    struct strlist dirs = {0};
+    bool some_stay = false;
+    for (size_t i = 0; i < all->count; i++) {
+        const struct merge_file *other = all->items[i];
+        const char *name = str_eq(dir, ".") ? other->installed : path_below(other->installed, dir);
+        if (!name || strchr(name, '/') || other == user->file ||
+            !is_elf(other->copies[user->input]))
+            continue;
+        if (!is_plain_library(other->copies[user->input]->facts) &&
+            !strlist_has(&facts->needed, name))
+            continue;
+        if (other->moves)
+            strlist_add_unique(a, &dirs, path_dir(a, file_place(a, other, user->major)));
+        else
+            some_stay = true;
+    }
+    const struct root *root = user->file->moves ? user->file->root : NULL;
+    const char *inside = root && root->kind != ROOT_MODULE ? path_below(dir, root->dir) : NULL;
+    if (some_stay || (!dirs.count && !inside))
+        strlist_add(a, &dirs, dir);
+    else if (!dirs.count)
+        strlist_add(a, &dirs,
+                    path_normalize(a, str_printf(a, "%s/cu%u/%s", root->dir, user->major, inside)));
+    return dirs;
+}
+
+/* NULL if the one that it has will do. */
+static const char *new_search_path(struct arena *a, const struct binaries *all,
+                                   const struct user *user) {
+    struct strlist old = binary_search_path(a, user->file->copies[user->input]->facts), new = {0};
+    const char *place = file_place(a, user->file, user->major);
+    bool changes = false;
+    for (size_t i = 0; i < old.count; i++) {
+        const char *after = after_origin(old.items[i]);
+        if (!after) {
+            strlist_add(a, &new, old.items[i]);
+            continue;
+        }
+        struct strlist dirs =
+            successors_of(a, all, user, dir_named(a, user->file->installed, after));
+        for (size_t k = 0; k < dirs.count; k++) {
+            bool is_reached = str_eq(dir_named(a, place, after), dirs.items[k]);
+            const char *way = path_relative(a, path_dir(a, place), dirs.items[k]);
+            strlist_add_unique(a, &new, is_reached ? old.items[i] : path_join(a, "$ORIGIN", way));
+            changes |= !is_reached;
+        }
+    }
+    return changes ? strlist_join(a, &new, ":") : NULL;
+}
+
+/* A needed name may itself start with `$ORIGIN`; that is not rewritten. */
+static struct error *expect_needs_hold(struct arena *a, const struct merge_job *job,
+                                       const struct user *user) {
+    const struct strlist *needed = &user->file->copies[user->input]->facts->needed;
+    for (size_t i = 0; i < needed->count; i++) {
+        const char *after = after_origin(needed->items[i]);
+        if (!after)
+            continue;
+        const char *was = dir_named(a, user->file->installed, after);
+        const struct merge_file *library = map_get(&job->files, was);
+        if (!str_eq(dir_named(a, file_place(a, user->file, user->major), after),
+                    library ? file_place(a, library, user->major) : was))
+            return error_hint(a,
+                              error_new(a, "`%s` needs `%s` by its path, which the merge changes",
+                                        user->file->member, needed->items[i]),
+                              "run `warpwheel repair` on the inputs first");
+    }
+    return NULL;
+}
+
+struct task {
+    struct copy *copy;
+    struct file_edit edit;
+    struct spliced result;
+    struct error *error;
+};
+
+struct editing {
+    VEC(struct task) tasks;
+    const struct merge_job *job; /* has a scratch file for each thread */
+    struct arena arenas[MAX_THREADS];
+    atomic_size_t next;
+};
+
+static void edit_some(void *context, unsigned thread) {
+    struct editing *editing = context;
+    struct zip *scratch = editing->job->spliced.items[thread];
+    for (size_t i; (i = atomic_fetch_add(&editing->next, 1)) < editing->tasks.count;) {
+        struct task *task = &editing->tasks.items[i];
+        struct copy *copy = task->copy;
+        task->error = zip_splice(&editing->arenas[thread], copy->zip, copy->entry, &task->edit,
+                                 &scratch->file, scratch->file_size, &task->result);
+        scratch->file_size += task->result.entry.compressed_size;
+        copy->zip = scratch;
+        copy->entry = &task->result.entry;
+        copy->digest = task->result.digest;
+    }
+}
+
+static struct error *run_tasks(struct arena *a, struct merge_job *job, struct editing *editing) {
+    unsigned threads = os_cpu_count() < MAX_THREADS ? os_cpu_count() : MAX_THREADS;
+    for (unsigned i = 0; i < threads; i++) {
+        struct zip *scratch = *VEC_ADD(a, &job->spliced) = ARENA_NEW(a, struct zip);
+        scratch->path = str_printf(a, "%s/edited-%u", job->scratch.path, i);
+        TRY(os_open(a, scratch->path, OS_CREATE_NEW, &scratch->file));
+    }
+    os_run_threads(threads, edit_some, editing);
+    for (unsigned i = 0; i < threads; i++)
+        arena_adopt(a, &editing->arenas[i]);
+    for (size_t i = 0; i < editing->tasks.count; i++) {
+        const struct task *task = &editing->tasks.items[i];
+        TRY(error_wrap(a, task->error, "cannot edit `%s`", task->copy->entry->name));
+    }
+    return NULL;
+}
+
+static struct error *plan_edit(struct arena *a, const struct binaries *all, const struct user *user,
+                               struct editing *editing) {
+    struct copy *copy = user->file->copies[user->input];
+    TRY(expect_needs_hold(a, editing->job, user));
+    const char *path = copy->layout ? new_search_path(a, all, user) : NULL;
+    if (!path)
+        return NULL;
+    report_detail("`%s` now searches `%s`", file_place(a, user->file, user->major), path);
+    *VEC_ADD(a, &editing->tasks) = (struct task){copy, elf_edit_search_path(a, copy->layout, path)};
+    return NULL;
+}
+
+struct error *merge_fix_search_paths(struct arena *a, struct merge_job *job) {
+    struct binaries all = elf_files(a, job);
+    struct editing editing = {.job = job};
+    for (size_t i = 0; i < all.count; i++) {
+        const struct merge_file *file = all.items[i];
+        /* One that all variants share loads nothing that moved. */
+        for (size_t k = 0; k < job->inputs.count && (file->moves || !file->is_everywhere); k++)
+            if (is_elf(file->copies[k]) && (file->moves || file->copies[k] == file->newest))
+                TRY(plan_edit(a, &all, &(struct user){file, k, job->inputs.items[k]->major},
+                              &editing));
+    }
+    return editing.tasks.count ? run_tasks(a, job, &editing) : NULL;
+}

@@ -1,0 +1,150 @@
+/* Gives each relocated package the module that chooses a variant at import. */
+#include "base/embedded.h"
+#include "base/path.h"
+#include "base/report.h"
+#include "project/requirement.h"
+#include "sdk/nvidia.h"
+#include "wheel/dll_hook.h"
+#include "wheel/merge/job.h"
+
+#include <jansson.h>
+#include <stdlib.h>
+#include <string.h>
+
+#define SELECTOR "_warpwheel_select"
+#define BLANK_SETTINGS "WHEEL: dict[str, Any] = "
+
+static const char activation[] =
+    "from . import " SELECTOR "  # added by `warpwheel merge`\n" SELECTOR ".activate()\n";
+
+static bool requires_by_major(struct arena *a, const struct merge_job *job, const char *package) {
+    for (size_t i = 0; i < job->inputs.count; i++) {
+        struct strlist texts = headers_get_all(a, &job->inputs.items[i]->metadata, "Requires-Dist");
+        bool found = false;
+        for (size_t k = 0; k < texts.count; k++)
+            found |= requirement_names(a, texts.items[k], package);
+        if (!found)
+            return false;
+    }
+    return true;
+}
+
+/* What the builds must agree with in a process, if they are tied to anything. */
+static const char *default_leader(struct arena *a, const struct merge_job *job) {
+    for (size_t i = 0; i < job->files.count; i++) {
+        const struct binary_facts *facts = file_at(job, i)->newest->facts;
+        if (facts && facts->torch_abi != TORCH_ABI_NONE)
+            return "torch";
+    }
+    return requires_by_major(a, job, "cuda-bindings") ? "cuda.bindings" : NULL;
+}
+
+/* Then a plain `pip install` leaves it out. */
+static bool extras_bring(struct arena *a, const struct merge_job *job, const char *package) {
+    struct strlist texts = headers_get_all(a, &job->metadata, "Requires-Dist");
+    for (size_t i = 0; package && i < texts.count; i++)
+        if (requirement_names(a, texts.items[i], package) &&
+            strstr(texts.items[i], "extra == \"cu"))
+            return true;
+    return false;
+}
+
+static json_t *array_of(struct strlist list) {
+    json_t *array = json_array();
+    strlist_sort(&list);
+    for (size_t i = 0; i < list.count; i++)
+        json_array_append_new(array, json_string(list.items[i]));
+    return array;
+}
+
+/* Those that show, where they are installed, that this variant is the one to take. */
+static struct strlist telling_libraries(struct arena *a, const struct merge_input *input) {
+    struct strlist names = {0};
+    for (size_t i = 0; i < input->survey.binaries.count; i++) {
+        const struct strlist *needed = &input->survey.binaries.items[i].facts.needed;
+        for (size_t k = 0; k < needed->count; k++)
+            if (nvidia_soname_major(needed->items[k]) == input->major)
+                strlist_add_unique(a, &names, needed->items[k]);
+    }
+    return names;
+}
+
+static struct strlist package_names(struct arena *a, const struct merge_job *job) {
+    struct strlist names = {0};
+    for (size_t i = 0; i < job->roots.count; i++)
+        if (job->roots.items[i]->kind != ROOT_LIBS)
+            strlist_add(a, &names, str_replace(a, job->roots.items[i]->dir, "/", "."));
+    strlist_sort(&names);
+    return names;
+}
+
+/* JSON without `true`, `false` and `null` is Python too. */
+static const char *settings_text(struct arena *a, const struct merge_job *job,
+                                 const struct root *root) {
+    json_t *builds = json_object();
+    for (size_t i = 0; i < job->inputs.count; i++) {
+        const struct merge_input *input = job->inputs.items[i];
+        json_object_set_new(builds, str_printf(a, "%u", input->major),
+                            json_pack("{so so}", "libraries", array_of(telling_libraries(a, input)),
+                                      "dll_folders", array_of(variant_dll_dirs(a, job, i))));
+    }
+    const char *leader = job->result->select_by;
+    json_t *settings =
+        json_pack("{ss so ss si so si so}", "project", name_normalize(a, job->name.distribution),
+                  "builds", builds, "select_by", leader ? leader : "", "extras",
+                  job->result->extras.count > 0, "packages", array_of(package_names(a, job)),
+                  "file_in_variant", root->file_in_variant, "uses_file", array_of(root->uses_file));
+    json_object_set_new(settings, "extras_bring_leader",
+                        json_integer(extras_bring(a, job, leader)));
+    char *dumped = json_dumps(settings, JSON_INDENT(4));
+    const char *text = dumped ? str_dup(a, dumped) : NULL;
+    free(dumped);
+    json_decref(settings);
+    return text;
+}
+
+struct error *merge_source(struct arena *a, const struct merge_job *job, const char *installed,
+                           const char **text) {
+    if ((*text = map_get(&job->sources, installed)))
+        return NULL;
+    const struct merge_file *file = map_get(&job->files, installed);
+    *text = "";
+    return file && !file->moves && !file->is_dropped ? copy_text(a, file->newest, text) : NULL;
+}
+
+static struct error *add_selector(struct arena *a, struct merge_job *job, const struct root *root) {
+    const char *init = path_join(a, root->dir, "__init__.py"), *own = NULL;
+    const char *selector = path_join(a, root->dir, SELECTOR ".py");
+    const char *settings = settings_text(a, job, root);
+    if (!settings)
+        return error_new(a, "a name in `%s` is not UTF-8", root->dir);
+    if (map_has(&job->files, selector))
+        return error_hint(a, error_new(a, "`%s` was merged before", root->dir),
+                          "merge the wheels that it was made from, all at once");
+    map_put(a, &job->sources, selector,
+            str_replace(a, embedded_text("cuda_selector.py"), BLANK_SETTINGS "{}",
+                        str_printf(a, BLANK_SETTINGS "%s", settings)));
+    TRY(merge_source(a, job, init, &own));
+    map_put(a, &job->sources, init, (void *)python_insert_first(a, own, activation));
+    return NULL;
+}
+
+struct error *merge_add_selectors(struct arena *a, struct merge_job *job) {
+    const char *leader = job->options->select_by;
+    if (leader && !name_is_valid(leader))
+        return error_hint(a, error_usage(a, "cannot select by `%s`", leader),
+                          "name `torch`, or a package whose version starts with the CUDA major");
+    if (job->result->layout != MERGE_RELOCATING) {
+        if (leader && job->result->layout == MERGE_OVERLAY)
+            report_warning("`select-by` has no effect: the wheels have `cuN` folders, among which "
+                           "the project's own code chooses");
+        return NULL;
+    }
+    struct strlist names = package_names(a, job);
+    job->result->package = strlist_join(a, &names, ", ");
+    job->result->select_by = leader ? leader : default_leader(a, job);
+    for (size_t i = 0; i < job->roots.count; i++)
+        if (job->roots.items[i]->kind != ROOT_LIBS)
+            TRY(add_selector(a, job, job->roots.items[i]));
+    return NULL;
+}
