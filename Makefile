@@ -62,6 +62,7 @@ bench: all
 	$(in_venv) python bench/builds.py $(CASES)
 	$(if $(CASES),,$(in_venv) python bench/wheel_io.py)
 	$(if $(CASES),,$(in_venv) python bench/wheel_io.py --ten-times)
+	$(if $(CASES),,$(in_venv) python bench/merge.py)
 
 lint:
 	$(call need,lint)

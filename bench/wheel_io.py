@@ -14,7 +14,8 @@ import subprocess
 import sys
 import time
 import zipfile
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from importlib.metadata import version
 from pathlib import Path
@@ -29,6 +30,11 @@ PACKAGES = [
 LIBRARIES = "nvidia/cu13/lib"
 TIMES_AS_FAST = {"pack": 4.5, "unpack": 2, "repair": 12, "inspect": 3}
 MOST_GROWTH, MOST_MEGABYTES, SCALE, MOST_SLOWDOWN = 0.01, 150, 10, 12
+TABLE_HEAD = [
+    "| Job | Peer | warpwheel | As fast | Target | CPU, peer | CPU | Peak, peer | Peak "
+    f"| Under {MOST_MEGABYTES} MB |",
+    "|---|--:|--:|--:|---|--:|--:|--:|--:|---|",
+]
 
 Command = list[str | Path]
 
@@ -42,6 +48,17 @@ class Timing:
 
 def verdict(met: bool) -> str:
     return "met" if met else "**MISSED**"
+
+
+def table_row(job: str, peer: Timing, own: Timing, target: float) -> str:
+    ratio = peer.seconds / own.seconds
+    return (
+        f"| {job} | {peer.seconds:.2f} s | {own.seconds:.2f} s | {ratio:.1f}x "
+        f"| {target}x {verdict(ratio >= target)} "
+        f"| {peer.cpu_seconds:.2f} s | {own.cpu_seconds:.2f} s "
+        f"| {peer.megabytes:.0f} MB | {own.megabytes:.0f} MB "
+        f"| {verdict(own.megabytes < MOST_MEGABYTES)} |"
+    )
 
 
 def only_wheel(folder: Path) -> Path:
@@ -84,6 +101,10 @@ def make_tree(downloads: Path, tree: Path, outside: Path) -> None:
     link(outside / "libhelper.so", "int help(void) { return 1; }")
     module = "int help(void); int call(void) { return help(); }"
     link(tree / "sample/module.so", module, f"-L{outside}", "-lhelper", f"-Wl,-rpath,{outside}")
+    add_dist_info(tree)
+
+
+def add_dist_info(tree: Path) -> None:
     info = tree / "sample-1.0.dist-info"
     info.mkdir()
     (info / "METADATA").write_text("Metadata-Version: 2.1\nName: sample\nVersion: 1.0\n")
@@ -158,6 +179,18 @@ class Bench:
         self.expect_contents(self.out / "sample-1.0", tree)
 
 
+@contextmanager
+def bench_in(work: Path, repeats: int) -> Iterator[Bench]:
+    program = Path(os.environ.get("WARPWHEEL") or ROOT / "build/warpwheel").absolute()
+    expect(program.is_file(), f"{program} is missing; run `make`, or set WARPWHEEL")
+    expect(bool(shutil.which("time")), "GNU time is missing; install the package `time`")
+    shutil.rmtree(work, ignore_errors=True)
+    try:
+        yield Bench(work.absolute(), program, repeats)
+    finally:
+        shutil.rmtree(work, ignore_errors=True)
+
+
 def compare_with_peers(bench: Bench, tree: Path) -> list[str]:
     peers = {"pack": bench.peer("pack", tree)}
     source = bench.keep_wheel("peer-packed")
@@ -171,25 +204,12 @@ def compare_with_peers(bench: Bench, tree: Path) -> list[str]:
         if job == "repair":
             bench.expect_wheel_holds(bench.keep_wheel("repaired"), tree)
 
-    lines = [
-        "| Job | Peer | warpwheel | As fast | Target | CPU, peer | CPU | Peak, peer | Peak "
-        f"| Under {MOST_MEGABYTES} MB |",
-        "|---|--:|--:|--:|---|--:|--:|--:|--:|---|",
-    ]
-    for job, target in TIMES_AS_FAST.items():
-        peer, own = peers[job], ours[job]
-        ratio = peer.seconds / own.seconds
-        lines.append(
-            f"| {job} | {peer.seconds:.2f} s | {own.seconds:.2f} s | {ratio:.1f}x "
-            f"| {target}x {verdict(ratio >= target)} "
-            f"| {peer.cpu_seconds:.2f} s | {own.cpu_seconds:.2f} s "
-            f"| {peer.megabytes:.0f} MB | {own.megabytes:.0f} MB "
-            f"| {verdict(own.megabytes < MOST_MEGABYTES)} |"
-        )
+    rows = [table_row(job, peers[job], ours[job], target) for job, target in TIMES_AS_FAST.items()]
     size, peer_size = packed.stat().st_size, source.stat().st_size
     growth = size / peer_size - 1
     return [
-        *lines,
+        *TABLE_HEAD,
+        *rows,
         "",
         f"The packed wheel has {size / 1e6:.1f} MB against {peer_size / 1e6:.1f} MB: "
         f"{growth:+.2%} (at most {MOST_GROWTH:+.0%}: {verdict(growth <= MOST_GROWTH)}).",
@@ -258,22 +278,14 @@ def main() -> None:
     parser.add_argument("--repeats", type=int, default=3)
     parser.add_argument("--folder", type=Path, default=ROOT / "build/bench/wheel-io")
     options = parser.parse_args()
-    program = Path(os.environ.get("WARPWHEEL") or ROOT / "build/warpwheel").absolute()
-    expect(program.is_file(), f"{program} is missing; run `make`, or set WARPWHEEL")
-    expect(bool(shutil.which("time")), "GNU time is missing; install the package `time`")
-
     folder = options.folder.absolute()
-    work = folder / "wheel-io-work"
-    shutil.rmtree(work, ignore_errors=True)
-    try:
-        use_recent_patchelf(work / "tools")
-        tree = work / "tree"
-        make_tree(folder / "downloads", tree, work / "outside")
+    with bench_in(folder / "wheel-io-work", options.repeats) as bench:
+        use_recent_patchelf(bench.work / "tools")
+        tree = bench.work / "tree"
+        make_tree(folder / "downloads", tree, bench.work / "outside")
         compare = compare_sizes if options.ten_times else compare_with_peers
-        lines = compare(Bench(work, program, options.repeats), tree)
+        lines = compare(bench, tree)
         print(describe(tree, options.repeats), "", *lines, sep="\n")
-    finally:
-        shutil.rmtree(work, ignore_errors=True)
 
 
 if __name__ == "__main__":
