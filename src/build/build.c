@@ -3,7 +3,6 @@
 #include "base/fs.h"
 #include "base/path.h"
 #include "base/report.h"
-#include "binary/extract.h"
 #include "build/env/prepare.h"
 #include "build/foreign.h"
 #include "build/native/configure.h"
@@ -126,46 +125,23 @@ static struct error *build_folder(struct arena *a, struct build_request *request
     return err;
 }
 
-/* Nothing is lost with the temporary folder: the objects are in the cache. */
-static struct error *build_archive(struct arena *a, struct build_request *request,
-                                   const char *out_dir, struct build_result *result) {
-    if (request->sdist || request->goal == GOAL_INPLACE)
-        return error_usage(a, "`%s` needs a project's folder, and `%s` is a file",
-                           request->sdist ? "--sdist" : "--inplace", request->source);
-    struct scratch_dir scratch = {0};
-    TRY(scratch_dir_begin(a, NULL, &scratch));
-    const char *dir = path_join(a, scratch.path, "source");
-    struct error *err =
-        extract_archive(a, request->source, dir, &(struct extract_options){.strip_top = true});
-    if (err)
-        err = error_hint(a, error_wrap(a, err, "cannot unpack `%s`", request->source),
-                         "name a project's folder, or an sdist (`.tar.gz` or `.zip`)");
-    else
-        err = build_folder(a, request, dir, out_dir, result);
-    if (!request->build_dir)
+struct error *build_from(struct arena *a, struct build_request *request,
+                         const struct build_source *source, struct build_result *result) {
+    struct error *err = build_folder(a, request, source->dir, source->out_dir, result);
+    /* Nothing is lost with the temporary folder: the objects are in the cache. */
+    if (source->archive && !request->build_dir)
         result->build_dir = NULL;
-    scratch_dir_end(&scratch);
     return err;
 }
 
 struct error *build_run(struct arena *a, struct build_request *request,
                         struct build_result *result) {
-    const char *source = fs_absolute(a, request->source);
-    if (str_eq(path_base(source), "pyproject.toml") && fs_is_file(source))
-        source = path_dir(a, source);
-    if (!fs_exists(source))
-        return error_hint(a, error_usage(a, "`%s` does not exist", request->source),
-                          "name a project's folder or an sdist");
-    bool is_folder = fs_is_dir(source);
-    const char *out_dir = request->out_dir;
-    if (!out_dir)
-        out_dir = is_folder ? path_join(a, source, "dist") : "dist";
-    out_dir = fs_absolute(a, out_dir);
-    if (fs_exists(out_dir) && !fs_is_dir(out_dir) && request->goal != GOAL_INPLACE)
-        return error_hint(a, error_usage(a, "`%s` is not a folder", out_dir),
-                          "choose another with `--out-dir`");
-    return is_folder ? build_folder(a, request, source, out_dir, result)
-                     : build_archive(a, request, out_dir, result);
+    struct build_source source = {0};
+    struct error *err = build_source_open(a, request, &source);
+    if (!err)
+        err = build_from(a, request, &source, result);
+    build_source_close(&source);
+    return err;
 }
 
 struct error *build_requirements(struct arena *a, struct build_request *request,

@@ -2,7 +2,7 @@
 #ifndef WARPWHEEL_BUILD_BUILD_H
 #define WARPWHEEL_BUILD_BUILD_H
 
-#include "build/request.h"
+#include "build/source.h"
 
 /* What does not apply to a build is NULL. */
 struct build_result {
@@ -13,6 +13,9 @@ struct build_result {
 
 struct error *build_run(struct arena *a, struct build_request *request,
                         struct build_result *result);
+/* The same for a source that is open already. */
+struct error *build_from(struct arena *a, struct build_request *request,
+                         const struct build_source *source, struct build_result *result);
 
 /* The packages that a front end should add to the environment before it asks for a wheel. */
 struct error *build_requirements(struct arena *a, struct build_request *request,

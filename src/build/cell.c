@@ -9,12 +9,25 @@
 
 #include <string.h>
 
+/* A back end that was asked for is the only one, with the range that the project gives it. */
+static struct strlist backend_order(struct arena *a, const struct strlist *listed,
+                                    const char *asked) {
+    struct strlist order = {0};
+    for (size_t i = 0; i < listed->count; i++)
+        if (!asked || str_starts(listed->items[i], asked))
+            strlist_add(a, &order, listed->items[i]);
+    if (asked && !order.count)
+        strlist_add(a, &order, asked);
+    return order;
+}
+
 struct error *cell_open(struct arena *a, const struct build_request *request,
                         struct project *project, struct cell *cell) {
     *cell = (struct cell){
         .request = request,
         .project = project,
         .settings = project->settings,
+        .backends = backend_order(a, &project->settings.backends, request->backend),
         .sdk = {.arena = a,
                 .python = request->python,
                 .in_build_hook = request->in_hook,
@@ -88,11 +101,14 @@ static const char *cell_name(struct arena *a, const struct cell *cell) {
     return strlist_join(a, &parts, "-");
 }
 
-/* A project that cannot be written to is built in the cache folder. */
-static const char *builds_root(struct arena *a, const struct cell *cell) {
-    if (cell->request->build_dir)
-        return fs_absolute(a, cell->request->build_dir);
-    const char *project = cell->project->dir;
+const char *builds_root_in_cache(struct arena *a, const char *source) {
+    struct digest digest = hash_bytes(source, strlen(source));
+    return str_printf(a, "%s/builds/%.16s", dirs_cache(a), digest_hex(a, &digest));
+}
+
+const char *builds_root(struct arena *a, const struct build_request *request, const char *project) {
+    if (request->build_dir)
+        return fs_absolute(a, request->build_dir);
     const char *root = path_join(a, project, "build/warpwheel");
     struct os_file ignore_file = {0};
     if (!fs_make_dirs(a, root) &&
@@ -102,15 +118,14 @@ static const char *builds_root(struct arena *a, const struct cell *cell) {
         if (!err)
             return root;
     }
-    struct digest digest = hash_bytes(project, strlen(project));
-    return str_printf(a, "%s/builds/%.16s", dirs_cache(a), digest_hex(a, &digest));
+    return builds_root_in_cache(a, project);
 }
 
 void cell_place(struct arena *a, struct cell *cell) {
     if (cell->dir)
         return;
-    cell->name = cell_name(a, cell);
-    cell->dir = path_join(a, builds_root(a, cell), cell->name);
+    cell->name = cell->request->cell_name ? cell->request->cell_name : cell_name(a, cell);
+    cell->dir = path_join(a, builds_root(a, cell->request, cell->project->dir), cell->name);
 }
 
 const char *cell_stage(struct arena *a, const struct cell *cell) {
@@ -153,20 +168,23 @@ static void announce(struct arena *a, const struct cell *cell) {
     report_detail("the build folder is `%s`", cell->dir);
 }
 
-static struct error *lock_folder(struct arena *a, struct cell *cell) {
-    TRY(fs_make_dirs(a, cell->dir));
-    TRY(os_open(a, path_join(a, cell->dir, "lock"), OS_UPDATE, &cell->lock));
-    if (os_try_lock(&cell->lock))
+static struct error *lock_folder(struct arena *a, const char *dir, struct os_file *lock) {
+    TRY(fs_make_dirs(a, dir));
+    TRY(os_open(a, path_join(a, dir, "lock"), OS_UPDATE, lock));
+    if (os_try_lock(lock))
         return NULL;
-    report_status("Waiting", "for another build in `%s`", cell->dir);
-    return os_lock(a, &cell->lock);
+    report_status("Waiting", "for another build in `%s`", dir);
+    return os_lock(a, lock);
 }
 
 /* The mark keeps a `--build-dir` inside the project out of sdists, wheels and source patterns. */
-static struct error *claim_folder(struct arena *a, struct cell *cell) {
+struct error *build_folder_claim(struct arena *a, const char *dir, struct os_file *lock) {
     static const char tag[] = "Signature: 8a477f597d28d172789f06886806bc55\n";
-    TRY(lock_folder(a, cell));
-    return fs_write_if_changed(a, path_join(a, cell->dir, "CACHEDIR.TAG"), tag, strlen(tag));
+    struct error *err = lock_folder(a, dir, lock);
+    if (!err)
+        err = fs_write_if_changed(a, path_join(a, dir, "CACHEDIR.TAG"), tag, strlen(tag));
+    return error_hint(a, error_wrap(a, err, "cannot use the build folder `%s`", dir),
+                      "choose another with `--build-dir`");
 }
 
 static void add_root(struct arena *a, struct cell *cell, const char *path, const char *name) {
@@ -209,10 +227,7 @@ static void add_roots(struct arena *a, struct cell *cell) {
 struct error *cell_start(struct arena *a, struct cell *cell) {
     cell_place(a, cell);
     announce(a, cell);
-    struct error *err = claim_folder(a, cell);
-    if (err)
-        return error_hint(a, error_wrap(a, err, "cannot use the build folder `%s`", cell->dir),
-                          "choose another with `--build-dir`");
+    TRY(build_folder_claim(a, cell->dir, &cell->lock));
     add_roots(a, cell);
     return session_begin(a, &cell->session, path_join(a, cell->dir, "session"), &cell->env);
 }

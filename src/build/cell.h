@@ -21,7 +21,8 @@ struct cell {
     /* From `cell_open`. */
     const struct build_request *request;
     struct project *project;
-    struct settings settings; /* the project's, until a native build resolves them */
+    struct settings settings; /* the project's, until the build resolves them */
+    struct strlist backends;  /* to choose from, in order; empty if neither file nor request says */
     struct sdk sdk;
     const struct python *python;
     const char *program; /* warpwheel itself, for `PROGRAM cc -- COMPILER ...` */
@@ -66,6 +67,12 @@ void cell_place(struct arena *a, struct cell *cell);
 struct error *cell_start(struct arena *a, struct cell *cell);
 /* Fine at any point after `cell_open`. */
 void cell_close(struct cell *cell);
+
+/* The folder that holds a project's build folders; in the cache if the project is read-only. */
+const char *builds_root(struct arena *a, const struct build_request *request, const char *project);
+const char *builds_root_in_cache(struct arena *a, const char *source);
+/* Makes a build folder, and locks it, after any other build that has it. */
+struct error *build_folder_claim(struct arena *a, const char *dir, struct os_file *lock);
 
 /* The binaries stay on this machine, beside the sources. */
 bool cell_is_local(const struct cell *cell);

@@ -3,6 +3,9 @@
 #include "base/fs.h"
 #include "base/path.h"
 #include "base/version.h"
+#include "project/file_rules.h"
+
+#include <string.h>
 
 void stamp_start(struct hasher *stamp) {
     hasher_start(stamp);
@@ -36,6 +39,82 @@ void stamp_add_input(struct arena *a, struct hasher *stamp, const char *stage, c
 void stamp_add_variables(struct hasher *stamp, const char *const *names) {
     for (; *names; names++)
         hasher_add_field(stamp, os_env(*names) ? os_env(*names) : "");
+}
+
+static bool matches_any(const char *const *patterns, const char *name) {
+    while (*patterns && !path_matches(*patterns, name))
+        patterns++;
+    return *patterns != NULL;
+}
+
+void stamp_add_environment(struct arena *a, struct hasher *stamp) {
+    static const char *const passing[] = {
+        "_",        "SHLVL",    "PWD",     "OLDPWD",   "TERM*",   "COLORTERM", "COLUMNS",
+        "LINES",    "NO_COLOR", "SSH_*",   "TMUX*",    "STY",     "WINDOW*",   "XDG_SESSION_*",
+        "MAKEFLAGS", "MFLAGS",  "MAX_JOBS", "CMAKE_BUILD_PARALLEL_LEVEL", "WARPWHEEL_MEMORY", NULL};
+    struct strlist all = os_environment(a);
+    strlist_sort(&all);
+    for (size_t i = 0; i < all.count; i++)
+        if (!matches_any(passing, str_slice(a, all.items[i], strcspn(all.items[i], "="))))
+            hasher_add_field(stamp, all.items[i]);
+}
+
+static void add_content(struct hasher *stamp, const char *name, const char *path) {
+    enum { LARGE = 1 << 20 };
+    struct arena scratch = {0};
+    struct os_stat file = os_stat(path);
+    struct digest digest = {0};
+    bool is_read = file.size < LARGE && !hash_file(&scratch, path, &digest);
+    const uint64_t facts[] = {file.size, file.executable, is_read ? 0 : (uint64_t)file.modified_ns};
+    hasher_add_field(stamp, name);
+    hasher_add(stamp, facts, sizeof facts);
+    hasher_add(stamp, &digest, sizeof digest);
+    arena_free(&scratch);
+}
+
+static void add_tree(struct arena *a, struct hasher *stamp, const char *dir, fs_skip_fn *skip,
+                     void *context) {
+    struct strlist files = {0};
+    /* Nothing can vouch for what cannot be listed. */
+    uint64_t doubt = fs_walk(a, dir, skip, context, &files) ? os_random() : 0;
+    hasher_add(stamp, &doubt, sizeof doubt);
+    for (size_t i = 0; i < files.count; i++)
+        add_content(stamp, files.items[i], path_join(a, dir, files.items[i]));
+}
+
+void stamp_add_contents(struct arena *a, struct hasher *stamp, const char *path) {
+    if (fs_is_dir(path))
+        add_tree(a, stamp, path, NULL, NULL);
+    else
+        add_content(stamp, path_base(path), path);
+}
+
+void stamp_add_offered_wheels(struct arena *a, struct hasher *stamp,
+                              const struct build_request *request) {
+    for (size_t i = 0; i < request->fresh_wheels.count; i++)
+        stamp_add_contents(a, stamp, request->fresh_wheels.items[i]);
+    for (size_t i = 0; i < request->find_links.count; i++)
+        stamp_add_contents(a, stamp, request->find_links.items[i]);
+}
+
+struct source_walk {
+    struct arena *arena;
+    const char *dir;
+    const struct strlist *outputs;
+};
+
+static bool is_no_source(void *context, const char *relative, bool is_dir) {
+    static const char *const names[] = {".git", ".*_cache", ".warpwheel*", "__pycache__", "*.whl",
+                                        NULL};
+    const struct source_walk *walk = context;
+    const char *path = path_join(walk->arena, walk->dir, relative);
+    return matches_any(names, path_base(relative)) ||
+           (is_dir && (strlist_has(walk->outputs, path) || folder_is_generated(walk->arena, path)));
+}
+
+void stamp_add_sources(struct arena *a, struct hasher *stamp, const char *dir,
+                       const struct strlist *outputs) {
+    add_tree(a, stamp, dir, is_no_source, &(struct source_walk){a, dir, outputs});
 }
 
 const char *stamp_finish(struct arena *a, struct hasher *stamp) {

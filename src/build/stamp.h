@@ -3,7 +3,7 @@
 #define WARPWHEEL_BUILD_STAMP_H
 
 #include "base/hash.h"
-#include "base/str.h"
+#include "build/request.h"
 
 void stamp_start(struct hasher *stamp);
 void stamp_add_words(struct hasher *stamp, const struct strlist *words);
@@ -13,6 +13,16 @@ void stamp_add_file(struct hasher *stamp, const char *path);
 void stamp_add_input(struct arena *a, struct hasher *stamp, const char *stage, const char *path);
 /* `names` ends with NULL. */
 void stamp_add_variables(struct hasher *stamp, const char *const *names);
+/* All variables, but for those that tell only of the terminal, the shell or the job limits. */
+void stamp_add_environment(struct arena *a, struct hasher *stamp);
+/* A file or all that a folder holds, by name and content; a large file by its size and time. */
+void stamp_add_contents(struct arena *a, struct hasher *stamp, const char *path);
+/* The same for sources: less wheels, caches, build trees and the `outputs` folders. */
+void stamp_add_sources(struct arena *a, struct hasher *stamp, const char *dir,
+                       const struct strlist *outputs);
+/* The request's fresh wheels, and what the folders among its `find_links` hold. */
+void stamp_add_offered_wheels(struct arena *a, struct hasher *stamp,
+                              const struct build_request *request);
 const char *stamp_finish(struct arena *a, struct hasher *stamp);
 /* Whether the file at `path` holds exactly this text. */
 bool stamp_matches(struct arena *a, const char *path, const char *text);

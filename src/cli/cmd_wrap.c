@@ -1,12 +1,15 @@
 #include "base/os/os.h"
 #include "build/foreign/wrap.h"
 #include "cli/command.h"
+#include "compile/reads.h"
 
 static struct error *run_wrap(struct arena *a, struct invocation *call) {
     if (str_eq(os_cwd(a), os_env(EXTENSION_DIR_VARIABLE)))
         TRY(os_set_cwd(a, ".."));
     struct strlist command =
         wrap_command(a, call->options, os_own_path(a), os_cwd(a), &call->operands);
+    struct session session = {.dir = os_env(SESSION_VARIABLE)};
+    reads_note_link(a, &session, &command);
     os_set_env(WRAPPED_VARIABLE, "1");
     return os_become(a, &command);
 }

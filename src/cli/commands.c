@@ -5,6 +5,8 @@
 #define COMMANDS(ROW) \
     /* building */ \
     ROW(build) \
+    ROW(plan) \
+    ROW(cell) \
     ROW(hook) \
     ROW(init) \
     ROW(doctor) \

@@ -115,6 +115,10 @@ void output_start(bool verbose, bool quiet) {
     report_set_sink(draw_event, verbose);
 }
 
+bool output_is_quiet(void) {
+    return screen.quiet;
+}
+
 void output_error(const struct error *err) {
     struct arena scratch = {0};
     const char *gap = "\n";

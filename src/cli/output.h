@@ -10,6 +10,7 @@
 enum color { COLOR_BOLD, COLOR_DIM, COLOR_RED, COLOR_GREEN, COLOR_YELLOW, COLOR_CYAN };
 
 void output_start(bool verbose, bool quiet);
+bool output_is_quiet(void);
 void output_error(const struct error *err);
 /* Prints the value to standard output and releases it. */
 void output_json(json_t *value);

@@ -3,6 +3,7 @@
 #include "base/version.h"
 #include "compile/admit.h"
 #include "compile/job.h"
+#include "compile/reads.h"
 #include "compile/receipt.h"
 #include "compile/roots.h"
 
@@ -79,6 +80,7 @@ static struct error *run_understood(struct arena *a, struct job *job, struct cc_
         os_remove(line->output);
         return NULL;
     }
+    reads_note_compile(a, session, &receipt.inputs);
     TRY(write_object(a, job, &product));
     TRY(write_depfile(a, line, &receipt.inputs));
     receipt.object = hash_bytes(product.object, product.object_size);

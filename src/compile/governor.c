@@ -172,8 +172,9 @@ static double visit_queue(struct governor_ticket *ticket, visit_fn *visit) {
 /* Compiles with no session make up one group. */
 static uint64_t group_of(const struct session *session) {
     uint64_t group = 0;
+    const char *name = os_env(BUDGET_VARIABLE) ? os_env(BUDGET_VARIABLE) : session->dir;
     if (session->dir)
-        memcpy(&group, hash_bytes(session->dir, strlen(session->dir)).bytes, sizeof group);
+        memcpy(&group, hash_bytes(name, strlen(name)).bytes, sizeof group);
     return group;
 }
 

@@ -5,6 +5,9 @@
 
 #include "compile/session.h"
 
+/* Builds that have one value in this variable count their job slots and memory together. */
+#define BUDGET_VARIABLE "WARPWHEEL_BUDGET"
+
 struct governor_request {
     uint64_t bytes;  /* the step's predicted peak */
     double priority; /* the highest goes first: the predicted seconds of the whole file */

@@ -4,6 +4,7 @@
 #include "compile/admit.h"
 #include "compile/cc.h"
 #include "compile/plan.h"
+#include "compile/reads.h"
 #include "compile/receipt.h"
 #include "compile/roots.h"
 
@@ -109,6 +110,7 @@ struct error *cc_run_unchanged(struct arena *a, const struct session *session,
     struct os_command command = {0};
     if (!line->compiles || !line->source || strlist_has(&line->argv, "-"))
         return hand_over(a, &line->argv);
+    reads_note_unknown(a, session);
     strlist_add(a, &command.argv, line->argv.items[0]);
     /* In a build of ours, it falls to `cc` to keep paths out of the object. */
     if (session->owns_graph && (line->family == FAMILY_GNU || line->family == FAMILY_HIPCC))

@@ -18,8 +18,10 @@ struct axis_values {
     bool is_given; /* an empty list was given, if there are no values */
 };
 
-/* An item of `exclude`. It matches a cell that has one of the values on each axis that has any. */
+/* An item of `exclude`. It matches a cell by its name, or else one that has one of the values on
+ * each axis that has any. */
 struct exclusion {
+    const char *pattern; /* or NULL */
     struct strlist values[AXIS_COUNT];
     struct toml_place place;
 };
@@ -27,7 +29,7 @@ struct exclusion {
 struct merge_settings {
     bool is_on;
     const char *package, *select_by; /* or NULL */
-    struct strlist keep;
+    struct strlist keep, move;
 };
 
 struct matrix_settings {

@@ -3,9 +3,11 @@
 #include "base/fs.h"
 #include "base/path.h"
 #include "base/report.h"
+#include "project/matrix_settings.h"
 #include "project/metadata_read.h"
 #include "project/requirement.h"
 
+#include <ctype.h>
 #include <string.h>
 
 static const char legacy_backend[] = "setuptools.build_meta:__legacy__";
@@ -105,6 +107,7 @@ struct error *project_load(struct arena *a, const char *dir, const struct strlis
     TRY(out->native ? check_table_name(a, out->document)
                     : check_foreign_backend(a, out, has_builds));
     TRY(settings_load(a, out->dir, table, out->native ? config_settings : NULL, &out->settings));
+    TRY(matrix_settings_read(a, &out->settings, &(struct matrix_settings){0}));
     struct metadata_reader reader = {a, out->dir, out->document, toml_get(out->document, "project"),
                                      &out->metadata};
     if (out->native)
@@ -113,21 +116,34 @@ struct error *project_load(struct arena *a, const char *dir, const struct strlis
     return NULL;
 }
 
+/* Up to a dot, or to where a placeholder is followed by a word with another: `cu{X}torch{Y}`. */
+static size_t local_part_size(const char *text) {
+    size_t size = 0;
+    for (bool in_braces = false; text[size] && (in_braces || text[size] != '.'); size++) {
+        const char *rest = text + size + 1;
+        if (text[size] == '}' && isalpha((unsigned char)*rest) && rest[strcspn(rest, ".{")] == '{')
+            return size + 1;
+        in_braces = text[size] == '{' || (in_braces && text[size] != '}');
+    }
+    return size;
+}
+
 struct error *local_version_expand(struct arena *a, const struct scope *scope,
                                    const char *template_text, const char **out) {
-    struct strlist parts = {0};
+    struct strbuf text = {0};
+    bool needs_dot = false;
     while (*template_text) {
-        size_t size = 0;
-        for (bool in_braces = false;
-             template_text[size] && (in_braces || template_text[size] != '.'); size++)
-            in_braces = template_text[size] == '{' || (in_braces && template_text[size] != '}');
+        size_t size = local_part_size(template_text);
         const char *part;
         TRY(placeholders_expand(a, scope, str_slice(a, template_text, size), &part));
-        if (part && *part)
-            strlist_add(a, &parts, part);
+        if (part && *part) {
+            strbuf_addf(a, &text, "%s%s", needs_dot && text.size ? "." : "", part);
+            needs_dot = false;
+        }
+        needs_dot |= template_text[size] == '.';
         template_text += size + (template_text[size] == '.');
     }
-    *out = strlist_join(a, &parts, ".");
+    *out = strbuf_text(&text);
     return NULL;
 }
 

@@ -29,8 +29,8 @@ struct project {
 struct error *project_load(struct arena *a, const char *dir, const struct strlist *config_settings,
                            struct project *out);
 
-/* Expands a template such as "cu{cuda.major}{cuda.minor}". Its dot-separated parts that name
- * something absent are left out, so `out` may be empty. */
+/* Expands a template such as "cu{cuda.major}{cuda.minor}". Its parts that name something absent
+ * are left out, so `out` may be empty. A part ends at a dot, or where the next word starts. */
 struct error *local_version_expand(struct arena *a, const struct scope *scope,
                                    const char *template_text, const char **out);
 /* Adds the expanded template to a native project's version. A NULL one changes nothing. */

@@ -123,8 +123,8 @@ const struct setting top_settings[] = {
     {"options", SETTING_STRUCTURE, 0, "The project's own switches", NULL, true},
     {"when", SETTING_WHEN, 0, "Settings that apply under a condition"},
     {"launcher", SETTING_RESERVED, 0, "a compiler launcher of your own"},
-    {"matrix", SETTING_RESERVED, 0, "build matrices"},
-    {"workspace", SETTING_RESERVED, 0, "workspaces"},
+    {"matrix", SETTING_STRUCTURE, 0, "The Pythons, toolkits and torches to build for", NULL, true},
+    {"workspace", SETTING_STRUCTURE, 0, "Projects that are built together", NULL, true},
     {0},
 };
 

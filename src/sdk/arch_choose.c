@@ -34,7 +34,7 @@ static struct choice choose(struct sdk *sdk, enum backend vendor, const char *co
     struct choice file = {items_for(a, vendor, sdk->file_arch), "`arch` in pyproject.toml", NULL};
     if (flag.items.count)
         return flag;
-    for (; *variables && !sdk->ignore_arch_variables; variables++) {
+    for (; *variables; variables++) {
         const char *value = os_env(*variables);
         struct choice variable = {arch_items(a, value ? value : ""),
                                   str_printf(a, "`%s`", *variables), *variables};

@@ -38,7 +38,6 @@ struct sdk {
     const char *cuda;      /* `--cuda`: a version or a root; NULL to search */
     const char *arch;      /* from a flag or config settings: beats the variables */
     const char *file_arch; /* from pyproject.toml: the variables beat it */
-    bool ignore_arch_variables;
     /* The output is a program or a plain library, so only `torch:python` brings Python. */
     bool without_python;
     enum torch_source torch_source;

@@ -345,7 +345,7 @@ def test_in_place(build, project):
     [
         (["absent"], "`absent` does not exist"),
         (["--inplace", "--sdist"], "cannot go with `--sdist`"),
-        (["--cuda", "12,13"], "takes one value"),
+        (["--cuda", "12,13", "--inplace"], "cannot go with `--inplace`"),
         (["-C", "jobs=0"], "`jobs` is `0`"),
         (["-o", "pyproject.toml"], "is not a folder"),
     ],

@@ -119,6 +119,9 @@ static void placeholders_are_filled_or_left_out(void **state) {
     assert_ok(local_version_expand(unit_arena(state), &(struct scope){&facts},
                                    "cu{cuda.major}.torch{torch.major}{torch.minor}", &local));
     assert_string_equal(local, "torch26");
+    assert_ok(local_version_expand(unit_arena(state), &(struct scope){&facts},
+                                   "cu{cuda.major}torch{torch.major}.{torch.minor}", &local));
+    assert_string_equal(local, "torch2.6");
 }
 
 static void options_follow_the_precedence(void **state) {
@@ -164,7 +167,7 @@ static void faults_are_placed_and_explained(void **state) {
         {"backends = ['opencl']", "", "not a back end", "`rocm`"},
         {"when.cuda.backends = ['cuda']", "", "cannot stand under `when`"},
         {"options.cuda = true", "", "cannot be named `cuda`"},
-        {"[matrix]", "", "this version of warpwheel does not support build matrices"},
+        {"when.cuda.matrix.python = ['3.12']", "", "cannot stand under `when`"},
         {"", "build_type=Debug", "unknown config setting", "`build-type`"},
         {"", "build-type=Fast", "--config-settings: `Fast` is not a build type"},
         {"pin = True", "", "p.toml:1:7: `True` is not", "`true`"},

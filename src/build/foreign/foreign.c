@@ -41,10 +41,13 @@ static struct error *use_torch_if_needed(struct arena *a, struct foreign_job *jo
 static struct error *choose_sdks(struct arena *a, struct foreign_job *job) {
     struct cell *cell = job->cell;
     TRY(use_torch_if_needed(a, job));
-    struct backend_request request = {cell->settings.backends, cell->settings.env_prefix};
+    struct backend_request request = {cell->backends, cell->settings.env_prefix};
     if (!request.order.count)
         request.order = default_backends(a, job);
     TRY(backends_choose(&cell->sdk, &request));
+    struct facts facts = cell_facts(a, cell);
+    TRY(settings_resolve(a, &cell->project->settings, &facts, &cell->settings));
+    cell->sdk.file_arch = cell->settings.arch;
     return cell->sdk.enabled[BACKEND_CUDA] ? cell_use_cuda(cell, true) : NULL;
 }
 
@@ -91,7 +94,7 @@ struct error *foreign_build(struct arena *a, struct cell *cell, const char **raw
     TRY(choose_sdks(a, &job));
     TRY(prepare(a, &job));
     TRY(foreign_set_compilers(a, &job));
-    TRY(foreign_call_backend(a, &job, "wheel", path_join(a, cell->dir, "unrepaired"), raw_wheel));
+    TRY(foreign_make_wheel(a, &job, path_join(a, cell->dir, "unrepaired"), raw_wheel));
     return foreign_check_gpu_code(a, &job, *raw_wheel);
 }
 

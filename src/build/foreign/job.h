@@ -67,6 +67,11 @@ struct error *foreign_set_compilers(struct arena *a, struct foreign_job *job);
 struct error *foreign_call_backend(struct arena *a, struct foreign_job *job, const char *kind,
                                    const char *out_dir, const char **product);
 
+/* reuse.c */
+/* Calls the backend for a wheel. A matrix's cell takes the last one if nothing has changed. */
+struct error *foreign_make_wheel(struct arena *a, struct foreign_job *job, const char *out_dir,
+                                 const char **wheel);
+
 /* coverage.c */
 /* Reports GPU code that was asked for and is not in the wheel. */
 struct error *foreign_check_gpu_code(struct arena *a, const struct foreign_job *job,

@@ -25,7 +25,8 @@ struct member {
     const char *name; /* normalized; the folder's if the file states none */
     struct project project;
     struct matrix_settings matrix; /* with what it inherits */
-    struct strlist requires;       /* the earlier members that it cannot do without */
+    struct strlist requires;       /* the earlier members that it cannot be built without */
+    bool version_may_follow_gpu;   /* so that even a pure wheel is built for each toolkit */
 };
 
 /* What is known of a member's wheel before it is built. */
@@ -82,12 +83,29 @@ struct matrix_plans {
     VEC_FIELDS(struct matrix_plan);
 };
 
+/* Sets only the plan's root and members. */
+struct error *members_load(struct arena *a, const char *dir, struct matrix_plan *plan);
 /* All the cells of `request->platform`, whatever `only` and `groups` say. */
 struct error *matrix_plan_make(struct arena *a, const struct matrix_request *request,
                                struct matrix_plan *out);
 /* One plan for `request->platform`; if that is NULL, for each of `platforms`, or else this one. */
 struct error *matrix_plan_platforms(struct arena *a, const struct matrix_request *request,
                                     struct matrix_plans *out);
+
+/* "core-cp312-merged", for a cell that has a toolkit. */
+const char *merged_name(struct arena *a, const struct planned_cell *cell);
+const char *platform_of_this_machine(struct arena *a);
+/* Whether the flags alone make a build a matrix's. */
+bool matrix_flags_ask(struct arena *a, const struct matrix_request *request);
+enum matrix_table { TABLE_NONE, TABLE_MATRIX, TABLE_WORKSPACE };
+enum matrix_table matrix_table_in(struct arena *a, const char *dir);
+/* Sets `chosen[i]` for each cell that `only` and `groups` name. Naming none is an error. */
+struct error *matrix_select(struct arena *a, const struct matrix_request *request,
+                            const struct matrix_plan *plan, bool *chosen);
+/* `text` with what the cell's axes say in its placeholders; NULL if it names what the cell lacks. */
+struct error *planned_cell_expand(struct arena *a, const struct matrix_plan *plan,
+                                  const struct planned_cell *cell, const char *text,
+                                  const char **out);
 
 /* Adds the flags from which another process makes the same plan and builds in the same way: the
  * axes, `--arch`, `--local-version`, `--merge`, `-C` and the switches. No folder, no selection and

@@ -40,6 +40,7 @@ struct matrix_results {
 struct error *matrix_run(struct arena *a, const struct matrix_request *request,
                          const struct matrix_plan *plan, struct matrix_results *out);
 
+const char *task_kind_text(const struct task_result *result); /* "build", "merge" or "test" */
 /* "built", "up to date", "passed" and so on. */
 const char *task_outcome_text(const struct task_result *result);
 

@@ -109,8 +109,8 @@ static struct error *suppose(struct arena *a, struct cell *cell, struct strlist 
  * those under a condition taken, so that `if = "cuda"` alone never gives a silent CPU build. */
 static struct error *preview(struct arena *a, struct cell *cell, struct settings *out) {
     const struct settings *loaded = &cell->project->settings;
-    if (loaded->backends.count)
-        return suppose(a, cell, backends_among(a, &loaded->backends), out);
+    if (cell->backends.count)
+        return suppose(a, cell, backends_among(a, &cell->backends), out);
     TRY(suppose(a, cell, (struct strlist){0}, out));
     struct strlist uses = all_uses(a, out);
     if (!backends_among(a, &uses).count)
@@ -124,7 +124,7 @@ static struct error *choose_backends(struct arena *a, struct cell *cell) {
     struct strlist uses = all_uses(a, &settings);
     TRY(sdk_expect(&cell->sdk, &uses));
 
-    struct backend_request request = {.order = settings.backends,
+    struct backend_request request = {.order = cell->backends,
                                       .env_prefix = settings.env_prefix};
     for (size_t i = 0; i < settings.options.count; i++) {
         const struct project_option *option = &settings.options.items[i];

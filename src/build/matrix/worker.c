@@ -1,0 +1,186 @@
+#include "build/matrix/worker.h"
+
+#include "base/fs.h"
+#include "base/path.h"
+#include "base/report.h"
+#include "base/run.h"
+#include "build/build.h"
+#include "build/env/test.h"
+#include "build/matrix/before.h"
+#include "build/matrix/planning.h"
+#include "build/stamp.h"
+
+#include <string.h>
+
+struct worker {
+    const struct matrix_request *shared;
+    const struct cell_order *order;
+    const char *dir;
+    struct matrix_plan plan;
+    const struct planned_cell *cell;
+    struct cell_values values;
+    struct build_request request;
+    struct cell_answer answer;
+};
+
+static struct error *find_cell(struct arena *a, struct worker *worker) {
+    const char *name = worker->shared->only.items[0];
+    TRY(matrix_plan_make(a, worker->shared, &worker->plan));
+    for (size_t i = 0; i < worker->plan.cells.count; i++)
+        if (str_eq(worker->plan.cells.items[i]->name, name))
+            worker->cell = worker->plan.cells.items[i];
+    return worker->cell ? NULL : error_new(a, "the matrix no longer has a cell `%s`", name);
+}
+
+/* A release must not depend on what the shell of the one who makes it has exported. */
+static void drop_ambient_architectures(struct arena *a, const struct worker *worker) {
+    const struct member *member = worker->cell->member;
+    struct cell_values forecast;
+    struct settings resolved;
+    cell_values_start(a, worker->plan.platform, worker->cell, &forecast);
+    if (settings_resolve(a, &member->project.settings, &forecast.facts, &resolved))
+        resolved = member->project.settings;
+    if (!member->matrix.is_given || !resolved.arch)
+        return;
+    for (const char *const *name = ARGV("TORCH_CUDA_ARCH_LIST", "CUDAARCHS", "PYTORCH_ROCM_ARCH");
+         *name; name++)
+        if (os_env(*name)) {
+            report_note("ignoring `%s`, as the project sets `arch`", *name);
+            os_set_env(*name, NULL);
+        }
+}
+
+static struct error *set_variables(struct arena *a, const struct worker *worker) {
+    struct strlist variables = {0};
+    drop_ambient_architectures(a, worker);
+    os_set_env("WARPWHEEL_CELL", worker->cell->name);
+    TRY(cell_values_expand(a, &worker->values, &worker->cell->member->matrix.env, &variables));
+    for (size_t i = 0; i < variables.count; i++) {
+        const char *pair = variables.items[i];
+        size_t size = strcspn(pair, "=");
+        os_set_env(str_slice(a, pair, size), pair[size] ? pair + size + 1 : NULL);
+    }
+    return NULL;
+}
+
+/* A folder need not exist for every cell, as when only the previous major's wheels are fetched. */
+static struct error *add_find_links(struct arena *a, struct worker *worker) {
+    const struct matrix_settings *matrix = &worker->cell->member->matrix;
+    struct strlist links = {0};
+    TRY(cell_values_expand(a, &worker->values, &matrix->find_links, &links));
+    for (size_t i = 0; i < links.count; i++) {
+        const char *path = path_normalize(a, path_join(a, matrix->find_links_dir, links.items[i]));
+        if (strstr(links.items[i], "://"))
+            strlist_add(a, &worker->request.find_links, links.items[i]);
+        else if (fs_exists(path))
+            strlist_add(a, &worker->request.find_links, path);
+        else
+            report_note("`%s`, of `find-links`, does not exist", path);
+    }
+    return NULL;
+}
+
+static struct error *prepare(struct arena *a, struct worker *worker) {
+    TRY(find_cell(a, worker));
+    const struct matrix_settings *matrix = &worker->cell->member->matrix;
+    cell_values_start(a, worker->plan.platform, worker->cell, &worker->values);
+    worker->values.may_search = true;
+    worker->values.sdk.offline = worker->shared->build.offline;
+    TRY(set_variables(a, worker));
+    if (!worker->order->skip_before)
+        TRY(before_run(a, &worker->values.scope, &matrix->before, matrix->before_dir,
+                       path_join(a, worker->shared->build.build_dir, "before.lock")));
+    TRY(cell_values_request(a, &worker->values, &worker->shared->build, &worker->request));
+    return add_find_links(a, worker);
+}
+
+/* An equal wheel keeps its time, so that what was made from it counts as fresh too. */
+static struct error *keep_wheel(struct arena *a, struct worker *worker, const char *made) {
+    const char *dir = path_join(a, worker->dir, "final");
+    const char *kept = worker->answer.wheel = path_join(a, dir, path_base(made));
+    if (files_are_equal(a, made, kept)) {
+        worker->answer.was_fresh = !worker->request.no_cache;
+        return NULL;
+    }
+    TRY(fs_remove_tree(a, dir));
+    TRY(fs_make_dirs(a, dir));
+    return os_rename(a, made, kept);
+}
+
+static struct error *build(struct arena *a, struct worker *worker) {
+    const char *incoming = worker->request.out_dir = path_join(a, worker->dir, "incoming");
+    struct build_result result = {0};
+    TRY(fs_remove_tree(a, incoming));
+    TRY(build_run(a, &worker->request, &result));
+    worker->answer.torch = result.torch;
+    TRY(keep_wheel(a, worker, result.path));
+    return fs_remove_tree(a, incoming);
+}
+
+static const char *test_stamp(struct arena *a, const struct worker *worker) {
+    const struct build_request *request = &worker->request;
+    const char *root = worker->plan.root->dir, *dir = worker->cell->member->project.dir;
+    struct strlist words = {0};
+    struct hasher stamp;
+    stamp_start(&stamp);
+    matrix_request_flags(a, worker->shared, &words);
+    strlist_add(a, &words, request->out_dir);
+    stamp_add_words(&stamp, &words);
+    stamp_add_file(&stamp, os_own_path(a));
+    stamp_add_environment(a, &stamp);
+    stamp_add_contents(a, &stamp, worker->order->test_wheel);
+    stamp_add_offered_wheels(a, &stamp, request);
+    stamp_add_sources(a, &stamp, root, &request->outputs);
+    if (!path_below(dir, root))
+        stamp_add_sources(a, &stamp, dir, &request->outputs);
+    return stamp_finish(a, &stamp);
+}
+
+static bool has_passed(struct arena *a, const char *record, struct worker *worker) {
+    struct cell_answer last;
+    if (worker->request.no_cache || !cell_answer_read(a, record, &last))
+        return false;
+    for (size_t i = 0; i < last.artifacts.count; i++)
+        if (!fs_exists(last.artifacts.items[i]))
+            return false;
+    worker->answer = (struct cell_answer){.was_fresh = true, .artifacts = last.artifacts};
+    return true;
+}
+
+static struct error *test(struct arena *a, struct worker *worker) {
+    const struct member *member = worker->cell->member;
+    const char *records = path_join(a, worker->dir, "passed");
+    const char *record = path_join(a, records, test_stamp(a, worker));
+    if (has_passed(a, record, worker)) {
+        report_status("Skipping", "a test that has passed, as nothing has changed");
+        return NULL;
+    }
+    struct wheel_test trial = {
+        .settings = &member->matrix.test,
+        .project = &member->project,
+        .root = worker->plan.is_workspace ? worker->plan.root : NULL,
+        .wheel = worker->order->test_wheel,
+        .request = &worker->request,
+        .torch = worker->order->torch,
+        .facts = &worker->values.facts,
+        .artifact_dir = str_printf(a, "%s/tests/%s", worker->request.out_dir, worker->cell->name),
+    };
+    TRY(fs_remove_tree(a, records));
+    TRY(request_settle(a, &worker->request, member->project.native, &(struct strlist){0}));
+    TRY(wheel_test_run(a, &trial, &worker->answer.artifacts));
+    return cell_answer_write(a, record, &worker->answer);
+}
+
+struct error *cell_work(struct arena *a, const struct matrix_request *request,
+                        const struct cell_order *order) {
+    struct worker worker = {request, order,
+                            path_join(a, request->build.build_dir, request->only.items[0])};
+    struct error *err = prepare(a, &worker);
+    if (!err)
+        err = order->test_wheel ? test(a, &worker) : build(a, &worker);
+    if (err)
+        worker.answer = (struct cell_answer){.error = error_text(a, err)};
+    struct error *unsaid = cell_answer_write(
+        a, cell_answer_path(a, worker.dir, order->test_wheel != NULL), &worker.answer);
+    return err ? err : unsaid;
+}

@@ -1,0 +1,18 @@
+/* The files that a session's compiles and links depended on, for a build that wants to know
+ * later whether it has to run at all. Nothing is noted unless the build asked. */
+#ifndef WARPWHEEL_COMPILE_READS_H
+#define WARPWHEEL_COMPILE_READS_H
+
+#include "compile/inputs.h"
+
+struct error *reads_begin(struct arena *a, const struct session *session);
+/* Ends the noting, and adds each absolute path once. False if some command's are not known. */
+bool reads_end(struct arena *a, const struct session *session, struct strlist *paths);
+
+void reads_note_compile(struct arena *a, const struct session *session,
+                        const struct inputs *inputs);
+/* The files that the words name, and the libraries that `-L` and `-l` could lead to. */
+void reads_note_link(struct arena *a, const struct session *session, const struct strlist *argv);
+void reads_note_unknown(struct arena *a, const struct session *session);
+
+#endif
