@@ -9,6 +9,7 @@ import sysconfig
 import pytest
 from support import ROOT, Venv, run, warpwheel_program, write_files
 from support.machine import Machine
+from support.matrices import Builder, other_python
 from support.mirror import Mirror
 
 # Settings of the person or job that runs the tests, which would change what a build does.
@@ -135,6 +136,21 @@ def own_wheels(warpwheel, tmp_path_factory, closed_url):
 def project(tmp_path):
     """project({"pyproject.toml": ...}, name="project") writes a folder and gives its path."""
     return lambda files, name="project": write_files(tmp_path / name, files)
+
+
+@pytest.fixture
+def builder(warpwheel, tmp_path):
+    """A `support.matrices.Builder`, which plans and runs matrices."""
+    return Builder(warpwheel, tmp_path)
+
+
+@pytest.fixture(scope="session")
+def two_pythons(isolated_session):
+    """Two versions that are installed, the older first."""
+    minor = other_python()
+    if not minor:
+        pytest.skip("needs a second Python, with its headers, on PATH or in pyenv")
+    return [f"3.{number}" for number in sorted([minor, sys.version_info.minor])]
 
 
 @pytest.fixture

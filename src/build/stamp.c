@@ -48,10 +48,26 @@ static bool matches_any(const char *const *patterns, const char *name) {
 }
 
 void stamp_add_environment(struct arena *a, struct hasher *stamp) {
-    static const char *const passing[] = {
-        "_",        "SHLVL",    "PWD",     "OLDPWD",   "TERM*",   "COLORTERM", "COLUMNS",
-        "LINES",    "NO_COLOR", "SSH_*",   "TMUX*",    "STY",     "WINDOW*",   "XDG_SESSION_*",
-        "MAKEFLAGS", "MFLAGS",  "MAX_JOBS", "CMAKE_BUILD_PARALLEL_LEVEL", "WARPWHEEL_MEMORY", NULL};
+    static const char *const passing[] = {"_",
+                                          "SHLVL",
+                                          "PWD",
+                                          "OLDPWD",
+                                          "TERM*",
+                                          "COLORTERM",
+                                          "COLUMNS",
+                                          "LINES",
+                                          "NO_COLOR",
+                                          "SSH_*",
+                                          "TMUX*",
+                                          "STY",
+                                          "WINDOW*",
+                                          "XDG_SESSION_*",
+                                          "MAKEFLAGS",
+                                          "MFLAGS",
+                                          "MAX_JOBS",
+                                          "CMAKE_BUILD_PARALLEL_LEVEL",
+                                          "WARPWHEEL_MEMORY",
+                                          NULL};
     struct strlist all = os_environment(a);
     strlist_sort(&all);
     for (size_t i = 0; i < all.count; i++)
@@ -104,8 +120,8 @@ struct source_walk {
 };
 
 static bool is_no_source(void *context, const char *relative, bool is_dir) {
-    static const char *const names[] = {".git", ".*_cache", ".warpwheel*", "__pycache__", "*.whl",
-                                        NULL};
+    static const char *const names[] = {".git",        ".*_cache", ".warpwheel*",
+                                        "__pycache__", "*.whl",    NULL};
     const struct source_walk *walk = context;
     const char *path = path_join(walk->arena, walk->dir, relative);
     return matches_any(names, path_base(relative)) ||

@@ -100,8 +100,9 @@ static struct error *build_matrix(struct arena *a, struct matrix_request *reques
         puts(strlist_join(a, &results.wheels, "\n"));
     if (!results.failures)
         return NULL;
-    return error_hint(a, error_new(a, "%zu of %zu steps did not succeed", results.failures, results.count),
-                      "run the same command again to do only what is missing");
+    return error_hint(
+        a, error_new(a, "%zu of %zu steps did not succeed", results.failures, results.count),
+        "run the same command again to do only what is missing");
 }
 
 static struct error *build_source(struct arena *a, const struct build_options *given,

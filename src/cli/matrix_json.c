@@ -48,7 +48,8 @@ json_t *matrix_plans_json(struct arena *a, const struct matrix_request *request,
     json_t *cells = json_array(), *groups = json_array(), *omitted = json_array();
     struct strlist platforms = {0}, members = {0}, flags = {0}, notes = {0};
     matrix_request_flags(a, request, &flags);
-    for (const struct matrix_plan *plan = plans->items; plan < plans->items + plans->count; plan++) {
+    for (const struct matrix_plan *plan = plans->items; plan < plans->items + plans->count;
+         plan++) {
         strlist_add(a, &platforms, plan->platform);
         for (size_t i = 0; i < plan->members.count; i++)
             strlist_add_unique(a, &members, plan->members.items[i]->name);
@@ -59,9 +60,10 @@ json_t *matrix_plans_json(struct arena *a, const struct matrix_request *request,
         for (size_t i = 0; i < plan->groups.count; i++)
             json_array_append_new(groups, group_json(a, plan, &plan->groups.items[i]));
         for (size_t i = 0; i < plan->omitted.count; i++)
-            json_array_append_new(omitted, json_pack("{ss ss so}", "name", plan->omitted.items[i].name,
-                                                     "platform", plan->platform, "reason",
-                                                     text_or_null(a, plan->omitted.items[i].reason)));
+            json_array_append_new(omitted,
+                                  json_pack("{ss ss so}", "name", plan->omitted.items[i].name,
+                                            "platform", plan->platform, "reason",
+                                            text_or_null(a, plan->omitted.items[i].reason)));
     }
     return json_pack("{si so so so so so so so}", "version", FORMAT_VERSION, "platforms",
                      matrix_json_list(a, &platforms), "members", matrix_json_list(a, &members),
@@ -74,13 +76,12 @@ json_t *matrix_results_json(struct arena *a, const struct matrix_results *result
     for (const struct task_result *task = results->items; task < results->items + results->count;
          task++)
         json_array_append_new(
-            steps,
-            json_pack("{ss ss ss so sI sf so so so}", "step", task_kind_text(task), "cell",
-                      task->name, "result", task_outcome_text(task), "wheel",
-                      text_or_null(a, task->wheel), "size", (json_int_t)task->size, "seconds",
-                      task->seconds, "log", text_or_null(a, task->log), "reason",
-                      text_or_null(a, task->reason), "artifacts",
-                      matrix_json_list(a, &task->artifacts)));
+            steps, json_pack("{ss ss ss so sI sf so so so}", "step", task_kind_text(task), "cell",
+                             task->name, "result", task_outcome_text(task), "wheel",
+                             text_or_null(a, task->wheel), "size", (json_int_t)task->size,
+                             "seconds", task->seconds, "log", text_or_null(a, task->log), "reason",
+                             text_or_null(a, task->reason), "artifacts",
+                             matrix_json_list(a, &task->artifacts)));
     return json_pack("{si so so}", "version", FORMAT_VERSION, "wheels",
                      matrix_json_list(a, &results->wheels), "steps", steps);
 }

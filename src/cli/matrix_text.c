@@ -36,7 +36,8 @@ static const char *wheel_of(struct arena *a, const struct planned_cell *cell) {
     bool is_sure = cell->reach == REACH_PURE || cell->reach == REACH_STABLE_ABI;
     if (cell->leader)
         strlist_addf(a, &parts, "%sthat of %s", is_sure ? "" : "perhaps ", cell->leader->name);
-    else if (is_sure && !(cell->reach == REACH_STABLE_ABI && str_ends(or_empty(cell->python_tag), "t")))
+    else if (is_sure &&
+             !(cell->reach == REACH_STABLE_ABI && str_ends(or_empty(cell->python_tag), "t")))
         strlist_add(a, &parts, cell->reach == REACH_PURE ? "pure" : "abi3");
     else
         strlist_add(a, &parts, "its own");

@@ -186,7 +186,8 @@ static struct error *read_setting(struct arena *a, const struct settings *settin
     if (strchr(name, '='))
         return toml_error(a, value->key_place, "`%s` cannot name a setting", name);
     for (size_t i = 0; value->type == TOML_TABLE && i < value->table.count; i++) {
-        const char *inner = str_printf(a, "%s%s%s", name, *name ? "." : "", value->table.items[i].key);
+        const char *inner =
+            str_printf(a, "%s%s%s", name, *name ? "." : "", value->table.items[i].key);
         TRY(read_setting(a, settings, inner, value->table.items[i].value, out));
     }
     if (value->type == TOML_BOOLEAN)
@@ -260,7 +261,7 @@ static struct error *read_steps(struct arena *a, const struct settings *settings
     if (!test)
         return NULL;
     matrix->test = (struct test_settings){0};
-    return test_settings_read(a, test, &matrix->test);
+    return test_settings_read(a, test, &settings->options, &matrix->test);
 }
 
 static void take_as_it_is(const struct toml_value *table, const char *key,

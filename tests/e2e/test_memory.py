@@ -9,11 +9,10 @@ from pathlib import Path
 
 import pytest
 from support import only_wheel, wheel_names
+from support.processes import compilers_below
 
 # More than a compiler holds when it is only asked about itself.
 WORKING = 30 << 20
-# The C++ front ends and the assembler. The drivers that start them hold next to nothing.
-COMPILERS = ("cc1plus", "cicc", "cudafe++", "ptxas", "as")
 
 SETUP_PY = """
     from setuptools import Extension, setup
@@ -27,21 +26,6 @@ def hungry_source(name):
     macros = "".join(f"#define M{level + 1} M{level} M{level}\n" for level in range(18))
     function = f"template <int x> void {name}() {{ int v[] = {{M18}}; }}\n"
     return f"#define M0 x,\n{macros}{function}"
-
-
-def compilers_below(process):
-    """{process id: resident bytes} of the compilers that descend from a process."""
-    found = {}
-    try:
-        if Path(f"/proc/{process}/comm").read_text().strip() in COMPILERS:
-            pages = int(Path(f"/proc/{process}/statm").read_text().split()[1])
-            found[process] = pages * os.sysconf("SC_PAGE_SIZE")
-        for children in Path(f"/proc/{process}/task").glob("*/children"):
-            for child in children.read_text().split():
-                found.update(compilers_below(int(child)))
-    except (FileNotFoundError, ProcessLookupError):
-        pass
-    return found
 
 
 @pytest.fixture

@@ -49,7 +49,8 @@ bool foreign_is_leftover(struct arena *a, const struct cell *cell, const char *r
         return !fs_exists(path_join(a, dir, "PKG-INFO"));
     /* Our own folders may have been put inside the project. */
     return folder_is_generated(a, path) || str_eq(path, cell->dir) || str_eq(path, dirs_cache(a)) ||
-           strlist_has(&cell->request->outputs, path) || str_eq(path, dirs_home(a)) || str_starts(path_base(path), "warpwheel-builds-");
+           strlist_has(&cell->request->outputs, path) || str_eq(path, dirs_home(a)) ||
+           str_starts(path_base(path), "warpwheel-builds-");
 }
 
 static struct error *copy_link(struct arena *a, const struct copy *copy, const char *relative) {

@@ -55,10 +55,15 @@ static void warn_of_absent_archs(struct arena *a, const struct arch_list *wanted
                        strlist_join(a, &names, ", "));
 }
 
+bool foreign_is_asked_for_kernels(const struct foreign_job *job) {
+    const struct build_request *request = job->cell->request;
+    return request->arch && (!request->cell_name || job->found.has_cuda_sources);
+}
+
 struct error *foreign_check_gpu_code(struct arena *a, const struct foreign_job *job,
                                      const char *wheel) {
     const struct cell *cell = job->cell;
-    bool demanded = cell->request->arch || cell->settings.arch;
+    bool demanded = foreign_is_asked_for_kernels(job) || cell->settings.arch;
     bool for_gpu = cell->cuda || cell->sdk.enabled[BACKEND_ROCM];
     if (!for_gpu || !(demanded || job->found.has_cuda_sources))
         return NULL;

@@ -18,7 +18,7 @@ static bool is_switched_off(const char *variable) {
 /* What a project with no `backends` key is built for. */
 static struct strlist default_backends(struct arena *a, const struct foreign_job *job) {
     const struct cell *cell = job->cell;
-    bool asked = cell->request->cuda || cell->request->arch;
+    bool asked = cell->request->cuda || foreign_is_asked_for_kernels(job);
     bool cpu_torch = cell->torch && !cell->torch->cuda.parts && !cell->torch->hip.parts;
     struct strlist order = {0};
     if (asked || (job->found.mentions_cuda && !is_switched_off("FORCE_CUDA")))

@@ -73,6 +73,8 @@ struct error *foreign_make_wheel(struct arena *a, struct foreign_job *job, const
                                  const char **wheel);
 
 /* coverage.c */
+/* By `--arch`, which in a matrix also reaches members that have only host code. */
+bool foreign_is_asked_for_kernels(const struct foreign_job *job);
 /* Reports GPU code that was asked for and is not in the wheel. */
 struct error *foreign_check_gpu_code(struct arena *a, const struct foreign_job *job,
                                      const char *wheel);

@@ -153,8 +153,8 @@ static void name_apart(struct arena *a, const struct merge_set *set) {
     for (size_t i = 0; i < set->cells.count; i++) {
         struct cell_run *cell = set->cells.items[i];
         if (cell->final && !str_ends(cell->final, "-any.whl"))
-            cell->final_name =
-                str_printf(a, "%s.cu%u.whl", path_stem(a, cell->final), cell_cuda_major(cell->cell));
+            cell->final_name = str_printf(a, "%s.cu%u.whl", path_stem(a, cell->final),
+                                          cell_cuda_major(cell->cell));
     }
 }
 
@@ -182,7 +182,8 @@ static void refuse_clashes(struct arena *a, struct run *run) {
             if (first->is_chosen && cell->final && str_eq(first->final_name, cell->final_name) &&
                 !str_eq(first->final, cell->final) &&
                 !files_are_equal(a, first->final, cell->final)) {
-                task_fail(a, &cell->build, cells_clash(a, first->cell, cell->cell, cell->final_name));
+                task_fail(a, &cell->build,
+                          cells_clash(a, first->cell, cell->cell, cell->final_name));
                 map_add(a, &clashing, cell->final_name);
                 break;
             }

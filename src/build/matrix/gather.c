@@ -15,7 +15,8 @@ static bool is_for_platform(const struct wheel_name *name, const char *platform)
     if (str_eq(name->platform, "any"))
         return true;
     if (str_eq(platform_system(platform), "linux"))
-        return strstr(name->platform, "linux") && strstr(name->platform, platform_machine(platform));
+        return strstr(name->platform, "linux") &&
+               strstr(name->platform, platform_machine(platform));
     return str_starts(name->platform, str_starts(platform, "win") ? "win" : "macos");
 }
 
@@ -77,7 +78,8 @@ struct error *cells_gather(struct arena *a, struct run *run) {
     for (size_t i = 0; i < files.count; i++)
         files.items[i] = path_join(a, dir, files.items[i]);
     for (size_t i = 0; i < run->count; i++) {
-        struct error *err = run->cells[i].is_wanted ? gather_one(a, run, &files, &run->cells[i]) : NULL;
+        struct error *err =
+            run->cells[i].is_wanted ? gather_one(a, run, &files, &run->cells[i]) : NULL;
         if (err)
             task_fail(a, &run->cells[i].build, err);
     }

@@ -65,10 +65,10 @@ static void on_line(void *context, const char *line) {
     const char *warning = str_after(line, "warning: ");
     /* A full disk fails the cell itself, with a better message. */
     (void)os_write(&scratch, &launch->log, text, strlen(text));
-    if (launch->is_shown)
-        report_status(name, "%s", line + strspn(line, " "));
-    else if (warning && run_is_news(launch->run, warning))
+    if (warning && run_is_news(launch->run, warning))
         report_warning("%s: %s", name, warning);
+    else if (launch->is_shown)
+        report_status(name, "| %s", line);
     arena_free(&scratch);
 }
 
@@ -128,7 +128,8 @@ static void take_answer(struct arena *a, const struct launch *launch, const char
 void cell_launch(struct run *run, struct cell_run *cell, struct task_result *task) {
     struct arena *a = &cell->arena;
     bool is_test = task->kind == TASK_TEST;
-    struct launch launch = {run, cell, task, .is_shown = report_is_verbose() || run->stage_size == 1};
+    struct launch launch = {run, cell, task,
+                            .is_shown = report_is_verbose() || run->stage_size == 1};
     const char *answer_path = cell_answer_path(a, cell->dir, is_test);
     struct os_result result = {0};
     task->log = path_join(a, cell->dir, is_test ? "test.log" : "build.log");

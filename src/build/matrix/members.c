@@ -13,7 +13,8 @@ struct members {
 };
 
 static const char *member_name(struct arena *a, const struct project *project) {
-    char *name = str_dup(a, project->metadata.name ? project->metadata.name : path_base(project->dir));
+    char *name =
+        str_dup(a, project->metadata.name ? project->metadata.name : path_base(project->dir));
     for (char *at = name; *at; at++)
         if (!isalnum((unsigned char)*at))
             *at = '-';
@@ -72,9 +73,8 @@ static bool waits_for_any(struct arena *a, const struct member *member, const st
                           bool at_run_time) {
     for (size_t i = 0; i < rest->count; i++) {
         const struct member *other = rest->items[i];
-        if (other != member &&
-            (builds_on(a, member, other) ||
-             (at_run_time && member_runs_with(a, member, other->name))))
+        if (other != member && (builds_on(a, member, other) ||
+                                (at_run_time && member_runs_with(a, member, other->name))))
             return true;
     }
     return false;
@@ -130,7 +130,8 @@ static struct error *add_in_order(struct arena *a, struct members *rest, struct 
             if (str_eq(earlier->name, member->name))
                 return error_usage(a, "the members `%s` and `%s` are both named `%s`",
                                    earlier->project.dir, member->project.dir, member->name);
-            if (builds_on(a, member, earlier) || scripts_mention(a, &member->project, earlier->name))
+            if (builds_on(a, member, earlier) ||
+                scripts_mention(a, &member->project, earlier->name))
                 strlist_add(a, &member->requires, earlier->name);
         }
         *VEC_ADD(a, &plan->members) = member;

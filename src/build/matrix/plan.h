@@ -102,7 +102,8 @@ enum matrix_table matrix_table_in(struct arena *a, const char *dir);
 /* Sets `chosen[i]` for each cell that `only` and `groups` name. Naming none is an error. */
 struct error *matrix_select(struct arena *a, const struct matrix_request *request,
                             const struct matrix_plan *plan, bool *chosen);
-/* `text` with what the cell's axes say in its placeholders; NULL if it names what the cell lacks. */
+/* `text` with what the cell's axes say in its placeholders; NULL if it names what the cell lacks.
+ */
 struct error *planned_cell_expand(struct arena *a, const struct matrix_plan *plan,
                                   const struct planned_cell *cell, const char *text,
                                   const char **out);

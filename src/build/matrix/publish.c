@@ -87,14 +87,16 @@ static struct error *renew_record(struct arena *a, const struct run *run,
     const char *own = cell->final ? path_join(a, run->out_dir, cell->final_name) : NULL;
     if (own && strlist_has(wheels, own))
         strlist_add_unique(a, &now, own);
-    return fs_write_text(a, record, str_printf(a, RECORD_HEADING "%s\n", strlist_join(a, &now, "\n")));
+    return fs_write_text(a, record,
+                         str_printf(a, RECORD_HEADING "%s\n", strlist_join(a, &now, "\n")));
 }
 
 struct error *cells_publish(struct arena *a, struct run *run, struct strlist *wheels) {
     for (size_t i = 0; i < run->count; i++) {
         const struct cell_run *cell = &run->cells[i];
         if (cell->is_chosen && cell->final && !has_failed_a_test(run, cell->final))
-            TRY(give_out(a, run, cell->final, path_join(a, run->out_dir, cell->final_name), wheels));
+            TRY(give_out(a, run, cell->final, path_join(a, run->out_dir, cell->final_name),
+                         wheels));
     }
     for (size_t i = 0; i < run->count; i++)
         if (run->cells[i].is_chosen)

@@ -48,20 +48,39 @@ static unsigned suitability(const struct planned_cell *offered, const struct pla
            str_eq(backend_of(offered), "cuda");
 }
 
-static void find_seen(struct arena *a, const struct matrix_plan *plan, struct planned_cell *cell) {
-    for (size_t i = 0; plan->members.items[i] != cell->member; i++) {
-        const struct planned_cell *best = NULL;
-        unsigned best_score = 1;
-        for (size_t j = 0; j < cell->index; j++) {
-            const struct planned_cell *offered = plan->cells.items[j];
-            if (offered->member == plan->members.items[i] &&
-                suitability(offered, cell) >= best_score) {
-                best = offered;
-                best_score = suitability(offered, cell);
-            }
+static const struct planned_cell *best_of(const struct matrix_plan *plan,
+                                          const struct member *member,
+                                          const struct planned_cell *cell) {
+    const struct planned_cell *best = NULL;
+    unsigned best_score = 1;
+    for (size_t i = 0; i < cell->index; i++) {
+        const struct planned_cell *offered = plan->cells.items[i];
+        if (offered->member == member && suitability(offered, cell) >= best_score) {
+            best = offered;
+            best_score = suitability(offered, cell);
         }
-        if (best)
-            *VEC_ADD(a, &cell->sees) = best;
+    }
+    return best;
+}
+
+/* The nearest member comes first. A cell with no GPU axis takes on those of the first cell that it
+ * sees, so that all the wheels which it gets go together. */
+static void find_seen(struct arena *a, const struct matrix_plan *plan, struct planned_cell *cell) {
+    struct planned_cell wish = *cell;
+    size_t position = 0;
+    while (plan->members.items[position] != cell->member)
+        position++;
+    while (position-- > 0) {
+        const struct planned_cell *best = best_of(plan, plan->members.items[position], &wish);
+        if (!best)
+            continue;
+        *VEC_ADD(a, &cell->sees) = best;
+        if (*gpu_name(a, &wish))
+            continue;
+        wish.torch = best->torch;
+        wish.cuda = best->cuda;
+        wish.cuda_version = best->cuda_version;
+        wish.backend = best->backend;
     }
 }
 
@@ -70,7 +89,7 @@ static const struct planned_cell *group_founder(struct arena *a, const struct ma
                                                 const struct planned_cell *cell) {
     if (*gpu_name(a, cell))
         return cell;
-    for (size_t i = cell->sees.count; i-- > 0;)
+    for (size_t i = 0; i < cell->sees.count; i++)
         if (*gpu_name(a, cell->sees.items[i]))
             return cell->sees.items[i];
     for (size_t i = 0; i < plan->cells.count; i++)
@@ -129,7 +148,8 @@ static bool will_clash(const struct planned_cell *first, const struct planned_ce
         return false;
     if (first->merged_with && first->merged_with == second->merged_with)
         return false;
-    bool is_forecast_whole = (first->torch && second->torch) || str_eq(first->python, second->python);
+    bool is_forecast_whole =
+        (first->torch && second->torch) || str_eq(first->python, second->python);
     return str_eq(first->python_tag, second->python_tag) && is_forecast_whole;
 }
 

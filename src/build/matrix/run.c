@@ -8,7 +8,8 @@
 
 static void find_leader(const struct run *run, struct cell_run *cell) {
     for (const struct cell_run *first = run->cells; first < cell; first++)
-        if (first->is_wanted && cell_leads_better(first->cell, cell->leader ? cell->leader->cell : NULL, cell->cell))
+        if (first->is_wanted &&
+            cell_leads_better(first->cell, cell->leader ? cell->leader->cell : NULL, cell->cell))
             cell->leader = first;
 }
 
@@ -147,10 +148,9 @@ static struct error *place(struct arena *a, struct run *run) {
     const struct matrix_request *request = run->request;
     const char *here = platform_of_this_machine(a);
     if (!request->cells_from && !str_eq(run->plan->platform, here))
-        return error_hint(a,
-                          error_usage(a, "this machine builds for %s, not for %s", here,
-                                      run->plan->platform),
-                          "another platform's cells can only be taken with `--cells-from`");
+        return error_hint(
+            a, error_usage(a, "this machine builds for %s, not for %s", here, run->plan->platform),
+            "another platform's cells can only be taken with `--cells-from`");
     run->limits = request->build;
     TRY(request_settle(a, &run->limits, run->plan->root->native, &(struct strlist){0}));
     run->dir = path_join(a, builds_root(a, &run->limits, run->plan->root->dir), "matrix");

@@ -84,9 +84,9 @@ static void take_turns(void *context, unsigned thread) {
 }
 
 static unsigned cells_at_once(const struct run *run) {
-    const uint64_t bounds[] = {run->limits.jobs ? run->limits.jobs : os_cpu_count(),
-                               run->limits.memory ? run->limits.memory / BYTES_FOR_A_CELL : UINT64_MAX,
-                               run->stage_size};
+    const uint64_t bounds[] = {
+        run->limits.jobs ? run->limits.jobs : os_cpu_count(),
+        run->limits.memory ? run->limits.memory / BYTES_FOR_A_CELL : UINT64_MAX, run->stage_size};
     uint64_t count = MOST_CELLS_AT_ONCE;
     for (size_t i = 0; i < ARRAY_LEN(bounds); i++)
         count = bounds[i] < count ? bounds[i] : count;

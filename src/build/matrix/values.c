@@ -14,7 +14,9 @@ const char *platform_of_this_machine(struct arena *a) {
 }
 
 const char *platform_system(const char *platform) {
-    return str_starts(platform, "win") ? "windows" : str_starts(platform, "linux") ? "linux" : "macos";
+    return str_starts(platform, "win")     ? "windows"
+           : str_starts(platform, "linux") ? "linux"
+                                           : "macos";
 }
 
 const char *platform_machine(const char *platform) {
@@ -146,9 +148,6 @@ struct error *cell_values_request(struct arena *a, const struct cell_values *val
     out->torch = cell->torch;
     out->cuda = cell->cuda;
     out->backend = cell->backend;
-    /* To another backend, `--arch` means that CUDA is required. */
-    if (cell->reach == REACH_PURE && !cell->cuda)
-        out->arch = NULL;
     out->config_settings = (struct strlist){0};
     for (size_t i = 0; i < own.count; i++)
         if (!sets_key(&shared->config_settings, own.items[i]))

@@ -26,7 +26,8 @@ struct error *cell_work(struct arena *a, const struct matrix_request *request,
 const char *cell_answer_path(struct arena *a, const char *cell_dir, bool of_test);
 /* False if there is no sound answer. */
 bool cell_answer_read(struct arena *a, const char *path, struct cell_answer *out);
-struct error *cell_answer_write(struct arena *a, const char *path, const struct cell_answer *answer);
+struct error *cell_answer_write(struct arena *a, const char *path,
+                                const struct cell_answer *answer);
 
 /* Whether two files both exist, with the same bytes. */
 bool files_are_equal(struct arena *a, const char *left, const char *right);

@@ -124,8 +124,7 @@ static struct error *choose_backends(struct arena *a, struct cell *cell) {
     struct strlist uses = all_uses(a, &settings);
     TRY(sdk_expect(&cell->sdk, &uses));
 
-    struct backend_request request = {.order = cell->backends,
-                                      .env_prefix = settings.env_prefix};
+    struct backend_request request = {.order = cell->backends, .env_prefix = settings.env_prefix};
     for (size_t i = 0; i < settings.options.count; i++) {
         const struct project_option *option = &settings.options.items[i];
         if (option->on && option->backend)

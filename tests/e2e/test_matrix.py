@@ -1,0 +1,274 @@
+"""Running a matrix: sharing, budgets, failures, reruns and merging."""
+
+import ctypes
+import json
+import os
+import re
+import shutil
+import subprocess
+import sys
+import time
+import zipfile
+from pathlib import Path
+
+import pytest
+from support import gpu_images, only_wheel, run, write_files
+from support.extensions import answer_of, cuda_demo, demo, module_of, unpack
+from support.matrices import names_in, scripted, seen_in, stand_in_toolkits
+from support.processes import compilers_below
+
+MATRIX = "[tool.warpwheel.matrix]\n"
+LOCAL = '[tool.warpwheel]\nlocal-version = "cu{cuda.major}"\n'
+BOTH = ["cu12.9", "cu13.0"]
+
+
+@pytest.fixture
+def majors(tmp_path):
+    """The start of a matrix table for two stand-in toolkits."""
+    roots = stand_in_toolkits(tmp_path, "12.9", "13.0")
+    return f'{MATRIX}cuda = {roots}\nenv.TOLD_MAJOR = "{{cuda.major}}"\n'
+
+
+def cell_of(version):
+    return "cp" + version.replace(".", "")
+
+
+def test_pythons_share_the_gpu_object(builder, project, two_pythons):
+    folder = project(cuda_demo(before='[tool.warpwheel]\narch = "8.0"\n' + MATRIX))
+    ambient = {"TORCH_CUDA_ARCH_LIST": "9.0"}
+    results = builder(folder, "--python", ",".join(two_pythons), "-v", env=ambient)
+    assert results == {f"build {cell_of(version)}": "built" for version in two_pythons}
+    logs = "".join(Path(step["log"]).read_text() for step in builder.steps.values())
+    assert logs.count("`csrc/kernel.cu` was compiled") == 1
+    assert logs.count("`csrc/module.c` was compiled") == 2
+    for version, wheel in zip(two_pythons, builder.wheels, strict=True):
+        assert f"-{cell_of(version)}-{cell_of(version)}-manylinux" in wheel
+        assert gpu_images(module_of(wheel)) == {"sm_80"}
+
+
+def test_one_budget_holds_for_all_cells(warpwheel, project, tmp_path, majors):
+    files = demo(before=LOCAL + majors + 'config-settings."defaults.defines" = "N={cuda.major}"')
+    sums = "".join(f"long f{n}(long x) {{ return x * {n} % (N + x); }}\n" for n in range(400))
+    files |= {f"csrc/{name}.c": sums.replace("long f", f"long {name}") for name in "abc"}
+    folder = project(files)
+    command = [warpwheel.path, "build", folder, "-j", "2"]
+    # A queue of its own keeps other builds on this machine out of the picture.
+    with subprocess.Popen(command, env={**os.environ, "TMPDIR": str(tmp_path)}) as build:
+        counts = [0]
+        while build.poll() is None:
+            counts.append(sum(size > 25 << 20 for size in compilers_below(build.pid).values()))
+            time.sleep(0.01)
+    assert build.returncode == 0
+    assert max(counts) == 2
+
+
+def test_a_wheel_for_the_stable_abi_is_built_once(builder, project, two_pythons):
+    first, second = map(cell_of, two_pythons)
+    folder = project(demo('abi3 = "3.8"', before=MATRIX + "test = \"python -c 'import demo'\""))
+    assert builder(folder, "--python", ",".join(two_pythons)) == {
+        f"build {first}": "built",
+        f"build {second}": "shared",
+        f"test {first}": "passed",
+        f"test {second}": "passed",
+    }
+    assert answer_of(only_wheel(folder / "dist")) == 42
+
+
+@pytest.mark.parametrize("kind", ["stable", "pure"])
+def test_another_backends_tags_decide_what_is_built_once(
+    builder, project, two_pythons, majors, kind
+):
+    tables = majors + "# py_limited_api" if kind == "pure" else MATRIX + "# py_limited_api"
+    folder = project(scripted(tables, kind=kind))
+    results = builder(folder, "--python", ",".join(two_pythons))
+    assert len(builder.ran) == 1
+    assert sorted(results.values()) == ["built"] + ["shared"] * (3 if kind == "pure" else 1)
+    assert only_wheel(folder / "dist")
+
+
+def test_each_cell_has_its_variables_settings_and_commands(builder, project, majors):
+    table = """
+        env.TOLD_ROOT = "{cuda.root}"
+        env.TOLD_TORCH = "{torch.major}"
+        env.TOLD_AMBIENT = false
+        config-settings = { cmake.define.MINOR = "{cuda.minor}", flag = "file", many = ["a", "b"] }
+        before = ["touch plain-{cuda.major}", 'echo {project} "{project}" > ../said-$TOLD_MAJOR']
+    """
+    folder = project(scripted(LOCAL + majors + table), 'it\'s $(a) "b"; c')
+    builder(folder, "-C", "flag=given", env={"TOLD_AMBIENT": "1"})
+    for version, wheel in zip(["12.9", "13.0"], builder.wheels, strict=True):
+        major, minor = version.split(".")
+        seen = seen_in(wheel)
+        assert f"-1.0+cu{major}-" in wheel
+        assert seen["env"] == {
+            "TOLD_MAJOR": major,
+            "TOLD_ROOT": str(folder.parent / f"cuda-{version}"),
+        }
+        assert seen["settings"] == {
+            "cmake.define.MINOR": minor,
+            "flag": "given",
+            "many": ["a", "b"],
+        }
+        assert (folder / f"plain-{major}").exists()
+        assert (folder.parent / f"said-{major}").read_text() == f"{folder} {folder}\n"
+
+
+def test_a_failed_before_command_fails_its_cell_alone(builder, project, majors):
+    folder = project(scripted(LOCAL + majors + 'before = "test {cuda.major} = 13"'))
+    assert builder(folder, status=1) == {"build cu12.9": "failed", "build cu13.0": "built"}
+    assert "`before` command" in builder.steps["build cu12.9"]["reason"]
+
+
+def test_a_cpu_cell_is_built_without_cuda(builder, project):
+    keys = 'when.cuda.uses = ["cuda"]\nwhen.none.defines = ["ANSWER=7"]'
+    top = '[tool.warpwheel]\nbackends = ["cuda", "none"]\nwhen.none.local-version = "cpu"\n'
+    builder(project(demo(keys, before=top + MATRIX + 'backends = ["cuda", "none"]')))
+    assert [("+cpu" in wheel, answer_of(wheel)) for wheel in builder.wheels] == [
+        (False, 42),
+        (True, 7),
+    ]
+
+
+def test_a_rerun_does_only_what_is_missing(builder, project, majors):
+    folder = project(scripted(LOCAL + majors))
+    builder.switch_for("cu12.9").touch()
+    assert builder(folder, status=1) == {"build cu12.9": "failed", "build cu13.0": "built"}
+    assert "broken on purpose" in builder.said
+    assert "broken on purpose" in Path(builder.steps["build cu12.9"]["log"]).read_text()
+    assert re.search(
+        r"build +cu13.0 +built +\S+s +[\d.]+ KiB +\S+\.whl +\S+/build.log", builder.said
+    )
+    written = only_wheel(folder / "dist").stat()
+
+    builder.switch_for("cu12.9").unlink()
+    assert builder(folder) == {"build cu12.9": "built", "build cu13.0": "up to date"}
+    assert builder.ran == ["cu12.9"]
+    assert Path(builder.wheels[1]).stat().st_mtime_ns == written.st_mtime_ns
+
+    shutil.rmtree(folder / "dist")
+    builder(folder)
+    assert (builder.ran, len(names_in(folder / "dist"))) == ([], 2)
+    builder(folder, "--no-cache", "--only", "cu13*")
+    assert builder.ran == ["cu13.0"]
+
+
+def test_no_change_leaves_a_stale_wheel(builder, project, tmp_path):
+    outside = write_files(tmp_path / "outside", {"number.h": "#define NUMBER 1\n"})
+    source = "#include <number.h>\nint more(void);\nint value(void) { return NUMBER + more(); }\n"
+    folder = project(scripted(MATRIX) | {"value.c": source})
+    env = {"CFLAGS": f"-I{outside}/first -I{outside}", "LDFLAGS": f"-L{outside} -lmore"}
+
+    def archive(number):
+        text = f"int more(void) {{ return {number}; }}"
+        run("cc", "-fPIC", "-xc", "-c", "-", "-o", outside / "more.o", input=text)
+        run("ar", "rc", outside / "libmore.a", outside / "more.o")
+
+    def value(step):
+        builder(folder, "-o", folder / "wheelhouse", env=env)
+        tree = unpack(builder.wheels[0], tmp_path / step)
+        return ctypes.CDLL(str(tree / "demo/libvalue.so")).value(), len(builder.ran)
+
+    archive(10)
+    (outside / "first").mkdir()
+    assert value("first") == (11, 1)
+    assert value("again") == (11, 0)
+    (outside / "number.h").write_text("#define NUMBER 2\n")
+    assert value("header") == (12, 1)
+    (outside / "first/number.h").write_text("#define NUMBER 3\n")
+    assert value("hidden") == (13, 1)
+    archive(20)
+    assert value("library") == (23, 1)
+    (folder / "value.c").write_text(source.replace("+", "*"))
+    assert value("source") == (60, 1)
+    env["CFLAGS"] = f"-I{outside}"
+    assert value("variable") == (40, 1)
+
+
+def test_the_wheel_of_a_cell_that_now_fails_is_withdrawn(builder, project):
+    folder = project(demo(before=MATRIX))
+    builder(folder)
+    release = only_wheel(folder / "dist")
+    table = folder / "pyproject.toml"
+    table.write_text(table.read_text().replace('"1.0"', '"1.1"'))
+    builder(folder)
+    assert len(names_in(folder / "dist")) == 2
+    (folder / "csrc/answer.c").write_text("broken")
+    assert builder(folder, status=1) == {"build default": "failed"}
+    assert only_wheel(folder / "dist") == release
+    assert "-1.1-" in only_wheel(folder / "build/warpwheel/matrix/default/outdated").name
+
+
+def test_a_clash_that_only_the_backend_knows_of_gives_no_wheel(builder, project, majors):
+    folder = project(scripted(majors, version=None))
+    assert builder(folder, status=1)["build cu13.0"] == "failed"
+    assert 'local-version = "cu{cuda.major}{cuda.minor}"' in builder.said
+    assert names_in(folder / "dist") == []
+
+
+def test_a_wheel_that_fails_its_test_is_held_back(builder, project, majors):
+    test = "test = \"python -c 'import demo; assert demo.EDITION == 2 or int(demo.MAJOR) == 13'\""
+    folder = project(scripted(LOCAL + majors + test))
+    results = builder(folder, status=1)
+    assert (results["test cu12.9"], results["test cu13.0"]) == ("failed", "passed")
+    assert "+cu13" in only_wheel(folder / "dist").name
+    results = builder(folder, status=1)
+    assert (results["test cu12.9"], results["test cu13.0"]) == ("failed", "up to date")
+    (folder / "module.py").write_text("EDITION = 2\n")
+    assert set(builder(folder).values()) == {"built", "passed"}
+
+
+def major_in(environment, major):
+    code = "import demo; print(demo.MAJOR)"
+    return environment.run(code, env={"WARPWHEEL_SELECT_CUDA": major})
+
+
+def test_only_the_merged_wheel_is_left_and_tested(builder, project, majors, venv):
+    table = """
+        env.WARPWHEEL_SELECT_CUDA = "{cuda.major}"
+        merge = true
+        test = "python -c 'import demo; assert int(demo.MAJOR) == {cuda.major}'"
+    """
+    folder = project(scripted(majors + table))
+    builder(folder, "--only", "cu12.9")
+    assert only_wheel(folder / "dist").name.endswith(".cu12.whl")
+
+    results = builder(folder)
+    assert (builder.ran, results["merge merged"]) == (["cu13.0"], "merged")
+    wheel = only_wheel(folder / "dist")
+    assert {builder.steps[f"test {cell}"]["wheel"] for cell in BOTH} == {str(wheel)}
+    environment = venv()
+    environment.install(wheel)
+    assert [major_in(environment, major) for major in ("12", "13")] == ["12", "13"]
+    assert set(builder(folder).values()) == {"up to date"}
+
+    (folder / "module.py").write_text("EDITION = 2\n")
+    builder.switch_for("cu13.0").touch()
+    assert builder(folder, status=1)["merge merged"] == "skipped"
+    assert names_in(folder / "dist") == []
+
+
+def test_groups_built_apart_give_the_same_wheel(builder, project, majors, tmp_path):
+    files = scripted(majors)
+    builder(project(files), "--merge")
+    (local,) = builder.wheels
+    parts, last = tmp_path / "parts", project(files, "last")
+    builder(project(files, "first"), "--merge", "--group=cu12.9", "--cells-to", parts / "a")
+    results = builder(last, "--merge", "--cells-from", parts, status=1)
+    assert results == {
+        "build cu12.9": "fetched",
+        "build cu13.0": "failed",
+        "merge merged": "skipped",
+    }
+    builder(project(files, "second"), "--merge", "--group=cu13.0", "--cells-to", parts / "b")
+    builder(last, "--merge", "--cells-from", parts)
+    assert builder.ran == []
+    assert only_wheel(last / "dist").read_bytes() == Path(local).read_bytes()
+
+
+def test_an_sdist_has_its_matrix_and_keeps_its_logs(builder, warpwheel, project, tmp_path):
+    folder = project(demo(before=MATRIX + f"python = {json.dumps([sys.executable])}"))
+    sdist = warpwheel("build", folder, "--sdist").stdout.strip()
+    builder(sdist, "-o", tmp_path / "out")
+    (step,) = builder.steps.values()
+    assert "Building demo 1.0" in Path(step["log"]).read_text()
+    assert zipfile.is_zipfile(only_wheel(tmp_path / "out"))
