@@ -106,7 +106,7 @@ static struct error *read_axis(struct arena *a, const struct settings *settings,
             error_hint(a, err, "several values make a list: `[\"%s\"]`",
                        str_replace(a, str_replace(a, item, " ", ""), ",", "\", \""));
         TRY(toml_locate(a, toml_item(value, i)->place, err));
-        if (strchr(item, '/'))
+        if (strpbrk(item, "/\\"))
             item = path_normalize(a, path_join(a, settings->project_dir, item));
         strlist_add_unique(a, out, item);
     }

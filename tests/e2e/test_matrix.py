@@ -47,16 +47,16 @@ def test_pythons_share_the_gpu_object(builder, project, two_pythons):
 
 
 def test_one_budget_holds_for_all_cells(warpwheel, project, tmp_path, majors):
-    files = demo(before=LOCAL + majors + 'config-settings."defaults.defines" = "N={cuda.major}"')
-    sums = "".join(f"long f{n}(long x) {{ return x * {n} % (N + x); }}\n" for n in range(400))
-    files |= {f"csrc/{name}.c": sums.replace("long f", f"long {name}") for name in "abc"}
-    folder = project(files)
+    setting = 'config-settings."defaults.defines" = "N={cuda.major}"'
+    sums = "".join(f"long f{n}(long x) {{ return x * {n} % (N + x); }}\n" for n in range(600))
+    sources = {f"csrc/{name}.cpp": f"namespace {name} {{\n{sums}}}" for name in "abc"}
+    folder = project(demo("", sources, before=f'{LOCAL}backends = ["cuda"]\n{majors}{setting}'))
     command = [warpwheel.path, "build", folder, "-j", "2"]
     # A queue of its own keeps other builds on this machine out of the picture.
     with subprocess.Popen(command, env={**os.environ, "TMPDIR": str(tmp_path)}) as build:
         counts = [0]
         while build.poll() is None:
-            counts.append(sum(size > 25 << 20 for size in compilers_below(build.pid).values()))
+            counts.append(sum(size > 30 << 20 for size in compilers_below(build.pid).values()))
             time.sleep(0.01)
     assert build.returncode == 0
     assert max(counts) == 2

@@ -5,7 +5,8 @@ from support.extensions import demo, torch_demo
 from support.matrices import scripted
 
 MATRIX = "[tool.warpwheel.matrix]\n"
-LOCAL = '[tool.warpwheel]\nlocal-version = "cu{cuda.major}{cuda.minor}torch{torch.major}.{torch.minor}"\n'
+TEMPLATE = "cu{cuda.major}{cuda.minor}torch{torch.major}.{torch.minor}"
+LOCAL = f'[tool.warpwheel]\nlocal-version = "{TEMPLATE}"\n'
 
 
 def test_axes_multiply_less_what_is_excluded_or_unpublished(builder, warpwheel, project):

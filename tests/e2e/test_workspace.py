@@ -5,7 +5,7 @@ import sys
 
 import pytest
 from support import write_files
-from support.extensions import demo
+from support.extensions import cuda_demo, demo
 from support.matrices import names_in, scripted, seen_in, stand_in_toolkits
 from support.packages import TAG, VERSION, package
 
@@ -43,6 +43,15 @@ def test_members_are_ordered_and_inherit_the_matrix(builder, workspace):
         ("part-core-cp312-cu12.9", "cu12.9", []),
         ("part-core-cp312-cu13.0", "cu13.0", ["part-bindings-cp312-cu13.1"]),
         ("meta-cp312", "cu13.0", ["part-core-cp312-cu13.0", "part-bindings-cp312-cu13.1"]),
+    ]
+
+
+def test_a_member_drops_the_axes_that_it_has_no_use_for(builder, workspace):
+    root = MATRIX + 'cuda = ["12.9", "13.0"]\nmerge = true'
+    assert list(builder.cells(workspace({"a": demo()}, root))) == ["demo"]
+    assert list(builder.cells(workspace({"b": cuda_demo()}, root))) == [
+        "demo-cu12.9",
+        "demo-cu13.0",
     ]
 
 

@@ -39,13 +39,13 @@ BACKEND = """
             Path("module.py").read_text() + f"MAJOR = {told.get('TOLD_MAJOR')!r}\\n")
         (tree / name / "seen.json").write_text(
             json.dumps({"env": told, "settings": settings, "packages": packages}))
-        (info / "METADATA").write_text(f"Metadata-Version: 2.1\\nName: {name}\\nVersion: {version}\\n")
+        (info / "METADATA").write_text(
+            f"Metadata-Version: 2.1\\nName: {name}\\nVersion: {version}\\n")
         (info / "WHEEL").write_text(f"Wheel-Version: 1.0\\nRoot-Is-Purelib: false\\nTag: {tag}\\n")
         if kind != "pure":
-            flags = os.environ.get("CFLAGS", "").split()
-            subprocess.check_call([os.environ["CC"], *flags, "-fPIC", "-c", "value.c", "-o", "value.o"])
-            subprocess.check_call([os.environ["CC"], "-shared", "value.o", "-o", tree / name / "libvalue.so",
-                                   *os.environ.get("LDFLAGS", "").split()])
+            subprocess.check_call("$CC $CFLAGS -fPIC -c value.c -o value.o && "
+                                  f"$CC -shared value.o -o {tree.name}/{name}/libvalue.so $LDFLAGS",
+                                  shell=True)
         subprocess.check_call([os.environ["WARPWHEEL"], "pack", tree, "-o", folder])
         return os.listdir(folder)[0]
 """

@@ -284,6 +284,19 @@ static struct error *add_toolkit_cells(struct arena *a, const struct matrix_requ
     return NULL;
 }
 
+/* A workspace's axes are for all its members, of which some have no use for them. */
+static bool is_needless(struct arena *a, const struct matrix_plan *plan,
+                        const struct planned_cell *draft, enum axis axis) {
+    const struct member *member = draft->member;
+    if (axis == AXIS_PYTHON)
+        return false;
+    if (draft->reach == REACH_PURE)
+        return !member->version_may_follow_gpu;
+    bool is_own = toml_get(toml_get(member->project.settings.table, "matrix"), axis_keys[axis]);
+    return plan->is_workspace && !is_own && axis != AXIS_BACKEND &&
+           !member_may_use(a, member, axis);
+}
+
 struct error *member_expand(struct arena *a, const struct matrix_request *request,
                             const struct member *member, struct matrix_plan *plan) {
     const char *flags[AXIS_COUNT] = {[AXIS_PYTHON] = request->build.python,
@@ -291,9 +304,8 @@ struct error *member_expand(struct arena *a, const struct matrix_request *reques
                                      [AXIS_CUDA] = request->build.cuda};
     struct points axes[AXIS_PLATFORM] = {0};
     struct planned_cell draft = {.member = member, .reach = member_reach(a, member)};
-    bool needs_no_gpu = draft.reach == REACH_PURE && !member->version_may_follow_gpu;
     for (enum axis axis = 0; axis < AXIS_PLATFORM; axis++)
-        TRY(read_points(a, member, needs_no_gpu && axis != AXIS_PYTHON, axis, flags[axis],
+        TRY(read_points(a, member, is_needless(a, plan, &draft, axis), axis, flags[axis],
                         &axes[axis]));
     const struct strlist *backends = &member->matrix.axes[AXIS_BACKEND].values;
     /* Naming toolkits is asking for their cells. */

@@ -12,7 +12,9 @@ bool member_runs_with(struct arena *a, const struct member *member, const char *
 /* reach.c */
 /* The most that can be said of all of a member's cells. */
 enum reach member_reach(struct arena *a, const struct member *member);
-/* The same for one cell of a native member, from the settings as they are for that cell. */
+/* False if the member's files show that this axis, torch's or CUDA's, changes nothing. */
+bool member_may_use(struct arena *a, const struct member *member, enum axis axis);
+/* The reach of one cell of a native member, from the settings as they are for that cell. */
 enum reach native_reach(const struct settings *resolved);
 bool cells_share_gpu(const struct planned_cell *left, const struct planned_cell *right);
 /* Whether the wheel of `first` is worth waiting for, as it may make building `cell` needless, and

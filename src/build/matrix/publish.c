@@ -63,7 +63,6 @@ static bool is_outdated(struct arena *a, const struct cell_run *cell, const char
 
 static struct error *withdraw(struct arena *a, const struct cell_run *cell, const char *path) {
     const char *dir = path_join(a, cell->dir, "outdated");
-    TRY(fs_remove_tree(a, dir));
     TRY(fs_copy(a, path, path_join(a, dir, path_base(path))));
     report_note("moved the outdated `%s` to `%s`", path_base(path), dir);
     return fs_remove_tree(a, path);

@@ -5,6 +5,7 @@
 #include "base/fs.h"
 #include "base/path.h"
 #include "base/run.h"
+#include "build/native/configure.h"
 #include "project/file_rules.h"
 #include "wheel/name.h"
 
@@ -85,6 +86,30 @@ enum reach member_reach(struct arena *a, const struct member *member) {
     if (!has_sources_to_compile(a, project->dir))
         return REACH_PERHAPS_PURE;
     return hints_at_wider_tags(a, member) ? REACH_PERHAPS_MORE_PYTHONS : REACH_ONE_PYTHON;
+}
+
+static bool may_have_cuda_sources(struct arena *a, const struct project *project) {
+    const struct strlist *patterns = &project->settings.possible_sources;
+    for (size_t i = 0; i < patterns->count; i++) {
+        struct strlist files = files_glob(a, project->dir, patterns->items[i]);
+        strlist_add(a, &files, patterns->items[i]);
+        for (size_t j = 0; j < files.count; j++)
+            if (str_ends(files.items[j], ".cu") || strchr(files.items[j], '{'))
+                return true;
+    }
+    return false;
+}
+
+/* For a project that uses torch, the toolkit also chooses which build of it. */
+bool member_may_use(struct arena *a, const struct member *member, enum axis axis) {
+    const struct project *project = &member->project;
+    const struct settings *settings = &project->settings;
+    if (!project->native || toml_get(settings->table, "cmake") ||
+        uses_has_kind(a, &settings->possible_uses, "torch"))
+        return true;
+    return axis == AXIS_CUDA &&
+           (uses_has_kind(a, &settings->possible_uses, "cuda") ||
+            uses_has_kind(a, &settings->backends, "cuda") || may_have_cuda_sources(a, project));
 }
 
 enum reach native_reach(const struct settings *resolved) {

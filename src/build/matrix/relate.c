@@ -65,13 +65,18 @@ static const struct planned_cell *best_of(const struct matrix_plan *plan,
 
 /* The nearest member comes first. A cell with no GPU axis takes on those of the first cell that it
  * sees, so that all the wheels which it gets go together. */
-static void find_seen(struct arena *a, const struct matrix_plan *plan, struct planned_cell *cell) {
+static void find_seen(struct arena *a, struct matrix_plan *plan, struct planned_cell *cell) {
     struct planned_cell wish = *cell;
     size_t position = 0;
     while (plan->members.items[position] != cell->member)
         position++;
     while (position-- > 0) {
-        const struct planned_cell *best = best_of(plan, plan->members.items[position], &wish);
+        const struct member *earlier = plan->members.items[position];
+        const struct planned_cell *best = best_of(plan, earlier, &wish);
+        if (!best && strlist_has(&cell->member->requires, earlier->name))
+            strlist_addf(a, &plan->notes,
+                         "no cell of `%s` suits %s, which gets it from `find-links` or an index",
+                         earlier->name, cell->name);
         if (!best)
             continue;
         *VEC_ADD(a, &cell->sees) = best;
