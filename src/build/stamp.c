@@ -48,30 +48,16 @@ static bool matches_any(const char *const *patterns, const char *name) {
 }
 
 void stamp_add_environment(struct arena *a, struct hasher *stamp) {
-    static const char *const passing[] = {"_",
-                                          "SHLVL",
-                                          "PWD",
-                                          "OLDPWD",
-                                          "TERM*",
-                                          "COLORTERM",
-                                          "COLUMNS",
-                                          "LINES",
-                                          "NO_COLOR",
-                                          "SSH_*",
-                                          "TMUX*",
-                                          "STY",
-                                          "WINDOW*",
-                                          "XDG_SESSION_*",
-                                          "MAKEFLAGS",
-                                          "MFLAGS",
-                                          "MAX_JOBS",
-                                          "CMAKE_BUILD_PARALLEL_LEVEL",
-                                          "WARPWHEEL_MEMORY",
-                                          NULL};
+    struct strlist passing = str_split(
+        a,
+        "_ SHLVL PWD OLDPWD TERM TERM_* COLORTERM COLUMNS LINES NO_COLOR SSH_* TMUX TMUX_* STY "
+        "WINDOW WINDOWID XDG_SESSION_* HOSTNAME SLURM* SRUN_* MAKEFLAGS MFLAGS MAX_JOBS "
+        "CMAKE_BUILD_PARALLEL_LEVEL WARPWHEEL_MEMORY",
+        " ");
     struct strlist all = os_environment(a);
     strlist_sort(&all);
     for (size_t i = 0; i < all.count; i++)
-        if (!matches_any(passing, str_slice(a, all.items[i], strcspn(all.items[i], "="))))
+        if (!matches_any(passing.items, str_slice(a, all.items[i], strcspn(all.items[i], "="))))
             hasher_add_field(stamp, all.items[i]);
 }
 
