@@ -224,7 +224,6 @@ def major_in(environment, major):
 
 def test_only_the_merged_wheel_is_left_and_tested(builder, project, majors, venv):
     table = """
-        env.WARPWHEEL_SELECT_CUDA = "{cuda.major}"
         merge = true
         test = "python -c 'import demo; assert int(demo.MAJOR) == {cuda.major}'"
     """

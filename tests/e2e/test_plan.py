@@ -78,7 +78,8 @@ def test_the_stable_abi_is_led_by_the_oldest_python(builder, project):
 
 
 @pytest.mark.parametrize("axis", ['cuda = ["12.9", "13.0"]', 'torch = ["2.10", "2.11"]',
-                                  'backends = ["rocm", "none"]'])  # fmt: skip
+                                  'backends = ["rocm", "none"]',
+                                  'backends = ["cpu"]\ncuda = [12, 13]\nmerge = true'])  # fmt: skip
 def test_the_line_that_a_clash_shows_mends_it(warpwheel, project, axis):
     def files(line):
         return demo(before=f"[tool.warpwheel]\n{line}\n{MATRIX}{axis}")

@@ -120,6 +120,20 @@ def test_the_previous_major_comes_from_what_before_fetches(builder, workspace, t
     assert "MAJOR = '13'" in current["packages"]["partbindings"]
 
 
+def test_a_member_with_a_version_for_each_major_stays_unmerged(builder, workspace, tmp_path):
+    bindings = scripted(name="partbindings", version="MAJOR.0")
+    bindings["pyproject.toml"] = scripted(name="partbindings", version=None)["pyproject.toml"]
+    roots = stand_in_toolkits(tmp_path, "12.9", "13.0")
+    root = f'{MATRIX}cuda = {roots}\nenv.TOLD_MAJOR = "{{cuda.major}}"'
+    folder = workspace({"bindings": bindings, "core": scripted(name="core")}, root)
+    builder(folder, "--merge")
+    assert [name.split("-cp")[0] for name in names_in(folder / "dist")] == [
+        "core-1.0",
+        "partbindings-12.0",
+        "partbindings-13.0",
+    ]
+
+
 def test_a_failure_stops_only_those_that_need_it(builder, workspace):
     members = {
         "a": scripted(name="parta"),

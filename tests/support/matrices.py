@@ -24,6 +24,7 @@ BACKEND = """
         if (Path(os.environ["TRACE"]).parent / f"break-{cell}").exists():
             sys.exit(f"{cell} is broken on purpose")
         name, version, kind = json.loads(Path("project.json").read_text())
+        version = version.replace("MAJOR", os.environ.get("TOLD_MAJOR", ""))
         python = f"cp3{sys.version_info.minor}"
         machine = "linux_" + os.uname().machine
         tag = {"own": f"{python}-{python}{sys.abiflags}-{machine}",

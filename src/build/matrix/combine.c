@@ -163,8 +163,26 @@ static void set_final(struct cell_run *cell, const char *wheel) {
     cell->final_name = wheel ? path_base(wheel) : NULL;
 }
 
+/* A workspace that merges may have a member with a release for each major, as bindings have. */
+static bool are_releases_of_their_own(struct arena *a, const struct run *run,
+                                      const struct merge_set *set) {
+    const struct member *member = set->cells.items[0]->cell->member;
+    if (!run->plan->is_workspace || toml_find(member->project.settings.table, "matrix.merge"))
+        return false;
+    struct strlist versions = {0};
+    for (size_t i = 0; i < set->wheels.count; i++)
+        strlist_add_unique(a, &versions, wheel_release(a, set->wheels.items[i]));
+    return versions.count > 1;
+}
+
 static void merge_set_of(struct arena *a, struct run *run, struct cell_run *head) {
     struct merge_set set = collect_set(a, run, head);
+    if (are_releases_of_their_own(a, run, &set)) {
+        const char *name = head->cell->member->name;
+        if (run_is_news(run, name))
+            report_note("not merging `%s`, which has a version for each CUDA major", name);
+        return;
+    }
     if (!set.is_whole) {
         name_apart(a, &set);
         return;

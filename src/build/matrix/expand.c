@@ -224,6 +224,15 @@ static const char *why_omitted(struct arena *a, struct matrix_plan *plan,
     return reason ? reason : why_torch_is_missing(a, plan, cell);
 }
 
+static struct error *expand_local(struct arena *a, const struct scope *scope,
+                                  const char *template_text, const char **out) {
+    const char *text = "";
+    if (template_text)
+        TRY(local_version_expand(a, scope, template_text, &text));
+    *out = *text ? text : NULL;
+    return NULL;
+}
+
 /* Sets what the project's settings say for these axes: the local version, and perhaps the reach. */
 static struct error *forecast(struct arena *a, const struct matrix_request *request,
                               const char *platform, struct planned_cell *cell) {
@@ -245,11 +254,9 @@ static struct error *forecast(struct arena *a, const struct matrix_request *requ
         cell->reach = native_reach(&resolved);
     const char *template_text = own.local_version ? own.local_version : resolved.local_version;
     values.scope.options = &loaded.options;
-    if (template_text)
-        TRY(local_version_expand(a, &values.scope, template_text, &cell->local_version));
-    if (cell->local_version && !*cell->local_version)
-        cell->local_version = NULL;
-    return NULL;
+    TRY(expand_local(a, &values.scope, template_text, &cell->local_version));
+    values.facts.backends = (struct strlist){0};
+    return expand_local(a, &values.scope, template_text, &cell->merged_local_version);
 }
 
 static struct error *add_cell(struct arena *a, const struct matrix_request *request,

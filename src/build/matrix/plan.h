@@ -47,7 +47,8 @@ struct planned_cell {
     const char *cuda_version; /* "12.9", also when `cuda` is a root; or NULL */
     const char *group;
     enum reach reach;
-    const char *local_version; /* as far as the axes tell; NULL if there is none */
+    const char *local_version;        /* as far as the axes tell; NULL if there is none */
+    const char *merged_local_version; /* the same without its CUDA part */
     /* An earlier cell whose wheel will or may serve this one too; or NULL. */
     const struct planned_cell *leader;
     /* The first of the cells whose wheels become one with this cell's, perhaps itself; or NULL. */

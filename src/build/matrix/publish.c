@@ -40,25 +40,24 @@ static bool has_failed_a_test(const struct run *run, const char *wheel) {
     return false;
 }
 
-static const char *public_version(struct arena *a, const char *version) {
+static const char *without_local_part(struct arena *a, const char *version) {
     return version ? str_slice(a, version, strcspn(version, "+")) : NULL;
 }
 
-static const char *version_of_wheel(struct arena *a, const char *path) {
+const char *wheel_release(struct arena *a, const char *path) {
     struct wheel_name name;
-    return path && !wheel_name_parse(a, path, &name) ? name.version : NULL;
+    return wheel_name_parse(a, path, &name) ? "" : without_local_part(a, name.version);
 }
 
 /* The wheels of other releases are the user's to remove. So is a merged wheel, when one of its
  * cells is built alone and has not changed. */
 static bool is_outdated(struct arena *a, const struct cell_run *cell, const char *path) {
-    const char *version = version_of_wheel(a, cell->final);
-    version = version ? version : cell->cell->member->project.metadata.version;
+    const char *stated = without_local_part(a, cell->cell->member->project.metadata.version);
+    const char *release = cell->final ? wheel_release(a, cell->final) : stated;
     bool is_apart = cell->final && !str_eq(cell->final_name, path_base(cell->final));
     if (is_apart && cell->build.outcome == TASK_FRESH && cell->test.outcome < TASK_FAILED)
         return false;
-    return !version ||
-           str_eq(public_version(a, version), public_version(a, version_of_wheel(a, path)));
+    return !release || str_eq(release, wheel_release(a, path));
 }
 
 static struct error *withdraw(struct arena *a, const struct cell_run *cell, const char *path) {

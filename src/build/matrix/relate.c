@@ -122,11 +122,13 @@ static const char *telling_line(struct arena *a, const struct planned_cell *left
     const char *torch = left->torch || !str_eq(left->python, right->python)
                             ? "torch{torch.major}.{torch.minor}"
                             : "";
-    if (left->cuda || right->cuda)
+    const char *other = right->cuda ? left->backend : right->backend;
+    bool is_merged = left->merged_with || right->merged_with;
+    if ((left->cuda || right->cuda) && !is_merged)
         return str_printf(a, "local-version = \"cu{cuda.major}{cuda.minor}%s\"", torch);
-    if (conflict(left->backend, right->backend))
-        return str_printf(a, "when.%s.local-version = \"%s%s\"", right->backend,
-                          str_eq(right->backend, "none") ? "cpu" : right->backend, torch);
+    if (conflict(backend_of(left), backend_of(right)))
+        return str_printf(a, "when.%s.local-version = \"%s%s\"", other,
+                          str_eq(other, "none") ? "cpu" : other, torch);
     return str_printf(a, "local-version = \"%s\"", torch);
 }
 
@@ -135,7 +137,8 @@ struct error *cells_clash(struct arena *a, const struct planned_cell *first,
     struct strbuf hint = {0};
     strbuf_addf(a, &hint, "add this to `[tool.warpwheel]` in `%s/pyproject.toml`:\n  %s",
                 first->member->project.dir, telling_line(a, first, second));
-    if (first->cuda && second->cuda && cell_cuda_major(first) != cell_cuda_major(second))
+    if (!first->merged_with && first->cuda && second->cuda &&
+        cell_cuda_major(first) != cell_cuda_major(second))
         strbuf_add(a, &hint, "\nor make one wheel of them with `--merge`");
     return error_hint(a,
                       error_usage(a, "`%s` and `%s` would write wheels of the same name%s",
@@ -144,12 +147,16 @@ struct error *cells_clash(struct arena *a, const struct planned_cell *first,
                       "%s", strbuf_text(&hint));
 }
 
+static const char *final_local(const struct planned_cell *cell) {
+    return cell->merged_with ? cell->merged_local_version : cell->local_version;
+}
+
 /* Where a backend works out the version, or only a given interpreter knows its torch, the names
  * are compared once the wheels are there. */
 static bool will_clash(const struct planned_cell *first, const struct planned_cell *second) {
     const struct member *member = first->member;
     if (member != second->member || !member->project.metadata.version ||
-        first->reach >= REACH_PERHAPS_PURE || !str_eq(first->local_version, second->local_version))
+        first->reach >= REACH_PERHAPS_PURE || !str_eq(final_local(first), final_local(second)))
         return false;
     if (first->merged_with && first->merged_with == second->merged_with)
         return false;

@@ -65,6 +65,8 @@ void cell_share(struct arena *a, struct cell_run *cell, const struct cell_run *f
 void task_fail(struct arena *a, struct task_result *task, const struct error *err);
 
 /* publish.c */
+/* The version in a wheel's name, less its local part; "" if it has no such name. */
+const char *wheel_release(struct arena *a, const char *path);
 /* Copies the final wheels to the output folder, and takes out those that they outdate. */
 struct error *cells_publish(struct arena *a, struct run *run, struct strlist *wheels);
 /* Copies each chosen cell's own wheel to `cells_to`. */

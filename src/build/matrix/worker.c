@@ -50,9 +50,18 @@ static void drop_ambient_architectures(struct arena *a, const struct worker *wor
         }
 }
 
+/* Each cell tests its own variant of a merged wheel: by the project's rule if it has one. */
+static void select_variant(struct arena *a, const struct planned_cell *cell) {
+    os_set_env("WARPWHEEL_SELECT_CUDA", cell->member->matrix.merge.select_by
+                                            ? NULL
+                                            : str_printf(a, "%u", cell_cuda_major(cell)));
+}
+
 static struct error *set_variables(struct arena *a, const struct worker *worker) {
     struct strlist variables = {0};
     drop_ambient_architectures(a, worker);
+    if (worker->order->test_wheel && worker->cell->merged_with)
+        select_variant(a, worker->cell);
     os_set_env("WARPWHEEL_CELL", worker->cell->name);
     TRY(cell_values_expand(a, &worker->values, &worker->cell->member->matrix.env, &variables));
     for (size_t i = 0; i < variables.count; i++) {
