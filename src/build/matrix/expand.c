@@ -100,7 +100,7 @@ static struct error *read_points(struct arena *a, const struct member *member, b
     return NULL;
 }
 
-const char *gpu_name(struct arena *a, const struct planned_cell *cell) {
+const char *gpu_axes_name(struct arena *a, const struct planned_cell *cell) {
     struct strlist parts = {0};
     if (cell->torch)
         strlist_addf(a, &parts, "torch%s", cell->torch);
@@ -131,8 +131,8 @@ static const char *cell_name(struct arena *a, const struct matrix_plan *plan,
         strlist_add(a, &parts, cell->member->name);
     if (cell->python_tag)
         strlist_add(a, &parts, cell->python_tag);
-    if (*gpu_name(a, cell))
-        strlist_add(a, &parts, gpu_name(a, cell));
+    if (*gpu_axes_name(a, cell))
+        strlist_add(a, &parts, gpu_axes_name(a, cell));
     const char *stem = parts.count ? strlist_join(a, &parts, "-") : "default", *name = stem;
     for (unsigned number = 2; is_taken(plan, name); number++)
         name = str_printf(a, "%s-%u", stem, number);

@@ -30,7 +30,7 @@ bool wheel_serves(struct arena *a, const char *wheel, const struct planned_cell 
 struct error *member_expand(struct arena *a, const struct matrix_request *request,
                             const struct member *member, struct matrix_plan *plan);
 /* "torch2.11-cu13.0"; empty for a cell with none of these axes. */
-const char *gpu_name(struct arena *a, const struct planned_cell *cell);
+const char *gpu_axes_name(struct arena *a, const struct planned_cell *cell);
 /* Splits a flag's comma list, unless it is one path. */
 struct strlist axis_flag_values(struct arena *a, const char *text);
 

@@ -80,7 +80,7 @@ static void find_seen(struct arena *a, struct matrix_plan *plan, struct planned_
         if (!best)
             continue;
         *VEC_ADD(a, &cell->sees) = best;
-        if (*gpu_name(a, &wish))
+        if (*gpu_axes_name(a, &wish))
             continue;
         wish.torch = best->torch;
         wish.cuda = best->cuda;
@@ -92,13 +92,13 @@ static void find_seen(struct arena *a, struct matrix_plan *plan, struct planned_
 /* A cell with no GPU axis joins a group that builds what it sees, rather than build that again. */
 static const struct planned_cell *group_founder(struct arena *a, const struct matrix_plan *plan,
                                                 const struct planned_cell *cell) {
-    if (*gpu_name(a, cell))
+    if (*gpu_axes_name(a, cell))
         return cell;
     for (size_t i = 0; i < cell->sees.count; i++)
-        if (*gpu_name(a, cell->sees.items[i]))
+        if (*gpu_axes_name(a, cell->sees.items[i]))
             return cell->sees.items[i];
     for (size_t i = 0; i < plan->cells.count; i++)
-        if (*gpu_name(a, plan->cells.items[i]))
+        if (*gpu_axes_name(a, plan->cells.items[i]))
             return plan->cells.items[i];
     return cell;
 }
@@ -106,7 +106,7 @@ static const struct planned_cell *group_founder(struct arena *a, const struct ma
 static void join_group(struct arena *a, struct matrix_plan *plan, struct planned_cell *cell) {
     const struct planned_cell *founder = group_founder(a, plan, cell);
     size_t index = 0;
-    cell->group = *gpu_name(a, founder) ? gpu_name(a, founder) : "default";
+    cell->group = *gpu_axes_name(a, founder) ? gpu_axes_name(a, founder) : "default";
     while (index < plan->groups.count && !str_eq(plan->groups.items[index].name, cell->group))
         index++;
     if (index == plan->groups.count)
