@@ -132,6 +132,7 @@ struct error *elf_read_static_symbols(struct arena *a, const struct elf *elf,
             if (elf_parse_symbol(rows + at, &names, &symbol))
                 *VEC_ADD(a, out) = symbol;
         }
+        break; /* a file has one such table */
     }
     return NULL;
 }
@@ -140,11 +141,13 @@ static uint64_t round_up(uint64_t value, uint64_t align) {
     return (value + align - 1) / align * align;
 }
 
-/* Loaders pass over notes that make no sense, and so do we. */
+/* Loaders pass over notes that make no sense, and so do we. `room` is what may still be read. */
 static struct error *add_notes(struct arena *a, struct source *source, uint64_t offset,
-                               uint64_t size, uint64_t align, struct elf_note_list *out) {
-    if (size > MAX_NOTES_SIZE || !source_holds(source, offset, size))
+                               uint64_t size, uint64_t align, uint64_t *room,
+                               struct elf_note_list *out) {
+    if (size > *room || !source_holds(source, offset, size))
         return NULL;
+    *room -= size;
     const unsigned char *data = NULL;
     TRY(source_load(a, source, offset, size, &data));
     for (uint64_t at = 0; range_fits(at, NOTE_HEADER_SIZE, size);) {
@@ -162,19 +165,20 @@ static struct error *add_notes(struct arena *a, struct source *source, uint64_t 
 
 struct error *elf_read_notes(struct arena *a, const struct elf *elf, struct elf_note_list *out) {
     bool in_segments = false;
+    uint64_t room = MAX_NOTES_SIZE;
     for (size_t i = 0; i < elf->segments.count; i++) {
         const struct elf_segment *segment = &elf->segments.items[i];
         if (segment->type != SEGMENT_NOTE && segment->type != SEGMENT_PROPERTIES)
             continue;
         in_segments = true;
         TRY(add_notes(a, elf->source, segment->offset, segment->file_size,
-                      segment->align == 8 ? 8 : 4, out));
+                      segment->align == 8 ? 8 : 4, &room, out));
     }
     for (size_t i = 0; !in_segments && i < elf->sections.count; i++) {
         const struct section *section = &elf->sections.items[i];
         if (section->type == SECTION_NOTE)
             TRY(add_notes(a, elf->source, section->offset, section->size,
-                          str_eq(section->name, ".note.gnu.property") ? 8 : 4, out));
+                          str_eq(section->name, ".note.gnu.property") ? 8 : 4, &room, out));
     }
     return NULL;
 }

@@ -3,6 +3,7 @@
 #include "base/fs.h"
 #include "base/map.h"
 #include "base/path.h"
+#include "binary/limits.h"
 #include "binary/zip.h"
 
 #include <archive.h>
@@ -23,7 +24,9 @@ struct extraction {
     const char *dir;
     struct extract_options options;
     const char *top;
-    struct map real_dirs; /* folders known not to be links */
+    struct map real_dirs;                 /* folders known not to be links */
+    struct map written;                   /* the members that are not folders */
+    uint64_t archive_size, unpacked_size; /* of a tar */
     char *buffer;
 };
 
@@ -38,6 +41,7 @@ static struct error *member_path(struct arena *a, struct extraction *job, const 
                                  const char **out) {
     if (!name)
         return error_new(a, "a member's name cannot be read");
+    TRY(limit_member_name(a, name));
     if (!path_stays_inside(name))
         return error_new(a, "the member `%s` would be written outside the folder", name);
     *out = path_normalize(a, name);
@@ -72,6 +76,8 @@ static struct error *make_real_dirs(struct arena *a, struct extraction *job, con
 
 static struct error *make_room(struct arena *a, struct extraction *job, const char *relative,
                                const char **path) {
+    if (!map_add(a, &job->written, relative))
+        return error_new(a, "the member `%s` is there twice", relative);
     TRY(make_real_dirs(a, job, path_dir(a, relative)));
     *path = path_join(a, job->dir, relative);
     enum os_kind kind = os_stat_link(*path).kind;
@@ -133,6 +139,7 @@ static struct error *copy_hard_link(struct arena *a, struct extraction *job, con
     const char *source_path = path_join(a, job->dir, source);
     if (os_stat_link(source_path).kind != OS_FILE)
         return error_new(a, "the hard link `%s` names no earlier file", relative);
+    TRY(limit_add_size(a, job->archive_size, os_stat(source_path).size, &job->unpacked_size));
     TRY(make_room(a, job, relative, &path));
     return fs_copy(a, source_path, path);
 }
@@ -187,7 +194,8 @@ static struct error *extract_tar(struct arena *a, struct extraction *job, const 
     if (archive_read_open_filename(job->reader, archive, BUFFER_SIZE) != ARCHIVE_OK)
         return reader_error(a, job->reader);
     TRY(fs_make_dirs(a, job->dir));
-    for (;;) {
+    job->archive_size = os_stat(archive).size;
+    for (uint64_t count = 1;; count++) {
         struct archive_entry *entry;
         int status = archive_read_next_header(job->reader, &entry);
         if (status == ARCHIVE_EOF)
@@ -195,6 +203,9 @@ static struct error *extract_tar(struct arena *a, struct extraction *job, const 
         /* A warning is about a name's character set; its bytes are used as they are. */
         if (status != ARCHIVE_OK && status != ARCHIVE_WARN)
             return reader_error(a, job->reader);
+        TRY(limit_member_count(a, count));
+        TRY(limit_add_size(a, job->archive_size, (uint64_t)archive_entry_size(entry),
+                           &job->unpacked_size));
         const char *path = NULL;
         TRY(place_member(a, job, tar_member(entry), &path));
         if (path)

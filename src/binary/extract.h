@@ -16,8 +16,8 @@ struct extract_options {
  * A member replaces a file of its name. Files keep their executable bit, and a tar's their time.
  *
  * Nothing is written outside `dir`, and no link that leads out of it is left: such a member is an
- * error, as is a device or a pipe. After an error `dir` is incomplete, so unpack into a temporary
- * folder. `options` may be NULL. */
+ * error, as is a device, a pipe, a repeated name and what is over binary/limits.h. After an error
+ * `dir` is incomplete, so unpack into a temporary folder. `options` may be NULL. */
 struct error *extract_archive(struct arena *a, const char *archive, const char *dir,
                               const struct extract_options *options);
 

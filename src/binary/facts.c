@@ -3,6 +3,7 @@
 #include "binary/bytes.h"
 #include "binary/containers.h"
 #include "binary/facts_parts.h"
+#include "binary/limits.h"
 
 #include <string.h>
 
@@ -44,6 +45,32 @@ static struct error *read_format(struct arena *a, struct source *source, unsigne
     const struct container_scan none = {0};
     out->role = BINARY_OBJECT;
     return containers_read(a, source, &none, 0, source->size, &out->containers);
+}
+
+static struct error *spend_list(struct arena *a, const struct strlist *list, uint64_t *allowance) {
+    for (size_t i = 0; i < list->count; i++)
+        TRY(limit_spend_name(a, list->items[i], allowance));
+    return NULL;
+}
+
+/* Until they are kept, names only point into the file's tables, and any number can share a text. */
+static struct error *limit_names(struct arena *a, const struct binary_facts *facts,
+                                 const struct symbol_list *symbols) {
+    uint64_t allowance = limit_name_bytes(facts->size);
+    TRY(spend_list(a, &facts->needed, &allowance));
+    TRY(spend_list(a, &facts->version_definitions, &allowance));
+    for (size_t i = 0; i < facts->sections.count; i++)
+        TRY(limit_spend_name(a, facts->sections.items[i].name, &allowance));
+    for (size_t i = 0; i < facts->version_needs.count; i++) {
+        TRY(limit_spend_name(a, facts->version_needs.items[i].library, &allowance));
+        TRY(limit_spend_name(a, facts->version_needs.items[i].name, &allowance));
+    }
+    for (size_t i = 0; i < symbols->count; i++) {
+        TRY(limit_spend_name(a, symbols->items[i].name, &allowance));
+        TRY(limit_spend_name(a, symbols->items[i].version, &allowance));
+        TRY(limit_spend_name(a, symbols->items[i].library, &allowance));
+    }
+    return NULL;
 }
 
 static const char *keep_text(struct arena *a, const char *text) {
@@ -134,6 +161,8 @@ struct error *binary_read(struct arena *a, struct source *source, unsigned flags
     struct binary_facts facts = {.size = source->size};
     *out = facts;
     struct error *err = error_copy(a, read_format(&scratch, source, flags, &facts, &symbols));
+    if (!err)
+        err = limit_names(a, &facts, &symbols);
     if (!err) {
         facts_infer(&scratch, source, &symbols, &facts);
         keep_facts(a, &symbols, flags, &facts);

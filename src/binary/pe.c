@@ -1,6 +1,7 @@
 #include "binary/pe.h"
 
 #include "binary/bytes.h"
+#include "binary/limits.h"
 
 #include <string.h>
 
@@ -22,6 +23,7 @@ struct reader {
     struct arena *a;
     struct source *source;
     size_t pointer_size;
+    uint64_t name_allowance;
     struct page pages[PAGE_COUNT];
     struct pe *out;
 };
@@ -69,7 +71,7 @@ static struct error *name_at(struct reader *r, uint64_t address, const char **ou
         TRY(byte_at(r, offset + i, &name[i]));
         if (!name[i]) {
             *out = str_dup(r->a, (const char *)name);
-            return NULL;
+            return limit_spend_name(r->a, *out, &r->name_allowance);
         }
     }
     return error_new(r->a, "one of its names does not end");
@@ -180,6 +182,7 @@ struct error *pe_read(struct arena *a, struct source *source, struct pe *out) {
         return error_new(a, "its optional header is damaged");
     bool wide = magic == OPTIONAL_PE32_PLUS;
     struct reader reader = {.a = a, .source = source, .pointer_size = wide ? 8 : 4, .out = out};
+    reader.name_allowance = limit_name_bytes(source->size);
     TRY(read_sections(&reader, offset + sizeof header + optional_size, le16(header + 6)));
 
     uint64_t exports = directory(optional, optional_size, wide ? 108 : 92, DIRECTORY_EXPORTS);

@@ -9,11 +9,9 @@
 #include "base/map.h"
 #include "base/os/file.h"
 
-/* Far above any real wheel: torch has about 12,000 members and a directory of 1.3 MiB. */
-#define ZIP_MAX_MEMBERS 4000000U
+/* Beside those of binary/limits.h. torch's directory takes 1.3 MiB. */
 #define ZIP_MAX_DIRECTORY_SIZE ((uint64_t)1 << 30)
-#define ZIP_MAX_UNPACKED_SIZE ((uint64_t)1 << 40) /* of all members together */
-#define ZIP_MAX_READ_SIZE ((uint64_t)1 << 30)     /* of a member that `zip_read` puts in memory */
+#define ZIP_MAX_READ_SIZE ((uint64_t)1 << 30) /* of a member that `zip_read` puts in memory */
 
 enum zip_method { ZIP_STORED = 0, ZIP_DEFLATED = 8 };
 

@@ -7,7 +7,7 @@
 #include <ctype.h>
 #include <string.h>
 
-enum { MAX_DEPTH = 128 };
+enum { MAX_DEPTH = 128, MAX_FILE_SIZE = 4 << 20 };
 
 /* How a table or array came to be, which decides what may still add to it. */
 enum origin {
@@ -251,6 +251,9 @@ struct error *toml_parse(struct arena *a, const char *file, const char *text, si
 struct error *toml_read_file(struct arena *a, const char *path, struct toml_value **root) {
     char *text;
     size_t size;
+    if (os_stat(path).size > MAX_FILE_SIZE)
+        return error_usage(a, "`%s` is over the limit of %s", path,
+                           str_from_size(a, MAX_FILE_SIZE));
     TRY(fs_read(a, path, &text, &size));
     return toml_parse(a, path, text, size, TOML_1_1, root);
 }

@@ -9,6 +9,9 @@
 
 #define DIST_INFO ".dist-info"
 
+/* Once parsed, these files take many times their size. METADATA holds the README. */
+enum { MAX_METADATA_SIZE = 16 << 20, MAX_WHEEL_SIZE = 64 << 10 };
+
 struct wheel_info wheel_info_parse(struct arena *a, const char *text) {
     struct headers headers = headers_parse(a, text);
     const char *purelib = headers_get(&headers, "Root-Is-Purelib");
@@ -57,11 +60,23 @@ static struct error *find_dist_info(struct arena *a, struct wheel *wheel) {
     return NULL;
 }
 
+/* Room for each member's row, with its name quoted and any hash, and for some stale rows. */
+static uint64_t max_record_size(const struct zip *zip) {
+    enum { FOR_HASH_AND_SIZE = 200, FOR_STALE_ROWS = 4 << 20 };
+    uint64_t size = FOR_STALE_ROWS;
+    for (size_t i = 0; i < zip->count; i++)
+        size += 2 * strlen(zip->entries[i].name) + FOR_HASH_AND_SIZE;
+    return size;
+}
+
 static struct error *read_info_file(struct arena *a, const struct wheel *wheel, const char *file,
-                                    const char **text) {
+                                    uint64_t max_size, const char **text) {
     const struct zip_entry *entry = zip_find(&wheel->zip, path_join(a, wheel->dist_info, file));
     char *data = NULL;
     size_t size = 0;
+    if (entry && entry->size > max_size)
+        return error_new(a, "`%s` is over the limit of %s", entry->name,
+                         str_from_size(a, max_size));
     if (entry)
         TRY(zip_read(a, &wheel->zip, entry, &data, &size));
     if (data && strlen(data) != size)
@@ -72,9 +87,9 @@ static struct error *read_info_file(struct arena *a, const struct wheel *wheel, 
 
 static struct error *read_dist_info(struct arena *a, struct wheel *wheel) {
     TRY(find_dist_info(a, wheel));
-    TRY(read_info_file(a, wheel, "METADATA", &wheel->metadata_text));
-    TRY(read_info_file(a, wheel, "WHEEL", &wheel->info_text));
-    TRY(read_info_file(a, wheel, "RECORD", &wheel->record_text));
+    TRY(read_info_file(a, wheel, "METADATA", MAX_METADATA_SIZE, &wheel->metadata_text));
+    TRY(read_info_file(a, wheel, "WHEEL", MAX_WHEEL_SIZE, &wheel->info_text));
+    TRY(read_info_file(a, wheel, "RECORD", max_record_size(&wheel->zip), &wheel->record_text));
     if (wheel->info_text)
         wheel->info = wheel_info_parse(a, wheel->info_text);
     if (!wheel->record_text)

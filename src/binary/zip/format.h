@@ -26,7 +26,7 @@ enum { MODE_TYPE = 0170000, MODE_FILE = 0100000, MODE_LINK = 0120000, MODE_EXECU
 struct zip_names {
     struct map taken;
 };
-/* Fails on a name that leaves the folder or collides with an earlier one. */
+/* Fails on a name that is over a limit, leaves the folder or collides with an earlier one. */
 struct error *zip_names_claim(struct arena *a, struct zip_names *names, const char *name);
 /* UTF-8 without control characters. */
 bool zip_name_is_plain(const char *name);

@@ -1,5 +1,6 @@
 #include "base/path.h"
 #include "base/str.h"
+#include "binary/limits.h"
 #include "binary/zip/format.h"
 
 #include <string.h>
@@ -26,6 +27,7 @@ static struct error *claim_parents(struct arena *a, struct zip_names *names, con
 }
 
 struct error *zip_names_claim(struct arena *a, struct zip_names *names, const char *name) {
+    TRY(limit_member_name(a, name));
     if (!path_stays_inside(name))
         return error_new(a, "the member `%s` would land outside the archive's folder", name);
     bool is_dir = str_ends(name, "/");

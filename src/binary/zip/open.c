@@ -1,5 +1,6 @@
 /* Reads and cross-checks an archive's end records, directory and local headers. */
 #include "binary/bytes.h"
+#include "binary/limits.h"
 #include "binary/zip.h"
 #include "binary/zip/format.h"
 
@@ -108,6 +109,7 @@ static struct error *locate_directory(struct arena *a, struct zip *zip, struct d
 
     if (!range_fits(dir->offset, dir->size, dir->end))
         return error_new(a, "its directory lies outside the file");
+    TRY(limit_member_count(a, dir->count));
     if (dir->size > ZIP_MAX_DIRECTORY_SIZE)
         return error_new(a, "its directory is over the limit of %s",
                          str_from_size(a, ZIP_MAX_DIRECTORY_SIZE));
@@ -210,8 +212,7 @@ static struct error *count_records(struct arena *a, const unsigned char *bytes, 
         if (size - at < CENTRAL_SIZE || le32(bytes + at) != CENTRAL_SIGNATURE ||
             central_record_size(bytes + at) > size - at)
             return error_new(a, "its directory is damaged");
-        if (++*count > ZIP_MAX_MEMBERS)
-            return error_new(a, "it has over the limit of %u members", ZIP_MAX_MEMBERS);
+        TRY(limit_member_count(a, ++*count));
     }
     return NULL;
 }
@@ -230,12 +231,9 @@ static struct error *read_directory(struct arena *a, struct arena *scratch, stru
         struct zip_entry *entry = &zip->entries[i];
         TRY(read_central(a, record, entry));
         TRY(error_copy(a, zip_names_claim(scratch, &names, entry->name)));
-        if (entry->size > ZIP_MAX_UNPACKED_SIZE - zip->unpacked_size)
-            return error_new(a, "it unpacks to over the limit of %s",
-                             str_from_size(a, ZIP_MAX_UNPACKED_SIZE));
+        TRY(limit_add_size(a, zip->file_size, entry->size, &zip->unpacked_size));
         if (entry->header_offset > dir->offset)
             return error_new(a, "the member `%s` lies outside the file", entry->name);
-        zip->unpacked_size += entry->size;
         entry->header_offset += dir->shift;
         map_put(a, &zip->by_name, entry->name, entry);
     }
