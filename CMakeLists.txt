@@ -3,6 +3,7 @@ project(warpwheel C)
 
 option(WARPWHEEL_SANITIZE "Build with ASan and UBSan" OFF)
 option(WARPWHEEL_UNIT_TESTS "Build the unit tests (needs cmocka)" OFF)
+option(WARPWHEEL_FUZZ "Build the fuzzer (needs clang, and WARPWHEEL_SANITIZE)" OFF)
 option(WARPWHEEL_WERROR "Treat warnings as errors" OFF)
 
 set(CMAKE_C_STANDARD 11)
@@ -82,3 +83,4 @@ if(WARPWHEEL_UNIT_TESTS)
     add_test(NAME ${name} COMMAND ${name} WORKING_DIRECTORY ${CMAKE_SOURCE_DIR})
   endforeach()
 endif()
+include(cmake/fuzz.cmake)

@@ -13,9 +13,9 @@ need = $(if $(filter 0,$(SETUP)),@true,@setup/install.sh $(1))
 in_venv = setup/in-venv.sh
 configure = cmake -S . -G Ninja --log-level=WARNING -DWARPWHEEL_WERROR=$(WERROR)
 pytest = $(in_venv) pytest -n $(WORKERS) --dist worksteal $(PYTEST_FLAGS)
-c_files = $(shell find src tests/unit -name '*.[ch]')
+c_files = $(shell find src tests -name '*.[ch]')
 
-.PHONY: all setup install wheel demo unit test test-all bench lint format clean
+.PHONY: all setup install wheel demo unit test test-all fuzz bench lint format clean
 .NOTPARALLEL:
 
 all:
@@ -56,6 +56,13 @@ test: all unit
 test-all: all unit
 	$(call need,test-all)
 	$(pytest)
+
+fuzz:
+	$(call need,fuzz)
+	@$(configure) -B build/fuzz -DCMAKE_C_COMPILER=clang -DCMAKE_BUILD_TYPE=Debug \
+	    -DWARPWHEEL_SANITIZE=ON -DWARPWHEEL_FUZZ=ON
+	@cmake --build build/fuzz -j $(JOBS) --target fuzz
+	PYTHONPATH=tests $(in_venv) python -m fuzz build/fuzz/fuzz $(FUZZ_FLAGS)
 
 bench: all
 	$(call need,bench)

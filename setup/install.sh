@@ -13,6 +13,7 @@ sections_for() {
     demo) echo build python demo ;;
     test) echo build python demo unit test ;;
     test-all) echo build python demo unit test test-all ;;
+    fuzz) echo build python demo test fuzz ;;
     bench) echo build python demo test bench ;;
     *) echo "error: unknown target \`$1\`" >&2 && return 2 ;;
     esac

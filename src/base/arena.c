@@ -4,6 +4,12 @@
 #include <stdlib.h>
 #include <string.h>
 
+#if defined(__has_feature) && !defined(__SANITIZE_ADDRESS__)
+#if __has_feature(address_sanitizer)
+#define __SANITIZE_ADDRESS__ 1 /* gcc's name for it, which clang lacks */
+#endif
+#endif
+
 #if defined(__SANITIZE_ADDRESS__)
 /* A block for each allocation, so that the sanitizer sees an overrun. */
 #define BLOCK_SIZE 0

@@ -1,5 +1,6 @@
 """`inspect`, and the verdicts of `check --gpu`, on what real compilers make."""
 
+import functools
 import os
 import struct
 import zlib
@@ -7,6 +8,7 @@ import zlib
 import pytest
 from support import gpu_images, run
 from support.specimens import (
+    HIP_KERNEL,
     Checked,
     cuda_object,
     gencodes,
@@ -15,15 +17,10 @@ from support.specimens import (
     link,
     nvcc,
     pack,
+    windows_library,
 )
 
 MANY = ("sm_80", "sm_90a", "sm_100f", "sm_120", "compute_80", "compute_90a")
-HIP_KERNEL = """
-#define __global__ __attribute__((global))
-struct dim3 { unsigned x, y, z; };
-extern "C" int hipLaunchKernel(const void *, dim3, dim3, void **, unsigned long, void *);
-__global__ void fill(int *out) { *out = 42; }
-"""
 
 
 @pytest.fixture(scope="module")
@@ -185,12 +182,7 @@ def test_a_windows_module(warpwheel, tmp_path, objects):
     fatbin = tmp_path / "fatbin"
     run("objcopy", "-O", "binary", "--only-section=.nv_fatbin", objects(*MANY), fatbin)
 
-    def dll(name, code, *libraries):
-        (tmp_path / "source.c").write_text(code)
-        run("clang", "--target=x86_64-windows-msvc", "-c", "source.c", "-o", "a.obj", cwd=tmp_path)
-        run("lld-link", "/dll", "/noentry", f"/out:{name}", "a.obj", *libraries, cwd=tmp_path)
-        return tmp_path / name
-
+    dll = functools.partial(windows_library, tmp_path)
     dll("cudart64_12.dll", "__declspec(dllexport) void cudaFree(void) {}")
     helper = dll("Helper.dll", "__declspec(dllexport) void helper(void) {}")
     code = f"""

@@ -13,6 +13,12 @@ PYTHON = f"cp{sys.version_info.major}{sys.version_info.minor}"
 MACHINE = platform.machine()
 LOCAL_TAG = f"{PYTHON}-{PYTHON}-linux_{MACHINE}"
 DESCRIPTION = "Description-Content-Type: text/markdown\n\n# demo\n"
+HIP_KERNEL = """
+#define __global__ __attribute__((global))
+struct dim3 { unsigned x, y, z; };
+extern "C" int hipLaunchKernel(const void *, dim3, dim3, void **, unsigned long, void *);
+__global__ void fill(int *out) { *out = 42; }
+"""
 
 
 def pack(folder, files=(), *, tag=LOCAL_TAG, version="1.0", fields="", metadata=None, record=str):
@@ -35,6 +41,14 @@ def library(path, code, *flags, compiler="cc", suffix=".c"):
     source.write_text(code)
     run(compiler, "-shared", "-fPIC", "-o", path, source, *flags)
     return path
+
+
+def windows_library(folder, name, code, *libraries):
+    """Compile `code` into a DLL, and its import library beside it."""
+    (folder / "source.c").write_text(code)
+    run("clang", "--target=x86_64-windows-msvc", "-c", "source.c", "-o", "a.obj", cwd=folder)
+    run("lld-link", "/dll", "/noentry", f"/out:{name}", "a.obj", *libraries, cwd=folder)
+    return folder / name
 
 
 def nvcc(*arguments):

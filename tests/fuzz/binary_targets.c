@@ -1,0 +1,123 @@
+/* The readers of src/binary. */
+#include "targets.h"
+
+#include "base/fs.h"
+#include "base/path.h"
+#include "binary/containers.h"
+#include "binary/facts.h"
+#include "binary/inflate.h"
+#include "binary/pe.h"
+#include "binary/zip.h"
+
+#include <string.h>
+#include <zlib.h>
+
+/* Larger payloads are legal, and would only slow the search. */
+enum { LARGEST_PAYLOAD = 1 << 20 };
+
+static struct source *source_of(struct arena *a, const struct fuzz_input *input) {
+    return source_from_memory(a, input->bytes, input->size);
+}
+
+static void use_container(struct arena *a, struct source *source,
+                          const struct gpu_container *container) {
+    PROMISE(source_holds(source, container->offset, container->size));
+    for (size_t i = 0; i < container->image_count; i++) {
+        const struct gpu_image *image = &container->images[i];
+        struct arena scratch = {0};
+        const unsigned char *data = NULL;
+        size_t size = 0;
+        PROMISE(*gpu_target_name(a, &image->target));
+        if (image->unpacked_size <= LARGEST_PAYLOAD)
+            gpu_image_load(&scratch, source, image, &data, &size);
+        arena_free(&scratch);
+    }
+}
+
+static void use_binary(struct arena *a, struct source *source) {
+    struct binary_facts facts;
+    struct gpu_target_uses uses = {0};
+    if (binary_read(a, source, BINARY_WITH_EXPORTS, &facts))
+        return;
+    binary_search_path(a, &facts);
+    binary_version_floor(&facts, "GLIBC");
+    binary_add_targets(a, &facts, &uses);
+    for (size_t i = 0; i < facts.containers.count; i++)
+        use_container(a, source, &facts.containers.items[i]);
+}
+
+void fuzz_elf(struct arena *a, const struct fuzz_input *input) {
+    struct source *source = source_of(a, input);
+    struct elf elf;
+    use_binary(a, source);
+    source->prefers_forward = true; /* as in a wheel, where device code is found another way */
+    use_binary(a, source);
+    if (!elf_open(a, source, &elf))
+        elf_read_calls(a, &elf, &(struct elf_call_list){0});
+}
+
+void fuzz_pe(struct arena *a, const struct fuzz_input *input) {
+    if (pe_recognize(a, source_of(a, input)))
+        use_binary(a, source_of(a, input));
+}
+
+void fuzz_fatbin(struct arena *a, const struct fuzz_input *input) {
+    struct gpu_container container;
+    if (!fatbin_read(a, source_of(a, input), 0, input->size, &container))
+        use_binary(a, source_of(a, input));
+}
+
+void fuzz_hip_bundle(struct arena *a, const struct fuzz_input *input) {
+    if (str_starts(input->text, "__CLANG_") || str_starts(input->text, COMPRESSED_BUNDLE_MAGIC))
+        use_binary(a, source_of(a, input));
+}
+
+/* A CRC would hide a wrong inflater from the search, so zlib is the judge. */
+static void compare_with_zlib(struct arena *a, const struct fuzz_input *input,
+                              const struct zip *zip, const struct zip_entry *entry) {
+    static unsigned char expected[INFLATE_PIECE];
+    z_stream stream = {.next_in = (unsigned char *)input->bytes + entry->data_offset,
+                       .avail_in = (uInt)entry->compressed_size,
+                       .next_out = expected,
+                       .avail_out = sizeof expected};
+    PROMISE(inflateInit2(&stream, -MAX_WBITS) == Z_OK);
+    bool is_sound = inflate(&stream, Z_FINISH) == Z_STREAM_END;
+    inflateEnd(&stream);
+    if (!is_sound)
+        return;
+    struct inflater *inflater =
+        inflater_new(&zip->file, entry->data_offset, entry->compressed_size);
+    const unsigned char *data = NULL;
+    size_t size = 0;
+    PROMISE(!inflater_next(a, inflater, &data, &size));
+    PROMISE(size == stream.total_out && (!size || memcmp(data, expected, size) == 0));
+    inflater_free(inflater);
+}
+
+static void use_member(struct arena *a, const struct fuzz_input *input, const struct zip *zip,
+                       const struct zip_entry *entry) {
+    PROMISE(path_below(path_normalize(a, path_join(a, "/out", entry->name)), "/out"));
+    PROMISE(entry->data_offset + entry->compressed_size <= input->size);
+    if (entry->size > LARGEST_PAYLOAD)
+        return;
+    char *data = NULL;
+    zip_read(a, zip, entry, &data, NULL);
+    if (entry->method != ZIP_DEFLATED)
+        return;
+    compare_with_zlib(a, input, zip, entry);
+    struct deflated_range range = {entry->data_offset, entry->compressed_size, entry->size};
+    struct source *source = source_from_deflated(a, &zip->file, &range);
+    use_binary(a, source);
+    source_close(source);
+}
+
+void fuzz_zip(struct arena *a, const struct fuzz_input *input) {
+    const char *path = path_join(a, input->scratch, "input.zip");
+    struct zip zip;
+    PROMISE(!fs_write(a, path, input->bytes, input->size));
+    if (!zip_open(a, path, &zip))
+        for (size_t i = 0; i < zip.count; i++)
+            use_member(a, input, &zip, &zip.entries[i]);
+    zip_close(&zip);
+    os_remove(path);
+}

@@ -1,0 +1,149 @@
+"""First inputs for the fuzzers: the repository's own files, and specimens that compilers make.
+
+Each function gives one target's seeds, and may write in the folder that it is given.
+"""
+
+import struct
+import zipfile
+import zlib
+
+from support import ROOT, run
+from support.specimens import HIP_KERNEL, cuda_object, gencodes, library, pack, windows_library
+from support.wheels import make_wheel
+
+SMALL_LINK = ("-s", "-Wl,-z,noseparate-code,-z,norelro")
+
+
+def section(path, name):
+    out = path.with_suffix(".section")
+    run("objcopy", "-O", "binary", f"--only-section={name}", path, out)
+    return out.read_bytes()
+
+
+def kernel_object(folder):
+    path = folder / "kernel.o"
+    flags = (*gencodes("sm_90a", "compute_90"), "--compress-mode=speed")
+    return path if path.exists() else cuda_object(folder, "kernel", *flags)
+
+
+def hip_object(folder):
+    (folder / "fill.hip").write_text(HIP_KERNEL)
+    flags = ("-nogpuinc", "-nogpulib", "--offload-arch=gfx90a:xnack+")
+    run("clang", "-c", *flags, "fill.hip", cwd=folder)
+    return folder / "fill.o"
+
+
+def toml(folder):
+    yield from (path.read_bytes() for path in ROOT.glob("examples/*/*.toml"))
+    yield rb"""
+        a.b = [0x1F, 1_000, -inf, 3.10, 1e3, true, 1979-05-27T07:32:00.5-07:00, 07:32:00]
+        "\u00e9" = { c = 'x', d = '''y''' }
+        [[tool.warpwheel.extension]]
+        name = "a._C"
+        sources = "{project}/a.c"
+        defines = { A = 1, B = "{cuda.major}" }
+        when."cuda>=12.8 & !(linux | none)".nvcc-flags = "-a 'b c'"
+    """
+
+
+def zip_archive(folder):
+    module = library(folder / "libsmall.so", "int one;", "-nostdlib", *SMALL_LINK)
+    yield pack(folder, {"demo/libsmall.so": module}).read_bytes()
+    yield make_wheel(folder, {"demo/é": "warp " * 9000, "demo/a/": ""}, zip64=True).read_bytes()
+    with zipfile.ZipFile(folder / "stored.zip", "w") as archive:
+        archive.writestr("a/b", "text")
+        archive.comment = b"comment"
+    plain = (folder / "stored.zip").read_bytes()
+    yield plain
+    end = plain.rindex(b"PK\5\6")
+    size, offset = struct.unpack_from("<II", plain, end + 12)
+    end64 = struct.pack("<4sQHHIIQQQQ", b"PK\6\6", 44, 45, 45, 0, 0, 1, 1, size, offset)
+    yield plain[:end] + end64 + struct.pack("<4sIQI", b"PK\6\7", 0, end, 1) + plain[end:]
+
+
+def dist_info(folder):
+    fields = "License-Expression: (MIT OR Apache-2.0 WITH LLVM-exception)\nLicense: a\n  b\r\n"
+    with zipfile.ZipFile(pack(folder, {'demo/a, "b"': ""}, fields=fields)) as archive:
+        yield from (archive.read(name) for name in archive.namelist() if "dist-info" in name)
+
+
+def elf(folder):
+    (folder / "versions").write_text("V_1 { global: PyInit_a; };")
+    code = 'int puts(const char *); void PyInit_a(void) { puts(""); }'
+    flags = (*SMALL_LINK, f"-Wl,--version-script={folder / 'versions'},-rpath,$ORIGIN,-soname,a")
+    for style in ("gnu", "sysv"):
+        data = library(folder / "a.so", code, *flags, f"-Wl,--hash-style={style}").read_bytes()
+        yield data
+        yield data[:40] + bytes(8) + data[48:]  # without its table of sections
+    yield kernel_object(folder).read_bytes()
+    yield hip_object(folder).read_bytes()
+
+
+def pe(folder):
+    windows_library(folder, "cudart64_12.dll", "__declspec(dllexport) void cudaFree(void) {}")
+    code = """
+        __asm__(".section .nv_fatb,\\"dr\\"\\n.long 0xBA55ED50, 0x100001, 0, 0\\n.text");
+        void cudaFree(void);
+        __declspec(dllexport) void PyInit__C(void) { cudaFree(); }
+    """
+    yield windows_library(folder, "_C.pyd", code, "cudart64_12.lib").read_bytes()
+
+
+def fatbin(folder):
+    yield section(kernel_object(folder), ".nv_fatbin")
+    flags = (*gencodes("sm_80"), "--compress-mode=size", "-Xfatbin=-compress-all")
+    yield section(cuda_object(folder, "packed", *flags), ".nv_fatbin")
+
+
+def hip_bundle(folder):
+    plain = section(hip_object(folder), ".hip_fatbin")
+    packed = zlib.compress(plain)
+    # A zstd frame of one stored block.
+    frame = b"\x28\xb5\x2f\xfd\x00\x58" + (len(plain) << 3 | 1).to_bytes(3, "little") + plain
+    yield plain
+    yield struct.pack("<4sHHIQ", b"CCOB", 1, 0, len(plain), 0) + packed
+    yield struct.pack("<4sHHIIQ", b"CCOB", 2, 0, 24 + len(packed), len(plain), 0) + packed
+    yield struct.pack("<4sHHQQQ", b"CCOB", 3, 1, 32 + len(frame), len(plain), 0) + frame
+
+
+def requirement(folder):
+    yield from (ROOT / "setup/pip.txt").read_bytes().splitlines()
+    yield b"v1!2.0-rc.1.post2.dev3+cu130.a"
+    yield b"a[x, y] (~=1.0, !=1.2.*, ===z); (os.name == 'a' or 'b' not in extra) and extra=='c'"
+    yield b"a @ file:///b ; python_full_version <= '3.12.*'"
+
+
+def arch(folder):
+    yield b"8.0;9.0a+PTX 10.0f,12"
+    yield b"sm_86 compute_90 75-real 120-virtual gfx942"
+    yield b"Ampere Blackwell+Tegra all-major"
+    yield b"all default"
+
+
+def depfile(folder):
+    (folder / "a $#.h").write_text("#include <stddef.h>\n")
+    (folder / "b.c").write_text('#include "a $#.h"\n')
+    yield run("cc", "-M", "-MP", "b.c", cwd=folder).stdout.encode()
+
+
+def command_line(folder):
+    yield b"g++ -c -O3 -DA='b c' -I x -isystem y -include z.h -MD -MF a.d -MT t -x c++ a.cc -o a.o"
+    yield b'nvcc -dc -t4 -Xcompiler -fPIC -gencode=arch=compute_90,code=sm_90 "k.cu" -MMD -o=k.o'
+    yield b"clang -E -g -Wp,-DA,-MD,x -Wa,-a --sysroot /s -MQ 'a b' @more a.c"
+    yield b"hipcc -c --offload-arch=gfx942 a.hip"
+
+
+# By the names in targets.h.
+SEEDS = {
+    "toml": toml,
+    "zip": zip_archive,
+    "dist_info": dist_info,
+    "elf": elf,
+    "pe": pe,
+    "fatbin": fatbin,
+    "hip_bundle": hip_bundle,
+    "requirement": requirement,
+    "arch": arch,
+    "depfile": depfile,
+    "command_line": command_line,
+}

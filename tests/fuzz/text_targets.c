@@ -1,0 +1,126 @@
+/* The readers of text. Where a writer exists too, what it writes must read back the same. */
+#include "targets.h"
+
+#include "base/run.h"
+#include "compile/command_line.h"
+#include "project/headers.h"
+#include "project/requirement.h"
+#include "project/settings.h"
+#include "project/spdx.h"
+#include "sdk/arch.h"
+#include "sdk/cuda.h"
+#include "wheel/name.h"
+#include "wheel/record.h"
+
+#include <string.h>
+
+static bool same_words(const struct strlist *left, const struct strlist *right) {
+    for (size_t i = 0; i < left->count && i < right->count; i++)
+        if (!str_eq(left->items[i], right->items[i]))
+            return false;
+    return left->count == right->count;
+}
+
+void fuzz_toml(struct arena *a, const struct fuzz_input *input) {
+    struct toml_value *root = NULL;
+    bool is_1_0 = !toml_parse(a, "input", input->bytes, input->size, TOML_1_0, &root);
+    bool is_1_1 = !toml_parse(a, "input", input->bytes, input->size, TOML_1_1, &root);
+    PROMISE(is_1_1 || !is_1_0);
+    /* `needs-files` would search the disk. */
+    if (!is_1_1 || strstr(input->text, "needs-files"))
+        return;
+    struct settings loaded, resolved;
+    struct facts facts = {0};
+    strlist_add(a, &facts.backends, "cuda");
+    if (!settings_load(a, input->scratch, toml_find(root, "tool.warpwheel"), NULL, &loaded))
+        settings_resolve(a, &loaded, &facts, &resolved);
+}
+
+static void read_record(struct arena *a, const char *text) {
+    struct record record, again;
+    struct strbuf written = {0};
+    if (record_parse(a, text, strlen(text), &record))
+        return;
+    for (size_t i = 0; i < record.count; i++) {
+        record_compare(a, &record.items[i], &(struct digest){{0}});
+        record_add_row(a, &written, record.items[i].path, NULL, 0);
+    }
+    PROMISE(!record_parse(a, strbuf_text(&written), written.size, &again));
+    PROMISE(again.count == record.count);
+    for (size_t i = 0; i < record.count; i++)
+        PROMISE(str_eq(again.items[i].path, record.items[i].path));
+}
+
+static void read_headers(struct arena *a, const char *text) {
+    struct headers headers = headers_parse(a, text);
+    struct headers again = headers_parse(a, headers_text(a, &headers));
+    PROMISE(again.count == headers.count && str_eq(again.body, headers.body));
+    for (size_t i = 0; i < headers.count; i++)
+        PROMISE(str_eq(again.items[i].name, headers.items[i].name));
+
+    struct strlist tags = headers_get_all(a, &headers, "Tag");
+    wheel_name_set_tags(a, &(struct wheel_name){"demo", "1.0"}, &tags);
+    const char *licence = headers_get(&headers, "License-Expression");
+    if (licence)
+        spdx_normalize(a, licence, &licence);
+}
+
+/* RECORD, METADATA and WHEEL. */
+void fuzz_dist_info(struct arena *a, const struct fuzz_input *input) {
+    read_record(a, input->text);
+    read_headers(a, input->text);
+}
+
+void fuzz_requirement(struct arena *a, const struct fuzz_input *input) {
+    const char *version = version_normalize(a, input->text);
+    PROMISE(!version || str_eq(version_normalize(a, version), version));
+
+    struct requirement read, again;
+    if (requirement_parse(a, input->text, &read))
+        return;
+    const char *written = requirement_text(a, &read);
+    PROMISE(!requirement_parse(a, written, &again));
+    struct map environment = marker_environment(a, "3.12.1");
+    PROMISE(marker_holds(a, read.marker, &environment) ==
+            marker_holds(a, again.marker, &environment));
+    PROMISE(specifiers_allow(a, &read.specifiers, "2.11.0+cu130") ==
+            specifiers_allow(a, &again.specifiers, "2.11.0+cu130"));
+    specifiers_allow_release(a, &read.specifiers, "12.8.1");
+}
+
+void fuzz_arch(struct arena *a, const struct fuzz_input *input) {
+    const char *lower = str_lower(a, input->text);
+    if (strstr(lower, "native") || strstr(lower, "auto")) /* they start `nvidia-smi` */
+        return;
+    struct cuda cuda = {.version = {13}};
+    cuda.targets = str_split(a, "75 80 86 89 90 90a 100 100a 100f 103 110 120 120f 121", " ");
+    struct arch_list list, again;
+    arch_parse(a, input->text, NULL, true, &list);
+    if (arch_parse(a, input->text, &cuda, false, &list))
+        return;
+    PROMISE(!arch_parse(a, arch_list_cmake(a, &list), &cuda, true, &again));
+    PROMISE(str_eq(arch_list_text(a, &again), arch_list_text(a, &list)));
+}
+
+void fuzz_depfile(struct arena *a, const struct fuzz_input *input) {
+    struct strlist files = depfile_parse(a, input->text);
+    for (size_t i = 0; i < files.count; i++)
+        if (str_ends(files.items[i], "\\")) /* which Make's syntax cannot express */
+            return;
+    struct depfile_request request = {0};
+    strlist_add(a, &request.targets, "out.o");
+    struct strlist again = depfile_parse(a, depfile_text(a, &request, &files));
+    PROMISE(same_words(&again, &files));
+}
+
+void fuzz_command_line(struct arena *a, const struct fuzz_input *input) {
+    struct strlist argv = {0}, again = {0};
+    if (!shell_split(a, input->text, &argv) || !argv.count)
+        return;
+    PROMISE(shell_split(a, shell_join(a, &argv), &again) && same_words(&again, &argv));
+    struct command_line line;
+    command_line_read(a, command_family(argv.items[0]), &argv, &line);
+    PROMISE(line.obstacle || (line.source && line.output));
+    command_line_add_flags(a, &line, ALL_FLAGS, &(struct strlist){0});
+    command_line_has_debug_info(&line);
+}
