@@ -26,6 +26,8 @@
     ROW(cc) \
     ROW(cache) \
     ROW(wrap) \
+    /* about the program itself */ \
+    ROW(generate) \
     /* end */
 // clang-format on
 

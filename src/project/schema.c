@@ -1,0 +1,106 @@
+#include "project/schema.h"
+
+#include "project/settings_table.h"
+
+/* Pieces of JSON, written with single quotes. */
+#define REF(name) "{'$ref': '#/definitions/" name "'}"
+#define EITHER(first, second) "{'anyOf': [" first ", " second "]}"
+#define ONE_OR_MANY(item) EITHER(item, "{'type': 'array', 'items': " item "}")
+#define TABLE_OF(value) "{'type': 'object', 'additionalProperties': " value "}"
+#define CLOSED(rest) "{'type': 'object', 'additionalProperties': false, " rest "}"
+#define TEXT "{'type': ['string', 'number']}"
+#define SCALAR "{'type': ['string', 'number', 'boolean']}"
+#define TEXTS ONE_OR_MANY(TEXT)
+
+static const struct table {
+    const char *name;
+    const struct setting *rows;
+} tables[] = {
+    {"top", top_settings},
+    {"extension", extension_settings},
+    {"cmake", cmake_settings},
+    {"option", option_settings},
+};
+
+/* The keys that their table's owner reads by hand. One that is not here takes any value. */
+static const struct {
+    const char *table, *key, *shape;
+} structures[] = {
+    {"top", "version", CLOSED("'properties': {'file': " TEXT ", 'git': " REF("switch") "}")},
+    {"top", "extension", ONE_OR_MANY("{'allOf': [" REF("extension") "], 'required': ['name']}")},
+    {"top", "defaults", "{'allOf': [" REF("extension") "], 'not': {'required': ['name']}}"},
+    {"top", "cmake", ONE_OR_MANY(REF("cmake"))},
+    {"top", "options", TABLE_OF(EITHER(SCALAR, REF("option")))},
+    {"extension", "if", SCALAR},
+    {"cmake", "if", SCALAR},
+    {"option", "default", SCALAR},
+};
+
+static json_t *piece(struct arena *a, const char *text) {
+    return json_loads(str_replace(a, text, "'", "\""), 0, NULL);
+}
+
+static const char *shape_of(struct arena *a, const struct table *table, const struct setting *row) {
+    for (size_t i = 0; i < ARRAY_LEN(structures); i++)
+        if (str_eq(structures[i].table, table->name) && str_eq(structures[i].key, row->key))
+            return structures[i].shape;
+    switch (row->kind) {
+    case SETTING_TEXT:
+    case SETTING_TEMPLATE:
+        return TEXT;
+    case SETTING_TEXT_OR_OFF:
+        return EITHER(TEXT, "{'const': false}");
+    case SETTING_BOOL:
+        return "{'allOf': [" REF("switch") "]}"; /* draft 7 ignores a description beside `$ref` */
+    case SETTING_JOINED:
+    case SETTING_PATHS:
+    case SETTING_NAMES:
+    case SETTING_FLAGS:
+        return TEXTS;
+    case SETTING_MACROS:
+        return EITHER(TEXTS, TABLE_OF(SCALAR));
+    case SETTING_VARIABLES:
+        return TABLE_OF(EITHER(TEXTS, "{'type': 'boolean'}"));
+    case SETTING_INCLUDES:
+        return ONE_OR_MANY(EITHER(TEXT, REF("include")));
+    case SETTING_WHEN:
+        return str_printf(a, TABLE_OF(REF("%s-when")), table->name);
+    default:
+        return "{}";
+    }
+}
+
+static json_t *table_schema(struct arena *a, const struct table *table, bool under_when) {
+    json_t *properties = json_object();
+    for (const struct setting *row = table->rows; row->key; row++) {
+        if (under_when && row->unconditional)
+            continue;
+        json_t *property = piece(a, shape_of(a, table, row));
+        json_object_set_new(property, "description", json_string(row->help));
+        json_object_set_new(properties, row->key, property);
+    }
+    return json_pack("{s:s, s:b, s:o}", "type", "object", "additionalProperties", false,
+                     "properties", properties);
+}
+
+json_t *settings_schema(struct arena *a) {
+    json_t *definitions = piece(
+        a, "{'switch': {'enum': [true, false, 1, 0, '1', '0', 'true', 'false', 'on', 'off', 'ON', "
+           "'OFF', 'yes', 'no']}, 'include': " CLOSED(
+               "'required': ['from', 'to'], 'properties': {'from': " TEXT ", 'to': " TEXT "}") "}");
+    json_t *schema = json_pack("{s:s, s:s}", "$schema", "http://json-schema.org/draft-07/schema#",
+                               "title", "[tool.warpwheel]");
+    for (const struct table *table = tables; table < tables + ARRAY_LEN(tables); table++) {
+        json_t *plain = table_schema(a, table, false);
+        if (table->rows == top_settings)
+            json_object_update(schema, plain);
+        else
+            json_object_set(definitions, table->name, plain);
+        json_decref(plain);
+        if (setting_find(table->rows, "when"))
+            json_object_set_new(definitions, str_printf(a, "%s-when", table->name),
+                                table_schema(a, table, true));
+    }
+    json_object_set_new(schema, "definitions", definitions);
+    return schema;
+}
