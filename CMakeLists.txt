@@ -52,11 +52,17 @@ list(REMOVE_ITEM core_sources ${CMAKE_SOURCE_DIR}/src/cli/main.c)
 add_library(core STATIC ${core_sources} embedded_files.c)
 target_include_directories(core PUBLIC src)
 
-# Static, because the program must start in a build environment that has nothing else.
+# Static, because the program must start in a build environment that has nothing else. A system
+# without archives gets its shared libraries.
+include(cmake/missing.cmake)
 foreach(library archive lzma deflate z zstd jansson crypto)
-  find_library(${library}_archive NAMES lib${library}.a REQUIRED)
+  find_library(${library}_archive NAMES lib${library}.a ${library})
+  if(NOT ${library}_archive)
+    list(APPEND missing_libraries ${library})
+  endif()
   target_link_libraries(core PUBLIC ${${library}_archive})
 endforeach()
+report_missing_libraries(${missing_libraries})
 # Only for its demangler. The compiler knows where it is, and it comes only as an archive.
 target_link_libraries(core PUBLIC supc++)
 find_package(Threads REQUIRED)
@@ -64,7 +70,7 @@ target_link_libraries(core PUBLIC Threads::Threads ${CMAKE_DL_LIBS} m)
 
 add_executable(warpwheel src/cli/main.c)
 target_link_libraries(warpwheel PRIVATE core)
-install(TARGETS warpwheel)
+include(cmake/ship.cmake)
 
 if(WARPWHEEL_UNIT_TESTS)
   enable_testing()

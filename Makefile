@@ -2,6 +2,7 @@
 # Each target first installs what it lacks, and says so. SETUP=0 turns that off.
 VENV ?= .venv
 PREFIX ?= /usr/local
+DIST ?= dist
 JOBS ?= $(shell getconf _NPROCESSORS_ONLN)
 WORKERS ?= 2
 WERROR ?= OFF
@@ -15,7 +16,7 @@ configure = cmake -S . -G Ninja --log-level=WARNING -DWARPWHEEL_WERROR=$(WERROR)
 pytest = $(in_venv) pytest -n $(WORKERS) --dist worksteal $(PYTEST_FLAGS)
 c_files = $(shell find src tests -name '*.[ch]')
 
-.PHONY: all setup install wheel demo unit test test-all fuzz bench lint format clean
+.PHONY: all setup install wheel sdist demo unit test test-all fuzz bench lint format clean
 .NOTPARALLEL:
 
 all:
@@ -32,8 +33,13 @@ install: all
 wheel: all
 	$(call need,demo)
 	rm -rf build/wheel
-	$(in_venv) python packaging/bootstrap.py build/warpwheel build/wheel
-	$(in_venv) build/warpwheel repair build/wheel/*.whl -o dist
+	@cmake --build build --target warpwheel-portable
+	$(in_venv) python packaging/bootstrap.py build/warpwheel-portable build/wheel
+	build/warpwheel repair build/wheel/*.whl --plat manylinux_2_17_$(shell uname -m) -o "$(DIST)"
+
+sdist:
+	$(call need,demo)
+	$(in_venv) python packaging/bootstrap.py --sdist "$(DIST)"
 
 demo: all
 	$(call need,demo)
@@ -81,10 +87,11 @@ lint:
 	find src -name '*.c' | xargs -n 4 -P $(JOBS) clang-tidy -p build --quiet \
 	    --extra-arg=-fno-caret-diagnostics
 
-format:
+format: all
 	$(call need,lint)
 	@clang-format -i $(c_files)
 	$(in_venv) ruff check --fix .
+	build/warpwheel generate markdown > docs/commands.md
 
 clean:
 	rm -rf build dist

@@ -1,7 +1,8 @@
 """The build backend of warpwheel itself, which cannot require warpwheel.
 
 It compiles the program with CMake, and the program packs its own wheel. To pack a program that
-is already built: `python packaging/bootstrap.py PROGRAM OUT_DIR`.
+is already built: `python packaging/bootstrap.py PROGRAM OUT_DIR`. The folder `share` that CMake
+leaves beside the program is packed with it.
 """
 
 from __future__ import annotations
@@ -23,8 +24,9 @@ else:
 
 ROOT = Path(__file__).resolve().parents[1]
 SDIST_PARTS = (
-    "CMakeLists.txt LICENSE README.md pyproject.toml cmake data packaging python setup src".split()
-)
+    "CMakeLists.txt LICENSE Makefile README.md pyproject.toml "
+    "cmake data docs packaging python setup src"
+).split()
 
 
 def _version() -> str:
@@ -33,7 +35,7 @@ def _version() -> str:
     return str(version)
 
 
-def _metadata() -> bytes:
+def _metadata(licence_fields: list[tuple[str, str]]) -> bytes:
     project = tomllib.loads((ROOT / "pyproject.toml").read_text(encoding="utf-8"))["project"]
     fields = [
         ("Metadata-Version", "2.4"),
@@ -41,7 +43,7 @@ def _metadata() -> bytes:
         ("Version", _version()),
         ("Summary", project["description"]),
         ("License-Expression", project["license"]),
-        ("License-File", "LICENSE"),
+        *licence_fields,
         ("Requires-Python", project["requires-python"]),
         *(("Classifier", classifier) for classifier in project["classifiers"]),
         *(("Requires-Dist", requirement) for requirement in project["dependencies"]),
@@ -61,12 +63,13 @@ def _compile(folder: Path) -> Path:
         subprocess.run(["cmake", "-S", ROOT, "-B", folder, "-G", "Ninja"], check=True)
         subprocess.run(["cmake", "--build", folder], check=True)
     except (OSError, subprocess.CalledProcessError) as error:
-        sys.exit(
-            f"error: cannot compile warpwheel: {error}\n\n"
-            "hint: it needs a C compiler and the static libraries listed in `setup/apt.txt`; "
-            "on Debian and Ubuntu, `setup/install.sh build` installs them"
-        )
+        hint = "\n\nhint: install a C compiler, as with `sudo apt-get install build-essential`"
+        sys.exit(f"error: cannot compile warpwheel: {error}{'' if shutil.which('cc') else hint}")
     return folder / "warpwheel"
+
+
+def _tree(folder: Path) -> dict[str, bytes]:
+    return {p.relative_to(folder).as_posix(): p.read_bytes() for p in _source_files(folder)}
 
 
 def pack(program: Path, out_dir: Path) -> str:
@@ -75,12 +78,17 @@ def pack(program: Path, out_dir: Path) -> str:
     tag = "py3-none-" + re.sub(r"[-.]", "_", sysconfig.get_platform())
     wheel_info = f"Wheel-Version: 1.0\nGenerator: warpwheel\nRoot-Is-Purelib: false\nTag: {tag}\n"
     script = f"{stem}.data/scripts/warpwheel"
+    share = program.parent / "share"
+    licences = {"LICENSE": (ROOT / "LICENSE").read_bytes(), **_tree(share / "licenses/warpwheel")}
     members = {
         script: program.read_bytes(),
-        f"{stem}.dist-info/METADATA": _metadata(),
+        f"{stem}.dist-info/METADATA": _metadata([("License-File", name) for name in licences]),
         f"{stem}.dist-info/WHEEL": wheel_info.encode(),
-        f"{stem}.dist-info/licenses/LICENSE": (ROOT / "LICENSE").read_bytes(),
+        **{f"{stem}.dist-info/licenses/{name}": text for name, text in licences.items()},
     }
+    for name, content in _tree(share).items():
+        if not name.startswith("licenses/"):
+            members[f"{stem}.data/data/share/{name}"] = content
     for path in _source_files(ROOT / "python/warpwheel"):
         members[path.relative_to(ROOT / "python").as_posix()] = path.read_bytes()
 
@@ -106,7 +114,8 @@ def build_wheel(
 
 def build_sdist(sdist_directory: str, config_settings: object = None) -> str:
     stem = f"warpwheel-{_version()}"
-    members = {"PKG-INFO": _metadata()}
+    # A wheel adds the notices of the libraries that were linked.
+    members = {"PKG-INFO": _metadata([("License-File", "LICENSE"), ("Dynamic", "License-File")])}
     for part in SDIST_PARTS:
         for path in _source_files(ROOT / part):
             members[path.relative_to(ROOT).as_posix()] = path.read_bytes()
@@ -123,5 +132,9 @@ def build_sdist(sdist_directory: str, config_settings: object = None) -> str:
 
 if __name__ == "__main__":
     if len(sys.argv) != 3:
-        sys.exit("usage: bootstrap.py PROGRAM OUT_DIR")
-    pack(Path(sys.argv[1]).absolute(), Path(sys.argv[2]))
+        sys.exit("usage: bootstrap.py PROGRAM|--sdist OUT_DIR")
+    if sys.argv[1] == "--sdist":
+        Path(sys.argv[2]).mkdir(parents=True, exist_ok=True)
+        print(Path(sys.argv[2], build_sdist(sys.argv[2])))
+    else:
+        pack(Path(sys.argv[1]).absolute(), Path(sys.argv[2]))
