@@ -1,0 +1,191 @@
+"""Kills, full disks and neighbours. Each job's output has the same bytes in every run, so any file
+that has a final name is compared with that of an undisturbed run."""
+
+import os
+import random
+import shutil
+import signal
+import subprocess
+import time
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
+from pathlib import Path
+
+import pytest
+from support import run, write_files
+from support.extensions import demo
+from support.mirror import cuda_components, noise
+from support.wheels import link, make_wheel
+
+TRIALS = 25  # for each of the four jobs
+BALLAST = noise(3 << 20)
+CALLER = "int answer(void); int call(void) { return answer(); }"
+
+
+def building(inputs, work, mirror):
+    write_files(inputs, demo(files={"demo/ballast.bin": BALLAST}))
+    return ["build", inputs, "--build-dir", work / "build", "-o", work / "out"]
+
+
+def repairing(inputs, work, mirror):
+    outside = link(inputs / "libanswer.so", "int answer(void) { return 42; }")
+    module = link(inputs / "ext.so", CALLER, outside, f"-Wl,-rpath,{inputs}")
+    wheel = make_wheel(inputs, {"demo/ext.so": module, "demo/ballast.bin": BALLAST})
+    return ["repair", wheel, "-o", work / "out"]
+
+
+def merging(inputs, work, mirror):
+    def wheel_for(major):
+        runtime = link(inputs / f"libcudart.so.{major}", "int answer(void) { return 42; }")
+        files = {
+            "demo/__init__.py": "",
+            f"demo/cu{major}/ext.so": link(inputs / "ext.so", CALLER, runtime),
+            f"demo/cu{major}/ballast.bin": BALLAST[major:],
+        }
+        return make_wheel(inputs / str(major), files)
+
+    return ["merge", wheel_for(12), wheel_for(13), "-o", work / "out"]
+
+
+def installing(inputs, work, mirror):
+    components = cuda_components("12.9.1")
+    components["cuda_nvcc"]["bin/nvlink"] = BALLAST[: 1 << 20]
+    mirror.add_cuda("12.9.1", components)
+    return ["toolkit", "install", "cuda@12.9", "--from", "nvidia"]
+
+
+def contents(folder):
+    return {str(p.relative_to(folder)): p.read_bytes() for p in folder.rglob("*") if p.is_file()}
+
+
+def outputs(work):
+    """What has a final name: wheels, and the files of toolkits."""
+    found = {**contents(work / "out"), **contents(work / "home/toolkits")}
+    return {name: data for name, data in found.items() if not name.startswith(".")}
+
+
+class Job:
+    """A command that writes only below `work`, and what it must leave there."""
+
+    def __init__(self, warpwheel, prepare, folder, mirror):
+        self.inputs, self.work = folder / "inputs", folder / "work"
+        self.command = [warpwheel.path, *prepare(self.inputs, self.work, mirror)]
+        self.env = {
+            "WARPWHEEL_CACHE_DIR": str(self.work / "cache"),
+            "WARPWHEEL_HOME": str(self.work / "home"),
+            "TMPDIR": str(self.work),
+        }
+        self.given = contents(self.inputs)
+        self.seconds = min(self.time_afresh() for _ in range(2))
+        self.expected = outputs(self.work)
+        assert self.expected
+
+    def reset(self):
+        shutil.rmtree(self.work, ignore_errors=True)
+        self.work.mkdir()
+
+    def time_afresh(self):
+        self.reset()
+        started = time.monotonic()
+        self.run()
+        return time.monotonic() - started
+
+    def run(self):
+        run(*self.command, env=self.env)
+
+    def state(self, work=None):
+        """Of the outputs: none, whole or broken. The inputs must be as they were."""
+        assert contents(self.inputs) == self.given
+        found = outputs(work or self.work)
+        return "whole" if found == self.expected else "broken" if found else "none"
+
+
+@pytest.fixture(params=[building, merging, repairing, installing])
+def job(request, warpwheel, tmp_path, mirror):
+    return Job(warpwheel, request.param, tmp_path, mirror)
+
+
+def living_in_session(session):
+    names = []
+    for path in Path("/proc").glob("[0-9]*/stat"):
+        with suppress(OSError):
+            name, _, rest = path.read_text().rpartition(")")
+            state, _, _, its_session = rest.split()[:4]
+            if int(its_session) == session and state != "Z":
+                names.append(name)
+    return names
+
+
+def test_a_kill_at_any_moment(job):
+    rng, interrupted = random.Random(7), 0
+    for trial in range(TRIALS):
+        job.reset()
+        number = rng.choice([signal.SIGKILL, signal.SIGKILL, signal.SIGTERM, signal.SIGINT])
+        process = subprocess.Popen(
+            job.command,
+            env={**os.environ, **job.env},
+            stdout=subprocess.DEVNULL,
+            stderr=subprocess.DEVNULL,
+            start_new_session=True,
+            preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
+        )
+        time.sleep(rng.random() * job.seconds)
+        process.send_signal(number)
+        interrupted += process.wait() != 0
+        deadline = time.monotonic() + 60
+        while survivors := living_in_session(process.pid):
+            assert time.monotonic() < deadline, f"trial {trial}: {survivors} live on"
+            time.sleep(0.02)
+        assert job.state() in (("none", "whole") if process.returncode else ("whole",)), trial
+        job.run()
+        assert job.state() == "whole", trial
+    assert interrupted >= TRIALS // 5
+
+
+# Runs a command on a small disk, then again with room, and keeps what each run left.
+ON_A_SMALL_DISK = """
+    disk=$1 size=$2; shift 2
+    mount -t tmpfs -o "size=$size" tmpfs "$disk" || exit
+    "$@" >/dev/null; echo $?
+    cp -a "$disk" "$disk.first"
+    mount -o remount,size=200m "$disk"
+    "$@" >/dev/null && cp -a "$disk" "$disk.second"
+"""
+
+
+def test_a_full_disk(job):
+    private = ("unshare", "--map-root-user", "--mount")
+    if not shutil.which("unshare") or run(*private, "true", status=None).returncode:
+        pytest.skip("this system does not let a test mount a small disk")
+    first, second = (job.work.with_suffix(suffix) for suffix in (".first", ".second"))
+    for size in ("4k", "24k", "64k", "200k", "1m"):
+        job.reset()
+        script = ("sh", "-c", ON_A_SMALL_DISK, "sh", job.work, size)
+        result = run(*private, *script, *job.command, env=job.env)
+        assert result.stdout == "1\n", result.stderr
+        assert "disk is full" in result.stderr or "No space left" in result.stderr, result.stderr
+        assert (job.state(first), job.state(second)) == ("none", "whole"), size
+        shutil.rmtree(first)
+        shutil.rmtree(second)
+
+
+def test_several_at_once(job):
+    job.reset()
+    with ThreadPoolExecutor(4) as pool:
+        list(pool.map(lambda _: job.run(), range(4)))
+    assert job.state() == "whole"
+
+
+def test_checkouts_share_a_cache_that_is_being_emptied(warpwheel, project):
+    def wheel_of(name, value):
+        folder = project(demo(f'defines = ["ANSWER={value}"]'), name=name)
+        return Path(warpwheel("build", folder).stdout.strip()).read_bytes()
+
+    expected = [wheel_of(f"alone{value}", value) for value in range(2)]
+    assert expected[0] != expected[1]
+    with ThreadPoolExecutor(6) as pool:
+        builds = [pool.submit(wheel_of, f"checkout{n}", n % 2) for n in range(6)]
+        while not all(build.done() for build in builds):
+            warpwheel("cache", "clear")
+            time.sleep(0.05)
+    assert [build.result() == expected[n % 2] for n, build in enumerate(builds)] == [True] * 6
