@@ -5,8 +5,10 @@ get_target_property(linked core LINK_LIBRARIES)
 list(FILTER linked INCLUDE REGEX "\\.a$")
 foreach(name libsupc++.a libc.a)
   execute_process(COMMAND ${CMAKE_C_COMPILER} -print-file-name=${name} OUTPUT_VARIABLE path
-                  OUTPUT_STRIP_TRAILING_WHITESPACE)
-  list(APPEND linked ${path})
+                  OUTPUT_STRIP_TRAILING_WHITESPACE ERROR_QUIET)
+  if(IS_ABSOLUTE "${path}")
+    list(APPEND linked ${path})
+  endif()
 endforeach()
 set(share_files ${share}/licenses/warpwheel/NOTICES.md)
 add_custom_command(

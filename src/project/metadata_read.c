@@ -141,7 +141,10 @@ static struct error *read_requires_python(const struct metadata_reader *r) {
     TRY(read_line(r->a, "requires-python", value, &text));
     if (!*text)
         return NULL;
-    TRY(toml_locate(r->a, value->place, specifiers_parse(r->a, text, &set)));
+    struct error *err = specifiers_parse(r->a, text, &set);
+    if (err && version_normalize(r->a, text))
+        error_hint(r->a, err, "for that version and later ones, write `\">=%s\"`", text);
+    TRY(toml_locate(r->a, value->place, err));
     r->out->requires_python = specifiers_text(r->a, &set);
     add_header(r, "Requires-Python", r->out->requires_python);
     return NULL;

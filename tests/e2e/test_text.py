@@ -72,7 +72,7 @@ def test_other_spellings_give_the_same_wheel(build_from):
         (CLEAN.replace('"demo"', "“demo”"), "typographic quote"),
         (CLEAN.replace("abi3 =", "abi3\u00a0="), "U+00A0"),
         (CLEAN.replace("\n", "\r"), "carriage return"),
-        (CLEAN.replace("csrc/*.c", "csrc\\module.c"), "\\m"),
+        (CLEAN.replace("csrc/*.c", "csrc\\module.c"), "for a backslash"),
     ],
     ids=lambda value: value if len(value) < 50 else "",
 )
