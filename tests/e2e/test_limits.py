@@ -141,7 +141,7 @@ def test_a_binary_that_repeats_one_name(refusal, tmp_path, make):
     [
         ("#" * (4 * MIB), "over the limit of 4"),
         ("defines = " + "[" * 129 + "]" * 129, "deep"),
-        ('if = "' + "(" * 65 + "linux" + ")" * 65 + '"', "deep"),
+        ('if = "' + "(" * 65 + "linux" + ")" * 65 + '"', "fewer parentheses"),
     ],
     ids=["size", "toml", "condition"],
 )
