@@ -19,7 +19,7 @@ HOMES = (
     '[[tool.warpwheel.extension]]\nname = "demo._C"\nsources = "a.c"\n',
     "[tool.warpwheel.matrix]\n",
 )
-# The pages whose commands are run, in the project that `stage` makes.
+# The pages whose commands are run, in the project that `stage` makes. None may name a server.
 RUN = ("building", "cache", "checking", "memory", "toolkits", "wheels")
 STAND_INS = {
     "WHEEL...": "dist/*.whl",

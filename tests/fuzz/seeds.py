@@ -130,6 +130,7 @@ def command_line(folder):
     yield b"g++ -c -O3 -DA='b c' -I x -isystem y -include z.h -MD -MF a.d -MT t -x c++ a.cc -o a.o"
     yield b'nvcc -dc -t4 -Xcompiler -fPIC -gencode=arch=compute_90,code=sm_90 "k.cu" -MMD -o=k.o'
     yield b"clang -E -g -Wp,-DA,-MD,x -Wa,-a --sysroot /s -MQ 'a b' @more a.c"
+    yield b"cl.exe /nologo /c /showIncludes /DA /I x /FIz.h /std:c++17 /Foa.obj /Tp a.cpp"
     yield b"hipcc -c --offload-arch=gfx942 a.hip"
 
 

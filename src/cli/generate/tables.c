@@ -26,7 +26,8 @@ struct offer offer_for(struct arena *a, const char *synopsis) {
     static const char *const files[] = {"FILE", "PATH", "EXE", "WHEEL", "SDIST", "--", NULL};
     struct strlist words = str_split(a, synopsis ? synopsis : "", " ");
     struct strlist choices = str_split(a, words.count ? words.items[0] : "", "|[].,");
-    if (choices.count && islower((unsigned char)*choices.items[0]))
+    if (choices.count && isalnum((unsigned char)*choices.items[0]) &&
+        !isupper((unsigned char)*choices.items[0]))
         return (struct offer){OFFER_WORDS, strlist_join(a, &choices, " ")};
     struct offer offer = {OFFER_NOTHING};
     for (size_t i = 0; i < choices.count; i++) {
