@@ -119,7 +119,7 @@ EXTENSION = 'extension = [{{ name = "a._C", sources = "a.c", {} }}]'.format
 @pytest.mark.parametrize(
     ("table", "is_valid"),
     [
-        ('packages = "a"\npin = "off"\narch = [8.0, "9.0"]', True),
+        ('exclude = "a"\npin = "off"\narch = [8.0, "9.0"]', True),
         ('include = ["a", { from = "b", to = "c" }]\nwhen.linux.pin = false', True),
         ('options = { a = true, b = "x", c = { default = 1, env = "C" } }', True),
         ("cmake = { define = { A = true, B = [1, 2] }, if = true }", True),
