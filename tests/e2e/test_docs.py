@@ -49,7 +49,7 @@ def script_of(text):
 def shown_commands(page):
     scripts = [script_of(t) for at, t in SHELL_BLOCKS.items() if ROOT / at.split(":")[0] == page]
     lines = re.findall(r"(?:^|\$\(|&& )warpwheel ([^\n)|>&]*)", "\n".join(scripts), re.M)
-    spans = re.findall(r"`warpwheel ([a-z][^`]*)`", page.read_text())
+    spans = re.findall(r"`warpwheel ([a-z][^`]*?)(?:`| \\?\| )", page.read_text())
     return [shlex.split(line, comments=True) for line in lines + spans]
 
 
