@@ -1,6 +1,6 @@
 #include "project/schema.h"
 
-#include "project/settings_table.h"
+#include "project/matrix_settings.h"
 
 /* Pieces of JSON, written with single quotes. */
 #define REF(name) "{'$ref': '#/definitions/" name "'}"
@@ -16,10 +16,9 @@ static const struct table {
     const char *name;
     const struct setting *rows;
 } tables[] = {
-    {"top", top_settings},
-    {"extension", extension_settings},
-    {"cmake", cmake_settings},
-    {"option", option_settings},
+    {"top", top_settings},        {"extension", extension_settings}, {"cmake", cmake_settings},
+    {"option", option_settings},  {"matrix", matrix_settings},       {"merge", merge_settings},
+    {"test", test_settings_rows}, {"workspace", workspace_settings},
 };
 
 /* The keys that their table's owner reads by hand. One that is not here takes any value. */
@@ -31,6 +30,20 @@ static const struct {
     {"top", "defaults", "{'allOf': [" REF("extension") "], 'not': {'required': ['name']}}"},
     {"top", "cmake", ONE_OR_MANY(REF("cmake"))},
     {"top", "options", TABLE_OF(EITHER(SCALAR, REF("option")))},
+    {"top", "matrix", "{'allOf': [" REF("matrix") "]}"},
+    {"top", "workspace", "{'allOf': [" REF("workspace") "], 'required': ['members']}"},
+    {"matrix", "python", TEXTS},
+    {"matrix", "cuda", TEXTS},
+    {"matrix", "torch", TEXTS},
+    {"matrix", "backends", TEXTS},
+    {"matrix", "platforms", TEXTS},
+    {"matrix", "exclude", ONE_OR_MANY(EITHER(TEXT, TABLE_OF(TEXTS)))},
+    {"matrix", "merge", EITHER(REF("switch"), REF("merge"))},
+    {"matrix", "env", TABLE_OF(SCALAR)},
+    {"matrix", "config-settings", "{'type': 'object'}"},
+    {"matrix", "find-links", TEXTS},
+    {"matrix", "before", TEXTS},
+    {"matrix", "test", EITHER(EITHER(TEXTS, "{'const': false}"), REF("test"))},
     {"extension", "if", SCALAR},
     {"cmake", "if", SCALAR},
     {"option", "default", SCALAR},

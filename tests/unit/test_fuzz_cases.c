@@ -1,4 +1,4 @@
-/* The inputs that once broke a parser, kept under tests/fuzz/cases/TARGET/. */
+/* Edge cases, and inputs that once broke a parser, kept under tests/fuzz/cases/TARGET/. */
 #include "unit.h"
 
 #include "../fuzz/targets.h"
