@@ -18,6 +18,7 @@
     ROW(retag) \
     ROW(inspect) \
     ROW(check) \
+    ROW(index) \
     /* toolkits and other build systems */ \
     ROW(toolkit) \
     ROW(flags) \

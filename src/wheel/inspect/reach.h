@@ -43,5 +43,8 @@ const char *binary_targets_text(struct arena *a, const struct binary_facts *fact
 const char *reach_summary(struct arena *a, const struct survey *survey);
 /* Its part on GPUs and the driver. */
 const char *reach_gpu_summary(struct arena *a, const struct survey *survey);
+/* Two parts of that: "Python 3.10+" or "any Python", and "x86_64 Linux, glibc 2.28+". */
+const char *reach_python_text(struct arena *a, const struct wheel_name *name);
+const char *reach_system_text(struct arena *a, const struct survey *survey);
 
 #endif

@@ -4,7 +4,7 @@
 
 #include <ctype.h>
 
-static const char *python_text(struct arena *a, const struct wheel_name *name) {
+const char *reach_python_text(struct arena *a, const struct wheel_name *name) {
     struct strlist tags = str_split(a, name->python, "."), versions = {0};
     for (size_t i = 0; i < tags.count; i++) {
         const char *minor = str_after(tags.items[i], "cp3");
@@ -17,7 +17,7 @@ static const char *python_text(struct arena *a, const struct wheel_name *name) {
     return str_printf(a, "Python %s%s", strlist_join(a, &versions, ", "), ending);
 }
 
-static const char *system_text(struct arena *a, const struct survey *survey) {
+const char *reach_system_text(struct arena *a, const struct survey *survey) {
     struct platform platform = survey_platform(a, survey);
     const char *tag = survey->wheel.name.platform;
     if (platform.format == BINARY_PE)
@@ -70,6 +70,6 @@ const char *reach_summary(struct arena *a, const struct survey *survey) {
     const char *gpus = reach_gpu_summary(a, survey);
     if (!survey->is_wheel)
         return gpus;
-    return str_printf(a, "%s on %s; %s", python_text(a, &survey->wheel.name),
-                      system_text(a, survey), gpus);
+    return str_printf(a, "%s on %s; %s", reach_python_text(a, &survey->wheel.name),
+                      reach_system_text(a, survey), gpus);
 }

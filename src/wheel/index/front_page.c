@@ -1,0 +1,138 @@
+/* The page for people. It is whole without its script, which adds the filters, and fills in the
+ * site's address where that was not given. */
+#include "base/embedded.h"
+#include "base/fs.h"
+#include "base/path.h"
+#include "base/run.h"
+#include "binary/gpu_models.h"
+#include "wheel/index/pages.h"
+
+#include <string.h>
+
+struct page {
+    struct arena *a;
+    const struct catalog *catalog;
+    struct strbuf text;
+};
+
+#define ADD(page, ...) strbuf_addf((page)->a, &(page)->text, __VA_ARGS__)
+
+static void add_gpus(struct page *page, const struct strlist *names, bool is_jit) {
+    struct arena *a = page->a;
+    for (size_t i = 0; i < names->count; i++) {
+        struct gpu gpu;
+        const struct gpu_model *model =
+            gpu_parse(a, names->items[i], &gpu) ? NULL : gpu_model_of(&gpu);
+        ADD(page, "<span class=\"gpu%s\" title=\"%s\">%s</span> ", is_jit ? " jit" : "",
+            model ? model->examples : "", html_escape(a, names->items[i]));
+    }
+}
+
+static void add_row(struct page *page, const struct listing *listing) {
+    struct arena *a = page->a;
+    const char *versions = str_after(listing->python, "Python ");
+    if (!versions)
+        versions = str_eq(listing->python, "any Python") ? "any" : listing->python;
+    bool shows_range = str_eq(versions, "any") && listing->requires_python;
+    ADD(page, "<tr data-python=\"%s\"><td>%s</td><td>%s</td><td>", html_escape(a, versions),
+        html_escape(a, shows_range ? listing->requires_python : versions),
+        html_escape(a, listing->system));
+    add_gpus(page, &listing->native_gpus, false);
+    add_gpus(page, &listing->jit_gpus, true);
+    if (!listing->native_gpus.count && !listing->jit_gpus.count)
+        ADD(page, "<span class=\"quiet\">no GPU code</span>");
+    ADD(page, "</td><td>%s%s</td><td><a href=\"%s\" title=\"%s\">%s</a></td></tr>\n",
+        html_escape(a, listing->driver ? listing->driver : ""), listing->driver ? "+" : "",
+        listing_url(a, listing), html_escape(a, listing->file), str_from_size(a, listing->size));
+}
+
+/* The version is named in full, so that no release of that name on another index can win. */
+static void add_command(struct page *page, const struct shelf *shelf,
+                        const struct listing *listing) {
+    struct arena *a = page->a;
+    const char *base = page->catalog->base_url;
+    const char *url =
+        base ? html_escape(a, shell_quote(a, str_printf(a, "%s%s/", base, shelf->name)))
+             : str_printf(a, "<var>THIS-SITE/</var>%s/", shelf->name);
+    const char *requirement = str_printf(a, "%s==%s", listing->project, listing->version_text);
+    ADD(page,
+        "<div class=\"command\"><code><span class=\"installer\">pip</span> install %s "
+        "--extra-index-url %s</code></div>\n",
+        html_escape(a, shell_quote(a, requirement)), url);
+}
+
+/* Gives the place after the release's last wheel. */
+static size_t add_release(struct page *page, const struct shelf *shelf, size_t first, size_t end,
+                          bool is_newest) {
+    struct arena *a = page->a;
+    const struct listing *const *wheels = shelf->wheels.items, *listing = wheels[first];
+    ADD(page,
+        "<details%s><summary><b>%s</b> <span class=\"version\">%s</span> "
+        "<span class=\"quiet\">%s</span></summary>\n",
+        is_newest ? " open" : "", listing->project, html_escape(a, listing->version_text),
+        html_escape(a, is_newest && listing->summary ? listing->summary : ""));
+    add_command(page, shelf, listing);
+    ADD(page, "<div class=\"wide\"><table><thead><tr><th>Python</th><th>System</th><th>GPUs</th>"
+              "<th>Driver</th><th>Wheel</th></tr></thead><tbody>\n");
+    for (; first < end && str_eq(wheels[first]->version_text, listing->version_text); first++)
+        add_row(page, wheels[first]);
+    ADD(page, "</tbody></table></div></details>\n");
+    return first;
+}
+
+static void add_projects(struct page *page, const struct shelf *shelf, bool with_gpu_code) {
+    for (size_t first = 0, end; first < shelf->wheels.count; first = end) {
+        end = shelf_project_end(shelf, first);
+        if ((shelf->wheels.items[first]->platforms.count != 0) != with_gpu_code)
+            continue;
+        ADD(page, "<article>\n");
+        for (size_t at = first; at < end;)
+            at = add_release(page, shelf, at, end, at == first);
+        ADD(page, "</article>\n");
+    }
+}
+
+static void add_shelf(struct page *page, const struct shelf *shelf) {
+    const char *platform = platform_title(page->a, shelf->platform),
+               *torch = shelf->torch ? shelf->torch : "any";
+    ADD(page, "<section id=\"%s\" data-platform=\"%s\" data-torch=\"%s\">\n<h2>%s", shelf->name,
+        platform, torch, platform);
+    if (shelf->torch)
+        ADD(page, " &middot; torch %s", torch);
+    ADD(page, " <a href=\"%s/\">%s/</a></h2>\n", shelf->name, shelf->name);
+    if (shelf->torch && shelf->platform)
+        ADD(page, "<p class=\"quiet\">First install a torch %s that was built for %s.</p>\n", torch,
+            platform);
+    add_projects(page, shelf, true);
+    add_projects(page, shelf, false);
+    ADD(page, "</section>\n");
+}
+
+static const char *title_of(struct arena *a, const struct catalog *catalog) {
+    enum { MOST_NAMES = 3 };
+    struct strlist projects = {0};
+    for (size_t i = 0; i < catalog->wheels.count; i++)
+        strlist_add_unique(a, &projects, catalog->wheels.items[i].project);
+    strlist_sort(&projects);
+    if (catalog->title)
+        return catalog->title;
+    return projects.count && projects.count <= MOST_NAMES
+               ? str_printf(a, "Wheels of %s", strlist_join(a, &projects, ", "))
+               : "Wheels";
+}
+
+struct error *pages_write_front(struct arena *a, const char *site, const struct catalog *catalog,
+                                const struct shelves *shelves) {
+    struct page page = {a, catalog};
+    const char *title = html_escape(a, title_of(a, catalog));
+    ADD(&page,
+        "<!DOCTYPE html>\n<html lang=\"en\">\n<head>\n<meta charset=\"utf-8\">\n" PAGE_GENERATOR
+        "\n<meta name=\"viewport\" content=\"width=device-width, initial-scale=1\">\n"
+        "<title>%s</title>\n<style>\n%s</style>\n</head>\n<body>\n<h1>%s</h1>\n%s<main>\n",
+        title, embedded_text("index/page.css"), title, embedded_text("index/preface.html"));
+    for (size_t i = 0; i < shelves->count; i++)
+        add_shelf(&page, &shelves->items[i]);
+    ADD(&page, "</main>\n<script>\n%s</script>\n</body>\n</html>\n",
+        embedded_text("index/page.js"));
+    return fs_write_if_changed(a, path_join(a, site, "index.html"), page.text.data, page.text.size);
+}
