@@ -31,6 +31,7 @@ AMBIENT = (
     "TORCH_CUDA_ARCH_LIST",
     "VIRTUAL_ENV",
 )
+AMBIENT_PREFIXES = ("CCACHE_", "LIBTORCH", "SCCACHE_", "WARPWHEEL_")
 # Where warpwheel downloads from by itself.
 MIRRORS = ("WARPWHEEL_MIRROR_NVIDIA", "WARPWHEEL_MIRROR_PYTORCH")
 PROXIES = ("http_proxy", "https_proxy", "HTTP_PROXY", "HTTPS_PROXY")
@@ -71,7 +72,7 @@ def isolated_session(tmp_path_factory, closed_url):
     """Isolates fixtures of every scope from the user's settings, folders and network."""
     with pytest.MonkeyPatch.context() as patch:
         for name in list(os.environ):
-            if name in AMBIENT or name.startswith(("WARPWHEEL_", "LIBTORCH")):
+            if name in AMBIENT or name.startswith(AMBIENT_PREFIXES):
                 patch.delenv(name)
         for name, value in registry_blocks(closed_url).items():
             patch.setenv(name, value)

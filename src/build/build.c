@@ -8,6 +8,7 @@
 #include "build/native/configure.h"
 #include "build/native/native.h"
 #include "build/native/package.h"
+#include "build/portable.h"
 #include "build/sdist.h"
 #include "sdk/found.h"
 #include "wheel/finish.h"
@@ -49,21 +50,23 @@ static struct error *release_wheel(struct arena *a, struct cell *cell, const cha
     options.repair.pin = cell->settings.pin;
     options.repair.local_version = local_version;
     struct repair_result result = {0};
+    TRY(portable_demand(a, cell, wheel, &options.repair));
     TRY(wheel_finish(a, wheel, &options, &result));
     *path = result.path;
     return NULL;
 }
 
 /* A front end gets the wheel as it is, unless it could not be imported that way. */
-static struct error *hand_over_wheel(struct arena *a, const struct cell *cell,
+static struct error *hand_over_wheel(struct arena *a, struct cell *cell,
                                      const struct native_result *built, const char *out_dir,
                                      const char **path) {
-    if (!built->needs_bundling) {
+    if (!built->needs_bundling && !cell->sdk.manylinux) {
         *path = path_join(a, out_dir, path_base(built->wheel));
         return fs_copy(a, built->wheel, *path);
     }
     struct repair_options options = repair_options_for(cell, out_dir);
     struct repair_result result = {0};
+    TRY(portable_demand(a, cell, built->wheel, &options));
     TRY(wheel_repair(a, built->wheel, &options, &result));
     *path = result.path;
     return NULL;

@@ -5,6 +5,8 @@
 #include "base/hash.h"
 #include "base/path.h"
 #include "base/report.h"
+#include "build/portable.h"
+#include "compile/launcher/launcher.h"
 #include "sdk/backend.h"
 
 #include <string.h>
@@ -44,6 +46,7 @@ struct error *cell_open(struct arena *a, const struct build_request *request,
                     .jobs = request->jobs,
                     .memory = request->memory},
     };
+    TRY(portable_choose(a, cell));
     return sdk_python(&cell->sdk, &cell->python);
 }
 
@@ -94,6 +97,8 @@ static const char *cell_name(struct arena *a, const struct cell *cell) {
         strlist_addf(a, &parts, "cu%s", release_minor_text(a, cell->cuda->version));
     struct strlist others = other_backends(a, cell);
     strlist_extend(a, &parts, &others);
+    if (cell->sdk.manylinux)
+        strlist_addf(a, &parts, "glibc%s", cell->sdk.manylinux);
     if (cell->settings.build_type && !str_eq(cell->settings.build_type, "Release"))
         strlist_add(a, &parts, str_lower(a, cell->settings.build_type));
     if (cell_is_local(cell))
@@ -224,10 +229,27 @@ static void add_roots(struct arena *a, struct cell *cell) {
     }
 }
 
+const char *cell_choice(const char *key, const char *variable, const char *requested,
+                        const char *in_file) {
+    if (requested && in_file && !str_eq(requested, in_file) && str_eq(requested, os_env(variable)))
+        report_note("`%s=%s` overrides `%s` in pyproject.toml", variable, requested, key);
+    return requested ? requested : in_file;
+}
+
+static struct error *choose_launcher(struct arena *a, struct cell *cell) {
+    const char *in_file = project_launcher(a, cell->project);
+    return launcher_choose(
+        a, &cell->session,
+        cell_choice("launcher", LAUNCHER_VARIABLE, cell->request->launcher, in_file),
+        path_dir(a, cell->python->executable));
+}
+
 struct error *cell_start(struct arena *a, struct cell *cell) {
     cell_place(a, cell);
     announce(a, cell);
     TRY(build_folder_claim(a, cell->dir, &cell->lock));
+    TRY(portable_start(a, cell));
+    TRY(choose_launcher(a, cell));
     add_roots(a, cell);
     return session_begin(a, &cell->session, path_join(a, cell->dir, "session"), &cell->env);
 }

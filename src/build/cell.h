@@ -74,6 +74,9 @@ const char *builds_root_in_cache(struct arena *a, const char *source);
 /* Makes a build folder, and locks it, after any other build that has it. */
 struct error *build_folder_claim(struct arena *a, const char *dir, struct os_file *lock);
 
+/* What was requested, else what the file's `key` says. Tells when `variable` overrode the file. */
+const char *cell_choice(const char *key, const char *variable, const char *requested,
+                        const char *in_file);
 /* The binaries stay on this machine, beside the sources. */
 bool cell_is_local(const struct cell *cell);
 /* The tree in which CMake steps leave the wheel's files. */

@@ -18,6 +18,8 @@ static const struct field {
     {"arch", FIELD_TEXT, offsetof(struct build_request, arch)},
     {"local-version", FIELD_TEXT, offsetof(struct build_request, local_version)},
     {"build-dir", FIELD_TEXT, offsetof(struct build_request, build_dir), {"WARPWHEEL_BUILD_DIR"}},
+    {"launcher", FIELD_TEXT, offsetof(struct build_request, launcher), {"WARPWHEEL_LAUNCHER"}},
+    {"manylinux", FIELD_TEXT, offsetof(struct build_request, manylinux), {"WARPWHEEL_MANYLINUX"}},
     {"jobs",
      FIELD_COUNT,
      offsetof(struct build_request, jobs),

@@ -26,6 +26,7 @@ struct build_request {
     const char *arch;
     const char *local_version;
     const char *build_dir;
+    const char *launcher, *manylinux; /* as the keys of those names */
     unsigned jobs;
     uint64_t memory;
     bool no_cache, no_narrow, verify, offline;

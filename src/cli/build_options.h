@@ -23,6 +23,10 @@
     {"merge", 0, OPTION_FLAG, MATRIX(merge), NULL, "Make one wheel for all the CUDA majors"}, \
     {"config-settings", 'C', OPTION_LIST, MATRIX(build.config_settings), "KEY=VALUE", \
      "Set a key or an option of the project"}, \
+    {"manylinux", 0, OPTION_TEXT, MATRIX(build.manylinux), "2_28|2_34|none", \
+     "Build for older systems, with compilers from conda-forge"}, \
+    {"launcher", 0, OPTION_TEXT, MATRIX(build.launcher), "EXE", \
+     "Compile through sccache or ccache"}, \
     {"jobs", 'j', OPTION_COUNT, MATRIX(build.jobs), "N", "Compiles at once (default: all cores)"}, \
     {"memory", 0, OPTION_SIZE, MATRIX(build.memory), "SIZE", \
      "Memory for all compiles (default: what is free)"}, \

@@ -2,6 +2,7 @@
 #include "base/report.h"
 #include "cli/command.h"
 #include "compile/cc.h"
+#include "compile/launcher/launcher.h"
 
 #include <stdio.h>
 
@@ -10,10 +11,11 @@ struct cc_options {
     uint64_t memory;
     unsigned jobs;
     struct strlist base_dirs;
+    const char *launcher;
 };
 
-static void apply_options(struct arena *a, const struct cc_options *options,
-                          struct session *session) {
+static struct error *apply_options(struct arena *a, const struct cc_options *options,
+                                   struct session *session) {
     session->no_cache |= options->no_cache;
     session->no_narrow |= options->no_narrow;
     session->verify |= options->verify;
@@ -24,6 +26,8 @@ static void apply_options(struct arena *a, const struct cc_options *options,
     for (size_t i = 0; i < options->base_dirs.count; i++)
         session_add_root(a, session, options->base_dirs.items[i],
                          i ? str_printf(a, "base%zu", i) : ".");
+    return launcher_choose(a, session,
+                           options->launcher ? options->launcher : os_env(LAUNCHER_VARIABLE), NULL);
 }
 
 static struct error *run_cc(struct arena *a, struct invocation *call) {
@@ -31,7 +35,7 @@ static struct error *run_cc(struct arena *a, struct invocation *call) {
     struct cc_result result;
     os_end_with_parent();
     TRY(session_load(a, &session));
-    apply_options(a, call->options, &session);
+    TRY(apply_options(a, call->options, &session));
     TRY(cc_run(a, &session, &call->operands, &result));
     fwrite(strbuf_text(&result.out), 1, result.out.size, stdout);
     fwrite(strbuf_text(&result.err), 1, result.err.size, stderr);
@@ -51,6 +55,8 @@ static const struct option_spec option_specs[] = {
      "Compilers that may run at once (default: the cores)"},
     {"memory", 0, OPTION_SIZE, OPTION(memory), "SIZE",
      "Memory that they may use together (default: what is free)"},
+    {"launcher", 0, OPTION_TEXT, OPTION(launcher), "EXE",
+     "Run the steps through sccache or ccache"},
     {"no-cache", 0, OPTION_FLAG, OPTION(no_cache), NULL, "Compile afresh, and store nothing"},
     {"no-narrow", 0, OPTION_FLAG, OPTION(no_narrow), NULL,
      "Give the compiler all of torch's headers"},

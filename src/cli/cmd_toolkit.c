@@ -162,8 +162,8 @@ static struct error *run(struct arena *a, struct invocation *call) {
 
 const struct command command_toolkit = {
     .name = "toolkit",
-    .operands = "install|list|path|remove [cuda@12.9 | libtorch@2.11+cpu]...",
-    .summary = "Fetch and manage CUDA toolkits and libtorch",
+    .operands = "install|list|path|remove [cuda@12.9 | libtorch@2.11+cpu | manylinux@2.28]...",
+    .summary = "Fetch and manage CUDA toolkits, libtorch and manylinux compilers",
     .options = options,
     .options_size = sizeof(struct toolkit_options),
     .min_operands = 1,

@@ -67,6 +67,8 @@ struct error *admit_and_run(struct arena *a, const struct session *session,
     struct governor_request request = {cost.peak_bytes,
                                        session_predict_seconds(a, session, run->source)};
     TRY(run_once(a, session, run, &request, command, result));
+    if (run->is_launched)
+        return NULL;
     if (was_killed(result)) {
         request.alone = true;
         TRY(run_once(a, session, run, &request, command, result));

@@ -12,6 +12,8 @@ struct admitted_run {
     /* Work of ours that follows a success, and needs the room as well. May be NULL. */
     void (*then)(void *context);
     void *context;
+    /* A server may do the work, so the child's peak and its death tell nothing. */
+    bool is_launched;
 };
 
 /* A run that the kernel kills is made again, alone. */

@@ -1,7 +1,7 @@
 #include "compile/job.h"
 
 #include "base/path.h"
-#include "compile/admit.h"
+#include "compile/launcher/launch.h"
 #include "compile/markers.h"
 #include "compile/roots.h"
 
@@ -97,7 +97,7 @@ static double run_task(const struct job *job, size_t index) {
                     "-g0", "-w");
         run.label = str_printf(a, "%s calls", run.label);
     }
-    struct error *err = admit_and_run(a, job->session, &run, &command, &result);
+    struct error *err = launch_or_run(a, job, index, &run, &command, &result, &task->was_launched);
     if (!err && !result.status && step->kind == STEP_DEVICE && job->plan.has_device_lines &&
         str_eq(path_extension(step->output ? step->output : ""), ".ptx"))
         err = rename_files_in_ptx(a, job, job_path(a, job, step->output));
@@ -179,7 +179,8 @@ static struct error *collect(struct arena *a, const struct job *job, bool prepro
     *product = (struct product){0};
     strbuf_add(a, &messages, job->plan.messages);
     /* A host compiler that starts from the source repeats what its preprocessor said. */
-    bool repeats = !preprocess && job->line->family == FAMILY_GNU && job->rung == RUNG_UNTOUCHED;
+    bool repeats = !preprocess && job->line->family == FAMILY_GNU && job->rung == RUNG_UNTOUCHED &&
+                   !job->tasks[job->plan.steps.count - 1].was_launched;
     for (size_t i = 0; i < job->plan.steps.count && !product->status; i++) {
         const struct task *task = &job->tasks[i];
         TRY(error_copy(a, task->err));

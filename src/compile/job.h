@@ -25,6 +25,7 @@ struct task {
     const char *messages;
     struct error *err;
     int status;
+    bool was_launched;
     enum { TASK_WAITING, TASK_RUNNING, TASK_DONE } state;
 };
 
@@ -37,6 +38,7 @@ struct job {
     enum rung rung;
     /* For `--verify`: the host compiler inlines nothing, so that every call shows as a symbol. */
     bool shows_calls;
+    bool embeds_files;  /* as `inputs.embeds_files` */
     int64_t started_ns; /* a file written after this may not be the one that was compiled */
     double cpu_seconds;
 };

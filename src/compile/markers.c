@@ -2,6 +2,7 @@
 
 #include <ctype.h>
 #include <stdlib.h>
+#include <string.h>
 
 const char *marker_skip_quoted(const char *quote) {
     const char *at = quote + 1;
@@ -27,6 +28,15 @@ bool marker_read(const char *text, struct marker *out) {
         out->is_c |= *flags == '4';
     }
     return true;
+}
+
+const char *marker_next(const char *text, struct marker *marker) {
+    for (; text; text = strstr(text, "\n# ")) {
+        text += *text == '\n';
+        if (marker_read(text, marker))
+            return text;
+    }
+    return NULL;
 }
 
 static bool is_octal(char c) {

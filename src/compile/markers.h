@@ -14,6 +14,8 @@ struct marker {
 
 /* False if the line at `text` is no marker. The text must end with a NUL somewhere. */
 bool marker_read(const char *text, struct marker *out);
+/* Where the first marker at or after `text` starts, or NULL. */
+const char *marker_next(const char *text, struct marker *marker);
 char *marker_path(struct arena *a, const struct marker *marker);
 /* Past the string or character literal that starts at `quote`. */
 const char *marker_skip_quoted(const char *quote);

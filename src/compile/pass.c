@@ -7,20 +7,11 @@
 
 #include <string.h>
 
-static const char *next_marker(const char *text, struct marker *marker) {
-    for (; text; text = strstr(text, "\n# ")) {
-        text += *text == '\n';
-        if (marker_read(text, marker))
-            return text;
-    }
-    return NULL;
-}
-
 static void note_files(struct arena *a, const char *source, const char *text,
                        struct inputs *files) {
     struct marker marker;
     inputs_add(a, files, INPUT_OWN, source);
-    for (; (text = next_marker(text, &marker)); text = marker.quoted)
+    for (; (text = marker_next(text, &marker)); text = marker.quoted)
         if (marker.enters && marker.quoted[1] != '<')
             inputs_add(a, files, marker.is_system ? INPUT_SYSTEM : INPUT_OWN,
                        marker_path(a, &marker));
@@ -33,7 +24,7 @@ static struct digest hash_text(struct arena *a, const struct session *session, c
     struct map hidden = {0};
     const char *done = text;
     hasher_start(&hasher);
-    for (const char *at = text; (at = next_marker(at, &marker)); at = done) {
+    for (const char *at = text; (at = marker_next(at, &marker)); at = done) {
         struct map_entry *entry = map_insert(a, &hidden, marker.quoted, marker.quoted_size);
         if (!entry->value)
             entry->value = (void *)roots_hide(a, session, marker_path(a, &marker));

@@ -16,13 +16,17 @@ void plan_note_words(struct arena *a, const struct session *session, struct strb
     }
 }
 
-bool plan_note_tool(struct arena *a, struct plan *plan, const char *program) {
+const char *plan_find_tool(struct arena *a, const struct plan *plan, const char *program) {
     const char *search_path = os_env("PATH");
-    struct digest digest;
     for (size_t i = 0; i < plan->env.count; i++)
         if (str_starts(plan->env.items[i], "PATH="))
             search_path = str_after(plan->env.items[i], "PATH=");
-    const char *path = strchr(program, '/') ? program : os_find_program(a, program, search_path);
+    return strchr(program, '/') ? program : os_find_program(a, program, search_path);
+}
+
+bool plan_note_tool(struct arena *a, struct plan *plan, const char *program) {
+    const char *path = plan_find_tool(a, plan, program);
+    struct digest digest;
     if (!path || !inputs_hash_remembering(a, path, &digest))
         return false;
     strbuf_addf(a, &plan->tools, "%s\n", digest_hex(a, &digest));
@@ -124,6 +128,12 @@ static const char *language_of(const struct command_line *line) {
     return str_in(extension, cxx) ? "c++" : NULL;
 }
 
+/* These warnings depend on comments and macros, which preprocessed text has lost. */
+void plan_add_text_flags(struct arena *a, struct strlist *argv) {
+    STRLIST_ADD(a, argv, "-Wno-implicit-fallthrough", "-Wno-misleading-indentation",
+                "-Wno-tautological-compare");
+}
+
 static const char *plan_from_gnu(struct arena *a, const struct session *session,
                                  const struct command_line *line, struct plan *plan) {
     struct command_line first = *line, second = *line;
@@ -139,10 +149,8 @@ static const char *plan_from_gnu(struct arena *a, const struct session *session,
     obstacle = plan_add_gnu_step(a, session, &second, plan);
     struct strlist *argv = &plan->steps.items[1].narrowed_argv;
     *argv = gnu_argv(a, session, line, FLAGS_OF(FLAG_CODE));
-    /* These warnings depend on comments and macros, which preprocessed text has lost. */
-    STRLIST_ADD(a, argv, "-Wno-implicit-fallthrough", "-Wno-misleading-indentation",
-                "-Wno-tautological-compare", "-c", "-x", "c++-cpp-output", first.output, "-o",
-                second.output);
+    plan_add_text_flags(a, argv);
+    STRLIST_ADD(a, argv, "-c", "-x", "c++-cpp-output", first.output, "-o", second.output);
     return obstacle;
 }
 

@@ -39,6 +39,11 @@ struct plan {
 const char *plan_make(struct arena *a, const struct session *session,
                       const struct command_line *line, struct plan *plan);
 
+/* Where the steps will find a program, or NULL. */
+const char *plan_find_tool(struct arena *a, const struct plan *plan, const char *program);
+/* For gcc or clang, when it starts from preprocessed text. */
+void plan_add_text_flags(struct arena *a, struct strlist *argv);
+
 /* For `plan_make` and its nvcc half. */
 const char *plan_from_nvcc(struct arena *a, const struct session *session,
                            const struct command_line *line, struct plan *plan);

@@ -160,6 +160,7 @@ struct error *job_produce(struct arena *a, struct job *job, struct inputs *input
         return NULL;
     production.preprocessor_messages = product->messages;
     passes_inputs(a, job, inputs);
+    job->embeds_files = inputs->embeds_files;
     TRY(settle_first_rung(a, job, record));
     TRY(try_rung(a, &production, key));
     while (product->status && job->rung != RUNG_UNTOUCHED) {

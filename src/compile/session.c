@@ -3,6 +3,7 @@
 #include "base/fs.h"
 #include "base/path.h"
 #include "compile/journal.h"
+#include "compile/launcher/launcher.h"
 #include "compile/store.h"
 
 #include <inttypes.h>
@@ -32,6 +33,7 @@ struct error *session_begin(struct arena *a, struct session *session, const char
     TRY(fs_write_if_changed(a, settings_path(a, session->dir), text.data, text.size));
     TRY(fs_remove_tree(a, path_join(a, session->dir, SCRATCH_NAME)));
     journal_clear(a, session);
+    launcher_begin(a, session, env);
     strlist_addf(a, env, SESSION_VARIABLE "=%s", session->dir);
     return NULL;
 }

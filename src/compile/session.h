@@ -22,6 +22,9 @@ struct session {
     unsigned jobs;   /* 0 for all cores */
     uint64_t memory; /* 0 for what is free */
     VEC(struct path_root) roots;
+    /* See compile/launcher/launcher.h. NULL for none. */
+    const char *launcher;
+    const struct launcher_counters *launcher_start;
     /* Of one `cc` only: its caller runs it every time, and leaves it to judge what is fresh. */
     bool owns_graph;
 };

@@ -1,5 +1,6 @@
 #include "base/report.h"
 #include "compile/journal.h"
+#include "compile/launcher/launcher.h"
 
 #include <stdlib.h>
 
@@ -57,6 +58,7 @@ void session_report_summary(struct arena *a, const struct session *session) {
         return;
     report_status("Objects", "%zu compiled, %zu reused from the cache, %zu up to date",
                   counts[OUTCOME_COMPILED], counts[OUTCOME_REUSED], counts[OUTCOME_FRESH]);
+    launcher_report(a, session);
     report_narrowing(&records);
     report_slowest(a, &records);
 }

@@ -41,7 +41,7 @@ static struct error *unknown_setting(struct arena *a, const char *key,
                                      const struct toml_value *options) {
     struct strlist valid = {0};
     for (const struct setting *row = top_settings; row->key; row++)
-        if (holds_value(row) && row->kind != SETTING_RESERVED)
+        if (holds_value(row))
             strlist_add(a, &valid, row->key);
     for (size_t i = 0; options && i < options->table.count; i++)
         strlist_add(a, &valid, options->table.items[i].key);

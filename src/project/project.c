@@ -156,3 +156,9 @@ struct error *project_local_version(struct arena *a, struct project *project,
     TRY(local_version_expand(a, &scope, template_text, &local));
     return metadata_set_local_version(a, &project->metadata, local);
 }
+
+const char *project_launcher(struct arena *a, const struct project *project) {
+    const char *launcher = project->settings.launcher;
+    return launcher && path_base(launcher) != launcher ? path_join(a, project->dir, launcher)
+                                                       : launcher;
+}

@@ -37,4 +37,7 @@ struct error *local_version_expand(struct arena *a, const struct scope *scope,
 struct error *project_local_version(struct arena *a, struct project *project,
                                     const struct facts *facts, const char *template_text);
 
+/* The key `launcher`, with a relative path made absolute; NULL if there is none. */
+const char *project_launcher(struct arena *a, const struct project *project);
+
 #endif

@@ -49,6 +49,8 @@ struct settings {
     const char *env_prefix;    /* or NULL */
     const char *build_type;    /* Release, Debug, RelWithDebInfo or MinSizeRel */
     const char *local_version; /* a template (`project_local_version`), or NULL */
+    const char *launcher;      /* "sccache", "ccache", a path or "none"; NULL unless given */
+    const char *manylinux;     /* "2_28" or "none"; NULL unless given */
     bool pin;
     struct project_options options;
 
@@ -74,6 +76,10 @@ struct error *settings_load(struct arena *a, const char *project_dir,
 /* May be called again with other facts. */
 struct error *settings_resolve(struct arena *a, const struct settings *loaded,
                                const struct facts *facts, struct settings *out);
+
+/* For the keys that a flag or a variable may set as well. They may respell the text. */
+struct error *setting_check_launcher(struct arena *a, const char **text);
+struct error *setting_check_manylinux(struct arena *a, const char **text);
 
 /* Applies a table of extension keys, `when` included, on top of `extension`. For other files, such
  * as Cargo.toml; `other_keys` (ends with NULL; may be NULL) are the caller's own and passed over.

@@ -202,12 +202,6 @@ static struct error *read_field(const struct field *field, const struct toml_val
         return read_variables(field, value);
     case SETTING_INCLUDES:
         return read_includes(field, value);
-    case SETTING_RESERVED:
-        return error_hint(a,
-                          toml_error(a, value->key_place,
-                                     "`%s`: this version of warpwheel does not support %s",
-                                     field->row->key, field->row->help),
-                          "remove `%s`", field->row->key);
     case SETTING_STRUCTURE:
     case SETTING_WHEN:
         break;
@@ -227,8 +221,7 @@ static struct error *unknown_key(const struct settings_reader *reader, const cha
     };
     struct strlist valid = {0};
     for (const struct setting *row = reader->rows; row->key; row++)
-        if (row->kind != SETTING_RESERVED)
-            strlist_add(reader->a, &valid, row->key);
+        strlist_add(reader->a, &valid, row->key);
     if (reader->other_keys)
         strlist_add_array(reader->a, &valid, reader->other_keys);
     struct error *err = toml_unknown_key(reader->a, reader->table_name, key, value, &valid);

@@ -1,6 +1,7 @@
 #include "project/settings_table.h"
 
 #include "base/path.h"
+#include "base/run.h"
 #include "project/requirement.h"
 
 #include <ctype.h>
@@ -91,6 +92,22 @@ struct error *setting_check_wheel_folder(struct arena *a, const char **text) {
     return NULL;
 }
 
+struct error *setting_check_launcher(struct arena *a, const char **text) {
+    if (str_in(path_stem(a, *text), ARGV("sccache", "ccache")) || str_eq(*text, "none"))
+        return NULL;
+    return error_hint(a, error_usage(a, "`%s` is not a launcher that warpwheel can use", *text),
+                      "choose `sccache`, `ccache`, the path of either, or `none`");
+}
+
+struct error *setting_check_manylinux(struct arena *a, const char **text) {
+    const char *bare = str_after(*text, "manylinux_");
+    *text = str_replace(a, bare ? bare : *text, ".", "_");
+    if (strlen(*text) == 3 && **text == '2') /* without quotes, TOML reads `2_28` as a number */
+        *text = str_printf(a, "2_%s", *text + 1);
+    return choose(a, "a manylinux policy that warpwheel can build for",
+                  ARGV("2_28", "2_34", "none"), text);
+}
+
 static struct error *check_macro(struct arena *a, const char **text) {
     *text += str_starts(*text, "-D") ? 2 : 0;
     const char *name = str_slice(a, *text, strcspn(*text, "=("));
@@ -116,13 +133,16 @@ const struct setting top_settings[] = {
     {"build-type", SETTING_TEXT, TOP(build_type), "Optimisation and debug level", check_build_type},
     {"local-version", SETTING_TEMPLATE, TOP(local_version), "Template of the version's local part"},
     {"pin", SETTING_BOOL, TOP(pin), "Add the requirements that the binaries imply"},
+    {"launcher", SETTING_TEXT, TOP(launcher), "sccache or ccache, beneath the compile engine",
+     setting_check_launcher, true},
+    {"manylinux", SETTING_TEXT, TOP(manylinux), "The manylinux policy to build for, such as 2_28",
+     setting_check_manylinux, true},
     {"version", SETTING_STRUCTURE, 0, "Where a dynamic version comes from", NULL, true},
     {"extension", SETTING_STRUCTURE, 0, "Extension modules", NULL, true},
     {"defaults", SETTING_STRUCTURE, 0, "What every extension starts from", NULL, true},
     {"cmake", SETTING_STRUCTURE, 0, "CMake steps", NULL, true},
     {"options", SETTING_STRUCTURE, 0, "The project's own switches", NULL, true},
     {"when", SETTING_WHEN, 0, "Settings that apply under a condition"},
-    {"launcher", SETTING_RESERVED, 0, "a compiler launcher of your own"},
     {"matrix", SETTING_STRUCTURE, 0, "The Pythons, toolkits and torches to build for", NULL, true},
     {"workspace", SETTING_STRUCTURE, 0, "Projects that are built together", NULL, true},
     {0},

@@ -19,7 +19,6 @@ enum setting_kind {
     SETTING_INCLUDES,    /* struct include_rules */
     SETTING_STRUCTURE,   /* read by the code that owns the table */
     SETTING_WHEN,
-    SETTING_RESERVED, /* a key that this version refuses */
 };
 
 struct setting {

@@ -6,6 +6,7 @@
 #include "base/run.h"
 #include "sdk/cuda.h"
 #include "sdk/found.h"
+#include "sdk/manylinux.h"
 #include "sdk/probe.h"
 
 #include <string.h>
@@ -107,11 +108,12 @@ static struct error *find_compiler(struct arena *a, enum language language, stru
                       variable);
 }
 
-static struct error *find_once(struct arena *a, enum language language,
+static struct error *find_once(struct sdk *sdk, enum language language,
                                const struct compiler **kept, const struct compiler **out) {
     if (!*kept) {
-        struct compiler *compiler = ARENA_NEW(a, struct compiler);
-        TRY(find_compiler(a, language, compiler));
+        struct compiler *compiler = ARENA_NEW(sdk->arena, struct compiler);
+        TRY(sdk->manylinux ? manylinux_compiler(sdk, language, compiler)
+                           : find_compiler(sdk->arena, language, compiler));
         *kept = compiler;
     }
     *out = *kept;
@@ -119,11 +121,11 @@ static struct error *find_once(struct arena *a, enum language language,
 }
 
 struct error *sdk_c_compiler(struct sdk *sdk, const struct compiler **out) {
-    return find_once(sdk->arena, LANGUAGE_C, &sdk_found(sdk)->c_compiler, out);
+    return find_once(sdk, LANGUAGE_C, &sdk_found(sdk)->c_compiler, out);
 }
 
 struct error *sdk_cxx_compiler(struct sdk *sdk, const struct compiler **out) {
-    return find_once(sdk->arena, LANGUAGE_CXX, &sdk_found(sdk)->cxx_compiler, out);
+    return find_once(sdk, LANGUAGE_CXX, &sdk_found(sdk)->cxx_compiler, out);
 }
 
 static void add_programs(struct arena *a, struct strlist *out, const char *name) {
@@ -258,7 +260,7 @@ struct error *sdk_cuda_host_compiler(struct sdk *sdk, const struct compiler **ou
         const struct cuda *cuda;
         struct compiler *host = ARENA_NEW(sdk->arena, struct compiler);
         TRY(sdk_cuda(sdk, &cuda));
-        TRY(find_host(sdk, cuda, host));
+        TRY(sdk->manylinux ? manylinux_host_compiler(sdk, host) : find_host(sdk, cuda, host));
         found->cuda_host_compiler = host;
     }
     *out = found->cuda_host_compiler;

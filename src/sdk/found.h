@@ -13,6 +13,7 @@ struct sdk_found {
     const struct metal *metal;
     const struct ascend *ascend;
     const struct compiler *c_compiler, *cxx_compiler, *cuda_host_compiler;
+    const struct toolkit *manylinux;
     const struct arch_list *cuda_archs;
     const struct strlist *hip_archs;
     bool expected[BACKEND_COUNT];            /* named by some `uses` */

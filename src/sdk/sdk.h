@@ -41,9 +41,10 @@ struct sdk {
     /* The output is a program or a plain library, so only `torch:python` brings Python. */
     bool without_python;
     enum torch_source torch_source;
-    const char *libtorch; /* a root, with `TORCH_FROM_LIBTORCH` */
-    bool offline;         /* `--offline`: what would be fetched is an error that says so */
-    bool never_fetch;     /* the caller has no downloads, so errors do not speak of them */
+    const char *libtorch;  /* a root, with `TORCH_FROM_LIBTORCH` */
+    const char *manylinux; /* "2.28": the compilers come from the store, and build for that glibc */
+    bool offline;          /* `--offline`: what would be fetched is an error that says so */
+    bool never_fetch;      /* the caller has no downloads, so errors do not speak of them */
 
     /* Set by `sdk_expect` and `backends_choose`; a caller that uses neither may set them. */
     bool match_torch;                  /* the toolkit must suit torch's */

@@ -70,6 +70,22 @@ static struct error *hand_over_build(struct writer *writer) {
     return NULL;
 }
 
+/* Otherwise CMake's own search ends where ours does. */
+static struct error *hand_over_compilers(struct writer *writer) {
+    struct sdk *sdk = &writer->cell->sdk;
+    const struct compiler *c, *cxx;
+    if (!sdk->manylinux)
+        return NULL;
+    TRY(sdk_c_compiler(sdk, &c));
+    TRY(sdk_cxx_compiler(sdk, &cxx));
+    set(writer, "CMAKE_C_COMPILER", c->path);
+    set(writer, "CMAKE_CXX_COMPILER", cxx->path);
+    export(writer, "CC", c->path);
+    export(writer, "CXX", cxx->path);
+    export(writer, "CUDAHOSTCXX", cxx->path);
+    return NULL;
+}
+
 static struct error *hand_over_python(struct writer *writer) {
     struct arena *a = writer->a;
     const struct python *python = writer->cell->python;
@@ -236,8 +252,9 @@ static struct error *hand_over_search_path(struct writer *writer) {
 }
 
 static struct error *(*const parts[])(struct writer *writer) = {
-    hand_over_build, hand_over_python, hand_over_pybind11, hand_over_torch,       hand_over_cuda,
-    hand_over_rocm,  hand_over_ascend, hand_over_uses,     hand_over_search_path,
+    hand_over_build,       hand_over_python,    hand_over_pybind11, hand_over_torch,
+    hand_over_cuda,        hand_over_rocm,      hand_over_ascend,   hand_over_uses,
+    hand_over_search_path, hand_over_compilers,
 };
 
 struct error *handover_make(struct arena *a, struct cell *cell, const struct cmake_step *step,

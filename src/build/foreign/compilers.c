@@ -64,7 +64,7 @@ static struct error *wrap_host_compilers(struct arena *a, struct foreign_job *jo
         const struct host_language *language = &host_languages[i];
         const struct compiler *real;
         struct error *err = language->find(&job->cell->sdk, &real);
-        if (err && os_env(language->variable))
+        if (err && (os_env(language->variable) || job->cell->sdk.manylinux))
             return err;
         if (err)
             continue; /* the project may have nothing to compile */

@@ -18,6 +18,8 @@ void matrix_request_flags(struct arena *a, const struct matrix_request *request,
     add_text(a, argv, "--torch", build->torch);
     add_text(a, argv, "--arch", build->arch);
     add_text(a, argv, "--local-version", build->local_version);
+    add_text(a, argv, "--manylinux", build->manylinux);
+    add_text(a, argv, "--launcher", build->launcher);
     for (size_t i = 0; i < build->config_settings.count; i++)
         add_text(a, argv, "--config-settings", build->config_settings.items[i]);
     add_switch(a, argv, "--merge", request->merge);

@@ -5,6 +5,7 @@
 #include "base/report.h"
 #include "build/cell.h"
 #include "build/matrix/planning.h"
+#include "compile/launcher/launcher.h"
 
 static void find_leader(const struct run *run, struct cell_run *cell) {
     for (const struct cell_run *first = run->cells; first < cell; first++)
@@ -76,11 +77,24 @@ static void test_cell(struct run *run, struct cell_run *cell) {
         cell_launch(run, cell, &cell->test);
 }
 
-static void build_cells(struct run *run) {
+static const char *some_launcher(struct arena *a, const struct run *run) {
+    const struct matrix_plan *plan = run->plan;
+    const char *launcher =
+        run->limits.launcher ? run->limits.launcher : project_launcher(a, plan->root);
+    for (size_t i = 0; !launcher && i < plan->members.count; i++)
+        launcher = project_launcher(a, &plan->members.items[i]->project);
+    return launcher;
+}
+
+static void build_cells(struct arena *a, struct run *run) {
     for (size_t i = 0; i < run->count; i++)
         if (run->cells[i].is_wanted)
             run->cells[i].state = STAGE_WAITING;
+    struct session whole_run = {0};
+    launcher_watch(a, &whole_run, some_launcher(a, run));
     stage_run(run, "Building", true, build_cell);
+    if (run->stage_size > 1) /* a lone cell's own line was shown */
+        launcher_report(a, &whole_run);
 }
 
 static void test_cells(struct arena *a, struct run *run) {
@@ -136,7 +150,7 @@ static struct error *run_stages(struct arena *a, struct run *run, struct strlist
     if (run->request->cells_from)
         TRY(cells_gather(a, run));
     else
-        build_cells(run);
+        build_cells(a, run);
     if (run->request->cells_to)
         return cells_hand_over(a, run, wheels);
     cells_combine(a, run);

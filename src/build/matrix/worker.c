@@ -89,6 +89,18 @@ static struct error *add_find_links(struct arena *a, struct worker *worker) {
     return NULL;
 }
 
+/* A workspace's own keys serve the members for which nothing else decides. */
+static struct error *inherit_tools(struct arena *a, struct worker *worker) {
+    const struct project *root = worker->plan.root, *own = &worker->cell->member->project;
+    struct build_request settled = worker->request;
+    TRY(request_settle(a, &settled, own->native, &(struct strlist){0}));
+    if (!settled.manylinux && !own->settings.manylinux)
+        worker->request.manylinux = root->settings.manylinux;
+    if (!settled.launcher && !own->settings.launcher)
+        worker->request.launcher = project_launcher(a, root);
+    return NULL;
+}
+
 static struct error *prepare(struct arena *a, struct worker *worker) {
     TRY(find_cell(a, worker));
     const struct matrix_settings *matrix = &worker->cell->member->matrix;
@@ -100,6 +112,7 @@ static struct error *prepare(struct arena *a, struct worker *worker) {
         TRY(before_run(a, &worker->values.scope, &matrix->before, matrix->before_dir,
                        path_join(a, worker->shared->build.build_dir, "before.lock")));
     TRY(cell_values_request(a, &worker->values, &worker->shared->build, &worker->request));
+    TRY(inherit_tools(a, worker));
     return add_find_links(a, worker);
 }
 

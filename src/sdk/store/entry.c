@@ -15,7 +15,16 @@ static const char record_name[] = "warpwheel-toolkit.json";
 enum { RECORD_FORMAT = 1 };
 
 const char *toolkit_kind_name(enum toolkit_kind kind) {
-    return kind == TOOLKIT_CUDA ? "cuda" : "libtorch";
+    static const char *const names[TOOLKIT_KIND_COUNT] = {"cuda", "libtorch", "manylinux"};
+    return names[kind];
+}
+
+bool toolkit_kind_named(const char *name, enum toolkit_kind *out) {
+    for (*out = TOOLKIT_CUDA; *out < TOOLKIT_KIND_COUNT; (*out)++)
+        if (str_eq(name, toolkit_kind_name(*out)))
+            return true;
+    *out = TOOLKIT_CUDA;
+    return false;
 }
 
 const char *toolkit_name(struct arena *a, enum toolkit_kind kind, const char *version,
@@ -51,7 +60,6 @@ bool toolkit_read(struct arena *a, const char *dir, struct toolkit *out) {
     json_t *record = text ? json_loads(text, 0, NULL) : NULL;
     const char *kind = text_field(a, record, "kind"), *root = text_field(a, record, "root");
     *out = (struct toolkit){
-        .kind = str_eq(kind, "cuda") ? TOOLKIT_CUDA : TOOLKIT_LIBTORCH,
         .version = text_field(a, record, "version"),
         .variant = text_field(a, record, "variant"),
         .platform = text_field(a, record, "platform"),
@@ -66,7 +74,7 @@ bool toolkit_read(struct arena *a, const char *dir, struct toolkit *out) {
                         str_dup(a, json_string_value(json_array_get(components, i))));
     struct release release;
     bool valid = json_integer_value(json_object_get(record, "format")) == RECORD_FORMAT &&
-                 str_eq(kind, toolkit_kind_name(out->kind)) && out->version &&
+                 toolkit_kind_named(kind, &out->kind) && out->version &&
                  release_parse(out->version, &release) && out->platform && out->source;
     json_decref(record);
     if (valid)

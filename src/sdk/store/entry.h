@@ -10,6 +10,7 @@
 #include "sdk/store/store.h"
 
 const char *toolkit_kind_name(enum toolkit_kind kind);
+bool toolkit_kind_named(const char *name, enum toolkit_kind *out);
 /* "cuda@12.9", "libtorch@2.11+cpu"; `variant` may be NULL. */
 const char *toolkit_name(struct arena *a, enum toolkit_kind kind, const char *version,
                          const char *variant);

@@ -103,7 +103,8 @@ static struct error *stage_and_commit(struct arena *a, struct install *job) {
     TRY(job->source->install(a, fetch));
     TRY(fs_remove_tree(a, fetch->download_dir));
     job->entry.version = job->base ? job->base->version : release_text(a, fetch->version);
-    TRY(job->entry.kind == TOOLKIT_CUDA ? check_cuda(a, job) : check_libtorch(a, fetch));
+    if (job->entry.kind != TOOLKIT_MANYLINUX) /* whose source has run its compiler */
+        TRY(job->entry.kind == TOOLKIT_CUDA ? check_cuda(a, job) : check_libtorch(a, fetch));
     job->entry.variant = fetch->variant;
     for (size_t i = 0; i < fetch->parts.count; i++)
         strlist_add_unique(a, &job->entry.components, fetch->parts.items[i]->name);
@@ -231,11 +232,11 @@ struct error *toolkit_ensure(struct arena *a, const struct toolkit_request *requ
         *out = *found;
         return NULL;
     }
+    static const char *const examples[] = {"cuda@12.9", "libtorch@2.11", "manylinux@2.28"};
     struct release version;
     if (!request->version || !release_parse(request->version, &version) ||
         (request->kind == TOOLKIT_LIBTORCH && version.parts < 2))
-        return error_usage(a, "say which version to install, as in `%s`",
-                           request->kind == TOOLKIT_CUDA ? "cuda@12.9" : "libtorch@2.11");
+        return error_usage(a, "say which version to install, as in `%s`", examples[request->kind]);
     describe(a, &job);
     if (request->offline || toolkit_fetch_forbidden())
         return refuse_offline(a, request, job.label);

@@ -57,7 +57,7 @@ static struct error *install_with_conda(struct arena *a, struct python_version v
     if (release_at_least(version.release, 3, 13))
         strlist_add(a, &packages, version.free_threaded ? "python-freethreading" : "python-gil");
     *prefix = entry;
-    return conda_create(a, entry, &packages);
+    return conda_create(a, NULL, entry, &packages);
 }
 
 static const struct python_source {

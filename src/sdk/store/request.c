@@ -5,16 +5,20 @@
 #include <string.h>
 
 const struct toolkit_source *const toolkit_sources[] = {
-    &source_nvidia,  &source_conda_forge,   &source_pypi_cuda,
-    &source_pytorch, &source_pypi_libtorch, NULL,
+    &source_nvidia,
+    &source_conda_forge,
+    &source_pypi_cuda,
+    &source_pytorch,
+    &source_pypi_libtorch,
+    &source_manylinux,
+    NULL,
 };
 
 struct error *toolkit_parse(struct arena *a, const char *text, struct toolkit_request *request) {
     const char *kind = str_slice(a, text, strcspn(text, "@")), *rest = text + strlen(kind);
-    if (!str_eq(kind, "cuda") && !str_eq(kind, "libtorch"))
+    if (!toolkit_kind_named(kind, &request->kind))
         return error_hint(a, error_usage(a, "unknown toolkit `%s`", text),
-                          "name one as `cuda@12.9` or `libtorch@2.11+cpu`");
-    request->kind = str_eq(kind, "cuda") ? TOOLKIT_CUDA : TOOLKIT_LIBTORCH;
+                          "name one as `cuda@12.9`, `libtorch@2.11+cpu` or `manylinux@2.28`");
     const char *plus = strchr(rest, '+');
     request->version = *rest ? str_slice(a, rest + 1, strcspn(rest + 1, "+")) : NULL;
     request->variant = plus ? plus + 1 : NULL;
@@ -64,11 +68,17 @@ struct error *toolkit_request_check(struct arena *a, struct toolkit_request *req
     const struct store_platform *platform;
     TRY(store_platform_named(a, request->platform, &platform));
     request->platform = platform->name;
-    TRY(check_version(a, request));
-    TRY(check_variant(a, request, platform));
+    if (request->kind == TOOLKIT_MANYLINUX) {
+        TRY(manylinux_check_request(a, request, platform));
+    } else {
+        TRY(check_version(a, request));
+        TRY(check_variant(a, request, platform));
+    }
     TRY(check_source(a, request));
-    if (request->kind == TOOLKIT_LIBTORCH)
-        return request->components.count ? error_usage(a, "libtorch has no components") : NULL;
+    if (request->kind != TOOLKIT_CUDA)
+        return request->components.count
+                   ? error_usage(a, "%s has no components", toolkit_kind_name(request->kind))
+                   : NULL;
     if (!platform->conda)
         return error_usage(a, "there is no CUDA for %s", platform->name);
     struct strlist parts = {0};

@@ -38,7 +38,7 @@ struct toolkit_source {
 };
 
 extern const struct toolkit_source source_nvidia, source_conda_forge, source_pypi_cuda,
-    source_pytorch, source_pypi_libtorch;
+    source_pytorch, source_pypi_libtorch, source_manylinux;
 /* In the order in which they are asked. Ends with NULL. */
 extern const struct toolkit_source *const toolkit_sources[];
 
@@ -46,8 +46,13 @@ extern const struct toolkit_source *const toolkit_sources[];
 struct error *fetch_archives(struct arena *a, struct fetch *fetch);
 /* Runs a package client, showing that it is at work. `output` may be NULL. */
 struct error *fetch_run_client(struct arena *a, struct os_command *command, const char **output);
-/* Makes a conda environment for this machine from conda-forge's packages, or its mirror's. */
-struct error *conda_create(struct arena *a, const char *prefix, const struct strlist *packages);
+/* Makes a conda environment for this machine from conda-forge's packages, or a mirror's: `mirror`,
+ * or if that is NULL the variable's. */
+struct error *conda_create(struct arena *a, const char *mirror, const char *prefix,
+                           const struct strlist *packages);
+/* Judges the version, the variant and the platform. */
+struct error *manylinux_check_request(struct arena *a, const struct toolkit_request *request,
+                                      const struct store_platform *platform);
 /* `BASE/name`, where the base is the mirror if there is one. */
 const char *fetch_url(struct arena *a, const struct fetch *fetch, const char *base,
                       const char *name);

@@ -209,9 +209,10 @@ static struct error *install(struct arena *a, struct fetch *fetch) {
     return flatten_profile(a, fetch->stage_dir);
 }
 
-struct error *conda_create(struct arena *a, const char *prefix, const struct strlist *packages) {
+struct error *conda_create(struct arena *a, const char *mirror, const char *prefix,
+                           const struct strlist *packages) {
     struct fetch fetch = {.platform = store_host_platform(),
-                          .mirror = os_env(source_conda_forge.mirror_variable)};
+                          .mirror = mirror ? mirror : os_env(source_conda_forge.mirror_variable)};
     TRY(find_client(a, &fetch));
     struct os_command command = create_command(a, &fetch, prefix);
     strlist_extend(a, &command.argv, packages);

@@ -6,13 +6,16 @@
 #include "base/error.h"
 #include "base/str.h"
 
-enum toolkit_kind { TOOLKIT_CUDA, TOOLKIT_LIBTORCH };
+enum toolkit_kind { TOOLKIT_CUDA, TOOLKIT_LIBTORCH, TOOLKIT_MANYLINUX, TOOLKIT_KIND_COUNT };
+
+/* From gcc 13 on, libstdc++'s headers leave the start of `std::cout` to a library as new. */
+enum { MANYLINUX_OLDEST_GCC = 9, MANYLINUX_NEWEST_GCC = 12 };
 
 struct toolkit {
     enum toolkit_kind kind;
     const char *name;     /* "cuda@12.9.1", "libtorch@2.11.0+cpu" */
     const char *version;  /* "12.9.1"; only "12.9" from a source that does not name the release */
-    const char *variant;  /* of libtorch: "cpu", "cu130", "rocm7.1"; else NULL */
+    const char *variant;  /* of libtorch: "cpu", "cu130"; of manylinux: "gcc12"; else NULL */
     const char *platform; /* as NVIDIA spells it: "linux-x86_64" */
     const char *source;   /* "nvidia", "conda-forge", "pypi" or "pytorch" */
     /* Has `include` and `lib`, whatever the source; for CUDA also `bin/nvcc`. */
@@ -60,6 +63,8 @@ const struct toolkit *toolkit_find(struct arena *a, const struct toolkit_request
 struct error *toolkit_ensure(struct arena *a, const struct toolkit_request *request,
                              struct toolkit *out);
 struct error *toolkit_remove(struct arena *a, const struct toolkit *toolkit);
+/* The path of a manylinux toolchain's "gcc", "g++" or "ar". */
+const char *manylinux_tool(struct arena *a, const struct toolkit *toolkit, const char *name);
 /* Whether `WARPWHEEL_OFFLINE` is on. */
 bool toolkit_fetch_forbidden(void);
 

@@ -43,7 +43,9 @@ static struct error *check_requested(struct arena *a, const struct repair_job *j
         return NULL;
     struct error *err = error_new(a, "it cannot be `%s`: %s", wanted,
                                   floor->reason ? floor->reason : "there is no such policy");
-    return error_hint(a, err, "its lowest tag is `%s`; for a lower one, build on an older system",
+    return error_hint(a, err,
+                      "its lowest tag is `%s`; for a lower one, compile all of it with `warpwheel "
+                      "build --manylinux`, or on an older system",
                       policy_tag(a, floor->policy, arch));
 }
 
