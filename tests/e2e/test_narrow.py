@@ -140,6 +140,30 @@ def test_a_kernel_launched_only_from_an_unused_function_stays(compile_main, tmp_
     assert b"library_kernelIfE" in (tmp_path / "main.o").read_bytes()
 
 
+@pytest.mark.parametrize(
+    ("body", "answers"),
+    [
+        ("return held() == nullptr;", ["1", "1"]),
+        ("return sizeof(PyObject);", ["8", "16"]),
+        ("return sizeof *held();", ["8", "16"]),
+    ],
+)
+def test_pythons_share_an_object_that_only_passes_their_objects_along(
+    compile_main, tmp_path, body, answers
+):
+    library = """struct _object;
+        using PyObject = _object;
+        inline PyObject *held() { return nullptr; }
+        #include <pyport.h>"""
+    lay_out(tmp_path, library, f"int answer() {{ {body} }}")
+    for size, answer in zip([8, 16], answers, strict=True):
+        header = f"typedef struct _object PyObject;\nstruct _object {{ char head[{size}]; }};\n"
+        write_files(tmp_path, {f"python{size}/pyport.h": header})
+        result = compile_main(f"-Ipython{size}")
+        assert output_of(tmp_path) == answer
+    assert ("came from the cache" in result.stderr) == (len(set(answers)) == 1)
+
+
 TORCH_MODULE = """#include <torch/extension.h>
 PYBIND11_MODULE(narrowed, m) {
   m.def("twice", [](torch::Tensor t) { return t + t; });

@@ -4,6 +4,8 @@
 
 #include <string.h>
 
+#define PYTHON_LANDMARK "/pyport.h"
+
 /* A library is found by a header that it always reads. Its include folder may hold other
  * libraries too, as conda's does, so only the listed parts of it count. */
 static const struct library {
@@ -15,7 +17,7 @@ static const struct library {
 } libraries[] = {
     {TORCH_LANDMARK, {"/ATen/", "/c10/", "/torch/", "/caffe2/", "/fmt/"}},
     {"/pybind11/detail/common.h", {"/pybind11/"}},
-    {"/pyport.h", {"/"}},
+    {PYTHON_LANDMARK, {"/"}},
     {"/xmmintrin.h", {"/"}},
     {"/cuda/std/__cccl/version.h", {"/cuda/", "/thrust/", "/nv/"}, true},
     {"/cuda_runtime_api.h", {"/cuda_", "/cuda.h", "/cublas", "/cusparse", "/cusolver"}},
@@ -66,6 +68,32 @@ static bool is_own(const struct parts *parts, const struct span *span, const str
     return !(span->is_system && span->is_c && decl->has_c_linkage);
 }
 
+static bool is_in_python(const struct parts *parts, const struct span *span) {
+    const struct library *library = library_of(parts, span);
+    return library && str_eq(library->landmark, PYTHON_LANDMARK);
+}
+
+/* Which of the C library's headers they read differs between versions too. */
+static void mark_pythons(const struct parts *parts, struct outline *outline) {
+    const struct tokens *tokens = outline->tokens;
+    uint32_t start = 0, last = 0;
+    for (size_t i = 0; i < tokens->spans.count; i++)
+        if (is_in_python(parts, &tokens->spans.items[i])) {
+            last = tokens->spans.items[i].first;
+            start = start ? start : last;
+        }
+    outline->python_start = start;
+    for (size_t i = 0; start && i < outline->decls.count; i++) {
+        struct decl *decl = outline->decls.items[i];
+        if (decl->first < start || decl->is_member)
+            continue;
+        const struct span *span = tokens_span(tokens, decl->first);
+        decl->is_pythons =
+            span->first <= last && (is_in_python(parts, span) ||
+                                    (span->is_c && decl->kind == DECL_TYPE && decl->has_c_linkage));
+    }
+}
+
 void libraries_mark_own(struct arena *a, struct outline *outline) {
     const struct tokens *tokens = outline->tokens;
     struct parts parts = {0};
@@ -85,4 +113,5 @@ void libraries_mark_own(struct arena *a, struct outline *outline) {
                        (decl->is_member && decl->outer->is_own) ||
                        is_own(&parts, span, decl, has_library_kernels);
     }
+    mark_pythons(&parts, outline);
 }

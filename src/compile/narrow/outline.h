@@ -79,6 +79,7 @@ struct decl {
 
     /* The verdict. */
     bool is_own;
+    bool is_pythons; /* stands in Python's headers, or is a C type that they bring */
     enum need need;
     bool hides_name; /* left out as it cannot apply, yet lookups must still stop at its name */
 };
@@ -110,6 +111,7 @@ struct outline {
     struct scopes scopes;
     struct name *names; /* by word */
     struct map members;
+    uint32_t python_start; /* the first token of Python's headers */
 };
 
 /* False if the text is nested too deeply, or has too many namespaces. */

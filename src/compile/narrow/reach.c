@@ -180,6 +180,17 @@ static enum need glimpse_need(const struct reach *reach, const struct decl *decl
     return NEED_NOTHING;
 }
 
+/* torch declares `PyObject` for itself, and is made to work without its definition. Keeping that
+ * for the sake of text which precedes it would tie the object to one Python. */
+static bool is_named_only_before_python(const struct reach *reach, const struct decl *decl) {
+    if (!reach->is_tight || !decl->is_pythons || !decl->names.count)
+        return false;
+    for (size_t i = 0; i < decl->names.count; i++)
+        if (reach->names[decl->names.items[i]].how & USE_WITH_PYTHON)
+            return false;
+    return true;
+}
+
 static enum need need_for(const struct reach *reach, const struct decl *decl) {
     if (decl->is_member && !decl->outer->need)
         return NEED_NOTHING;
@@ -187,6 +198,8 @@ static enum need need_for(const struct reach *reach, const struct decl *decl) {
         return NEED_WHOLE;
     if (decl->is_member)
         return member_need(reach, decl);
+    if (is_named_only_before_python(reach, decl))
+        return NEED_NOTHING;
     if (decl->owner)
         return is_definition_needed(reach, decl) ? NEED_WHOLE : NEED_NOTHING;
     if (decl->kind == DECL_OPERATOR)

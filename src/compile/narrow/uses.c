@@ -229,6 +229,8 @@ static void visit_name(struct visit *visit, uint32_t at) {
     if (!name->how)
         use_builtin(visit, &outline->tokens->items[at]);
     name->how |= USE_ANYHOW | (decl->is_own ? USE_OWN : 0);
+    if ((decl->is_own && !decl->has_c_linkage) || at >= outline->python_start)
+        name->how |= USE_WITH_PYTHON;
     if (at == decl->name_at && !(decl->member && decl->is_own))
         visit_own_name(visit, at);
     else if (at == visit->initialized && next != WORD_SCOPE)

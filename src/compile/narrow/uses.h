@@ -6,13 +6,14 @@
 
 enum use {
     USE_ANYHOW = 1,
-    USE_CALLED = 2,     /* unqualified, so the namespaces of its arguments are searched too */
-    USE_MEMBER = 4,     /* where it could be a member of some class */
-    USE_METHOD = 8,     /* the same, in a way that a non-static function can be used */
-    USE_EXPLICIT = 16,  /* with template arguments */
-    USE_BRACED = 32,    /* called with an argument in braces */
-    USE_ADDRESSED = 64, /* as `&a::b`, which needs no arguments to choose a function */
-    USE_OWN = 128,      /* by the program's own text */
+    USE_CALLED = 2,        /* unqualified, so the namespaces of its arguments are searched too */
+    USE_MEMBER = 4,        /* where it could be a member of some class */
+    USE_METHOD = 8,        /* the same, in a way that a non-static function can be used */
+    USE_EXPLICIT = 16,     /* with template arguments */
+    USE_BRACED = 32,       /* called with an argument in braces */
+    USE_ADDRESSED = 64,    /* as `&a::b`, which needs no arguments to choose a function */
+    USE_OWN = 128,         /* by the program's own text */
+    USE_WITH_PYTHON = 256, /* by its C++, or by any text from Python's headers on */
 };
 
 struct name_uses {
