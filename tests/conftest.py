@@ -2,12 +2,13 @@
 
 import itertools
 import os
+import shutil
 import socket
 import sys
 import sysconfig
 
 import pytest
-from support import ROOT, Venv, run, warpwheel_program, write_files
+from support import ROOT, Venv, find_program, run, warpwheel_program, write_files
 from support.machine import Machine
 from support.matrices import Builder, other_python
 from support.mirror import Mirror
@@ -16,8 +17,11 @@ from support.mirror import Mirror
 AMBIENT = (
     "CFLAGS",
     "CMAKE_BUILD_PARALLEL_LEVEL",
+    "CONTAINER_WORKSPACE",
     "CUDAARCHS",
     "CXXFLAGS",
+    "GITHUB_ACTIONS",
+    "HOST_WORKSPACE",
     "LDFLAGS",
     "LD_LIBRARY_PATH",
     "LIBRARY_PATH",
@@ -131,6 +135,16 @@ def own_wheels(warpwheel, tmp_path_factory, closed_url):
         env=registry_access(closed_url),
     )
     return folder
+
+
+@pytest.fixture(scope="session")
+def two_toolkits(warpwheel, tmp_path_factory, closed_url):
+    """Variables that name real toolkits of CUDA 12.9, from conda-forge, and of CUDA 13."""
+    if not shutil.which("micromamba"):
+        pytest.skip("needs micromamba")
+    env = {**registry_access(closed_url), "WARPWHEEL_HOME": tmp_path_factory.mktemp("cuda12")}
+    fetched = warpwheel("toolkit", "install", "cuda@12.9", "--from", "conda-forge", env=env)
+    return {"CUDA_HOME": fetched.stdout.strip(), "CUDACXX": find_program("nvcc")}
 
 
 @pytest.fixture

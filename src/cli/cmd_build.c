@@ -1,6 +1,7 @@
 #include "base/report.h"
 #include "build/build.h"
 #include "build/cell.h"
+#include "cli/actions.h"
 #include "cli/build_options.h"
 #include "cli/matrix_view.h"
 #include "cli/output.h"
@@ -51,6 +52,7 @@ static struct error *check_flags(struct arena *a, const struct build_options *gi
 static struct error *build_one(struct arena *a, struct build_request *request,
                                const struct build_source *source, bool json) {
     struct build_result result = {0};
+    actions_set_source_dir(source->dir);
     TRY(build_from(a, request, source, &result));
     if (json)
         output_json(json_pack("{s:s?, s:s?, s:s?, s:s?, s:s?, s:s?}",
@@ -93,7 +95,8 @@ static struct error *build_matrix(struct arena *a, struct matrix_request *reques
     TRY(matrix_plan_make(a, request, &plan));
     TRY(matrix_run(a, request, &plan, &results));
     if (results.failures || !output_is_quiet())
-        report_output(matrix_results_text(a, &results));
+        report_output(actions_plain(a, matrix_results_text(a, &results)));
+    matrix_results_to_actions(a, &plan, &results);
     if (json)
         output_json(matrix_results_json(a, &results));
     else if (results.wheels.count)

@@ -1,5 +1,6 @@
 #include "base/fs.h"
 #include "build/matrix/worker.h"
+#include "cli/actions.h"
 #include "cli/build_options.h"
 
 struct cell_options {
@@ -30,6 +31,7 @@ static struct error *run(struct arena *a, struct invocation *call) {
     const char *real = os_real_path(a, request.build.out_dir);
     request.build.source = call->operands.items[0];
     strlist_add(a, &request.build.outputs, real ? real : request.build.out_dir);
+    actions_disable();
     return cell_work(a, &request, &given->order);
 }
 

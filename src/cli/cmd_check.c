@@ -1,6 +1,7 @@
 #include "base/map.h"
 #include "base/path.h"
 #include "base/report.h"
+#include "cli/actions.h"
 #include "cli/command.h"
 #include "cli/inspect_view.h"
 #include "wheel/check/check.h"
@@ -130,6 +131,21 @@ static json_t *result_json(struct arena *a, const struct check_result *result) {
                      "silenced", (json_int_t)result->silenced);
 }
 
+/* The findings that made it fail: its errors, or with `--strict` and none of those, its warnings.
+ */
+static void annotate_failure(struct arena *a, const struct check_result *result) {
+    for (size_t i = 0, shown = 0; i < result->findings.count && shown < SHOWN_OF_ONE_CODE; i++) {
+        const struct finding *finding = &result->findings.items[i];
+        if (finding->severity != (result->errors ? SEVERITY_ERROR : SEVERITY_WARNING))
+            continue;
+        struct error *err =
+            error_new(a, "%s: %s%s%s", finding->code, finding->file ? finding->file : "",
+                      finding->file ? ": " : "", finding->cause);
+        actions_annotate_error(path_base(result->path), error_hint(a, err, "%s", finding->fix));
+        shown++;
+    }
+}
+
 static struct error *run(struct arena *a, struct invocation *call) {
     const struct arguments *given = call->options;
     json_t *wheels = json_array();
@@ -142,8 +158,10 @@ static struct error *run(struct arena *a, struct invocation *call) {
             json_array_append_new(wheels, result_json(&scratch, &result));
         else if (!err)
             print_result(&scratch, &result);
-        if (!err && result.failed)
+        if (!err && result.failed) {
             call->exit_status = ERROR_FAILED;
+            annotate_failure(&scratch, &result);
+        }
         arena_free(&scratch);
     }
     if (!err && given->json)

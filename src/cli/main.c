@@ -1,5 +1,6 @@
 #include "base/os/os.h"
 #include "base/version.h"
+#include "cli/actions.h"
 #include "cli/arguments.h"
 #include "cli/help.h"
 #include "cli/output.h"
@@ -59,8 +60,10 @@ int main(int argc, char **argv) {
     struct error *err = run(&a, (const char *const *)argv + (argc > 0), &call);
     if ((fflush(stdout) != 0 || ferror(stdout)) && !err)
         err = error_new(&a, "cannot write to standard output");
-    if (err)
+    if (err) {
         output_error(err);
+        actions_annotate_error(NULL, err);
+    }
     int status = err ? (int)err->kind : call.exit_status;
     arena_free(&a);
     return status;

@@ -8,6 +8,9 @@
 
 const char *matrix_plan_text(struct arena *a, const struct matrix_plan *plan);
 const char *matrix_results_text(struct arena *a, const struct matrix_results *results);
+/* The step summary, and an annotation for each failure. */
+void matrix_results_to_actions(struct arena *a, const struct matrix_plan *plan,
+                               const struct matrix_results *results);
 
 json_t *matrix_plans_json(struct arena *a, const struct matrix_request *request,
                           const struct matrix_plans *plans);

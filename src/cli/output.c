@@ -2,6 +2,7 @@
 
 #include "base/os/thread.h"
 #include "base/report.h"
+#include "cli/actions.h"
 
 #include <inttypes.h>
 #include <stdio.h>
@@ -39,7 +40,7 @@ static void clear_progress(void) {
 static void print_labelled(struct arena *a, enum color color, const char *label, const char *text) {
     const char *indent = str_printf(a, "\n%*s", (int)strlen(label) + 1, "");
     fprintf(stderr, "%s %s\n", output_paint(a, OS_STDERR, color, label),
-            str_replace(a, str_printable(a, text), "\n", indent));
+            str_replace(a, actions_plain(a, str_printable(a, text)), "\n", indent));
 }
 
 static const char *progress_bar(struct arena *a, uint64_t done, uint64_t total) {
@@ -105,6 +106,8 @@ static void draw_event(const struct report_event *event) {
         draw_progress(&scratch, event);
     else
         draw_line(&scratch, event);
+    if (event->kind == REPORT_OUTPUT)
+        actions_annotate_output(NULL, NULL, event->text);
     os_monitor_leave(screen.monitor);
     arena_free(&scratch);
 }

@@ -104,6 +104,7 @@ static int remove_entry(const char *path, const struct stat *info, int kind, str
 
 static void *await_fatal_signal(void *unused) {
     int number = SIGTERM;
+    (void)unused;
     sigwait(&fatal_signals, &number);
     pthread_mutex_lock(&duties_lock); /* never released: no new child or temporary may start */
     signal_children(SIGTERM);
@@ -116,7 +117,7 @@ static void *await_fatal_signal(void *unused) {
     signal(number, SIG_DFL);
     pthread_sigmask(SIG_UNBLOCK, &fatal_signals, NULL);
     raise(number);
-    return unused;
+    _exit(128 + number); /* the first process of a container is deaf to that */
 }
 
 void os_handle_interrupts(void) {

@@ -6,6 +6,7 @@
 #include "base/fs.h"
 #include "base/path.h"
 #include "base/run.h"
+#include "build/repository.h"
 #include "project/file_rules.h"
 
 #include <string.h>
@@ -141,7 +142,7 @@ static bool is_tracked(struct arena *a, const char *dir) {
 
 void foreign_place_sources(struct arena *a, struct foreign_job *job) {
     const char *dir = job->cell->project->dir, *top = copy_top(a, job);
-    const char *repository = job->found.reads_repository ? foreign_repository_of(a, dir) : NULL;
+    const char *repository = job->found.reads_repository ? repository_top(a, dir) : NULL;
     job->source_dir = top;
     if (repository && !str_eq(repository, dir) && is_tracked(a, dir)) {
         job->repository = repository;

@@ -3,28 +3,12 @@
 
 #include "base/fs.h"
 #include "base/path.h"
+#include "build/repository.h"
 
 /* A linked work tree has its own of the first, and shares the second with the main one. */
 static const char *const own_files[] = {"HEAD", "index", "sharedindex.*", NULL};
 static const char *const common_files[] = {"packed-refs", "shallow", "refs",
                                            "reftable",    "info",    NULL};
-
-const char *foreign_repository_of(struct arena *a, const char *dir) {
-    while (!fs_exists(path_join(a, dir, ".git"))) {
-        const char *parent = path_dir(a, dir);
-        if (str_eq(parent, dir))
-            return NULL;
-        dir = parent;
-    }
-    return dir;
-}
-
-/* The folder that a one-line file names, or NULL. */
-static const char *follow(struct arena *a, const char *file, const char *prefix) {
-    const char *text = fs_is_file(file) ? fs_try_read(a, file) : NULL;
-    const char *target = text ? str_after(text, prefix) : NULL;
-    return target ? os_real_path(a, path_join(a, path_dir(a, file), str_trim(a, target))) : NULL;
-}
 
 static struct error *copy_matches(struct arena *a, const char *from, const char *to,
                                   const char *const *patterns) {
@@ -54,15 +38,12 @@ static struct error *copy_config(struct arena *a, const char *from, const char *
 }
 
 struct error *foreign_copy_git(struct arena *a, const char *from, const char *to) {
-    const char *own = fs_is_dir(from) ? from : follow(a, from, "gitdir:");
-    if (!own || !fs_is_file(path_join(a, own, "HEAD")))
+    struct git_dirs dirs;
+    if (!repository_git_dirs(a, from, &dirs))
         return NULL;
-    const char *common = follow(a, path_join(a, own, "commondir"), "");
-    if (!common)
-        common = own;
-    TRY(copy_matches(a, own, to, own_files));
-    TRY(copy_matches(a, common, to, common_files));
-    TRY(copy_config(a, common, to));
+    TRY(copy_matches(a, dirs.own, to, own_files));
+    TRY(copy_matches(a, dirs.common, to, common_files));
+    TRY(copy_config(a, dirs.common, to));
     return fs_write_text(a, path_join(a, to, "objects/info/alternates"),
-                         str_printf(a, "%s/objects\n", common));
+                         str_printf(a, "%s/objects\n", dirs.common));
 }

@@ -38,8 +38,6 @@ struct error *foreign_copy_sources(struct arena *a, struct foreign_job *job);
 struct error *foreign_copy_tree(struct arena *a, const char *from, const char *to);
 
 /* git.c */
-/* The top of the repository that has `dir` in it, or NULL. */
-const char *foreign_repository_of(struct arena *a, const char *dir);
 /* Makes `to` a `.git` folder that borrows the objects behind `from` and shares nothing else, so
  * that no git command in the copy can change the user's repository. */
 struct error *foreign_copy_git(struct arena *a, const char *from, const char *to);

@@ -7,6 +7,7 @@
 #include "base/path.h"
 #include "base/report.h"
 #include "base/run.h"
+#include "build/repository.h"
 #include "build/stamp.h"
 #include "compile/reads.h"
 
@@ -42,7 +43,7 @@ static void add_tools(struct arena *a, struct hasher *stamp, struct cell *cell) 
 /* A version may come from the commit and its tags. */
 static void add_history(struct arena *a, struct hasher *stamp, const char *dir) {
     const char *answer = "";
-    if (foreign_repository_of(a, dir))
+    if (repository_top(a, dir))
         (void)run_argv(a, ARGV("git", "-C", dir, "show-ref", "--head", "--tags"), &answer);
     hasher_add_field(stamp, answer);
 }

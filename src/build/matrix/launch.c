@@ -79,6 +79,8 @@ static void on_tick(void *context) {
 static struct error *run_process(struct arena *a, struct launch *launch, const char *answer_path,
                                  struct os_result *result) {
     struct os_command command = cell_command(a, launch);
+    if (launch->cell->container)
+        container_wrap(a, launch->cell->container, &command);
     command.on_line = on_line;
     command.on_tick = on_tick;
     command.context = launch;
@@ -133,7 +135,10 @@ void cell_launch(struct run *run, struct cell_run *cell, struct task_result *tas
     const char *answer_path = cell_answer_path(a, cell->dir, is_test);
     struct os_result result = {0};
     task->log = path_join(a, cell->dir, is_test ? "test.log" : "build.log");
-    report_status(run->verb, "%s", task->name);
+    if (cell->container)
+        report_status(run->verb, "%s in %s", task->name, cell->container->settings.image);
+    else
+        report_status(run->verb, "%s", task->name);
     struct error *err = run_process(a, &launch, answer_path, &result);
     if (err)
         task_fail(a, task, err);

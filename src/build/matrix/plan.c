@@ -1,6 +1,7 @@
 #include "build/matrix/planning.h"
 
 #include "base/path.h"
+#include "project/ci_settings.h"
 
 static bool is_list(struct arena *a, const char *flag) {
     return flag && axis_flag_values(a, flag).count > 1;
@@ -31,6 +32,17 @@ static struct error *check_merge_flag(struct arena *a, const struct matrix_plan 
                       "add `--cuda 12,13`, or `cuda` to `[tool.warpwheel.matrix]`");
 }
 
+/* Every command reports a fault in these keys, not only the one that would use them. */
+static struct error *check_hosts(struct arena *a, const struct matrix_plan *plan) {
+    for (size_t i = 0; i < plan->members.count; i++)
+        TRY(ci_settings_read(a, &plan->members.items[i]->matrix, plan->platform,
+                             &(struct ci_settings){0}));
+    for (size_t i = 0; i < plan->cells.count; i++)
+        TRY(cell_container_settings(a, plan, plan->cells.items[i],
+                                    &(struct container_settings){0}));
+    return NULL;
+}
+
 static struct error *plan_cells(struct arena *a, const struct matrix_request *request,
                                 const char *platform, struct matrix_plan *plan) {
     plan->platform = platform;
@@ -40,6 +52,7 @@ static struct error *plan_cells(struct arena *a, const struct matrix_request *re
         TRY(member_expand(a, request, plan->members.items[i], plan));
     if (request->merge && plan->cells.count)
         TRY(check_merge_flag(a, plan));
+    TRY(check_hosts(a, plan));
     return cells_relate(a, request, plan);
 }
 

@@ -3,6 +3,7 @@
 #define WARPWHEEL_BUILD_MATRIX_PLANNING_H
 
 #include "build/matrix/plan.h"
+#include "project/container_settings.h"
 #include "sdk/sdk.h"
 
 /* members.c */
@@ -42,6 +43,12 @@ unsigned cell_cuda_major(const struct planned_cell *cell); /* 0 if it has none *
 /* For two cells whose wheels have one name. `file_name` may be NULL. */
 struct error *cells_clash(struct arena *a, const struct planned_cell *first,
                           const struct planned_cell *second, const char *file_name);
+
+/* contain.c */
+/* What `container` says for this cell. It has no image if that names something the cell lacks. */
+struct error *cell_container_settings(struct arena *a, const struct matrix_plan *plan,
+                                      const struct planned_cell *cell,
+                                      struct container_settings *out);
 
 /* values.c */
 /* Fills in placeholders for one cell. It points into itself, so it must not be copied. */

@@ -147,6 +147,7 @@ static void announce(const struct run *run) {
 
 static struct error *run_stages(struct arena *a, struct run *run, struct strlist *wheels) {
     announce(run);
+    TRY(cells_prepare_containers(a, run));
     if (run->request->cells_from)
         TRY(cells_gather(a, run));
     else

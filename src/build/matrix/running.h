@@ -3,6 +3,7 @@
 #define WARPWHEEL_BUILD_MATRIX_RUNNING_H
 
 #include "base/os/thread.h"
+#include "build/container/container.h"
 #include "build/matrix/run.h"
 
 struct cell_run {
@@ -11,6 +12,7 @@ struct cell_run {
     bool is_chosen; /* its wheel goes to the output folder */
     bool is_wanted; /* it is chosen, or a chosen cell sees it */
     const struct cell_run *leader;
+    const struct container_job *container; /* NULL to run on this machine */
     struct task_result build, merge, test; /* `merge` is that of the first of its cells */
     const char *torch;                     /* that its wheel was built with, or NULL */
     bool has_run_before;
@@ -52,6 +54,10 @@ bool run_is_news(struct run *run, const char *text);
 /* launch.c */
 /* Runs the cell's process for `task`, which is its build or its test, and fills that in. */
 void cell_launch(struct run *run, struct cell_run *cell, struct task_result *task);
+
+/* contain.c */
+/* Sets `container` where a cell needs one, having seen that its engine answers. */
+struct error *cells_prepare_containers(struct arena *a, struct run *run);
 
 /* gather.c */
 /* In place of building: takes the wanted cells' wheels from `cells_from`. */

@@ -17,7 +17,7 @@ struct stage {
 
 /* Such a cell takes the whole budget, as its compiles cannot be counted with those of others. */
 static bool runs_alone(const struct cell_run *cell) {
-    return cell->cell->member->matrix.container != NULL;
+    return cell->container != NULL;
 }
 
 static bool is_ready(const struct stage *stage, const struct cell_run *cell) {

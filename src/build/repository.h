@@ -1,0 +1,17 @@
+/* Where git keeps the repository that a project is in. */
+#ifndef WARPWHEEL_BUILD_REPOSITORY_H
+#define WARPWHEEL_BUILD_REPOSITORY_H
+
+#include "base/arena.h"
+
+/* The nearest folder, from the absolute `dir` up, that has a `.git`; NULL if none has. */
+const char *repository_top(struct arena *a, const char *dir);
+
+/* The two differ in a linked work tree, which shares `common` with the main one. */
+struct git_dirs {
+    const char *own, *common;
+};
+/* Follows a `.git`, which is a folder or a file that names one. False if it leads nowhere. */
+bool repository_git_dirs(struct arena *a, const char *dot_git, struct git_dirs *out);
+
+#endif

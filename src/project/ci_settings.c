@@ -1,0 +1,135 @@
+#include "project/ci_settings.h"
+
+#include "project/requirement.h"
+
+#include <string.h>
+
+enum { DEFAULT_CPUS = 4, MOST_CPUS = 65535 };
+#define MEMORY_PER_CPU ((uint64_t)4 << 30)
+#define LEAST_MEMORY ((uint64_t)256 << 20)
+
+struct error *install_source_check(struct arena *a, const char *source) {
+    bool is_file = str_ends(source, ".whl") || str_ends(source, ".tar.gz") || str_eq(source, ".");
+    if (*source != '-' && !strpbrk(source, "\r\n") && (is_file || strchr(source, '/')))
+        return NULL;
+    struct error *err = error_usage(a, "`%s` is not a place to install warpwheel from", source);
+    return error_hint(a, err,
+                      "the name is not on PyPI: give the address or path of a wheel, of a folder "
+                      "of wheels (ending in `/`), or of the sources (`git+https://...`)");
+}
+
+static struct error *read_install_from(struct arena *a, const struct toml_value *value,
+                                       struct ci_settings *out) {
+    TRY(toml_as_text(a, "install-from", value, &out->install_from));
+    return toml_locate(a, value->place, install_source_check(a, out->install_from));
+}
+
+static struct error *read_labels(struct arena *a, const struct toml_value *value,
+                                 struct ci_settings *out) {
+    TRY(toml_as_list(a, "runners", value, &out->runner_labels));
+    if (!out->runner_labels.count || strlist_has(&out->runner_labels, ""))
+        return toml_error(a, value->place, "a runner needs a label");
+    return NULL;
+}
+
+typedef struct error *platform_reader(struct arena *a, const struct toml_value *value,
+                                      struct ci_settings *out);
+
+/* A key whose value serves all platforms, or is a table by platform. */
+static struct error *read_by_platform(struct arena *a, const char *key,
+                                      const struct toml_value *value, const char *platform,
+                                      platform_reader *read, struct ci_settings *out) {
+    if (!value || value->type != TOML_TABLE)
+        return value ? read(a, value, out) : NULL;
+    TRY(toml_check_keys(a, key, value, platform_names));
+    for (size_t i = 0; i < value->table.count; i++) {
+        const struct map_entry *entry = &value->table.items[i];
+        struct ci_settings unused = {0};
+        TRY(read(a, entry->value, str_eq(entry->key, platform) ? out : &unused));
+    }
+    return NULL;
+}
+
+static struct error *read_runners(struct arena *a, const struct matrix_settings *matrix,
+                                  const char *platform, struct ci_settings *out) {
+    const struct toml_value *value = matrix->runners;
+    if (value && value->type != TOML_TABLE && matrix->axes[AXIS_PLATFORM].values.count > 1)
+        return error_hint(a, toml_error(a, value->place, "one runner cannot serve all `platforms`"),
+                          "write a table, such as `runners = { linux-64 = \"LABEL\" }`");
+    return read_by_platform(a, "runners", value, platform, read_labels, out);
+}
+
+static struct error *read_secrets(struct arena *a, const struct toml_value *value,
+                                  struct strlist *out) {
+    struct strlist names = {0};
+    TRY(toml_as_list(a, "secrets", value, &names));
+    for (size_t i = 0; i < names.count; i++) {
+        if (!name_is_dotted_identifier(names.items[i]) || strchr(names.items[i], '.'))
+            return toml_error(a, toml_item(value, i)->place,
+                              "`secrets` takes the names of a repository's secrets");
+        strlist_add_unique(a, out, names.items[i]);
+    }
+    return NULL;
+}
+
+static struct error *read_github(struct arena *a, const struct toml_value *table,
+                                 struct github_settings *out) {
+    static const char *const keys[] = {"upload",   "publish", "environment", "repository-url",
+                                       "branches", "secrets", NULL};
+    *out = (struct github_settings){.upload = true, .environment = "pypi"};
+    TRY(toml_check_keys(a, "github", table, keys));
+    TRY(toml_as_bool(a, "upload", toml_get(table, "upload"), &out->upload));
+    TRY(toml_as_bool(a, "publish", toml_get(table, "publish"), &out->publish));
+    TRY(toml_as_text(a, "environment", toml_get(table, "environment"), &out->environment));
+    TRY(toml_as_text(a, "repository-url", toml_get(table, "repository-url"), &out->repository_url));
+    TRY(toml_as_list(a, "branches", toml_get(table, "branches"), &out->branches));
+    if (!toml_get(table, "branches"))
+        STRLIST_ADD(a, &out->branches, "main", "master");
+    return read_secrets(a, toml_get(table, "secrets"), &out->secrets);
+}
+
+static struct error *read_requests(struct arena *a, const struct toml_value *table,
+                                   struct slurm_settings *out) {
+    const struct toml_value *cpus = toml_get(table, "cpus"), *memory = toml_get(table, "memory");
+    const char *text = NULL;
+    uint64_t count = DEFAULT_CPUS;
+    TRY(toml_as_text(a, "cpus", cpus, &text));
+    if (cpus && (!str_to_u64(text, &count) || !count || count > MOST_CPUS))
+        return toml_error(a, cpus->place, "`cpus` must be a whole number from 1 up");
+    out->cpus = (unsigned)count;
+    out->memory = count * MEMORY_PER_CPU;
+    TRY(toml_as_text(a, "memory", memory, &text));
+    if (memory && (!str_to_size(text, &out->memory) || out->memory < LEAST_MEMORY))
+        return toml_error(a, memory->place, "`memory` must be a size such as `16G`, from 256M up");
+    return NULL;
+}
+
+static struct error *read_slurm(struct arena *a, const struct toml_value *table,
+                                struct slurm_settings *out) {
+    static const char *const keys[] = {"cpus",       "memory",  "time",
+                                       "partition",  "account", "merge-options",
+                                       "shared-dir", "options", NULL};
+    TRY(toml_check_keys(a, "slurm", table, keys));
+    TRY(read_requests(a, table, out));
+    /* Unquoted, `02:00:00` is a time of day to TOML, and the same text to Slurm. */
+    const struct toml_value *time = toml_get(table, "time");
+    if (time && time->type == TOML_LOCAL_TIME)
+        out->time = time->text;
+    else
+        TRY(toml_as_text(a, "time", time, &out->time));
+    TRY(toml_as_text(a, "partition", toml_get(table, "partition"), &out->partition));
+    TRY(toml_as_text(a, "account", toml_get(table, "account"), &out->account));
+    TRY(toml_as_text(a, "shared-dir", toml_get(table, "shared-dir"), &out->shared_dir));
+    TRY(toml_as_list(a, "options", toml_get(table, "options"), &out->options));
+    return toml_as_list(a, "merge-options", toml_get(table, "merge-options"), &out->merge_options);
+}
+
+struct error *ci_settings_read(struct arena *a, const struct matrix_settings *matrix,
+                               const char *platform, struct ci_settings *out) {
+    *out = (struct ci_settings){0};
+    TRY(read_runners(a, matrix, platform, out));
+    TRY(read_by_platform(a, "install-from", matrix->install_from, platform, read_install_from,
+                         out));
+    TRY(read_github(a, matrix->github, &out->github));
+    return read_slurm(a, matrix->slurm, &out->slurm);
+}
