@@ -99,7 +99,9 @@ def compare(bench: Bench, downloads: Path, relocates: bool) -> tuple[str, list[P
         )
         for major in LIBRARIES
     ]
-    peer = bench.time([sys.executable, "-c", PEER, bench.out, "yes" * relocates, *wheels])
+    script = bench.work / "peer.py"
+    script.write_text(PEER)
+    peer = bench.time([sys.executable, script, bench.out, "yes" * relocates, *wheels])
     own = bench.time([bench.program, "merge", *wheels, "-o", bench.out])
     edits = count_edits(bench, wheels, relocates)
     job = f"relocating, {edits} libraries edited" if relocates else "overlay"

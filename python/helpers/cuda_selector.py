@@ -198,8 +198,8 @@ def choose_by_machine(found: list[str]) -> tuple[int, str]:
 
 def choose() -> tuple[int, str]:
     for package in WHEEL["packages"]:
-        made: tuple[int, str] | None
-        made = getattr(sys.modules.get(package + __name__[len(PACKAGE) :]), "choice", None)
+        sibling = sys.modules.get(package + __name__[len(PACKAGE) :])
+        made: tuple[int, str] | None = getattr(sibling, "choice", None)
         if made:
             return made
 
@@ -339,7 +339,7 @@ class BothTrees:
             return file.read()
 
 
-class SourceLoader(BothTrees, machinery.SourceFileLoader):
+class SourceLoader(BothTrees, machinery.SourceFileLoader):  # type: ignore[misc, unused-ignore]
     pass
 
 
