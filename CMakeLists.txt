@@ -15,11 +15,9 @@ if(NOT CMAKE_BUILD_TYPE)
 endif()
 set(CMAKE_C_FLAGS_RELEASE "-O2")
 
-add_compile_options(-Wall -Wextra -Wpedantic -Wshadow -Wstrict-prototypes -Wmissing-prototypes
-                    -Wvla -Wno-missing-field-initializers -Wno-overlength-strings
-                    "-ffile-prefix-map=${CMAKE_SOURCE_DIR}/=")
+include(cmake/systems.cmake)
 if(WARPWHEEL_WERROR)
-  add_compile_options(-Werror)
+  add_compile_options(${warnings_as_errors})
 endif()
 if(WARPWHEEL_SANITIZE)
   add_compile_options(-fsanitize=address,undefined -fno-sanitize-recover=all)
@@ -49,24 +47,25 @@ add_custom_command(
 
 file(GLOB_RECURSE core_sources CONFIGURE_DEPENDS src/*.c)
 list(REMOVE_ITEM core_sources ${CMAKE_SOURCE_DIR}/src/cli/main.c)
+list(FILTER core_sources EXCLUDE REGEX ${other_systems})
 add_library(core STATIC ${core_sources} embedded_files.c)
 target_include_directories(core PUBLIC src)
 
 # Static, because the program must start in a build environment that has nothing else. A system
 # without archives gets its shared libraries.
 include(cmake/missing.cmake)
-foreach(library archive lzma deflate z zstd jansson crypto)
-  find_library(${library}_archive NAMES lib${library}.a ${library})
+foreach(library ${libraries})
+  find_library(${library}_archive NAMES lib${library}.a ${${library}_aliases} ${library})
   if(NOT ${library}_archive)
     list(APPEND missing_libraries ${library})
   endif()
   target_link_libraries(core PUBLIC ${${library}_archive})
 endforeach()
 report_missing_libraries(${missing_libraries})
-# Only for its demangler. The compiler knows where it is, and it comes only as an archive.
-target_link_libraries(core PUBLIC supc++)
-find_package(Threads REQUIRED)
-target_link_libraries(core PUBLIC Threads::Threads ${CMAKE_DL_LIBS} m)
+target_link_libraries(core PUBLIC ${system_libraries})
+# With vcpkg and in cross-builds, all the headers are in one folder that the compiler does not know.
+find_path(library_headers jansson.h REQUIRED)
+target_include_directories(core SYSTEM PUBLIC ${library_headers})
 
 add_executable(warpwheel src/cli/main.c)
 target_link_libraries(warpwheel PRIVATE core)
@@ -77,13 +76,13 @@ if(WARPWHEEL_UNIT_TESTS)
   find_library(cmocka_library cmocka REQUIRED)
   add_custom_target(unit_tests)
   # Lets pytest compare the project layer's readers with Python's own.
-  add_executable(project_probe tests/unit/project_probe.c)
+  add_executable(project_probe EXCLUDE_FROM_ALL tests/unit/project_probe.c)
   target_link_libraries(project_probe PRIVATE core)
   add_dependencies(unit_tests project_probe)
   file(GLOB unit_tests CONFIGURE_DEPENDS tests/unit/test_*.c)
   foreach(source ${unit_tests})
     get_filename_component(name ${source} NAME_WE)
-    add_executable(${name} ${source})
+    add_executable(${name} EXCLUDE_FROM_ALL ${source})
     target_link_libraries(${name} PRIVATE core ${cmocka_library})
     add_dependencies(unit_tests ${name})
     add_test(NAME ${name} COMMAND ${name} WORKING_DIRECTORY ${CMAKE_SOURCE_DIR})

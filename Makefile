@@ -7,16 +7,21 @@ JOBS ?= $(shell getconf _NPROCESSORS_ONLN)
 WORKERS ?= 2
 WERROR ?= OFF
 SETUP ?= 1
+WINDOWS_LIBS ?= build/windows-libraries
+AARCH64_LIBS ?= build/aarch64-libraries
 
 export VENV
 export WARPWHEEL := $(CURDIR)/build/warpwheel
 need = $(if $(filter 0,$(SETUP)),@true,@setup/install.sh $(1))
 in_venv = setup/in-venv.sh
 configure = cmake -S . -G Ninja --log-level=WARNING -DWARPWHEEL_WERROR=$(WERROR)
+cross_configure = $(configure) -B build/$@ -DCMAKE_TOOLCHAIN_FILE="$(CURDIR)/cmake/$(1).cmake" \
+    -DCMAKE_PREFIX_PATH="$(abspath $(2))" -DWARPWHEEL_UNIT_TESTS=ON
 pytest = $(in_venv) pytest -n $(WORKERS) --dist worksteal $(PYTEST_FLAGS)
 c_files = $(shell find src tests -name '*.[ch]')
 
 .PHONY: all setup install wheel sdist demo unit test test-all fuzz bench lint format clean
+.PHONY: windows aarch64 cross-unit
 .NOTPARALLEL:
 
 all:
@@ -41,6 +46,24 @@ sdist:
 	$(call need,demo)
 	$(in_venv) python packaging/bootstrap.py --sdist "$(DIST)"
 
+windows: all
+	$(call need,windows)
+	@JOBS=$(JOBS) setup/cross-libraries.sh windows "$(WINDOWS_LIBS)"
+	@$(call cross_configure,mingw,$(WINDOWS_LIBS))
+	@cmake --build build/windows -j $(JOBS)
+	$(in_venv) python packaging/bootstrap.py build/windows/warpwheel.exe build/windows build/warpwheel
+
+aarch64:
+	$(call need,aarch64)
+	@setup/cross-libraries.sh aarch64 "$(AARCH64_LIBS)"
+	@$(call cross_configure,aarch64,$(AARCH64_LIBS))
+	@cmake --build build/aarch64 -j $(JOBS)
+
+# tests/e2e/test_platforms.py runs them.
+cross-unit: windows aarch64
+	@cmake --build build/windows -j $(JOBS) --target unit_tests
+	@cmake --build build/aarch64 -j $(JOBS) --target unit_tests
+
 demo: all
 	$(call need,demo)
 	rm -rf build/demo
@@ -59,7 +82,7 @@ test: all unit
 	$(call need,test)
 	$(pytest) -m "not slow"
 
-test-all: all unit
+test-all: all unit cross-unit
 	$(call need,test-all)
 	$(pytest)
 
@@ -84,7 +107,8 @@ lint:
 	$(in_venv) python .ci/check_layers.py
 	$(in_venv) ruff check .
 	$(in_venv) mypy
-	find src -name '*.c' | xargs -n 4 -P $(JOBS) clang-tidy -p build --quiet \
+	find src -name '*.c' | grep -Ev 'base/os/.*_(windows|macos)' \
+	    | xargs -n 4 -P $(JOBS) clang-tidy -p build --quiet \
 	    --extra-arg=-fno-caret-diagnostics
 
 format: all

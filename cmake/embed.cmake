@@ -15,9 +15,10 @@ foreach(entry IN LISTS entries)
   set(previous "${name}")
 
   file(READ "${path}" hex HEX)
-  string(REGEX REPLACE "(..)" "\\\\x\\1" escaped "${hex}")
-  string(APPEND arrays "static const char file_${index}[] = \"${escaped}\";\n")
-  string(APPEND rows "    {\"${name}\", file_${index}, sizeof file_${index} - 1},\n")
+  # Numbers, since MSVC limits the length of a string.
+  string(REGEX REPLACE "(..)" "0x\\1," bytes "${hex}")
+  string(APPEND arrays "static const unsigned char file_${index}[] = {${bytes}0};\n")
+  string(APPEND rows "    {\"${name}\", (const char *)file_${index}, sizeof file_${index} - 1},\n")
   math(EXPR index "${index} + 1")
 endforeach()
 

@@ -8,6 +8,7 @@ leaves beside the program is packed with it.
 from __future__ import annotations
 
 import io
+import platform
 import re
 import shutil
 import subprocess
@@ -65,19 +66,30 @@ def _compile(folder: Path) -> Path:
     except (OSError, subprocess.CalledProcessError) as error:
         hint = "\n\nhint: install a C compiler, as with `sudo apt-get install build-essential`"
         sys.exit(f"error: cannot compile warpwheel: {error}{'' if shutil.which('cc') else hint}")
-    return folder / "warpwheel"
+    return folder / ("warpwheel.exe" if sys.platform == "win32" else "warpwheel")
 
 
 def _tree(folder: Path) -> dict[str, bytes]:
     return {p.relative_to(folder).as_posix(): p.read_bytes() for p in _source_files(folder)}
 
 
-def pack(program: Path, out_dir: Path) -> str:
-    """Write the wheel that holds `program`, and give its file name."""
+def _platform(program: Path) -> str:
+    if program.suffix == ".exe" and sys.platform != "win32":
+        return "win_amd64"
+    if sys.platform == "darwin":  # the compiler builds for this Mac, whatever Python was built for
+        return f"macosx_{platform.mac_ver()[0].split('.')[0]}_0_{platform.machine()}"
+    return re.sub(r"[-.]", "_", sysconfig.get_platform())
+
+
+def pack(program: Path, out_dir: Path, packer: Path | None = None) -> str:
+    """Write the wheel that holds `program`, and give its file name.
+
+    A program for another system cannot pack itself, and needs a `packer` that runs here.
+    """
     stem = f"warpwheel-{_version()}"
-    tag = "py3-none-" + re.sub(r"[-.]", "_", sysconfig.get_platform())
+    tag = f"py3-none-{_platform(program)}"
     wheel_info = f"Wheel-Version: 1.0\nGenerator: warpwheel\nRoot-Is-Purelib: false\nTag: {tag}\n"
-    script = f"{stem}.data/scripts/warpwheel"
+    script = f"{stem}.data/scripts/warpwheel{program.suffix}"
     share = program.parent / "share"
     licences = {"LICENSE": (ROOT / "LICENSE").read_bytes(), **_tree(share / "licenses/warpwheel")}
     members = {
@@ -97,7 +109,7 @@ def pack(program: Path, out_dir: Path) -> str:
             Path(tree, name).parent.mkdir(parents=True, exist_ok=True)
             Path(tree, name).write_bytes(content)
         Path(tree, script).chmod(0o755)
-        subprocess.run([program, "pack", tree, "-o", out_dir], check=True)
+        subprocess.run([packer or program, "pack", tree, "-o", out_dir], check=True)
     return f"{stem}-{tag}.whl"
 
 
@@ -131,10 +143,10 @@ def build_sdist(sdist_directory: str, config_settings: object = None) -> str:
 
 
 if __name__ == "__main__":
-    if len(sys.argv) != 3:
-        sys.exit("usage: bootstrap.py PROGRAM|--sdist OUT_DIR")
+    if len(sys.argv) not in (3, 4):
+        sys.exit("usage: bootstrap.py PROGRAM|--sdist OUT_DIR [PACKER]")
     if sys.argv[1] == "--sdist":
         Path(sys.argv[2]).mkdir(parents=True, exist_ok=True)
         print(Path(sys.argv[2], build_sdist(sys.argv[2])))
     else:
-        pack(Path(sys.argv[1]).absolute(), Path(sys.argv[2]))
+        pack(Path(sys.argv[1]).absolute(), Path(sys.argv[2]), *map(Path, sys.argv[3:]))

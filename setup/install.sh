@@ -14,6 +14,8 @@ sections_for() {
     test) echo build python demo unit test ;;
     test-all) echo build python demo unit test test-all ;;
     fuzz) echo build python demo test fuzz ;;
+    windows) echo build python windows ;;
+    aarch64) echo build aarch64 ;;
     bench) echo build python demo test bench ;;
     *) echo "error: unknown target \`$1\`" >&2 && return 2 ;;
     esac

@@ -12,6 +12,7 @@ from support import ROOT, Venv, find_program, run, warpwheel_program, write_file
 from support.machine import Machine
 from support.matrices import Builder, other_python
 from support.mirror import Mirror
+from support.wine import Wine
 
 # Settings of the person or job that runs the tests, which would change what a build does.
 AMBIENT = (
@@ -145,6 +146,15 @@ def two_toolkits(warpwheel, tmp_path_factory, closed_url):
     env = {**registry_access(closed_url), "WARPWHEEL_HOME": tmp_path_factory.mktemp("cuda12")}
     fetched = warpwheel("toolkit", "install", "cuda@12.9", "--from", "conda-forge", env=env)
     return {"CUDA_HOME": fetched.stdout.strip(), "CUDACXX": find_program("nvcc")}
+def wine(isolated_session, tmp_path_factory):
+    """A `support.wine.Wine`. `WINE_TEST_PREFIX` names a prefix to keep between runs."""
+    kept = os.environ.get("WINE_TEST_PREFIX")
+    instance = Wine(kept or tmp_path_factory.mktemp("wine"))
+    instance.start()
+    yield instance
+    if not kept:
+        instance.stop()
+        shutil.rmtree(instance.prefix, ignore_errors=True)
 
 
 @pytest.fixture

@@ -4,6 +4,13 @@
 #include <stdlib.h>
 #include <string.h>
 
+/* Microsoft's C library has no `max_align_t`. */
+union widest {
+    long double real;
+    uint64_t integer;
+    void *pointer;
+};
+
 #if defined(__has_feature) && !defined(__SANITIZE_ADDRESS__)
 #if __has_feature(address_sanitizer)
 #define __SANITIZE_ADDRESS__ 1 /* gcc's name for it, which clang lacks */
@@ -16,13 +23,13 @@
 #define ALIGNMENT 1
 #else
 #define BLOCK_SIZE (64 * 1024 - 64)
-#define ALIGNMENT _Alignof(max_align_t)
+#define ALIGNMENT _Alignof(union widest)
 #endif
 
 struct arena_block {
     struct arena_block *next;
     size_t used, size;
-    max_align_t data[];
+    union widest data[];
 };
 
 static _Noreturn void out_of_memory(void) {

@@ -39,7 +39,10 @@ void arena_adopt(struct arena *a, struct arena *other);
      &(vec)->items[(vec)->count++])
 void *vec_grow(struct arena *a, void *items, size_t count, size_t *capacity, size_t item_size);
 
-#if defined(__GNUC__)
+#if defined(__MINGW32__) && !defined(__clang__)
+/* Its plain `printf` means the old runtime's dialect, which the build replaces. */
+#define PRINTF_LIKE(format_index, first) __attribute__((format(gnu_printf, format_index, first)))
+#elif defined(__GNUC__)
 #define PRINTF_LIKE(format_index, first) __attribute__((format(printf, format_index, first)))
 #else
 #define PRINTF_LIKE(format_index, first)

@@ -22,8 +22,22 @@ bool fs_is_same_file(const char *left, const char *right) {
     return x.kind != OS_ABSENT && x.kind == y.kind && x.device == y.device && x.inode == y.inode;
 }
 
+bool fs_is_executable(const char *path, struct os_stat stat) {
+    if (stat.executable || !os_is_windows())
+        return stat.executable;
+    struct arena scratch = {0};
+    struct os_file file = {0};
+    char start[5] = "";
+    size_t got = 0;
+    if (!os_open(&scratch, path, OS_READ, &file))
+        (void)os_read(&scratch, &file, start, sizeof start - 1, &got);
+    os_close(&file);
+    arena_free(&scratch);
+    return str_starts(start, "#!") || str_eq(start, "\177ELF");
+}
+
 char *fs_absolute(struct arena *a, const char *path) {
-    return path_normalize(a, path_is_absolute(path) ? path : path_join(a, os_cwd(a), path));
+    return os_absolute_path(a, path);
 }
 
 char *fs_which(struct arena *a, const char *program) {

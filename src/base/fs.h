@@ -9,6 +9,8 @@ bool fs_exists(const char *path);
 bool fs_is_file(const char *path);
 bool fs_is_dir(const char *path);
 bool fs_is_same_file(const char *left, const char *right); /* false if either is absent */
+/* Whether an archive should mark it so. Windows keeps no such bit, so there the content decides. */
+bool fs_is_executable(const char *path, struct os_stat stat);
 
 /* Normalized and absolute; links are kept. */
 char *fs_absolute(struct arena *a, const char *path);

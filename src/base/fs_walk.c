@@ -85,9 +85,11 @@ static void glob_from(struct arena *a, struct glob *glob, const char *at, size_t
 }
 
 struct strlist fs_glob(struct arena *a, const char *root, const char *pattern) {
-    struct glob glob = {root, str_split(a, path_normalize(a, pattern), "/")};
+    const char *normal = path_normalize(a, pattern);
+    size_t root_size = path_root_size(normal);
+    struct glob glob = {root, str_split(a, normal + root_size, "/")};
     struct strlist unique = {0};
-    glob_from(a, &glob, pattern[0] == '/' ? "/" : "", 0, NULL);
+    glob_from(a, &glob, str_slice(a, normal, root_size), 0, NULL);
     strlist_sort(&glob.found);
     for (size_t i = 0; i < glob.found.count; i++)
         if (!i || !str_eq(glob.found.items[i], glob.found.items[i - 1]))

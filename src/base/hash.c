@@ -1,32 +1,12 @@
-/* The low-level calls link a few kilobytes of libcrypto; its EVP interface links megabytes and
- * reads configuration files at start-up. */
-#define OPENSSL_SUPPRESS_DEPRECATED
-
+/* SHA-256 itself is in the OS layer. */
 #include "base/hash.h"
 
 #include "base/os/file.h"
 
-#include <openssl/sha.h>
 #include <string.h>
-
-_Static_assert(sizeof(SHA256_CTX) <= sizeof(struct hasher), "struct hasher holds a SHA256_CTX");
-
-void hasher_start(struct hasher *hasher) {
-    SHA256_Init((SHA256_CTX *)hasher);
-}
-
-void hasher_add(struct hasher *hasher, const void *data, size_t size) {
-    SHA256_Update((SHA256_CTX *)hasher, data, size);
-}
 
 void hasher_add_field(struct hasher *hasher, const char *text) {
     hasher_add(hasher, text, strlen(text) + 1);
-}
-
-struct digest hasher_finish(struct hasher *hasher) {
-    struct digest digest;
-    SHA256_Final(digest.bytes, (SHA256_CTX *)hasher);
-    return digest;
 }
 
 struct digest hash_bytes(const void *data, size_t size) {

@@ -28,6 +28,8 @@ struct extraction {
     struct map written;                   /* the members that are not folders */
     uint64_t archive_size, unpacked_size; /* of a tar */
     char *buffer;
+    struct os_file file; /* of a tar */
+    char *input;
 };
 
 static struct error *reader_error(struct arena *a, struct archive *reader) {
@@ -183,6 +185,19 @@ static struct member tar_member(struct archive_entry *entry) {
     return (struct member){type == AE_IFREG ? MEMBER_FILE : MEMBER_OTHER, name, NULL};
 }
 
+/* libarchive would open the file by a name in Windows' code page. */
+static la_ssize_t read_input(struct archive *reader, void *context, const void **data) {
+    struct extraction *job = context;
+    struct arena scratch = {0};
+    size_t got = 0;
+    struct error *err = os_read(&scratch, &job->file, job->input, BUFFER_SIZE, &got);
+    if (err)
+        archive_set_error(reader, -1, "%s", err->message);
+    arena_free(&scratch);
+    *data = job->input;
+    return err ? -1 : (la_ssize_t)got;
+}
+
 static struct error *extract_tar(struct arena *a, struct extraction *job, const char *archive) {
     job->reader = archive_read_new();
     if (!job->reader)
@@ -191,7 +206,9 @@ static struct error *extract_tar(struct arena *a, struct extraction *job, const 
     archive_read_support_filter_gzip(job->reader);
     archive_read_support_filter_xz(job->reader);
     archive_read_support_format_tar(job->reader);
-    if (archive_read_open_filename(job->reader, archive, BUFFER_SIZE) != ARCHIVE_OK)
+    job->input = arena_alloc(a, BUFFER_SIZE);
+    TRY(os_open(a, archive, OS_READ, &job->file));
+    if (archive_read_open(job->reader, job, NULL, read_input, NULL) != ARCHIVE_OK)
         return reader_error(a, job->reader);
     TRY(fs_make_dirs(a, job->dir));
     job->archive_size = os_stat(archive).size;
@@ -261,6 +278,7 @@ struct error *extract_archive(struct arena *a, const char *archive, const char *
     struct error *err = error_copy(a, extract_all(&scratch, &job, archive));
     if (job.reader)
         archive_read_free(job.reader);
+    os_close(&job.file);
     arena_free(&scratch);
     return error_wrap(a, err, "cannot unpack `%s`", archive);
 }

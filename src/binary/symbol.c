@@ -4,9 +4,14 @@
 
 #include <stdlib.h>
 
+#if defined(_MSC_VER)
+/* Microsoft's runtime does not know the names of other systems' compilers. */
+#define __cxa_demangle(name, buffer, size, status) ((void)(status), NULL)
+#else
 /* From the C++ runtime; its header is C++ only. */
 /* NOLINTNEXTLINE(bugprone-reserved-identifier,cert-dcl37-c,cert-dcl51-cpp) */
 char *__cxa_demangle(const char *name, char *buffer, size_t *size, int *status);
+#endif
 
 const struct section *section_find(const struct section_list *sections, const char *name) {
     for (size_t i = 0; i < sections->count; i++)

@@ -111,7 +111,7 @@ static struct error *begin_member(struct archive *tar, const char *name, uint64_
 static struct error *copy_member(struct archive *tar, const char *name,
                                  const struct os_file *file) {
     uint64_t size = os_file_size(file);
-    TRY(begin_member(tar, name, size, os_stat(file->path).executable));
+    TRY(begin_member(tar, name, size, fs_is_executable(file->path, os_stat(file->path))));
     for (uint64_t done = 0; done < size; done += BUFFER) {
         size_t piece = size - done < BUFFER ? (size_t)(size - done) : BUFFER;
         TRY(os_read_at(tar->a, file, done, tar->input, piece));

@@ -1,10 +1,11 @@
 #include "base/os/os.h"
+#include "base/path.h"
 #include "build/foreign/wrap.h"
 #include "cli/command.h"
 #include "compile/reads.h"
 
 static struct error *run_wrap(struct arena *a, struct invocation *call) {
-    if (str_eq(os_cwd(a), os_env(EXTENSION_DIR_VARIABLE)))
+    if (path_eq(os_cwd(a), os_env(EXTENSION_DIR_VARIABLE)))
         TRY(os_set_cwd(a, ".."));
     struct strlist command =
         wrap_command(a, call->options, os_own_path(a), os_cwd(a), &call->operands);

@@ -56,8 +56,8 @@ static struct error *run(struct arena *a, const char *const *words, struct invoc
 int main(int argc, char **argv) {
     struct arena a = {0};
     struct invocation call = {0};
-    os_handle_interrupts();
-    struct error *err = run(&a, (const char *const *)argv + (argc > 0), &call);
+    struct strlist words = os_start(&a, argc, argv);
+    struct error *err = run(&a, words.count ? words.items + 1 : (const char *const[]){NULL}, &call);
     if ((fflush(stdout) != 0 || ferror(stdout)) && !err)
         err = error_new(&a, "cannot write to standard output");
     if (err) {

@@ -1,3 +1,4 @@
+/* Each line is one write: `fprintf` on Windows would send a console one byte at a time. */
 #include "cli/output.h"
 
 #include "base/os/thread.h"
@@ -39,8 +40,9 @@ static void clear_progress(void) {
 /* Later lines of the text are indented to stand under its first. */
 static void print_labelled(struct arena *a, enum color color, const char *label, const char *text) {
     const char *indent = str_printf(a, "\n%*s", (int)strlen(label) + 1, "");
-    fprintf(stderr, "%s %s\n", output_paint(a, OS_STDERR, color, label),
-            str_replace(a, actions_plain(a, str_printable(a, text)), "\n", indent));
+    fputs(str_printf(a, "%s %s\n", output_paint(a, OS_STDERR, color, label),
+                     str_replace(a, actions_plain(a, str_printable(a, text)), "\n", indent)),
+          stderr);
 }
 
 static const char *progress_bar(struct arena *a, uint64_t done, uint64_t total) {
@@ -76,9 +78,10 @@ static void draw_progress(struct arena *a, const struct report_event *event) {
     length = length < width - VERB_COLUMNS ? length : width - VERB_COLUMNS;
     while (((unsigned char)line[length] & 0xc0) == 0x80)
         length--;
-    fprintf(stderr, CLEAR_LINE "%s %.*s",
-            output_paint(a, OS_STDERR, COLOR_CYAN, str_printf(a, "%12s", event->verb)), (int)length,
-            line);
+    fputs(str_printf(a, CLEAR_LINE "%s %.*s",
+                     output_paint(a, OS_STDERR, COLOR_CYAN, str_printf(a, "%12s", event->verb)),
+                     (int)length, line),
+          stderr);
     screen.progress_shown = true;
     screen.progress_drawn = now;
 }
@@ -86,7 +89,7 @@ static void draw_progress(struct arena *a, const struct report_event *event) {
 static void draw_line(struct arena *a, const struct report_event *event) {
     clear_progress();
     if (event->kind == REPORT_OUTPUT)
-        fprintf(stderr, "%s%s", event->text, str_ends(event->text, "\n") ? "" : "\n");
+        fputs(str_printf(a, "%s%s", event->text, str_ends(event->text, "\n") ? "" : "\n"), stderr);
     else if (event->kind == REPORT_STATUS)
         print_labelled(a, COLOR_GREEN, str_printf(a, "%12s", event->verb), event->text);
     else if (event->kind == REPORT_WARNING)

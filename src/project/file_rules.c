@@ -107,7 +107,7 @@ static bool skip_clutter(void *context, const char *relative, bool is_dir) {
 
 /* Looks at `path` and the folders above it, as far as they are longer than `named` characters. */
 static bool lies_in_generated(struct arena *a, const char *root, const char *path, size_t named) {
-    if (strlen(path) <= named || str_eq(path, ".") || str_eq(path, "/"))
+    if (strlen(path) <= named || str_eq(path, ".") || !path[path_root_size(path)])
         return false;
     return folder_is_generated(a, path_join(a, root, path)) ||
            lies_in_generated(a, root, path_dir(a, path), named);

@@ -63,7 +63,8 @@ static struct error *pack(struct arena *a, const char *dir, const char *build, c
     zip_add_text(a, &members, info_name, info_text);
     for (size_t i = 0; i < files.count; i++) {
         const char *file = files.items[i];
-        if (!str_eq(file, info_name) && !str_eq(file, earlier) && !wheel_is_record(dist_info, file))
+        if (!str_eq(file, info_name) && !path_eq(file, earlier) &&
+            !wheel_is_record(dist_info, file))
             zip_add_file(a, &members, file, path_join(a, dir, file));
     }
     return wheel_write(a, &name, &members, out_dir, path);

@@ -5,6 +5,7 @@
 
 /* Packs `tree` with the system's tar, which is told to keep names as they are. */
 static const char *pack(void **state, const char *compression, const char *rename) {
+    SKIP_ON_WINDOWS();
     const char *archive = unit_path(state, "archive");
     assert_ok(run_argv(unit_arena(state),
                        ARGV("tar", "-cP", compression, "--sort=name", "--transform", rename, "-f",
@@ -19,6 +20,7 @@ static struct error *unpack(void **state, const char *archive) {
 }
 
 static void keeps_content_modes_and_links(void **state) {
+    SKIP_ON_WINDOWS();
     struct arena *a = unit_arena(state);
     const char *tool = unit_write(state, "tree/bin/t\xc3\xb6\xc3\xb6l", "text");
     assert_ok(os_make_executable(a, tool));
@@ -44,6 +46,7 @@ static void refuses_names_that_leave_the_folder(void **state) {
 }
 
 static void refuses_a_hard_link_to_the_outside(void **state) {
+    SKIP_ON_WINDOWS();
     const char *file = unit_write(state, "tree/file", "text");
     unit_write(state, "private", "not for the archive");
     assert_ok(run_argv(unit_arena(state), ARGV("ln", file, unit_path(state, "tree/twin")), NULL));

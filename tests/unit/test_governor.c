@@ -1,12 +1,10 @@
-#define _POSIX_C_SOURCE 200809L
 #include "unit.h"
 
+#include "base/run.h"
 #include "compile/admission.h"
 #include "compile/governor.h"
 
-#include <signal.h>
-#include <sys/wait.h>
-#include <unistd.h>
+#include <stdio.h>
 
 #define GIB ((uint64_t)1 << 30)
 
@@ -154,32 +152,41 @@ static void threads_keep_within_the_budget(void **state) {
     assert_false(crowd.lone_had_company);
 }
 
+static struct governor_ticket *take_the_only_slot(struct arena *a) {
+    return governor_acquire(a, &(struct session){.jobs = 1}, &(struct governor_request){GIB, 1});
+}
+
+static int hold_and_die(struct arena *a, const char *const *words) {
+    take_the_only_slot(a);
+    puts("holding");
+    fflush(stdout);
+    os_sleep(0.3);
+    (void)fs_write_text(a, words[0], "");
+    _Exit(9);
+}
+
+static void queue_behind_holder(void *context, const char *line) {
+    void **state = context;
+    (void)line;
+    governor_release(take_the_only_slot(unit_arena(state)));
+    assert_true(fs_exists(unit_path(state, "dying")));
+}
+
 static void a_killed_holder_gives_up_its_place(void **state) {
     use_own_queue(state);
-    const struct session session = {.jobs = 1};
-    const struct governor_request request = {GIB, 1, false};
-    const char *holding = unit_path(state, "holding"), *dying = unit_path(state, "dying");
-    pid_t child = fork();
-    if (child == 0) {
-        governor_acquire(unit_arena(state), &session, &request);
-        (void)fs_write_text(unit_arena(state), holding, "");
-        os_sleep(0.3);
-        (void)fs_write_text(unit_arena(state), dying, "");
-        raise(SIGKILL);
-    }
-    while (!fs_exists(holding))
-        os_sleep(0.005);
-    governor_release(governor_acquire(unit_arena(state), &session, &request));
-    assert_true(fs_exists(dying));
-    assert_int_equal(waitpid(child, NULL, 0), child);
+    struct os_command holder = unit_child(unit_arena(state), ARGV(unit_path(state, "dying")));
+    holder.on_line = queue_behind_holder;
+    holder.context = state;
+    assert_error(run_capture(unit_arena(state), &holder, NULL), "status 9: holding");
     struct strlist left = fs_glob(unit_arena(state), unit_dir(state), "warpwheel-governor*/*");
     assert_int_equal(left.count, 1);
     assert_string_equal(path_base(left.items[0]), "queue");
 }
 
-UNIT_MAIN(UNIT(the_longest_go_first_until_the_slots_are_full),
-          UNIT(a_step_too_large_runs_when_nothing_else_does),
-          UNIT(growth_still_to_come_is_kept_free), UNIT(a_step_over_its_prediction_counts_in_full),
-          UNIT(small_steps_pass_a_large_one_without_starving_it),
-          UNIT(a_lone_step_waits_for_all_and_keeps_all_out), UNIT(threads_keep_within_the_budget),
-          UNIT(a_killed_holder_gives_up_its_place))
+UNIT_MAIN_WITH_CHILD(hold_and_die, UNIT(the_longest_go_first_until_the_slots_are_full),
+                     UNIT(a_step_too_large_runs_when_nothing_else_does),
+                     UNIT(growth_still_to_come_is_kept_free),
+                     UNIT(a_step_over_its_prediction_counts_in_full),
+                     UNIT(small_steps_pass_a_large_one_without_starving_it),
+                     UNIT(a_lone_step_waits_for_all_and_keeps_all_out),
+                     UNIT(threads_keep_within_the_budget), UNIT(a_killed_holder_gives_up_its_place))

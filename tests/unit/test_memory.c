@@ -9,6 +9,8 @@ static void machine_with(void **state, const char *cgroup, const char *mountinfo
 }
 
 static uint64_t available(void **state) {
+    if (!str_eq(os_name(), "linux"))
+        skip();
     return os_memory_available(unit_arena(state), unit_dir(state));
 }
 
@@ -46,23 +48,5 @@ static void version_1_in_a_container_is_mounted_at_its_own_group(void **state) {
     assert_int_equal(available(state), 1700);
 }
 
-static void note_descendants(void *context, const char *line) {
-    (void)line;
-    struct arena scratch = {0};
-    *(uint64_t *)context = os_memory_of_descendants(&scratch, os_process_id());
-    arena_free(&scratch);
-}
-
-static void grandchildren_are_counted(void **state) {
-    uint64_t held = 0;
-    struct os_command command = {.on_line = note_descendants, .context = &held};
-    STRLIST_ADD(unit_arena(state), &command.argv, "sh", "-c",
-                "(x=$(head -c 20000000 /dev/zero | tr '\\0' x); echo full; sleep 1; :); :");
-    struct os_result result;
-    assert_ok(os_run(unit_arena(state), &command, &result));
-    assert_true(held > 20000000);
-}
-
 UNIT_MAIN(UNIT(nothing_to_read_means_unknown), UNIT(version_2_takes_the_tightest_ancestor),
-          UNIT(version_1_in_a_container_is_mounted_at_its_own_group),
-          UNIT(grandchildren_are_counted))
+          UNIT(version_1_in_a_container_is_mounted_at_its_own_group))

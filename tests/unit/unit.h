@@ -93,11 +93,38 @@ static inline int unit_teardown(void **state) {
     return failed ? -1 : 0;
 }
 
+/* For a test that needs what only POSIX systems have, such as `tar` or `/proc`. */
+#define SKIP_ON_WINDOWS() \
+    if (os_is_windows())  \
+    skip()
+
+/* Runs this test program again; see `UNIT_MAIN_WITH_CHILD`. A program for another processor needs
+ * the emulator that `UNIT_EMULATOR` names. */
+static inline struct os_command unit_child(struct arena *a, const char *const *words) {
+    struct os_command command = {0};
+    if (os_env("UNIT_EMULATOR"))
+        strlist_add(a, &command.argv, os_env("UNIT_EMULATOR"));
+    strlist_add(a, &command.argv, os_own_path(a));
+    strlist_add_array(a, &command.argv, words);
+    return command;
+}
+
 #define UNIT(test) cmocka_unit_test_setup_teardown(test, unit_setup, unit_teardown)
 #define UNIT_MAIN(...)                                    \
     int main(void) {                                      \
         const struct CMUnitTest tests[] = {__VA_ARGS__};  \
         return cmocka_run_group_tests(tests, NULL, NULL); \
+    }
+/* Given any words, the program only calls `int child(struct arena *, const char *const *words)`. */
+#define UNIT_MAIN_WITH_CHILD(child, ...)                                          \
+    int main(int argc, char **argv) {                                             \
+        const struct CMUnitTest tests[] = {__VA_ARGS__};                          \
+        struct arena a = {0};                                                     \
+        struct strlist words = os_start(&a, argc, argv);                          \
+        int status = words.count > 1 ? child(&a, words.items + 1)                 \
+                                     : cmocka_run_group_tests(tests, NULL, NULL); \
+        arena_free(&a);                                                           \
+        return status;                                                            \
     }
 
 #endif

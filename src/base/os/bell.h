@@ -8,7 +8,8 @@
  * `purpose`. NULL if there can be none. */
 char *os_private_dir(struct arena *a, const char *purpose);
 
-/* Makes a new bell at `path`. `os_close` and `os_remove` end it. */
+/* Makes a new bell at `path`, whose last part must be unique on the machine. `os_close` and
+ * `os_remove` end it. */
 bool os_bell_open(const char *path, struct os_file *bell);
 /* Returns when the bell rings, or has rung since the last wait, or the time is up. */
 void os_bell_wait(struct os_file *bell, double seconds);

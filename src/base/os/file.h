@@ -11,7 +11,7 @@ struct os_stat {
     enum os_kind kind;
     uint64_t size, device, inode;
     int64_t modified_ns, changed_ns; /* since 1970; "changed" cannot be set back */
-    bool executable;
+    bool executable;                 /* on Windows, by the name: `.exe`, `.com`, `.bat` or `.cmd` */
 };
 
 struct os_stat os_stat(const char *path);
@@ -22,6 +22,7 @@ struct os_file {
     bool is_open;
     intptr_t handle;
     const char *path;
+    uint64_t position; /* kept by us on Windows, where reading at an offset moves the system's */
 };
 
 enum os_open_mode {
@@ -63,12 +64,14 @@ void os_unmap(struct os_mapping *mapping);
 /* Adds the names in a folder, sorted, without `.` and `..`. */
 struct error *os_list_dir(struct arena *a, const char *path, struct strlist *names);
 struct error *os_make_dir(struct arena *a, const char *path); /* fine if it exists */
-/* Replaces a file at `to`. */
+/* Replaces a file at `to`, also one that is open or running. */
 struct error *os_rename(struct arena *a, const char *from, const char *to);
 bool os_remove(const char *path); /* a file, a link or an empty folder */
+/* Where Windows allows no symbolic link, a junction or a hard link to what exists stands in. */
 struct error *os_make_link(struct arena *a, const char *target, const char *path);
-char *os_read_link(struct arena *a, const char *path); /* NULL if not a link */
-char *os_real_path(struct arena *a, const char *path); /* NULL if absent */
+char *os_read_link(struct arena *a, const char *path);     /* NULL if not a link */
+char *os_real_path(struct arena *a, const char *path);     /* NULL if absent */
+char *os_absolute_path(struct arena *a, const char *path); /* normalized; links are kept */
 struct error *os_make_executable(struct arena *a, const char *path);
 bool os_set_modified(const char *path, int64_t time_ns);
 

@@ -1,5 +1,7 @@
 #include "base/os/posix.h"
 
+#include "base/path.h"
+
 #include <ctype.h>
 #include <dirent.h>
 #include <fcntl.h>
@@ -11,6 +13,11 @@
 #include <sys/mman.h>
 #include <sys/stat.h>
 #include <unistd.h>
+
+#if defined(__APPLE__)
+#define st_mtim st_mtimespec
+#define st_ctim st_ctimespec
+#endif
 
 struct error *posix_error(struct arena *a, const char *action, const char *path) {
     int code = errno;
@@ -207,6 +214,10 @@ char *os_read_link(struct arena *a, const char *path) {
 char *os_real_path(struct arena *a, const char *path) {
     char real[PATH_MAX];
     return realpath(path, real) ? str_dup(a, real) : NULL;
+}
+
+char *os_absolute_path(struct arena *a, const char *path) {
+    return path_normalize(a, path_is_absolute(path) ? path : path_join(a, os_cwd(a), path));
 }
 
 struct error *os_make_executable(struct arena *a, const char *path) {

@@ -2,15 +2,19 @@
  * therefore use locks and the heap. */
 #include "base/os/posix.h"
 
+#include <fcntl.h>
 #include <ftw.h>
 #include <pthread.h>
 #include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/prctl.h>
 #include <sys/wait.h>
 #include <unistd.h>
+
+#if defined(__linux__)
+#include <sys/prctl.h>
+#endif
 
 /* A child to end, or a path to remove. */
 struct duty {
@@ -57,6 +61,15 @@ void os_keep_on_interrupt(const char *path) {
     drop_duty(0, path);
 }
 
+/* macOS has no `pipe2`, so the lock keeps other threads from forking between the calls. */
+bool posix_open_pipe(int ends[2]) {
+    pthread_mutex_lock(&duties_lock);
+    bool is_open = pipe(ends) == 0 && fcntl(ends[0], F_SETFD, FD_CLOEXEC) == 0 &&
+                   fcntl(ends[1], F_SETFD, FD_CLOEXEC) == 0;
+    pthread_mutex_unlock(&duties_lock);
+    return is_open;
+}
+
 pid_t posix_fork_child(void) {
     pid_t parent = getpid();
     pthread_mutex_lock(&duties_lock);
@@ -64,7 +77,9 @@ pid_t posix_fork_child(void) {
     if (pid == 0) {
         /* A group of its own lets us end the grandchildren too. */
         setpgid(0, 0);
+#if defined(__linux__)
         prctl(PR_SET_PDEATHSIG, SIGTERM);
+#endif
         if (getppid() != parent)
             _exit(128 + SIGTERM);
         /* Outside the terminal's foreground group, a prompt must fail instead of stopping. */

@@ -6,7 +6,7 @@
 
 /* The bytes that our children can still take without swapping or being killed: the least of what
  * the machine has available and what each cgroup above us has left. `UINT64_MAX` if unknown.
- * `root` is "" for this machine, or a folder laid out like its `/proc` and `/sys`. */
+ * `root` is "" for this machine, or on Linux a folder laid out like its `/proc` and `/sys`. */
 uint64_t os_memory_available(struct arena *a, const char *root);
 
 /* The resident bytes of all that descends from a process, less the process itself. */

@@ -3,6 +3,7 @@
 #define WARPWHEEL_BASE_OS_POSIX_H
 
 #define _GNU_SOURCE
+#define _DARWIN_C_SOURCE
 #define _FILE_OFFSET_BITS 64
 
 #include "base/os/os.h"
@@ -12,6 +13,9 @@
 
 /* "cannot ACTION `PATH`: REASON", from `errno`. */
 struct error *posix_error(struct arena *a, const char *action, const char *path);
+
+/* A pipe that no program inherits. */
+bool posix_open_pipe(int ends[2]);
 
 /* Forks a child that an interrupt will end; each must be forgotten once it has been reaped. */
 pid_t posix_fork_child(void);

@@ -30,7 +30,7 @@ struct os_command {
 
 struct os_result {
     int status;  /* the exit status; 128 plus the number of a fatal signal */
-    bool killed; /* ended by the signal that the kernel sends when memory runs out */
+    bool killed; /* ended as the kernel ends a process when memory runs out */
     bool timed_out;
     struct strbuf out, err;
     uint64_t peak_memory; /* of the largest process among the child and its descendants */
@@ -44,7 +44,7 @@ struct error *os_run(struct arena *a, const struct os_command *command, struct o
  * status. Returns only if that fails. */
 struct error *os_become(struct arena *a, const struct strlist *argv);
 
-/* Call once, first: on Ctrl-C or termination, children are ended and temporaries removed. */
+/* Part of `os_start`: on Ctrl-C or termination, children are ended and temporaries removed. */
 void os_handle_interrupts(void);
 /* Treats the death of our parent as termination. */
 void os_end_with_parent(void);

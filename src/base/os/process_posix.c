@@ -1,5 +1,6 @@
 #include "base/os/posix.h"
 
+#include "base/os/shared.h"
 #include "base/path.h"
 
 #include <fcntl.h>
@@ -10,7 +11,11 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-#define TICK_SECONDS 0.2
+#if defined(__APPLE__)
+enum { MAXRSS_UNIT = 1 };
+#else
+enum { MAXRSS_UNIT = 1024 };
+#endif
 
 uint64_t os_process_id(void) {
     return (uint64_t)getpid();
@@ -30,25 +35,6 @@ char *os_find_program(struct arena *a, const char *program, const char *search_p
             return path;
     }
     return NULL;
-}
-
-static bool is_changed_from(const struct strlist *changes, size_t first, const char *entry) {
-    size_t length = strcspn(entry, "=");
-    for (size_t i = first; i < changes->count; i++)
-        if (strcspn(changes->items[i], "=") == length && !strncmp(changes->items[i], entry, length))
-            return true;
-    return false;
-}
-
-static struct strlist child_environment(struct arena *a, const struct strlist *changes) {
-    struct strlist env = {0};
-    for (char **entry = environ; *entry; entry++)
-        if (!is_changed_from(changes, 0, *entry))
-            strlist_add(a, &env, *entry);
-    for (size_t i = 0; i < changes->count; i++)
-        if (strchr(changes->items[i], '=') && !is_changed_from(changes, i + 1, changes->items[i]))
-            strlist_add(a, &env, changes->items[i]);
-    return env;
 }
 
 static const char *locate(struct arena *a, const char *program, const struct strlist *env) {
@@ -78,9 +64,9 @@ static void close_ends(struct pipes *pipes, int end) {
 }
 
 static bool open_pipes(struct pipes *pipes, enum os_output output) {
-    return !pipe2(pipes->failure, O_CLOEXEC) &&
-           (output > OS_OUTPUT_MERGE || !pipe2(pipes->out, O_CLOEXEC)) &&
-           (output != OS_OUTPUT_CAPTURE || !pipe2(pipes->err, O_CLOEXEC));
+    return posix_open_pipe(pipes->failure) &&
+           (output > OS_OUTPUT_MERGE || posix_open_pipe(pipes->out)) &&
+           (output != OS_OUTPUT_CAPTURE || posix_open_pipe(pipes->err));
 }
 
 static _Noreturn void become_child(const struct os_command *command, const char *path,
@@ -96,17 +82,6 @@ static _Noreturn void become_child(const struct os_command *command, const char 
         execve(path, (char *const *)command->argv.items, (char *const *)env->items);
     int code = errno;
     _exit(write(pipes->failure[1], &code, sizeof code) < 0 ? 126 : 127);
-}
-
-/* Hands over the whole lines from `start` on; gives the start of the unfinished one. */
-static size_t deliver_lines(const struct os_command *command, struct strbuf *out, size_t start) {
-    for (char *end; start < out->size && (end = memchr(out->data + start, '\n', out->size - start));
-         start = (size_t)(end + 1 - out->data)) {
-        *end = '\0';
-        command->on_line(command->context, out->data + start);
-        *end = '\n';
-    }
-    return start;
 }
 
 static void read_ready(struct arena *a, struct pollfd *stream, struct strbuf *into) {
@@ -128,8 +103,7 @@ static bool has_exited(pid_t pid) {
 static void collect_output(struct arena *a, const struct os_command *command, pid_t pid,
                            const struct pipes *pipes, struct os_result *result) {
     struct pollfd streams[] = {{pipes->out[0], POLLIN}, {pipes->err[0], POLLIN}};
-    double started = os_seconds(), last_tick = started;
-    size_t line_start = 0;
+    struct watch watch = watch_begin(command, result);
     while ((streams[0].fd >= 0 || streams[1].fd >= 0) && !result->timed_out) {
         /* A daemon that the child left behind may hold the pipes for ever. */
         bool was_gone = has_exited(pid);
@@ -137,19 +111,11 @@ static void collect_output(struct arena *a, const struct os_command *command, pi
             break;
         read_ready(a, &streams[0], &result->out);
         read_ready(a, &streams[1], &result->err);
-        if (command->on_line)
-            line_start = deliver_lines(command, &result->out, line_start);
-        double now = os_seconds();
-        if (command->on_tick && now - last_tick >= TICK_SECONDS) {
-            command->on_tick(command->context);
-            last_tick = now;
-        }
-        result->timed_out = command->timeout_seconds && now - started > command->timeout_seconds;
+        watch_update(&watch);
     }
     if (result->timed_out)
         kill(-pid, SIGKILL);
-    if (command->on_line && line_start < result->out.size)
-        command->on_line(command->context, result->out.data + line_start);
+    watch_end(&watch);
 }
 
 static double in_seconds(struct timeval time) {
@@ -164,14 +130,14 @@ static void reap(pid_t pid, struct os_result *result) {
     posix_forget_child(pid);
     result->status = WIFSIGNALED(status) ? 128 + WTERMSIG(status) : WEXITSTATUS(status);
     result->killed = WIFSIGNALED(status) && WTERMSIG(status) == SIGKILL && !result->timed_out;
-    result->peak_memory = (uint64_t)usage.ru_maxrss * 1024;
+    result->peak_memory = (uint64_t)usage.ru_maxrss * MAXRSS_UNIT;
     result->cpu_seconds = in_seconds(usage.ru_utime) + in_seconds(usage.ru_stime);
 }
 
 struct error *os_run(struct arena *a, const struct os_command *command, struct os_result *result) {
     *result = (struct os_result){0};
     const char *program = command->argv.items[0];
-    struct strlist env = child_environment(a, &command->env);
+    struct strlist env = shared_environment_with(a, &command->env);
     const char *path = locate(a, program, &env);
     if (!path)
         return error_new(a, "cannot run `%s`: it is not on `PATH`", program);

@@ -5,6 +5,10 @@
 #include "base/error.h"
 #include "base/str.h"
 
+/* Call once, first. It prepares the standard streams for UTF-8 and bare line feeds, handles
+ * interrupts, and gives the program's name and arguments. */
+struct strlist os_start(struct arena *a, int argc, char **argv);
+
 const char *os_name(void);    /* "linux", "macos" or "windows" */
 const char *os_machine(void); /* "x86_64" or "aarch64" */
 
@@ -34,7 +38,7 @@ static inline const char *os_null_device(void) {
 const char *os_env(const char *name);
 /* Changes our environment, and so our children's. A NULL value removes. Not while threads run. */
 void os_set_env(const char *name, const char *value);
-struct strlist os_environment(struct arena *a); /* `NAME=VALUE` */
+struct strlist os_environment(struct arena *a); /* `NAME=VALUE`; Windows' names in capitals */
 
 char *os_cwd(struct arena *a);
 struct error *os_set_cwd(struct arena *a, const char *path); /* not while threads run */

@@ -3,25 +3,21 @@
 #include "base/path.h"
 
 #include <limits.h>
-#include <sched.h>
-#include <stdatomic.h>
-#include <stdio.h>
 #include <stdlib.h>
 #include <sys/ioctl.h>
-#include <sys/random.h>
 #include <time.h>
 #include <unistd.h>
 
-const char *os_name(void) {
-    return "linux";
-}
-
-const char *os_machine(void) {
-#if defined(__aarch64__)
-    return "aarch64";
-#else
-    return "x86_64";
+#if defined(__APPLE__)
+extern char **environ;
 #endif
+
+struct strlist os_start(struct arena *a, int argc, char **argv) {
+    struct strlist words = {0};
+    os_handle_interrupts();
+    for (int i = 0; i < argc; i++)
+        strlist_add(a, &words, argv[i]);
+    return words;
 }
 
 const char *os_env(const char *name) {
@@ -52,11 +48,6 @@ char *os_cwd(struct arena *a) {
     return str_dup(a, getcwd(path, sizeof path) ? path : ".");
 }
 
-char *os_own_path(struct arena *a) {
-    char *path = os_real_path(a, "/proc/self/exe");
-    return path ? path : str_dup(a, "warpwheel");
-}
-
 const char *os_temp_dir(void) {
     const char *dir = os_env("TMPDIR");
     return dir && os_stat(dir).kind == OS_DIR ? dir : "/tmp";
@@ -79,39 +70,6 @@ char *os_user_data_dir(struct arena *a) {
     return user_dir(a, "XDG_DATA_HOME", ".local/share");
 }
 
-static void read_numbers(const char *path, long *first, long *second) {
-    char text[64] = "", *rest;
-    FILE *file = fopen(path, "re");
-    if (!file)
-        return;
-    if (fgets(text, sizeof text, file)) {
-        *first = strtol(text, &rest, 10);
-        if (second)
-            *second = strtol(rest, NULL, 10);
-    }
-    fclose(file);
-}
-
-/* The cores that a container's quota pays for, or 0 if there is none. */
-static long cpu_quota(void) {
-    long quota = 0, period = 0;
-    read_numbers("/sys/fs/cgroup/cpu/cpu.cfs_quota_us", &quota, NULL);
-    read_numbers("/sys/fs/cgroup/cpu/cpu.cfs_period_us", &period, NULL);
-    read_numbers("/sys/fs/cgroup/cpu.max", &quota, &period);
-    return quota > 0 && period > 0 ? (quota + period - 1) / period : 0;
-}
-
-unsigned os_cpu_count(void) {
-    cpu_set_t allowed;
-    long count = sched_getaffinity(0, sizeof allowed, &allowed) == 0
-                     ? CPU_COUNT(&allowed)
-                     : sysconf(_SC_NPROCESSORS_ONLN);
-    long quota = cpu_quota();
-    if (quota && quota < count)
-        count = quota;
-    return count < 1 ? 1 : (unsigned)count;
-}
-
 double os_seconds(void) {
     struct timespec now;
     clock_gettime(CLOCK_MONOTONIC, &now);
@@ -129,14 +87,6 @@ void os_sleep(double seconds) {
     left.tv_nsec = (long)((seconds - (double)left.tv_sec) * 1e9);
     while (nanosleep(&left, &left) != 0 && errno == EINTR)
         continue;
-}
-
-uint64_t os_random(void) {
-    static atomic_uint calls;
-    uint64_t value;
-    if (getrandom(&value, sizeof value, 0) == sizeof value)
-        return value;
-    return ((uint64_t)os_now_ns() + atomic_fetch_add(&calls, 1)) ^ os_process_id() << 40;
 }
 
 unsigned os_terminal_width(enum os_stream stream) {

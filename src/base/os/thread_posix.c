@@ -2,6 +2,9 @@
 
 #include <pthread.h>
 
+/* What Linux gives by default; macOS would give a sixteenth of it. */
+enum { STACK_BYTES = 8 << 20 };
+
 struct worker {
     pthread_t thread;
     void (*work)(void *context, unsigned index);
@@ -18,12 +21,17 @@ static void *run_worker(void *argument) {
 void os_run_threads(unsigned count, void (*work)(void *context, unsigned index), void *context) {
     struct arena scratch = {0};
     struct worker *workers = arena_array(&scratch, count, sizeof *workers);
+    pthread_attr_t attributes;
+    pthread_attr_init(&attributes);
+    pthread_attr_setstacksize(&attributes, STACK_BYTES);
     unsigned started = 1;
     for (; started < count; started++) {
         workers[started] = (struct worker){.work = work, .context = context, .index = started};
-        if (pthread_create(&workers[started].thread, NULL, run_worker, &workers[started]) != 0)
+        if (pthread_create(&workers[started].thread, &attributes, run_worker, &workers[started]) !=
+            0)
             break;
     }
+    pthread_attr_destroy(&attributes);
     work(context, 0);
     for (unsigned i = 1; i < started; i++)
         pthread_join(workers[i].thread, NULL);

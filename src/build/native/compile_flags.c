@@ -4,6 +4,7 @@
 #include "base/path.h"
 #include "base/report.h"
 #include "base/run.h"
+#include "build/native/macos.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -255,6 +256,8 @@ struct error *module_compile_command(struct arena *a, struct cell *cell,
     TRY(users_flags(a, module, language, &users));
     TRY(module_compiler(a, cell, module, language, argv));
     add_defaults(a, cell, module, language, &users, argv);
+    if (language != LANGUAGE_METAL)
+        TRY(macos_add_flags(a, cell, argv));
     bool is_cxx = languages[language].is_cxx;
     if (is_cxx)
         strlist_addf(a, argv, "-std=%s", choose_standard(a, module, language, &users));

@@ -4,14 +4,11 @@
 #include "base/fs.h"
 #include "base/path.h"
 #include "base/run.h"
+#include "build/native/macos.h"
 #include "build/stamp.h"
 #include "sdk/metal.h"
 
 #include <string.h>
-
-static bool is_macos(void) {
-    return str_eq(os_name(), "macos");
-}
 
 static struct strlist library_dirs_in(struct arena *a, const struct cell *cell,
                                       const struct strlist *argv) {
@@ -100,7 +97,7 @@ static void add_own_libraries(struct arena *a, const struct cell *cell, const st
     for (size_t i = 0; i < module->step_libraries.count; i++) {
         const char *path = cell_short_path(a, cell, module->step_libraries.items[i]);
         /* Named by its path, a library without a soname would be looked for at that path. */
-        if (is_macos() || str_ends(path, ".a"))
+        if (macos_is_target(cell) || str_ends(path, ".a"))
             strlist_add(a, argv, path);
         else
             STRLIST_ADD(a, argv, str_printf(a, "-L%s", path_dir(a, path)),
@@ -195,8 +192,11 @@ static struct error *add_linker(struct arena *a, struct cell *cell, const struct
 
 static struct error *add_link_defaults(struct arena *a, struct cell *cell,
                                        const struct module *module, struct strlist *argv) {
-    if (is_macos()) {
-        STRLIST_ADD(a, argv, "-bundle", "-undefined", "dynamic_lookup");
+    if (macos_is_target(cell)) {
+        /* The padding lets delocate rewrite the names of libraries. */
+        STRLIST_ADD(a, argv, "-bundle", "-undefined", "dynamic_lookup",
+                    "-Wl,-headerpad_max_install_names");
+        TRY(macos_add_flags(a, cell, argv));
     } else {
         /* An RPATH, unlike a RUNPATH, comes before `LD_LIBRARY_PATH` and serves indirect needs. */
         STRLIST_ADD(a, argv, "-shared", "-Wl,--disable-new-dtags", "-Wl,-z,noexecstack");

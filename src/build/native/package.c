@@ -5,6 +5,7 @@
 #include "base/path.h"
 #include "base/run.h"
 #include "binary/facts.h"
+#include "build/native/macos.h"
 #include "build/stamp.h"
 #include "project/files.h"
 #include "wheel/wheel.h"
@@ -73,6 +74,8 @@ static struct error *choose_tags(struct arena *a, const struct cell *cell,
 
     const struct python *python = cell->python;
     name->platform = tagging.tie == TIE_NONE ? "any" : python->platform_tag;
+    if (tagging.tie != TIE_NONE && macos_is_target(cell))
+        TRY(macos_platform_tag(a, members, &name->platform));
     name->python = "py3";
     name->abi = "none";
     if (tagging.tie == TIE_STABLE_ABI) {

@@ -26,11 +26,12 @@ static const struct question {
 static struct strlist interpreters(struct checker *c) {
     struct arena *a = c->a;
     const char *own = os_own_path(a), *venv = os_env("VIRTUAL_ENV");
+    const char *name = os_is_windows() ? "python.exe" : "python3";
     const char *candidates[] = {
         c->python ? c->python->executable : NULL,
-        own ? path_join(a, path_dir(a, own), "python3") : NULL,
-        venv ? path_join(a, venv, "bin/python3") : NULL,
-        fs_which(a, "python3"),
+        own ? path_join(a, path_dir(a, own), name) : NULL,
+        venv ? path_join(a, path_join(a, venv, os_is_windows() ? "Scripts" : "bin"), name) : NULL,
+        fs_which(a, name),
     };
     struct strlist found_ones = {0};
     for (size_t i = 0; i < ARRAY_LEN(candidates); i++)

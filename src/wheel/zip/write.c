@@ -229,7 +229,7 @@ static struct error *prepare_member(struct arena *a, struct zip_writer *writer,
             return error_new(a, "`%s` is %s", member->path,
                              stat.kind == OS_ABSENT ? "missing" : "not a regular file");
         member->size = stat.size;
-        member->executable |= stat.executable;
+        member->executable |= fs_is_executable(member->path, stat);
     } else if (member->entry) {
         if (member->entry->oddities & ZIP_ODD_METHOD)
             return error_new(a, "the member `%s` %s", name, zip_oddity_text(ZIP_ODD_METHOD));
