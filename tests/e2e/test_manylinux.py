@@ -201,7 +201,7 @@ def test_code_that_was_built_for_this_system_fails_the_build(
     warpwheel, project, toolchain, library
 ):
     files = {
-        "new.c": '#include <sys/stat.h>\nlong answer(void) { return stat("", 0); }',
+        "new.c": "int gettid(void);\nlong answer(void) { return gettid(); }",
         "csrc/answer.c": None,
     }
     folder = project(demo('libraries = ["new"]\nlibrary-dirs = ["."]\n', files, before=POLICY))
@@ -209,7 +209,7 @@ def test_code_that_was_built_for_this_system_fails_the_build(
     archiver = ["ar", "rc"] if library.endswith(".a") else ["cc", "-shared", "-o"]
     run(*archiver, library, "new.o", cwd=folder)
     said = warpwheel("build", folder, status=1).stderr
-    assert f"cannot be `{TAG}`" in said and "GLIBC_2.33 (for `stat`)" in said
+    assert f"cannot be `{TAG}`" in said and "GLIBC_2.30 (for `gettid`)" in said
     assert not list(folder.glob("dist/*.whl"))
 
 
