@@ -20,8 +20,9 @@ BACKEND = """
     def build_wheel(folder, settings=None, metadata=None):
         seen = {"prefix": sys.prefix}
         for name in ("alpha", "beta", "pytest", "torch"):
-            if importlib.util.find_spec(name):
-                seen[name] = getattr(__import__(name), "VALUE", None)
+            if spec := importlib.util.find_spec(name):  # a real torch is slow to import
+                is_ours = open(spec.origin).read().startswith("VALUE")
+                seen[name] = __import__(name).VALUE if is_ours else None
         info = "NAME-1.0.dist-info"
         files = {
             "NAME/__init__.py": open("module.py").read(),

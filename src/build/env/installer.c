@@ -89,6 +89,11 @@ static struct error *choose_uv(struct arena *a, const char **uv) {
     return NULL;
 }
 
+bool installer_is_uv(struct arena *a) {
+    const char *uv = NULL;
+    return !choose_uv(a, &uv) && uv;
+}
+
 /* The interpreter's own pip can work on another environment, which then stays free of it. */
 static struct error *start_pip(struct arena *a, const struct venv *venv, struct strlist *argv) {
     struct release version = {0};

@@ -25,6 +25,7 @@ struct install {
 };
 
 struct error *venv_install(struct arena *a, const struct venv *venv, const struct install *install);
+bool installer_is_uv(struct arena *a);
 /* Names that are not installed are passed over. */
 struct error *venv_uninstall(struct arena *a, const struct venv *venv, const struct strlist *names);
 

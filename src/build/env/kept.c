@@ -89,7 +89,7 @@ static struct error *bring_up_to_date(struct arena *a, const struct job *job) {
     if (is_complete)
         report_status("Reinstalling", "%s, whose wheel changed", quoted_list(a, &changed));
     TRY(is_complete ? venv_uninstall(a, &job->venv, &changed) : create(a, job));
-    TRY(venv_install(a, &job->venv, &job->install));
+    TRY(local_wheels_install(a, &job->spec->wheels, &job->venv, &job->install));
     if (job->torch)
         TRY(torch_choice_check(a, job->torch, job->venv.site));
     struct strlist lines = fingerprint(a, job);

@@ -3,7 +3,6 @@
 #include "base/fs.h"
 #include "base/path.h"
 #include "base/report.h"
-#include "build/env/installer.h"
 #include "build/stamp.h"
 #include "project/headers.h"
 #include "project/requirement.h"
@@ -160,6 +159,40 @@ struct error *local_wheels_choose(struct arena *a, const struct local_wheels *wh
             strlist_add_unique(a, pins, pin_of(a, wheel));
     }
     return NULL;
+}
+
+static bool is_installed(struct arena *a, const struct local_wheel *wheel, const char *site) {
+    const char *text = site_package_version(a, site, wheel->name);
+    struct version version;
+    return text && version_parse(a, text, &version) && !version_compare(&version, &wheel->version);
+}
+
+static bool has_url_for(struct arena *a, const struct strlist *requirements, const char *name) {
+    for (size_t i = 0; i < requirements->count; i++) {
+        struct requirement requirement;
+        if (!requirement_parse(a, requirements->items[i], &requirement) && requirement.url &&
+            str_eq(name_normalize(a, requirement.name), name))
+            return true;
+    }
+    return false;
+}
+
+/* uv caches a linked wheel by its file name, but one that is named by its path by its time. So
+ * once it has chosen the versions, it is asked again for those very files. */
+struct error *local_wheels_install(struct arena *a, const struct local_wheels *wheels,
+                                   const struct venv *venv, const struct install *install) {
+    TRY(venv_install(a, venv, install));
+    struct install again = *install;
+    again.requirements = (struct strlist){0};
+    strlist_extend(a, &again.requirements, &install->requirements);
+    for (size_t i = 0; i < wheels->count; i++) {
+        const struct local_wheel *wheel = &wheels->items[i];
+        if (!wheel->is_fresh && is_installed(a, wheel, venv->site) &&
+            !has_url_for(a, &again.requirements, wheel->name))
+            strlist_add(a, &again.requirements, pin_of(a, wheel));
+    }
+    bool took_links = again.requirements.count > install->requirements.count;
+    return took_links && installer_is_uv(a) ? venv_install(a, venv, &again) : NULL;
 }
 
 static const char *digest_of(struct arena *a, const struct local_wheel *wheel) {

@@ -3,9 +3,9 @@
 #ifndef WARPWHEEL_BUILD_ENV_LOCAL_WHEELS_H
 #define WARPWHEEL_BUILD_ENV_LOCAL_WHEELS_H
 
+#include "build/env/installer.h"
 #include "build/request.h"
 #include "project/version.h"
-#include "sdk/python.h"
 
 struct local_wheel {
     const char *path; /* absolute */
@@ -29,6 +29,10 @@ bool local_wheels_have(struct arena *a, const struct local_wheels *wheels, const
 struct error *local_wheels_choose(struct arena *a, const struct local_wheels *wheels,
                                   const struct python *python, const struct strlist *requirements,
                                   struct strlist *pins);
+
+/* As `venv_install`, but what comes from a `find-links` folder is the file as it is now. */
+struct error *local_wheels_install(struct arena *a, const struct local_wheels *wheels,
+                                   const struct venv *venv, const struct install *install);
 
 /* A line for each local wheel that the packages in `site` may have come from: its name, a digest
  * and its file. A fresh wheel counts only if it is among `pins`. */

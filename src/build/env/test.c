@@ -180,7 +180,7 @@ static struct error *fill_environment(struct arena *a, const struct trial *trial
     TRY(venv_create(a, venv, &(struct strlist){0}));
     if (test->torch)
         TRY(install_torch(a, trial, &install));
-    return venv_install(a, venv, &install);
+    return local_wheels_install(a, &wheels, venv, &install);
 }
 
 static bool is_leftover(void *context, const char *relative, bool is_dir) {
