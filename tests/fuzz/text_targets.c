@@ -4,8 +4,8 @@
 #include "base/run.h"
 #include "compile/command_line.h"
 #include "project/headers.h"
+#include "project/matrix_settings.h"
 #include "project/requirement.h"
-#include "project/settings.h"
 #include "project/spdx.h"
 #include "sdk/arch.h"
 #include "sdk/cuda.h"
@@ -32,8 +32,10 @@ void fuzz_toml(struct arena *a, const struct fuzz_input *input) {
     struct settings loaded, resolved;
     struct facts facts = {0};
     strlist_add(a, &facts.backends, "cuda");
-    if (!settings_load(a, input->scratch, toml_find(root, "tool.warpwheel"), NULL, &loaded))
-        settings_resolve(a, &loaded, &facts, &resolved);
+    if (settings_load(a, input->scratch, toml_find(root, "tool.warpwheel"), NULL, &loaded))
+        return;
+    settings_resolve(a, &loaded, &facts, &resolved);
+    matrix_settings_read(a, &loaded, &(struct matrix_settings){0});
 }
 
 static void read_record(struct arena *a, const char *text) {
