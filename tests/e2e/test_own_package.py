@@ -82,7 +82,7 @@ def test_make_install(project, tmp_path):
 def test_the_manylinux_wheel_needs_nothing_of_the_system(own_wheels, venv, project, tmp_path):
     make("wheel", f"DIST={tmp_path}")
     wheel = only_wheel(tmp_path)
-    assert wheel.name.endswith(f"-py3-none-manylinux_2_17_{platform.machine()}.whl")
+    assert wheel.match(f"*-py3-none-*manylinux_2_17_{platform.machine()}.whl")
     assert "requires no external shared libraries" in " ".join(
         run("auditwheel", "show", wheel).stdout.split()
     )
