@@ -21,6 +21,12 @@ def kept():
     return sorted(path for path in folder.glob("*") if path.is_dir())
 
 
+@pytest.fixture(autouse=True)
+def empty_uv_cache(monkeypatch, tmp_path):
+    """Offline, uv would still know the real releases of torch that the user's cache lists."""
+    monkeypatch.setenv("UV_CACHE_DIR", str(tmp_path / "uv-cache"))
+
+
 @pytest.fixture(params=["uv", "pip"])
 def installer(request, monkeypatch, tmp_path):
     monkeypatch.setenv("WARPWHEEL_INSTALLER", request.param)
