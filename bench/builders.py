@@ -65,13 +65,22 @@ class Workshop:
         project.write(source, self.folder / "downloads", table=table)
         return source
 
-    def pip(self, name: str, source: Path, env: dict[str, str] | None = None) -> Timing:
+    def pip(
+        self,
+        name: str,
+        source: Path,
+        env: dict[str, str] | None = None,
+        python: Path = Path(sys.executable),
+    ) -> Timing:
         options = ["--no-build-isolation", "--no-deps", "--no-index", "--no-cache-dir", "-v"]
-        command = [sys.executable, "-m", "pip", "wheel", *options, source, "-w"]
+        command = [python, "-m", "pip", "wheel", *options, source, "-w"]
         return self._time(name, command, env or {})
 
-    def warpwheel(self, name: str, source: Path, cache: str, *options: str) -> Timing:
-        command = [WARPWHEEL, "build", source, "--python", sys.executable, *options, "-o"]
+    def warpwheel(
+        self, name: str, source: Path, cache: str, *options: str, python: str = sys.executable
+    ) -> Timing:
+        """`python` may list several versions; the timing then names the first of the wheels."""
+        command = [WARPWHEEL, "build", source, "--python", python, *options, "-o"]
         return self._time(name, command, {"WARPWHEEL_CACHE_DIR": str(self.work / "caches" / cache)})
 
     def _time(self, name: str, command: list[object], env: dict[str, str]) -> Timing:
@@ -88,7 +97,7 @@ class Workshop:
         print(f"{seconds:.2f} s", file=sys.stderr)
         if status != 0:
             raise BuildFailed(f"{name} failed; see {log}")
-        (wheel,) = out.glob("*.whl")
+        wheel = min(out.glob("*.whl"))
         return Timing(seconds, usage.ru_utime + usage.ru_stime, usage.ru_maxrss // 1024, str(wheel))
 
     @contextlib.contextmanager
