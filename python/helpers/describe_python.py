@@ -12,9 +12,20 @@ import site
 import sysconfig
 
 
+def abi_flags() -> str:
+    """Windows has no `sys.abiflags`."""
+    return getattr(sys, "abiflags", "t" if sysconfig.get_config_var("Py_GIL_DISABLED") else "")
+
+
+def with_slashes(value: object) -> object:
+    if isinstance(value, list):
+        return [with_slashes(item) for item in value]
+    return value.replace(os.sep, "/") if isinstance(value, str) else value
+
+
 def abi_tag(python_tag: str) -> str:
     if sys.implementation.name == "cpython":
-        return python_tag + getattr(sys, "abiflags", "")
+        return python_tag + abi_flags()
     soabi = str(sysconfig.get_config_var("SOABI") or "none")
     return "_".join(soabi.split("-")[:2])
 
@@ -46,8 +57,11 @@ def main() -> None:
         # Installing anything changes one of these folders, and may add to the search path.
         "watched": [*search_path, paths["platlib"], site.getusersitepackages(), sys.executable],
     }
+    if os.name == "nt":
+        description["library_dir"] = os.path.join(sys.base_prefix, "libs")
+        description["library"] = f"python{config('py_version_nodot')}{abi_flags()}"
     print()
-    print(json.dumps(description))
+    print(json.dumps({key: with_slashes(value) for key, value in description.items()}))
 
 
 main()

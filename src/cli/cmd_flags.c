@@ -69,7 +69,8 @@ static struct error *describe_language(struct arena *a, struct answer *answer, s
     answer->compilers[row] = command.items[0];
     strlist_add_array(a, flags, command.items + 1);
     if (language != LANGUAGE_C && usage->cxx_standard)
-        strlist_addf(a, flags, "-std=c++%u", usage->cxx_standard);
+        strlist_add(a, flags,
+                    usage_standard_flag(a, language, str_printf(a, "c++%u", usage->cxx_standard)));
     usage_compile_args(a, usage, language, flags);
     return NULL;
 }
@@ -96,7 +97,7 @@ static struct error *describe_commands(struct arena *a, struct answer *answer) {
                     "-Wl,--push-state,--no-as-needed,-ltorch,--pop-state");
     usage_link_args(a, &answer->usage, &answer->link);
     const struct strlist *dirs = &answer->usage.local_runtime_dirs;
-    for (size_t i = 0; i < dirs->count; i++)
+    for (size_t i = 0; !os_is_windows() && i < dirs->count; i++)
         STRLIST_ADD(a, &answer->link, "-Xlinker", "-rpath", "-Xlinker", dirs->items[i]);
     return NULL;
 }
@@ -200,13 +201,15 @@ static struct error *print_cmake(struct arena *a, struct answer *answer) {
     print_property(a, "COMPILE_FEATURES", &features);
     /* Not link directories, which CMake would put in the search path, stubs and all. */
     for (size_t i = 0; i < usage->library_dirs.count; i++)
-        strlist_addf(a, &link_options, "-L%s", usage->library_dirs.items[i]);
-    for (size_t i = 0; i < usage->local_runtime_dirs.count; i++)
+        strlist_addf(a, &link_options, "%s%s", os_is_windows() ? "-LIBPATH:" : "-L",
+                     usage->library_dirs.items[i]);
+    for (size_t i = 0; !os_is_windows() && i < usage->local_runtime_dirs.count; i++)
         strlist_addf(a, &link_options, "SHELL:-Xlinker -rpath -Xlinker %s",
                      shell_quote(a, usage->local_runtime_dirs.items[i]));
     print_property(a, "LINK_OPTIONS", &link_options);
     for (size_t i = 0; i < usage->libraries.count; i++)
-        strlist_addf(a, &libraries, "%s%s", *usage->libraries.items[i] == '/' ? "" : "-l",
+        strlist_addf(a, &libraries, "%s%s",
+                     os_is_windows() || *usage->libraries.items[i] == '/' ? "" : "-l",
                      usage->libraries.items[i]);
     strlist_extend(a, &libraries, &usage->link_flags);
     print_property(a, "LINK_LIBRARIES", &libraries);

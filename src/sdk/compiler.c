@@ -4,17 +4,20 @@
 #include "base/fs.h"
 #include "base/path.h"
 #include "base/run.h"
+#include "base/windows_words.h"
 #include "sdk/cuda.h"
 #include "sdk/found.h"
 #include "sdk/manylinux.h"
 #include "sdk/probe.h"
+#include "sdk/windows/msvc.h"
 
 #include <string.h>
 
 enum { OLDEST_GCC = 6, OLDEST_CLANG = 7 };
 
 static bool is_launcher(const char *path) {
-    return str_in(path_base(path), ARGV("ccache", "sccache", "distcc", "icecc"));
+    return str_in(path_base(path),
+                  ARGV("ccache", "sccache", "distcc", "icecc", "ccache.exe", "sccache.exe"));
 }
 
 static bool is_disguised_launcher(struct arena *a, const char *path) {
@@ -24,6 +27,8 @@ static bool is_disguised_launcher(struct arena *a, const char *path) {
 
 /* The program, or the one that a launcher under its name would go on to run. */
 static const char *real_program(struct arena *a, const char *name) {
+    if (os_is_windows())
+        return fs_which(a, name);
     if (strchr(name, '/') && !is_disguised_launcher(a, name))
         return fs_is_file(name) ? fs_absolute(a, name) : NULL;
     struct strlist programs = programs_on_path(a, path_base(name));
@@ -63,24 +68,40 @@ static struct error *identify(struct arena *a, enum language language, struct co
     return error_new(a, "`%s` is neither gcc nor clang", compiler->path);
 }
 
+bool flags_split(struct arena *a, const char *text, struct strlist *words) {
+    if (!os_is_windows())
+        return shell_split(a, text, words);
+    struct strlist more = windows_split(a, text);
+    strlist_extend(a, words, &more);
+    return true;
+}
+
 struct error *compiler_open(struct arena *a, const char *command, enum language language,
                             struct compiler *out) {
     *out = (struct compiler){0};
     struct strlist words = {0};
-    if (strchr(command, '/') && fs_is_file(command))
+    if (path_base(command) != command && fs_is_file(command))
         strlist_add(a, &words, command);
-    else if (!shell_split(a, command, &words) || words.count == 0)
+    else if (!flags_split(a, command, &words) || words.count == 0)
         return error_new(a, "`%s` is not a command", command);
     size_t first = words.count > 1 && is_launcher(words.items[0]) ? 1 : 0;
     out->path = real_program(a, words.items[first]);
     if (!out->path)
         return error_new(a, "there is no program `%s`", words.items[first]);
     strlist_add_array(a, &out->flags, words.items + first + 1);
-    return identify(a, language, out);
+    return os_is_windows() ? msvc_identify(a, out) : identify(a, language, out);
+}
+
+const char *compiler_family_name(enum compiler_family family) {
+    static const char *const names[] = {[COMPILER_GCC] = "gcc",
+                                        [COMPILER_CLANG] = "clang",
+                                        [COMPILER_MSVC] = "MSVC",
+                                        [COMPILER_CLANG_CL] = "clang-cl"};
+    return names[family];
 }
 
 char *compiler_text(struct arena *a, const struct compiler *compiler) {
-    return str_printf(a, "%s %s", compiler->family == COMPILER_GCC ? "gcc" : "clang",
+    return str_printf(a, "%s %s", compiler_family_name(compiler->family),
                       release_text(a, compiler->version));
 }
 
@@ -110,10 +131,14 @@ static struct error *find_compiler(struct arena *a, enum language language, stru
 
 static struct error *find_once(struct sdk *sdk, enum language language,
                                const struct compiler **kept, const struct compiler **out) {
+    struct arena *a = sdk->arena;
     if (!*kept) {
-        struct compiler *compiler = ARENA_NEW(sdk->arena, struct compiler);
-        TRY(sdk->manylinux ? manylinux_compiler(sdk, language, compiler)
-                           : find_compiler(sdk->arena, language, compiler));
+        struct compiler *compiler = ARENA_NEW(a, struct compiler);
+        if (os_is_windows())
+            TRY(msvc_find_compiler(sdk, language == LANGUAGE_C ? "CC" : "CXX", compiler));
+        else
+            TRY(sdk->manylinux ? manylinux_compiler(sdk, language, compiler)
+                               : find_compiler(a, language, compiler));
         *kept = compiler;
     }
     *out = *kept;
@@ -136,6 +161,8 @@ static void add_programs(struct arena *a, struct strlist *out, const char *name)
 
 struct strlist compiler_candidates(struct arena *a) {
     enum { NEWEST_NUMBER = 30 };
+    if (os_is_windows())
+        return msvc_toolsets(a);
     struct strlist programs = {0};
     add_programs(a, &programs, "g++");
     for (unsigned number = NEWEST_NUMBER; number >= OLDEST_GCC; number--)
@@ -154,7 +181,7 @@ static struct strlist ambient_nvcc_flags(struct arena *a) {
     struct strlist flags = {0};
     for (size_t i = 0; i < ARRAY_LEN(variables); i++)
         if (os_env(variables[i]))
-            shell_split(a, os_env(variables[i]), &flags);
+            flags_split(a, os_env(variables[i]), &flags);
     return flags;
 }
 
@@ -170,10 +197,14 @@ const char *ambient_ccbin(struct arena *a) {
     return value;
 }
 
-static bool is_accepted(struct arena *a, const struct cuda *cuda, const struct compiler *compiler) {
+bool ambient_allows_any_host(struct arena *a) {
     struct strlist flags = ambient_nvcc_flags(a);
-    if (strlist_has(&flags, "-allow-unsupported-compiler") ||
-        strlist_has(&flags, "--allow-unsupported-compiler"))
+    return strlist_has(&flags, "-allow-unsupported-compiler") ||
+           strlist_has(&flags, "--allow-unsupported-compiler");
+}
+
+static bool is_accepted(struct arena *a, const struct cuda *cuda, const struct compiler *compiler) {
+    if (ambient_allows_any_host(a))
         return true;
     bool is_gcc = compiler->family == COMPILER_GCC;
     unsigned newest = is_gcc ? cuda->max_gcc : cuda->max_clang, major = compiler->version.major;
@@ -260,7 +291,10 @@ struct error *sdk_cuda_host_compiler(struct sdk *sdk, const struct compiler **ou
         const struct cuda *cuda;
         struct compiler *host = ARENA_NEW(sdk->arena, struct compiler);
         TRY(sdk_cuda(sdk, &cuda));
-        TRY(sdk->manylinux ? manylinux_host_compiler(sdk, host) : find_host(sdk, cuda, host));
+        if (os_is_windows())
+            TRY(msvc_find_cuda_host(sdk, host));
+        else
+            TRY(sdk->manylinux ? manylinux_host_compiler(sdk, host) : find_host(sdk, cuda, host));
         found->cuda_host_compiler = host;
     }
     *out = found->cuda_host_compiler;

@@ -62,7 +62,7 @@ static const char *host_compiler_in_dry_run(struct arena *a, const char *dry_run
 
 static void find_real_nvcc(struct arena *a, const char *program, struct cuda *out) {
     out->nvcc = follow_links(a, program);
-    if (is_at_home(a, out->nvcc))
+    if (os_is_windows() || is_at_home(a, out->nvcc))
         return;
     /* The settings are printed even by a dry run that then fails over its host compiler. */
     const char *dry_run = NULL;
@@ -104,7 +104,7 @@ static enum cuda_layout layout_of(struct arena *a, const char *root) {
         return CUDA_DEBIAN;
     if (str_eq(path_base(path_dir(a, root)), "nvidia") && path_matches("cu[0-9]*", path_base(root)))
         return CUDA_PIP;
-    if (fs_is_dir(path_join(a, root, "conda-meta")))
+    if (fs_is_dir(path_join(a, root, os_is_windows() ? "../conda-meta" : "conda-meta")))
         return CUDA_CONDA;
     if (fs_is_dir(path_join(a, root, "../../math_libs")))
         return CUDA_HPC_SDK;
@@ -124,7 +124,9 @@ static void add_dir(struct arena *a, struct strlist *dirs, const char *dir) {
 static void add_tree(struct arena *a, struct cuda *cuda, struct strlist *includes,
                      const char *tree) {
     const char *multiarch = str_printf(a, "lib/%s-linux-gnu", os_machine());
-    const char *const *names = cuda->layout == CUDA_DEBIAN ? ARGV(multiarch) : ARGV("lib64", "lib");
+    const char *const *names = cuda->layout == CUDA_DEBIAN
+                                   ? ARGV(multiarch)
+                                   : ARGV(os_is_windows() ? "lib/x64" : "lib64", "lib");
     add_dir(a, includes, path_join(a, tree, "include"));
     for (; *names; names++) {
         add_dir(a, &cuda->library_dirs, path_join(a, tree, *names));
@@ -179,6 +181,11 @@ static void read_compiler_limits(struct arena *a, struct cuda *cuda) {
     const char *clang_part = text ? strstr(text, "#if defined(__clang__)") : NULL;
     unsigned first_refused = number_after(clang_part, "__clang_major__ >= ");
     cuda->max_clang = first_refused ? first_refused - 1 : 0;
+    /* `#if _MSC_VER < 1920 || _MSC_VER >= 1950` */
+    const char *msvc_part = text ? strstr(text, "#if _MSC_VER < ") : NULL;
+    first_refused = number_after(msvc_part, "|| _MSC_VER >= ");
+    cuda->min_msvc = number_after(msvc_part, "_MSC_VER < ");
+    cuda->max_msvc = first_refused ? first_refused - 1 : 0;
 }
 
 /* nvcc's package requires its other parts without bounds, so pip readily mixes releases. */
@@ -187,7 +194,7 @@ static struct error *check_pip_parts(struct arena *a, const struct cuda *cuda) {
         const char *package, *file;
         bool must_not_be_newer;
     } parts[] = {
-        {"nvidia-nvvm", "nvvm/bin/cicc", true},
+        {"nvidia-nvvm", "nvvm/bin/cicc*", true},
         {"nvidia-cuda-crt", "include/crt/host_config.h", true},
         {"nvidia-cuda-runtime", "include/cuda_runtime.h", false},
     };
@@ -199,7 +206,7 @@ static struct error *check_pip_parts(struct arena *a, const struct cuda *cuda) {
         strbuf_addf(a, &pins, "'%s==%s.*' ", parts[i].package, minor);
         const char *installed = site_package_version(a, site, parts[i].package);
         struct release version;
-        if (!err && !fs_exists(path_join(a, cuda->root, parts[i].file)))
+        if (!err && !fs_glob(a, cuda->root, parts[i].file).count)
             err = error_new(a, "the package `%s` is missing", parts[i].package);
         if (!err && parts[i].must_not_be_newer && release_parse(installed, &version) &&
             release_at_least(version, cuda->version.major, cuda->version.minor + 1))
@@ -215,11 +222,11 @@ static struct error *locate_nvcc(struct arena *a, const char *path, const char *
         return NULL;
     if (!fs_is_dir(path))
         return error_new(a, "there is no such folder");
-    *nvcc = path_join(a, path, "bin/nvcc");
+    *nvcc = program_in(a, path, "bin/nvcc");
     if (fs_is_file(*nvcc))
         return NULL;
-    struct error *err = error_new(a, "it has no `bin/nvcc`");
-    if (fs_is_file(path_join(a, path, "nvcc")))
+    struct error *err = error_new(a, "it has no `bin/nvcc%s`", os_program_suffix());
+    if (fs_is_file(program_in(a, path, "nvcc")))
         return error_hint(a, err, "name the folder above it, `%s`", path_dir(a, path));
     return err;
 }

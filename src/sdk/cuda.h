@@ -18,6 +18,7 @@ struct cuda {
     struct strlist stub_dirs;
     struct strlist targets;      /* what nvcc can compile for: "80", "90a", "100f" */
     unsigned max_gcc, max_clang; /* major versions; 0 if unknown */
+    unsigned min_msvc, max_msvc; /* values of `_MSC_VER`; 0 if unknown */
     const char *wrapper_ccbin;   /* the host compiler that a wrapper script asked for, or NULL */
 };
 

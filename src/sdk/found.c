@@ -3,6 +3,7 @@
 #include "base/fs.h"
 #include "base/path.h"
 #include "base/report.h"
+#include "base/run.h"
 #include "sdk/python.h"
 #include "sdk/torch.h"
 
@@ -65,7 +66,11 @@ struct strlist sdk_prefixes(struct sdk *sdk) {
     if (python && fs_is_dir(path_join(a, python->base_prefix, "conda-meta")))
         strlist_add_unique(a, &prefixes, python->base_prefix);
     if (os_env("CONDA_PREFIX"))
-        strlist_add_unique(a, &prefixes, os_env("CONDA_PREFIX"));
+        strlist_add_unique(a, &prefixes, path_from_native(a, os_env("CONDA_PREFIX")));
+    /* On Windows, conda keeps them one folder down. */
+    for (size_t i = 0; os_is_windows() && i < prefixes.count; i++)
+        if (fs_is_dir(path_join(a, prefixes.items[i], "conda-meta")))
+            prefixes.items[i] = path_join(a, prefixes.items[i], "Library");
     return prefixes;
 }
 
@@ -76,8 +81,15 @@ const char *sdk_tool(struct sdk *sdk, const char *name) {
     const char *const owners[] = {os_own_path(a),
                                   python && !python->isolated ? python->executable : NULL};
     for (size_t i = 0; i < ARRAY_LEN(owners); i++) {
-        const char *path = owners[i] ? path_join(a, path_dir(a, owners[i]), name) : NULL;
+        const char *path = owners[i] ? program_in(a, path_dir(a, owners[i]), name) : NULL;
         if (path && fs_is_file(path))
+            return path;
+    }
+    /* An installation for Windows has its interpreter above its other programs. */
+    for (const char *const *dir = ARGV("Scripts", "Library/bin");
+         os_is_windows() && owners[1] && *dir; dir++) {
+        const char *path = program_in(a, path_join(a, python->prefix, *dir), name);
+        if (fs_is_file(path))
             return path;
     }
     return fs_which(a, name);
@@ -86,6 +98,13 @@ const char *sdk_tool(struct sdk *sdk, const char *name) {
 const char *system_path(struct arena *a, const char *path) {
     const char *root = os_env("WARPWHEEL_SYSTEM_ROOT");
     return root ? fs_absolute(a, str_printf(a, "%s/%s", root, path)) : path;
+}
+
+const char *program_files(struct arena *a, bool of_32_bits) {
+    const char *name = of_32_bits ? "/Program Files (x86)" : "/Program Files";
+    const char *stated = os_env(of_32_bits ? "ProgramFiles(x86)" : "ProgramFiles");
+    return stated && !os_env("WARPWHEEL_SYSTEM_ROOT") ? path_from_native(a, stated)
+                                                      : system_path(a, name);
 }
 
 static int compare_newest_first(const void *left_item, const void *right_item) {
@@ -118,12 +137,16 @@ struct strlist newest_first(struct arena *a, const char *dir, const char *patter
     return paths;
 }
 
+const char *program_in(struct arena *a, const char *dir, const char *name) {
+    return str_printf(a, "%s%s", path_join(a, dir, name),
+                      str_ends(name, ".exe") ? "" : os_program_suffix());
+}
+
 struct strlist programs_on_path(struct arena *a, const char *name) {
-    const char separator[] = {os_path_list_separator(), 0};
-    struct strlist dirs = str_split(a, os_env("PATH") ? os_env("PATH") : "", separator);
+    struct strlist dirs = path_list_split(a, os_env("PATH"));
     struct strlist programs = {0};
     for (size_t i = 0; i < dirs.count; i++) {
-        const char *path = path_join(a, dirs.items[i], name);
+        const char *path = program_in(a, dirs.items[i], name);
         struct os_stat stat = os_stat(path);
         if (stat.kind == OS_FILE && stat.executable)
             strlist_add_unique(a, &programs, fs_absolute(a, path));
@@ -161,6 +184,8 @@ bool is_system_dir(const char *dir) {
 }
 
 const char *shared_library_in(struct arena *a, const char *dir, const char *name) {
+    if (os_is_windows())
+        return fs_is_file(str_printf(a, "%s/%s.lib", dir, name)) ? name : NULL;
     if (fs_is_file(str_printf(a, "%s/lib%s.so", dir, name)))
         return name;
     /* pip's packages have no unversioned link, so the linker needs the file's whole name. */

@@ -12,7 +12,7 @@ struct sdk_found {
     const struct rocm *rocm;
     const struct metal *metal;
     const struct ascend *ascend;
-    const struct compiler *c_compiler, *cxx_compiler, *cuda_host_compiler;
+    const struct compiler *c_compiler, *cxx_compiler, *cuda_host_compiler, *msvc;
     const struct toolkit *manylinux;
     const struct arch_list *cuda_archs;
     const struct strlist *hip_archs;
@@ -40,8 +40,12 @@ const char *sdk_tool(struct sdk *sdk, const char *name);
 
 /* A standard place such as `/opt/rocm`, moved below `WARPWHEEL_SYSTEM_ROOT` if that is set. */
 const char *system_path(struct arena *a, const char *path);
+/* The same for the two `Program Files` folders of Windows. */
+const char *program_files(struct arena *a, bool of_32_bits);
 /* The paths below `dir` that match, with higher numbers in their names first. */
 struct strlist newest_first(struct arena *a, const char *dir, const char *pattern);
+/* `dir/name`, with `.exe` on Windows. */
+const char *program_in(struct arena *a, const char *dir, const char *name);
 /* Every program of that name on `PATH`, in order. */
 struct strlist programs_on_path(struct arena *a, const char *name);
 /* The first `dir/name` that exists, or NULL. `names` ends with NULL. */

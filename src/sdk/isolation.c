@@ -16,7 +16,8 @@ enum { MAX_GENERATIONS = 4 };
 
 /* pip's older isolation runs the target's own interpreter, with its packages hidden. */
 static bool has_hidden_packages(void) {
-    return os_env("PYTHONPATH") && strstr(os_env("PYTHONPATH"), "/pip-build-env-");
+    return os_env("PYTHONPATH") &&
+           strstr(os_env("PYTHONPATH"), os_is_windows() ? "\\pip-build-env-" : "/pip-build-env-");
 }
 
 /* Every other front end makes a throw-away virtual environment. */
@@ -84,8 +85,8 @@ static const char *uv_target(struct arena *a, const struct python *python,
 static const char *front_end_target(struct arena *a, const struct python *python) {
     struct os_ancestor process = {.id = os_process_id()};
     for (int i = 0; i < MAX_GENERATIONS && os_parent_of(a, process.id, &process); i++) {
-        const char *program = process.argv.items[0];
-        if (str_eq(path_base(program), "uv"))
+        const char *program = path_from_native(a, process.argv.items[0]);
+        if (str_in(path_base(program), ARGV("uv", "uv.exe")))
             return uv_target(a, python, &process);
         if (!str_starts(path_base(program), "python"))
             continue;
@@ -104,7 +105,7 @@ static struct error *open_target(struct arena *a, const struct python *python, c
     if (has_hidden_packages())
         STRLIST_ADD(a, &env, "PYTHONPATH", "PYTHONNOUSERSITE");
     if (fs_is_dir(program))
-        program = path_join(a, program, "bin/python");
+        program = python_in_prefix(a, program);
     TRY(python_describe(a, program, &env, target));
     if (!str_eq(target->abi_tag, python->abi_tag))
         return error_new(a, "`%s` is %s, but the build is for %s", program, target->abi_tag,

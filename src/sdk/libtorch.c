@@ -47,8 +47,8 @@ static struct error *not_found(struct arena *a, const struct libtorch_search *se
                       "provide it in one of these ways:\n"
                       "- set `LIBTORCH_USE_PYTORCH=1` to use the active Python's torch\n"
                       "- set `LIBTORCH` to the folder of an unpacked libtorch\n"
-                      "- install it as `/usr/lib/libtorch.so`\n"
-                      "- run `warpwheel toolkit install libtorch@%s+%s`%s%s",
+                      "%s- run `warpwheel toolkit install libtorch@%s+%s`%s%s",
+                      os_is_windows() ? "" : "- install it as `/usr/lib/libtorch.so`\n",
                       search->version ? search->version : "VERSION", variant,
                       download ? "\n- " : "", download ? download : "");
 }
@@ -94,7 +94,7 @@ static struct error *locate(struct sdk *sdk, const struct libtorch_search *searc
         return NULL;
     *origin = "the system";
     sdk->libtorch = "/usr";
-    if (fs_exists("/usr/lib/libtorch.so"))
+    if (!os_is_windows() && fs_exists("/usr/lib/libtorch.so"))
         return NULL;
     *origin = "warpwheel's store";
     return from_store(sdk, search, &sdk->libtorch);

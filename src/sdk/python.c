@@ -86,7 +86,7 @@ static bool plan_probe(struct arena *a, const struct os_command *command, struct
 
 struct error *python_describe(struct arena *a, const char *program, const struct strlist *env,
                               struct python *out) {
-    const char *path = fs_which(a, program);
+    const char *path = python_locate(a, program);
     if (!path)
         return error_new(a, "there is no program `%s`", program);
     struct os_command command = {.env = *env};
@@ -114,7 +114,7 @@ struct error *python_describe(struct arena *a, const char *program, const struct
 
 struct error *python_open(struct arena *a, const char *program, struct python *out) {
     if (fs_is_dir(program) && !fs_which(a, program))
-        program = path_join(a, program, "bin/python");
+        program = python_in_prefix(a, program);
     return python_describe(a, program, &(struct strlist){0}, out);
 }
 
@@ -122,12 +122,14 @@ static const char *default_program(struct arena *a, const char **origin) {
     static const char *const variables[] = {"VIRTUAL_ENV", "CONDA_PREFIX"};
     for (size_t i = 0; i < ARRAY_LEN(variables); i++) {
         const char *prefix = os_env(variables[i]);
-        if (prefix && fs_is_file(path_join(a, prefix, "bin/python"))) {
+        if (prefix && fs_is_file(python_in_prefix(a, prefix))) {
             *origin = str_printf(a, "`%s`", variables[i]);
-            return path_join(a, prefix, "bin/python");
+            return python_in_prefix(a, prefix);
         }
     }
     *origin = "`PATH`";
+    if (os_is_windows())
+        return "python";
     return fs_which(a, "python3") || !fs_which(a, "python") ? "python3" : "python";
 }
 
@@ -207,7 +209,8 @@ struct error *python_abi(struct arena *a, const struct python *python, const cha
                           error_usage(a, "`abi3 = \"%s\"` cannot be built with Python %s", abi3,
                                       release_text(a, python->version)),
                           "build with Python %s or later", abi3);
-    *out = (struct python_abi){str_printf(a, "cp3%u", floor.minor), "abi3", ".abi3.so",
+    *out = (struct python_abi){str_printf(a, "cp3%u", floor.minor), "abi3",
+                               os_is_windows() ? ".pyd" : ".abi3.so",
                                str_printf(a, "Py_LIMITED_API=0x03%02X0000", floor.minor)};
     return NULL;
 }

@@ -32,6 +32,12 @@ struct error *python_open(struct arena *a, const char *program, struct python *o
 struct error *python_describe(struct arena *a, const char *program, const struct strlist *env,
                               struct python *out);
 
+/* The path of a program, or NULL. On Windows, the `py` launcher knows of `python3.12`. */
+const char *python_locate(struct arena *a, const char *program);
+/* Where an environment has its interpreter and its other programs, whether or not they exist. */
+const char *python_in_prefix(struct arena *a, const char *prefix);
+const char *python_scripts_dir(struct arena *a, const char *prefix);
+
 /* The first `SITE/relative` that exists, or NULL. `site` may be NULL. */
 const char *python_find(struct arena *a, const struct python *python, const char *relative,
                         const char **site);

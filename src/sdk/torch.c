@@ -27,6 +27,9 @@ static const char *assigned_text(struct arena *a, const struct strlist *lines, c
 }
 
 static const char *library_file(struct arena *a, const struct torch *torch, const char *name) {
+    if (os_is_windows())
+        return first_existing(a, torch->library_dir,
+                              ARGV(str_printf(a, "%s.dll", name), str_printf(a, "%s.lib", name)));
     return first_existing(a, torch->library_dir,
                           ARGV(str_printf(a, "lib%s.so", name), str_printf(a, "lib%s.dylib", name),
                                str_printf(a, "lib%s.a", name)));
@@ -38,15 +41,18 @@ bool torch_has_library(struct arena *a, const struct torch *torch, const char *n
 
 /* conda keeps the C++ side of torch in the environment's own `include` and `lib`. */
 static const char *conda_prefix_of(struct arena *a, const char *site_dir) {
-    const char *prefix = path_normalize(a, path_join(a, site_dir, "../../.."));
-    bool has_torch = fs_is_dir(path_join(a, prefix, "include/" API_HEADERS)) &&
-                     first_existing(a, prefix, ARGV("lib/libc10.so", "lib/libc10.dylib"));
+    const char *prefix =
+        path_normalize(a, path_join(a, site_dir, os_is_windows() ? "../../Library" : "../../.."));
+    bool has_torch =
+        fs_is_dir(path_join(a, prefix, "include/" API_HEADERS)) &&
+        first_existing(a, prefix, ARGV("lib/libc10.so", "lib/libc10.dylib", "lib/c10.lib"));
     return has_torch ? prefix : NULL;
 }
 
 /* A wheel that pip put into a conda environment still has its own copy of everything. */
 static bool is_self_contained(struct arena *a, const char *root) {
-    return os_stat_link(path_join(a, root, "lib/libc10.so")).kind == OS_FILE &&
+    const char *library = os_is_windows() ? "lib/c10.dll" : "lib/libc10.so";
+    return os_stat_link(path_join(a, root, library)).kind == OS_FILE &&
            fs_is_dir(path_join(a, root, "include/" API_HEADERS));
 }
 
@@ -132,7 +138,8 @@ static void read_libtorch(struct arena *a, struct torch *out) {
     if (out->version_text)
         read_local_version(out);
     if (!out->cuda.parts)
-        out->cuda = needed_major(a, library_file(a, out, "c10_cuda"), "libcudart.so.");
+        out->cuda = needed_major(a, library_file(a, out, "c10_cuda"),
+                                 os_is_windows() ? "cudart64_" : "libcudart.so.");
     if (!out->hip.parts)
         out->hip = needed_major(a, library_file(a, out, "c10_hip"), "libamdhip64.so.");
 }
@@ -140,7 +147,13 @@ static void read_libtorch(struct arena *a, struct torch *out) {
 static struct error *read_abi(struct arena *a, struct torch *torch) {
     const char *library = library_file(a, torch, "c10");
     if (!library)
-        return error_new(a, "there is no `libc10.so` in `%s`", torch->library_dir);
+        return error_new(a, "there is no `%s` in `%s`", os_is_windows() ? "c10.lib" : "libc10.so",
+                         torch->library_dir);
+    /* The two string ABIs are libstdc++'s alone. */
+    if (os_is_windows()) {
+        torch->cxx11_abi = torch->library_cxx11_abi = true;
+        return NULL;
+    }
     struct os_mapping file = {0};
     TRY(os_map(a, library, &file));
     /* A library of the old ABI can have parts of a newer libstdc++ linked in, so the way that it

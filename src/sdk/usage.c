@@ -1,5 +1,6 @@
 #include "sdk/usage.h"
 
+#include "base/path.h"
 #include "base/run.h"
 #include "sdk/found.h"
 #include "sdk/torch.h"
@@ -161,15 +162,35 @@ void usage_compile_args(struct arena *a, const struct usage *usage, enum languag
     for (size_t i = 0; i < usage->defines.count; i++)
         strlist_addf(a, argv, "-D%s", usage->defines.items[i]);
     for (size_t i = 0; i < usage->include_dirs.count; i++)
-        STRLIST_ADD(a, argv, "-isystem", usage->include_dirs.items[i]);
+        STRLIST_ADD(a, argv, os_is_windows() ? "-I" : "-isystem", usage->include_dirs.items[i]);
+}
+
+const char *usage_standard_flag(struct arena *a, enum language language, const char *standard) {
+    if (!os_is_windows() || language != LANGUAGE_CXX)
+        return str_printf(a, "-std=%s", standard);
+    /* cl has no GNU dialects, and nothing before C++14. */
+    standard = str_replace(a, standard, "gnu++", "c++");
+    bool is_old = str_in(standard, ARGV("c++98", "c++03", "c++0x", "c++11"));
+    return str_printf(a, "-std:%s", is_old ? "c++14" : standard);
+}
+
+const char *usage_import_library(struct arena *a, const char *library) {
+    if (*library == ':')
+        return library + 1;
+    bool is_file = path_base(library) != library || str_eq_nocase(path_extension(library), ".lib");
+    return is_file ? library : str_printf(a, "%s.lib", library);
 }
 
 void usage_link_args(struct arena *a, const struct usage *usage, struct strlist *argv) {
     for (size_t i = 0; i < usage->library_dirs.count; i++)
-        strlist_addf(a, argv, "-L%s", usage->library_dirs.items[i]);
+        strlist_addf(a, argv, "%s%s", os_is_windows() ? "-LIBPATH:" : "-L",
+                     usage->library_dirs.items[i]);
     for (size_t i = 0; i < usage->libraries.count; i++) {
         const char *library = usage->libraries.items[i];
-        strlist_addf(a, argv, "%s%s", *library == '/' ? "" : "-l", library);
+        if (os_is_windows())
+            strlist_add(a, argv, usage_import_library(a, library));
+        else
+            strlist_addf(a, argv, "%s%s", *library == '/' ? "" : "-l", library);
     }
     strlist_extend(a, argv, &usage->link_flags);
 }

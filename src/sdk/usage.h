@@ -51,10 +51,15 @@ struct error *sdk_expect(struct sdk *sdk, const struct strlist *uses);
  * which `torch` (unless it is a libtorch), `pybind11` and `numpy` bring too. */
 struct error *usage_resolve(struct sdk *sdk, const struct strlist *uses, struct usage *out);
 
-/* The flags, defines and `-isystem` folders for one language; not `-std`. */
+/* The flags, defines and `-isystem` folders for one language; not `-std`. These two functions spell
+ * them for cl and link on Windows. */
 void usage_compile_args(struct arena *a, const struct usage *usage, enum language language,
                         struct strlist *argv);
 /* The `-L` folders, the libraries and the link flags; no search path. */
 void usage_link_args(struct arena *a, const struct usage *usage, struct strlist *argv);
+/* An item of `libraries` as link.exe takes it: "c10" gives "c10.lib". */
+const char *usage_import_library(struct arena *a, const char *library);
+/* `-std=c++17`, or `-std:c++17` for cl. */
+const char *usage_standard_flag(struct arena *a, enum language language, const char *standard);
 
 #endif

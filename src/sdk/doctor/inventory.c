@@ -116,11 +116,12 @@ static void list_chosen_python(struct exam *e) {
 static struct strlist other_python_programs(struct arena *a) {
     enum { OLDEST_MINOR = 9, NEWEST_MINOR = 20 };
     struct strlist programs = programs_on_path(a, "python3");
-    if (fs_is_file(".venv/bin/python"))
-        strlist_add(a, &programs, ".venv/bin/python");
+    if (fs_is_file(python_in_prefix(a, ".venv")))
+        strlist_add(a, &programs, python_in_prefix(a, ".venv"));
     for (unsigned minor = NEWEST_MINOR; minor >= OLDEST_MINOR; minor--)
         for (const char *const *ending = ARGV("", "t"); *ending; ending++)
-            STRLIST_ADD(a, &programs, fs_which(a, str_printf(a, "python3.%u%s", minor, *ending)));
+            STRLIST_ADD(a, &programs,
+                        python_locate(a, str_printf(a, "python3.%u%s", minor, *ending)));
     return programs;
 }
 
@@ -214,9 +215,8 @@ static void add_compiler(struct exam *e, const struct compiler *compiler, const 
             item->reason = str_printf(a, "%s; also for %s", item->reason, role);
         return;
     }
-    struct doctor_item *item =
-        add_item(e, TOPIC_COMPILERS, compiler->family == COMPILER_GCC ? "gcc" : "clang",
-                 release_text(a, compiler->version), compiler->path);
+    struct doctor_item *item = add_item(e, TOPIC_COMPILERS, compiler_family_name(compiler->family),
+                                        release_text(a, compiler->version), compiler->path);
     item->used = role != NULL;
     item->reason = reason;
 }

@@ -48,7 +48,7 @@ static const char *option_value(const struct strlist *words, size_t *index, cons
 
 /* A package's standard is a floor, which must not lower the project's own. */
 static bool take_standard(struct resolver *r, const char *word) {
-    if (!str_starts(word, "-std="))
+    if (!str_starts(word, "-std=") && !str_starts(word, "-std:"))
         return false;
     struct release year;
     const char *pluses = strstr(word, "++");
@@ -80,7 +80,8 @@ void add_link_words(struct resolver *r, const struct strlist *words) {
     bool keep_order = false; /* once a flag such as `--whole-archive` may govern what follows */
     for (size_t i = 0; i < words->count; i++) {
         const char *word = words->items[i];
-        const char *dir = option_value(words, &i, "-L");
+        const char *dir = str_after(word, "-LIBPATH:");
+        dir = dir ? dir : option_value(words, &i, "-L");
         dir = dir ? dir : str_after(word, "-Wl,-rpath,");
         dir = dir ? dir : str_after(word, "-Wl,-rpath=");
         if (dir) {
@@ -88,8 +89,12 @@ void add_link_words(struct resolver *r, const struct strlist *words) {
             continue;
         }
         const char *name = option_value(words, &i, "-l");
-        bool is_file = *word == '/';
-        if (is_file && strstr(path_base(word), ".so") && !is_system_dir(path_dir(r->a, word)))
+        /* link.exe's own options start with a slash. */
+        bool is_file =
+            os_is_windows() ? str_ends(word, ".lib") && *word != '/' && *word != '-' : *word == '/';
+        bool may_be_shared =
+            os_is_windows() ? path_is_absolute(word) : strstr(path_base(word), ".so") != NULL;
+        if (is_file && may_be_shared && !is_system_dir(path_dir(r->a, word)))
             strlist_add_unique(r->a, &r->usage->local_runtime_dirs, path_dir(r->a, word));
         if ((name || is_file) && !keep_order)
             strlist_add(r->a, &r->usage->libraries, name ? name : word);

@@ -73,6 +73,9 @@ static struct error *configure_command(struct resolver *r, const struct use *use
                 str_printf(a, "-DWW_NAME=%s", use->name),
                 str_printf(a, "-DWW_LOWEST=%s", lowest_version(a, use->range)),
                 str_printf(a, "-DWW_COMPONENTS=%s", strlist_join(a, &use->components, ";")));
+    /* For cl, CMake has defaults in these too, which would come back as the package's. */
+    if (os_is_windows())
+        STRLIST_ADD(a, argv, "-DCMAKE_CXX_FLAGS=", "-DCMAKE_CXX_STANDARD_LIBRARIES=");
     add_found_sdks(r, argv);
     if (ninja)
         STRLIST_ADD(a, argv, "-GNinja", str_printf(a, "-DCMAKE_MAKE_PROGRAM=%s", ninja));
@@ -116,11 +119,12 @@ static const char *compile_line(struct arena *a, json_t *target) {
 static const char *link_line(struct arena *a, json_t *target, struct probe *probe) {
     json_t *fragments = json_object_get(json_object_get(target, "link"), "commandFragments");
     struct strlist words = {0}, kept = {0}, texts = column(a, fragments, "fragment");
-    shell_split(a, strlist_join(a, &texts, " "), &words);
+    flags_split(a, strlist_join(a, &texts, " "), &words);
     for (size_t i = 0; i < words.count; i++) {
-        if (words.items[i][0] == '/')
+        if (path_is_absolute(words.items[i]))
             strlist_add(a, &probe->watched, words.items[i]);
-        if (!str_eq(words.items[i], "-rdynamic")) /* the probe's own, as a program */
+        /* These are the probe's own, as a program. */
+        if (!str_in(words.items[i], ARGV("-rdynamic", "/subsystem:console")))
             strlist_add(a, &kept, words.items[i]);
     }
     return shell_join(a, &kept);

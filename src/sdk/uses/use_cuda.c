@@ -46,7 +46,8 @@ struct places {
 
 static void add_prefix(struct arena *a, struct places *places, const char *prefix) {
     strlist_add_unique(a, &places->includes, path_join(a, prefix, "include"));
-    strlist_add_unique(a, &places->libraries, path_join(a, prefix, "lib64"));
+    strlist_add_unique(a, &places->libraries,
+                       path_join(a, prefix, os_is_windows() ? "lib/x64" : "lib64"));
     strlist_add_unique(a, &places->libraries, path_join(a, prefix, "lib"));
 }
 
@@ -58,6 +59,8 @@ static void add_toolkit_places(struct arena *a, const struct cuda *cuda,
     strlist_extend(a, &places->libraries, &cuda->library_dirs);
     if (str_eq(component->name, "cupti"))
         add_prefix(a, places, path_join(a, cuda->root, "extras/CUPTI"));
+    if (str_eq(component->name, "cupti") && os_is_windows())
+        strlist_add(a, &places->libraries, path_join(a, cuda->root, "extras/CUPTI/lib64"));
     if (str_eq(component->name, "nvvm"))
         add_prefix(a, places, path_join(a, cuda->root, "nvvm"));
 }
@@ -87,8 +90,8 @@ static void add_pip_places(struct resolver *r, const struct nvidia_component *co
             continue;
         strlist_add_unique(a, &places->includes,
                            path_join(a, site, nvidia_include_dir(a, component, major)));
-        strlist_add_unique(a, &places->libraries,
-                           path_join(a, site, nvidia_library_dir(a, component, major)));
+        const char *dir = path_join(a, site, nvidia_library_dir(a, component, major));
+        strlist_add_unique(a, &places->libraries, os_is_windows() ? path_join(a, dir, "x64") : dir);
     }
 }
 
@@ -162,7 +165,9 @@ static struct error *link_shared(struct resolver *r, const struct cuda *cuda,
                            nvidia_library_dir(r->a, component, cuda->version.major));
         return NULL;
     }
-    return not_found(r, cuda, component, str_printf(r->a, "lib%s.so", library), &places.libraries);
+    return not_found(r, cuda, component,
+                     str_printf(r->a, os_is_windows() ? "%s.lib" : "lib%s.so", library),
+                     &places.libraries);
 }
 
 /* Many sources never include them, so a build that cannot fetch goes on with a warning. */
@@ -211,11 +216,14 @@ static void add_torch_nvcc_flags(struct resolver *r) {
 static bool link_static_runtime(struct resolver *r, const struct cuda *cuda) {
     for (size_t i = 0; i < cuda->library_dirs.count; i++) {
         const char *dir = cuda->library_dirs.items[i];
-        if (!fs_is_file(path_join(r->a, dir, "libcudart_static.a")))
+        if (!fs_is_file(
+                path_join(r->a, dir, os_is_windows() ? "cudart_static.lib" : "libcudart_static.a")))
             continue;
         if (!is_system_dir(dir))
             strlist_add_unique(r->a, &r->usage->library_dirs, dir);
-        for (const char *const *name = ARGV("cudart_static", "rt", "pthread", "dl"); *name; name++)
+        add_library(r, "cudart_static");
+        for (const char *const *name = ARGV("rt", "pthread", "dl"); !os_is_windows() && *name;
+             name++)
             add_library(r, *name);
         return true;
     }
@@ -248,9 +256,8 @@ static struct error *add_runtime(struct resolver *r, const struct cuda *cuda, bo
     return link_shared(r, cuda, nvidia_by_name("cudart"), "cudart");
 }
 
-static struct error *add_driver_library(struct resolver *r,
-                                        const struct nvidia_component *component,
-                                        const char *include_dir) {
+static struct error *link_driver_stub(struct resolver *r, const struct nvidia_component *component,
+                                      const char *include_dir) {
     const char *dir;
     if (str_eq(component->name, "nvml"))
         TRY(cuda_nvml_stub_dir(r->sdk, path_join(r->a, include_dir, component->header), &dir));
@@ -258,6 +265,16 @@ static struct error *add_driver_library(struct resolver *r,
         TRY(cuda_driver_stub_dir(r->sdk, &dir));
     strlist_add(r->a, &r->stub_dirs, dir);
     add_library(r, component->libraries[0]);
+    return NULL;
+}
+
+static struct error *add_driver_library(struct resolver *r,
+                                        const struct nvidia_component *component,
+                                        const char *include_dir) {
+    /* On Windows, the toolkit has import libraries for the driver's DLLs. */
+    TRY(os_is_windows() ? link_shared(r, sdk_found(r->sdk)->cuda, component,
+                                      str_eq(component->name, "nvml") ? "nvml" : "cuda")
+                        : link_driver_stub(r, component, include_dir));
     /* Beside torch this is a CUDA extension, whose use of `at::cuda` needs the runtime too. */
     const struct torch *torch = r->usage->torch ? sdk_torch_to_match(r->sdk) : NULL;
     return torch && torch->cuda.parts ? add_runtime(r, sdk_found(r->sdk)->cuda, true) : NULL;
@@ -296,10 +313,10 @@ static struct error *add_component(struct resolver *r, const struct cuda *cuda, 
         return add_driver_library(r, component, include_dir);
     if (str_eq(component->name, "cudart"))
         return use_shared_runtime(r, cuda);
-    if (str_eq_nocase(name, "nvtx")) /* NVTX 3 is all in its headers */
-        add_library(r, "dl");
-    else
+    if (!str_eq_nocase(name, "nvtx")) /* NVTX 3 is all in its headers */
         TRY(link_shared(r, cuda, component, library));
+    else if (!os_is_windows())
+        add_library(r, "dl");
     return add_runtime(r, cuda, false);
 }
 

@@ -19,6 +19,11 @@ static struct error *add_python_headers(struct resolver *r, const struct python 
             release_minor_text(r->a, python->version));
     for (size_t i = 0; i < python->include_dirs.count; i++)
         add_include_dir(r, python->include_dirs.items[i]);
+    /* pyconfig.h names the import library, by this define and by `Py_LIMITED_API`. */
+    if (os_is_windows() && python->free_threaded)
+        add_define(r, "Py_GIL_DISABLED=1");
+    if (os_is_windows())
+        strlist_add_unique(r->a, &r->usage->library_dirs, python->library_dir);
     return NULL;
 }
 
@@ -100,7 +105,7 @@ struct error *use_pybind11(struct resolver *r, const struct use *use) {
         return not_installed(a, "pybind11", &dirs);
     TRY(check_version(r, use, pybind11_version(a, dir), dir));
     add_include_dir(r, dir);
-    if (!r->usage->torch)
+    if (!r->usage->torch && !os_is_windows())
         add_host_flag(r, "-fvisibility=hidden");
     return NULL;
 }

@@ -11,6 +11,10 @@ struct error *use_openmp(struct resolver *r, const struct use *use) {
     (void)use;
     const struct compiler *cxx;
     TRY(sdk_cxx_compiler(r->sdk, &cxx));
+    if (os_is_windows()) {
+        add_host_flag(r, "-openmp"); /* which also names the runtime to the linker */
+        return NULL;
+    }
     const char *ignored;
     struct error *err = probe_argv(
         r->a,
