@@ -11,7 +11,7 @@ struct cc_options {
     uint64_t memory;
     unsigned jobs;
     struct strlist base_dirs;
-    const char *launcher;
+    const char *launcher, *directory;
 };
 
 static struct error *apply_options(struct arena *a, const struct cc_options *options,
@@ -34,8 +34,11 @@ static struct error *run_cc(struct arena *a, struct invocation *call) {
     struct session session;
     struct cc_result result;
     os_end_with_parent();
+    const struct cc_options *options = call->options;
+    if (options->directory)
+        TRY(os_set_cwd(a, options->directory));
     TRY(session_load(a, &session));
-    TRY(apply_options(a, call->options, &session));
+    TRY(apply_options(a, options, &session));
     TRY(cc_run(a, &session, &call->operands, &result));
     fwrite(strbuf_text(&result.out), 1, result.out.size, stdout);
     fwrite(strbuf_text(&result.err), 1, result.err.size, stderr);
@@ -62,6 +65,7 @@ static const struct option_spec option_specs[] = {
      "Give the compiler all of torch's headers"},
     {"verify", 0, OPTION_FLAG, OPTION(verify), NULL,
      "Compile with and without narrowing, and fail on a difference"},
+    {"directory", 0, OPTION_TEXT, OPTION(directory), "DIR", "Run the command in this folder"},
     {"in-graph", 0, OPTION_FLAG, OPTION(in_graph), NULL,
      "For `warpwheel build`: leave an object that is up to date untouched"},
     {0},

@@ -3,6 +3,7 @@
 #include "base/version.h"
 #include "compile/admit.h"
 #include "compile/job.h"
+#include "compile/msvc/notes.h"
 #include "compile/reads.h"
 #include "compile/receipt.h"
 #include "compile/roots.h"
@@ -74,6 +75,9 @@ static struct error *run_understood(struct arena *a, struct job *job, struct cc_
     /* Only the preprocessor ran. A flag may be at fault that the whole compile would accept. */
     if (product.status && record->outcome != OUTCOME_COMPILED)
         return cc_run_unchanged(a, session, line, "it does not preprocess by itself", result);
+    /* The fault may lie in our reading of the lines that nvcc meant for cmd.exe. */
+    if (product.status && job->plan.is_for_windows && line->family == FAMILY_NVCC)
+        return cc_run_unchanged(a, session, line, "one of its steps fails", result);
     strbuf_add(a, &result->err, product.messages);
     result->status = product.status;
     if (product.status) {
@@ -83,6 +87,10 @@ static struct error *run_understood(struct arena *a, struct job *job, struct cc_
     reads_note_compile(a, session, &receipt.inputs);
     TRY(write_object(a, job, &product));
     TRY(write_depfile(a, line, &receipt.inputs));
+    if (line->shows_includes && !session->owns_graph) {
+        struct strlist files = inputs_files(a, &receipt.inputs, false);
+        include_notes_write(a, &files, &result->out);
+    }
     receipt.object = hash_bytes(product.object, product.object_size);
     if (receipt.inputs.volatility) {
         record->why = receipt.inputs.volatility;
@@ -104,6 +112,11 @@ struct error *cc_run(struct arena *a, const struct session *session, const struc
         line.compiles = false; /* the `cc` above us has it in hand */
     if (line.compiles && line.source)
         result->record.source = roots_name(a, session, line.source);
+    /* cl cannot keep a folder's path out of an object, so the keys must not leave it out either. */
+    struct session rootless = *session;
+    rootless.roots.count = 0;
+    if (command_line_is_for_windows(&line))
+        job.session = session = &rootless;
     const char *obstacle = plan_make(a, session, &line, &job.plan);
     struct error *err = obstacle ? cc_run_unchanged(a, session, &line, obstacle, result)
                                  : run_understood(a, &job, result);

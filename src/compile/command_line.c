@@ -2,6 +2,7 @@
 
 #include "base/fs.h"
 #include "base/path.h"
+#include "compile/msvc/msvc.h"
 
 #include <string.h>
 
@@ -93,14 +94,21 @@ static const char *const source_extensions[] = {".c",   ".cc", ".cp",    ".cpp",
 
 enum family command_family(const char *compiler) {
     const char *name = path_base(compiler);
-    if (str_eq(name, "nvcc"))
+    if (str_eq(name, "nvcc") || str_eq_nocase(name, "nvcc.exe"))
         return FAMILY_NVCC;
+    if (str_eq_nocase(name, "cl") || str_eq_nocase(name, "cl.exe") || strstr(name, "clang-cl"))
+        return FAMILY_MSVC;
     if (str_eq(name, "hipcc"))
         return FAMILY_HIPCC;
     bool is_gnu = strstr(name, "gcc") || strstr(name, "g++") || strstr(name, "clang") ||
                   str_eq(name, "cc") || str_eq(name, "c++") || str_ends(name, "-cc") ||
                   str_ends(name, "-c++");
-    return is_gnu && !strstr(name, "clang-cl") ? FAMILY_GNU : FAMILY_OTHER;
+    return is_gnu ? FAMILY_GNU : FAMILY_OTHER;
+}
+
+bool command_line_is_for_windows(const struct command_line *line) {
+    bool is_program_for_windows = os_is_windows() || str_ends(line->argv.items[0], ".exe");
+    return line->family == FAMILY_MSVC || (line->family == FAMILY_NVCC && is_program_for_windows);
 }
 
 struct match {
@@ -182,7 +190,8 @@ static void fill_in_defaults(struct arena *a, struct command_line *line) {
         return;
     }
     if (!line->output)
-        line->output = str_printf(a, "%s.o", path_stem(a, line->source));
+        line->output = str_printf(a, "%s.%s", path_stem(a, line->source),
+                                  command_line_is_for_windows(line) ? "obj" : "o");
     if (deps->is_wanted && !deps->path)
         deps->path = str_printf(a, "%.*s.d", (int)(path_extension(line->output) - line->output),
                                 line->output);
@@ -208,8 +217,12 @@ void command_line_read(struct arena *a, enum family family, const struct strlist
                        struct command_line *out) {
     static const char *const separate_compiles[] = {"-dc", "--device-c", "-dw", "--device-w", NULL};
     *out = (struct command_line){family, *argv};
+    if (family == FAMILY_MSVC) {
+        msvc_read_command_line(a, out);
+        return;
+    }
     if (family != FAMILY_GNU && family != FAMILY_NVCC)
-        refuse(out, "its compiler is not gcc, clang or nvcc");
+        refuse(out, "its compiler is not gcc, clang, cl or nvcc");
     for (size_t i = 1; i < argv->count; i++) {
         const char *word = argv->items[i];
         if (word[0] != '-' || !word[1]) {

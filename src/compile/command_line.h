@@ -4,7 +4,8 @@
 
 #include "compile/depfile.h"
 
-enum family { FAMILY_OTHER, FAMILY_GNU, FAMILY_NVCC, FAMILY_HIPCC }; /* clang counts as GNU */
+/* clang counts as GNU, and clang-cl as MSVC. */
+enum family { FAMILY_OTHER, FAMILY_GNU, FAMILY_NVCC, FAMILY_HIPCC, FAMILY_MSVC };
 
 enum flag_role {
     FLAG_CODE,   /* may change the object for the same preprocessed text */
@@ -26,6 +27,7 @@ struct command_line {
     const char *language; /* from `-x`, or NULL */
     bool compiles, preprocesses;
     struct depfile_request deps;
+    bool shows_includes; /* cl's way to ask for the headers */
     /* Why the line is not fully understood, and so must run as it is; NULL if it is. */
     const char *obstacle;
 };
@@ -33,6 +35,9 @@ struct command_line {
 enum family command_family(const char *compiler);
 void command_line_read(struct arena *a, enum family family, const struct strlist *argv,
                        struct command_line *out);
+
+/* cl, clang-cl, or the nvcc that drives cl. */
+bool command_line_is_for_windows(const struct command_line *line);
 
 enum { ALL_FLAGS = 0xf };
 #define FLAGS_OF(role) (1u << (role))

@@ -3,6 +3,7 @@
 #include "base/path.h"
 #include "compile/launcher/launch.h"
 #include "compile/markers.h"
+#include "compile/msvc/msvc.h"
 #include "compile/roots.h"
 
 #include <string.h>
@@ -99,11 +100,14 @@ static double run_task(const struct job *job, size_t index) {
     }
     struct error *err = launch_or_run(a, job, index, &run, &command, &result, &task->was_launched);
     if (!err && !result.status && step->kind == STEP_DEVICE && job->plan.has_device_lines &&
+        !job->plan.is_for_windows &&
         str_eq(path_extension(step->output ? step->output : ""), ".ptx"))
         err = rename_files_in_ptx(a, job, job_path(a, job, step->output));
     task->err = err ? err : task->err;
     task->status = result.status;
     task->messages = str_replace(a, strbuf_text(&result.out), job->scratch.path, "scratch");
+    if (job->plan.is_for_windows)
+        msvc_take_messages(job, index);
     return result.cpu_seconds;
 }
 
@@ -179,7 +183,7 @@ static struct error *collect(struct arena *a, const struct job *job, bool prepro
     *product = (struct product){0};
     strbuf_add(a, &messages, job->plan.messages);
     /* A host compiler that starts from the source repeats what its preprocessor said. */
-    bool repeats = !preprocess && job->line->family == FAMILY_GNU && job->rung == RUNG_UNTOUCHED &&
+    bool repeats = !preprocess && job->line->family != FAMILY_NVCC && job->rung == RUNG_UNTOUCHED &&
                    !job->tasks[job->plan.steps.count - 1].was_launched;
     for (size_t i = 0; i < job->plan.steps.count && !product->status; i++) {
         const struct task *task = &job->tasks[i];

@@ -65,7 +65,7 @@ struct error *pass_take(const struct job *job, size_t index);
 /* Brings it to the job's rung again, after that has changed. */
 struct error *pass_redo(const struct job *job, size_t index);
 /* Joins the files of all passes, and studies them. */
-void passes_inputs(struct arena *a, const struct job *job, struct inputs *out);
+void passes_inputs(struct arena *a, struct job *job, struct inputs *out);
 
 struct error *job_move_to_rung(struct arena *a, struct job *job, enum rung rung);
 

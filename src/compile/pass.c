@@ -1,8 +1,10 @@
 /* What is done with the preprocessor's output: its files are noted, and it is narrowed and hashed.
  */
+#include "base/path.h"
 #include "base/run.h"
 #include "compile/job.h"
 #include "compile/markers.h"
+#include "compile/msvc/msvc.h"
 #include "compile/roots.h"
 
 #include <string.h>
@@ -14,7 +16,7 @@ static void note_files(struct arena *a, const char *source, const char *text,
     for (; (text = marker_next(text, &marker)); text = marker.quoted)
         if (marker.enters && marker.quoted[1] != '<')
             inputs_add(a, files, marker.is_system ? INPUT_SYSTEM : INPUT_OWN,
-                       marker_path(a, &marker));
+                       path_from_native(a, marker_path(a, &marker)));
 }
 
 static struct digest hash_text(struct arena *a, const struct session *session, const char *text,
@@ -40,13 +42,22 @@ static const char *whole_text_path(struct arena *a, const char *path) {
     return str_printf(a, "%s.whole", path);
 }
 
+static bool narrow_for(struct arena *a, const struct job *job, const char *text, size_t size,
+                       struct narrowed *out) {
+    if (!job->plan.is_for_windows)
+        return narrow_text(a, text, size, job->rung, out);
+    struct strlist forced = {0};
+    command_line_add_flags(a, &job->plan.preprocessor, FLAGS_OF(FLAG_FORCED), &forced);
+    return strlen(text) == size && msvc_narrow_text(a, text, forced.count > 0, job->rung, out);
+}
+
 /* Leaves at `path` the text for the job's rung, or the whole text if it cannot be narrowed. */
 static struct error *bring_to_rung(struct arena *a, const struct job *job, struct pass *pass,
                                    const char *path, const char *text, size_t size) {
     struct narrowed narrowed;
     bool was_whole = pass->rung == RUNG_UNTOUCHED;
     bool is_narrowed = job->rung != RUNG_UNTOUCHED && pass->reads_torch &&
-                       narrow_text(a, text, size, job->rung, &narrowed);
+                       narrow_for(a, job, text, size, &narrowed);
     pass->rung = is_narrowed ? job->rung : RUNG_UNTOUCHED;
     pass->size = is_narrowed ? narrowed.text.size : size;
     pass->kept_percent =
@@ -75,7 +86,10 @@ static struct error *process(const struct job *job, size_t index, bool is_new) {
                 &text, &size);
     if (!err && is_new) {
         note_files(&task->arena, job->line->source, text, &pass->files);
-        pass->reads_torch = narrow_applies(text, size);
+        if (job->plan.is_for_windows)
+            msvc_note_files(&task->arena, text, &pass->files);
+        pass->reads_torch =
+            job->plan.is_for_windows ? msvc_narrow_applies(text, size) : narrow_applies(text, size);
     }
     if (!err)
         err = bring_to_rung(&scratch, job, pass, path, text, size);
@@ -121,7 +135,7 @@ static bool read_search_dirs(struct arena *a, const struct plan *plan, struct st
     return false;
 }
 
-void passes_inputs(struct arena *a, const struct job *job, struct inputs *out) {
+void passes_inputs(struct arena *a, struct job *job, struct inputs *out) {
     struct strlist dirs = {0};
     *out = (struct inputs){0};
     for (size_t i = 0; i < job->plan.steps.count; i++) {
@@ -129,6 +143,10 @@ void passes_inputs(struct arena *a, const struct job *job, struct inputs *out) {
         for (size_t j = 0; j < files->count; j++)
             if (!map_has(&out->known, files->items[j].path))
                 inputs_add(a, out, files->items[j].kind, str_dup(a, files->items[j].path));
+    }
+    if (job->plan.is_for_windows) {
+        msvc_study(a, job, out);
+        return;
     }
     if (!read_search_dirs(a, &job->plan, &dirs))
         out->volatility = "its compiler does not say where it looks for headers";

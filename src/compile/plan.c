@@ -4,6 +4,7 @@
 #include "base/path.h"
 #include "base/run.h"
 #include "compile/inputs.h"
+#include "compile/msvc/msvc.h"
 #include "compile/roots.h"
 
 #include <string.h>
@@ -16,12 +17,18 @@ void plan_note_words(struct arena *a, const struct session *session, struct strb
     }
 }
 
+const char *plan_variable(const struct plan *plan, const char *name) {
+    for (size_t i = plan->env.count; i--;) {
+        const char *rest = str_after(plan->env.items[i], name);
+        if (rest && *rest == '=')
+            return rest + 1;
+    }
+    return os_env(name);
+}
+
 const char *plan_find_tool(struct arena *a, const struct plan *plan, const char *program) {
-    const char *search_path = os_env("PATH");
-    for (size_t i = 0; i < plan->env.count; i++)
-        if (str_starts(plan->env.items[i], "PATH="))
-            search_path = str_after(plan->env.items[i], "PATH=");
-    return strchr(program, '/') ? program : os_find_program(a, program, search_path);
+    bool is_path = path_base(program) != program && fs_is_file(program);
+    return is_path ? program : os_find_program(a, program, plan_variable(plan, "PATH"));
 }
 
 bool plan_note_tool(struct arena *a, struct plan *plan, const char *program) {
@@ -176,7 +183,9 @@ static void note_environment(struct arena *a, const struct session *session, str
 
 const char *plan_make(struct arena *a, const struct session *session,
                       const struct command_line *line, struct plan *plan) {
-    *plan = (struct plan){.messages = ""};
+    *plan = (struct plan){.messages = "", .is_for_windows = command_line_is_for_windows(line)};
+    if (plan->is_for_windows && session->verify)
+        plan->narrowing_blocker = "`--verify` cannot compare objects for Windows";
     if (line->obstacle)
         return line->obstacle;
     if (!line->compiles || line->preprocesses)
@@ -185,8 +194,9 @@ const char *plan_make(struct arena *a, const struct session *session,
         return "a variable asks for a list of headers";
     /* A compiler that is a link to ccache would only fill that cache with our scratch files. */
     STRLIST_ADD(a, &plan->env, NESTED_VARIABLE "=1", "CCACHE_DISABLE=1");
-    const char *obstacle = line->family == FAMILY_NVCC ? plan_from_nvcc(a, session, line, plan)
-                                                       : plan_from_gnu(a, session, line, plan);
+    const char *obstacle = line->family == FAMILY_NVCC   ? plan_from_nvcc(a, session, line, plan)
+                           : line->family == FAMILY_MSVC ? msvc_plan(a, line, plan)
+                                                         : plan_from_gnu(a, session, line, plan);
     note_environment(a, session, plan);
     return obstacle;
 }

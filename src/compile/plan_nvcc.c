@@ -3,6 +3,7 @@
 #include "base/fs.h"
 #include "base/path.h"
 #include "base/run.h"
+#include "compile/msvc/msvc.h"
 #include "compile/plan.h"
 #include "compile/roots.h"
 
@@ -120,6 +121,43 @@ static const char *add_host_step(const struct reading *reading, struct strlist *
     return plan_add_gnu_step(reading->arena, reading->session, &line, reading->plan);
 }
 
+static const char *add_cl_step(const struct reading *reading, const struct strlist *words,
+                               const char *redirect) {
+    struct command_line line;
+    command_line_read(reading->arena, FAMILY_MSVC, words, &line);
+    if (line.obstacle)
+        return line.obstacle;
+    line.output = redirect ? redirect : line.output;
+    if (line.shows_includes || line.compiles == line.preprocesses ||
+        line.preprocesses != (redirect != NULL) || !str_starts(line.output, SCRATCH_PLACEHOLDER) ||
+        !(line.preprocesses ? fs_is_same_file(line.source, reading->line->source)
+                            : str_starts(line.source, SCRATCH_PLACEHOLDER)))
+        return UNKNOWN_STEP;
+    if (line.compiles)
+        note_stub_headers(reading, &line);
+    return msvc_plan_add_step(reading->arena, &line, reading->plan);
+}
+
+static const char *read_windows_command(const struct reading *reading, const char *text) {
+    struct arena *a = reading->arena;
+    const char *redirect, *cicc_dir = variable(reading, "CICC_PATH");
+    struct strlist words = msvc_split_nvcc_step(a, text, &redirect);
+    if (!words.count)
+        return UNKNOWN_STEP;
+    if (cicc_dir)
+        words.items[0] = str_replace(a, words.items[0], "%CICC_PATH%", cicc_dir);
+    words.items[0] = str_replace(a, words.items[0], "\\", "/");
+    /* What cmd.exe would still expand, and options in a file that a dry run has not written. */
+    for (size_t i = 0; i < words.count; i++)
+        if (strchr(words.items[i], '%') || str_in(words.items[i], ARGV("-optf", "--options-file")))
+            return UNKNOWN_STEP;
+    for (size_t i = 0; !redirect && i < ARRAY_LEN(tools); i++)
+        if (str_eq(path_stem(a, words.items[0]), tools[i].name))
+            return add_tool_step(reading, tools[i].kind, &words);
+    return command_family(words.items[0]) == FAMILY_MSVC ? add_cl_step(reading, &words, redirect)
+                                                         : UNKNOWN_STEP;
+}
+
 static const char *read_command(const struct reading *reading, const char *text) {
     struct arena *a = reading->arena;
     struct strlist words = {0};
@@ -146,12 +184,15 @@ static const char *read_answer(const struct reading *reading, const char *answer
     struct strlist lines = str_lines(a, answer);
     for (size_t i = 0; i < lines.count; i++) {
         const char *text = str_after(lines.items[i], "#$ "), *obstacle = NULL;
+        if (plan->is_for_windows && str_eq(lines.items[i], path_base(reading->line->source)))
+            continue;
         if (!text)
             plan->messages = str_printf(a, "%s%s\n", plan->messages, lines.items[i]);
         else if (text[strspn(text, "ABCDEFGHIJKLMNOPQRSTUVWXYZ_0123456789")] == '=')
             strlist_add(a, &plan->env, text);
         else
-            obstacle = read_command(reading, text);
+            obstacle = plan->is_for_windows ? read_windows_command(reading, text)
+                                            : read_command(reading, text);
         if (obstacle)
             return obstacle;
     }

@@ -27,7 +27,7 @@ static struct digest result_key(struct arena *a, const struct production *produc
     for (size_t i = 0; i < job->plan.steps.count; i++)
         hasher_add(&hasher, &job->tasks[i].pass.digest, sizeof(struct digest));
     /* Such a compile starts from the source, where comments and columns count too. */
-    if (job->line->family == FAMILY_GNU && job->rung == RUNG_UNTOUCHED)
+    if (job->line->family != FAMILY_NVCC && job->rung == RUNG_UNTOUCHED)
         for (size_t i = 0; i < production->inputs->count; i++) {
             const struct input *input = &production->inputs->items[i];
             if (input->kind == INPUT_OWN || input->kind == INPUT_SYSTEM)
@@ -122,7 +122,7 @@ struct error *job_move_to_rung(struct arena *a, struct job *job, enum rung rung)
 
 /* All passes must stand on one rung, as the host's code registers what the GPU's defines. */
 static struct error *settle_first_rung(struct arena *a, struct job *job, struct record *record) {
-    bool reads_torch = false, is_narrowed = true;
+    bool reads_torch = false, is_narrowed = !job->plan.narrowing_blocker;
     for (size_t i = 0; i < job->plan.steps.count; i++)
         if (job->plan.steps.items[i].kind == STEP_PREPROCESS) {
             reads_torch |= job->tasks[i].pass.reads_torch;

@@ -3,6 +3,7 @@
 #include "base/fs.h"
 #include "compile/admit.h"
 #include "compile/cc.h"
+#include "compile/msvc/notes.h"
 #include "compile/plan.h"
 #include "compile/reads.h"
 #include "compile/receipt.h"
@@ -24,7 +25,11 @@ static struct receipt receipt_for(struct arena *a, const struct strlist *argv) {
                                            "ASCEND_",
                                            "SDKROOT=",
                                            "DEVELOPER_DIR=",
-                                           "MACOSX_"};
+                                           "MACOSX_",
+                                           "INCLUDE=",
+                                           "EXTERNAL_INCLUDE=",
+                                           "CL=",
+                                           "_CL_="};
     struct plan plan = {0};
     struct strlist env = os_environment(a), words = {0};
     strlist_sort(&env);
@@ -49,10 +54,27 @@ static const char *search_dir_at(const struct strlist *argv, size_t index) {
     return NULL;
 }
 
-/* What its depfile lists, and any other file that an argument names. */
-static bool read_inputs(struct arena *a, const struct command_line *line, struct inputs *inputs) {
-    const char *text = line->deps.path ? fs_try_read(a, line->deps.path) : NULL;
-    struct strlist files = depfile_parse(a, text ? text : ""), dirs = {0};
+/* What its depfile or its notes list. The notes are for us alone, and leave the output. */
+static struct strlist take_files(struct arena *a, const struct command_line *line,
+                                 struct strbuf *out) {
+    if (!line->shows_includes) {
+        const char *text = line->deps.path ? fs_try_read(a, line->deps.path) : NULL;
+        return depfile_parse(a, text ? text : "");
+    }
+    struct include_notes notes = include_notes_read(a, strbuf_text(out), line->source, "");
+    *out = (struct strbuf){0};
+    strbuf_add(a, out, notes.rest);
+    /* With no note at all, they may have been of a form that is not recognised. */
+    if (notes.is_incomplete || !notes.files.count)
+        return (struct strlist){0};
+    strlist_add(a, &notes.files, line->source);
+    return notes.files;
+}
+
+/* Those files, and any other that an argument names. */
+static bool read_inputs(struct arena *a, const struct command_line *line, struct strlist files,
+                        struct inputs *inputs) {
+    struct strlist dirs = {0};
     for (size_t i = 0; i < files.count; i++)
         inputs_add(a, inputs, INPUT_OWN, files.items[i]);
     for (size_t i = 1; i < line->argv.count; i++) {
@@ -86,10 +108,13 @@ static struct error *compile(struct arena *a, const struct session *session,
                       command, &ran));
     *result = (struct cc_result){ran.status, ran.out, ran.err, result->record};
     result->record.seconds = ran.cpu_seconds;
+    struct strlist files = {0};
+    if (session->owns_graph)
+        files = take_files(a, line, &result->out);
     if (ran.status)
         return NULL;
     admit_remember_seconds(a, session, line->source, ran.cpu_seconds);
-    if (session->owns_graph && read_inputs(a, line, &receipt.inputs) &&
+    if (session->owns_graph && read_inputs(a, line, files, &receipt.inputs) &&
         !inputs_touched_since(&receipt.inputs, started_ns) &&
         !hash_file(a, line->output, &receipt.object))
         receipt_keep_for_output(a, session, line, &receipt);

@@ -103,7 +103,8 @@ static struct error *try_launcher(struct arena *a, struct launch *launch, struct
 }
 
 static bool suits_launcher(struct arena *a, const struct job *job, const struct step *step) {
-    if (!job->session->launcher || job->embeds_files || launcher_is_given_up(a, job->session))
+    if (!job->session->launcher || job->embeds_files || job->plan.is_for_windows ||
+        launcher_is_given_up(a, job->session))
         return false;
     /* With `-G`, cicc records its working folder. */
     return step->kind != STEP_PREPROCESS && step->kind != STEP_PACK &&

@@ -16,9 +16,10 @@
     ROW(REQUIRES, "requires") ROW(OPERATOR, "operator") ROW(FRIEND, "friend") \
     ROW(EXTERN, "extern") ROW(STATIC, "static") ROW(VIRTUAL, "virtual") ROW(CONST, "const") \
     ROW(EXPLICIT, "explicit") ROW(NOEXCEPT, "noexcept throw") ROW(TRY, "try") ROW(CATCH, "catch") \
-    ROW(INLINE, "inline __inline __inline__") \
+    ROW(INLINE, "inline __inline __inline__ __forceinline") \
     ROW(CONSTEXPR, "constexpr consteval") \
-    ROW(VOLATILE, "volatile __volatile__ __restrict __restrict__ __complex__ _Complex") \
+    ROW(VOLATILE, "volatile __volatile__ __restrict __restrict__ __complex__ _Complex " \
+                  "__cdecl __stdcall __fastcall __thiscall __vectorcall __unaligned __ptr64") \
     ROW(STORAGE, "mutable thread_local __thread constinit register __extension__") \
     ROW(ASM, "asm __asm __asm__") \
     ROW(ATTRIBUTE, "__attribute__ __attribute alignas __declspec") \
@@ -26,7 +27,8 @@
     ROW(ACCESS, "public protected private") \
     ROW(STATIC_ASSERT, "static_assert") \
     ROW(BUILTIN_TYPE, "void bool char short int long signed unsigned float double auto wchar_t " \
-                      "char8_t char16_t char32_t __int128 __float128 __builtin_va_list") \
+                      "char8_t char16_t char32_t __int128 __float128 __builtin_va_list " \
+                      "__int8 __int16 __int32 __int64 __wchar_t") \
     ROW(CAST, "static_cast dynamic_cast const_cast reinterpret_cast __make_integer_seq " \
               "__type_pack_element") \
     ROW(SIZEOF, "sizeof alignof __alignof__") \

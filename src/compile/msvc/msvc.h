@@ -1,0 +1,29 @@
+/* What `cc` does differently for cl, clang-cl, and an nvcc whose host compiler is cl. */
+#ifndef WARPWHEEL_COMPILE_MSVC_MSVC_H
+#define WARPWHEEL_COMPILE_MSVC_MSVC_H
+
+#include "compile/job.h"
+
+/* flags.c */
+void msvc_read_command_line(struct arena *a, struct command_line *line);
+
+/* plan.c: each gives an obstacle, or NULL. */
+const char *msvc_plan(struct arena *a, const struct command_line *line, struct plan *plan);
+/* Adds a run of cl, and notes its flags and its programs. */
+const char *msvc_plan_add_step(struct arena *a, const struct command_line *line, struct plan *plan);
+/* A command as nvcc prints it for cmd.exe. `> FILE` becomes `redirect`, else that is NULL. */
+struct strlist msvc_split_nvcc_step(struct arena *a, const char *text, const char **redirect);
+
+/* pass.c */
+/* Takes the headers out of a step's messages, and fails the step if they cannot be trusted. */
+void msvc_take_messages(const struct job *job, size_t index);
+void msvc_note_files(struct arena *a, const char *text, struct inputs *files);
+/* `inputs_study`, by cl's rules. May block narrowing. */
+void msvc_study(struct arena *a, struct job *job, struct inputs *inputs);
+
+/* text.c: as in narrow/narrow.h, for cl's way of writing preprocessed text. */
+bool msvc_narrow_applies(const char *text, size_t size);
+bool msvc_narrow_text(struct arena *a, const char *text, bool has_preamble, enum rung rung,
+                      struct narrowed *out);
+
+#endif

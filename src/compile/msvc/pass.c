@@ -1,0 +1,81 @@
+/* The files that a pass of cl read. */
+#include "base/path.h"
+#include "compile/markers.h"
+#include "compile/msvc/msvc.h"
+#include "compile/msvc/notes.h"
+
+#include <string.h>
+
+void msvc_take_messages(const struct job *job, size_t index) {
+    const struct step *step = &job->plan.steps.items[index];
+    struct task *task = &job->tasks[index];
+    struct arena *a = &task->arena;
+    if (step->kind != STEP_PREPROCESS && step->kind != STEP_HOST)
+        return;
+    bool is_narrowed = job->rung != RUNG_UNTOUCHED && step->narrowed_argv.count;
+    const struct strlist *argv = is_narrowed ? &step->narrowed_argv : &step->argv;
+    const char *source = argv->items[argv->count - 1] + strlen("-Tp");
+    struct include_notes notes = include_notes_read(a, task->messages, source, "");
+    task->messages = notes.rest;
+    for (size_t i = 0; i < notes.files.count; i++)
+        inputs_add(a, &task->pass.files, INPUT_OWN, notes.files.items[i]);
+    /* Ninja would not know our notes for those of the language that CMake has seen. */
+    bool must_translate =
+        notes.is_translated && job->line->shows_includes && !job->session->owns_graph;
+    if (!task->status && (notes.is_incomplete || must_translate))
+        task->status = 1;
+}
+
+/* A second witness, in case the notes come in a form that is not recognised. */
+void msvc_note_files(struct arena *a, const char *text, struct inputs *files) {
+    static const char entry[] = "#line 1 ";
+    for (const char *at = text; (at = strstr(at, entry));) {
+        at += strlen(entry);
+        if (*at != '"')
+            continue;
+        struct marker marker = {.quoted = at, .quoted_size = (size_t)(marker_skip_quoted(at) - at)};
+        if (marker.quoted_size > 2 && at[1] != '<')
+            inputs_add(a, files, INPUT_OWN, path_from_native(a, marker_path(a, &marker)));
+    }
+}
+
+static bool is_ascii(const char *text) {
+    while (*text && (unsigned char)*text < 128)
+        text++;
+    return !*text;
+}
+
+static void study_encoding(struct job *job, struct inputs *inputs, const char *text, size_t size) {
+    const char *after_mark = str_after(text, "\xef\xbb\xbf");
+    if (after_mark && !is_ascii(after_mark) && job->line->family == FAMILY_MSVC)
+        job->plan.narrowing_blocker = "preprocessed text loses a file's byte order mark";
+    bool is_wide = strlen(text) != size;
+    if (is_wide || strstr(text, "#import ") || strstr(text, "#using ")) {
+        inputs->volatility = is_wide ? "a file is in UTF-16" : "it imports a type library";
+        inputs->embeds_files = true;
+        job->plan.narrowing_blocker = inputs->volatility;
+    }
+}
+
+static bool is_installed(const char *path) {
+    return strstr(path, "/site-packages/") || strstr(path, "/VC/Tools/") ||
+           strstr(path, "/Windows Kits/");
+}
+
+/* For `#include "x.h"`, cl looks beside every file that is still open, not only the innermost. */
+void msvc_study(struct arena *a, struct job *job, struct inputs *inputs) {
+    struct strlist dirs = {0};
+    strlist_extend(a, &dirs, &job->plan.search_dirs);
+    for (size_t i = 0; i < inputs->count; i++) {
+        const char *path = inputs->items[i].path;
+        struct arena scratch = {0};
+        char *text = NULL;
+        size_t size = 0;
+        if (!fs_read(&scratch, path, &text, &size))
+            study_encoding(job, inputs, text, size);
+        arena_free(&scratch);
+        if (!is_installed(path))
+            strlist_add_unique(a, &dirs, path_dir(a, path));
+    }
+    inputs_study(a, inputs, &dirs);
+}
