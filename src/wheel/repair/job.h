@@ -53,6 +53,8 @@ struct error *repair_scan(struct arena *a, struct repair_job *job);
 struct error *repair_fold_chains(struct arena *a, struct repair_job *job);
 /* Decides where each needed library comes from, and so what is bundled and edited. */
 struct error *repair_plan(struct arena *a, struct repair_job *job);
+/* The same for a Windows wheel, for which it also adds what is to be added. */
+struct error *repair_windows(struct arena *a, struct repair_job *job);
 struct error *repair_choose_tag(struct arena *a, struct repair_job *job);
 struct error *repair_pin(struct arena *a, struct repair_job *job);
 /* Edits copies of the binaries that change, and reads them back. */

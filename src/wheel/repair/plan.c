@@ -198,27 +198,6 @@ static void start_search_path(struct arena *a, struct linked *binary) {
     binary->sets_search_path = text && !str_eq(text, strlist_join(a, &binary->search_path, ":"));
 }
 
-static bool holds_file_named(const struct zip *zip, const char *name) {
-    for (size_t i = 0; i < zip->count; i++)
-        if (str_eq_nocase(path_base(zip->entries[i].name), name))
-            return true;
-    return false;
-}
-
-/* Windows binaries are not edited, but they imply requirements all the same. */
-static void note_windows_needs(struct arena *a, struct repair_job *job) {
-    const struct zip *zip = &job->edit.wheel.zip;
-    for (size_t i = 0; i < zip->count; i++) {
-        const struct binary_facts *facts = job->facts[i];
-        for (size_t j = 0; facts && facts->format == BINARY_PE && j < facts->needed.count; j++) {
-            const char *library = facts->needed.items[j];
-            struct provider provider = provider_for(a, job, facts, library);
-            if (provider.dirs.count && !holds_file_named(zip, library))
-                note_package(a, job, library, provider);
-        }
-    }
-}
-
 struct error *repair_plan(struct arena *a, struct repair_job *job) {
     struct planner planner = {job, site_folders(a, &job->edit.name)};
     /* The list grows as libraries are bundled. */
@@ -228,7 +207,5 @@ struct error *repair_plan(struct arena *a, struct repair_job *job) {
         for (size_t j = 0; j < binary->facts->needed.count; j++)
             TRY(resolve(a, &planner, binary, binary->facts->needed.items[j]));
     }
-    if (!job->machine)
-        note_windows_needs(a, job);
     return NULL;
 }

@@ -15,6 +15,7 @@ static struct error *run_steps(struct arena *a, struct repair_job *job) {
     TRY(repair_scan(a, job));
     TRY(repair_fold_chains(a, job));
     TRY(repair_plan(a, job));
+    TRY(repair_windows(a, job));
     TRY(repair_choose_tag(a, job));
     TRY(repair_pin(a, job));
     TRY(repair_apply(a, job));

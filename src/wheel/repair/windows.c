@@ -1,0 +1,270 @@
+/* Windows wheels. No binary is edited: a DLL that nothing provides is added under its own name, and
+ * Python code tells the loader of the folders. */
+#include "base/embedded.h"
+#include "base/path.h"
+#include "base/report.h"
+#include "sdk/windows/dll_dirs.h"
+#include "wheel/dll_hook.h"
+#include "wheel/repair/job.h"
+
+#include <string.h>
+
+struct dll {
+    const char *name; /* for people */
+    const char *installed, *outside_path;
+    const struct binary_facts *facts;
+    VEC(struct dll *) uses; /* those of the wheel that it needs */
+    const struct dll *last_visitor;
+};
+
+struct survey_of_dlls {
+    struct repair_job *job;
+    struct platform platform;
+    VEC(struct dll *) dlls; /* the wheel's own, then the bundled ones */
+    struct map members;     /* by where they are installed, to their `struct edited_member` */
+    struct map hooks;       /* the installed path of a Python file, to a `struct strlist` */
+};
+
+/* site-packages is `Lib/site-packages` here, one folder less deep than on Linux. */
+static const char *installed_path(struct arena *a, const struct wheel *wheel, const char *member) {
+    const char *path = wheel_installed_path(a, wheel, member);
+    const char *script = str_after(
+        str_starts(member, wheel->data_dir) ? member + strlen(wheel->data_dir) : "", "/scripts/");
+    if (script)
+        return path_join(a, "../../Scripts", script);
+    return str_starts(path, "../../../") ? path + strlen("../") : path;
+}
+
+static struct dll *add_dll(struct arena *a, struct survey_of_dlls *all, struct dll dll) {
+    return *VEC_ADD(a, &all->dlls) = arena_copy(a, &dll, sizeof dll);
+}
+
+static void list_members(struct arena *a, struct survey_of_dlls *all) {
+    struct wheel_edit *edit = &all->job->edit;
+    for (size_t i = 0; i < edit->wheel.zip.count; i++) {
+        const char *member = edit->wheel.zip.entries[i].name;
+        const char *installed = installed_path(a, &edit->wheel, member);
+        map_put(a, &all->members, installed, &edit->members[i]);
+        if (all->job->facts[i] && binary_is_for(all->job->facts[i], &all->platform))
+            add_dll(a, all, (struct dll){member, installed, NULL, all->job->facts[i]});
+    }
+}
+
+/* The nearest, so that `cu12/` and `cu13/` each keep to their own. */
+static struct dll *find_in_wheel(struct arena *a, const struct survey_of_dlls *all,
+                                 const struct dll *user, const char *name) {
+    for (const char *dir = path_dir(a, user->installed);; dir = path_dir(a, dir)) {
+        bool is_top = str_eq(dir, ".");
+        struct dll *deeper = NULL;
+        for (size_t i = 0; i < all->dlls.count; i++) {
+            struct dll *dll = all->dlls.items[i];
+            if (!str_eq_nocase(path_base(dll->installed), name))
+                continue;
+            if (str_eq(path_dir(a, dll->installed), dir))
+                return dll;
+            if (!deeper && (is_top || path_below(dll->installed, dir)))
+                deeper = dll;
+        }
+        if (deeper || is_top)
+            return deeper;
+    }
+}
+
+/* Names differ in case freely, also in a folder that is read on Linux. */
+static const char *file_in(struct arena *a, const char *dir, const char *name) {
+    struct strlist names = {0};
+    if (fs_is_file(path_join(a, dir, name)))
+        return path_join(a, dir, name);
+    if (os_is_windows() || os_list_dir(a, dir, &names))
+        return NULL;
+    for (size_t i = 0; i < names.count; i++)
+        if (str_eq_nocase(names.items[i], name))
+            return path_join(a, dir, names.items[i]);
+    return NULL;
+}
+
+static const char *locate(struct arena *a, const struct survey_of_dlls *all, const struct dll *user,
+                          const char *name, struct binary_facts *facts) {
+    struct strlist dirs = dll_dirs_near(a, &all->job->options->library_dirs);
+    if (user->outside_path)
+        strlist_add(a, &dirs, path_dir(a, user->outside_path));
+    struct strlist on_path = path_list_split(a, os_is_windows() ? os_env("PATH") : NULL);
+    strlist_extend(a, &dirs, &on_path);
+    bool is_plain = path_stays_inside(name) && path_base(name) == name;
+    for (size_t i = 0; is_plain && i < dirs.count; i++) {
+        report_detail("looking for `%s` in `%s`", name, dirs.items[i]);
+        const char *path = file_in(a, dirs.items[i], name);
+        if (path && !binary_read_file(a, path, 0, facts) && binary_is_for(facts, &all->platform))
+            return path;
+    }
+    return NULL;
+}
+
+static bool is_part_of_windows(struct arena *a, const char *path) {
+    const char *root = os_is_windows() ? os_env("SystemRoot") : NULL;
+    return root && path_below(path, path_normalize(a, root));
+}
+
+static struct error *bundle(struct arena *a, struct survey_of_dlls *all, const struct dll *user,
+                            const char *name, struct dll **out) {
+    struct repair_job *job = all->job;
+    struct binary_facts *facts = ARENA_NEW(a, struct binary_facts);
+    const char *path = locate(a, all, user, name, facts);
+    if (!path)
+        return error_hint(
+            a,
+            error_new(a, "`%s` needs `%s`, which is neither in the wheel nor on this machine",
+                      user->name, name),
+            "run `warpwheel repair` with `-L` and its folder, or with `--exclude %s` if another "
+            "package provides it",
+            name);
+    if (is_part_of_windows(a, path)) {
+        report_warning("`%s` is left to Windows, as it is in `%s`", name, path_dir(a, path));
+        return NULL;
+    }
+    const char *member = str_printf(a, "%s.libs/%s", job->edit.name.distribution, name);
+    *out = add_dll(a, all, (struct dll){path, member, path, facts});
+    zip_add_file(a, &job->edit.added, member, path);
+    strlist_add(a, &job->result->bundled, member);
+    report_status("Bundled", "%s as %s", path, member);
+    return NULL;
+}
+
+static bool is_excluded(struct arena *a, const struct repair_job *job, const char *name) {
+    const struct strlist *patterns = &job->options->exclude;
+    for (size_t i = 0; i < patterns->count; i++)
+        if (path_matches(str_lower(a, patterns->items[i]), str_lower(a, name)))
+            return true;
+    return false;
+}
+
+static struct error *resolve(struct arena *a, struct survey_of_dlls *all, struct dll *user,
+                             const char *name) {
+    struct repair_job *job = all->job;
+    unsigned major = user->facts->cuda_major ? user->facts->cuda_major : job->cuda_major;
+    struct provider provider = provider_of(a, name, major);
+    if (provider.kind == PROVIDER_DRIVER || provider.kind == PROVIDER_PYTHON)
+        return NULL;
+    struct dll *dll = find_in_wheel(a, all, user, name);
+    if (!dll && is_excluded(a, job, name))
+        return NULL;
+    if (!dll && provider.kind == PROVIDER_NONE)
+        TRY(bundle(a, all, user, name, &dll));
+    if (dll)
+        *VEC_ADD(a, &user->uses) = dll;
+    else if (provider.dirs.count)
+        *VEC_ADD(a, &job->packages) = (struct package_need){name, provider};
+    return NULL;
+}
+
+/* The loader looks beside the binary that Python asks for, and nowhere else unasked. */
+static void collect_dirs(struct arena *a, const struct dll *root, struct dll *dll,
+                         struct strlist *dirs) {
+    if (dll->last_visitor == root)
+        return;
+    dll->last_visitor = root;
+    const char *dir = path_dir(a, dll->installed);
+    if (!str_eq(dir, path_dir(a, root->installed)))
+        strlist_add_unique(a, dirs, dir);
+    dll_hook_add_providers(a, &dll->facts->needed, dirs);
+    for (size_t i = 0; i < dll->uses.count; i++)
+        collect_dirs(a, root, dll->uses.items[i], dirs);
+}
+
+static struct error *read_source(struct arena *a, const struct survey_of_dlls *all,
+                                 const struct edited_member *member, const char **out) {
+    char *text = NULL;
+    size_t size = 0;
+    TRY(zip_read(a, &all->job->edit.wheel.zip, member->content, &text, &size));
+    *out = text;
+    return strlen(text) == size ? NULL : error_new(a, "`%s` is not text", member->content->name);
+}
+
+/* The `__init__.py` of an old-style namespace is overwritten by each of its distributions. */
+static bool is_own_package(struct arena *a, const struct survey_of_dlls *all, const char *init) {
+    const struct edited_member *member = map_get(&all->members, init);
+    const char *text = NULL;
+    return member && !read_source(a, all, member, &text) && !strstr(text, "extend_path(") &&
+           !strstr(text, "declare_namespace(");
+}
+
+/* A file that runs before the binary is loaded, or NULL. Importing a module runs its innermost
+ * package, while a library may be opened by any. A folder's `__init__.py` beats a module of the
+ * folder's name, which gives a place to one that is in no package. */
+static const char *hook_place(struct arena *a, const struct survey_of_dlls *all,
+                              const struct dll *dll) {
+    const char *file = path_base(dll->installed), *place = NULL;
+    const char *stem = str_slice(a, file, strcspn(file, "."));
+    bool is_module = strlist_has(&dll->facts->python_modules, stem);
+    for (const char *dir = path_dir(a, dll->installed); !str_eq(dir, "."); dir = path_dir(a, dir))
+        if (!(place && is_module) && is_own_package(a, all, path_join(a, dir, "__init__.py")))
+            place = path_join(a, dir, "__init__.py");
+    if (place || !is_module)
+        return place;
+    return path_normalize(a, str_printf(a, "%s/%s/__init__.py", path_dir(a, dll->installed), stem));
+}
+
+static void plan_hook(struct arena *a, struct survey_of_dlls *all, struct dll *dll) {
+    struct strlist dirs = {0};
+    collect_dirs(a, dll, dll, &dirs);
+    if (!dirs.count)
+        return;
+    const char *place = dll->facts->role == BINARY_LIBRARY ? hook_place(a, all, dll) : NULL;
+    if (!place) {
+        report_warning("`%s` needs DLLs from `%s`, and no import of this wheel can tell it so",
+                       dll->name, dirs.items[0]);
+        return;
+    }
+    struct map_entry *hook = map_insert(a, &all->hooks, place, strlen(place));
+    if (!hook->value)
+        hook->value = ARENA_NEW(a, struct strlist);
+    strlist_extend(a, hook->value, &dirs);
+}
+
+static struct error *write_hook(struct arena *a, struct survey_of_dlls *all, const char *place,
+                                const struct strlist *dirs) {
+    struct repair_job *job = all->job;
+    struct edited_member *member = map_get(&all->members, place);
+    const char *source = embedded_text("load_module_beside.py");
+    if (member)
+        TRY(read_source(a, all, member, &source));
+    const char *hooked = dll_hook_insert(a, source, dirs);
+    if (str_eq(hooked, source))
+        return NULL;
+    report_status("Registered", "the folders of DLLs in %s", place);
+    if (!member) {
+        zip_add_text(a, &job->edit.added, place, hooked);
+        return NULL;
+    }
+    if (!job->scratch.path)
+        TRY(scratch_dir_begin(a, NULL, &job->scratch));
+    member->replacement = str_printf(a, "%s/%td.py", job->scratch.path, member - job->edit.members);
+    return fs_write_text(a, member->replacement, hooked);
+}
+
+static bool is_used(const struct survey_of_dlls *all, const struct dll *dll) {
+    for (size_t i = 0; i < all->dlls.count; i++)
+        for (size_t j = 0; j < all->dlls.items[i]->uses.count; j++)
+            if (all->dlls.items[i]->uses.items[j] == dll)
+                return true;
+    return false;
+}
+
+struct error *repair_windows(struct arena *a, struct repair_job *job) {
+    struct survey_of_dlls all = {job, platform_of_tag(job->edit.name.platform)};
+    if (all.platform.format != BINARY_PE)
+        return NULL;
+    list_members(a, &all);
+    /* The list grows as DLLs are bundled. */
+    for (size_t i = 0; i < all.dlls.count; i++) {
+        struct dll *dll = all.dlls.items[i];
+        for (size_t j = 0; j < dll->facts->needed.count; j++)
+            TRY(resolve(a, &all, dll, dll->facts->needed.items[j]));
+    }
+    for (size_t i = 0; i < all.dlls.count; i++)
+        if (all.dlls.items[i]->facts->python_modules.count || !is_used(&all, all.dlls.items[i]))
+            plan_hook(a, &all, all.dlls.items[i]);
+    for (size_t i = 0; i < all.hooks.count; i++)
+        TRY(write_hook(a, &all, all.hooks.items[i].key, all.hooks.items[i].value));
+    return NULL;
+}
