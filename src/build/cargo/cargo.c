@@ -61,7 +61,9 @@ static struct error *value_of(struct arena *a, void *cell, const char *name, con
 
 static struct error *resolve(struct arena *a, struct crate *crate, struct facts facts,
                              struct strlist *uses) {
-    facts.system = strstr(crate->target, "-apple-") ? "macos" : "linux";
+    facts.system = strstr(crate->target, "-apple-") ? "macos"
+                   : os_is_windows()                ? "windows"
+                                                    : "linux";
     facts.machine = str_slice(a, crate->target, strcspn(crate->target, "-"));
     TRY(crate_resolve(a, crate, &facts));
     struct strlist sources = {0};
@@ -113,6 +115,8 @@ static struct error *find_torch(struct arena *a, struct crate *crate) {
     /* Not the folder, which may be a whole system's. */
     watch_matches(a, crate, cell->torch->library_dir, "libc10*");
     watch_matches(a, crate, cell->torch->library_dir, "libtorch*");
+    watch_matches(a, crate, cell->torch->library_dir, "c10*.lib");
+    watch_matches(a, crate, cell->torch->library_dir, "torch*.lib");
     return NULL;
 }
 
@@ -213,10 +217,11 @@ struct error *cargo_build(struct arena *a, struct strlist *directives) {
                     "cargo:warpwheel_link_args=");
         return NULL;
     }
-    if (strstr(crate->target, "-windows-"))
+    bool is_native_msvc = str_eq(crate->target, str_printf(a, "%s-pc-windows-msvc", os_machine()));
+    if (os_is_windows() ? !is_native_msvc : strstr(crate->target, "-windows-") != NULL)
         return error_usage(a,
-                           "warpwheel cannot build a crate for `%s`: Windows targets are not "
-                           "supported",
+                           "warpwheel cannot build a crate for `%s`: Windows targets are built on "
+                           "Windows, with MSVC, for its own processor",
                            crate->target);
     TRY(crate_read_target(a, crate));
     struct strlist uses = {0};

@@ -72,8 +72,9 @@ static bool is_torch_library(const char *name) {
 static struct error *add_torch_library(struct link *link, const struct torch *torch,
                                        const struct torch_library *library, bool is_static) {
     struct arena *a = link->a;
-    const char *path =
-        str_printf(a, "%s/lib%s.%s", torch->library_dir, library->name, is_static ? "a" : "so");
+    const char *path = link->is_msvc
+                           ? str_printf(a, "%s/%s.lib", torch->library_dir, library->name)
+                           : str_printf(a, "%s/lib%s.a", torch->library_dir, library->name);
     if (is_static && !fs_exists(path))
         return library->rule != ALWAYS
                    ? NULL
@@ -86,6 +87,9 @@ static struct error *add_torch_library(struct link *link, const struct torch *to
     if (library->keep && !is_static && !link->is_apple && !link->is_msvc)
         STRLIST_ADD(a, &link->arguments, "-Wl,--push-state,--no-as-needed",
                     str_printf(a, "-l%s", library->name), "-Wl,--pop-state");
+    /* link.exe keeps a DLL only for a symbol. This is `at::cuda::warp_size`. */
+    if (link->is_msvc && str_eq(library->name, "torch_cuda"))
+        strlist_add(a, &link->arguments, "-INCLUDE:?warp_size@cuda@at@@YAHXZ");
     return NULL;
 }
 
@@ -108,6 +112,8 @@ static struct error *add_torch(struct link *link, const struct torch *torch,
 
 static void add_library(struct link *link, const char *library) {
     struct arena *a = link->a;
+    if (link->is_msvc && !path_is_absolute(library) && str_ends(library, ".lib"))
+        library = path_stem(a, library);
     const char *file = path_is_absolute(library) ? path_base(library) : str_after(library, ":");
     if (path_is_absolute(library))
         strlist_add_unique(a, &link->dirs, path_dir(a, library));

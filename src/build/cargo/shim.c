@@ -7,6 +7,8 @@
 #include "base/report.h"
 #include "base/run.h"
 #include "compile/depfile.h"
+#include "compile/msvc/notes.h"
+#include "sdk/windows/msvc.h"
 
 struct queue {
     struct arena *arena; /* used only inside the monitor */
@@ -15,6 +17,18 @@ struct queue {
     size_t next;
     struct error *err;
 };
+
+/* cl writes no depfile, so one is made from its notes. Gives the rest of its output. */
+static struct error *record_notes(struct arena *a, const struct crate *crate,
+                                  const struct unit *unit, const char **output) {
+    struct include_notes notes = include_notes_read(a, *output, unit->source, crate->project.dir);
+    struct depfile_request request = {0};
+    strlist_add(a, &request.targets, "object");
+    strlist_add(a, &notes.files, unit->source);
+    *output = notes.rest;
+    return fs_write_text(a, str_printf(a, "%s/%s.d", crate->cell.dir, unit->compile.output),
+                         depfile_text(a, &request, &notes.files));
+}
 
 static struct error *compile(struct arena *a, const struct crate *crate, const struct unit *unit) {
     struct os_command command = {
@@ -25,8 +39,11 @@ static struct error *compile(struct arena *a, const struct crate *crate, const s
     report_detail("%s", shell_join(a, &command.argv));
     struct os_result result = {0};
     TRY(os_run(a, &command, &result));
-    if (result.out.size)
-        report_output(strbuf_text(&result.out));
+    const char *output = strbuf_text(&result.out);
+    if (strlist_has(&unit->compile.argv, "-showIncludes"))
+        TRY(record_notes(a, crate, unit, &output));
+    if (*output)
+        report_output(output);
     return result.status ? error_new(a, "cannot compile `%s`", unit->source) : NULL;
 }
 
@@ -79,24 +96,34 @@ static struct error *watch_inputs(struct arena *a, struct crate *crate, const ch
 /* rustc links with the host's linker, so relocatable device code must be joined beforehand. */
 static struct error *link_device_code(struct arena *a, struct crate *crate,
                                       struct strlist *objects) {
-    const char *output = path_join(a, crate->cell.dir, "device-link.o");
+    const char *output =
+        path_join(a, crate->cell.dir, os_is_windows() ? "device-link.obj" : "device-link.o");
     struct os_command command = {.cwd = crate->project.dir};
     TRY(module_compiler(a, &crate->cell, &crate->module, LANGUAGE_CUDA, &command.argv));
-    STRLIST_ADD(a, &command.argv, "-dlink", "-Xcompiler=-fPIC", "-o", output);
+    STRLIST_ADD(a, &command.argv, "-dlink", os_is_windows() ? "-Xcompiler=-MD" : "-Xcompiler=-fPIC",
+                "-o", output);
     strlist_extend(a, &command.argv, &crate->extension.nvcc_flags);
     strlist_extend(a, &command.argv, objects);
     strlist_add(a, objects, output);
     return error_wrap(a, run_capture(a, &command, NULL), "cannot link the device code");
 }
 
-static struct error *write_archive(struct arena *a, const struct crate *crate,
+static struct error *write_archive(struct arena *a, struct crate *crate,
                                    const struct strlist *objects) {
-    const char *path = str_printf(a, "%s/lib%s.a", crate->cell.dir, crate->extension.name);
+    const char *path = str_printf(a, os_is_windows() ? "%s/%s.lib" : "%s/lib%s.a", crate->cell.dir,
+                                  crate->extension.name);
     const char *unfinished = str_printf(a, "%s.new", path);
     os_remove(unfinished);
     struct os_command command = {.cwd = crate->project.dir};
-    strlist_extend(a, &command.argv, &crate->archiver);
-    STRLIST_ADD(a, &command.argv, "crs", unfinished);
+    if (os_is_windows()) {
+        const char *linker = NULL;
+        TRY(msvc_linker(&crate->cell.sdk, &linker));
+        STRLIST_ADD(a, &command.argv, linker, "-lib", "-nologo",
+                    str_printf(a, "-OUT:%s", unfinished));
+    } else {
+        strlist_extend(a, &command.argv, &crate->archiver);
+        STRLIST_ADD(a, &command.argv, "crs", unfinished);
+    }
     strlist_extend(a, &command.argv, objects);
     TRY(error_wrap(a, run_capture(a, &command, NULL), "cannot write `%s`", path));
     return os_rename(a, unfinished, path);
@@ -119,7 +146,10 @@ struct error *crate_build_shim(struct arena *a, struct crate *crate) {
     }
     for (size_t i = 0; i < module->prebuilt.count; i++) {
         const char *path = path_join(a, crate->project.dir, module->prebuilt.items[i]);
-        strlist_add(a, str_ends(path, ".o") ? &objects : &crate->extension.libraries, path);
+        strlist_add(a,
+                    str_in(path_extension(path), ARGV(".o", ".obj")) ? &objects
+                                                                     : &crate->extension.libraries,
+                    path);
         strlist_add(a, &crate->files, path);
     }
     if (module->rdc && module_has(module, LANGUAGE_CUDA))

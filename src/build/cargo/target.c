@@ -64,7 +64,7 @@ struct error *crate_read_target(struct arena *a, struct crate *crate) {
     os_set_env("CXXFLAGS", target_variable(a, crate, "CXXFLAGS"));
     os_set_env("CFLAGS", target_variable(a, crate, "CFLAGS"));
     const char *archiver = target_tool(a, crate, "AR", "ar");
-    if (!shell_split(a, archiver ? archiver : "ar", &crate->archiver) || !crate->archiver.count)
+    if (!flags_split(a, archiver ? archiver : "ar", &crate->archiver) || !crate->archiver.count)
         return error_usage(a, "`AR` is `%s`, which is not a command", archiver);
     return read_profile(a, crate);
 }

@@ -44,6 +44,24 @@ static void export(struct writer *writer, const char *name, const char *value) {
     strlist_addf(writer->a, &writer->out->env, "%s=%s", name, value);
 }
 
+/* Finding the compilers also puts their variables into the environment. */
+static struct error *hand_over_msvc(struct writer *writer) {
+    const struct compiler *c = NULL, *cxx = NULL;
+    TRY(sdk_c_compiler(&writer->cell->sdk, &c));
+    TRY(sdk_cxx_compiler(&writer->cell->sdk, &cxx));
+    set(writer, "CMAKE_C_COMPILER", c->path);
+    set(writer, "CMAKE_CXX_COMPILER", cxx->path);
+    /* As for modules: Python's C runtime, and debug information that the cache can hold. */
+    set(writer, "CMAKE_MSVC_RUNTIME_LIBRARY", "MultiThreadedDLL");
+    set(writer, "CMAKE_MSVC_DEBUG_INFORMATION_FORMAT",
+        "$<$<CONFIG:Debug,RelWithDebInfo>:Embedded>");
+    if (writer->cell->cuda)
+        export(writer, "CUDAFLAGS",
+               str_printf(writer->a, "--use-local-env %s",
+                          os_env("CUDAFLAGS") ? os_env("CUDAFLAGS") : ""));
+    return NULL;
+}
+
 static struct error *hand_over_build(struct writer *writer) {
     struct arena *a = writer->a;
     struct cell *cell = writer->cell;
@@ -67,7 +85,7 @@ static struct error *hand_over_build(struct writer *writer) {
     /* For sub-builds that the project starts itself. */
     export(writer, "CMAKE_BUILD_PARALLEL_LEVEL", str_printf(a, "%u", cell->jobs));
     export(writer, "DESTDIR", "");
-    return NULL;
+    return os_is_windows() ? hand_over_msvc(writer) : NULL;
 }
 
 /* Otherwise CMake's own search ends where ours does. */
@@ -176,7 +194,7 @@ static struct error *hand_over_cuda(struct writer *writer) {
     set(writer, "CMAKE_CUDA_COMPILER", cuda->nvcc);
     set(writer, "CMAKE_CUDA_HOST_COMPILER", cell->host_compiler->path);
     export(writer, "CUDA_HOME", cuda->root);
-    if (cuda->layout == CUDA_PIP)
+    if (cuda->layout == CUDA_PIP && !os_is_windows())
         describe_pip_toolkit(writer, cuda);
     return hand_over_architectures(writer, cell->archs);
 }

@@ -12,6 +12,8 @@ static bool skip_cmake_files(void *context, const char *relative, bool is_dir) {
 }
 
 static bool is_library(const char *name) {
+    if (os_is_windows())
+        return str_ends(name, ".lib"); /* an archive, or a DLL's import library */
     return str_ends(name, ".so") || str_ends(name, ".dylib") || str_ends(name, ".a");
 }
 
@@ -30,7 +32,7 @@ static const char *find_among(struct arena *a, const struct strlist *paths, cons
     const char *names[] = {
         str_printf(a, "lib%s.so", library), str_printf(a, "lib%s.dylib", library),
         str_printf(a, "%s.so", library),    library,
-        str_printf(a, "lib%s.a", library),
+        str_printf(a, "lib%s.a", library),  str_printf(a, "%s.lib", library),
     };
     for (size_t i = 0; i < ARRAY_LEN(names); i++)
         for (size_t j = 0; j < paths->count; j++)

@@ -172,19 +172,33 @@ static struct strlist installed_files(struct arena *a, const struct run *run) {
     return files;
 }
 
+static struct error *copy_files(struct arena *a, const char *from, const char *to) {
+    struct strlist names = {0};
+    if (fs_is_dir(from))
+        TRY(fs_walk(a, from, NULL, NULL, &names));
+    for (size_t i = 0; i < names.count; i++)
+        TRY(fs_copy(a, path_join(a, from, names.items[i]), path_join(a, to, names.items[i])));
+    return NULL;
+}
+
 /* A rule with an absolute `DESTINATION` must not write to the user's machine. So CMake installs
  * below a `DESTDIR` that is thrown away, in which only the stage's path leads to the real thing. */
 static struct error *install_confined(struct arena *a, const struct cell *cell,
                                       const struct run *run) {
     const char *stage = cell_stage(a, cell), *destdir = in_build_dir(a, run, "warpwheel-destdir");
-    const char *link = str_printf(a, "%s%s", destdir, stage);
+    /* CMake leaves out the drive. */
+    const char *link = str_printf(a, "%s%s", destdir, strchr(stage, '/'));
     struct strlist argv = {0};
     STRLIST_ADD(a, &argv, run->configure.items[0], "--install", run->dir, "--prefix",
                 step_prefix(a, cell, run->step));
     TRY(fs_remove_tree(a, destdir));
     TRY(fs_make_dirs(a, path_dir(a, link)));
-    TRY(os_make_link(a, stage, link));
+    /* Not every Windows volume has links, so there the files are copied afterwards. */
+    if (!os_is_windows())
+        TRY(os_make_link(a, stage, link));
     struct error *err = run_cmake(a, cell, run, &argv, destdir);
+    if (!err && os_is_windows())
+        err = copy_files(a, link, stage);
     struct error *cleanup = fs_remove_tree(a, destdir);
     return err ? err : cleanup;
 }
@@ -212,12 +226,13 @@ static void note_library_dirs(struct arena *a, struct cell *cell, const struct r
     for (size_t i = 0; i < lines.count; i++) {
         const char *libraries = str_after(lines.items[i], "  LINK_LIBRARIES = ");
         struct strlist words = {0};
-        if (!libraries || !shell_split(a, str_replace(a, libraries, "$$", "$"), &words))
+        if (!libraries || !flags_split(a, str_replace(a, libraries, "$$", "$"), &words))
             continue;
         for (size_t j = 0; j < words.count; j++) {
             const char *word = words.items[j];
             const char *dir = path_normalize(a, path_dir(a, path_join(a, run->dir, word)));
-            if (*word != '-' && strstr(path_base(word), ".so") && !str_eq(path_base(dir), "stubs"))
+            if (*word != '-' && strstr(path_base(word), os_is_windows() ? ".lib" : ".so") &&
+                !str_eq(path_base(dir), "stubs"))
                 strlist_add_unique(a, &cell->library_dirs, dir);
         }
     }

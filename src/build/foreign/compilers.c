@@ -126,19 +126,16 @@ static struct error *find_cuda_dirs(struct arena *a, struct cell *cell,
     return NULL;
 }
 
-static void set_cuda_variables(struct arena *a, struct foreign_job *job, const char *root) {
+void foreign_set_cuda_variables(struct arena *a, struct foreign_job *job, const char *root) {
     const struct cell *cell = job->cell;
     const char *const *name = ARGV("CUDA_HOME", "CUDA_PATH", "CUDAToolkit_ROOT");
     for (; *name; name++)
         strlist_addf(a, &job->env, "%s=%s", *name, root);
-    strlist_addf(a, &job->env, "CUDACXX=%s/bin/nvcc", root);
+    strlist_addf(a, &job->env, "CUDACXX=%s/bin/nvcc%s", root, os_program_suffix());
     strlist_addf(a, &job->env, "CUDAHOSTCXX=%s", cell->host_compiler->path);
     strlist_addf(a, &job->env, "TORCH_CUDA_ARCH_LIST=%s", arch_list_torch(a, cell->archs));
     strlist_addf(a, &job->env, "CUDAARCHS=%s", arch_list_cmake(a, cell->archs));
     strlist_add(a, &job->env, "FORCE_CUDA=1");
-    const char *search = os_env("LIBRARY_PATH");
-    strlist_addf(a, &job->env, "LIBRARY_PATH=%s/lib64:%s/lib64/stubs%s%s", root, root,
-                 search ? ":" : "", search ? search : "");
     strlist_add(a, &job->program_dirs, path_join(a, root, "bin"));
 }
 
@@ -164,7 +161,10 @@ static struct error *set_up_cuda(struct arena *a, struct foreign_job *job) {
     arch_gencode_flags(a, cell->archs, &settings.arch_flags);
     TRY(write_wrapper(a, cell, path_join(a, root, "bin/nvcc"), &settings,
                       &(struct compiler){.path = cell->cuda->nvcc}));
-    set_cuda_variables(a, job, root);
+    foreign_set_cuda_variables(a, job, root);
+    const char *search = os_env("LIBRARY_PATH");
+    strlist_addf(a, &job->env, "LIBRARY_PATH=%s/lib64:%s/lib64/stubs%s%s", root, root,
+                 search ? ":" : "", search ? search : "");
     return NULL;
 }
 
@@ -187,11 +187,13 @@ struct error *foreign_set_compilers(struct arena *a, struct foreign_job *job) {
     unsigned started = cell->jobs == 1 ? 1 : cell->jobs + 2;
     strlist_addf(a, &job->env, "MAX_JOBS=%u", started);
     strlist_addf(a, &job->env, "CMAKE_BUILD_PARALLEL_LEVEL=%u", started);
-    TRY(bypass_sccache(a, job));
     if (cell->torch)
         strlist_add_unique(a, &cell->library_dirs, cell->torch->library_dir);
     if (cell->sdk.enabled[BACKEND_ROCM])
         TRY(set_rocm_variables(a, job));
+    if (os_is_windows())
+        return foreign_set_windows_compilers(a, job);
+    TRY(bypass_sccache(a, job));
     if (cell->cuda)
         return set_up_cuda(a, job);
     struct strlist wrappers = {0};

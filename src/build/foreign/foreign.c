@@ -63,8 +63,9 @@ static struct error *name_work_dir(struct arena *a, struct foreign_job *job,
     cell_place(a, job->cell);
     struct digest digest = hash_bytes(job->cell->dir, strlen(job->cell->dir));
     const char *stem = str_slice(a, digest_hex(a, &digest), 16);
-    job->work_dir =
-        str_printf(a, "%s/%s-%08x", os_real_path(a, parent), stem, (unsigned)os_random());
+    /* On Windows they end with the build, and the folder's path is part of every cache key. */
+    job->work_dir = str_printf(a, "%s/%s-%08x", os_real_path(a, parent), stem,
+                               os_is_windows() ? 0 : (unsigned)os_random());
     *siblings = str_printf(a, "%s-*", stem);
     return NULL;
 }

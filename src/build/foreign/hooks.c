@@ -67,12 +67,14 @@ static void add_search_paths(struct arena *a, const struct foreign_job *job, str
         strlist_add(a, &packages, foreign_side_packages(a, job));
         strlist_add(a, env, search_path(a, "PYTHONPATH", packages));
         strlist_add(a, env, search_path(a, "CMAKE_PREFIX_PATH", packages));
-        strlist_add(a, &programs, path_join(a, job->side_env, "bin"));
+        strlist_add(a, &programs, python_scripts_dir(a, job->side_env));
     }
     /* The system's own folder must not get ahead of what the user put before it. */
     const char *scripts = path_dir(a, job->cell->python->executable);
     if (!str_in(scripts, ARGV("/usr/bin", "/bin")))
         strlist_add(a, &programs, scripts);
+    if (os_is_windows())
+        strlist_add_unique(a, &programs, python_scripts_dir(a, job->cell->python->prefix));
     const char *setting = str_printf(a, "%s%c%s", search_path(a, "PATH", programs),
                                      os_path_list_separator(), path_dir(a, job->cell->program));
     strlist_add(a, env, setting);

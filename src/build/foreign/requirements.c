@@ -70,7 +70,7 @@ char *foreign_side_packages(struct arena *a, const struct foreign_job *job) {
 static struct error *installer_command(struct arena *a, const struct foreign_job *job,
                                        struct strlist *argv) {
     const struct python *python = job->cell->python;
-    const char *side_python = path_join(a, job->side_env, "bin/python");
+    const char *side_python = python_in_prefix(a, job->side_env);
     const char *rule = path_join(a, job->side_env, "torch-rule.txt");
     const char *torch = python_package_version(a, python, "torch");
     bool has_pip = python_package_version(a, python, "pip") != NULL;

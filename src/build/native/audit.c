@@ -107,9 +107,11 @@ struct error *audit_module(struct arena *a, struct cell *cell, const struct modu
 }
 
 /* Any of these in a binary shows that it uses the back end, if only through `dlopen`. */
-static const char *const traces[BACKEND_NONE][12] = {
+static const char *const traces[BACKEND_NONE][18] = {
     [BACKEND_CUDA] = {".nv_fatbin", "libcuda.so", "libcudart.", "libcupti.", "libcublas",
-                      "libnvidia-ml.", "libnvrtc.", "libnccl.", "libc10_cuda.", "libtorch_cuda."},
+                      "libnvidia-ml.", "libnvrtc.", "libnccl.", "libc10_cuda.", "libtorch_cuda.",
+                      ".nv_fatb", "nvcuda.dll", "cudart64_", "cublas64_", "cupti64_", "nvrtc64_",
+                      "c10_cuda.dll"},
     [BACKEND_ROCM] = {".hip_fatbin", "libamdhip64.", "libroctracer", "librocprofiler",
                       "libhsa-runtime", "libc10_hip."},
     [BACKEND_METAL] = {"Metal.framework", "MTLB"},

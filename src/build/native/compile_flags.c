@@ -34,7 +34,7 @@ static const struct language_rules {
 
 static const char *const nvcc_arch_options[] = {"-gencode", "--generate-code", "-arch",
                                                 "--gpu-architecture", NULL};
-static const char *const standard_options[] = {"-std", "--std", NULL};
+static const char *const standard_options[] = {"-std", "--std", "-std:", "/std:", NULL};
 
 static const struct build_type *build_type_of(const struct cell *cell,
                                               const struct module *module) {
@@ -48,7 +48,7 @@ static const struct build_type *build_type_of(const struct cell *cell,
 
 struct error *flags_from_variable(struct arena *a, const char *name, struct strlist *argv) {
     const char *text = os_env(name);
-    if (text && !shell_split(a, text, argv))
+    if (text && !flags_split(a, text, argv))
         return error_usage(a, "`%s` has a quote that is never closed: `%s`", name, text);
     return NULL;
 }
@@ -64,12 +64,14 @@ static struct error *users_flags(struct arena *a, const struct module *module,
     return NULL;
 }
 
-/* If the flag at `*index` is one of `options`, as `-x=VALUE` or `-x VALUE`, gives the value and
- * leaves `*index` at the word that holds it. */
+/* If the flag at `*index` is one of `options`, as `-x=VALUE`, `-x VALUE` or cl's `-x:VALUE`, gives
+ * the value and leaves `*index` at the word that holds it. */
 static const char *option_value(const struct strlist *flags, size_t *index,
                                 const char *const *options) {
     for (; *options; options++) {
         const char *rest = str_after(flags->items[*index], *options);
+        if (rest && str_ends(*options, ":"))
+            return rest;
         if (rest && *rest == '=')
             return rest + 1;
         if (rest && !*rest && *index + 1 < flags->count)
@@ -99,7 +101,8 @@ static bool asks_for_debug_info(const struct strlist *flags) {
         const char *flag = flags->items[i];
         bool is_debug =
             str_starts(flag, "-g") && !str_starts(flag, "-gencode") && !str_eq(flag, "-g0");
-        if (is_debug || str_in(flag, (const char *const[]){"-G", "--debug", "-Xcompiler=-g", NULL}))
+        if (is_debug || str_in(flag, (const char *const[]){"-G", "--debug", "-Xcompiler=-g", "-Z7",
+                                                           "/Z7", "-Zi", "/Zi", NULL}))
             return true;
     }
     return false;
@@ -183,6 +186,17 @@ static bool sets_nvcc_optimization(const struct strlist *flags) {
     return false;
 }
 
+static struct strlist host_flags(struct arena *a, const struct build_type *type,
+                                 enum language language) {
+    if (os_is_windows())
+        return windows_host_flags(a, type, language);
+    struct strlist flags = {0};
+    if (language != LANGUAGE_CUDA)
+        strlist_add(a, &flags, type->optimization);
+    strlist_add(a, &flags, "-fPIC");
+    return flags;
+}
+
 static void add_nvcc_defaults(struct arena *a, const struct build_type *type,
                               const struct module *module, const struct strlist *users,
                               struct strlist *argv) {
@@ -190,7 +204,9 @@ static void add_nvcc_defaults(struct arena *a, const struct build_type *type,
     if (!sets_nvcc_optimization(users))
         strlist_add(a, argv,
                     str_eq(type->optimization, "-Os") ? "-Xcompiler=-Os" : type->optimization);
-    strlist_add(a, argv, "-Xcompiler=-fPIC");
+    struct strlist for_host = host_flags(a, type, LANGUAGE_CUDA);
+    for (size_t i = 0; i < for_host.count; i++)
+        strlist_addf(a, argv, "-Xcompiler=%s", for_host.items[i]);
     if (type->debug_info && !strlist_has(users, "-G"))
         strlist_add(a, argv, "-lineinfo");
     if (module->rdc)
@@ -201,13 +217,14 @@ static void add_defaults(struct arena *a, const struct cell *cell, const struct 
                          enum language language, const struct strlist *users,
                          struct strlist *argv) {
     const struct build_type *type = build_type_of(cell, module);
+    struct strlist direct = host_flags(a, type, language);
     if (language == LANGUAGE_CUDA)
         add_nvcc_defaults(a, type, module, users, argv);
     else if (language != LANGUAGE_METAL)
-        STRLIST_ADD(a, argv, type->optimization, "-fPIC");
+        strlist_extend(a, argv, &direct);
     if (language == LANGUAGE_HIP && module->rdc)
         strlist_add(a, argv, "-fgpu-rdc");
-    if (type->debug_info)
+    if (type->debug_info && !os_is_windows())
         strlist_add(a, argv, "-g");
     if (!type->asserts)
         strlist_add(a, argv, "-DNDEBUG");
@@ -226,7 +243,8 @@ static const char *escape(struct arena *a, const char *text, const char *special
 /* nvcc splits a value at its commas, and then hands it to a shell between double quotes. */
 static const char *define_flag(struct arena *a, enum language language, const char *define) {
     if (language == LANGUAGE_CUDA)
-        define = escape(a, escape(a, define, "\\$`"), "\\,\"");
+        define = os_is_windows() ? escape(a, define, ",")
+                                 : escape(a, escape(a, define, "\\$`"), "\\,\"");
     return str_printf(a, "-D%s", define);
 }
 
@@ -260,7 +278,8 @@ struct error *module_compile_command(struct arena *a, struct cell *cell,
         TRY(macos_add_flags(a, cell, argv));
     bool is_cxx = languages[language].is_cxx;
     if (is_cxx)
-        strlist_addf(a, argv, "-std=%s", choose_standard(a, module, language, &users));
+        strlist_add(a, argv,
+                    usage_standard_flag(a, language, choose_standard(a, module, language, &users)));
     for (size_t i = 0; i < module->include_dirs.count; i++)
         strlist_addf(a, argv, "-I%s", cell_short_path(a, cell, module->include_dirs.items[i]));
     if (language != LANGUAGE_METAL) {

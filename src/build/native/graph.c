@@ -4,6 +4,7 @@
 #include "base/path.h"
 #include "base/report.h"
 #include "base/run.h"
+#include "base/windows_words.h"
 #include "build/native/advice.h"
 #include "build/ninja.h"
 
@@ -61,6 +62,16 @@ static void collect_edges(struct graph *graph, const struct modules *modules) {
             add_edge(graph, &modules->items[i].links.items[j], 0);
 }
 
+/* Ninja has no shell there, so `cc` changes the folder, for a link too. */
+static const char *windows_command(const struct graph *graph, const struct edge *edge) {
+    struct arena *a = graph->a;
+    struct strlist words = {0};
+    STRLIST_ADD(a, &words, path_to_native(a, graph->cell->program), "cc", "--in-graph",
+                "--directory", graph->cell->project->dir, "--");
+    strlist_extend(a, &words, &edge->action->argv);
+    return windows_join(a, &words);
+}
+
 /* `exec` makes each command Ninja's own child, so that it ends when Ninja does. */
 static const char *shell_command(const struct graph *graph, const struct edge *edge) {
     struct arena *a = graph->a;
@@ -84,13 +95,18 @@ static struct error *write_ninja_file(const struct graph *graph) {
                "build always: phony\n");
     for (size_t i = 0; i < graph->edges.count; i++) {
         const struct edge *edge = &graph->edges.items[i];
-        const char *line = shell_command(graph, edge);
+        const char *line =
+            os_is_windows() ? windows_command(graph, edge) : shell_command(graph, edge);
         if (strpbrk(line, "\r\n"))
             return error_usage(a, "a flag, define or path for `%s` has a line break in it",
                                edge->action->subject);
         strbuf_addf(a, &text, "build %s: run %s\n  line = %s\n", edge->action->output,
                     is_compile(edge) ? "| always" : strlist_join(a, &edge->action->inputs, " "),
                     str_replace(a, line, "$", "$$"));
+        /* Ninja counts a response file as part of the command, whether or not that names it. */
+        if (os_is_windows() && !is_compile(edge))
+            strbuf_addf(a, &text, "  rspfile = %s.stamp\n  rspfile_content = %s\n",
+                        edge->action->output, edge->action->stamp);
     }
     return fs_write_if_changed(a, path_join(a, graph->cell->dir, "build.ninja"), text.data,
                                text.size);
@@ -161,7 +177,7 @@ static void on_finished(void *context, const char *output, uint64_t done, uint64
         return;
     const char *file = path_base(output);
     const char *part =
-        is_compile(edge) || str_eq(file, "module.so") ? "" : str_printf(graph->a, " (%s)", file);
+        is_compile(edge) || str_starts(file, "module.") ? "" : str_printf(graph->a, " (%s)", file);
     report_status(is_compile(edge) ? "Built" : "Linked", "[%llu/%llu] %s%s",
                   (unsigned long long)done, (unsigned long long)total, edge->action->subject, part);
 }

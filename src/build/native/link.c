@@ -59,7 +59,7 @@ static const char *stamp_other_inputs(struct arena *a, const struct cell *cell,
     return stamp_finish(a, &stamp);
 }
 
-static void add_input(struct arena *a, const struct cell *cell, struct action *action,
+void module_add_input(struct arena *a, const struct cell *cell, struct action *action,
                       const char *output) {
     strlist_add(a, &action->inputs, output);
     strlist_add(a, &action->argv, module_path(a, cell, output));
@@ -69,7 +69,7 @@ static void add_objects(struct arena *a, const struct cell *cell, const struct m
                         enum language language, struct action *action) {
     for (size_t i = 0; i < module->units.count; i++)
         if (module->units.items[i].language == language)
-            add_input(a, cell, action, module->units.items[i].compile.output);
+            module_add_input(a, cell, action, module->units.items[i].compile.output);
 }
 
 /* Completes an action whose output is `name` in the module's folder, and gives that output. */
@@ -160,7 +160,7 @@ static struct error *plan_device_link(struct arena *a, struct cell *cell, struct
     TRY(flags_from_variable(a, "CUDAFLAGS", &link.argv));
     add_objects(a, cell, module, LANGUAGE_CUDA, &link);
     add_device_archives(a, cell, module, &link.argv);
-    add_input(a, cell, final, add_link(a, cell, module, link, "device-link.o"));
+    module_add_input(a, cell, final, add_link(a, cell, module, link, "device-link.o"));
     return NULL;
 }
 
@@ -227,7 +227,7 @@ struct error *module_plan_links(struct arena *a, struct cell *cell, struct modul
     TRY(add_link_defaults(a, cell, module, &link.argv));
     for (size_t i = 0; i < module->units.count; i++)
         if (module->units.items[i].language != LANGUAGE_METAL)
-            add_input(a, cell, &link, module->units.items[i].compile.output);
+            module_add_input(a, cell, &link, module->units.items[i].compile.output);
     if (module_has(module, LANGUAGE_METAL))
         TRY(plan_metal_library(a, cell, module));
     bool links_device_code = module->rdc && module_has(module, LANGUAGE_CUDA);

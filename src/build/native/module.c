@@ -12,7 +12,7 @@
 
 static const char *const header_endings[] = {".h",   ".hh",  ".hpp", ".hxx", ".cuh",
                                              ".inl", ".inc", ".ipp", ".tpp", NULL};
-static const char *const prebuilt_endings[] = {".o", ".a", NULL};
+static const char *const prebuilt_endings[] = {".o", ".a", ".obj", ".lib", NULL};
 
 bool module_has(const struct module *module, enum language language) {
     for (size_t i = 0; i < module->units.count; i++)
@@ -61,6 +61,12 @@ static struct error *add_source(struct arena *a, const struct cell *cell, struct
         return error_hint(a, err, "leave it out by adding `\"!%s\"` to `sources`", source);
     }
     enum backend backend = backend_for_language(language);
+    if (os_is_windows() && language != LANGUAGE_C && language != LANGUAGE_CXX &&
+        language != LANGUAGE_CUDA)
+        return toml_error(
+            a, module->extension->place,
+            "`%s` cannot be compiled on Windows, where warpwheel builds only C, C++ and CUDA",
+            source);
     if (backend != BACKEND_NONE && !cell->sdk.enabled[backend])
         return backend_is_off(a, module, source, backend);
     *VEC_ADD(a, &module->units) = (struct unit){.source = source, .language = language};
@@ -108,11 +114,17 @@ static struct error *plan_compiles(struct arena *a, struct cell *cell, struct mo
         struct action *compile = &unit->compile;
         compile->subject = unit->source;
         compile->output = str_printf(a, "%s/%s.%s", module->work, plain_name(a, unit->source),
-                                     unit->language == LANGUAGE_METAL ? "air" : "o");
+                                     unit->language == LANGUAGE_METAL ? "air"
+                                     : os_is_windows()                ? "obj"
+                                                                      : "o");
         const char *object = module_path(a, cell, compile->output);
         strlist_extend(a, &compile->argv, command);
-        STRLIST_ADD(a, &compile->argv, "-MD", "-MF", str_printf(a, "%s.d", object), "-c",
-                    unit->source, "-o", object);
+        if (os_is_windows() && unit->language != LANGUAGE_CUDA)
+            STRLIST_ADD(a, &compile->argv, "-showIncludes", "-c", unit->source,
+                        str_printf(a, "-Fo%s", object));
+        else
+            STRLIST_ADD(a, &compile->argv, "-MD", "-MF", str_printf(a, "%s.d", object), "-c",
+                        unit->source, "-o", object);
     }
     return NULL;
 }
@@ -146,7 +158,8 @@ static struct error *plan_module(struct arena *a, struct cell *cell, struct modu
                                 module->abi.extension_suffix);
     module->work = str_printf(a, "modules/%s", plain_name(a, extension->name));
     TRY(module_plan_compiles(a, cell, module));
-    return module_plan_links(a, cell, module);
+    return os_is_windows() ? windows_plan_links(a, cell, module)
+                           : module_plan_links(a, cell, module);
 }
 
 struct error *modules_plan(struct arena *a, struct cell *cell, struct modules *out) {

@@ -80,6 +80,16 @@ struct error *flags_from_variable(struct arena *a, const char *name, struct strl
 /* link.c */
 struct error *module_plan_links(struct arena *a, struct cell *cell, struct module *module);
 
+/* Makes the output of another action an input and an argument of this one. */
+void module_add_input(struct arena *a, const struct cell *cell, struct action *action,
+                      const char *output);
+
+/* windows.c */
+/* Our flags for cl, whether it compiles the language itself or is run by nvcc. */
+struct strlist windows_host_flags(struct arena *a, const struct build_type *type,
+                                  enum language language);
+struct error *windows_plan_links(struct arena *a, struct cell *cell, struct module *module);
+
 /* search_path.c */
 /* Where the module looks for libraries at run time. Adds to the cell's `library_dirs` too. */
 struct error *module_search_path(struct arena *a, struct cell *cell, const struct module *module,

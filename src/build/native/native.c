@@ -91,6 +91,8 @@ struct error *native_build(struct arena *a, struct cell *cell, struct native_res
     note_header_dirs(a, cell);
     TRY(cell_start(a, cell));
     TRY(make_product(a, cell, &product));
+    /* Even torch's DLLs are found only through what repair writes. */
+    result->needs_bundling = os_is_windows() && cell->request->goal == GOAL_WHEEL;
     if (cell->request->goal == GOAL_WHEEL)
         TRY(find_if_bundling_is_needed(a, cell, &product.files, &result->needs_bundling));
     if (!cell_is_local(cell))

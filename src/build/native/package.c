@@ -8,6 +8,8 @@
 #include "build/native/macos.h"
 #include "build/stamp.h"
 #include "project/files.h"
+#include "sdk/windows/dll_dirs.h"
+#include "wheel/dll_hook.h"
 #include "wheel/wheel.h"
 
 #include <string.h>
@@ -123,11 +125,24 @@ static struct error *add_content(struct arena *a, const struct cell *cell,
                       "name the Python package in `packages`, or add an extension");
 }
 
-static void add_editable_content(struct arena *a, const struct wheel_name *name,
-                                 const struct built_files *built, const struct strlist *import_dirs,
-                                 struct zip_members *members) {
+/* Python runs a line of a `.pth` file that starts with `import`. */
+static const char *dll_folder_lines(struct arena *a, const struct cell *cell) {
+    struct strlist dirs = dll_dirs_near(a, &cell->library_dirs);
+    struct strbuf lines = {0};
+    for (size_t i = 0; i < dirs.count; i++)
+        strbuf_addf(
+            a, &lines,
+            "import os; d = os.fsdecode(%s); os.path.isdir(d) and os.add_dll_directory(d)\n",
+            dll_hook_literal(a, path_to_native(a, dirs.items[i])));
+    return strbuf_text(&lines);
+}
+
+static void add_editable_content(struct arena *a, const struct cell *cell,
+                                 const struct wheel_name *name, const struct built_files *built,
+                                 const struct strlist *import_dirs, struct zip_members *members) {
     zip_add_text(a, members, str_printf(a, "_%s_editable.pth", name->distribution),
-                 str_printf(a, "%s\n", strlist_join(a, import_dirs, "\n")));
+                 str_printf(a, "%s\n%s", strlist_join(a, import_dirs, "\n"),
+                            os_is_windows() ? dll_folder_lines(a, cell) : ""));
     for (size_t i = 0; i < built->count; i++)
         if (package_is_data(built->items[i].target))
             zip_add_file(a, members, built->items[i].target, built->items[i].path);
@@ -171,7 +186,7 @@ struct error *package_wheel(struct arena *a, const struct cell *cell, const stru
                               .version = metadata->version};
     struct zip_members members = {0};
     if (import_dirs)
-        add_editable_content(a, &name, &product->files, import_dirs, &members);
+        add_editable_content(a, cell, &name, &product->files, import_dirs, &members);
     else
         TRY(add_content(a, cell, &product->files, &members));
     TRY(choose_tags(a, cell, &product->modules, &members, &name));
