@@ -5,6 +5,7 @@
 #include "base/report.h"
 #include "sdk/windows/dll_dirs.h"
 #include "wheel/dll_hook.h"
+#include "wheel/inspect/variants.h"
 #include "wheel/repair/job.h"
 
 #include <string.h>
@@ -141,8 +142,9 @@ static bool is_excluded(struct arena *a, const struct repair_job *job, const cha
 static struct error *resolve(struct arena *a, struct survey_of_dlls *all, struct dll *user,
                              const char *name) {
     struct repair_job *job = all->job;
-    unsigned major = user->facts->cuda_major ? user->facts->cuda_major : job->cuda_major;
-    struct provider provider = provider_of(a, name, major);
+    unsigned major =
+        user->facts->cuda_major ? user->facts->cuda_major : variant_of_path(user->installed);
+    struct provider provider = provider_of(a, name, major ? major : job->cuda_major);
     if (provider.kind == PROVIDER_DRIVER || provider.kind == PROVIDER_PYTHON)
         return NULL;
     struct dll *dll = find_in_wheel(a, all, user, name);
@@ -204,6 +206,13 @@ static const char *hook_place(struct arena *a, const struct survey_of_dlls *all,
     return path_normalize(a, str_printf(a, "%s/%s/__init__.py", path_dir(a, dll->installed), stem));
 }
 
+static bool is_merged(struct arena *a, const struct survey_of_dlls *all) {
+    struct majors majors = {0};
+    for (size_t i = 0; i < all->dlls.count; i++)
+        majors_add(a, &majors, variant_of_path(all->dlls.items[i]->installed));
+    return majors.count > 1;
+}
+
 static void plan_hook(struct arena *a, struct survey_of_dlls *all, struct dll *dll) {
     struct strlist dirs = {0};
     collect_dirs(a, dll, dll, &dirs);
@@ -215,10 +224,17 @@ static void plan_hook(struct arena *a, struct survey_of_dlls *all, struct dll *d
                        dll->name, dirs.items[0]);
         return;
     }
+    /* A variant's folders are named only once it is chosen, by the code that `merge` wrote. */
+    struct strlist shared = {0};
+    for (size_t i = 0; i < dirs.count; i++)
+        if (!variant_of_path(dirs.items[i]) || variant_of_path(place) || !is_merged(a, all))
+            strlist_add(a, &shared, dirs.items[i]);
+    if (!shared.count)
+        return;
     struct map_entry *hook = map_insert(a, &all->hooks, place, strlen(place));
     if (!hook->value)
         hook->value = ARENA_NEW(a, struct strlist);
-    strlist_extend(a, hook->value, &dirs);
+    strlist_extend(a, hook->value, &shared);
 }
 
 static struct error *write_hook(struct arena *a, struct survey_of_dlls *all, const char *place,
