@@ -54,9 +54,9 @@ def test_bundles_only_what_nothing_provides(warpwheel, repair, tmp_path):
 
 def test_a_missing_dll_is_named(warpwheel, tmp_path):
     files = {f"demo/{MODULE}": module(tmp_path, named(tmp_path, "lost"))}
-    write_files(tmp_path, {"decoy/lost.dll": "not a library"})
+    write_files(tmp_path, {"bin/lost.dll": "not a library"})
     wheel = make_wheel(tmp_path, files, tag=TAG)
-    said = warpwheel("repair", wheel, "-L", tmp_path / "decoy", "-o", tmp_path / "out", status=1)
+    said = warpwheel("repair", wheel, "-L", tmp_path / "bin", "-o", tmp_path / "out", status=1)
     assert "needs `lost.dll`" in said.stderr and "--exclude lost.dll" in said.stderr
     assert not list(tmp_path.glob("out/*"))
 

@@ -1,9 +1,11 @@
-"""The Windows program under Wine, with conda-forge's Python, Ninja, CMake, clang-cl and lld."""
+"""The Windows program under Wine, with Windows builds of Python, Ninja, CMake, clang and lld."""
 
 import json
 import os
 import shutil
+import sys
 import zipfile
+from fnmatch import fnmatch
 from pathlib import Path
 
 import pytest
@@ -53,17 +55,36 @@ def sources(*called):
     }
 
 
+def add_tools(prefix, env):
+    """Zig's one program holds a whole clang and lld; of its library, only their headers are kept."""
+    wheels = prefix / "wheels"
+    only = ("--platform", "win_amd64", "--only-binary", ":all:", "--no-deps", "-d", wheels)
+    packages = ("ninja", "cmake==3.31.*", "ziglang==0.13.0")
+    run(sys.executable, "-m", "pip", "download", *only, *packages, env=env)
+    kept = ("*/ninja.exe", "cmake/data/bin/cmake.exe", "cmake/data/bin/cmcldeps.exe")
+    kept += ("cmake/data/share/*/Modules/*", "ziglang/zig.exe", "ziglang/lib/include/*std*.h")
+    kept += ("ziglang/lib/include/limits.h", "ziglang/lib/include/float.h")
+    for wheel in wheels.iterdir():
+        with zipfile.ZipFile(wheel) as members:
+            names = [n for n in members.namelist() if any(fnmatch(n, one) for one in kept)]
+            members.extractall(wheels / "files", names)
+    shutil.copytree(wheels / "files/cmake/data", prefix / "Library", dirs_exist_ok=True)
+    shutil.move(next(wheels.rglob("ninja.exe")), prefix / "Library/bin")
+    shutil.move(wheels / "files/ziglang", prefix)
+    shutil.rmtree(wheels)
+
+
 @pytest.fixture(scope="session")
 def conda(tmp_path_factory, closed_url):
     """`WINE_TEST_CONDA` names an environment to keep between runs."""
     if not shutil.which("micromamba"):
         pytest.skip("needs micromamba")
     prefix = Path(os.environ.get("WINE_TEST_CONDA") or tmp_path_factory.mktemp("conda") / "env")
-    if not (prefix / "python.exe").exists():
+    if not (prefix / "ziglang").exists():
         source = ("--platform", "win-64", "--override-channels", "-c", "conda-forge")
-        packages = ("python=3.12", "ninja", "cmake", "clang=18", "lld=18")
         env = {**registry_access(closed_url), "CONDA_OVERRIDE_WIN": "10"}
-        run("micromamba", "create", "-y", "-p", prefix, *source, *packages, env=env)
+        run("micromamba", "create", "-y", "-p", prefix, *source, "python=3.12", env=env)
+        add_tools(prefix, env)
     return prefix
 
 
@@ -79,7 +100,7 @@ class Windows(StandIns):
         self.site.mkdir(parents=True)
 
     def compilers(self, *toolsets):
-        return self.visual_studio("2022", *toolsets, llvm=self.conda / "Library/bin")
+        return self.visual_studio("2022", *toolsets, zig=self.conda / "ziglang")
 
     def warpwheel(self, *arguments, env=None, path=None, **options):
         env = {"WARPWHEEL_SYSTEM_ROOT": self.root, "PYTHONPATH": self.site, **(env or {})}

@@ -54,7 +54,7 @@ set "INCLUDE={root}\VC\Tools\MSVC\%3\include;{root}\Kits\Include"
 set "LIB={root}\Kits\Lib"
 set "PATH={root}\VC\Tools\MSVC\%3\bin\HostX64\x64;%PATH%"
 """
-TOOLS = {"cl": ("clang-cl", ""), "link": ("lld-link", ""), "lib": ("lld-link", " /lib")}
+TOOLS = {"cl": "clang --driver-mode=cl", "link": "lld-link", "lib": "lib"}
 C_TYPES = """
 #pragma once
 #include <stdarg.h>
@@ -123,7 +123,7 @@ class StandIns:
         self._copy("answerer.exe", path)
         write_files(path.parent, {f"{path.name}.{word}": text for word, text in answers.items()})
 
-    def visual_studio(self, name, *toolsets, llvm=None):
+    def visual_studio(self, name, *toolsets, zig=None):
         root = self.root / "Program Files (x86)" / "Microsoft Visual Studio" / name
         script = VCVARSALL.format(root=windows_path(root)).replace("\n", "\r\n")
         headers = {f"Kits/Include/{header}.h": "#include <crt.h>\n" for header in C_HEADERS.split()}
@@ -132,12 +132,13 @@ class StandIns:
         for toolset in toolsets:
             folder = root / "VC/Tools/MSVC" / toolset
             write_files(folder, {"include/toolset.h": f'#define TOOLSET "{toolset}"\n'})
-            for tool, (real, flags) in TOOLS.items():
+            for tool, command in TOOLS.items():
                 path = folder / f"bin/Hostx64/x64/{tool}.exe"
                 self._copy("forwarder.exe", path)
-                target = f'"{windows_path(llvm / real)}.exe"{flags}' if llvm else ""
+                target = f'"{windows_path(zig)}\\zig.exe" {command}' if zig else ""
                 path.with_suffix(".exe.target").write_text(target)
-        if llvm:
+        if zig:
+            shutil.copytree(zig / "lib/include", root / "Kits/Include", dirs_exist_ok=True)
             archive(root / "Kits/Lib/msvcrt.lib", C_RUNTIME)
             archive(root / "Kits/Lib/oldnames.lib")
         self.installations.append(windows_path(root))
