@@ -113,7 +113,7 @@ struct error *python_describe(struct arena *a, const char *program, const struct
 }
 
 struct error *python_open(struct arena *a, const char *program, struct python *out) {
-    if (fs_is_dir(program) && !fs_which(a, program))
+    if (fs_is_dir(program) && !python_locate(a, program))
         program = python_in_prefix(a, program);
     return python_describe(a, program, &(struct strlist){0}, out);
 }

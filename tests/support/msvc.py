@@ -62,6 +62,10 @@ C_TYPES = """
 #include <stdint.h>
 typedef struct FILE FILE;
 typedef long long time_t;
+struct tm;
+struct stat;
+struct timeval;
+struct timespec;
 #define assert(x) ((void)0)
 #define static_assert _Static_assert
 """

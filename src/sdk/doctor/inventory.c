@@ -168,6 +168,9 @@ static void add_toolkit(struct exam *e, const struct cuda *cuda) {
         add_item(e, TOPIC_CUDA, "CUDA", release_text(a, cuda->version), cuda->root);
     item->details = str_printf(a, "%s layout, gcc up to %u, clang up to %u",
                                cuda_layout_name(cuda->layout), cuda->max_gcc, cuda->max_clang);
+    if (os_is_windows())
+        item->details = str_printf(a, "%s layout, MSVC up to %u.%u", cuda_layout_name(cuda->layout),
+                                   cuda->max_msvc / 100, cuda->max_msvc % 100);
     item->used = e->cuda && str_eq(e->cuda->nvcc, cuda->nvcc);
     const char *why = cuda_misfit(e->sdk, cuda);
     if (!why && !item->used)
@@ -301,6 +304,8 @@ static void list_tools(struct exam *e) {
         {"curl", "downloading toolkits", "run `apt install curl`"},
     };
     for (size_t i = 0; i < ARRAY_LEN(tools); i++) {
+        if (os_is_windows() && str_eq(tools[i].name, "patchelf"))
+            continue;
         const char *path = sdk_tool(e->sdk, tools[i].name), *text = NULL;
         if (!path || probe_argv(e->a, ARGV(path, "--version"), &text)) {
             exam_remark(e, "no-tool",
