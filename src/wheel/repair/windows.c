@@ -59,7 +59,9 @@ static struct dll *find_in_wheel(struct arena *a, const struct survey_of_dlls *a
         struct dll *deeper = NULL;
         for (size_t i = 0; i < all->dlls.count; i++) {
             struct dll *dll = all->dlls.items[i];
-            if (!str_eq_nocase(path_base(dll->installed), name))
+            unsigned own = variant_of_path(user->installed);
+            unsigned theirs = variant_of_path(dll->installed);
+            if (!str_eq_nocase(path_base(dll->installed), name) || (own && theirs && own != theirs))
                 continue;
             if (str_eq(path_dir(a, dll->installed), dir))
                 return dll;
