@@ -56,7 +56,7 @@ def sources(*called):
 
 
 def add_tools(prefix, env):
-    """Zig's one program holds a whole clang and lld; of its library, only their headers are kept."""
+    """Zig's one program holds a whole clang and lld; of its library, only C's headers stay."""
     wheels = prefix / "wheels"
     only = ("--platform", "win_amd64", "--only-binary", ":all:", "--no-deps", "-d", wheels)
     packages = ("ninja", "cmake==3.31.*", "ziglang==0.13.0")
