@@ -146,6 +146,9 @@ def two_toolkits(warpwheel, tmp_path_factory, closed_url):
     env = {**registry_access(closed_url), "WARPWHEEL_HOME": tmp_path_factory.mktemp("cuda12")}
     fetched = warpwheel("toolkit", "install", "cuda@12.9", "--from", "conda-forge", env=env)
     return {"CUDA_HOME": fetched.stdout.strip(), "CUDACXX": find_program("nvcc")}
+
+
+@pytest.fixture(scope="session")
 def wine(isolated_session, tmp_path_factory):
     """A `support.wine.Wine`. `WINE_TEST_PREFIX` names a prefix to keep between runs."""
     kept = os.environ.get("WINE_TEST_PREFIX")
