@@ -164,7 +164,13 @@ static struct error *count_symbols(const struct reader *r, uint64_t *count) {
         return NULL;
     }
     uint64_t table = tag_value(r, TAG_GNU_HASH);
-    return table ? count_by_gnu_hash(r, table, count) : NULL;
+    if (table)
+        TRY(count_by_gnu_hash(r, table, count));
+    /* GNU ld's table says 1 for a file that exports nothing. It puts the names next. */
+    uint64_t symbols = tag_value(r, TAG_SYMBOLS), names = tag_value(r, TAG_STRINGS);
+    if (*count == 1 && names > symbols)
+        *count = (names - symbols) / SYMBOL_SIZE;
+    return NULL;
 }
 
 static void set_version(const struct reader *r, unsigned index, struct symbol *symbol) {
