@@ -3,6 +3,7 @@
 #include "base/fs.h"
 #include "base/map.h"
 #include "base/path.h"
+#include "base/windows_words.h"
 #include "binary/limits.h"
 #include "binary/zip.h"
 
@@ -171,15 +172,26 @@ static struct error *place_member(struct arena *a, struct extraction *job, struc
     return os_make_link(a, member.target, path);
 }
 
-static struct member tar_member(struct archive_entry *entry) {
-    const char *name = archive_entry_pathname(entry);
+/* On Windows the narrow forms of names are in a code page, so the wide ones are used. */
+static const char *from_wide(struct arena *a, const wchar_t *text) {
+    size_t length = 0;
+    while (text && text[length])
+        length++;
+    return text ? windows_text_from_utf16(a, text, length * sizeof *text) : NULL;
+}
+#define ENTRY_TEXT(a, entry, field)                                     \
+    (os_is_windows() ? from_wide((a), archive_entry_##field##_w(entry)) \
+                     : archive_entry_##field(entry))
+
+static struct member tar_member(struct arena *a, struct archive_entry *entry) {
+    const char *name = ENTRY_TEXT(a, entry, pathname), *twin = ENTRY_TEXT(a, entry, hardlink);
     if (!name)
         name = archive_entry_pathname_utf8(entry);
     unsigned type = archive_entry_filetype(entry);
-    if (archive_entry_hardlink(entry))
-        return (struct member){MEMBER_HARD_LINK, name, archive_entry_hardlink(entry)};
+    if (twin)
+        return (struct member){MEMBER_HARD_LINK, name, twin};
     if (type == AE_IFLNK)
-        return (struct member){MEMBER_LINK, name, archive_entry_symlink(entry)};
+        return (struct member){MEMBER_LINK, name, ENTRY_TEXT(a, entry, symlink)};
     if (type == AE_IFDIR)
         return (struct member){MEMBER_DIR, name, NULL};
     return (struct member){type == AE_IFREG ? MEMBER_FILE : MEMBER_OTHER, name, NULL};
@@ -206,6 +218,8 @@ static struct error *extract_tar(struct arena *a, struct extraction *job, const 
     archive_read_support_filter_gzip(job->reader);
     archive_read_support_filter_xz(job->reader);
     archive_read_support_format_tar(job->reader);
+    if (os_is_windows())
+        archive_read_set_format_option(job->reader, "tar", "hdrcharset", "UTF-8");
     job->input = arena_alloc(a, BUFFER_SIZE);
     TRY(os_open(a, archive, OS_READ, &job->file));
     if (archive_read_open(job->reader, job, NULL, read_input, NULL) != ARCHIVE_OK)
@@ -224,7 +238,7 @@ static struct error *extract_tar(struct arena *a, struct extraction *job, const 
         TRY(limit_add_size(a, job->archive_size, (uint64_t)archive_entry_size(entry),
                            &job->unpacked_size));
         const char *path = NULL;
-        TRY(place_member(a, job, tar_member(entry), &path));
+        TRY(place_member(a, job, tar_member(a, entry), &path));
         if (path)
             TRY(write_file(a, job, entry, path));
     }
