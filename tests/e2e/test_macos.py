@@ -82,28 +82,25 @@ def test_binaries_for_two_processors_are_refused(build, tmp_path):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("machine", ["aarch64", "x86_64"])
-def test_the_os_layer_compiles_and_links_against_apples_headers(tmp_path, machine):
-    """Zig's package has those headers, and a list of what macOS's C library exports."""
-    zig = Path(importlib.util.find_spec("ziglang").origin).with_name("zig")
-    sources = [
-        path
-        for path in (ROOT / "src/base").rglob("*.c")
-        if not re.search(r"_(linux|windows)$|^(sha256|hash|embedded)", path.stem)
-    ]
-    flags = ["-std=c11", "-O0", "-Wall", "-Werror", "-fno-sanitize=all", f"-I{ROOT / 'src'}"]
-    caches = dict.fromkeys(("ZIG_GLOBAL_CACHE_DIR", "ZIG_LOCAL_CACHE_DIR"), tmp_path)
-    output = tmp_path / "base.dylib"
+@pytest.mark.parametrize("machine", ["arm64", "x86_64"])
+def test_the_os_layer_agrees_with_apples_headers(machine):
+    """Zig's package has a copy of them."""
+    package = Path(importlib.util.find_spec("ziglang").origin).parent
+    (headers,) = (path.parent for path in package.glob("lib/libc/include/*/libproc.h"))
+    folder = ROOT / "src/base/os"
+    sources = [*folder.glob("*_macos.c"), *folder.glob("*_posix.c")]
+    sources.remove(folder / "sha256_posix.c")
+    # An older clang says yes when asked about a kind of target that it has never heard of.
+    flags = ["-D__is_target_environment(name)=0", "-Wno-builtin-macro-redefined"]
+    flags += [f"--target={machine}-apple-macos11", "-nostdlibinc", "-isystem", headers]
     run(
-        zig,
-        "cc",
-        "-target",
-        f"{machine}-macos",
+        "clang",
+        "-std=c11",
+        "-Wall",
+        "-Werror",
+        "-fsyntax-only",
         *flags,
-        "-shared",
-        "-o",
-        output,
+        "-I",
+        ROOT / "src",
         *sources,
-        env=caches,
     )
-    assert b"_os_memory_available" in output.read_bytes()

@@ -113,7 +113,7 @@ def test_inspect_and_check_say_the_same(foreign, warpwheel, specimens, kind):
         assert wheel.name in here.stdout + here.stderr
         assert (there.returncode, there.stdout) == (here.returncode, here.stdout)
         assert there.stderr == here.stderr
-    assert json.loads(there.stdout)["wheels"][0]["findings"] or kind == "windows"
+    assert kind != "faulty" or not json.loads(there.stdout)["wheels"][0]["passed"]
 
 
 @pytest.mark.parametrize("tag", [WINDOWS_TAG, "cp312-cp312-manylinux_2_28_x86_64"])

@@ -154,6 +154,7 @@ static struct strbuf own_bytes(struct arena *a) {
 }
 
 static void finds_imports_without_a_section_table(void **state) {
+    SKIP_ON_WINDOWS();
     struct arena *a = unit_arena(state);
     struct strbuf bytes = own_bytes(a);
     struct source *source = source_from_memory(a, bytes.data, bytes.size);

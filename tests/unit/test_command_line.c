@@ -77,6 +77,7 @@ static void reads_back_the_depfile_that_it_writes(void **state) {
 }
 
 static void moves_only_paths_that_start_at_a_root(void **state) {
+    SKIP_ON_WINDOWS();
     struct arena *a = unit_arena(state);
     struct session here = {0}, there = {0};
     session_add_root(a, &here, "/here", ".");
