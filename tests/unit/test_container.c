@@ -28,6 +28,7 @@ static void windows_containers_take_a_cpu_count_and_no_user(void **state) {
 }
 
 static void a_rootless_engines_root_is_the_user(void **state) {
+    SKIP_ON_WINDOWS();
     const char *info = "{\"OSType\": \"linux\", \"NCPU\": 2, \"MemTotal\": 1073741824,"
                        " \"SecurityOptions\": [\"name=seccomp\", \"name=rootless\"]}";
     struct engine engine = {0};
