@@ -204,7 +204,7 @@ def test_torch(windows, kind):
         root = env["LIBTORCH"] = root.rename(windows.root / "libtorch")
         (root / "version.py").unlink()
         write_files(root, {"build-version": "2.11.0+cu128\n"})
-    flags = windows.flags("torch", "cuda", env=env)
+    flags = windows.flags("torch:python" if kind == "wheel" else "torch", "cuda", env=env)
     nvcc = flags["compile"]["cuda"]
     assert nvcc["compiler"].endswith("/v12.8/bin/nvcc.exe")
     assert {"--use-local-env", "-Xcompiler=-wd4251"} <= set(nvcc["flags"])
