@@ -134,7 +134,7 @@ static void translate(struct translation *t, const char *at) {
 }
 
 bool msvc_narrow_applies(const char *text, size_t size) {
-    return bytes_find(text, size, TORCH_LANDMARK + 1) ||
+    return bytes_find(text, size, &TORCH_LANDMARK[1]) ||
            bytes_find(text, size, "c10\\\\macros\\\\Macros.h");
 }
 
