@@ -110,6 +110,22 @@ static const struct launcher_counters *read_counters(struct arena *a,
     return (is_ccache ? read_ccache : read_sccache)(a, text, counters) ? counters : NULL;
 }
 
+/* Compiles that find no sccache server at the same moment would each start one, and all but the
+ * last would be left without a socket, and out of the statistics. `--dist-status` starts one only
+ * if none runs, whereas `--start-server` takes over a running one's socket. */
+static void start_launcher(struct arena *a, struct session *session) {
+    session->launcher_start = NULL;
+    if (!session->launcher)
+        return;
+    if (!launcher_is_ccache(a, session)) {
+        struct os_command command = {.timeout_seconds = PATIENCE_SECONDS};
+        const char *status;
+        strlist_add_array(a, &command.argv, ARGV(session->launcher, "--dist-status"));
+        run_capture(a, &command, &status); /* the first compile reports a launcher that fails */
+    }
+    session->launcher_start = read_counters(a, session);
+}
+
 static const char *faults_path(struct arena *a, const struct session *session) {
     return path_join(a, session->dir, "launcher-faults");
 }
@@ -122,13 +138,13 @@ static struct strlist read_faults(struct arena *a, const struct session *session
 void launcher_begin(struct arena *a, struct session *session, struct strlist *env) {
     strlist_addf(a, env, LAUNCHER_VARIABLE "=%s", session->launcher ? session->launcher : "none");
     os_remove(faults_path(a, session));
-    session->launcher_start = session->launcher ? read_counters(a, session) : NULL;
+    start_launcher(a, session);
 }
 
 void launcher_watch(struct arena *a, struct session *session, const char *wanted) {
     if (wanted && !str_eq(wanted, "none") && !setting_check_launcher(a, &wanted))
         session->launcher = find_launcher(a, wanted, NULL);
-    session->launcher_start = session->launcher ? read_counters(a, session) : NULL;
+    start_launcher(a, session);
 }
 
 /* The address of a store may hold its password, so the line ends before any. */
