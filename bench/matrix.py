@@ -64,8 +64,10 @@ class MatrixRun:
             run(ours, "-m", "venv", "--without-pip", peer.parents[1])
         packages = [f"torch=={TORCH}", "ninja", "numpy", "pip", "setuptools", "wheel"]
         run("uv", "pip", "install", "--quiet", "--python", peer, *packages)
-        # Python compiles these modules now, so that no timed build pays for it.
-        run(peer, "-c", "import pip._internal.commands.wheel, torch.utils.cpp_extension")
+        # Python compiles these modules now, so that no timed build pays for it. They are imported
+        # apart, since setuptools fails an assertion when pip came first.
+        for module in ("pip._internal.commands.wheel", "torch.utils.cpp_extension"):
+            run(peer, "-c", f"import {module}")
 
     def pip_loop(self, name: str, env: dict[str, str] | None = None) -> list[Timing]:
         """Each build is of a fresh copy at the same path, which is sccache's best case."""
