@@ -2,7 +2,8 @@
 
 #include "base/path.h"
 #include "base/report.h"
-#include "project/requirement.h"
+#include "project/version.h"
+#include "wheel/verify.h"
 
 #include <string.h>
 
@@ -10,64 +11,11 @@ struct error *wheel_edit_open(struct arena *a, const char *path, struct wheel_ed
     *edit = (struct wheel_edit){0};
     struct wheel *wheel = &edit->wheel;
     TRY(wheel_open(a, path, wheel));
-    if (!wheel->metadata_text || !wheel->info_text)
-        return error_new(a, "`%s` has no `%s/%s`", path, wheel->dist_info,
-                         wheel->metadata_text ? "WHEEL" : "METADATA");
+    TRY(wheel_read_headers(a, wheel, &edit->metadata, &edit->info));
     edit->name = wheel->name;
-    edit->metadata = headers_parse(a, wheel->metadata_text);
-    edit->info = headers_parse(a, wheel->info_text);
     edit->members = arena_array(a, wheel->zip.count, sizeof *edit->members);
     for (size_t i = 0; i < wheel->zip.count; i++)
         edit->members[i].content = &wheel->zip.entries[i];
-
-    const char *project = headers_get(&edit->metadata, "Name");
-    if (project && !str_eq(name_for_file(a, project), name_for_file(a, wheel->name.distribution)))
-        return error_hint(a, error_new(a, "`%s` holds the project `%s`", path, project),
-                          "give the file back a name that starts with `%s-`",
-                          name_for_file(a, project));
-    return NULL;
-}
-
-bool wheel_is_record(const char *dist_info, const char *member) {
-    static const char *const files[] = {"/RECORD", "/RECORD.jws", "/RECORD.p7s", NULL};
-    const char *file = str_after(member, dist_info);
-    return file && str_in(file, files);
-}
-
-/* A tool that appends to RECORD leaves a stale row beside the right one, so any row may match. */
-static enum record_match best_match(struct arena *a, const struct record *record, const char *name,
-                                    const struct digest *digest) {
-    const struct record_row *first = record_find(record, name);
-    enum record_match match = first ? record_compare(a, first, digest) : RECORD_NO_HASH;
-    if (match != RECORD_DIFFERS)
-        return match;
-    for (const struct record_row *row = first + 1; row < record->items + record->count; row++)
-        if (str_eq(row->path, name) && record_compare(a, row, digest) == RECORD_MATCHES)
-            return RECORD_MATCHES;
-    return RECORD_DIFFERS;
-}
-
-struct error *wheel_compare_record(struct arena *a, const struct wheel *wheel,
-                                   const struct digest *digests) {
-    struct strlist unverified = {0};
-    for (size_t i = 0; i < wheel->zip.count; i++) {
-        const struct zip_entry *entry = &wheel->zip.entries[i];
-        if (entry->is_dir || wheel_is_record(wheel->dist_info, entry->name))
-            continue;
-        enum record_match match = best_match(a, &wheel->record, entry->name, &digests[i]);
-        if (match == RECORD_DIFFERS)
-            return error_hint(
-                a,
-                error_new(a, "`%s` in `%s` does not match its hash in RECORD", entry->name,
-                          wheel->zip.path),
-                "if it was changed on purpose, extract the wheel with `unzip` and run "
-                "`warpwheel pack` on the folder");
-        if (match != RECORD_MATCHES)
-            strlist_add(a, &unverified, entry->name);
-    }
-    if (unverified.count)
-        report_warning("RECORD has no SHA-256 hash for %zu member%s, such as `%s`",
-                       unverified.count, str_plural(unverified.count), unverified.items[0]);
     return NULL;
 }
 
@@ -105,16 +53,6 @@ struct error *wheel_edit_local_version(struct arena *a, struct wheel_edit *edit,
                           "use letters and digits, with dots between: `cu130.torch2.11`");
     edit->name.version = version;
     return NULL;
-}
-
-void wheel_info_follow(struct arena *a, struct headers *info, const struct wheel_name *name) {
-    headers_remove(info, "Build");
-    headers_remove(info, "Tag");
-    if (name->build)
-        headers_add(a, info, "Build", name->build);
-    struct strlist tags = wheel_name_tags(a, name);
-    for (size_t i = 0; i < tags.count; i++)
-        headers_add(a, info, "Tag", tags.items[i]);
 }
 
 /* The original bytes, unless a header has changed. */

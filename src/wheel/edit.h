@@ -3,7 +3,6 @@
 #ifndef WARPWHEEL_WHEEL_EDIT_H
 #define WARPWHEEL_WHEEL_EDIT_H
 
-#include "project/headers.h"
 #include "wheel/wheel.h"
 
 /* What becomes of one member of the input. */
@@ -33,15 +32,5 @@ struct error *wheel_edit_local_version(struct arena *a, struct wheel_edit *edit,
 /* A NULL `out_dir` means the input's folder. */
 struct error *wheel_edit_write(struct arena *a, struct wheel_edit *edit, const char *out_dir,
                                const char **path);
-
-/* Makes the `Tag` and `Build` lines of a WHEEL file say what `name` says. */
-void wheel_info_follow(struct arena *a, struct headers *info, const struct wheel_name *name);
-/* RECORD and its signatures, which no longer hold once anything has changed. */
-bool wheel_is_record(const char *dist_info, const char *member);
-
-/* Fails on a member whose hash differs from RECORD's, and warns of those that RECORD cannot vouch
- * for. `digests` has one item for each of `wheel->zip.entries`. */
-struct error *wheel_compare_record(struct arena *a, const struct wheel *wheel,
-                                   const struct digest *digests);
 
 #endif

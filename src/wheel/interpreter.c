@@ -1,6 +1,6 @@
 #include "wheel/interpreter.h"
 
-#include "wheel/inspect/needs.h"
+#include "wheel/inspect/platform.h"
 
 #include <stdlib.h>
 

@@ -1,7 +1,6 @@
 #include "wheel/name.h"
 
 #include "base/path.h"
-#include "project/requirement.h"
 
 #include <ctype.h>
 #include <string.h>
@@ -76,10 +75,6 @@ char *wheel_dist_info(struct arena *a, const struct wheel_name *name) {
 
 char *wheel_data_dir(struct arena *a, const struct wheel_name *name) {
     return str_printf(a, "%s-%s.data", name->distribution, name->version);
-}
-
-char *wheel_escape_name(struct arena *a, const char *project_name) {
-    return name_for_file(a, project_name);
 }
 
 struct strlist wheel_name_tags(struct arena *a, const struct wheel_name *name) {

@@ -2,7 +2,7 @@
 
 #include "base/fs.h"
 #include "base/path.h"
-#include "wheel/edit.h"
+#include "wheel/verify.h"
 
 #include <string.h>
 

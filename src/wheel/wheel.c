@@ -2,7 +2,6 @@
 
 #include "base/path.h"
 #include "base/version.h"
-#include "project/headers.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -22,16 +21,23 @@ struct wheel_info wheel_info_parse(struct arena *a, const char *text) {
                                .tags = headers_get_all(a, &headers, "Tag")};
 }
 
-char *wheel_info_text(struct arena *a, const struct wheel_name *name, bool root_is_purelib) {
-    struct strbuf text = {0};
-    strbuf_addf(a, &text, "Wheel-Version: 1.0\nGenerator: warpwheel %s\nRoot-Is-Purelib: %s\n",
-                WARPWHEEL_VERSION, root_is_purelib ? "true" : "false");
+void wheel_info_follow(struct arena *a, struct headers *info, const struct wheel_name *name) {
+    headers_remove(info, "Build");
+    headers_remove(info, "Tag");
     if (name->build)
-        strbuf_addf(a, &text, "Build: %s\n", name->build);
+        headers_add(a, info, "Build", name->build);
     struct strlist tags = wheel_name_tags(a, name);
     for (size_t i = 0; i < tags.count; i++)
-        strbuf_addf(a, &text, "Tag: %s\n", tags.items[i]);
-    return text.data;
+        headers_add(a, info, "Tag", tags.items[i]);
+}
+
+char *wheel_info_text(struct arena *a, const struct wheel_name *name, bool root_is_purelib) {
+    struct headers info = {0};
+    headers_add(a, &info, "Wheel-Version", "1.0");
+    headers_add(a, &info, "Generator", "warpwheel " WARPWHEEL_VERSION);
+    headers_add(a, &info, "Root-Is-Purelib", root_is_purelib ? "true" : "false");
+    wheel_info_follow(a, &info, name);
+    return headers_text(a, &info);
 }
 
 /* The length of a name's first component if that is a `.dist-info` folder, or 0. */

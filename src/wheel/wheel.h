@@ -2,6 +2,7 @@
 #ifndef WARPWHEEL_WHEEL_WHEEL_H
 #define WARPWHEEL_WHEEL_WHEEL_H
 
+#include "project/headers.h"
 #include "wheel/name.h"
 #include "wheel/record.h"
 #include "wheel/zip_write.h"
@@ -13,6 +14,8 @@ struct wheel_info {
     struct strlist tags;
 };
 struct wheel_info wheel_info_parse(struct arena *a, const char *text);
+/* Makes the `Tag` and `Build` lines of a WHEEL file say what `name` says. */
+void wheel_info_follow(struct arena *a, struct headers *info, const struct wheel_name *name);
 /* The text of WHEEL for a wheel that we make. */
 char *wheel_info_text(struct arena *a, const struct wheel_name *name, bool root_is_purelib);
 

@@ -182,7 +182,7 @@ static struct error *write_if_changed(struct arena *a, const struct cell *cell,
 struct error *package_wheel(struct arena *a, const struct cell *cell, const struct product *product,
                             const struct strlist *import_dirs, const char **path) {
     const struct metadata *metadata = &cell->project->metadata;
-    struct wheel_name name = {.distribution = wheel_escape_name(a, metadata->name),
+    struct wheel_name name = {.distribution = name_for_file(a, metadata->name),
                               .version = metadata->version};
     struct zip_members members = {0};
     if (import_dirs)

@@ -14,7 +14,7 @@ const struct code_row check_codes[CODE_COUNT] = {CHECK_CODES(CODE_ROW)};
 
 static void (*const checks[])(struct checker *c) = {
     check_layout,         check_record,      check_metadata,  check_description,
-    check_tags,           check_loading,     check_libraries, check_gpu_code,
+    check_names, check_tags, check_modules,           check_loading,     check_libraries, check_gpu_code,
     check_target_machine, check_environment, check_symbols,   check_pypi,
 };
 
@@ -44,6 +44,10 @@ const char *quote_some(struct arena *a, const struct strlist *names, size_t limi
     if (names->count > limit)
         strbuf_addf(a, &text, " and %zu more", names->count - limit);
     return strbuf_text(&text);
+}
+
+const char *and_so_for_others(struct arena *a, size_t count) {
+    return count > 1 ? str_printf(a, " (and so for %zu more)", count - 1) : "";
 }
 
 static struct error *ignore_codes(struct checker *c, const char *text) {

@@ -32,12 +32,16 @@ void found(struct checker *c, enum check_code code, const char *file, const char
            const char *format, ...) PRINTF_LIKE(5, 6);
 /* "`a`, `b`, `c` and 4 more" */
 const char *quote_some(struct arena *a, const struct strlist *names, size_t limit);
+/* For a finding that names one of `count` files: "", or " (and so for 2 more)". */
+const char *and_so_for_others(struct arena *a, size_t count);
 
 void check_record(struct checker *c);
 void check_layout(struct checker *c);
 void check_metadata(struct checker *c);
 void check_description(struct checker *c);
+void check_names(struct checker *c);
 void check_tags(struct checker *c);
+void check_modules(struct checker *c);
 void check_loading(struct checker *c);
 void check_libraries(struct checker *c);
 void check_gpu_code(struct checker *c);

@@ -14,9 +14,7 @@ static void check_interpreter(struct checker *c) {
         found(c, CODE_PYTHON_MISMATCH, NULL, fix, "the wheel is for `%s-%s`, but `%s` is `%s`",
               name->python, name->abi, python->executable, python->abi_tag);
 
-    struct platform own = platform_of_tag(python->platform_tag);
-    if (c->platform.format != BINARY_NONE &&
-        (own.format != c->platform.format || !str_eq(own.machine, c->platform.machine)))
+    if (!wheel_suits_machine(a, name, python))
         found(c, CODE_PYTHON_MISMATCH, NULL, fix, "the wheel is for `%s`, but `%s` runs on `%s`",
               name->platform, python->executable, python->platform_tag);
 

@@ -33,9 +33,8 @@ static void add_trouble(struct libraries *l, enum check_code code,
 static void report_troubles(struct libraries *l) {
     for (size_t i = 0; i < l->troubles.count; i++) {
         const struct trouble *trouble = l->troubles.items[i].value;
-        size_t others = trouble->files.count - 1;
         found(l->c, trouble->code, trouble->files.items[0], trouble->fix, "%s%s", trouble->cause,
-              others ? str_printf(l->c->a, " (and so for %zu more)", others) : "");
+              and_so_for_others(l->c->a, trouble->files.count));
     }
 }
 

@@ -3,30 +3,11 @@
 #include "base/fs.h"
 #include "base/path.h"
 #include "wheel/inspect/needs.h"
-
-#include <string.h>
-
-/* The folders behind the loader's cache, and then those that it knows by itself. */
-static struct strlist system_dirs(struct arena *a, const char *machine) {
-    struct strlist dirs = {0}, files = fs_glob(a, "/", "/etc/ld.so.conf.d/*.conf");
-    strlist_add(a, &files, "/etc/ld.so.conf");
-    for (size_t i = 0; i < files.count; i++) {
-        const char *text = fs_try_read(a, files.items[i]);
-        struct strlist lines = str_lines(a, text ? text : "");
-        for (size_t k = 0; k < lines.count; k++) {
-            const char *line = str_trim(a, lines.items[k]);
-            if (path_is_absolute(line))
-                strlist_add_unique(a, &dirs, line);
-        }
-    }
-    STRLIST_ADD(a, &dirs, str_printf(a, "/usr/lib/%s-linux-gnu", machine), "/lib64", "/usr/lib64",
-                "/lib", "/usr/lib");
-    return dirs;
-}
+#include "wheel/loader_dirs.h"
 
 struct loader loader_new(struct arena *a, const struct survey *survey, const struct python *python,
                          const char *machine) {
-    return (struct loader){a, survey, python, machine, system_dirs(a, machine)};
+    return (struct loader){a, survey, python, machine, loader_system_dirs(a, machine)};
 }
 
 static struct loaded *from_wheel(struct loader *loader, const struct surveyed_binary *binary) {

@@ -91,7 +91,7 @@ static void check_source_paths(struct checker *c) {
               "in debug data",
               "it holds paths of the machine that built it, such as `%s`%s",
               c->survey.members[first->member].source_path,
-              count > 1 ? str_printf(c->a, " (and so for %zu more)", count - 1) : "");
+              and_so_for_others(c->a, count));
 }
 
 void check_loading(struct checker *c) {

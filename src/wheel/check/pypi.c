@@ -145,7 +145,7 @@ static void check_archive(struct checker *c) {
             found(c, CODE_PYPI_ZIP, NULL, rezip, "the archive %s", text);
         else if (count)
             found(c, CODE_PYPI_ZIP, first, rezip, "it %s%s", text,
-                  count > 1 ? str_printf(c->a, " (and so for %zu more)", count - 1) : "");
+                  and_so_for_others(c->a, count));
     }
 }
 

@@ -1,6 +1,7 @@
 /* RECORD against the members. */
 #include "base/path.h"
 #include "wheel/check/checker.h"
+#include "wheel/verify.h"
 
 #include <inttypes.h>
 
@@ -10,13 +11,6 @@ static const char repack[] =
 /* `unpack` refuses a member whose hash differs. */
 static const char rehash[] =
     "if the change was meant, extract the wheel with `unzip`, and run `warpwheel pack` on that";
-
-/* RECORD cannot hold its own hash, nor that of its signatures. */
-static bool is_exempt(const char *record_path, const char *name) {
-    static const char *const endings[] = {"", ".jws", ".p7s", NULL};
-    const char *ending = str_after(name, record_path);
-    return ending && str_in(ending, endings);
-}
 
 static void check_hash(struct checker *c, const struct record_row *row,
                        const struct digest *digest) {
@@ -65,7 +59,7 @@ static void check_row(struct checker *c, const char *record_path, const struct r
         return;
     }
     const struct surveyed_member *member = &c->survey.members[entry - zip->entries];
-    if (is_exempt(record_path, row->path) || member->damage)
+    if (wheel_is_record(c->wheel->dist_info, row->path) || member->damage)
         return;
     size_t before = c->result->findings.count;
     check_hash(c, row, &member->digest);
@@ -85,7 +79,7 @@ void check_record(struct checker *c) {
         check_row(c, record_path, &wheel->record.items[i]);
     for (size_t i = 0; i < wheel->zip.count; i++) {
         const struct zip_entry *entry = &wheel->zip.entries[i];
-        if (!entry->is_dir && !is_exempt(record_path, entry->name) &&
+        if (!entry->is_dir && !wheel_is_record(wheel->dist_info, entry->name) &&
             !record_find(&wheel->record, entry->name))
             found(c, CODE_RECORD_UNLISTED, entry->name, repack, "RECORD does not list it");
     }

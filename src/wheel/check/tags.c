@@ -1,45 +1,7 @@
-/* Whether the file name, the `.dist-info` folder, METADATA, WHEEL and the binaries agree. */
+/* Whether the file name's tags agree with WHEEL and with the binaries' platform. */
 #include "base/path.h"
 #include "wheel/check/checker.h"
 #include "wheel/policy.h"
-
-#include <string.h>
-
-static bool same_version(struct arena *a, const char *left, const char *right) {
-    struct version parsed_left, parsed_right;
-    return str_eq(left, right) ||
-           (version_parse(a, left, &parsed_left) && version_parse(a, right, &parsed_right) &&
-            !version_compare(&parsed_left, &parsed_right));
-}
-
-static void check_identity(struct checker *c, const char *place, const char *name,
-                           const char *version) {
-    struct arena *a = c->a;
-    const struct wheel_name *file = &c->wheel->name;
-    if (name && !str_eq(name_normalize(a, name), name_normalize(a, file->distribution)))
-        found(c, CODE_NAME_MISMATCH, place, "give the file its first name again",
-              "it names the project `%s`, but the file name says `%s`", name, file->distribution);
-    if (!version || same_version(a, version, file->version))
-        return;
-    const char *local = strchr(file->version, '+');
-    found(c, CODE_VERSION_MISMATCH, place,
-          str_printf(a,
-                     "`warpwheel retag --local-version %s` changes the file name, the folder and "
-                     "METADATA together",
-                     local ? local + 1 : "LABEL"),
-          "it has the version `%s`, but the file name says `%s`", version, file->version);
-}
-
-static void check_names(struct checker *c) {
-    const char *folder = c->wheel->dist_info;
-    char *stem = str_slice(c->a, folder, strlen(folder) - strlen(".dist-info"));
-    char *dash = strrchr(stem, '-');
-    if (dash)
-        *dash = '\0';
-    check_identity(c, folder, stem, dash ? dash + 1 : "");
-    check_identity(c, c->metadata_path, headers_get(&c->metadata, "Name"),
-                   headers_get(&c->metadata, "Version"));
-}
 
 static const char *sorted_tags(struct arena *a, const struct strlist *tags) {
     struct strlist expanded = {0};
@@ -146,87 +108,7 @@ static void check_policy(struct checker *c) {
           need.reason, c->platform.policy, policy_tag(c->a, need.policy, c->platform.machine));
 }
 
-/* `cp312` for `_C.cpython-312-x86_64-linux-gnu.so` and `_C.cp312-win_amd64.pyd`; or NULL. */
-static const char *abi_of_module(struct arena *a, const char *file) {
-    const char *suffix = strchr(file, '.');
-    const char *number = suffix ? str_after(suffix, ".cpython-") : NULL;
-    if (suffix && !number && str_starts(suffix, ".cp3"))
-        number = suffix + strlen(".cp");
-    return number ? str_printf(a, "cp%s", str_slice(a, number, strcspn(number, "-."))) : NULL;
-}
-
-static const char *module_key(struct arena *a, const struct surveyed_binary *binary,
-                              const char *abi) {
-    const char *file = path_base(binary->installed);
-    return str_printf(a, "%s/%s %s", path_dir(a, binary->installed),
-                      str_slice(a, file, strcspn(file, ".")), abi ? abi : "");
-}
-
-/* One wheel may hold a module once for each of several Pythons. */
-static bool has_sibling_for(struct checker *c, const struct map *modules,
-                            const struct surveyed_binary *binary, const char *abi) {
-    return map_has(modules, module_key(c->a, binary, abi)) ||
-           map_has(modules, module_key(c->a, binary, NULL));
-}
-
-static void check_module_abi(struct checker *c, const struct map *modules,
-                             const struct surveyed_binary *binary) {
-    const struct wheel_name *name = &c->wheel->name;
-    const char *own = abi_of_module(c->a, path_base(binary->name));
-    bool by_python = str_eq(name->abi, "none");
-    struct strlist promised = str_split(c->a, by_python ? name->python : name->abi, ".");
-    for (size_t i = 0; own && i < promised.count; i++) {
-        if (has_sibling_for(c, modules, binary, promised.items[i]))
-            continue;
-        found(c, CODE_TAG_PYTHON, binary->name,
-              str_printf(c->a,
-                         "build it for the Python that the tag names, or tag the wheel "
-                         "for `%s` with `warpwheel retag`",
-                         own),
-              "only `%s` can import it, but the wheel is tagged `%s-%s`", own, name->python,
-              name->abi);
-        break;
-    }
-    if (str_starts(name->abi, "abi3") &&
-        (strlist_has(&binary->facts.needed, "libtorch_python.so") ||
-         strlist_has(&binary->facts.needed, "torch_python.dll")))
-        found(c, CODE_ABI3_TORCH, binary->name,
-              "register operators with `TORCH_LIBRARY`, and do not link `torch_python`",
-              "it links `torch_python`, which is not part of Python's stable ABI");
-}
-
-static void check_modules(struct checker *c) {
-    struct map modules = {0};
-    VEC(const struct surveyed_binary *) own = {0};
-    for (size_t i = 0; i < c->survey.binaries.count; i++) {
-        const struct surveyed_binary *binary = &c->survey.binaries.items[i];
-        if (!binary->facts.python_modules.count || !binary_is_for(&binary->facts, &c->platform))
-            continue;
-        *VEC_ADD(c->a, &own) = binary;
-        map_add(c->a, &modules,
-                module_key(c->a, binary, abi_of_module(c->a, path_base(binary->name))));
-    }
-    for (size_t i = 0; i < own.count; i++) {
-        const struct surveyed_binary *binary = own.items[i];
-        const char *file = path_base(binary->name);
-        const char *stem = str_slice(c->a, file, strcspn(file, "."));
-        check_module_abi(c, &modules, binary);
-        if (!strlist_has(&binary->facts.python_modules, stem) && !str_starts(file, "lib") &&
-            !str_ends(file, ".dll") && !str_eq(stem, "__init__") &&
-            binary->facts.role == BINARY_LIBRARY)
-            found(c, CODE_MODULE_NAME, binary->name,
-                  "give the module the same name in its source and in the build",
-                  "importing it needs `PyInit_%s`, but it defines `PyInit_%s`", stem,
-                  binary->facts.python_modules.items[0]);
-    }
-    if (own.count && c->wheel->info.root_is_purelib &&
-        !path_below(own.items[0]->name, c->wheel->data_dir))
-        found(c, CODE_TAG_PURELIB, own.items[0]->name, "declare it to the backend as an extension",
-              "it is an extension module, but WHEEL says `Root-Is-Purelib: true`");
-}
-
 void check_tags(struct checker *c) {
-    check_names(c);
     if (c->wheel->info_text)
         check_wheel_file(c);
     struct strlist tags = str_split(c->a, c->wheel->name.platform, ".");
@@ -236,5 +118,4 @@ void check_tags(struct checker *c) {
         check_c_library(c, tags.items[i]);
     }
     check_policy(c);
-    check_modules(c);
 }

@@ -46,7 +46,6 @@ static bool is_platform(const char *text) {
 struct error *listing_complete(struct arena *a, struct listing *listing) {
     struct wheel_name name;
     TRY(wheel_name_parse(a, listing->file, &name));
-    TRY(wheel_name_validate(a, &name));
     bool is_sound = str_eq(path_base(listing->file), listing->file) && is_hash(listing->sha256) &&
                     is_hash(listing->metadata_sha256) &&
                     (!listing->torch || consists_of(listing->torch, "0123456789."));

@@ -2,7 +2,7 @@
 
 #include "base/path.h"
 #include "sdk/nvidia.h"
-#include "wheel/inspect/needs.h"
+#include "wheel/inspect/platform.h"
 #include "wheel/inspect/variants.h"
 
 #include <stdio.h>

@@ -1,5 +1,5 @@
 /* The one line that says where a wheel runs. */
-#include "wheel/inspect/needs.h"
+#include "wheel/inspect/platform.h"
 #include "wheel/inspect/reach.h"
 
 #include <ctype.h>

@@ -1,9 +1,8 @@
 /* Reading the inputs, and lining up their files. */
 #include "base/path.h"
-#include "project/requirement.h"
 #include "wheel/dll_hook.h"
-#include "wheel/edit.h"
 #include "wheel/merge/job.h"
+#include "wheel/verify.h"
 
 #include <stdatomic.h>
 #include <string.h>
@@ -54,14 +53,9 @@ static struct error *verify(struct arena *a, const struct merge_input *input) {
 }
 
 static struct error *read_headers(struct arena *a, struct merge_input *input) {
-    const struct wheel *wheel = &input->survey.wheel;
-    if (!wheel->metadata_text || !wheel->info_text)
-        return error_new(a, "`%s` lacks its METADATA or its WHEEL", input->path);
-    input->metadata = headers_parse(a, wheel->metadata_text);
-    input->info = headers_parse(a, wheel->info_text);
-    const char *project = headers_get(&input->metadata, "Name");
-    if (!project || !str_eq(name_for_file(a, project), name_for_file(a, input->name.distribution)))
-        return error_new(a, "`%s` holds the project `%s`", input->path, project ? project : "");
+    TRY(wheel_read_headers(a, &input->survey.wheel, &input->metadata, &input->info));
+    if (!headers_get(&input->metadata, "Name"))
+        return error_new(a, "METADATA in `%s` has no `Name`", input->path);
     return NULL;
 }
 

@@ -1,6 +1,5 @@
 /* METADATA and WHEEL of the merged wheel. They start as the newest major's. */
 #include "project/requirement.h"
-#include "wheel/edit.h"
 #include "wheel/merge/job.h"
 
 #include <string.h>

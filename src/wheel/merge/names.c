@@ -189,7 +189,7 @@ static struct error *name_output(struct arena *a, struct merge_job *job) {
     const char *local = job->options->local_version;
     local = local ? local + (*local == '+') : local_without_cuda(a, first);
     job->name = *strictest;
-    job->name.distribution = wheel_escape_name(a, first->distribution);
+    job->name.distribution = name_for_file(a, first->distribution);
     job->name.version = version_normalize(
         a, str_printf(a, "%s%s%s", public_version(a, first), *local ? "+" : "", local));
     return job->name.version ? NULL : error_usage(a, "`%s` is not a valid local version", local);

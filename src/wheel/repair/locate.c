@@ -1,9 +1,8 @@
 /* Finding a library on this machine, without running the loader on anyone's binary. */
 #include "base/path.h"
 #include "base/report.h"
+#include "wheel/loader_dirs.h"
 #include "wheel/repair/job.h"
-
-#include <string.h>
 
 static void add_stored_path(struct arena *a, const struct linked *user, struct strlist *dirs) {
     struct strlist entries = binary_search_path(a, user->facts);
@@ -13,24 +12,6 @@ static void add_stored_path(struct arena *a, const struct linked *user, struct s
             strlist_addf(a, dirs, "%s%s", path_dir(a, user->outside_path), rest);
         else if (path_is_absolute(entries.items[i]))
             strlist_add(a, dirs, entries.items[i]);
-    }
-}
-
-static void add_configured(struct arena *a, const char *file, int depth, struct strlist *dirs) {
-    enum { MAX_DEPTH = 4 };
-    const char *text = depth < MAX_DEPTH ? fs_try_read(a, file) : NULL;
-    struct strlist lines = str_split(a, text ? text : "", "\n");
-    for (size_t i = 0; i < lines.count; i++) {
-        const char *line = str_trim(a, str_slice(a, lines.items[i], strcspn(lines.items[i], "#")));
-        const char *pattern = str_after(line, "include ");
-        if (path_is_absolute(line))
-            strlist_add(a, dirs, line);
-        if (!pattern)
-            continue;
-        struct strlist files =
-            fs_glob(a, "/", path_join(a, path_dir(a, file), str_trim(a, pattern)));
-        for (size_t j = 0; j < files.count; j++)
-            add_configured(a, files.items[j], depth + 1, dirs);
     }
 }
 
@@ -50,9 +31,8 @@ static struct strlist search_dirs(struct arena *a, const struct repair_job *job,
         add_stored_path(a, job->binaries.items[i], &dirs);
     if (user->outside_path)
         strlist_add(a, &dirs, path_dir(a, user->outside_path));
-    add_configured(a, "/etc/ld.so.conf", 0, &dirs);
-    strlist_addf(a, &dirs, "/usr/lib/%s-linux-gnu", job->machine);
-    STRLIST_ADD(a, &dirs, "/lib64", "/usr/lib64", "/lib", "/usr/lib");
+    struct strlist system = loader_system_dirs(a, job->machine);
+    strlist_extend(a, &dirs, &system);
     return dirs;
 }
 
