@@ -5,6 +5,15 @@
 
 #include "binary/zip.h"
 
+/* Parts of open files, read one after another. */
+struct file_range {
+    const struct os_file *file;
+    uint64_t offset, size;
+};
+struct file_ranges {
+    VEC_FIELDS(struct file_range);
+};
+
 /* The content comes from `path` if set, else from `entry` if set, else from `data`. */
 struct zip_member {
     const char *name;
@@ -13,6 +22,7 @@ struct zip_member {
     const char *path;
     const struct zip *zip; /* a member of another archive is copied without deflating it again */
     const struct zip_entry *entry;
+    struct file_ranges ranges; /* if any, they hold `entry`'s compressed bytes; needs `digest` */
     const void *data;
 
     uint64_t size; /* of `data`; for the other sources, writing sets it */

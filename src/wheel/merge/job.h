@@ -6,6 +6,7 @@
 #include "project/headers.h"
 #include "wheel/inspect/variants.h"
 #include "wheel/merge/merge.h"
+#include "wheel/zip/splice.h"
 
 struct merge_input {
     const char *path;
@@ -28,6 +29,14 @@ struct copy {
     const struct binary_facts *facts; /* or NULL */
     const struct elf_layout *layout;  /* or NULL */
     bool had_dll_hook;
+    struct file_ranges ranges; /* once it is edited, where its compressed bytes are */
+};
+
+struct merge_edit {
+    struct copy *copy;
+    struct file_edit change;
+    struct spliced result;
+    struct error *error;
 };
 
 enum root_kind {
@@ -66,7 +75,8 @@ struct merge_job {
     struct headers metadata, info;
     struct map sources; /* Python files that are written anew: their texts, by installed path */
     struct scratch_dir scratch;
-    VEC(struct zip *) spliced; /* scratch files that hold edited binaries */
+    VEC(struct merge_edit) edits;
+    VEC(struct splice_scratch *) splice_files; /* one for each thread */
 };
 
 /* Compares the file names, and makes the output's. */
@@ -85,9 +95,10 @@ struct error *merge_choose_layout(struct arena *a, struct merge_job *job);
 struct error *merge_follow_paths(struct arena *a, struct merge_job *job, struct root *root);
 /* Moves the identical binaries that load a library that moved. */
 struct error *merge_move_dependents(struct arena *a, struct merge_job *job);
-struct error *merge_fix_search_paths(struct arena *a, struct merge_job *job);
+struct error *merge_plan_search_paths(struct arena *a, struct merge_job *job);
 struct error *merge_add_selectors(struct arena *a, struct merge_job *job);
 struct error *merge_add_dll_hooks(struct arena *a, struct merge_job *job);
+struct error *merge_edit_binaries(struct arena *a, struct merge_job *job);
 
 /* The CUDA major that a text such as `cu129torch2.8` names, or 0. `rest` (may be NULL) gets the
  * text without that part. */

@@ -10,6 +10,7 @@ static void add_copy(struct arena *a, struct zip_members *members, const char *n
         return;
     }
     struct zip_member *member = zip_add_copy(a, members, name, copy->zip, copy->entry);
+    member->ranges = copy->ranges;
     member->digest = copy->digest;
     member->has_digest = true;
 }
@@ -75,6 +76,7 @@ static struct error *plan(struct arena *a, struct merge_job *job) {
         TRY(merge_follow_paths(a, job, job->roots.items[i]));
     TRY(merge_move_dependents(a, job));
     TRY(expect_movable(a, job));
+    TRY(merge_plan_search_paths(a, job));
     TRY(merge_add_selectors(a, job));
     return merge_add_dll_hooks(a, job);
 }
@@ -83,7 +85,7 @@ static struct error *carry_out(struct arena *a, struct merge_job *job) {
     const struct merge_options *options = job->options;
     const char *written = NULL;
     TRY(scratch_dir_begin(a, options->out_dir, &job->scratch));
-    TRY(merge_fix_search_paths(a, job));
+    TRY(merge_edit_binaries(a, job));
     TRY(write_wheel(a, job, &written));
     if (options->check)
         TRY(check_built_wheel(a, written, &(struct check_options){.ignore = options->ignore}));
@@ -127,8 +129,8 @@ struct error *wheel_merge(struct arena *a, const struct strlist *paths,
         err = carry_out(a, &job);
     for (size_t i = 0; i < job.inputs.count; i++)
         survey_close(&job.inputs.items[i]->survey);
-    for (size_t i = 0; i < job.spliced.count; i++)
-        zip_close(job.spliced.items[i]);
+    for (size_t i = 0; i < job.splice_files.count; i++)
+        os_close(&job.splice_files.items[i]->file);
     scratch_dir_end(&job.scratch);
     if (!err)
         report_result(a, &job);

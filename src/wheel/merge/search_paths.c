@@ -3,12 +3,8 @@
 #include "base/report.h"
 #include "wheel/inspect/needs.h"
 #include "wheel/merge/job.h"
-#include "wheel/zip/splice.h"
 
-#include <stdatomic.h>
 #include <string.h>
-
-enum { MAX_THREADS = 8 };
 
 static bool is_elf(const struct copy *copy) {
     return copy && copy->facts && copy->facts->format == BINARY_ELF &&
@@ -164,74 +160,26 @@ static struct error *expect_needs_hold(struct arena *a, const struct merge_job *
     return NULL;
 }
 
-struct task {
-    struct copy *copy;
-    struct file_edit edit;
-    struct spliced result;
-    struct error *error;
-};
-
-struct editing {
-    VEC(struct task) tasks;
-    const struct merge_job *job; /* has a scratch file for each thread */
-    struct arena arenas[MAX_THREADS];
-    atomic_size_t next;
-};
-
-static void edit_some(void *context, unsigned thread) {
-    struct editing *editing = context;
-    struct zip *scratch = editing->job->spliced.items[thread];
-    for (size_t i; (i = atomic_fetch_add(&editing->next, 1)) < editing->tasks.count;) {
-        struct task *task = &editing->tasks.items[i];
-        struct copy *copy = task->copy;
-        task->error = zip_splice(&editing->arenas[thread], copy->zip, copy->entry, &task->edit,
-                                 &scratch->file, scratch->file_size, &task->result);
-        scratch->file_size += task->result.entry.compressed_size;
-        copy->zip = scratch;
-        copy->entry = &task->result.entry;
-        copy->digest = task->result.digest;
-    }
-}
-
-static struct error *run_tasks(struct arena *a, struct merge_job *job, struct editing *editing) {
-    unsigned threads = os_cpu_count() < MAX_THREADS ? os_cpu_count() : MAX_THREADS;
-    for (unsigned i = 0; i < threads; i++) {
-        struct zip *scratch = *VEC_ADD(a, &job->spliced) = ARENA_NEW(a, struct zip);
-        scratch->path = str_printf(a, "%s/edited-%u", job->scratch.path, i);
-        TRY(os_open(a, scratch->path, OS_CREATE_NEW, &scratch->file));
-    }
-    os_run_threads(threads, edit_some, editing);
-    for (unsigned i = 0; i < threads; i++)
-        arena_adopt(a, &editing->arenas[i]);
-    for (size_t i = 0; i < editing->tasks.count; i++) {
-        const struct task *task = &editing->tasks.items[i];
-        TRY(error_wrap(a, task->error, "cannot edit `%s`", task->copy->entry->name));
-    }
-    return NULL;
-}
-
-static struct error *plan_edit(struct arena *a, const struct binaries *all, const struct user *user,
-                               struct editing *editing) {
+static struct error *plan_edit(struct arena *a, struct merge_job *job, const struct binaries *all,
+                               const struct user *user) {
     struct copy *copy = user->file->copies[user->input];
-    TRY(expect_needs_hold(a, editing->job, user));
+    TRY(expect_needs_hold(a, job, user));
     const char *path = copy->layout ? new_search_path(a, all, user) : NULL;
     if (!path)
         return NULL;
     report_detail("`%s` now searches `%s`", file_place(a, user->file, user->major), path);
-    *VEC_ADD(a, &editing->tasks) = (struct task){copy, elf_edit_search_path(a, copy->layout, path)};
+    *VEC_ADD(a, &job->edits) = (struct merge_edit){copy, elf_edit_search_path(a, copy->layout, path)};
     return NULL;
 }
 
-struct error *merge_fix_search_paths(struct arena *a, struct merge_job *job) {
+struct error *merge_plan_search_paths(struct arena *a, struct merge_job *job) {
     struct binaries all = elf_files(a, job);
-    struct editing editing = {.job = job};
     for (size_t i = 0; i < all.count; i++) {
         const struct merge_file *file = all.items[i];
         /* One that all variants share loads nothing that moved. */
         for (size_t k = 0; k < job->inputs.count && (file->moves || !file->is_everywhere); k++)
             if (is_elf(file->copies[k]) && (file->moves || file->copies[k] == file->newest))
-                TRY(plan_edit(a, &all, &(struct user){file, k, job->inputs.items[k]->major},
-                              &editing));
+                TRY(plan_edit(a, job, &all, &(struct user){file, k, job->inputs.items[k]->major}));
     }
-    return editing.tasks.count ? run_tasks(a, job, &editing) : NULL;
+    return NULL;
 }

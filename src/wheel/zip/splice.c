@@ -16,8 +16,8 @@ struct splicer {
     const struct zip *zip;
     const struct zip_entry *entry;
     const struct file_edit *edit;
-    struct os_file *file;
-    struct zip_entry *out;
+    struct splice_scratch *scratch;
+    struct spliced *out;
     struct hasher hasher;
 
     struct inflater *inflater; /* NULL for a stored member */
@@ -32,10 +32,14 @@ struct splicer {
     uint64_t compressed_start; /* if so */
 };
 
-static struct error *emit(struct arena *a, struct splicer *s, size_t size) {
-    s->out->compressed_size += size;
-    return os_write_at(a, s->file, s->out->data_offset + s->out->compressed_size - size, s->buffer,
-                       size);
+static void add_range(struct arena *a, struct splicer *s, struct file_range range) {
+    struct file_ranges *ranges = &s->out->ranges;
+    struct file_range *last = ranges->count ? &ranges->items[ranges->count - 1] : NULL;
+    if (last && last->file == range.file && last->offset + last->size == range.offset)
+        last->size += range.size;
+    else
+        *VEC_ADD(a, ranges) = range;
+    s->out->entry.compressed_size += range.size;
 }
 
 static struct error *deflate_anew(struct arena *a, struct splicer *s, const unsigned char *data,
@@ -46,18 +50,17 @@ static struct error *deflate_anew(struct arena *a, struct splicer *s, const unsi
             deflate_chunk(s->deflater, data, part, ends_stream && part == size, s->buffer);
         if (!made)
             return error_new(a, "cannot deflate it");
-        TRY(emit(a, s, made));
+        TRY(os_write_at(a, &s->scratch->file, s->scratch->size, s->buffer, made));
+        add_range(a, s, (struct file_range){&s->scratch->file, s->scratch->size, made});
+        s->scratch->size += made;
     }
     return NULL;
 }
 
-static struct error *copy_compressed(struct arena *a, struct splicer *s, uint64_t end) {
-    for (uint64_t at = s->compressed_start; at < end; at += CHUNK_SIZE) {
-        size_t part = end - at < CHUNK_SIZE ? (size_t)(end - at) : CHUNK_SIZE;
-        TRY(os_read_at(a, &s->zip->file, s->entry->data_offset + at, s->buffer, part));
-        TRY(emit(a, s, part));
-    }
-    return NULL;
+static void keep_compressed(struct arena *a, struct splicer *s, uint64_t end) {
+    add_range(a, s,
+              (struct file_range){&s->zip->file, s->entry->data_offset + s->compressed_start,
+                                  end - s->compressed_start});
 }
 
 static bool is_affected(const struct splicer *s, size_t size) {
@@ -72,9 +75,10 @@ static bool is_affected(const struct splicer *s, size_t size) {
 /* Writes the first `size` bytes of the stretch, which end at `seam` if that exists. */
 static struct error *write_stretch(struct arena *a, struct splicer *s, size_t size,
                                    struct inflate_seam seam) {
-    bool can_copy = s->starts_at_seam && seam.exists && !is_affected(s, size);
-    TRY(can_copy ? copy_compressed(a, s, seam.compressed_offset)
-                 : deflate_anew(a, s, s->stretch, size, false));
+    if (s->starts_at_seam && seam.exists && !is_affected(s, size))
+        keep_compressed(a, s, seam.compressed_offset);
+    else
+        TRY(deflate_anew(a, s, s->stretch, size, false));
     memmove(s->stretch, s->stretch + size, s->size - size);
     s->size -= size;
     s->start += size;
@@ -85,8 +89,8 @@ static struct error *write_stretch(struct arena *a, struct splicer *s, size_t si
 
 static void add_to_sums(struct splicer *s, const void *data, size_t size) {
     hasher_add(&s->hasher, data, size);
-    s->out->crc = libdeflate_crc32(s->out->crc, data, size);
-    s->out->size += size;
+    s->out->entry.crc = libdeflate_crc32(s->out->entry.crc, data, size);
+    s->out->entry.size += size;
 }
 
 static void apply_patches(const struct file_edit *edit, uint64_t start, unsigned char *data,
@@ -140,13 +144,11 @@ static struct error *splice(struct arena *a, struct splicer *s) {
 }
 
 struct error *zip_splice(struct arena *a, const struct zip *zip, const struct zip_entry *entry,
-                         const struct file_edit *edit, struct os_file *file, uint64_t offset,
+                         const struct file_edit *edit, struct splice_scratch *scratch,
                          struct spliced *out) {
-    out->entry = (struct zip_entry){.name = entry->name,
-                                    .data_offset = offset,
-                                    .method = ZIP_DEFLATED,
-                                    .executable = entry->executable};
-    struct splicer s = {zip, entry, edit, file, &out->entry};
+    *out = (struct spliced){
+        {.name = entry->name, .method = ZIP_DEFLATED, .executable = entry->executable}};
+    struct splicer s = {zip, entry, edit, scratch, out};
     hasher_start(&s.hasher);
     if (entry->method == ZIP_DEFLATED)
         s.inflater = inflater_new(&zip->file, entry->data_offset, entry->compressed_size);

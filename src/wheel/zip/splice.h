@@ -3,18 +3,25 @@
 #define WARPWHEEL_WHEEL_ZIP_SPLICE_H
 
 #include "binary/elf_edit.h"
-#include "binary/zip.h"
+#include "wheel/zip_write.h"
 
+/* Takes the bytes that are deflated anew. Belongs to one thread at a time. */
+struct splice_scratch {
+    struct os_file file;
+    uint64_t size;
+};
+
+/* For a `struct zip_member`. */
 struct spliced {
-    struct zip_entry entry; /* as if the file that was written were an archive */
+    struct zip_entry entry;
+    struct file_ranges ranges; /* of the archive and the scratch file, which must stay open */
     struct digest digest;
 };
 
-/* Appends the edited member to `file`, which has `offset` bytes so far, as a deflate stream.
- * Stretches that the edit cannot affect keep their compressed bytes. It takes about 12 MiB of
- * memory, and leaves verifying the original to the caller. */
+/* Stretches that the edit cannot affect keep their compressed bytes, and stay where they are. It
+ * takes about 12 MiB of memory, and leaves verifying the original to the caller. */
 struct error *zip_splice(struct arena *a, const struct zip *zip, const struct zip_entry *entry,
-                         const struct file_edit *edit, struct os_file *file, uint64_t offset,
+                         const struct file_edit *edit, struct splice_scratch *scratch,
                          struct spliced *out);
 
 #endif

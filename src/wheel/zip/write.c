@@ -79,9 +79,28 @@ static uint64_t input_size(const struct zip_member *member) {
     return is_copy(member) ? member->entry->compressed_size : member->size;
 }
 
+static struct error *read_ranges(struct arena *a, const struct file_ranges *ranges, uint64_t skip,
+                                 unsigned char *to, size_t size) {
+    for (size_t i = 0; size && i < ranges->count; i++) {
+        const struct file_range *range = &ranges->items[i];
+        if (skip >= range->size) {
+            skip -= range->size;
+            continue;
+        }
+        size_t part = range->size - skip < size ? (size_t)(range->size - skip) : size;
+        TRY(os_read_at(a, range->file, range->offset + skip, to, part));
+        to += part;
+        size -= part;
+        skip = 0;
+    }
+    return size ? error_new(a, "an edited member is shorter than it should be") : NULL;
+}
+
 static struct error *read_chunk(struct arena *a, struct slot *slot) {
     struct zip_member *member = slot->member;
     slot->in = slot->buffer;
+    if (member->ranges.count)
+        return read_ranges(a, &member->ranges, slot->offset, slot->buffer, slot->size);
     if (is_copy(member)) {
         if (slot->offset == 0 && !member->has_digest)
             TRY(zip_stream(a, member->zip, member->entry, NULL, NULL, &member->digest));
