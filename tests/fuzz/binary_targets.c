@@ -4,6 +4,7 @@
 #include "base/fs.h"
 #include "base/path.h"
 #include "binary/containers.h"
+#include "binary/elf_edit.h"
 #include "binary/facts.h"
 #include "binary/inflate.h"
 #include "binary/pe.h"
@@ -46,14 +47,25 @@ static void use_binary(struct arena *a, struct source *source) {
         use_container(a, source, &facts.containers.items[i]);
 }
 
+static void edit_search_path(struct arena *a, struct source *source) {
+    struct elf_layout *layout = NULL;
+    if (elf_layout_read(a, source, &layout))
+        return;
+    struct file_edit edit = elf_edit_search_path(a, layout, "$ORIGIN/..");
+    for (size_t i = 0; i < edit.patches.count; i++)
+        PROMISE(source_holds(source, edit.patches.items[i].offset, edit.patches.items[i].size));
+}
+
 void fuzz_elf(struct arena *a, const struct fuzz_input *input) {
     struct source *source = source_of(a, input);
     struct elf elf;
     use_binary(a, source);
     source->prefers_forward = true; /* as in a wheel, where device code is found another way */
     use_binary(a, source);
-    if (!elf_open(a, source, &elf))
-        elf_read_calls(a, &elf, &(struct elf_call_list){0});
+    if (elf_open(a, source, &elf))
+        return;
+    elf_read_calls(a, &elf, &(struct elf_call_list){0});
+    edit_search_path(a, source);
 }
 
 void fuzz_pe(struct arena *a, const struct fuzz_input *input) {
