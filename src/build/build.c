@@ -45,12 +45,12 @@ static struct repair_options repair_options_for(const struct cell *cell, const c
 static struct error *release_wheel(struct arena *a, struct cell *cell, const char *wheel,
                                    const char *local_version, const char *out_dir,
                                    const char **path) {
-    struct finish_options options = {.repair = repair_options_for(cell, out_dir)};
-    options.repair.patchelf = sdk_tool(&cell->sdk, "patchelf");
-    options.repair.pin = cell->settings.pin;
-    options.repair.local_version = local_version;
+    struct repair_options options = repair_options_for(cell, out_dir);
+    options.patchelf = sdk_tool(&cell->sdk, "patchelf");
+    options.pin = cell->settings.pin;
+    options.local_version = local_version;
     struct repair_result result = {0};
-    TRY(portable_demand(a, cell, wheel, &options.repair));
+    TRY(portable_demand(a, cell, wheel, &options));
     TRY(wheel_finish(a, wheel, &options, &result));
     *path = result.path;
     return NULL;

@@ -5,21 +5,21 @@
 #include "wheel/check/check.h"
 
 static struct error *finish_through(struct arena *a, const char *path, const char *scratch,
-                                    const struct finish_options *options,
+                                    const struct repair_options *options,
                                     struct repair_result *result) {
-    struct repair_options repair = options->repair;
+    struct repair_options repair = *options;
     repair.out_dir = scratch;
     TRY(wheel_repair(a, path, &repair, result));
     const char *repaired = result->path;
-    TRY(check_built_wheel(a, repaired, &(struct check_options){.ignore = options->ignore}));
-    result->path = path_join(a, options->repair.out_dir, path_base(repaired));
+    TRY(check_built_wheel(a, repaired, NULL));
+    result->path = path_join(a, options->out_dir, path_base(repaired));
     return os_rename(a, repaired, result->path);
 }
 
-struct error *wheel_finish(struct arena *a, const char *path, const struct finish_options *options,
+struct error *wheel_finish(struct arena *a, const char *path, const struct repair_options *options,
                            struct repair_result *result) {
     struct scratch_dir scratch = {0};
-    TRY(scratch_dir_begin(a, options->repair.out_dir, &scratch));
+    TRY(scratch_dir_begin(a, options->out_dir, &scratch));
     struct error *err = finish_through(a, path, scratch.path, options, result);
     scratch_dir_end(&scratch);
     return err;

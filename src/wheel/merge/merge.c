@@ -88,7 +88,7 @@ static struct error *carry_out(struct arena *a, struct merge_job *job) {
     TRY(merge_edit_binaries(a, job));
     TRY(write_wheel(a, job, &written));
     if (options->check)
-        TRY(check_built_wheel(a, written, &(struct check_options){.ignore = options->ignore}));
+        TRY(check_built_wheel(a, written, NULL));
     job->result->size = os_stat(written).size;
     return os_rename(a, written, job->result->path);
 }

@@ -18,7 +18,6 @@ struct merge_options {
      * less its CUDA part. */
     const char *local_version;
     bool check; /* check the output as `wheel_finish` does: with an error, it is not written */
-    struct strlist ignore; /* codes of findings that are not reported */
 };
 
 /* Wheels with one project name, Python, ABI and machine, and one local version but for its CUDA
