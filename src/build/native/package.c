@@ -8,6 +8,7 @@
 #include "build/native/macos.h"
 #include "build/stamp.h"
 #include "project/files.h"
+#include "project/requirement.h"
 #include "sdk/windows/dll_dirs.h"
 #include "wheel/dll_hook.h"
 #include "wheel/wheel.h"

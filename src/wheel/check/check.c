@@ -13,9 +13,9 @@
 const struct code_row check_codes[CODE_COUNT] = {CHECK_CODES(CODE_ROW)};
 
 static void (*const checks[])(struct checker *c) = {
-    check_layout,         check_record,      check_metadata,  check_description,
-    check_names, check_tags, check_modules,           check_loading,     check_libraries, check_gpu_code,
-    check_target_machine, check_environment, check_symbols,   check_pypi,
+    check_layout,         check_record,      check_metadata, check_description, check_names,
+    check_tags,           check_modules,     check_loading,  check_libraries,   check_gpu_code,
+    check_target_machine, check_environment, check_symbols,  check_pypi,
 };
 
 void found(struct checker *c, enum check_code code, const char *file, const char *fix,

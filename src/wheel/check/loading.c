@@ -90,8 +90,7 @@ static void check_source_paths(struct checker *c) {
               "compile with `-ffile-prefix-map=FOLDER=.`; `warpwheel repair --strip` removes those "
               "in debug data",
               "it holds paths of the machine that built it, such as `%s`%s",
-              c->survey.members[first->member].source_path,
-              and_so_for_others(c->a, count));
+              c->survey.members[first->member].source_path, and_so_for_others(c->a, count));
 }
 
 void check_loading(struct checker *c) {

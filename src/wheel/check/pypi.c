@@ -144,8 +144,7 @@ static void check_archive(struct checker *c) {
         if (zip->oddities & flag)
             found(c, CODE_PYPI_ZIP, NULL, rezip, "the archive %s", text);
         else if (count)
-            found(c, CODE_PYPI_ZIP, first, rezip, "it %s%s", text,
-                  and_so_for_others(c->a, count));
+            found(c, CODE_PYPI_ZIP, first, rezip, "it %s%s", text, and_so_for_others(c->a, count));
     }
 }
 

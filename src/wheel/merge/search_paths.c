@@ -168,7 +168,8 @@ static struct error *plan_edit(struct arena *a, struct merge_job *job, const str
     if (!path)
         return NULL;
     report_detail("`%s` now searches `%s`", file_place(a, user->file, user->major), path);
-    *VEC_ADD(a, &job->edits) = (struct merge_edit){copy, elf_edit_search_path(a, copy->layout, path)};
+    *VEC_ADD(a, &job->edits) =
+        (struct merge_edit){copy, elf_edit_search_path(a, copy->layout, path)};
     return NULL;
 }
 
