@@ -270,5 +270,5 @@ def test_the_interpreter_must_take_the_wheel(warpwheel, tmp_path):
 def test_the_manual_lists_every_code_with_its_severity():
     source = (ROOT / "src" / "wheel" / "check" / "codes.h").read_text()
     codes = {(code, kind.lower()) for code, kind in re.findall(r'"([\w-]+)", ([A-Z]+)\)', source)}
-    manual = (ROOT / "docs" / "checking.md").read_text()
+    manual = (ROOT / "docs" / "check-codes.md").read_text()
     assert set(re.findall(r"\| `([\w-]+)` \| (error|warning|note) \|", manual)) == codes

@@ -8,70 +8,123 @@ import sys
 
 import pytest
 from support import ROOT, only_wheel, run, write_files
-from support.extensions import ANSWER_C, MODULE_C, unpack
-from support.manual import PAGES, blocks, read_toml, schema_validator, settings_fault
+from support.extensions import ANSWER_C, KERNEL_CU, MODULE_C, pyproject, stand_in_torch
+from support.libtorch import fake_libtorch
+from support.manual import (
+    PAGES,
+    anchors,
+    blocks,
+    links,
+    read_toml,
+    schema_validator,
+    settings_fault,
+    shown_in,
+)
+from support.msvc import dll
+from support.packages import package
+from support.variants import Builds
+from support.wheels import make_wheel
 
-SHELL_BLOCKS = dict(blocks("sh", "console"))
-TOML_BLOCKS = dict(blocks("toml"))
+# The commands that are shown and not run here, by their first words.
+NOT_RUN = {
+    "make test": "it runs this suite",
+    "make fuzz": "minutes for each target",
+    "make bench": "hours",
+    "bench/gpu/run.sh": "needs a GPU",
+    "bash release.sh": "needs a cluster; test_slurm.py starts one, and runs the script",
+    "cd examples/rust-torch": "test_cargo.py runs it, and its compile of torch's headers is long",
+}
+# The fixture that gives each section its folder. Any other section gets `built`.
+SCENES = {
+    "README.md#install": "checkout",
+    "README.md#use": "torch_project",
+    "building.md#pip-uv-and-build": "beside_own_wheel",
+    "ci.md#another-scheduler": "release",
+    "ci.md#github-actions": "with_table",
+    "ci.md#slurm": "with_table",
+    "contributing.md#tests": "checkout",
+    "environments.md#pythons-environments-and-tests": "other_torch",
+    "getting-started.md#a-first-wheel": "tmp_path",
+    "getting-started.md#install": "checkout",
+    "matrix.md#matrix-and-merging": "release",
+    "matrix.md#merging": "two_majors",
+    "porting.md#building-without-an-edit": "setup_py",
+    "porting.md#from-a-setuppy-to-a-table": "setup_py",
+    "publishing.md#a-package-index": "local_version",
+    "publishing.md#wheels-for-older-systems": "from_conda_forge",
+    "toolkits.md#toolkits": "mirrored_toolkits",
+    "windows.md#dlls": "windows_wheel",
+}
+SLOW_SCENES = {
+    "beside_own_wheel",
+    "checkout",
+    "from_conda_forge",
+    "other_torch",
+    "release",
+    "torch_project",
+}
 # Where keys that are shown without their table may belong.
 HOMES = (
     "[tool.warpwheel]\n",
     '[[tool.warpwheel.extension]]\nname = "demo._C"\nsources = "a.c"\n',
     "[tool.warpwheel.matrix]\n",
 )
-# The pages whose commands are run, in the project that `stage` makes. None may name a server.
-RUN = ("building", "cache", "checking", "memory", "toolkits", "wheels")
-STAND_INS = {
-    "WHEEL...": "dist/*.whl",
-    "[--build-number 2]": "--build-number 2",
-    "fastops-1.0-cp312-cp312-linux_x86_64.whl": "dist/*.whl",
-    "fastops-1.0.tar.gz": "dist/fastops-1.0.tar.gz",
-    "pip install -e .": "true",  # test_backend.py does it
+PROJECT = pyproject(
+    'readme = "README.md"', '[[tool.warpwheel.extension]]\nname = "demo._core"\nsources = "csrc/*"'
+).replace("demo", "fastops")
+SOURCES = {
+    "README.md": "# fastops\n",
+    "fastops/__init__.py": "",
+    "csrc/module.c": MODULE_C,
+    "csrc/answer.c": ANSWER_C,
+    "csrc/answer.h": "#define ANSWER 42\n",
 }
-FASTOPS = """
-    [project]
-    name = "fastops"
-    version = "1.0"
-    readme = "README.md"
-
-    [[tool.warpwheel.extension]]
-    name = "fastops._core"
-    sources = "csrc/*.c"
+SETUP_PY = """
+    from setuptools import Extension, setup
+    core = Extension("fastops._core", ["csrc/module.c", "csrc/answer.c"])
+    setup(name="fastops", version="1.0", packages=["fastops"], ext_modules=[core])
 """
+SITE = "--extra-index-url https://example.org/wheels"
 
 
-def script_of(text):
-    """Without a console block's prompts and output."""
-    lines = text.replace("\\\n", " ").splitlines()
-    return "\n".join([line[2:] for line in lines if line.startswith("$ ")] or lines)
+def shown_lines(section):
+    return shown_in(section, "sh").replace("\\\n", " ").splitlines()
 
 
-def shown_commands(page):
-    scripts = [script_of(t) for at, t in SHELL_BLOCKS.items() if ROOT / at.split(":")[0] == page]
-    lines = re.findall(r"(?:^|\$\(|&& )warpwheel ([^\n)|>&]*)", "\n".join(scripts), re.M)
-    spans = re.findall(r"`warpwheel ([a-z][^`]*?)(?:`| \\?\| )", page.read_text())
-    return [shlex.split(line, comments=True) for line in lines + spans]
+def script_of(section):
+    lines = [line for line in shown_lines(section) if not line.startswith(tuple(NOT_RUN))]
+    # `set -e` overlooks a failure before `&&`.
+    return "\n".join(lines).replace(" && ", "\n").replace(SITE, "--extra-index-url file://$PWD/site")
 
 
-@pytest.mark.parametrize("page", PAGES, ids=lambda page: str(page.relative_to(ROOT)))
-def test_commands_options_and_links_exist(warpwheel, page):
-    for command, *words in shown_commands(page):
+SECTIONS = list(dict.fromkeys(block.section for block in blocks("sh")))
+each_page = pytest.mark.parametrize("page", PAGES, ids=lambda page: str(page.relative_to(ROOT)))
+
+
+@each_page
+def test_links_resolve(page):
+    for target, anchor in links(page):
+        assert target.exists()
+        assert not anchor or anchor in anchors(target).values(), target
+
+
+def test_the_readme_lists_every_page():
+    assert set(ROOT.glob("docs/*.md")) <= {target for target, _ in links(ROOT / "README.md")}
+
+
+@each_page
+def test_commands_in_prose_parse(warpwheel, page):
+    for span in re.findall(r"`warpwheel ([a-z][^`]*?)(?:`| \\?\| )", page.read_text()):
+        command, *words = shlex.split(span)
         # `--help` ends the run once the options have been read. A last one may lack its value.
         warpwheel(command, "--help", *words, "value")
-    prose = re.sub(r"```.*?```|`[^`\n]*`", "", page.read_text(), flags=re.S)
-    for path, anchor in re.findall(r"\]\((?!https?:)([^)#]*)#?([^)]*)\)", prose):
-        target = page.parent / path if path else page
-        assert target.exists(), path
-        if anchor:
-            titles = re.findall(r"^#+ (.*)", target.read_text().lower(), re.M)
-            assert anchor in [re.sub(r"[^\w -]", "", title).replace(" ", "-") for title in titles]
 
 
-@pytest.mark.parametrize("place", TOML_BLOCKS)
-def test_tables_load(warpwheel, tmp_path, place):
-    text, schema = TOML_BLOCKS[place], schema_validator(warpwheel)
+@pytest.mark.parametrize("block", blocks("toml"), ids=lambda b: f"{b.section}:{b.line}")
+def test_tables_load(warpwheel, tmp_path, block):
+    text, schema = block.text, schema_validator(warpwheel)
     document = read_toml(text)
-    if "package" in document:  # of Cargo.toml, which test_cargo.py builds
+    if "package" in document:  # test_the_crate_builds has it
         return
     if not {"tool", "project", "build-system"} & set(document):
         fitting = [h for h in HOMES if schema.is_valid(read_toml(h + text)["tool"]["warpwheel"])]
@@ -83,50 +136,177 @@ def test_tables_load(warpwheel, tmp_path, place):
     assert settings_fault(warpwheel, tmp_path, text) is None
 
 
-def run_block(warpwheel, text, folder):
-    script = script_of(text)
-    for shown, real in STAND_INS.items():
-        script = script.replace(shown, real)
-    path = os.pathsep.join([str(warpwheel.path.parent), os.environ["PATH"]])
-    run("bash", "-exc", script, cwd=folder, env={"PATH": path})
-
-
-@pytest.fixture(scope="module")
-def stage(warpwheel, tmp_path_factory):
-    """A built project, with the other files that the pages name."""
+@pytest.mark.skipif(not shutil.which("cargo"), reason="cargo is not installed")
+def test_the_crate_builds(project, tmp_path):
+    manifest = shown_in("rust.md#rust-crates", "toml").replace("path/to/warpwheel", str(ROOT))
+    main = 'extern "C" { fn answer() -> i32; }\nfn main() { print!("{}", unsafe { answer() }); }'
     files = {
-        "pyproject.toml": FASTOPS,
-        "README.md": "# fastops\n",
-        "fastops/__init__.py": "",
-        "csrc/module.c": MODULE_C,
-        "csrc/answer.c": ANSWER_C,
-        "csrc/answer.h": "#define ANSWER 42\n",
-        "k.cu": "__global__ void k() {}\n",
-        "CMakeLists.txt": "cmake_minimum_required(VERSION 3.18)\nproject(k NONE)\n",
+        "Cargo.toml": manifest.replace("[package]", '[package]\nname = "a"\nversion = "1.0.0"'),
+        "build.rs": shown_in("rust.md#rust-crates", "rust"),
+        "csrc/a.cpp": '#include <torch/api.h>\nextern "C" int answer() { return tensor_answer(); }',
+        "src/main.rs": main,
     }
-    folder = write_files(tmp_path_factory.mktemp("stage"), files)
-    warpwheel("build", folder, "--build-dir", tmp_path_factory.mktemp("build"))
-    unpack(only_wheel(folder / "dist"), folder / "fastops-1.0")
-    return folder
+    env = {"LIBTORCH": fake_libtorch(tmp_path / "libtorch")}
+    printed = run("cargo", "run", "--offline", cwd=project(files), env=env).stdout
+    assert printed == "torch_cuda is loaded\n42"
+
+
+def test_no_exception_is_stale():
+    lines = [line for section in SECTIONS for line in shown_lines(section)]
+    assert not [words for words in NOT_RUN if not any(line.startswith(words) for line in lines)]
+    assert set(SCENES) <= set(SECTIONS)
+    assert not blocks("", "bash", "console", "shell"), "commands go in `sh` blocks"
 
 
 @pytest.mark.parametrize(
-    "place", [at for at in SHELL_BLOCKS if at.split(".md")[0].removeprefix("docs/") in RUN]
+    "section",
+    [
+        pytest.param(section, marks=[pytest.mark.slow] * (SCENES.get(section) in SLOW_SCENES))
+        for section in SECTIONS
+        if script_of(section)
+    ],
 )
-def test_commands_run(warpwheel, stage, mirror, tmp_path, place):
+def test_commands_run(request, activated, section):
+    folder = request.getfixturevalue(SCENES.get(section, "built"))
+    script = script_of(section)
+    assert "~" not in script, "it would write to the real home folder"
+    # The trap catches a failure inside `$(...)`.
+    strict = "set -Eex -o pipefail; trap 'kill $$' ERR\n"
+    printed = run("bash", "-c", strict + script, cwd=folder).stdout.splitlines()
+    assert set(re.findall(r"# prints (.*)", script)) <= set(printed)
+
+
+@pytest.fixture
+def activated(warpwheel, venv, monkeypatch):
+    """A throwaway environment with warpwheel, which `pip`, `python` and `warpwheel` stand for."""
+    environment = venv(torch=True)
+    write_files(environment.bin, {"pip": '#!/bin/sh\nexec python -m pip "$@"\n'})
+    write_files(environment.site_packages, {"backend.pth": str(ROOT / "python")})
+    monkeypatch.setenv("VIRTUAL_ENV", str(environment.path))
+    for folder in (warpwheel.path.parent, environment.bin):
+        monkeypatch.setenv("PATH", str(folder), prepend=os.pathsep)
+    return environment
+
+
+@pytest.fixture
+def unbuilt(project, activated):
+    """A small C project, with the other files that the pages name."""
+    others = {
+        "k.cu": "__global__ void k() {}\n",
+        "main.cpp": "int main() {}\n",
+        "CMakeLists.txt": "cmake_minimum_required(VERSION 3.18)\nproject(k NONE)\n",
+    }
+    folder = project({"pyproject.toml": PROJECT, **SOURCES, **others}, name="fastops")
+    (folder / ".venv").symlink_to(activated.path)
+    return folder
+
+
+@pytest.fixture(scope="module")
+def built_wheel(warpwheel, tmp_path_factory):
+    folder = write_files(tmp_path_factory.mktemp("built"), {"pyproject.toml": PROJECT, **SOURCES})
+    warpwheel("build", folder)
+    return only_wheel(folder / "dist")
+
+
+@pytest.fixture
+def built(unbuilt, built_wheel):
+    return write_files(unbuilt, {f"dist/{built_wheel.name}": built_wheel.read_bytes()})
+
+
+@pytest.fixture
+def with_table(unbuilt, section):
+    return write_files(unbuilt, {"pyproject.toml": PROJECT + shown_in(section, "toml")})
+
+
+@pytest.fixture
+def setup_py(project):
+    return project({"setup.py": SETUP_PY, **SOURCES})
+
+
+@pytest.fixture
+def mirrored_toolkits(mirror, tmp_path):
     mirror.add_cuda("12.9.1")
     mirror.add_cuda("13.0.2")
     mirror.add_libtorch("cpu/libtorch-shared-with-deps-2.11.0+cpu.zip", "2.11.0+cpu")
-    folder = shutil.copytree(stage, tmp_path / "fastops")
-    (folder / ".venv").symlink_to(sys.prefix)
-    run_block(warpwheel, SHELL_BLOCKS[place], folder)
+    return tmp_path
 
 
-@pytest.mark.slow
-def test_the_readmes_project_builds(warpwheel, tmp_path):
-    (table,) = (text for at, text in TOML_BLOCKS.items() if "README" in at and "fastops._C" in text)
-    script = next(t for at, t in SHELL_BLOCKS.items() if "README" in at and "--gpu H100" in t)
+@pytest.fixture
+def two_majors(warpwheel, tmp_path):
+    builds = Builds(tmp_path, warpwheel)
+    for major in (12, 13):
+        wheel = builds.wheel(major, {"demo/__init__.py": "", "demo/_C.so": builds.module(major)})
+        wheel.parent.rename(tmp_path / f"cu{major}")
+    return tmp_path
+
+
+@pytest.fixture
+def local_version(built, warpwheel, monkeypatch, tmp_path):
+    warpwheel("retag", only_wheel(built / "dist"), "--local-version=cu130torch2.11", "--remove")
+    monkeypatch.delenv("PIP_NO_INDEX")
+    monkeypatch.setenv("PIP_INDEX_URL", (tmp_path / "no-index").as_uri())
+    return built
+
+
+@pytest.fixture
+def windows_wheel(tmp_path):
+    helper = dll(tmp_path / "vendor/bin/helper.dll", ["helper"])
+    module = dll(tmp_path / "module/_C.pyd", ["PyInit__C"], helper)
+    files = {"fastops/__init__.py": "", "fastops/_C.cp312-win_amd64.pyd": module}
+    make_wheel(tmp_path, files, name="fastops-1.0", tag="cp312-cp312-win_amd64")
+    return tmp_path
+
+
+@pytest.fixture
+def beside_own_wheel(unbuilt, own_wheels, monkeypatch):
+    shutil.copytree(own_wheels, unbuilt.parent / "warpwheel/dist")
+    monkeypatch.setenv("UV_CACHE_DIR", str(unbuilt.parent / "uv"))
+    return unbuilt
+
+
+@pytest.fixture
+def from_conda_forge(unbuilt, registries):
+    if not shutil.which("micromamba"):
+        pytest.skip("needs micromamba")
+    return unbuilt
+
+
+@pytest.fixture
+def other_torch(from_conda_forge, monkeypatch, tmp_path):
+    """The only torch on offer is a stand-in, since the real one takes 5 GB."""
+    root = stand_in_torch(tmp_path / "stand-in", "2.10.0")
+    files = {str(p.relative_to(root.parent)): p for p in root.rglob("*") if p.is_file()}
+    package(tmp_path / "index/torch", "torch", None, version="2.10.0", files=files)
+    (wheel,) = (tmp_path / "index/torch").iterdir()
+    write_files(wheel.parent, {"index.html": f'<a href="{wheel.name}">{wheel.name}</a>'})
+    monkeypatch.setenv("WARPWHEEL_MIRROR_PYPI", (tmp_path / "index").as_uri())
+    return from_conda_forge
+
+
+@pytest.fixture
+def release(with_table, from_conda_forge, two_toolkits, monkeypatch):
+    for name, value in two_toolkits.items():
+        monkeypatch.setenv(name, str(value))
+    (with_table / "csrc/answer.c").unlink()
+    return write_files(with_table, {"csrc/kernel.cu": KERNEL_CU})
+
+
+@pytest.fixture
+def torch_project(warpwheel, tmp_path, section):
     warpwheel("init", tmp_path / "fastops", "--torch", "--cuda")
-    write_files(tmp_path / "fastops", {"pyproject.toml": table})
-    run_block(warpwheel, script, tmp_path / "fastops")
-    only_wheel(tmp_path / "fastops/dist")
+    return write_files(tmp_path / "fastops", {"pyproject.toml": shown_in(section, "toml")})
+
+
+@pytest.fixture(scope="module")
+def tracked_files(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("clone") / "warpwheel"
+    names = run("git", "ls-files", "-z", cwd=ROOT).stdout.split("\0")[:-1]
+    return write_files(folder, {name: (ROOT / name).read_bytes() for name in names})
+
+
+@pytest.fixture
+def checkout(tracked_files, registries, monkeypatch):
+    """A copy of the repository, where `make` uses the test environment as it is."""
+    monkeypatch.setenv("SETUP", "0")
+    monkeypatch.setenv("VENV", sys.prefix)
+    return tracked_files

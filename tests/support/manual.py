@@ -1,9 +1,11 @@
 """What the manual and the program's help say, for the tests that hold them to each other."""
 
+import functools
 import json
 import re
 import sys
 import textwrap
+from typing import NamedTuple
 
 import jsonschema
 
@@ -17,16 +19,54 @@ else:
 
 read_toml = tomllib.loads
 PAGES = sorted([ROOT / "README.md", *ROOT.glob("docs/*.md"), *ROOT.glob("examples/**/README.md")])
+FENCE = re.compile(r"^ *```(?P<language>\w*)\n(?P<text>.*?)^ *```$", re.M | re.S)
+HEADING = re.compile(r"^#+ (?P<title>.*)", re.M)
 
 
+class Block(NamedTuple):
+    section: str  # as `PAGE.md#ANCHOR`
+    line: int
+    text: str
+
+
+def outside_blocks(page):
+    """The page's text with its fenced blocks blanked, so that offsets stay."""
+    return FENCE.sub(lambda block: " " * len(block[0]), page.read_text(encoding="utf-8"))
+
+
+def anchors(page):
+    """{offset: anchor} for each heading, spelled as GitHub does."""
+    return {
+        heading.start(): re.sub(r"[^\w -]", "", heading["title"].lower()).replace(" ", "-")
+        for heading in HEADING.finditer(outside_blocks(page))
+    }
+
+
+def links(page):
+    """(file, anchor or "") for each link that stays in the repository."""
+    prose = re.sub(r"`[^`\n]*`", "", outside_blocks(page))
+    for path, anchor in re.findall(r"\]\((?!https?:)([^)#]*)#?([^)]*)\)", prose):
+        yield (page.parent / path).resolve() if path else page, anchor
+
+
+@functools.cache
 def blocks(*languages):
-    """(`PAGE:LINE`, text) for each fenced block in one of those languages."""
+    """Each fenced `Block` of the manual in one of those languages."""
+    found = []
     for page in PAGES:
-        text = page.read_text()
-        for match in re.finditer(r"^ *```(\w*)\n(.*?)^ *```$", text, re.M | re.S):
-            if match[1] in languages:
+        text, headings = page.read_text(encoding="utf-8"), anchors(page)
+        name = page.relative_to(ROOT).as_posix().removeprefix("docs/")
+        for match in FENCE.finditer(text):
+            if match["language"] in languages:
+                anchor = headings[max(at for at in headings if at < match.start())]
                 line = text.count("\n", 0, match.start()) + 1
-                yield f"{page.relative_to(ROOT)}:{line}", textwrap.dedent(match[2])
+                found.append(Block(f"{name}#{anchor}", line, textwrap.dedent(match["text"])))
+    return tuple(found)
+
+
+def shown_in(section, language):
+    """The text of a section's blocks in that language, joined."""
+    return "".join(block.text for block in blocks(language) if block.section == section)
 
 
 def documented_options(warpwheel):
