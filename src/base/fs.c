@@ -22,18 +22,22 @@ bool fs_is_same_file(const char *left, const char *right) {
     return x.kind != OS_ABSENT && x.kind == y.kind && x.device == y.device && x.inode == y.inode;
 }
 
+bool fs_starts_with(const char *path, const char *magic) {
+    struct arena scratch = {0};
+    struct os_file file = {0};
+    size_t size = strlen(magic), got = 0;
+    char *start = arena_alloc(&scratch, size + 1);
+    bool matches = !os_open(&scratch, path, OS_READ, &file) &&
+                   !os_read(&scratch, &file, start, size, &got) && str_eq(start, magic);
+    os_close(&file);
+    arena_free(&scratch);
+    return matches;
+}
+
 bool fs_is_executable(const char *path, struct os_stat stat) {
     if (stat.executable || !os_is_windows())
         return stat.executable;
-    struct arena scratch = {0};
-    struct os_file file = {0};
-    char start[5] = "";
-    size_t got = 0;
-    if (!os_open(&scratch, path, OS_READ, &file))
-        (void)os_read(&scratch, &file, start, sizeof start - 1, &got);
-    os_close(&file);
-    arena_free(&scratch);
-    return str_starts(start, "#!") || str_eq(start, "\177ELF");
+    return fs_starts_with(path, "#!") || fs_starts_with(path, "\177ELF");
 }
 
 char *fs_absolute(struct arena *a, const char *path) {
@@ -99,6 +103,14 @@ struct error *fs_write_if_changed(struct arena *a, const char *path, const void 
                 (!size || memcmp(old.data, data, size) == 0);
     os_unmap(&old);
     return same ? NULL : fs_write(a, path, data, size);
+}
+
+struct error *fs_append(struct arena *a, const char *path, const void *data, size_t size) {
+    struct os_file file = {0};
+    TRY(os_open(a, path, OS_APPEND, &file));
+    struct error *err = os_write(a, &file, data, size);
+    os_close(&file);
+    return err;
 }
 
 static struct error *copy_content(struct arena *a, struct os_file *from, struct os_file *to) {

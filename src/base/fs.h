@@ -9,6 +9,8 @@ bool fs_exists(const char *path);
 bool fs_is_file(const char *path);
 bool fs_is_dir(const char *path);
 bool fs_is_same_file(const char *left, const char *right); /* false if either is absent */
+/* Whether the file's first bytes are `magic`; false if it cannot be read. */
+bool fs_starts_with(const char *path, const char *magic);
 /* Whether an archive should mark it so. Windows keeps no such bit, so there the content decides. */
 bool fs_is_executable(const char *path, struct os_stat stat);
 
@@ -26,6 +28,9 @@ struct error *fs_write(struct arena *a, const char *path, const void *data, size
 struct error *fs_write_text(struct arena *a, const char *path, const char *text);
 /* Leaves an equal file untouched, so that its time stays. */
 struct error *fs_write_if_changed(struct arena *a, const char *path, const void *data, size_t size);
+/* In one write, so that the lines of several processes do not mix. Makes the file, but no folder.
+ */
+struct error *fs_append(struct arena *a, const char *path, const void *data, size_t size);
 /* Atomic; keeps the executable bit; makes the parent folders. */
 struct error *fs_copy(struct arena *a, const char *from, const char *to);
 

@@ -247,3 +247,9 @@ bool path_matches(const char *pattern, const char *path) {
         return !pattern_rest && !path_rest;
     return path_matches(pattern_rest + 1, path_rest + 1);
 }
+
+bool path_matches_any(const char *const *patterns, const char *path) {
+    while (*patterns && !path_matches(*patterns, path))
+        patterns++;
+    return *patterns != NULL;
+}

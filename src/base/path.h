@@ -35,6 +35,8 @@ const char *path_below(const char *path, const char *dir);
 bool path_stays_inside(const char *path);
 /* `*`, `?` and `[a-z]` match within one component; a component `**` matches any number of them. */
 bool path_matches(const char *pattern, const char *path);
+/* `patterns` ends with NULL. */
+bool path_matches_any(const char *const *patterns, const char *path);
 bool path_is_pattern(const char *text);
 
 #endif

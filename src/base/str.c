@@ -130,6 +130,11 @@ bool str_is_utf8(const char *bytes, size_t size) {
     return true;
 }
 
+const char *str_after_bom(const char *text) {
+    const char *rest = str_after(text, "\xEF\xBB\xBF");
+    return rest ? rest : text;
+}
+
 char *str_printable(struct arena *a, const char *text) {
     const unsigned char *bytes = (const unsigned char *)text;
     struct strbuf out = {0};
@@ -205,6 +210,11 @@ bool str_to_bool(const char *text, bool *out) {
             return true;
         }
     return false;
+}
+
+bool str_is_on(const char *text) {
+    bool on = false;
+    return text && *text && (!str_to_bool(text, &on) || on);
 }
 
 char *str_from_size(struct arena *a, uint64_t bytes) {

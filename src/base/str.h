@@ -25,6 +25,8 @@ const char *str_after(const char *text, const char *prefix);
 /* `choices` ends with NULL. */
 bool str_in(const char *text, const char *const *choices);
 bool str_is_utf8(const char *bytes, size_t size);
+/* `text` without the byte order mark that editors on Windows put first. */
+const char *str_after_bom(const char *text);
 /* The first place where `needle` occurs in a byte range, or NULL. */
 const char *bytes_find(const void *bytes, size_t size, const char *needle);
 
@@ -34,6 +36,8 @@ bool str_to_u64(const char *text, uint64_t *out);
 bool str_to_size(const char *text, uint64_t *out);
 /* `1`, `true`, `on`, `yes` and their opposites, in any case. */
 bool str_to_bool(const char *text, bool *out);
+/* For a switch that takes any text: on unless it is NULL, is empty or spells false. */
+bool str_is_on(const char *text);
 char *str_from_size(struct arena *a, uint64_t bytes);    /* "12.3 MiB" */
 char *str_from_seconds(struct arena *a, double seconds); /* "41.2s", "3m 07s" */
 const char *str_plural(size_t count);                    /* "" or "s" */
@@ -50,15 +54,19 @@ void strlist_addf(struct arena *a, struct strlist *list, const char *format, ...
 void strlist_add_unique(struct arena *a, struct strlist *list, const char *text);
 void strlist_add_array(struct arena *a, struct strlist *list, const char *const *null_terminated);
 void strlist_extend(struct arena *a, struct strlist *list, const struct strlist *more);
+void strlist_extend_unique(struct arena *a, struct strlist *list, const struct strlist *more);
 #define STRLIST_ADD(a, list, ...) \
     strlist_add_array((a), (list), (const char *const[]){__VA_ARGS__, NULL})
 bool strlist_has(const struct strlist *list, const char *text);
 void strlist_sort(struct strlist *list);
 char *strlist_join(struct arena *a, const struct strlist *list, const char *separator);
+char *quoted_list(struct arena *a, const struct strlist *items); /* "`a`, `b`" */
 /* Splits at any of the `separators`, dropping empty pieces. */
 struct strlist str_split(struct arena *a, const char *text, const char *separators);
 /* Keeps empty lines, and drops each line's LF or CRLF. */
 struct strlist str_lines(struct arena *a, const char *text);
+/* The last one that is not empty, or "". */
+const char *str_last_line(struct arena *a, const char *text);
 /* The candidate that `word` is most likely a misspelling of, or NULL. */
 const char *str_nearest(const char *word, const struct strlist *candidates);
 

@@ -32,6 +32,11 @@ void strlist_extend(struct arena *a, struct strlist *list, const struct strlist 
         strlist_add(a, list, more->items[i]);
 }
 
+void strlist_extend_unique(struct arena *a, struct strlist *list, const struct strlist *more) {
+    for (size_t i = 0; i < more->count; i++)
+        strlist_add_unique(a, list, more->items[i]);
+}
+
 bool strlist_has(const struct strlist *list, const char *text) {
     for (size_t i = 0; i < list->count; i++)
         if (str_eq(list->items[i], text))
@@ -58,6 +63,10 @@ char *strlist_join(struct arena *a, const struct strlist *list, const char *sepa
     return out.data;
 }
 
+char *quoted_list(struct arena *a, const struct strlist *items) {
+    return str_printf(a, "`%s`", strlist_join(a, items, "`, `"));
+}
+
 struct strlist str_split(struct arena *a, const char *text, const char *separators) {
     struct strlist pieces = {0};
     while (*(text += strspn(text, separators))) {
@@ -76,6 +85,11 @@ struct strlist str_lines(struct arena *a, const char *text) {
         text += length + (text[length] == '\n');
     }
     return lines;
+}
+
+const char *str_last_line(struct arena *a, const char *text) {
+    struct strlist lines = str_split(a, text, "\r\n");
+    return lines.count ? lines.items[lines.count - 1] : "";
 }
 
 static size_t smaller(size_t left, size_t right) {

@@ -272,14 +272,7 @@ static struct error *extract_zip(struct arena *a, struct extraction *job, const 
 static struct error *extract_all(struct arena *a, struct extraction *job, const char *archive) {
     if (!fs_is_file(archive))
         return error_new(a, "there is no such file");
-    struct os_file file = {0};
-    char start[4] = {0};
-    size_t got = 0;
-    TRY(os_open(a, archive, OS_READ, &file));
-    struct error *err = os_read(a, &file, start, sizeof start, &got);
-    os_close(&file);
-    TRY(err);
-    bool is_zip = memcmp(start, "PK\3\4", sizeof start) == 0;
+    bool is_zip = fs_starts_with(archive, "PK\3\4");
     return is_zip ? extract_zip(a, job, archive) : extract_tar(a, job, archive);
 }
 

@@ -73,10 +73,6 @@ static struct error *limit_names(struct arena *a, const struct binary_facts *fac
     return NULL;
 }
 
-static const char *keep_text(struct arena *a, const char *text) {
-    return text ? str_dup(a, text) : NULL;
-}
-
 static struct strlist keep_list(struct arena *a, const struct strlist *list) {
     struct strlist kept = {0};
     for (size_t i = 0; i < list->count; i++)
@@ -97,7 +93,7 @@ static void keep_containers(struct arena *a, struct gpu_container_list *containe
         size_t size = container->image_count * sizeof *container->images;
         container->images = size ? arena_copy(a, container->images, size) : NULL;
         for (size_t i = 0; container->images && i < container->image_count; i++)
-            container->images[i].target.hip_id = keep_text(a, container->images[i].target.hip_id);
+            container->images[i].target.hip_id = str_dup(a, container->images[i].target.hip_id);
     }
 }
 
@@ -114,9 +110,9 @@ static struct symbol_list keep_symbols(struct arena *a, const struct symbol_list
             continue;
         symbol.name = str_dup(a, symbol.name);
         symbol.version =
-            str_eq(symbol.version, last.version) ? last.version : keep_text(a, symbol.version);
+            str_eq(symbol.version, last.version) ? last.version : str_dup(a, symbol.version);
         symbol.library =
-            str_eq(symbol.library, last.library) ? last.library : keep_text(a, symbol.library);
+            str_eq(symbol.library, last.library) ? last.library : str_dup(a, symbol.library);
         kept.items[kept.count++] = last = symbol;
     }
     return kept;
@@ -125,10 +121,10 @@ static struct symbol_list keep_symbols(struct arena *a, const struct symbol_list
 /* Moves the facts out of the scratch arena, and leaves the file's own tables behind. */
 static void keep_facts(struct arena *a, const struct symbol_list *symbols, unsigned flags,
                        struct binary_facts *facts) {
-    facts->soname = keep_text(a, facts->soname);
-    facts->interpreter = keep_text(a, facts->interpreter);
-    facts->rpath = keep_text(a, facts->rpath);
-    facts->runpath = keep_text(a, facts->runpath);
+    facts->soname = str_dup(a, facts->soname);
+    facts->interpreter = str_dup(a, facts->interpreter);
+    facts->rpath = str_dup(a, facts->rpath);
+    facts->runpath = str_dup(a, facts->runpath);
     facts->needed = keep_list(a, &facts->needed);
     facts->version_definitions = keep_list(a, &facts->version_definitions);
     KEEP_ITEMS(a, &facts->version_needs);

@@ -41,12 +41,6 @@ void stamp_add_variables(struct hasher *stamp, const char *const *names) {
         hasher_add_field(stamp, os_env(*names) ? os_env(*names) : "");
 }
 
-static bool matches_any(const char *const *patterns, const char *name) {
-    while (*patterns && !path_matches(*patterns, name))
-        patterns++;
-    return *patterns != NULL;
-}
-
 void stamp_add_environment(struct arena *a, struct hasher *stamp) {
     struct strlist passing = str_split(
         a,
@@ -57,7 +51,8 @@ void stamp_add_environment(struct arena *a, struct hasher *stamp) {
     struct strlist all = os_environment(a);
     strlist_sort(&all);
     for (size_t i = 0; i < all.count; i++)
-        if (!matches_any(passing.items, str_slice(a, all.items[i], strcspn(all.items[i], "="))))
+        if (!path_matches_any(passing.items,
+                              str_slice(a, all.items[i], strcspn(all.items[i], "="))))
             hasher_add_field(stamp, all.items[i]);
 }
 
@@ -110,7 +105,7 @@ static bool is_no_source(void *context, const char *relative, bool is_dir) {
                                         "__pycache__", "*.whl",    NULL};
     const struct source_walk *walk = context;
     const char *path = path_join(walk->arena, walk->dir, relative);
-    return matches_any(names, path_base(relative)) ||
+    return path_matches_any(names, path_base(relative)) ||
            (is_dir && (strlist_has(walk->outputs, path) || folder_is_generated(walk->arena, path)));
 }
 

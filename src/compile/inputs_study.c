@@ -6,8 +6,6 @@
 
 #include <string.h>
 
-#define BYTE_ORDER_MARK "\xef\xbb\xbf"
-
 struct study {
     struct arena *arena;
     struct inputs *inputs;
@@ -151,7 +149,7 @@ static void read_file(struct study *study, size_t index) {
             study->inputs->volatility = "it reads a precompiled header";
             study->inputs->embeds_files = true;
         }
-        study_text(study, input->path, text + (str_starts(text, BYTE_ORDER_MARK) ? 3 : 0));
+        study_text(study, input->path, str_after_bom(text));
     }
     arena_free(&scratch);
 }

@@ -86,8 +86,8 @@ static struct error *unknown_name(struct parser *p, const char *name) {
     const char *nearest = str_eq(name, "not") ? "!" : str_nearest(name, &names);
     if (nearest)
         return error_hint(p->a, err, "did you mean `%s`?", nearest);
-    return error_hint(p->a, err, "the names are `%s`; add others in `[tool.warpwheel.options]`",
-                      strlist_join(p->a, &names, "`, `"));
+    return error_hint(p->a, err, "the names are %s; add others in `[tool.warpwheel.options]`",
+                      quoted_list(p->a, &names));
 }
 
 static struct error *test_option(struct parser *p, const struct project_option *option,

@@ -28,7 +28,7 @@ static struct error *find_group(struct arena *a, const struct toml_value *groups
     if (*out)
         return NULL;
     struct error *err = error_usage(a, "there is no dependency group `%s`", name);
-    return names.count ? error_hint(a, err, "the groups are `%s`", strlist_join(a, &names, "`, `"))
+    return names.count ? error_hint(a, err, "the groups are %s", quoted_list(a, &names))
                        : error_hint(a, err, "add it to `[dependency-groups]` in pyproject.toml");
 }
 

@@ -5,13 +5,6 @@
 
 #include <string.h>
 
-static bool name_matches(const char *path, const char *const *patterns) {
-    for (; *patterns; patterns++)
-        if (path_matches(*patterns, path_base(path)))
-            return true;
-    return false;
-}
-
 bool folder_is_generated(struct arena *a, const char *dir) {
     static const char *const markers[] = {"pyvenv.cfg", "conda-meta", "meson-private",
                                           "CACHEDIR.TAG"};
@@ -38,14 +31,14 @@ bool file_is_clutter(struct arena *a, const char *root, const char *relative, bo
                                         "CMakeCache.txt",
                                         "compile_commands.json",
                                         NULL};
-    return name_matches(relative, names) ||
+    return path_matches_any(names, path_base(relative)) ||
            (is_dir && folder_is_generated(a, path_join(a, root, relative)));
 }
 
 bool file_is_binary(const char *path) {
     static const char *const names[] = {"*.so",  "*.so.[0-9]*", "*.pyd", "*.dll", "*.dylib", "*.a",
                                         "*.lib", "*.o",         "*.pdb", "*.whl", NULL};
-    return name_matches(path, names);
+    return path_matches_any(names, path_base(path));
 }
 
 bool file_is_build_input(const char *path) {

@@ -29,7 +29,7 @@ struct error *metadata_read_file(const struct metadata_reader *r, const struct t
     if (!str_is_utf8(data, size) || strlen(data) != size)
         return error_hint(r->a, toml_error(r->a, named_by->place, "`%s` is not UTF-8 text", name),
                           "save it with the encoding UTF-8");
-    *text = str_replace(r->a, str_starts(data, "\xEF\xBB\xBF") ? data + 3 : data, "\r\n", "\n");
+    *text = str_replace(r->a, str_after_bom(data), "\r\n", "\n");
     strlist_add_unique(r->a, &r->out->files_read, name);
     return NULL;
 }

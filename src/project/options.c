@@ -29,12 +29,11 @@ static void set_switch(struct project_option *option, bool on) {
 /* `source` names where the text came from. */
 static struct error *set_value(struct arena *a, struct project_option *option, const char *text,
                                const char *source) {
-    bool on = *text != '\0';
-    bool spells_state = str_to_bool(text, &on);
+    bool on = false;
     if (!option->is_switch) {
         option->value = text;
-        option->on = spells_state ? on : *text != '\0';
-    } else if (spells_state) {
+        option->on = str_is_on(text);
+    } else if (str_to_bool(text, &on)) {
         set_switch(option, on);
     } else {
         return error_hint(a,

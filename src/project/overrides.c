@@ -45,7 +45,7 @@ static struct error *unknown_setting(struct arena *a, const char *key,
             strlist_add(a, &valid, row->key);
     for (size_t i = 0; options && i < options->table.count; i++)
         strlist_add(a, &valid, options->table.items[i].key);
-    const char *listed = strlist_join(a, &valid, "`, `");
+    const char *listed = quoted_list(a, &valid);
     for (const struct setting *row = extension_settings; row->key; row++)
         if (holds_value(row))
             strlist_addf(a, &valid, "defaults.%s", row->key);
@@ -55,7 +55,7 @@ static struct error *unknown_setting(struct arena *a, const char *key,
     struct error *err = error_usage(a, "unknown config setting `%s`", key);
     if (nearest)
         return error_hint(a, err, "did you mean `%s`?", nearest);
-    return error_hint(a, err, "this project takes `%s`, `defaults.KEY` and `cmake.define.VAR`",
+    return error_hint(a, err, "this project takes %s, `defaults.KEY` and `cmake.define.VAR`",
                       listed);
 }
 

@@ -140,23 +140,18 @@ static struct error *check_defaults(const struct pass *pass) {
                      &(struct extension){0});
 }
 
-static void add_all_unique(struct arena *a, struct strlist *list, const struct strlist *more) {
-    for (size_t i = 0; i < more->count; i++)
-        strlist_add_unique(a, list, more->items[i]);
-}
-
 static void note_possibilities(struct arena *a, const struct settings *all, struct settings *out) {
     out->possible_packages = all->packages;
     out->possible_include = all->include;
     for (size_t i = 0; i < all->extensions.count; i++) {
         const struct extension *extension = &all->extensions.items[i];
         strlist_add_unique(a, &out->possible_modules, extension->name);
-        add_all_unique(a, &out->possible_uses, &extension->uses);
-        add_all_unique(a, &out->possible_sources, &extension->sources);
-        add_all_unique(a, &out->possible_include_dirs, &extension->include_dirs);
+        strlist_extend_unique(a, &out->possible_uses, &extension->uses);
+        strlist_extend_unique(a, &out->possible_sources, &extension->sources);
+        strlist_extend_unique(a, &out->possible_include_dirs, &extension->include_dirs);
     }
     for (size_t i = 0; i < all->steps.count; i++)
-        add_all_unique(a, &out->possible_uses, &all->steps.items[i].uses);
+        strlist_extend_unique(a, &out->possible_uses, &all->steps.items[i].uses);
 }
 
 struct error *settings_load(struct arena *a, const char *project_dir,

@@ -21,8 +21,8 @@ static struct error *choose(struct arena *a, const char *what, const char *const
             return NULL;
         }
     }
-    return error_hint(a, error_usage(a, "`%s` is not %s", *text, what), "choose from `%s`",
-                      strlist_join(a, &names, "`, `"));
+    return error_hint(a, error_usage(a, "`%s` is not %s", *text, what), "choose from %s",
+                      quoted_list(a, &names));
 }
 
 static struct error *check_build_type(struct arena *a, const char **text) {

@@ -228,7 +228,7 @@ struct error *toml_parse(struct arena *a, const char *file, const char *text, si
                          enum toml_dialect dialect, struct toml_value **root) {
     char *copy = arena_alloc(a, size + 1);
     memcpy(copy, text, size);
-    const char *start = str_starts(copy, "\xEF\xBB\xBF") ? copy + 3 : copy;
+    const char *start = str_after_bom(copy);
     struct toml_scanner s = {a, start, copy + size, dialect, start, {file, 1, 1}};
     TRY(check_encoding(&s));
     struct toml_value *document = new_value(a, TOML_TABLE, ORIGIN_HEADER, s.place);

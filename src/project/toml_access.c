@@ -70,7 +70,7 @@ struct error *toml_unknown_key(struct arena *a, const char *table_name, const ch
     const char *nearest = strlist_has(valid, respelled) ? respelled : str_nearest(respelled, valid);
     if (nearest)
         return error_hint(a, err, "did you mean `%s`?", nearest);
-    return error_hint(a, err, "the keys are `%s`", strlist_join(a, valid, "`, `"));
+    return error_hint(a, err, "the keys are %s", quoted_list(a, valid));
 }
 
 static struct error *wrong_type(struct arena *a, const char *key, const struct toml_value *value,

@@ -99,8 +99,7 @@ static struct error *add_hip_item(struct arena *a, const char *item, struct strl
     const char *target = str_lower(a, item);
     if (str_eq(target, "native")) {
         struct strlist gpus = gpus_amd(a);
-        for (size_t i = 0; i < gpus.count; i++)
-            strlist_add_unique(a, targets, gpus.items[i]);
+        strlist_extend_unique(a, targets, &gpus);
         return gpus.count ? NULL
                           : error_usage(a, "`%s` needs an AMD GPU, and none is visible", item);
     }

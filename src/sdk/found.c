@@ -163,24 +163,12 @@ const char *first_existing(struct arena *a, const char *dir, const char *const *
     return NULL;
 }
 
-bool is_script(struct arena *a, const char *path) {
-    struct os_file file = {0};
-    char start[3] = "";
-    if (!os_open(a, path, OS_READ, &file))
-        (void)os_read_at(a, &file, 0, start, 2);
-    os_close(&file);
-    return str_eq(start, "#!");
-}
-
 bool is_system_dir(const char *dir) {
     static const char *const patterns[] = {
         "/usr/include", "/usr/include/*-linux-gnu", "/usr/lib",         "/usr/lib64", "/lib",
-        "/lib64",       "/usr/lib/*-linux-gnu",     "/lib/*-linux-gnu",
+        "/lib64",       "/usr/lib/*-linux-gnu",     "/lib/*-linux-gnu", NULL,
     };
-    for (size_t i = 0; i < ARRAY_LEN(patterns); i++)
-        if (path_matches(patterns[i], dir))
-            return true;
-    return false;
+    return path_matches_any(patterns, dir);
 }
 
 const char *shared_library_in(struct arena *a, const char *dir, const char *name) {
@@ -202,8 +190,4 @@ const char *line_after(struct arena *a, const char *text, const char *prefix) {
         line += length + (line[length] == '\n');
     }
     return NULL;
-}
-
-char *quoted_list(struct arena *a, const struct strlist *items) {
-    return str_printf(a, "`%s`", strlist_join(a, items, "`, `"));
 }

@@ -50,14 +50,11 @@ const char *program_in(struct arena *a, const char *dir, const char *name);
 struct strlist programs_on_path(struct arena *a, const char *name);
 /* The first `dir/name` that exists, or NULL. `names` ends with NULL. */
 const char *first_existing(struct arena *a, const char *dir, const char *const *names);
-bool is_script(struct arena *a, const char *path);
 /* Whether compilers and loaders search this folder unasked. Naming one reorders their search. */
 bool is_system_dir(const char *dir);
 /* How to link the shared library `name` from `dir`, as an item of `usage.libraries`, or NULL. */
 const char *shared_library_in(struct arena *a, const char *dir, const char *name);
 /* The rest of the first line that starts with `prefix`, trimmed; NULL if none, or for NULL text. */
 const char *line_after(struct arena *a, const char *text, const char *prefix);
-/* "`a`, `b`" */
-char *quoted_list(struct arena *a, const struct strlist *items);
 
 #endif

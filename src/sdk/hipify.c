@@ -2,15 +2,13 @@
 
 #include "base/embedded.h"
 #include "base/fs.h"
+#include "base/json.h"
 #include "base/path.h"
 #include "base/report.h"
 #include "base/run.h"
 #include "sdk/probe.h"
 #include "sdk/python.h"
 #include "sdk/torch.h"
-
-#include <jansson.h>
-#include <stdlib.h>
 
 static json_t *absolute_paths(struct arena *a, const char *dir, const struct strlist *paths) {
     json_t *array = json_array();
@@ -26,29 +24,18 @@ static const char *job_text(struct arena *a, const struct hipify_job *job, const
                   fs_absolute(a, job->project_dir), "out", fs_absolute(a, job->out_dir), "sources",
                   absolute_paths(a, job->project_dir, &job->sources), "include_dirs",
                   absolute_paths(a, job->project_dir, &job->include_dirs));
-    char *text = json ? json_dumps(json, JSON_COMPACT) : NULL;
-    const char *copy = text ? str_dup(a, text) : NULL;
-    free(text);
+    const char *text = json_dump_text(a, json, JSON_COMPACT);
     json_decref(json);
-    return copy;
-}
-
-static struct strlist list_in(struct arena *a, json_t *answer, const char *key) {
-    struct strlist list = {0};
-    json_t *array = json_object_get(answer, key);
-    for (size_t i = 0; i < json_array_size(array); i++)
-        if (json_is_string(json_array_get(array, i)))
-            strlist_add(a, &list, str_dup(a, json_string_value(json_array_get(array, i))));
-    return list;
+    return text;
 }
 
 static struct error *apply(struct arena *a, const char *answer, struct hipify_job *job,
                            struct probe *probe) {
     json_t *json = json_loads(answer, 0, NULL);
-    struct strlist sources = list_in(a, json, "sources");
-    struct strlist include_dirs = list_in(a, json, "include_dirs");
-    probe->watched = list_in(a, json, "watched");
-    probe->made = list_in(a, json, "made");
+    struct strlist sources = json_strings(a, json_object_get(json, "sources"));
+    struct strlist include_dirs = json_strings(a, json_object_get(json, "include_dirs"));
+    probe->watched = json_strings(a, json_object_get(json, "watched"));
+    probe->made = json_strings(a, json_object_get(json, "made"));
     json_decref(json);
     if (sources.count != job->sources.count || include_dirs.count != job->include_dirs.count)
         return error_new(a, "hipify did not account for every source");
@@ -82,8 +69,7 @@ struct error *hipify_run(struct sdk *sdk, struct hipify_job *job) {
     TRY(error_wrap(a,
                    run_argv(a, ARGV(python->executable, "-I", "-B", "-c", script, text), &answer),
                    "torch's hipify failed"));
-    struct strlist lines = str_split(a, answer, "\r\n");
-    answer = lines.count ? lines.items[lines.count - 1] : "";
+    answer = str_last_line(a, answer);
     TRY(apply(a, answer, job, &probe));
     strlist_add(a, &probe.watched, module);
     probe_store(a, &probe, answer);

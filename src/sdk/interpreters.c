@@ -115,8 +115,7 @@ static struct strlist candidates(struct arena *a, struct python_version version)
     struct strlist stored = pythons_stored(a, version);
     strlist_extend(a, &programs, &stored);
     /* Those of other version managers are left as the last resort. */
-    for (size_t i = 0; i < on_path.count; i++)
-        strlist_add_unique(a, &programs, on_path.items[i]);
+    strlist_extend_unique(a, &programs, &on_path);
     return programs;
 }
 

@@ -133,8 +133,7 @@ struct error *isolation_look_behind(struct arena *a, struct python *python) {
         return NULL;
     }
     python->target_executable = target.executable;
-    for (size_t i = 0; i < python->site_dirs.count; i++)
-        strlist_add_unique(a, &target.site_dirs, python->site_dirs.items[i]);
+    strlist_extend_unique(a, &target.site_dirs, &python->site_dirs);
     python->site_dirs = target.site_dirs;
     return NULL;
 }

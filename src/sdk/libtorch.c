@@ -15,9 +15,7 @@ const char *const libtorch_variables[] = {
 };
 
 bool libtorch_switch(const char *variable) {
-    const char *text = os_env(variable);
-    bool on;
-    return text && (!str_to_bool(text, &on) || on);
+    return str_is_on(os_env(variable));
 }
 
 /* `12.4`, `124`, `cu124` and `12.4.1` all mean `cu124`. */

@@ -3,13 +3,12 @@
 #include "base/dirs.h"
 #include "base/fs.h"
 #include "base/hash.h"
+#include "base/json.h"
 #include "base/path.h"
 #include "base/run.h"
 #include "sdk/found.h"
 
 #include <inttypes.h>
-#include <jansson.h>
-#include <stdlib.h>
 #include <string.h>
 
 enum { FORMAT = 1, NAME_DIGITS = 32, TIMEOUT_SECONDS = 120 };
@@ -36,11 +35,6 @@ static const char *identity(struct arena *a, const char *path) {
                       stat.modified_ns, stat.changed_ns);
 }
 
-static json_t *load_entry(struct arena *a, const char *path) {
-    const char *text = fs_try_read(a, path);
-    return text ? json_loads(text, 0, NULL) : NULL;
-}
-
 static bool is_fresh(struct arena *a, json_t *entry) {
     json_t *watched = json_object_get(entry, "watched"), *then;
     if (json_integer_value(json_object_get(entry, "format")) != FORMAT || !json_is_object(watched))
@@ -55,7 +49,7 @@ static bool is_fresh(struct arena *a, json_t *entry) {
 
 const char *probe_recall(struct arena *a, struct probe *probe) {
     probe->asked_ns = os_now_ns();
-    json_t *entry = load_entry(a, entry_path(a, probe));
+    json_t *entry = json_try_read(a, entry_path(a, probe));
     const char *answer = json_string_value(json_object_get(entry, "answer"));
     answer = answer && is_fresh(a, entry) ? str_dup(a, answer) : NULL;
     json_decref(entry);
@@ -86,10 +80,9 @@ void probe_store(struct arena *a, const struct probe *probe, const char *answer)
                     add_identities(a, watched, &probe->made) && !changed_since_asked(probe);
     json_t *entry =
         json_pack("{s:i, s:o, s:s}", "format", FORMAT, "watched", watched, "answer", answer);
-    char *text = entry && complete ? json_dumps(entry, JSON_COMPACT) : NULL;
+    const char *text = complete ? json_dump_text(a, entry, JSON_COMPACT) : NULL;
     if (text)
         (void)fs_write_text(a, entry_path(a, probe), text);
-    free(text);
     json_decref(entry);
 }
 
@@ -103,7 +96,7 @@ static bool is_entry(const char *path) {
 void probes_prune(struct arena *a, bool all) {
     struct strlist paths = newest_first(a, dirs_cache(a), "probes/*.json");
     for (size_t i = 0; i < paths.count; i++) {
-        json_t *entry = load_entry(a, paths.items[i]);
+        json_t *entry = json_try_read(a, paths.items[i]);
         if (is_entry(paths.items[i]) && (all || !is_fresh(a, entry)))
             os_remove(paths.items[i]);
         json_decref(entry);
@@ -115,7 +108,7 @@ struct error *probe_run(struct arena *a, const struct strlist *argv, const char 
     strlist_extend(a, &probe.key, argv);
     strlist_add(a, &probe.watched, argv->items[0]);
     /* A script hands over to whatever its surroundings select. */
-    if (is_script(a, argv->items[0]))
+    if (fs_starts_with(argv->items[0], "#!"))
         probe_add_variables(a, &probe, ARGV("PATH", "CUDA_HOME", "CONDA_PREFIX", "CC", "CXX"));
     probe_add_variables(a, &probe, ARGV("DEVELOPER_DIR", "SDKROOT"));
     *out = probe_recall(a, &probe);

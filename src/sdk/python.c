@@ -2,6 +2,7 @@
 
 #include "base/embedded.h"
 #include "base/fs.h"
+#include "base/json.h"
 #include "base/path.h"
 #include "base/report.h"
 #include "base/run.h"
@@ -9,21 +10,16 @@
 #include "sdk/isolation.h"
 #include "sdk/probe.h"
 
-#include <jansson.h>
 #include <string.h>
 
 static const char *text_field(struct arena *a, json_t *object, const char *key) {
-    const char *text = json_string_value(json_object_get(object, key));
-    return str_dup(a, text ? text : "");
+    const char *text = json_text_at(a, object, key);
+    return text ? text : "";
 }
 
 static void add_list_field(struct arena *a, json_t *object, const char *key, struct strlist *out) {
-    json_t *array = json_object_get(object, key);
-    for (size_t i = 0; i < json_array_size(array); i++) {
-        const char *text = json_string_value(json_array_get(array, i));
-        if (text)
-            strlist_add_unique(a, out, str_dup(a, text));
-    }
+    struct strlist texts = json_strings(a, json_object_get(object, key));
+    strlist_extend_unique(a, out, &texts);
 }
 
 static bool read_description(struct arena *a, const char *text, struct python *out,
@@ -75,7 +71,7 @@ static bool plan_probe(struct arena *a, const struct os_command *command, struct
     if (os_env("PYTHONPATH") && !strlist_has(&command->env, "PYTHONPATH"))
         STRLIST_ADD(a, &probe->key, os_env("PYTHONPATH"), os_cwd(a));
     STRLIST_ADD(a, &probe->watched, program, path_join(a, prefix, "pyvenv.cfg"));
-    if (!is_script(a, program))
+    if (!fs_starts_with(program, "#!"))
         return true;
     bool is_pyenv = str_eq(path_base(path_dir(a, program)), "shims") &&
                     fs_is_dir(path_join(a, prefix, "versions"));
@@ -99,13 +95,11 @@ struct error *python_describe(struct arena *a, const char *program, const struct
 
     struct os_result result = {0};
     TRY(os_run(a, &command, &result));
-    struct strlist lines = str_split(a, strbuf_text(&result.out), "\r\n");
-    answer = lines.count ? lines.items[lines.count - 1] : "";
+    answer = str_last_line(a, strbuf_text(&result.out));
     if (result.status != 0 || !read_description(a, answer, out, &probe.watched)) {
-        struct strlist complaints = str_split(a, strbuf_text(&result.err), "\r\n");
+        const char *complaint = str_last_line(a, strbuf_text(&result.err));
         return error_new(a, "`%s` does not work as a Python 3 interpreter%s%s", path,
-                         complaints.count ? ": " : "",
-                         complaints.count ? complaints.items[complaints.count - 1] : "");
+                         *complaint ? ": " : "", complaint);
     }
     if (can_remember)
         probe_store(a, &probe, answer);

@@ -151,8 +151,7 @@ struct error *usage_resolve(struct sdk *sdk, const struct strlist *uses, struct 
     struct resolver r = {sdk, a, out, {0}};
     for (size_t i = 0; i < uses->count; i++)
         TRY(resolve_entry(&r, &parsed[i]));
-    for (size_t i = 0; i < r.stub_dirs.count; i++)
-        strlist_add_unique(a, &out->library_dirs, r.stub_dirs.items[i]);
+    strlist_extend_unique(a, &out->library_dirs, &r.stub_dirs);
     return NULL;
 }
 

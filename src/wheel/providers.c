@@ -53,13 +53,6 @@ static const struct provider_row {
 
 static const unsigned pip_cuda_majors[] = {13, 12};
 
-static bool matches_any(const char *const *patterns, const char *name) {
-    for (; *patterns; patterns++)
-        if (path_matches(*patterns, name))
-            return true;
-    return false;
-}
-
 static struct provider from_row(struct arena *a, const struct provider_row *row) {
     struct provider provider = {row->kind, row->label, row->package};
     if (row->dir)
@@ -90,7 +83,7 @@ struct provider provider_of(struct arena *a, const char *name, unsigned cuda_maj
     const char *lower = str_lower(a, name);
     const char *key = str_ends(lower, ".dll") ? lower : name;
     for (size_t i = 0; i < ARRAY_LEN(rows); i++)
-        if (matches_any(rows[i].patterns, key))
+        if (path_matches_any(rows[i].patterns, key))
             return from_row(a, &rows[i]);
     const struct nvidia_component *component = nvidia_by_soname(name);
     if (component)

@@ -42,7 +42,7 @@ static bool starts_another_python(struct arena *a, const char *program) {
     if (str_eq(path_base(path_dir(a, program)), "shims") ||
         str_eq(path_base(path_dir(a, program)), "Scripts"))
         return true;
-    const char *text = is_script(a, program) ? fs_try_read(a, program) : NULL;
+    const char *text = fs_starts_with(program, "#!") ? fs_try_read(a, program) : NULL;
     const char *first_line = text ? str_slice(a, text, strcspn(text, "\n")) : "";
     return strstr(first_line, "/python") || (text && strstr(text, "\n'''exec' "));
 }

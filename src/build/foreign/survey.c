@@ -58,19 +58,13 @@ static bool skip(void *context, const char *relative, bool is_dir) {
            foreign_is_leftover(walk->arena, walk->cell, relative, is_dir);
 }
 
-static bool matches_any(const char *const *patterns, const char *path) {
-    while (*patterns && !path_matches(*patterns, path))
-        patterns++;
-    return *patterns != NULL;
-}
-
 static void read_script(const char *dir, const char *relative, struct findings *found,
                         bool *names_cuda) {
     struct arena scratch = {0};
     const char *text = fs_try_read(&scratch, path_join(&scratch, dir, relative));
     text = str_lower(&scratch, text ? text : "");
     for (size_t i = 0; i < ARRAY_LEN(clues); i++) {
-        if (!matches_any(clues[i].files, relative))
+        if (!path_matches_any(clues[i].files, relative))
             continue;
         for (const char *const *word = clues[i].words; *word; word++)
             if (strstr(text, *word))
@@ -94,7 +88,7 @@ struct findings foreign_survey(struct arena *a, const struct cell *cell) {
     bool names_cuda = false;
     for (size_t i = 0; i < files.count; i++) {
         found.has_cuda_sources |= str_ends(files.items[i], ".cu");
-        if (matches_any(build_scripts, files.items[i]))
+        if (path_matches_any(build_scripts, files.items[i]))
             read_script(project->dir, files.items[i], &found, &names_cuda);
     }
     /* Beside `.cu` files, the bare word is evidence enough. */

@@ -169,8 +169,7 @@ static const char *shadowed_library(struct exam *e, const char *dir) {
 
 static void check_loader_path(struct exam *e) {
     struct arena *a = e->a;
-    struct strlist dirs =
-        str_split(a, os_env("LD_LIBRARY_PATH") ? os_env("LD_LIBRARY_PATH") : "", ":");
+    struct strlist dirs = path_list_split(a, os_env("LD_LIBRARY_PATH"));
     for (size_t i = 0; i < dirs.count; i++) {
         const char *dir = path_normalize(a, dirs.items[i]);
         const char *fix = str_printf(

@@ -2,12 +2,12 @@
 
 #include "base/dirs.h"
 #include "base/fs.h"
+#include "base/json.h"
 #include "base/lock.h"
 #include "base/path.h"
 #include "sdk/release.h"
 #include "sdk/store/catalog.h"
 
-#include <jansson.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -51,13 +51,12 @@ const char *toolkit_entry_dir(struct arena *a, const struct toolkit *toolkit) {
 }
 
 static const char *text_field(struct arena *a, const json_t *record, const char *key) {
-    const char *text = json_string_value(json_object_get(record, key));
-    return text && path_stays_inside(text) ? str_dup(a, text) : NULL;
+    const char *text = json_text_at(a, record, key);
+    return text && path_stays_inside(text) ? text : NULL;
 }
 
 bool toolkit_read(struct arena *a, const char *dir, struct toolkit *out) {
-    const char *text = fs_try_read(a, path_join(a, dir, record_name));
-    json_t *record = text ? json_loads(text, 0, NULL) : NULL;
+    json_t *record = json_try_read(a, path_join(a, dir, record_name));
     const char *kind = text_field(a, record, "kind"), *root = text_field(a, record, "root");
     *out = (struct toolkit){
         .version = text_field(a, record, "version"),
@@ -66,12 +65,8 @@ bool toolkit_read(struct arena *a, const char *dir, struct toolkit *out) {
         .source = text_field(a, record, "source"),
         .root = root ? path_join(a, dir, root) : dir,
         .dir = dir,
+        .components = json_strings(a, json_object_get(record, "components")),
     };
-    const json_t *components = json_object_get(record, "components");
-    for (size_t i = 0; i < json_array_size(components); i++)
-        if (json_is_string(json_array_get(components, i)))
-            strlist_add(a, &out->components,
-                        str_dup(a, json_string_value(json_array_get(components, i))));
     struct release release;
     bool valid = json_integer_value(json_object_get(record, "format")) == RECORD_FORMAT &&
                  toolkit_kind_named(kind, &out->kind) && out->version &&
@@ -84,18 +79,16 @@ bool toolkit_read(struct arena *a, const char *dir, struct toolkit *out) {
 
 struct error *toolkit_write(struct arena *a, const struct toolkit *toolkit, const char *dir,
                             const char *root) {
-    json_t *components = json_array();
-    for (size_t i = 0; i < toolkit->components.count; i++)
-        json_array_append_new(components, json_string(toolkit->components.items[i]));
+    json_t *components = json_from_strings(&toolkit->components);
     json_t *record = json_pack("{si ss ss ss* ss ss ss* so}", "format", RECORD_FORMAT, "kind",
                                toolkit_kind_name(toolkit->kind), "version", toolkit->version,
                                "variant", toolkit->variant, "platform", toolkit->platform, "source",
                                toolkit->source, "root", root, "components", components);
-    size_t size = json_dumpb(record, NULL, 0, JSON_INDENT(2));
-    char *text = arena_alloc(a, size + 1);
-    json_dumpb(record, text, size, JSON_INDENT(2));
+    const char *text = json_dump_text(a, record, JSON_INDENT(2));
     json_decref(record);
-    return fs_write(a, path_join(a, dir, record_name), text, size);
+    if (!text)
+        return error_new(a, "cannot describe the toolkit in `%s`", dir);
+    return fs_write_text(a, path_join(a, dir, record_name), text);
 }
 
 static struct release release_of(const struct toolkit *toolkit) {

@@ -216,11 +216,7 @@ static struct error *refuse_offline(struct arena *a, const struct toolkit_reques
 }
 
 bool toolkit_fetch_forbidden(void) {
-    const char *text = os_env("WARPWHEEL_OFFLINE");
-    bool forbidden = text != NULL;
-    if (text && !str_to_bool(text, &forbidden))
-        return true;
-    return forbidden;
+    return str_is_on(os_env("WARPWHEEL_OFFLINE"));
 }
 
 struct error *toolkit_ensure(struct arena *a, const struct toolkit_request *request,

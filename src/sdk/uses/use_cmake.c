@@ -3,6 +3,7 @@
 
 #include "base/embedded.h"
 #include "base/fs.h"
+#include "base/json.h"
 #include "base/path.h"
 #include "base/report.h"
 #include "base/run.h"
@@ -11,7 +12,6 @@
 #include "sdk/probe.h"
 #include "sdk/python.h"
 
-#include <jansson.h>
 #include <string.h>
 
 #define API_DIR "build/.cmake/api/v1"
@@ -20,9 +20,7 @@
  * for a shell. */
 
 static struct strlist search_prefixes(struct resolver *r) {
-    const char separator[] = {os_path_list_separator(), 0};
-    const char *given = os_env("CMAKE_PREFIX_PATH");
-    struct strlist prefixes = str_split(r->a, given ? given : "", separator);
+    struct strlist prefixes = path_list_split(r->a, os_env("CMAKE_PREFIX_PATH"));
     for (size_t i = 0; i < prefixes.count; i++)
         prefixes.items[i] = fs_absolute(r->a, prefixes.items[i]);
     struct strlist environments = sdk_prefixes(r->sdk);
@@ -84,17 +82,16 @@ static struct error *configure_command(struct resolver *r, const struct use *use
 
 static json_t *load_reply(struct arena *a, const char *dir, const char *pattern) {
     struct strlist files = newest_first(a, path_join(a, dir, API_DIR "/reply"), pattern);
-    const char *text = files.count ? fs_try_read(a, files.items[0]) : NULL;
-    return text ? json_loads(text, 0, NULL) : NULL;
+    return files.count ? json_try_read(a, files.items[0]) : NULL;
 }
 
 /* The value of `key` in each object of an array. */
 static struct strlist column(struct arena *a, json_t *array, const char *key) {
     struct strlist values = {0};
     for (size_t i = 0; i < json_array_size(array); i++) {
-        const char *value = json_string_value(json_object_get(json_array_get(array, i), key));
+        const char *value = json_text_at(a, json_array_get(array, i), key);
         if (value)
-            strlist_add(a, &values, str_dup(a, value));
+            strlist_add(a, &values, value);
     }
     return values;
 }

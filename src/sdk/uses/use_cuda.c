@@ -54,8 +54,7 @@ static void add_prefix(struct arena *a, struct places *places, const char *prefi
 static void add_toolkit_places(struct arena *a, const struct cuda *cuda,
                                const struct nvidia_component *component, struct places *places) {
     strlist_add_unique(a, &places->includes, cuda->include_dir);
-    for (size_t i = 0; i < cuda->include_dirs.count; i++)
-        strlist_add_unique(a, &places->includes, cuda->include_dirs.items[i]);
+    strlist_extend_unique(a, &places->includes, &cuda->include_dirs);
     strlist_extend(a, &places->libraries, &cuda->library_dirs);
     if (str_eq(component->name, "cupti"))
         add_prefix(a, places, path_join(a, cuda->root, "extras/CUPTI"));

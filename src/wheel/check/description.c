@@ -2,13 +2,11 @@
  * classifiers exist only as Python packages, so those questions go to a Python that has them. */
 #include "base/embedded.h"
 #include "base/fs.h"
+#include "base/json.h"
 #include "base/path.h"
 #include "base/run.h"
 #include "project/spdx.h"
 #include "wheel/check/checker.h"
-
-#include <jansson.h>
-#include <stdlib.h>
 
 static const struct question {
     const char *name, *subject, *package;
@@ -42,9 +40,8 @@ static struct strlist interpreters(struct checker *c) {
 
 /* NULL if that Python cannot answer. It runs in `dir`, so that it imports nothing from ours. */
 static json_t *ask(struct arena *a, const char *python, const char *dir, const json_t *open) {
-    char *text = json_dumps(open, 0);
+    const char *text = json_dump_text(a, open, 0);
     bool written = text && !fs_write_text(a, path_join(a, dir, "questions.json"), text);
-    free(text);
     struct os_command command = {.cwd = dir, .timeout_seconds = 120};
     STRLIST_ADD(a, &command.argv, python, "-c", embedded_text("judge_metadata.py"),
                 "questions.json");

@@ -1,10 +1,10 @@
 #include "wheel/index/catalog.h"
 
 #include "base/fs.h"
+#include "base/json.h"
 #include "base/path.h"
 #include "project/requirement.h"
 
-#include <stdlib.h>
 #include <string.h>
 
 enum { CATALOG_FORMAT = 1, HASH_LENGTH = 64, FOLDER_HASH_LENGTH = 16 };
@@ -120,9 +120,7 @@ static json_t *listing_json(const struct listing *listing) {
     for (const struct field *field = fields; field < fields + ARRAY_LEN(fields); field++) {
         const void *slot = (const char *)listing + field->offset;
         const struct strlist *list = field->type == LIST ? slot : NULL;
-        json_t *value = list ? json_array() : json_string(*(const char *const *)slot);
-        for (size_t i = 0; list && i < list->count; i++)
-            json_array_append_new(value, json_string(list->items[i]));
+        json_t *value = list ? json_from_strings(list) : json_string(*(const char *const *)slot);
         if (value)
             json_object_set_new(record, field->key, value);
     }
@@ -140,9 +138,8 @@ struct error *catalog_write(struct arena *a, const char *site, const struct cata
 }
 
 struct error *site_write_json(struct arena *a, const char *path, json_t *value) {
-    char *dumped = json_dumps(value, JSON_INDENT(1));
+    const char *dumped = json_dump_text(a, value, JSON_INDENT(1));
     const char *text = dumped ? str_printf(a, "%s\n", dumped) : NULL;
-    free(dumped);
     json_decref(value);
     if (!text)
         return error_new(a, "cannot write `%s`: its text is not UTF-8", path);

@@ -1,5 +1,6 @@
 /* Gives each relocated package the module that chooses a variant at import. */
 #include "base/embedded.h"
+#include "base/json.h"
 #include "base/path.h"
 #include "base/report.h"
 #include "project/requirement.h"
@@ -7,8 +8,6 @@
 #include "wheel/dll_hook.h"
 #include "wheel/merge/job.h"
 
-#include <jansson.h>
-#include <stdlib.h>
 #include <string.h>
 
 #define SELECTOR "_warpwheel_select"
@@ -50,11 +49,8 @@ static bool extras_bring(struct arena *a, const struct merge_job *job, const cha
 }
 
 static json_t *array_of(struct strlist list) {
-    json_t *array = json_array();
     strlist_sort(&list);
-    for (size_t i = 0; i < list.count; i++)
-        json_array_append_new(array, json_string(list.items[i]));
-    return array;
+    return json_from_strings(&list);
 }
 
 /* Those that show, where they are installed, that this variant is the one to take. */
@@ -96,9 +92,7 @@ static const char *settings_text(struct arena *a, const struct merge_job *job,
                   "file_in_variant", root->file_in_variant, "uses_file", array_of(root->uses_file));
     json_object_set_new(settings, "extras_bring_leader",
                         json_integer(extras_bring(a, job, leader)));
-    char *dumped = json_dumps(settings, JSON_INDENT(4));
-    const char *text = dumped ? str_dup(a, dumped) : NULL;
-    free(dumped);
+    const char *text = json_dump_text(a, settings, JSON_INDENT(4));
     json_decref(settings);
     return text;
 }
