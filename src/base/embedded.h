@@ -13,8 +13,6 @@ struct embedded_file {
 /* Sorted by name, and ended by a row whose name is NULL. Written by cmake/embed.cmake. */
 extern const struct embedded_file embedded_files[];
 
-/* NULL if there is no such file. */
-const struct embedded_file *embedded_find(const char *name);
 /* The text of a file that is known to exist: a wrong name is a bug, and ends the program. */
 const char *embedded_text(const char *name);
 

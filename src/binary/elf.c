@@ -76,7 +76,6 @@ struct error *elf_open(struct arena *a, struct source *source, struct elf *out) 
     if (header[4] != 2 || header[5] != 1)
         return error_new(a, "it is not a 64-bit little-endian ELF file");
     out->os_abi = header[7];
-    out->abi_version = header[8];
     out->type = le16(header + 16);
     out->machine = le16(header + 18);
     out->version = le32(header + 20);

@@ -25,7 +25,7 @@ struct elf_segment {
 
 struct elf {
     struct source *source;
-    unsigned type, machine, os_abi, abi_version;
+    unsigned type, machine, os_abi;
     uint32_t version, flags;
     VEC(struct elf_segment) segments;
     struct section_list sections; /* empty if the table was stripped */

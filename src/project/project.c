@@ -147,16 +147,6 @@ struct error *local_version_expand(struct arena *a, const struct scope *scope,
     return NULL;
 }
 
-struct error *project_local_version(struct arena *a, struct project *project,
-                                    const struct facts *facts, const char *template_text) {
-    if (!template_text)
-        return NULL;
-    struct scope scope = {facts, &project->settings.options, project->dir};
-    const char *local;
-    TRY(local_version_expand(a, &scope, template_text, &local));
-    return metadata_set_local_version(a, &project->metadata, local);
-}
-
 const char *project_launcher(struct arena *a, const struct project *project) {
     const char *launcher = project->settings.launcher;
     return launcher && path_base(launcher) != launcher ? path_join(a, project->dir, launcher)

@@ -33,9 +33,6 @@ struct error *project_load(struct arena *a, const char *dir, const struct strlis
  * are left out, so `out` may be empty. A part ends at a dot, or where the next word starts. */
 struct error *local_version_expand(struct arena *a, const struct scope *scope,
                                    const char *template_text, const char **out);
-/* Adds the expanded template to a native project's version. A NULL one changes nothing. */
-struct error *project_local_version(struct arena *a, struct project *project,
-                                    const struct facts *facts, const char *template_text);
 
 /* The key `launcher`, with a relative path made absolute; NULL if there is none. */
 const char *project_launcher(struct arena *a, const struct project *project);

@@ -46,7 +46,6 @@ static struct error *read_top(const struct pass *pass, struct settings *out) {
         .build_type = "Release",
         .pin = true,
         .options = loaded->options,
-        .arch_overridden = toml_get(given, "arch") != NULL,
         .possible_uses = loaded->possible_uses,
         .possible_modules = loaded->possible_modules,
         .possible_sources = loaded->possible_sources,

@@ -45,10 +45,9 @@ struct settings {
     bool has_packages;         /* even an empty list was given */
     struct strlist backends;   /* "cuda>=12,<13", "none"; empty unless given */
     const char *arch;          /* a list is joined by `;`; NULL unless given */
-    bool arch_overridden;      /* by config-settings, which beat the environment */
     const char *env_prefix;    /* or NULL */
     const char *build_type;    /* Release, Debug, RelWithDebInfo or MinSizeRel */
-    const char *local_version; /* a template (`project_local_version`), or NULL */
+    const char *local_version; /* a template (`local_version_expand`), or NULL */
     const char *launcher;      /* "sccache", "ccache", a path or "none"; NULL unless given */
     const char *manylinux;     /* "2_28" or "none"; NULL unless given */
     bool pin;

@@ -102,7 +102,7 @@ struct error *setting_check_launcher(struct arena *a, const char **text) {
 struct error *setting_check_manylinux(struct arena *a, const char **text) {
     const char *bare = str_after(*text, "manylinux_");
     *text = str_replace(a, bare ? bare : *text, ".", "_");
-    if (strlen(*text) == 3 && **text == '2') /* without quotes, TOML reads `2_28` as a number */
+    if (strlen(*text) == 3 && **text == '2') /* a tool rewrote the bare number `2_28` as `228` */
         *text = str_printf(a, "2_%s", *text + 1);
     return choose(a, "a manylinux policy that warpwheel can build for",
                   ARGV("2_28", "2_34", "none"), text);

@@ -53,7 +53,7 @@ enum backend arch_vendor(struct arena *a, const char *item) {
     return str_starts(item, "dav-") ? BACKEND_ASCEND : BACKEND_CUDA;
 }
 
-char *arch_name(struct arena *a, const struct arch *arch) {
+static char *arch_name(struct arena *a, const struct arch *arch) {
     return str_printf(a, "%u%.1s", arch->number, &arch->suffix);
 }
 

@@ -33,7 +33,6 @@ struct error *arch_parse(struct arena *a, const char *text, const struct cuda *c
                          bool cmake_rules, struct arch_list *out);
 
 void arch_gencode_flags(struct arena *a, const struct arch_list *list, struct strlist *flags);
-char *arch_name(struct arena *a, const struct arch *arch); /* "90a" */
 char *arch_list_text(struct arena *a,
                      const struct arch_list *list); /* "sm_80, sm_90, compute_90" */
 char *arch_list_torch(struct arena *a, const struct arch_list *list); /* "8.0;9.0+PTX" */

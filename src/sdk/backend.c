@@ -2,6 +2,7 @@
 
 #include "base/os/os.h"
 #include "base/report.h"
+#include "project/facts.h"
 #include "sdk/ascend.h"
 #include "sdk/cuda.h"
 #include "sdk/found.h"
@@ -11,18 +12,13 @@
 
 #include <string.h>
 
-static const char *const names[BACKEND_COUNT] = {
-    [BACKEND_CUDA] = "cuda",     [BACKEND_ROCM] = "rocm", [BACKEND_METAL] = "metal",
-    [BACKEND_ASCEND] = "ascend", [BACKEND_NONE] = "none",
-};
-
 const char *backend_name(enum backend backend) {
-    return names[backend];
+    return backend_names[backend];
 }
 
 bool backend_by_name(const char *name, enum backend *out) {
     for (enum backend backend = 0; backend < BACKEND_COUNT; backend++) {
-        if (str_eq(names[backend], name)) {
+        if (str_eq(backend_names[backend], name)) {
             *out = backend;
             return true;
         }
@@ -91,8 +87,7 @@ static struct error *lookup(struct arena *a, const char *name, enum backend *out
     if (backend_by_name(name, out))
         return NULL;
     struct strlist all = {0};
-    for (size_t i = 0; i < ARRAY_LEN(names); i++)
-        strlist_add(a, &all, names[i]);
+    strlist_add_array(a, &all, backend_names);
     return error_hint(a, error_usage(a, "there is no back end `%s`", name), "the back ends are %s",
                       quoted_list(a, &all));
 }
@@ -128,26 +123,24 @@ static struct error *read_switch(struct arena *a, const char *variable, const ch
     return NULL;
 }
 
-static struct error *read_options(struct ballot *b, const struct strlist *forced,
-                                  const char **reasons) {
+static struct error *read_options(struct ballot *b, const struct strlist *forced) {
     for (size_t i = 0; i < forced->count; i++) {
         enum backend backend = BACKEND_NONE;
         TRY(lookup(b->a, forced->items[i], &backend));
-        reasons[served_by(b, backend)] = "an option of the project";
+        b->on[served_by(b, backend)] = "an option of the project";
     }
     return NULL;
 }
 
 static struct error *read_switches(struct ballot *b, const struct backend_request *request) {
     struct arena *a = b->a;
-    TRY(read_options(b, &request->forced_on, b->on));
-    TRY(read_options(b, &request->forced_off, b->off));
+    TRY(read_options(b, &request->forced_on));
     if (!request->env_prefix)
         return NULL;
     const char *stem =
         str_printf(a, "%s%s", request->env_prefix, str_ends(request->env_prefix, "_") ? "" : "_");
     for (enum backend backend = 0; backend < BACKEND_NONE; backend++) {
-        const char *variable = str_printf(a, "%s%s", stem, str_upper(a, names[backend]));
+        const char *variable = str_printf(a, "%s%s", stem, str_upper(a, backend_names[backend]));
         /* Turning CUDA off says nothing about ROCm, whatever torch is. */
         TRY(read_switch(a, variable, &b->on[served_by(b, backend)], &b->off[backend]));
     }
@@ -163,10 +156,10 @@ static struct error *check_switches(const struct ballot *b, bool has_order) {
             off = b->on[BACKEND_NONE];
         if (on && off)
             return error_usage(b->a, "%s turns the back end `%s` on, and %s turns it off", on,
-                               names[backend], off);
+                               backend_names[backend], off);
         if (on && has_order && backend != BACKEND_NONE && !b->listed[backend])
             return error_usage(b->a, "%s asks for `%s`, which is not in the project's `backends`",
-                               on, names[backend]);
+                               on, backend_names[backend]);
     }
     return NULL;
 }
@@ -175,8 +168,8 @@ static struct error *enable(struct ballot *b, enum backend backend, bool may_fet
     struct backend_sdk found;
     TRY(find_sdk(b->sdk, backend, may_fetch, &found));
     b->sdk->enabled[backend] = true;
-    report_detail("back end `%s`: %s, in `%s`", names[backend], release_text(b->a, found.version),
-                  found.root ? found.root : "");
+    report_detail("back end `%s`: %s, in `%s`", backend_names[backend],
+                  release_text(b->a, found.version), found.root ? found.root : "");
     return NULL;
 }
 
@@ -209,7 +202,8 @@ static struct error *enable_first_found(struct ballot *b) {
         if (!reason) {
             struct error *err = enable(b, backend, false);
             if (!err && b->count > 1)
-                report_note("using the back end `%s`%s", names[backend], strbuf_text(&reasons));
+                report_note("using the back end `%s`%s", backend_names[backend],
+                            strbuf_text(&reasons));
             if (!err)
                 return NULL;
             report_detail("%s", error_text(b->a, err));
@@ -220,7 +214,7 @@ static struct error *enable_first_found(struct ballot *b) {
                 b->a, places ? str_slice(b->a, reason, (size_t)(places - reason)) : reason, "\n",
                 "\n  ");
         }
-        strbuf_addf(b->a, &reasons, "\n  %s: %s", names[backend], reason);
+        strbuf_addf(b->a, &reasons, "\n  %s: %s", backend_names[backend], reason);
     }
     /* Nothing that is installed will do, so CUDA, which can be fetched, is required. */
     if (b->listed[BACKEND_CUDA] && !why_skipped(b, BACKEND_CUDA)) {
@@ -249,7 +243,7 @@ static struct error *enable_forced(struct ballot *b, bool has_order) {
     for (enum backend backend = 0; backend < BACKEND_NONE; backend++)
         if (b->on[backend])
             TRY(error_wrap(b->a, enable(b, backend, true), "%s asks for the back end `%s`",
-                           b->on[backend], names[backend]));
+                           b->on[backend], backend_names[backend]));
     /* Without `backends` there is no choice to make: all that `uses` names is required. */
     for (size_t i = 0; !has_order && i < b->count; i++)
         if (!b->off[b->order[i]] && !b->sdk->enabled[b->order[i]])

@@ -9,9 +9,8 @@ struct backend_request {
      * are those that the lists given to `sdk_expect` name, and they are required. */
     struct strlist order;
     const char *env_prefix; /* `PREFIX_CUDA` and the like force one on or off; may be NULL */
-    /* From options that have a `backend` key: names of back ends to force on, or off. Forcing
-     * `none` off makes a GPU required. */
-    struct strlist forced_on, forced_off;
+    /* From options that have a `backend` key: names of back ends to force on. */
+    struct strlist forced_on;
 };
 
 /* Fills in `sdk->enabled` and says what was chosen. Call `sdk_expect` first. With a ROCm torch,

@@ -133,10 +133,6 @@ static bool search(struct arena *a, struct python_version version, struct strlis
     return false;
 }
 
-bool interpreter_find(struct arena *a, struct python_version version, struct python *out) {
-    return search(a, version, &(struct strlist){0}, out);
-}
-
 struct error *interpreter_provide(struct arena *a, struct python_version version, bool offline,
                                   struct python *out) {
     struct strlist passed_over = {0};

@@ -14,9 +14,8 @@ bool python_version_parse(const char *text, struct python_version *out);
 char *python_version_text(struct arena *a, struct python_version version);
 
 /* Looks on `PATH`, in pyenv, among uv's and in our own store; never gives a virtual environment.
- * Each candidate is run and asked what it is, and must have its headers. */
-bool interpreter_find(struct arena *a, struct python_version version, struct python *out);
-/* The same, but says so and installs one when there is none: through uv, else from conda-forge. */
+ * Each candidate is run and asked what it is, and must have its headers. When there is none,
+ * says so and installs one: through uv, else from conda-forge. */
 struct error *interpreter_provide(struct arena *a, struct python_version version, bool offline,
                                   struct python *out);
 

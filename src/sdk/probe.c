@@ -103,36 +103,30 @@ void probes_prune(struct arena *a, bool all) {
     }
 }
 
-struct error *probe_run(struct arena *a, const struct strlist *argv, const char **out) {
+struct error *probe_argv(struct arena *a, const char *const *argv, const char **out) {
     struct probe probe = {0};
-    strlist_extend(a, &probe.key, argv);
-    strlist_add(a, &probe.watched, argv->items[0]);
+    strlist_add_array(a, &probe.key, argv);
+    strlist_add(a, &probe.watched, argv[0]);
     /* A script hands over to whatever its surroundings select. */
-    if (fs_starts_with(argv->items[0], "#!"))
+    if (fs_starts_with(argv[0], "#!"))
         probe_add_variables(a, &probe, ARGV("PATH", "CUDA_HOME", "CONDA_PREFIX", "CC", "CXX"));
     probe_add_variables(a, &probe, ARGV("DEVELOPER_DIR", "SDKROOT"));
     *out = probe_recall(a, &probe);
     if (*out)
         return NULL;
 
-    struct os_command command = {
-        .argv = *argv, .output = OS_OUTPUT_MERGE, .timeout_seconds = TIMEOUT_SECONDS};
+    struct os_command command = {.output = OS_OUTPUT_MERGE, .timeout_seconds = TIMEOUT_SECONDS};
+    strlist_add_array(a, &command.argv, argv);
     STRLIST_ADD(a, &command.env, "LC_ALL=C", "NVCC_PREPEND_FLAGS", "NVCC_APPEND_FLAGS",
                 "NVCC_CCBIN");
     struct os_result result = {0};
     TRY(os_run(a, &command, &result));
     *out = strbuf_text(&result.out);
     if (result.timed_out)
-        return error_new(a, "`%s` did not answer in %d seconds", argv->items[0], TIMEOUT_SECONDS);
+        return error_new(a, "`%s` did not answer in %d seconds", argv[0], TIMEOUT_SECONDS);
     if (result.status != 0)
-        return error_new(a, "`%s` exited with status %d%s%s", shell_join(a, argv), result.status,
-                         **out ? ": " : "", str_trim(a, *out));
+        return error_new(a, "`%s` exited with status %d%s%s", shell_join(a, &command.argv),
+                         result.status, **out ? ": " : "", str_trim(a, *out));
     probe_store(a, &probe, *out);
     return NULL;
-}
-
-struct error *probe_argv(struct arena *a, const char *const *argv, const char **out) {
-    struct strlist list = {0};
-    strlist_add_array(a, &list, argv);
-    return probe_run(a, &list, out);
 }

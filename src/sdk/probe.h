@@ -21,9 +21,8 @@ void probe_store(struct arena *a, const struct probe *probe, const char *answer)
 /* Removes the entries whose files have changed or gone, or all entries. */
 void probes_prune(struct arena *a, bool all);
 
-/* The output, both streams, of a program given by its path. Only a success is remembered. */
-struct error *probe_run(struct arena *a, const struct strlist *argv, const char **out);
-/* The same for a bare argument vector that ends with NULL. */
+/* The output, both streams, of a program given by its path. Only a success is remembered.
+ * `argv` ends with NULL. */
 struct error *probe_argv(struct arena *a, const char *const *argv, const char **out);
 
 #endif

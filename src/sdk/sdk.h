@@ -2,8 +2,8 @@
  * asking again is free. What a child process told us is also remembered between runs.
  *
  *     struct sdk sdk = {.arena = a, .python = flag};
- *     TRY(backends_choose(&sdk, &request));        sdk/backend.h
  *     TRY(sdk_expect(&sdk, &uses));                sdk/usage.h, for every extension
+ *     TRY(backends_choose(&sdk, &request));        sdk/backend.h
  *     TRY(usage_resolve(&sdk, &uses, &usage));
  *     TRY(toolchain_command(&sdk, language, &argv));   sdk/toolchain.h
  *     usage_compile_args(a, &usage, language, &argv);
@@ -14,6 +14,7 @@
 #include "base/str.h"
 #include "sdk/release.h"
 
+/* In the order of `backend_names`. */
 enum backend {
     BACKEND_CUDA,
     BACKEND_ROCM,

@@ -34,7 +34,7 @@ struct torch_build {
 
 struct torch_build torch_build_for(struct arena *a, const struct torch_target *target);
 
-/* The releases in the table, newest first: "2.15", "2.14" ... */
+/* The releases in the table, such as "2.11", newest first. */
 struct strlist torch_known_releases(struct arena *a);
 
 #endif
