@@ -92,6 +92,14 @@ struct error *string_table_load(struct arena *a, struct source *source, uint64_t
     return NULL;
 }
 
+struct error *elf_load_symbol_names(struct arena *a, const struct elf *elf,
+                                    const struct section *table, struct string_table *out) {
+    if (table->link >= elf->sections.count)
+        return error_new(a, "its symbol table has no names");
+    const struct section *strings = &elf->sections.items[table->link];
+    return string_table_load(a, elf->source, strings->offset, strings->size, out);
+}
+
 const char *string_table_at(const struct string_table *table, uint64_t index) {
     return index < table->size ? table->data + index : NULL;
 }
@@ -119,13 +127,10 @@ struct error *elf_read_static_symbols(struct arena *a, const struct elf *elf,
         const struct section *table = &elf->sections.items[i];
         if (table->type != SECTION_SYMBOLS)
             continue;
-        if (table->link >= elf->sections.count)
-            return error_new(a, "its symbol table has no names");
-        const struct section *strings = &elf->sections.items[table->link];
         const unsigned char *rows = NULL;
         struct string_table names;
         TRY(source_load(a, elf->source, table->offset, table->size, &rows));
-        TRY(string_table_load(a, elf->source, strings->offset, strings->size, &names));
+        TRY(elf_load_symbol_names(a, elf, table, &names));
         for (uint64_t at = 0; at + SYMBOL_SIZE <= table->size; at += SYMBOL_SIZE) {
             struct symbol symbol;
             if (elf_parse_symbol(rows + at, &names, &symbol))

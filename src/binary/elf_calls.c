@@ -13,13 +13,12 @@ struct symbol_table {
 
 static struct error *load_symbols(struct arena *a, const struct elf *elf, uint32_t index,
                                   struct symbol_table *out) {
-    if (index >= elf->sections.count || elf->sections.items[index].link >= elf->sections.count)
+    if (index >= elf->sections.count)
         return error_new(a, "its relocations have no symbols");
     const struct section *table = &elf->sections.items[index];
-    const struct section *strings = &elf->sections.items[table->link];
     out->count = table->size / SYMBOL_SIZE;
     TRY(source_load(a, elf->source, table->offset, table->size, &out->rows));
-    return string_table_load(a, elf->source, strings->offset, strings->size, &out->names);
+    return elf_load_symbol_names(a, elf, table, &out->names);
 }
 
 static bool is_call(const struct elf *elf, uint32_t type) {

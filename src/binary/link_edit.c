@@ -20,14 +20,6 @@ static const struct section *section_of_type(const struct elf *elf, uint32_t typ
     return NULL;
 }
 
-static struct error *load_names(struct arena *a, const struct elf *elf, const struct section *table,
-                                struct string_table *names) {
-    if (table->link >= elf->sections.count)
-        return error_new(a, "its symbol table has no names");
-    const struct section *strings = &elf->sections.items[table->link];
-    return string_table_load(a, elf->source, strings->offset, strings->size, names);
-}
-
 struct error *library_withdraw_versions(struct arena *a, unsigned char *library, size_t size,
                                         bool (*allows)(const void *context, const char *version),
                                         const void *context, struct map *offered) {
@@ -40,7 +32,7 @@ struct error *library_withdraw_versions(struct arena *a, unsigned char *library,
                          *versions = section_of_type(&elf, SECTION_VERSIONS);
     if (!table || !versions || versions->size / VERSION_SIZE < table->size / SYMBOL_SIZE)
         return error_new(a, "its symbols have no versions");
-    TRY(load_names(a, &elf, table, &names));
+    TRY(elf_load_symbol_names(a, &elf, table, &names));
     size_t listed = 0;
     for (size_t i = 0; i < table->size / SYMBOL_SIZE; i++) {
         struct symbol symbol;
@@ -68,7 +60,7 @@ static struct error *defer_object(struct arena *a, unsigned char *object, size_t
     const struct section *table = section_of_type(&elf, SECTION_SYMBOLS);
     if (!table)
         return NULL;
-    TRY(load_names(a, &elf, table, &names));
+    TRY(elf_load_symbol_names(a, &elf, table, &names));
     for (size_t i = 0; i < table->size / SYMBOL_SIZE; i++) {
         unsigned char *row = object + table->offset + i * SYMBOL_SIZE;
         struct symbol symbol;

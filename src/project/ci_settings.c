@@ -64,7 +64,7 @@ static struct error *read_secrets(struct arena *a, const struct toml_value *valu
     struct strlist names = {0};
     TRY(toml_as_list(a, "secrets", value, &names));
     for (size_t i = 0; i < names.count; i++) {
-        if (!name_is_dotted_identifier(names.items[i]) || strchr(names.items[i], '.'))
+        if (!name_is_identifier(names.items[i]))
             return toml_error(a, toml_item(value, i)->place,
                               "`secrets` takes the names of a repository's secrets");
         strlist_add_unique(a, out, names.items[i]);

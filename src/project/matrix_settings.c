@@ -65,25 +65,15 @@ static bool is_release(struct arena *a, const char *text, size_t size, size_t le
            version.release.count >= least_parts && version.release.count <= 3;
 }
 
-static struct error *check_choice(struct arena *a, const char *what, const char *const *choices,
-                                  const char *value) {
-    struct strlist names = {0};
-    strlist_add_array(a, &names, choices);
-    if (strlist_has(&names, value))
-        return NULL;
-    return error_hint(a, error_usage(a, "`%s` is not %s", value, what), "choose from `%s`",
-                      strlist_join(a, &names, "`, `"));
-}
-
 struct error *axis_value_check(struct arena *a, enum axis axis, const char **value) {
     const char *text = *value = str_trim(a, *value);
     size_t size = strlen(text);
     bool is_path = size && (!isdigit((unsigned char)*text) || strpbrk(text, "/\\"));
     if (axis == AXIS_PLATFORM)
-        return check_choice(a, "a platform", platform_names, text);
+        return setting_choose(a, "a platform", platform_names, value);
     if (axis == AXIS_BACKEND) {
         *value = str_eq(text, "cpu") ? "none" : text;
-        return check_choice(a, "a back end of a matrix", ARGV("cuda", "rocm", "none"), *value);
+        return setting_choose(a, "a back end of a matrix", ARGV("cuda", "rocm", "none"), value);
     }
     if (axis == AXIS_PYTHON && !is_path &&
         !(str_starts(text, "3.") && is_release(a, text, size - str_ends(text, "t"), 2)))

@@ -22,7 +22,7 @@ struct error *metadata_set_local_version(struct arena *a, struct metadata *metad
     local += *local == '+';
     if (!*local)
         return NULL;
-    const char *public_part = str_split(a, metadata->version, "+").items[0];
+    const char *public_part = version_public(a, metadata->version);
     const char *version = version_normalize(a, str_printf(a, "%s+%s", public_part, local));
     if (!version)
         return error_hint(a, error_usage(a, "`%s` is not a local version", local),

@@ -133,3 +133,7 @@ bool name_is_dotted_identifier(const char *name) {
     }
     return !starts_part;
 }
+
+bool name_is_identifier(const char *name) {
+    return name_is_dotted_identifier(name) && !strchr(name, '.');
+}

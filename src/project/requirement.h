@@ -8,6 +8,7 @@
 
 bool name_is_valid(const char *name);
 bool name_is_dotted_identifier(const char *name);        /* as after `import` */
+bool name_is_identifier(const char *name);               /* one part of that */
 char *name_normalize(struct arena *a, const char *name); /* "My.Ops" gives "my-ops" */
 char *name_for_file(struct arena *a, const char *name);  /* "My.Ops" gives "my_ops" */
 

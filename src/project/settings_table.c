@@ -7,12 +7,8 @@
 #include <ctype.h>
 #include <string.h>
 
-static bool is_identifier(const char *text) {
-    return name_is_dotted_identifier(text) && !strchr(text, '.');
-}
-
-static struct error *choose(struct arena *a, const char *what, const char *const *choices,
-                            const char **text) {
+struct error *setting_choose(struct arena *a, const char *what, const char *const *choices,
+                             const char **text) {
     struct strlist names = {0};
     strlist_add_array(a, &names, choices);
     for (; *choices; choices++) {
@@ -27,11 +23,11 @@ static struct error *choose(struct arena *a, const char *what, const char *const
 
 static struct error *check_build_type(struct arena *a, const char **text) {
     static const char *const types[] = {"Release", "Debug", "RelWithDebInfo", "MinSizeRel", NULL};
-    return choose(a, "a build type", types, text);
+    return setting_choose(a, "a build type", types, text);
 }
 
 static struct error *check_backend(struct arena *a, const char **text) {
-    return choose(a, "a back end", backend_names, text);
+    return setting_choose(a, "a back end", backend_names, text);
 }
 
 static struct error *check_backend_range(struct arena *a, const char **text) {
@@ -45,7 +41,7 @@ static struct error *check_backend_range(struct arena *a, const char **text) {
 }
 
 static struct error *check_variable(struct arena *a, const char **text) {
-    return is_identifier(*text) ? NULL : error_usage(a, "`%s` cannot name a variable", *text);
+    return name_is_identifier(*text) ? NULL : error_usage(a, "`%s` cannot name a variable", *text);
 }
 
 static struct error *check_prefix(struct arena *a, const char **text) {
@@ -63,7 +59,7 @@ static struct error *check_module(struct arena *a, const char **text) {
 
 static struct error *check_step_name(struct arena *a, const char **text) {
     if (isalnum((unsigned char)**text) &&
-        is_identifier(str_printf(a, "_%s", str_replace(a, *text, "-", "_"))))
+        name_is_identifier(str_printf(a, "_%s", str_replace(a, *text, "-", "_"))))
         return NULL;
     return error_usage(a, "`%s` cannot name a step: use letters, digits, `-` and `_`", *text);
 }
@@ -104,14 +100,14 @@ struct error *setting_check_manylinux(struct arena *a, const char **text) {
     *text = str_replace(a, bare ? bare : *text, ".", "_");
     if (strlen(*text) == 3 && **text == '2') /* a tool rewrote the bare number `2_28` as `228` */
         *text = str_printf(a, "2_%s", *text + 1);
-    return choose(a, "a manylinux policy that warpwheel can build for",
-                  ARGV("2_28", "2_34", "none"), text);
+    return setting_choose(a, "a manylinux policy that warpwheel can build for",
+                          ARGV("2_28", "2_34", "none"), text);
 }
 
 static struct error *check_macro(struct arena *a, const char **text) {
     *text += str_starts(*text, "-D") ? 2 : 0;
     const char *name = str_slice(a, *text, strcspn(*text, "=("));
-    if (is_identifier(name) || strchr(name, '{'))
+    if (name_is_identifier(name) || strchr(name, '{'))
         return NULL;
     return error_usage(a, "`%s` is not `NAME` or `NAME=VALUE`", *text);
 }

@@ -58,6 +58,9 @@ struct settings_reader {
 };
 
 const struct setting *setting_find(const struct setting *rows, const char *key);
+/* Respells `text` as the one of `choices` that it is in any case; else it "is not WHAT". */
+struct error *setting_choose(struct arena *a, const char *what, const char *const *choices,
+                             const char **text);
 struct error *setting_check_wheel_folder(struct arena *a, const char **text);
 /* Lists grow and scalars are replaced, in the file's order, with `when` last. */
 struct error *settings_read(const struct settings_reader *reader, const struct toml_value *table,

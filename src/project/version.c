@@ -123,6 +123,10 @@ char *version_normalize(struct arena *a, const char *text) {
     return version_parse(a, text, &version) ? version_text(a, &version) : NULL;
 }
 
+char *version_public(struct arena *a, const char *text) {
+    return str_slice(a, text, strcspn(text, "+"));
+}
+
 uint64_t version_part(const struct version *version, size_t index) {
     return index < version->release.count ? version->release.items[index] : 0;
 }

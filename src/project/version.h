@@ -20,6 +20,8 @@ bool version_parse(struct arena *a, const char *text, struct version *out);
 char *version_text(struct arena *a, const struct version *version); /* normalized */
 /* NULL if `text` is no version. */
 char *version_normalize(struct arena *a, const char *text);
+/* `text` up to any `+local` part. */
+char *version_public(struct arena *a, const char *text);
 /* The release number at `index`, or 0 beyond the last. */
 uint64_t version_part(const struct version *version, size_t index);
 int version_compare(const struct version *left, const struct version *right);

@@ -38,18 +38,6 @@ static const char *real_program(struct arena *a, const char *name) {
     return NULL;
 }
 
-static bool macro_version(struct arena *a, const char *macros, const char *const *names,
-                          struct release *out) {
-    struct strlist numbers = {0};
-    for (; *names; names++) {
-        const char *number = line_after(a, macros, str_printf(a, "#define %s ", *names));
-        if (!number)
-            break;
-        strlist_add(a, &numbers, number);
-    }
-    return release_parse(strlist_join(a, &numbers, "."), out);
-}
-
 /* Predefined macros tell the truth where a name (`c++`) or a vendor's banner does not. */
 static struct error *identify(struct arena *a, enum language language, struct compiler *compiler) {
     const char *macros;
@@ -58,12 +46,13 @@ static struct error *identify(struct arena *a, enum language language, struct co
         ARGV(compiler->path, "-dM", "-E", "-x", language == LANGUAGE_C ? "c" : "c++", "/dev/null"),
         &macros));
     compiler->family = COMPILER_CLANG;
-    if (macro_version(a, macros, ARGV("__clang_major__", "__clang_minor__", "__clang_patchlevel__"),
-                      &compiler->version))
+    if (release_from_macros(a, macros,
+                            ARGV("__clang_major__", "__clang_minor__", "__clang_patchlevel__"),
+                            &compiler->version))
         return NULL;
     compiler->family = COMPILER_GCC;
-    if (macro_version(a, macros, ARGV("__GNUC__", "__GNUC_MINOR__", "__GNUC_PATCHLEVEL__"),
-                      &compiler->version))
+    if (release_from_macros(a, macros, ARGV("__GNUC__", "__GNUC_MINOR__", "__GNUC_PATCHLEVEL__"),
+                            &compiler->version))
         return NULL;
     return error_new(a, "`%s` is neither gcc nor clang", compiler->path);
 }

@@ -7,16 +7,10 @@
 #include "sdk/store/store.h"
 #include "sdk/torch.h"
 
-#include <string.h>
-
 /* The version given to `--cuda`; unknown if it was not given, or names a folder. */
 static struct release asked_version(const struct sdk *sdk) {
-    struct release version = {0};
-    if (sdk->cuda && !sdk->cuda[strspn(sdk->cuda, "0123456789.")])
-        release_parse(sdk->cuda, &version);
     /* nvcc's third number counts builds, so it says nothing about which update this is. */
-    version.parts = version.parts > 2 ? 2 : version.parts;
-    return version;
+    return release_minor_of(sdk->cuda);
 }
 
 static struct release torch_cuda(struct sdk *sdk) {

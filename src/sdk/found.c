@@ -191,3 +191,15 @@ const char *line_after(struct arena *a, const char *text, const char *prefix) {
     }
     return NULL;
 }
+
+bool release_from_macros(struct arena *a, const char *header, const char *const *names,
+                         struct release *out) {
+    struct strlist numbers = {0};
+    for (; *names; names++) {
+        const char *number = line_after(a, header, str_printf(a, "#define %s ", *names));
+        if (!number)
+            break;
+        strlist_add(a, &numbers, number);
+    }
+    return release_parse(strlist_join(a, &numbers, "."), out);
+}

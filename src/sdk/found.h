@@ -56,5 +56,8 @@ bool is_system_dir(const char *dir);
 const char *shared_library_in(struct arena *a, const char *dir, const char *name);
 /* The rest of the first line that starts with `prefix`, trimmed; NULL if none, or for NULL text. */
 const char *line_after(struct arena *a, const char *text, const char *prefix);
+/* The release whose parts a header (may be NULL) defines under `names`, which ends with NULL. */
+bool release_from_macros(struct arena *a, const char *header, const char *const *names,
+                         struct release *out);
 
 #endif

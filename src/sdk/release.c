@@ -28,6 +28,14 @@ bool release_parse(const char *text, struct release *out) {
     return scan(text, out) != NULL;
 }
 
+struct release release_minor_of(const char *text) {
+    struct release release = {0};
+    if (text && !text[strspn(text, "0123456789.")])
+        release_parse(text, &release);
+    release.parts = release.parts > 2 ? 2 : release.parts;
+    return release;
+}
+
 static int compare_parts(struct release left, struct release right, unsigned parts) {
     const unsigned lefts[] = {left.major, left.minor, left.patch};
     const unsigned rights[] = {right.major, right.minor, right.patch};

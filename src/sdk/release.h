@@ -12,6 +12,8 @@ struct release {
 
 /* Reads the numbers that `text` starts with: `12`, `13.0.88`, `2.11.0+cu130`. */
 bool release_parse(const char *text, struct release *out);
+/* The major and minor of a text that is only digits and dots; unknown for NULL or a path. */
+struct release release_minor_of(const char *text);
 /* A part that was not given counts as 0. */
 int release_compare(struct release left, struct release right);
 bool release_at_least(struct release release, unsigned major, unsigned minor);

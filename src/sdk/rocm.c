@@ -20,10 +20,7 @@ static struct release read_version(struct arena *a, const struct rocm *rocm) {
     if (release_parse(fs_try_read(a, path_join(a, rocm->root, ".info/version")), &version))
         return version;
     const char *header = fs_try_read(a, path_join(a, rocm->include_dir, "hip/hip_version.h"));
-    const char *major = line_after(a, header, "#define HIP_VERSION_MAJOR ");
-    const char *minor = line_after(a, header, "#define HIP_VERSION_MINOR ");
-    if (major && minor)
-        release_parse(str_printf(a, "%s.%s", major, minor), &version);
+    release_from_macros(a, header, ARGV("HIP_VERSION_MAJOR", "HIP_VERSION_MINOR"), &version);
     return version;
 }
 

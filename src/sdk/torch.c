@@ -78,13 +78,13 @@ static void read_package(struct arena *a, const char *version_py, struct torch *
 static const char *version_in_headers(struct arena *a, const char *include_dir) {
     static const char *const headers[] = {"torch/headeronly/version.h",
                                           API_HEADERS "/torch/version.h"};
+    static const char *const macros[] = {"TORCH_VERSION_MAJOR", "TORCH_VERSION_MINOR",
+                                         "TORCH_VERSION_PATCH", NULL};
     for (size_t i = 0; i < ARRAY_LEN(headers); i++) {
         const char *text = fs_try_read(a, path_join(a, include_dir, headers[i]));
-        const char *major = line_after(a, text, "#define TORCH_VERSION_MAJOR ");
-        const char *minor = line_after(a, text, "#define TORCH_VERSION_MINOR ");
-        const char *patch = line_after(a, text, "#define TORCH_VERSION_PATCH ");
-        if (major && minor && patch)
-            return str_printf(a, "%s.%s.%s", major, minor, patch);
+        struct release version;
+        if (release_from_macros(a, text, macros, &version) && version.parts == 3)
+            return release_text(a, version);
     }
     return NULL;
 }

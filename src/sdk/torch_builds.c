@@ -3,8 +3,6 @@
 #include "base/os/system.h"
 #include "sdk/interpreters.h"
 
-#include <string.h>
-
 /* Lists are ascending, and separated by spaces. CUDA and ROCm are as the index's folders name them.
  * The Pythons and `cuda` hold for x86-64 Linux; `exceptions` has what Windows and macOS lack. */
 static const struct torch_release {
@@ -70,15 +68,6 @@ static enum platform platform_of(const struct torch_target *target) {
     return platform;
 }
 
-/* Unknown for NULL, and for a toolkit's root. */
-static struct release plain_release(const char *text) {
-    struct release release = {0};
-    if (text && !text[strspn(text, "0123456789.")])
-        release_parse(text, &release);
-    release.parts = release.parts > 2 ? 2 : release.parts;
-    return release;
-}
-
 static const char *backend_of(const struct torch_target *target) {
     return target->backend ? target->backend : target->cuda ? "cuda" : NULL;
 }
@@ -113,9 +102,9 @@ static const char *gpu_versions(const struct question *q, const char *backend) {
 }
 
 static const char *variant_on_pypi(const struct question *q) {
-    bool has_cuda =
-        q->platform == LINUX_X86 ||
-        (q->platform == LINUX_ARM && release_at_least(plain_release(q->release->version), 2, 11));
+    bool has_cuda = q->platform == LINUX_X86 ||
+                    (q->platform == LINUX_ARM &&
+                     release_at_least(release_minor_of(q->release->version), 2, 11));
     return has_cuda ? variant_name(q->a, "cuda", q->release->cuda_on_pypi) : "cpu";
 }
 
@@ -137,7 +126,7 @@ static const char *refusal(const struct question *q, const char *kind, struct st
 static const char *nearest(const struct strlist *versions, struct release wanted) {
     const char *best = NULL;
     for (size_t i = 0; i < versions->count; i++) {
-        struct release version = plain_release(versions->items[i]);
+        struct release version = release_minor_of(versions->items[i]);
         if (wanted.parts && version.major != wanted.major)
             continue;
         if (!best || wanted.parts < 2 || version.minor <= wanted.minor)
@@ -148,14 +137,14 @@ static const char *nearest(const struct strlist *versions, struct release wanted
 
 static struct torch_build gpu_build(const struct question *q, const char *backend) {
     bool is_cuda = str_eq(backend, "cuda");
-    struct release wanted = plain_release(is_cuda ? q->target->cuda : q->target->rocm);
+    struct release wanted = release_minor_of(is_cuda ? q->target->cuda : q->target->rocm);
     struct strlist versions = offered(q, gpu_versions(q, backend));
     const char *version = nearest(&versions, wanted), *usual = q->release->cuda_on_pypi;
-    if (is_cuda && strlist_has(&versions, usual) && release_starts(plain_release(usual), wanted))
+    if (is_cuda && strlist_has(&versions, usual) && release_starts(release_minor_of(usual), wanted))
         version = usual;
     struct torch_build build = {.verdict = TORCH_UNPUBLISHED};
     if (version) {
-        bool is_exact = release_starts(plain_release(version), wanted);
+        bool is_exact = release_starts(release_minor_of(version), wanted);
         build.verdict = is_exact ? TORCH_PUBLISHED : TORCH_OTHER_MINOR;
         build.variant = variant_name(q->a, backend, version);
     }
@@ -178,7 +167,7 @@ static const char *python_refusal(const struct question *q) {
 static struct torch_build unknown_build(const struct question *q) {
     const struct torch_target *target = q->target;
     const char *backend = backend_of(target);
-    struct release gpu = plain_release(str_eq(backend, "rocm") ? target->rocm : target->cuda);
+    struct release gpu = release_minor_of(str_eq(backend, "rocm") ? target->rocm : target->cuda);
     struct torch_build build = {.verdict = TORCH_UNKNOWN};
     build.reason =
         q->release
@@ -199,7 +188,7 @@ static const struct torch_release *release_named(const char *text) {
     struct release wanted = {0};
     release_parse(text, &wanted);
     for (size_t i = 0; wanted.parts >= 2 && i < ARRAY_LEN(releases); i++)
-        if (release_starts(wanted, plain_release(releases[i].version)))
+        if (release_starts(wanted, release_minor_of(releases[i].version)))
             return &releases[i];
     return NULL;
 }

@@ -42,7 +42,7 @@ struct error *wheel_edit_verify(struct arena *a, struct wheel_edit *edit) {
 struct error *wheel_edit_local_version(struct arena *a, struct wheel_edit *edit,
                                        const char *local) {
     const char *old = edit->name.version;
-    const char *public = str_slice(a, old, strcspn(old, "+"));
+    const char *public = version_public(a, old);
     if (!version_normalize(a, public))
         return error_new(a, "`%s` is not a valid version", old);
     local += *local == '+';

@@ -78,12 +78,10 @@ const char *sdk_pybind11_cmake_dir(struct sdk *sdk) {
 
 static const char *pybind11_version(struct arena *a, const char *include_dir) {
     const char *text = fs_try_read(a, path_join(a, include_dir, "pybind11/detail/common.h"));
-    struct strlist numbers = {0};
-    STRLIST_ADD(a, &numbers, line_after(a, text, "#define PYBIND11_VERSION_MAJOR "),
-                line_after(a, text, "#define PYBIND11_VERSION_MINOR "),
-                line_after(a, text, "#define PYBIND11_VERSION_PATCH "));
     struct release version;
-    release_parse(strlist_join(a, &numbers, "."), &version);
+    release_from_macros(
+        a, text, ARGV("PYBIND11_VERSION_MAJOR", "PYBIND11_VERSION_MINOR", "PYBIND11_VERSION_PATCH"),
+        &version);
     return release_text(a, version);
 }
 

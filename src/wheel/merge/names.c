@@ -94,10 +94,6 @@ static const char *local_without_cuda(struct arena *a, const struct wheel_name *
     return rest;
 }
 
-static const char *public_version(struct arena *a, const struct wheel_name *name) {
-    return str_slice(a, name->version, strcspn(name->version, "+"));
-}
-
 enum { PROJECT, TAGS, PLATFORM, LOCAL, GROUPED_BY, VERSION = GROUPED_BY, BUILD, TRAIT_COUNT };
 
 /* What must be equal, and how it is shown. */
@@ -110,7 +106,7 @@ struct traits {
 
 static struct traits traits_of(struct arena *a, const struct wheel_name *name) {
     const char *tags = str_printf(a, "%s-%s", name->python, name->abi);
-    const char *version = public_version(a, name);
+    const char *version = version_public(a, name->version);
     return (struct traits){{
         [PROJECT] = {"the project", name_for_file(a, name->distribution), name->distribution},
         [TAGS] = {"the Python", tags, tags, "merge the wheels of each Python by themselves"},
@@ -191,7 +187,7 @@ static struct error *name_output(struct arena *a, struct merge_job *job) {
     job->name = *strictest;
     job->name.distribution = name_for_file(a, first->distribution);
     job->name.version = version_normalize(
-        a, str_printf(a, "%s%s%s", public_version(a, first), *local ? "+" : "", local));
+        a, str_printf(a, "%s%s%s", version_public(a, first->version), *local ? "+" : "", local));
     return job->name.version ? NULL : error_usage(a, "`%s` is not a valid local version", local);
 }
 
