@@ -1,7 +1,7 @@
 #include "sdk/gpu.h"
 
 #include "base/fs.h"
-#include "sdk/found.h"
+#include "sdk/places.h"
 
 #include <inttypes.h>
 

@@ -6,7 +6,7 @@
 #include "base/json.h"
 #include "base/path.h"
 #include "base/run.h"
-#include "sdk/found.h"
+#include "sdk/places.h"
 
 #include <inttypes.h>
 #include <string.h>

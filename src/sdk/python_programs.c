@@ -4,7 +4,6 @@
 #include "base/fs.h"
 #include "base/path.h"
 #include "base/run.h"
-#include "sdk/found.h"
 
 #include <string.h>
 

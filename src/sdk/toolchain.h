@@ -21,6 +21,8 @@ const char *language_name(enum language language); /* "c", "cxx", "cuda" ... */
 
 enum compiler_family { COMPILER_GCC, COMPILER_CLANG, COMPILER_MSVC, COMPILER_CLANG_CL };
 
+enum { OLDEST_GCC = 6, OLDEST_CLANG = 7 }; /* that any nvcc takes */
+
 struct compiler {
     const char *path;     /* absolute; never a link to ccache or sccache */
     struct strlist flags; /* the words after the program in `CXX="g++ -m64"` */

@@ -7,7 +7,7 @@
 #include "base/lock.h"
 #include "base/path.h"
 #include "base/report.h"
-#include "sdk/found.h"
+#include "sdk/places.h"
 #include "sdk/store/source.h"
 
 #define MARK "warpwheel-python-1"
