@@ -8,6 +8,30 @@ enum { DEFAULT_CPUS = 4, MOST_CPUS = 65535 };
 #define MEMORY_PER_CPU ((uint64_t)4 << 30)
 #define LEAST_MEMORY ((uint64_t)256 << 20)
 
+/* These rows name and describe the keys. The values are read below: braces in them are text. */
+const struct setting github_settings[] = {
+    {"upload", SETTING_BOOL, 0, "Keep the wheels as artifacts of the run"},
+    {"publish", SETTING_BOOL, 0, "Add a job that publishes the wheels"},
+    {"environment", SETTING_TEXT, 0, "The environment of the publishing job"},
+    {"repository-url", SETTING_TEXT, 0, "The index to publish to, in place of PyPI"},
+    {"branches", SETTING_PATHS, 0, "The branches whose pushes start a run"},
+    {"secrets", SETTING_PATHS, 0, "The repository's secrets that builds and tests get"},
+    {0},
+};
+
+const struct setting slurm_settings[] = {
+    {"cpus", SETTING_TEXT, 0, "CPUs for each job"},
+    {"memory", SETTING_TEXT, 0, "Memory for each job, such as 16G"},
+    {"time", SETTING_TEXT, 0, "The time limit, as sbatch takes it"},
+    {"partition", SETTING_TEXT, 0, "The partition to submit to"},
+    {"account", SETTING_TEXT, 0, "The account to charge"},
+    {"merge-options", SETTING_PATHS, 0, "More flags of sbatch, for the job that merges"},
+    {"shared-dir", SETTING_TEXT, 0,
+     "A folder for the cache and the toolkits, which every node sees"},
+    {"options", SETTING_PATHS, 0, "More flags of sbatch, for both jobs"},
+    {0},
+};
+
 struct error *install_source_check(struct arena *a, const char *source) {
     bool is_file = str_ends(source, ".whl") || str_ends(source, ".tar.gz") || str_eq(source, ".");
     if (*source != '-' && !strpbrk(source, "\r\n") && (is_file || strchr(source, '/')))
@@ -74,10 +98,8 @@ static struct error *read_secrets(struct arena *a, const struct toml_value *valu
 
 static struct error *read_github(struct arena *a, const struct toml_value *table,
                                  struct github_settings *out) {
-    static const char *const keys[] = {"upload",   "publish", "environment", "repository-url",
-                                       "branches", "secrets", NULL};
     *out = (struct github_settings){.upload = true, .environment = "pypi"};
-    TRY(toml_check_keys(a, "github", table, keys));
+    TRY(settings_check_keys(a, "github", table, github_settings));
     TRY(toml_as_bool(a, "upload", toml_get(table, "upload"), &out->upload));
     TRY(toml_as_bool(a, "publish", toml_get(table, "publish"), &out->publish));
     TRY(toml_as_text(a, "environment", toml_get(table, "environment"), &out->environment));
@@ -106,10 +128,7 @@ static struct error *read_requests(struct arena *a, const struct toml_value *tab
 
 static struct error *read_slurm(struct arena *a, const struct toml_value *table,
                                 struct slurm_settings *out) {
-    static const char *const keys[] = {"cpus",       "memory",  "time",
-                                       "partition",  "account", "merge-options",
-                                       "shared-dir", "options", NULL};
-    TRY(toml_check_keys(a, "slurm", table, keys));
+    TRY(settings_check_keys(a, "slurm", table, slurm_settings));
     TRY(read_requests(a, table, out));
     /* Unquoted, `02:00:00` is a time of day to TOML, and the same text to Slurm. */
     const struct toml_value *time = toml_get(table, "time");

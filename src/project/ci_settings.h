@@ -28,6 +28,9 @@ struct ci_settings {
     struct slurm_settings slurm;
 };
 
+/* Each ends with a zeroed row. */
+extern const struct setting github_settings[], slurm_settings[];
+
 /* Checks all four keys, whatever the platform. */
 struct error *ci_settings_read(struct arena *a, const struct matrix_settings *matrix,
                                const char *platform, struct ci_settings *out);

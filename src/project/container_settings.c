@@ -6,7 +6,14 @@
 #include <ctype.h>
 #include <string.h>
 
-static const char *const own_keys[] = {"image", "engine", "pass-env", "mounts", "options", NULL};
+const struct setting container_settings[] = {
+    {"image", SETTING_TEXT_OR_OFF, 0, "The image, or false to build on this machine"},
+    {"engine", SETTING_TEXT, 0, "The program that runs it: docker or podman"},
+    {"pass-env", SETTING_PATHS, 0, "Variables to pass in, by name or pattern"},
+    {"mounts", SETTING_PATHS, 0, "More folders to mount"},
+    {"options", SETTING_PATHS, 0, "More flags for the engine's run"},
+    {0},
+};
 
 /* The 13 of `cu13`; 0 for any other key. */
 static unsigned major_of_key(const char *key) {
@@ -57,8 +64,7 @@ static struct error *read_mounts(struct arena *a, const struct toml_value *value
 }
 
 static struct error *check_keys(struct arena *a, const struct toml_value *table, bool is_top) {
-    struct strlist valid = {0};
-    strlist_add_array(a, &valid, own_keys);
+    struct strlist valid = setting_keys(a, container_settings);
     STRLIST_ADD(a, &valid, "cu12", "cu13");
     if (is_top)
         strlist_add_array(a, &valid, platform_names);

@@ -2,7 +2,7 @@
 #ifndef WARPWHEEL_PROJECT_CONTAINER_SETTINGS_H
 #define WARPWHEEL_PROJECT_CONTAINER_SETTINGS_H
 
-#include "project/toml.h"
+#include "project/settings_table.h"
 
 struct container_settings {
     const char *image; /* with its placeholders; NULL to build on this machine */
@@ -12,6 +12,9 @@ struct container_settings {
     struct strlist mounts;   /* folders */
     struct strlist options;  /* for the engine's `run` */
 };
+
+/* Names and describes the keys beside `cuN` and the platforms. Ends with a zeroed row. */
+extern const struct setting container_settings[];
 
 /* Checks all of `value` (may be NULL), and gives what holds for one cell. `cuda_major` is 0 for a
  * cell without CUDA. */

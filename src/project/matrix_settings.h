@@ -45,7 +45,7 @@ struct matrix_settings {
     const char *find_links_dir, *before_dir; /* of the file that has the key */
     struct test_settings test;
 
-    /* Left as they are for build/ci to read; NULL unless given. */
+    /* Left as they are for container_settings.h and ci_settings.h; NULL unless given. */
     const struct toml_value *container, *runners, *install_from, *github, *slurm;
 };
 

@@ -1,6 +1,7 @@
 #include "project/schema.h"
 
-#include "project/matrix_settings.h"
+#include "project/ci_settings.h"
+#include "project/container_settings.h"
 
 /* Pieces of JSON, written with single quotes. */
 #define REF(name) "{'$ref': '#/definitions/" name "'}"
@@ -10,6 +11,7 @@
 #define CLOSED(rest) "{'type': 'object', 'additionalProperties': false, " rest "}"
 #define TEXT "{'type': ['string', 'number']}"
 #define SCALAR "{'type': ['string', 'number', 'boolean']}"
+#define TEXT_OR_OFF EITHER(TEXT, "{'const': false}")
 #define TEXTS ONE_OR_MANY(TEXT)
 
 static const struct table {
@@ -18,10 +20,11 @@ static const struct table {
 } tables[] = {
     {"top", top_settings},        {"extension", extension_settings}, {"cmake", cmake_settings},
     {"option", option_settings},  {"matrix", matrix_settings},       {"merge", merge_settings},
-    {"test", test_settings_rows}, {"workspace", workspace_settings},
+    {"test", test_settings_rows}, {"workspace", workspace_settings}, {"github", github_settings},
+    {"slurm", slurm_settings},    {"container", container_settings},
 };
 
-/* The keys that their table's owner reads by hand. One that is not here takes any value. */
+/* The keys that their table's owner reads by hand. */
 static const struct {
     const char *table, *key, *shape;
 } structures[] = {
@@ -43,7 +46,12 @@ static const struct {
     {"matrix", "config-settings", "{'type': 'object'}"},
     {"matrix", "find-links", TEXTS},
     {"matrix", "before", TEXTS},
-    {"matrix", "test", EITHER(EITHER(TEXTS, "{'const': false}"), REF("test"))},
+    {"matrix", "test", EITHER(EITHER(TEXTS, "{'type': 'boolean'}"), REF("test"))},
+    {"matrix", "container", EITHER(TEXT_OR_OFF, REF("container-by-platform"))},
+    {"matrix", "runners", EITHER(TEXTS, REF("runners-by-platform"))},
+    {"matrix", "install-from", EITHER(TEXT, REF("install-from-by-platform"))},
+    {"matrix", "github", "{'allOf': [" REF("github") "]}"},
+    {"matrix", "slurm", "{'allOf': [" REF("slurm") "]}"},
     {"extension", "if", SCALAR},
     {"cmake", "if", SCALAR},
     {"option", "default", SCALAR},
@@ -62,7 +70,7 @@ static const char *shape_of(struct arena *a, const struct table *table, const st
     case SETTING_TEMPLATE:
         return TEXT;
     case SETTING_TEXT_OR_OFF:
-        return EITHER(TEXT, "{'const': false}");
+        return TEXT_OR_OFF;
     case SETTING_BOOL:
         return "{'allOf': [" REF("switch") "]}"; /* draft 7 ignores a description beside `$ref` */
     case SETTING_JOINED:
@@ -96,6 +104,28 @@ static json_t *table_schema(struct arena *a, const struct table *table, bool und
                      "properties", properties);
 }
 
+/* Takes over `table`, and gives it back with a key of that shape for each platform. */
+static json_t *with_platforms(struct arena *a, json_t *table, const char *shape) {
+    for (const char *const *name = platform_names; *name; name++)
+        json_object_set_new(json_object_get(table, "properties"), *name, piece(a, shape));
+    return table;
+}
+
+/* The keys that no row names: platforms, and `cuN` for the image of a CUDA major. */
+static void add_open_keys(struct arena *a, json_t *definitions) {
+    static const char empty[] = CLOSED("'properties': {}");
+    json_t *container = json_object_get(definitions, "container");
+    json_object_set_new(container, "patternProperties",
+                        piece(a, "{'^cu0*[1-9][0-9]?$': " TEXT_OR_OFF "}"));
+    json_object_set_new(
+        definitions, "container-by-platform",
+        with_platforms(a, json_deep_copy(container), EITHER(TEXT_OR_OFF, REF("container"))));
+    json_object_set_new(definitions, "runners-by-platform",
+                        with_platforms(a, piece(a, empty), TEXTS));
+    json_object_set_new(definitions, "install-from-by-platform",
+                        with_platforms(a, piece(a, empty), TEXT));
+}
+
 json_t *settings_schema(struct arena *a) {
     json_t *definitions = piece(
         a, "{'switch': {'enum': [true, false, 1, 0, '1', '0', 'true', 'false', 'on', 'off', 'ON', "
@@ -114,6 +144,7 @@ json_t *settings_schema(struct arena *a) {
             json_object_set_new(definitions, str_printf(a, "%s-when", table->name),
                                 table_schema(a, table, true));
     }
+    add_open_keys(a, definitions);
     json_object_set_new(schema, "definitions", definitions);
     return schema;
 }

@@ -219,9 +219,7 @@ static struct error *unknown_key(const struct settings_reader *reader, const cha
         {extension_settings, "[[tool.warpwheel.extension]]"},
         {cmake_settings, "[[tool.warpwheel.cmake]]"},
     };
-    struct strlist valid = {0};
-    for (const struct setting *row = reader->rows; row->key; row++)
-        strlist_add(reader->a, &valid, row->key);
+    struct strlist valid = setting_keys(reader->a, reader->rows);
     if (reader->other_keys)
         strlist_add_array(reader->a, &valid, reader->other_keys);
     struct error *err = toml_unknown_key(reader->a, reader->table_name, key, value, &valid);
@@ -272,4 +270,9 @@ struct error *settings_read(const struct settings_reader *reader, const struct t
                             void *target) {
     TRY(toml_expect_table(reader->a, reader->table_name, table));
     return table ? read_table(reader, table, false, target) : NULL;
+}
+
+struct error *settings_check_keys(struct arena *a, const char *table_name,
+                                  const struct toml_value *table, const struct setting *rows) {
+    return toml_check_keys(a, table_name, table, setting_keys(a, rows).items);
 }

@@ -197,3 +197,10 @@ const struct setting *setting_find(const struct setting *rows, const char *key) 
             return rows;
     return NULL;
 }
+
+struct strlist setting_keys(struct arena *a, const struct setting *rows) {
+    struct strlist keys = {0};
+    for (; rows->key; rows++)
+        strlist_add(a, &keys, rows->key);
+    return keys;
+}

@@ -58,6 +58,7 @@ struct settings_reader {
 };
 
 const struct setting *setting_find(const struct setting *rows, const char *key);
+struct strlist setting_keys(struct arena *a, const struct setting *rows);
 /* Respells `text` as the one of `choices` that it is in any case; else it "is not WHAT". */
 struct error *setting_choose(struct arena *a, const char *what, const char *const *choices,
                              const char **text);
@@ -65,6 +66,10 @@ struct error *setting_check_wheel_folder(struct arena *a, const char **text);
 /* Lists grow and scalars are replaced, in the file's order, with `when` last. */
 struct error *settings_read(const struct settings_reader *reader, const struct toml_value *table,
                             void *target);
+
+/* For a table whose values are read by hand: fails on the first key that has no row. */
+struct error *settings_check_keys(struct arena *a, const char *table_name,
+                                  const struct toml_value *table, const struct setting *rows);
 
 /* `given` holds what config-settings said, by option name. */
 struct error *options_read(struct arena *a, const char *project_dir, const struct toml_value *table,

@@ -78,10 +78,7 @@ static struct error *read_row(struct arena *a, const struct scope *scope, const 
 
 static struct error *read_table(struct arena *a, const struct scope *scope,
                                 const struct toml_value *table, struct test_settings *out) {
-    struct strlist keys = {0};
-    for (const struct setting *row = test_settings_rows; row->key; row++)
-        strlist_add(a, &keys, row->key);
-    TRY(toml_check_keys(a, "[tool.warpwheel.matrix.test]", table, keys.items));
+    TRY(settings_check_keys(a, "tool.warpwheel.matrix.test", table, test_settings_rows));
     for (const struct setting *row = test_settings_rows; row->key; row++)
         TRY(read_row(a, scope, row, toml_get(table, row->key), out));
     out->has_sources = toml_get(table, "sources") != NULL;

@@ -9,6 +9,7 @@ from contextlib import suppress
 
 import pytest
 from support import ROOT, run, write_files
+from support.extensions import pyproject
 from support.manual import documented_options, read_toml, schema_validator, settings_fault
 
 # What is typed, and the arguments that it must become.
@@ -142,3 +143,51 @@ EXTENSION = 'extension = [{{ name = "a._C", sources = "a.c", {} }}]'.format
 def test_the_schema_agrees_with_the_program(warpwheel, schema, tmp_path, table, is_valid):
     assert schema.is_valid(read_toml(table)) == is_valid
     assert (settings_fault(warpwheel, tmp_path, f"[tool.warpwheel]\n{table}") is None) == is_valid
+
+
+@pytest.mark.parametrize(
+    ("keys", "is_valid"),
+    [
+        ("test = true", True),
+        ('container = "base:1"', True),
+        ("container = false", True),
+        ('container = { image = "a", cu12 = "b", cu14 = false, pass-env = "A_*" }', True),
+        ('container = { linux-64 = "a", win-64 = { cu13 = "b", options = ["-t"] } }', True),
+        ("container = true", False),
+        ('container = ["a"]', False),
+        ('container.images = "a"', False),
+        ('container.cu0 = "a"', False),
+        ('container.cu13.image = "a"', False),
+        ('container.win-64.linux-64 = "a"', False),
+        ("container.linux-64.mounts = true", False),
+        ('runners = ["self-hosted", "gpu"]', True),
+        ('runners = { linux-64 = "a", win-64 = ["b", "c"] }', True),
+        ("runners = true", False),
+        ('runners.linux = "a"', False),
+        ("runners.win-64 = false", False),
+        ('install-from = "wheels/"', True),
+        ('install-from.linux-aarch64 = "wheels/"', True),
+        ('install-from = ["wheels/"]', False),
+        ('install-from.osx-64 = "wheels/"', False),
+        ('github = { publish = true, upload = "no", branches = "main", secrets = ["A"] }', True),
+        ("github = true", False),
+        ('github.publish = "perhaps"', False),
+        ('github.repository_url = "a"', False),
+        ('slurm = { cpus = 8, memory = "16G", time = "2:00:00", options = ["--qos=a"] }', True),
+        ('slurm = "gpu"', False),
+        ("slurm.cores = 8", False),
+        ('slurm.partition = ["a"]', False),
+    ],
+)
+def test_the_schema_agrees_with_the_planner(warpwheel, schema, project, keys, is_valid):
+    table = f"[tool.warpwheel.matrix]\n{keys}"
+    assert schema.is_valid(read_toml(table)["tool"]["warpwheel"]) == is_valid
+    folder = project({"pyproject.toml": pyproject(table), "demo.py": ""})
+    result = warpwheel("plan", folder, status=0 if is_valid else 2)
+    assert is_valid or re.search(r"pyproject\.toml:\d+:\d+", result.stderr)
+
+
+def test_no_key_of_the_schema_takes_just_anything(schema):
+    for table in [schema.schema, *schema.schema["definitions"].values()]:
+        for key, shape in table.get("properties", {}).items():
+            assert shape.keys() - {"description"}, key
