@@ -78,7 +78,7 @@ bool file_patterns_match(struct arena *a, const struct strlist *patterns, const 
 void file_patterns_add_gitignore(struct arena *a, const char *root, const char *dir,
                                  struct strlist *patterns) {
     const char *text = fs_try_read(a, path_join(a, path_join(a, root, dir), ".gitignore"));
-    struct strlist lines = str_lines(a, text ? text : "");
+    struct strlist lines = str_lines(a, text ? str_after_bom(text) : "");
     for (size_t i = 0; i < lines.count; i++) {
         const char *line = str_trim(a, lines.items[i]);
         bool negated = *line == '!';

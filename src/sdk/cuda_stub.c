@@ -92,10 +92,10 @@ static struct error *make_stub(struct sdk *sdk, const struct stub *stub, const c
     *out = str_printf(a, "%s/stubs/%s-%.16s", dirs_cache(a), os_machine(), digest_hex(a, &digest));
     const char *library = path_join(a, *out, stub->file);
     if (!fs_is_file(library)) {
-        char *scratch_dir;
-        TRY(fs_make_temp_dir(a, NULL, "warpwheel-stub", &scratch_dir));
-        struct error *err = compile_stub(sdk, stub, source, scratch_dir, *out);
-        (void)fs_remove_tree(a, scratch_dir);
+        struct scratch_dir scratch;
+        TRY(scratch_dir_begin(a, NULL, &scratch));
+        struct error *err = compile_stub(sdk, stub, source, scratch.path, *out);
+        scratch_dir_end(&scratch);
         TRY(err);
         report_detail("made a stub of `%s` in `%s`", stub->soname, *out);
     }

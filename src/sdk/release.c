@@ -80,6 +80,7 @@ static const struct comparison {
 } comparisons[] = {
     {">=", false, true, true}, {"<=", true, true, false}, {"==", false, true, false},
     {"!=", true, false, true}, {">", false, false, true}, {"<", true, false, false},
+    {"~=", false, true, true},
 };
 
 static const char *skip_spaces(const char *text) {
@@ -101,6 +102,11 @@ static const char *judge_clause(const char *text, struct release release, bool *
             return NULL;
         int order = compare_parts(release, bound, bound.parts);
         *admitted &= order < 0 ? comparison->below : order ? comparison->above : comparison->equal;
+        if (str_eq(comparison->sign, "~=")) {
+            if (bound.parts < 2)
+                return NULL;
+            *admitted &= compare_parts(release, bound, bound.parts - 1) == 0;
+        }
         rest = skip_spaces(str_starts(rest, ".*") ? rest + 2 : rest);
         if (*rest == ',' && rest[1])
             return rest + 1;

@@ -168,6 +168,7 @@ def test_a_range_picks_among_toolkits(machine):
     machine.cuda("13.0.88")
     older = machine.cuda("12.8.93")
     assert nvcc_of(machine.flags("cuda>=12,<13")) == older / "bin/nvcc"
+    assert nvcc_of(machine.flags("cuda~=12.6")) == older / "bin/nvcc"
     assert "the project needs `cuda==12.4`" in machine.refusal("cuda==12.4")
 
 

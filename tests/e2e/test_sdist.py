@@ -142,7 +142,7 @@ when.rocm.sources = ["generated/*.hip"]
             **dict.fromkeys(wanted + unwanted, ""),
             "pyproject.toml": SIMPLE + table,
             ".gitignore": "*.log\n!keep.log\n/generated/\n_version.py\n.gitignore\n",
-            "docs/.gitignore": "private/\n",
+            "docs/.gitignore": "\ufeffprivate/\r\n",
         },
         "outer/project",
     )

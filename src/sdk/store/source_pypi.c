@@ -70,9 +70,9 @@ static bool read_dry_run(struct arena *a, const char *output, const char *packag
 
 static struct error *resolve_version(struct arena *a, struct fetch *fetch, const char *package) {
     TRY(find_client(a, fetch));
-    char *unused;
-    TRY(fs_make_temp_dir(a, NULL, "warpwheel", &unused));
-    struct os_command command = install_command(a, fetch, unused);
+    struct scratch_dir unused;
+    TRY(scratch_dir_begin(a, NULL, &unused));
+    struct os_command command = install_command(a, fetch, unused.path);
     const char *wanted = str_printf(a, "%s==%s.*", package, release_text(a, fetch->version));
     STRLIST_ADD(a, &command.argv, "--dry-run", "--no-deps", wanted);
     STRLIST_ADD(a, &command.env, "PIP_RETRIES=1", "PIP_TIMEOUT=6", "PIP_DEFAULT_TIMEOUT=6",
@@ -80,7 +80,7 @@ static struct error *resolve_version(struct arena *a, struct fetch *fetch, const
     command.output = OS_OUTPUT_MERGE;
     const char *output;
     struct error *err = fetch_run_client(a, &command, &output);
-    fs_remove_tree(a, unused);
+    scratch_dir_end(&unused);
     TRY(err);
     if (!read_dry_run(a, output, package, &fetch->version))
         return error_new(a, "`%s` did not say which release `%s` is", fetch->client.items[0],

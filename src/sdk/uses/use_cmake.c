@@ -36,7 +36,7 @@ static const char *lowest_version(struct arena *a, const char *range) {
     for (size_t i = 0; i < clauses.count; i++) {
         const char *clause = str_replace(a, clauses.items[i], " ", "");
         struct release version;
-        if ((str_starts(clause, ">=") || str_starts(clause, "==")) &&
+        if ((str_starts(clause, ">=") || str_starts(clause, "==") || str_starts(clause, "~=")) &&
             release_parse(clause + 2, &version))
             return release_text(a, version);
     }
@@ -192,12 +192,10 @@ static struct error *find_package(struct resolver *r, const struct use *use, con
         return NULL;
 
     report_detail("asking CMake for `%s`", use->text);
-    char *dir;
-    TRY(fs_make_temp_dir(a, NULL, "warpwheel-find", &dir));
-    os_remove_on_interrupt(dir);
-    struct error *err = configure(a, &argv, dir, &probe, answer);
-    (void)fs_remove_tree(a, dir);
-    os_keep_on_interrupt(dir);
+    struct scratch_dir scratch;
+    TRY(scratch_dir_begin(a, NULL, &scratch));
+    struct error *err = configure(a, &argv, scratch.path, &probe, answer);
+    scratch_dir_end(&scratch);
     if (!err) {
         probe_store(a, &probe, *answer);
         return NULL;

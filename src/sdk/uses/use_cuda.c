@@ -160,8 +160,9 @@ static struct error *link_shared(struct resolver *r, const struct cuda *cuda,
             continue;
         add_library_dir(r, places.libraries.items[i]);
         add_library(r, item);
-        strlist_add_unique(r->a, &r->usage->runtime_dirs,
-                           nvidia_library_dir(r->a, component, cuda->version.major));
+        if (component->packaging != NVIDIA_DRIVER)
+            strlist_add_unique(r->a, &r->usage->runtime_dirs,
+                               nvidia_library_dir(r->a, component, cuda->version.major));
         return NULL;
     }
     return not_found(r, cuda, component,
