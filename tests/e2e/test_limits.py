@@ -1,7 +1,9 @@
 """The limits of docs/limits.md. Each refusal must come within a cap on memory and CPU time."""
 
 import gzip
+import random
 import resource
+import shutil
 import struct
 import tarfile
 import zipfile
@@ -15,8 +17,12 @@ MIB, GIB = 1 << 20, 1 << 30
 WHEEL = "demo-1.0-py3-none-any.whl"
 
 
-def cap():
+def cap_memory():
     resource.setrlimit(resource.RLIMIT_DATA, (256 * MIB,) * 2)
+
+
+def cap():
+    cap_memory()
     resource.setrlimit(resource.RLIMIT_CPU, (5, 5))
 
 
@@ -162,3 +168,22 @@ def test_200_000_members_are_fine(warpwheel, tmp_path):
     warpwheel("pack", tmp_path / "demo-1.0", "-o", tmp_path / "out")
     warpwheel("check", only_wheel(tmp_path / "out"))
     assert len(read_wheel(only_wheel(tmp_path / "out"))) == 200_003
+
+
+@pytest.mark.slow
+def test_5_gb_are_fine_and_take_little_memory(warpwheel, tmp_path):
+    noise, count = random.Random(1).randbytes(MIB), 5 * 1024
+    warpwheel("unpack", make_wheel(tmp_path, {"demo/a": ""}, tag="py3-none-any"), "-o", tmp_path)
+    huge = tmp_path / "demo-1.0/demo/a"
+    with huge.open("wb") as file:
+        file.writelines(noise for _ in range(count))
+    warpwheel("pack", tmp_path / "demo-1.0", "-o", tmp_path / "out", preexec_fn=cap_memory)
+    shutil.rmtree(tmp_path / "demo-1.0")
+    wheel = only_wheel(tmp_path / "out")
+    assert wheel.stat().st_size >= 5 * GIB
+    warpwheel("check", wheel, preexec_fn=cap_memory)
+    warpwheel("unpack", wheel, "-o", tmp_path, preexec_fn=cap_memory)
+    wheel.unlink()
+    with huge.open("rb") as file:
+        assert [piece == noise for piece in iter(lambda: file.read(MIB), b"")] == [True] * count
+    huge.unlink()
