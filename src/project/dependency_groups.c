@@ -2,6 +2,8 @@
 #include "project/requirement.h"
 #include "project/test_settings.h"
 
+enum { MAX_DEPTH = 64 };
+
 struct walk {
     struct arena *a;
     const struct toml_value *groups;
@@ -58,6 +60,9 @@ static struct error *read_group(struct walk *walk, const char *name,
     if (from && strlist_has(&walk->open, name))
         return toml_error(a, from->place, "dependency groups include each other: %s -> %s",
                           strlist_join(a, &walk->open, " -> "), name);
+    if (from && walk->open.count >= MAX_DEPTH)
+        return toml_error(a, from->place, "dependency groups are nested more than %d levels deep",
+                          MAX_DEPTH);
     if (!map_add(a, &walk->done, name))
         return NULL;
     struct error *err = find_group(a, walk->groups, name, &group);

@@ -1,6 +1,7 @@
 #include "unit.h"
 
 #include "project/files.h"
+#include "project/test_settings.h"
 
 #define BACKEND "build-system.build-backend = 'warpwheel'\n"
 #define NAMED BACKEND "[project]\nname = 'My.Ops'\n"
@@ -152,6 +153,21 @@ static void packages_are_found_or_named(void **state) {
     assert_string_equal(wheel_targets(state, VALID), "my/ops/__init__.py");
 }
 
-UNIT_MAIN(UNIT(foreign_projects_need_little), UNIT(faults_in_the_project_table_are_named),
-          UNIT(a_version_is_found_in_a_file), UNIT(a_local_version_replaces_the_old_one),
-          UNIT(a_wheel_takes_no_file_by_accident), UNIT(packages_are_found_or_named))
+static void dependency_groups_nest_only_so_deep(void **state) {
+    struct arena *a = unit_arena(state);
+    struct strbuf text = {0};
+    struct strlist found = {0};
+    struct project project;
+    strbuf_add(a, &text, VALID "[dependency-groups]\ng0 = ['pytest']\n");
+    for (int i = 1; i <= 64; i++)
+        strbuf_addf(a, &text, "g%d = [{ include-group = 'g%d' }]\n", i, i - 1);
+    assert_ok(load(state, text.data, &project));
+    assert_ok(dependency_group_read(a, project.document, "g63", &found));
+    assert_true(strlist_has(&found, "pytest"));
+    assert_error(dependency_group_read(a, project.document, "g64", &found), "64 levels deep");
+}
+
+UNIT_MAIN(UNIT(dependency_groups_nest_only_so_deep), UNIT(foreign_projects_need_little),
+          UNIT(faults_in_the_project_table_are_named), UNIT(a_version_is_found_in_a_file),
+          UNIT(a_local_version_replaces_the_old_one), UNIT(a_wheel_takes_no_file_by_accident),
+          UNIT(packages_are_found_or_named))
