@@ -25,7 +25,7 @@ else:
 
 ROOT = Path(__file__).resolve().parents[1]
 SDIST_PARTS = (
-    "CMakeLists.txt LICENSE Makefile README.md pyproject.toml "
+    "CMakeLists.txt LICENSE Makefile README.md pyproject.toml vcpkg.json "
     "cmake data docs packaging python setup src"
 ).split()
 
@@ -113,8 +113,16 @@ def pack(program: Path, out_dir: Path, packer: Path | None = None) -> str:
     return f"{stem}-{tag}.whl"
 
 
+def _works(tool: str) -> bool:
+    """One on PATH may not: under pip's isolation, a launcher script cannot import its package."""
+    try:
+        return subprocess.run([tool, "--version"], capture_output=True, check=False).returncode == 0
+    except OSError:
+        return False
+
+
 def get_requires_for_build_wheel(config_settings: object = None) -> list[str]:
-    return [tool for tool in ("cmake", "ninja") if not shutil.which(tool)]
+    return [tool for tool in ("cmake", "ninja") if not _works(tool)]
 
 
 def build_wheel(
@@ -122,6 +130,16 @@ def build_wheel(
 ) -> str:
     with tempfile.TemporaryDirectory() as folder:
         return pack(_compile(Path(folder)), Path(wheel_directory))
+
+
+def _write_tar(path: Path, top: str, members: dict[str, bytes]) -> None:
+    with tarfile.open(path, "w:gz") as archive:
+        for name, content in members.items():
+            entry = tarfile.TarInfo(f"{top}/{name}")
+            entry.size = len(content)
+            entry.mode = 0o755 if content.startswith(b"#!") else 0o644
+            entry.mtime = int((ROOT / "pyproject.toml").stat().st_mtime)
+            archive.addfile(entry, io.BytesIO(content))
 
 
 def build_sdist(sdist_directory: str, config_settings: object = None) -> str:
@@ -132,13 +150,10 @@ def build_sdist(sdist_directory: str, config_settings: object = None) -> str:
         for path in _source_files(ROOT / part):
             members[path.relative_to(ROOT).as_posix()] = path.read_bytes()
 
-    with tarfile.open(Path(sdist_directory, f"{stem}.tar.gz"), "w:gz") as archive:
-        for name, content in members.items():
-            entry = tarfile.TarInfo(f"{stem}/{name}")
-            entry.size = len(content)
-            entry.mode = 0o755 if content.startswith(b"#!") else 0o644
-            entry.mtime = int((ROOT / "pyproject.toml").stat().st_mtime)
-            archive.addfile(entry, io.BytesIO(content))
+    with tempfile.TemporaryDirectory(prefix=".warpwheel-", dir=sdist_directory) as folder:
+        unfinished = Path(folder, f"{stem}.tar.gz")
+        _write_tar(unfinished, stem, members)
+        unfinished.replace(Path(sdist_directory, unfinished.name))
     return f"{stem}.tar.gz"
 
 

@@ -114,6 +114,21 @@ def test_pip_installs_it_from_its_sdist(registries, venv, tmp_path):
     assert environment.run("import saxpy; print(saxpy.saxpy(1, [], []))") == "[]"
 
 
+def test_a_cmake_that_cannot_start_is_asked_for(project):
+    """As pip's own launcher for it cannot, in an isolated build."""
+    tools = project({"cmake": "#!/bin/sh\nexit 1\n", "ninja": "#!/bin/sh\n"})
+    code = "import bootstrap; print(*bootstrap.get_requires_for_build_wheel())"
+    asked = run(sys.executable, "-B", "-c", code, cwd=ROOT / "packaging", env={"PATH": tools})
+    assert asked.stdout == "cmake\n"
+
+
+def test_an_sdist_that_cannot_be_finished_has_no_name(tmp_path):
+    command = (sys.executable, "-B", ROOT / "packaging/bootstrap.py", "--sdist", tmp_path)
+    result = run("sh", "-c", 'ulimit -f 64; exec "$@"', "sh", *command, status=1)
+    assert "File too large" in result.stderr
+    assert not list(tmp_path.iterdir())
+
+
 @pytest.mark.skipif(not Path("/etc/debian_version").exists(), reason="the command is Debian's")
 def test_missing_libraries_get_one_command(project):
     root = project({f"lib/lib{name}.a": "" for name in ("archive", "lzma", "z", "zstd", "crypto")})
