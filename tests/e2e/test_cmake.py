@@ -106,6 +106,13 @@ def test_an_extension_links_a_steps_shared_library(build, project):
     assert answer_from(folder) == 1
 
 
+def test_turning_narrowing_off_reaches_a_step_that_is_built(build, project):
+    folder = project(with_step())
+    build(folder)
+    assert "`core/answer.c` " in build(folder, "--no-narrow", "-v").stderr
+    assert "`core/answer.c` " not in build(folder, "--no-narrow", "-v").stderr
+
+
 def test_a_static_library_and_files_that_are_no_longer_installed(build, project):
     folder = project(with_step(rules="install(FILES answer.c DESTINATION . RENAME old.txt)\n"))
     wheel = build(folder).wheel

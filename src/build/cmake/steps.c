@@ -59,10 +59,14 @@ static struct error *plan_step(struct arena *a, struct cell *cell, struct run *r
     return flags_from_variable(a, "CMAKE_ARGS", &run->configure);
 }
 
-static const char *stamp_runs(struct arena *a, const struct run *runs, size_t count) {
+static const char *stamp_runs(struct arena *a, const struct cell *cell, const struct run *runs,
+                              size_t count) {
     struct hasher stamp;
     stamp_start(&stamp);
     stamp_add_variables(&stamp, configuring_variables);
+    /* It is in no command, so Ninja would keep the objects. */
+    if (cell->request->no_narrow)
+        hasher_add_field(&stamp, "no-narrow");
     for (size_t i = 0; i < count; i++) {
         stamp_add_words(&stamp, &runs[i].configure);
         stamp_add_words(&stamp, &runs[i].step->targets);
@@ -85,7 +89,7 @@ static void run_ninja_tool(struct arena *a, struct cell *cell, const struct run 
 static struct error *reset_if_changed(struct arena *a, struct cell *cell, const struct run *runs,
                                       size_t count) {
     const char *stamp_path = path_join(a, cell->dir, "steps.stamp");
-    const char *stamp = stamp_runs(a, runs, count);
+    const char *stamp = stamp_runs(a, cell, runs, count);
     if (stamp_matches(a, stamp_path, stamp) && !cell->request->no_cache && !cell->request->verify)
         return NULL;
     os_remove(stamp_path);
