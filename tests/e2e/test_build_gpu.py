@@ -75,6 +75,11 @@ def test_a_module_that_lacks_an_architecture_fails(build, project):
     assert not list(folder.glob("dist/*"))
 
 
+def test_a_flag_for_the_host_compiler_is_not_taken_for_nvccs(build, project):
+    keys = 'nvcc-flags = ["-Xcompiler", "-std=c++17", "--use_fast_math"]'
+    assert answer_of(build(project(cuda_demo(keys))).wheel) == 42
+
+
 def test_an_extension_may_name_its_own_architectures(build, project):
     keys = r"""
         nvcc-flags = ["-gencode", "arch=compute_90a,code=sm_90a", "-O2", "-std=c++20"]

@@ -64,10 +64,18 @@ static struct error *users_flags(struct arena *a, const struct module *module,
     return NULL;
 }
 
+/* Whether it is for another tool, as in `-Xcompiler -O2`. */
+static bool is_passed_on(const struct strlist *flags, size_t index) {
+    const char *before = index ? flags->items[index - 1] : "";
+    return (str_starts(before, "-X") || str_ends(before, "-options")) && !strchr(before, '=');
+}
+
 /* If the flag at `*index` is one of `options`, as `-x=VALUE`, `-x VALUE` or cl's `-x:VALUE`, gives
  * the value and leaves `*index` at the word that holds it. */
 static const char *option_value(const struct strlist *flags, size_t *index,
                                 const char *const *options) {
+    if (is_passed_on(flags, *index))
+        return NULL;
     for (; *options; options++) {
         const char *rest = str_after(flags->items[*index], *options);
         if (rest && str_ends(*options, ":"))
@@ -174,15 +182,10 @@ static const char *choose_standard(struct arena *a, const struct module *module,
 }
 
 static bool sets_nvcc_optimization(const struct strlist *flags) {
-    for (size_t i = 0; i < flags->count; i++) {
-        bool is_passed_on =
-            i > 0 &&
-            (str_starts(flags->items[i - 1], "-X") || str_ends(flags->items[i - 1], "-options")) &&
-            !strchr(flags->items[i - 1], '=');
-        if (!is_passed_on &&
+    for (size_t i = 0; i < flags->count; i++)
+        if (!is_passed_on(flags, i) &&
             (str_starts(flags->items[i], "-O") || str_starts(flags->items[i], "--optimize")))
             return true;
-    }
     return false;
 }
 
