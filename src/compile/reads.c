@@ -2,6 +2,7 @@
 
 #include "base/fs.h"
 #include "base/path.h"
+#include "compile/link_inputs.h"
 
 #define UNKNOWN "?"
 
@@ -36,11 +37,6 @@ static void append(struct arena *a, const struct session *session, const char *t
     os_close(&file);
 }
 
-/* `..` stays, as it may follow a link. */
-static void add_line(struct arena *a, struct strbuf *lines, const char *cwd, const char *path) {
-    strbuf_addf(a, lines, "%s\n", path_join(a, cwd, path));
-}
-
 void reads_note_unknown(struct arena *a, const struct session *session) {
     if (is_wanted(a, session))
         append(a, session, UNKNOWN "\n", sizeof UNKNOWN);
@@ -54,42 +50,19 @@ void reads_note_compile(struct arena *a, const struct session *session,
     struct strbuf lines = {0};
     if (inputs->embeds_files)
         strbuf_add(a, &lines, UNKNOWN "\n");
+    /* `..` stays, as it may follow a link. */
     for (size_t i = 0; i < inputs->count; i++)
         if (inputs->items[i].kind != INPUT_FOLDER)
-            add_line(a, &lines, cwd, inputs->items[i].path);
+            strbuf_addf(a, &lines, "%s\n", path_join(a, cwd, inputs->items[i].path));
     append(a, session, strbuf_text(&lines), lines.size);
-}
-
-static struct strlist values_of(struct arena *a, const struct strlist *argv, const char *option) {
-    struct strlist values = {0};
-    for (size_t i = 0; i < argv->count; i++) {
-        const char *rest = str_after(argv->items[i], option);
-        if (rest && (*rest || argv->items[i + 1]))
-            strlist_add(a, &values, *rest ? rest : argv->items[i + 1]);
-    }
-    return values;
 }
 
 void reads_note_link(struct arena *a, const struct session *session, const struct strlist *argv) {
     if (!is_wanted(a, session))
         return;
-    const char *cwd = os_cwd(a), *search = os_env("LIBRARY_PATH");
-    struct strlist dirs = values_of(a, argv, "-L"), names = values_of(a, argv, "-l");
-    struct strlist more = path_list_split(a, search ? search : "");
+    struct strlist paths = link_inputs(a, os_cwd(a), argv);
     struct strbuf lines = {0};
-    strlist_extend(a, &dirs, &more);
-    for (size_t i = 0; i < argv->count; i++) {
-        struct strlist words = str_split(a, argv->items[i], ",=");
-        strlist_add(a, &words, argv->items[i]);
-        for (size_t j = 0; j < words.count; j++)
-            if (fs_is_file(words.items[j]))
-                add_line(a, &lines, cwd, words.items[j]);
-    }
-    for (size_t i = 0; i < dirs.count; i++)
-        for (size_t j = 0; j < names.count; j++) {
-            const char *dir = path_join(a, cwd, dirs.items[i]);
-            add_line(a, &lines, dir, str_printf(a, "lib%s.a", names.items[j]));
-            add_line(a, &lines, dir, str_printf(a, "lib%s.so", names.items[j]));
-        }
+    for (size_t i = 0; i < paths.count; i++)
+        strbuf_addf(a, &lines, "%s\n", paths.items[i]);
     append(a, session, strbuf_text(&lines), lines.size);
 }

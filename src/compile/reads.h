@@ -11,7 +11,6 @@ bool reads_end(struct arena *a, const struct session *session, struct strlist *p
 
 void reads_note_compile(struct arena *a, const struct session *session,
                         const struct inputs *inputs);
-/* The files that the words name, and the libraries that `-L` and `-l` could lead to. */
 void reads_note_link(struct arena *a, const struct session *session, const struct strlist *argv);
 void reads_note_unknown(struct arena *a, const struct session *session);
 

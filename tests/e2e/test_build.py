@@ -83,13 +83,36 @@ def test_a_header_that_comes_to_shadow_another_is_seen(build, project):
     assert answer_of(wheel_from(build(folder))) == 2
 
 
-def test_a_changed_static_library_is_linked_again(build, project):
-    folder = project(demo('libraries = ["x"]\nlibrary-dirs = ["lib"]', {"csrc/answer.c": None}))
+@pytest.mark.parametrize(
+    ("keys", "env"),
+    [
+        ('libraries = ["x"]\nlibrary-dirs = ["lib"]', {}),
+        ('libraries = ["x"]', {"LIBRARY_PATH": "lib"}),
+        ('link-flags = ["-L", "lib", "-l", "x"]', {}),
+        ('link-flags = ["-Wl,-Llib,-l:libx.a"]', {}),
+        ('link-flags = ["@link.rsp"]', {}),
+    ],
+)
+def test_a_changed_static_library_is_linked_again(build, project, keys, env):
+    folder = project(demo(keys, {"csrc/answer.c": None, "link.rsp": "lib/libx.a\n"}))
     for value in (5, 6):
         write_files(folder, {"lib/x.c": f"long answer(void) {{ return {value}; }}\n"})
         run("cc", "-fPIC", "-c", "x.c", cwd=folder / "lib")
         run("ar", "rcs", "libx.a", "x.o", cwd=folder / "lib")
-        assert answer_of(wheel_from(build(folder))) == value
+        assert answer_of(wheel_from(build(folder, env=env))) == value
+
+
+def test_what_a_failed_link_left_is_not_taken_for_the_module(build, project):
+    linker = """
+        #!/bin/sh
+        case "$*" in *-Wl,--die*) for out; do :; done; echo half >"$out"; exit 1;; esac
+        exec c++ "$@"
+    """
+    folder = project(demo(files={"dying-c++": linker}))
+    variables = {"CXX": folder / "dying-c++"}
+    build(folder, env=variables)
+    build(folder, env={**variables, "LDFLAGS": "-Wl,--die"}, status=1)
+    assert answer_of(wheel_from(build(folder, env=variables))) == 42
 
 
 def test_flags_go_from_implicit_to_the_file_to_the_environment(build, project):
@@ -194,6 +217,11 @@ def test_odd_characters_in_the_path(build, project, name):
     again = build(folder)
     assert built_sources(again) == []
     assert "Linked" not in again.stderr
+
+
+def test_json_survives_a_path_that_is_not_utf8(build, project, tmp_path):
+    result = build(project(demo()), "--json", "-o", tmp_path / os.fsdecode(b"caf\xe9"))
+    assert json.loads(result.stdout)["wheel"].startswith(f"{tmp_path}/caf\\xe9/demo-1.0-")
 
 
 def test_job_variables(build, project):

@@ -208,6 +208,18 @@ static struct error *failure(const struct graph *graph, const struct ninja_outco
     return error_hint(a, err, "%s", advice_for_output(graph->cell, strbuf_text(&outcome->output)));
 }
 
+/* Ninja takes an output for good if its log has the same command from any earlier run. A link that
+ * failed or was killed may have replaced the output since, and left no entry of its own. */
+static struct error *begin_run(struct arena *a, const struct cell *cell,
+                               const struct modules *modules, const char *mark) {
+    if (!fs_exists(mark))
+        return fs_write_text(a, mark, "");
+    for (size_t i = 0; i < modules->count; i++)
+        for (size_t j = 0; j < modules->items[i].links.count; j++)
+            os_remove(path_join(a, cell->dir, modules->items[i].links.items[j].output));
+    return NULL;
+}
+
 struct error *graph_build(struct arena *a, struct cell *cell, const struct modules *modules) {
     struct graph graph = {.a = a, .cell = cell};
     collect_edges(&graph, modules);
@@ -215,6 +227,8 @@ struct error *graph_build(struct arena *a, struct cell *cell, const struct modul
         return NULL;
     TRY(write_ninja_file(&graph));
     TRY(write_database(a, cell, modules));
+    const char *mark = path_join(a, cell->dir, "unfinished");
+    TRY(begin_run(a, cell, modules, mark));
     struct ninja_job job = {.dir = cell->dir,
                             .edge_count = graph.edges.count,
                             .on_finished = on_finished,
@@ -222,5 +236,8 @@ struct error *graph_build(struct arena *a, struct cell *cell, const struct modul
                             .context = &graph};
     struct ninja_outcome outcome = {0};
     TRY(ninja_run(a, cell, &job, &outcome));
-    return outcome.failed.count ? failure(&graph, &outcome) : NULL;
+    if (outcome.failed.count)
+        return failure(&graph, &outcome);
+    os_remove(mark);
+    return NULL;
 }

@@ -6,34 +6,10 @@
 #include "base/run.h"
 #include "build/native/macos.h"
 #include "build/stamp.h"
+#include "compile/link_inputs.h"
 #include "sdk/metal.h"
 
 #include <string.h>
-
-static struct strlist library_dirs_in(struct arena *a, const struct cell *cell,
-                                      const struct strlist *argv) {
-    struct strlist dirs = {0};
-    for (size_t i = 0; i < argv->count; i++) {
-        const char *dir = str_after(argv->items[i], "-L");
-        if (dir && !*dir)
-            dir = argv->items[i + 1];
-        if (dir)
-            strlist_add(a, &dirs, path_join(a, cell->project->dir, dir));
-    }
-    return dirs;
-}
-
-static void stamp_library(struct arena *a, struct hasher *stamp, const char *stage,
-                          const struct strlist *dirs, const char *name) {
-    for (size_t i = 0; i < dirs->count; i++) {
-        if (*name == ':') {
-            stamp_add_input(a, stamp, stage, path_join(a, dirs->items[i], name + 1));
-            continue;
-        }
-        stamp_add_input(a, stamp, stage, str_printf(a, "%s/lib%s.so", dirs->items[i], name));
-        stamp_add_input(a, stamp, stage, str_printf(a, "%s/lib%s.a", dirs->items[i], name));
-    }
-}
 
 /* Ninja knows only our objects. This covers the rest of what a link reads: the linker, libraries,
  * and any file that a flag names, such as a version script. */
@@ -42,20 +18,11 @@ static const char *stamp_other_inputs(struct arena *a, const struct cell *cell,
     struct hasher stamp;
     stamp_start(&stamp);
     stamp_add_variables(&stamp, ARGV("LIBRARY_PATH", "NVCC_PREPEND_FLAGS", "NVCC_APPEND_FLAGS"));
-    struct strlist dirs = library_dirs_in(a, cell, argv);
-    const char *stage = cell_stage(a, cell);
-    const char *own_outputs = path_join(a, cell->dir, "modules");
-    for (size_t i = 0; i < argv->count; i++) {
-        const char *word = argv->items[i];
-        if (str_starts(word, "-l"))
-            stamp_library(a, &stamp, stage, &dirs, word + 2);
-        struct strlist pieces = str_split(a, word, *word == '-' || *word == '@' ? ",=@" : "");
-        for (size_t j = 0; j < pieces.count; j++) {
-            const char *path = path_normalize(a, path_join(a, cell->project->dir, pieces.items[j]));
-            if (!path_below(path, own_outputs) && fs_is_file(path))
-                stamp_add_input(a, &stamp, stage, path);
-        }
-    }
+    struct strlist paths = link_inputs(a, cell->project->dir, argv);
+    const char *stage = cell_stage(a, cell), *own_outputs = path_join(a, cell->dir, "modules");
+    for (size_t i = 0; i < paths.count; i++)
+        if (!path_below(path_normalize(a, paths.items[i]), own_outputs))
+            stamp_add_input(a, &stamp, stage, paths.items[i]);
     return stamp_finish(a, &stamp);
 }
 
@@ -117,7 +84,7 @@ static void add_device_archives(struct arena *a, const struct cell *cell,
     struct strlist words = {0};
     add_own_libraries(a, cell, module, &words);
     usage_link_args(a, &module->usage, &words);
-    struct strlist dirs = library_dirs_in(a, cell, &words);
+    struct strlist dirs = link_library_dirs(a, cell->project->dir, &words);
     for (size_t i = 0; i < words.count; i++) {
         const char *word = words.items[i], *name = str_after(word, "-l");
         if (*word != '-' && !strstr(word, "cudart") &&

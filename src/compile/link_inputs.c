@@ -1,0 +1,96 @@
+#include "compile/link_inputs.h"
+
+#include "base/fs.h"
+#include "base/path.h"
+#include "base/run.h"
+
+/* With the words of each `@FILE` after its name. */
+static struct strlist with_response_files(struct arena *a, const char *cwd,
+                                          const struct strlist *words) {
+    struct strlist all = {0};
+    for (size_t i = 0; i < words->count; i++) {
+        const char *file = str_after(words->items[i], "@");
+        const char *text = file ? fs_try_read(a, path_join(a, cwd, file)) : NULL;
+        strlist_add(a, &all, words->items[i]);
+        if (text)
+            shell_split(a, text, &all);
+    }
+    return all;
+}
+
+/* As the linker gets them. */
+static struct strlist linker_words(struct arena *a, const char *cwd, const struct strlist *argv) {
+    struct strlist given = with_response_files(a, cwd, argv), words = {0};
+    for (size_t i = 0; i < given.count; i++) {
+        const char *passed = str_after(given.items[i], "-Wl,");
+        if (passed) {
+            struct strlist pieces = str_split(a, passed, ",");
+            pieces = with_response_files(a, cwd, &pieces);
+            strlist_extend(a, &words, &pieces);
+        } else if (!str_eq(given.items[i], "-Xlinker")) {
+            strlist_add(a, &words, given.items[i]);
+        }
+    }
+    return words;
+}
+
+static struct strlist values_of(struct arena *a, const struct strlist *words, const char *option) {
+    struct strlist values = {0};
+    for (size_t i = 0; i < words->count; i++) {
+        const char *rest = str_after(words->items[i], option);
+        if (rest && (*rest || words->items[i + 1]))
+            strlist_add(a, &values, *rest ? rest : words->items[i + 1]);
+    }
+    return values;
+}
+
+struct strlist link_library_dirs(struct arena *a, const char *cwd, const struct strlist *argv) {
+    struct strlist dirs = values_of(a, argv, "-L");
+    for (size_t i = 0; i < dirs.count; i++)
+        dirs.items[i] = path_join(a, cwd, dirs.items[i]);
+    return dirs;
+}
+
+/* Those that are searched without being named. */
+static void add_standing_dirs(struct arena *a, const char *cwd, struct strlist *dirs) {
+    struct strlist listed = path_list_split(a, os_env("LIBRARY_PATH"));
+    for (size_t i = 0; i < listed.count; i++)
+        strlist_add(a, dirs, path_join(a, cwd, listed.items[i]));
+    for (const char *const *prefix = ARGV("/usr/local", "/usr"); *prefix; prefix++) {
+        strlist_addf(a, dirs, "%s/lib/%s-linux-gnu", *prefix, os_machine());
+        strlist_addf(a, dirs, "%s/lib64", *prefix);
+        strlist_addf(a, dirs, "%s/lib", *prefix);
+    }
+}
+
+static void add_library(struct arena *a, const char *dir, const char *name, struct strlist *paths) {
+    if (*name == ':')
+        strlist_add(a, paths, path_join(a, dir, name + 1));
+    else
+        STRLIST_ADD(a, paths, path_join(a, dir, str_printf(a, "lib%s.so", name)),
+                    path_join(a, dir, str_printf(a, "lib%s.a", name)));
+}
+
+/* The word itself, or a part of it, as in `--version-script=FILE`. */
+static void add_named_files(struct arena *a, const char *cwd, const char *word,
+                            struct strlist *paths) {
+    struct strlist names = str_split(a, word, ",=@");
+    strlist_add_unique(a, &names, word);
+    for (size_t i = 0; i < names.count; i++) {
+        const char *path = path_join(a, cwd, names.items[i]);
+        if (fs_is_file(path))
+            strlist_add(a, paths, path);
+    }
+}
+
+struct strlist link_inputs(struct arena *a, const char *cwd, const struct strlist *argv) {
+    struct strlist words = linker_words(a, cwd, argv), paths = {0};
+    struct strlist dirs = link_library_dirs(a, cwd, &words), names = values_of(a, &words, "-l");
+    add_standing_dirs(a, cwd, &dirs);
+    for (size_t i = 0; i < words.count; i++)
+        add_named_files(a, cwd, words.items[i], &paths);
+    for (size_t i = 0; i < dirs.count; i++)
+        for (size_t j = 0; j < names.count; j++)
+            add_library(a, dirs.items[i], names.items[j], &paths);
+    return paths;
+}
