@@ -55,10 +55,11 @@ static struct error *build_one(struct arena *a, struct build_request *request,
     actions_set_source_dir(source->dir);
     TRY(build_from(a, request, source, &result));
     if (json)
-        output_json(json_pack("{s:s?, s:s?, s:s?, s:s?, s:s?, s:s?}",
-                              request->sdist ? "sdist" : "wheel", result.path, "build_dir",
-                              result.build_dir, "python", result.python, "torch", result.torch,
-                              "cuda", result.cuda, "arch", result.arch));
+        output_json(json_pack("{s:o, s:o, s:s?, s:s?, s:s?, s:s?}",
+                              request->sdist ? "sdist" : "wheel", json_from_text(a, result.path),
+                              "build_dir", json_from_text(a, result.build_dir), "python",
+                              result.python, "torch", result.torch, "cuda", result.cuda, "arch",
+                              result.arch));
     else if (result.path)
         puts(result.path);
     return NULL;
@@ -77,7 +78,7 @@ static struct error *build_member_sdists(struct arena *a, const struct matrix_re
         strlist_add(a, &paths, result.path);
     }
     if (json)
-        output_json(json_pack("{s:o}", "sdists", matrix_json_list(a, &paths)));
+        output_json(json_pack("{s:o}", "sdists", json_from_list(a, &paths)));
     else
         puts(strlist_join(a, &paths, "\n"));
     return NULL;

@@ -3,7 +3,7 @@
 #include "base/report.h"
 #include "cli/actions.h"
 #include "cli/command.h"
-#include "cli/inspect_view.h"
+#include "cli/output.h"
 #include "wheel/check/check.h"
 
 #include <stdio.h>

@@ -29,19 +29,11 @@ static const struct {
     [TOPIC_PROJECT] = {"project", "Project", NULL},
 };
 
-/* A variable may hold bytes that JSON cannot. */
-static json_t *text_json(struct arena *a, const char *text) {
-    if (!text)
-        return json_null();
-    json_t *value = json_string(text);
-    return value ? value : json_string(str_printable(a, text));
-}
-
 static json_t *item_json(struct arena *a, const struct doctor_item *item) {
-    return json_pack("{s:o, s:o, s:o, s:o, s:b, s:o}", "name", text_json(a, item->name), "version",
-                     text_json(a, item->version), "path", text_json(a, item->path), "details",
-                     text_json(a, item->details), "used", item->used, "reason",
-                     text_json(a, item->reason));
+    return json_pack("{s:o, s:o, s:o, s:o, s:b, s:o}", "name", json_from_text(a, item->name),
+                     "version", json_from_text(a, item->version), "path",
+                     json_from_text(a, item->path), "details", json_from_text(a, item->details),
+                     "used", item->used, "reason", json_from_text(a, item->reason));
 }
 
 static json_t *diagnosis_json(struct arena *a, const struct diagnosis *diagnosis) {
@@ -56,11 +48,11 @@ static json_t *diagnosis_json(struct arena *a, const struct diagnosis *diagnosis
     json_t *findings = json_array();
     for (size_t i = 0; i < diagnosis->findings.count; i++) {
         const struct doctor_finding *finding = &diagnosis->findings.items[i];
-        json_array_append_new(findings,
-                              json_pack("{s:s, s:s, s:o, s:o}", "level",
-                                        finding->is_problem ? "problem" : "note", "code",
-                                        finding->code, "message", text_json(a, finding->message),
-                                        "fix", text_json(a, finding->fix)));
+        json_array_append_new(findings, json_pack("{s:s, s:s, s:o, s:o}", "level",
+                                                  finding->is_problem ? "problem" : "note", "code",
+                                                  finding->code, "message",
+                                                  json_from_text(a, finding->message), "fix",
+                                                  json_from_text(a, finding->fix)));
     }
     json_object_set_new(json, "findings", findings);
     return json;

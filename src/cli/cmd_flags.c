@@ -117,28 +117,21 @@ static struct error *print_shell(struct arena *a, struct answer *answer) {
     return NULL;
 }
 
-static json_t *list_json(const struct strlist *list) {
-    json_t *array = json_array();
-    for (size_t i = 0; i < list->count; i++)
-        json_array_append_new(array, json_string(list->items[i]));
-    return array;
-}
-
 static struct error *print_json(struct arena *a, struct answer *answer) {
-    (void)a;
     const struct usage *usage = &answer->usage;
     json_t *compile = json_object();
     for (size_t i = 0; i < ARRAY_LEN(languages); i++)
         if (answer->compilers[i])
             json_object_set_new(compile, languages[i].key,
-                                json_pack("{ss so}", "compiler", answer->compilers[i], "flags",
-                                          list_json(&answer->flags[i])));
-    output_json(
-        json_pack("{so so so so so so so si}", "compile", compile, "link", list_json(&answer->link),
-                  "include_dirs", list_json(&usage->include_dirs), "defines",
-                  list_json(&usage->defines), "library_dirs", list_json(&usage->library_dirs),
-                  "libraries", list_json(&usage->libraries), "runtime_dirs",
-                  list_json(&usage->local_runtime_dirs), "cxx_standard", (int)usage->cxx_standard));
+                                json_pack("{so so}", "compiler",
+                                          json_from_text(a, answer->compilers[i]), "flags",
+                                          json_from_list(a, &answer->flags[i])));
+    output_json(json_pack(
+        "{so so so so so so so si}", "compile", compile, "link", json_from_list(a, &answer->link),
+        "include_dirs", json_from_list(a, &usage->include_dirs), "defines",
+        json_from_list(a, &usage->defines), "library_dirs", json_from_list(a, &usage->library_dirs),
+        "libraries", json_from_list(a, &usage->libraries), "runtime_dirs",
+        json_from_list(a, &usage->local_runtime_dirs), "cxx_standard", (int)usage->cxx_standard));
     return NULL;
 }
 
@@ -217,7 +210,9 @@ static struct error *print_cmake(struct arena *a, struct answer *answer) {
 }
 
 static struct error *print_cargo(struct arena *a, struct answer *answer) {
-    const char *host = str_eq(os_name(), "macos") ? "-apple-darwin" : "-unknown-linux-gnu";
+    const char *host = os_is_windows()              ? "-pc-windows-msvc"
+                       : str_eq(os_name(), "macos") ? "-apple-darwin"
+                                                    : "-unknown-linux-gnu";
     struct strlist directives = {0};
     TRY(cargo_link_directives(&answer->sdk, &answer->usage,
                               os_env("TARGET") ? os_env("TARGET") : host, &directives));

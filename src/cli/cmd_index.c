@@ -33,13 +33,6 @@ static const char *shelf_address(struct arena *a, const char *site,
                            : path_join(a, site, shelf->name));
 }
 
-static json_t *names_json(const struct strlist *names) {
-    json_t *array = json_array();
-    for (size_t i = 0; i < names->count; i++)
-        json_array_append_new(array, json_string(names->items[i]));
-    return array;
-}
-
 static json_t *result_json(struct arena *a, const char *site, const struct index_result *result) {
     json_t *indexes = json_array();
     for (size_t i = 0; i < result->shelves.count; i++) {
@@ -51,11 +44,11 @@ static json_t *result_json(struct arena *a, const char *site, const struct index
                               json_pack("{ss ss ss? ss? so}", "name", shelf->name, "url",
                                         str_printable(a, shelf_address(a, site, result, shelf)),
                                         "platform", shelf->platform, "torch", shelf->torch,
-                                        "wheels", names_json(&files)));
+                                        "wheels", json_from_list(a, &files)));
     }
-    return json_pack("{so so so so}", "added", names_json(&result->added), "replaced",
-                     names_json(&result->replaced), "unchanged", names_json(&result->unchanged),
-                     "indexes", indexes);
+    return json_pack("{so so so so}", "added", json_from_list(a, &result->added), "replaced",
+                     json_from_list(a, &result->replaced), "unchanged",
+                     json_from_list(a, &result->unchanged), "indexes", indexes);
 }
 
 static struct error *run(struct arena *a, struct invocation *call) {

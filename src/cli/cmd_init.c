@@ -26,13 +26,6 @@ static const struct option_spec init_option_specs[] = {
     {0},
 };
 
-static json_t *json_of_list(const struct strlist *list) {
-    json_t *array = json_array();
-    for (size_t i = 0; i < list->count; i++)
-        json_array_append_new(array, json_string(list->items[i]));
-    return array;
-}
-
 /* The notes are comments, so that they stay with the table when it is saved. */
 static void print_translation(struct arena *a, const struct translation *translation) {
     fputs(str_printable(a, translation->table), stdout);
@@ -53,7 +46,7 @@ static struct error *translate(struct arena *a, const char *dir,
     TRY(init_translate(a, dir, options->python, &translation));
     if (options->json) {
         output_json(json_pack("{s:s, s:o}", "table", translation.table, "not_carried_over",
-                              json_of_list(&translation.notes)));
+                              json_from_list(a, &translation.notes)));
         return NULL;
     }
     print_translation(a, &translation);
@@ -72,7 +65,7 @@ static struct error *run_init(struct arena *a, struct invocation *call) {
     struct strlist written = {0};
     TRY(init_from_template(a, dir, &options->choice, &written));
     if (options->json) {
-        output_json(json_pack("{s:o}", "files", json_of_list(&written)));
+        output_json(json_pack("{s:o}", "files", json_from_list(a, &written)));
         return NULL;
     }
     for (size_t i = 0; i < written.count; i++)

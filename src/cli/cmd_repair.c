@@ -10,22 +10,11 @@ struct repair_arguments {
 };
 
 static json_t *json_of(struct arena *a, const struct repair_result *result) {
-    json_t *object =
-        json_pack("{s:s, s:s, s:s?}", "path", str_printable(a, result->path), "platform",
-                  result->platform, "platform_reason",
-                  result->platform_reason ? str_printable(a, result->platform_reason) : NULL);
-    const struct {
-        const char *key;
-        const struct strlist *list;
-    } lists[] = {
-        {"bundled", &result->bundled}, {"edited", &result->edited}, {"pins", &result->pins}};
-    for (size_t i = 0; i < ARRAY_LEN(lists); i++) {
-        json_t *array = json_array();
-        for (size_t j = 0; j < lists[i].list->count; j++)
-            json_array_append_new(array, json_string(str_printable(a, lists[i].list->items[j])));
-        json_object_set_new(object, lists[i].key, array);
-    }
-    return object;
+    return json_pack("{so ss so so so so}", "path", json_from_text(a, result->path), "platform",
+                     result->platform, "platform_reason",
+                     json_from_text(a, result->platform_reason), "bundled",
+                     json_from_list(a, &result->bundled), "edited",
+                     json_from_list(a, &result->edited), "pins", json_from_list(a, &result->pins));
 }
 
 static struct error *run_repair(struct arena *a, struct invocation *call) {

@@ -4,22 +4,7 @@
 #include "wheel/inspect/sizes.h"
 #include "wheel/policy.h"
 
-#include <string.h>
-
 enum { FORMAT_VERSION = 1 };
-
-json_t *json_from_text(struct arena *a, const char *text) {
-    if (!text)
-        return json_null();
-    return json_string(str_is_utf8(text, strlen(text)) ? text : str_printable(a, text));
-}
-
-json_t *json_from_list(struct arena *a, const struct strlist *list) {
-    json_t *array = json_array();
-    for (size_t i = 0; i < list->count; i++)
-        json_array_append_new(array, json_from_text(a, list->items[i]));
-    return array;
-}
 
 static void set_text(struct arena *a, json_t *object, const char *key, const char *text) {
     json_object_set_new(object, key, json_from_text(a, text));

@@ -9,8 +9,4 @@
 void inspect_print(struct arena *a, const struct survey *survey, bool all);
 json_t *inspect_json(struct arena *a, const struct survey *survey);
 
-/* A JSON string, or null for NULL. Bytes that are not UTF-8 are spelled out. */
-json_t *json_from_text(struct arena *a, const char *text);
-json_t *json_from_list(struct arena *a, const struct strlist *list);
-
 #endif

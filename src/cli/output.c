@@ -141,6 +141,19 @@ void output_error(const struct error *err) {
     arena_free(&scratch);
 }
 
+json_t *json_from_text(struct arena *a, const char *text) {
+    if (!text)
+        return json_null();
+    return json_string(str_is_utf8(text, strlen(text)) ? text : str_printable(a, text));
+}
+
+json_t *json_from_list(struct arena *a, const struct strlist *list) {
+    json_t *array = json_array();
+    for (size_t i = 0; i < list->count; i++)
+        json_array_append_new(array, json_from_text(a, list->items[i]));
+    return array;
+}
+
 void output_json(json_t *value) {
     json_dumpf(value, stdout, JSON_INDENT(2) | JSON_ENCODE_ANY | JSON_REAL_PRECISION(6));
     putchar('\n');

@@ -18,4 +18,8 @@ void output_json(json_t *value);
 const char *output_paint(struct arena *a, enum os_stream stream, enum color color,
                          const char *text);
 
+/* A JSON string, or null for NULL. Bytes that are not UTF-8 are spelled out. */
+json_t *json_from_text(struct arena *a, const char *text);
+json_t *json_from_list(struct arena *a, const struct strlist *list);
+
 #endif
