@@ -106,6 +106,11 @@ enum family command_family(const char *compiler) {
     return is_gnu ? FAMILY_GNU : FAMILY_OTHER;
 }
 
+bool command_word_is_separate_compile(const char *word) {
+    static const char *const flags[] = {"-dc", "--device-c", "-dw", "--device-w", NULL};
+    return str_in(word, flags);
+}
+
 bool command_line_is_for_windows(const struct command_line *line) {
     bool is_program_for_windows = os_is_windows() || str_ends(line->argv.items[0], ".exe");
     return line->family == FAMILY_MSVC || (line->family == FAMILY_NVCC && is_program_for_windows);
@@ -215,7 +220,6 @@ static bool hides_flags(const char *word) {
 
 void command_line_read(struct arena *a, enum family family, const struct strlist *argv,
                        struct command_line *out) {
-    static const char *const separate_compiles[] = {"-dc", "--device-c", "-dw", "--device-w", NULL};
     *out = (struct command_line){family, *argv};
     if (family == FAMILY_MSVC) {
         msvc_read_command_line(a, out);
@@ -234,7 +238,7 @@ void command_line_read(struct arena *a, enum family family, const struct strlist
             match.action = REFUSE;
         else if (match.takes_next)
             match.value = argv->items[++i];
-        out->compiles |= family == FAMILY_NVCC && str_in(word, separate_compiles);
+        out->compiles |= family == FAMILY_NVCC && command_word_is_separate_compile(word);
         apply(a, out, word, &match);
     }
     fill_in_defaults(a, out);

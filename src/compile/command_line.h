@@ -36,6 +36,8 @@ enum family command_family(const char *compiler);
 void command_line_read(struct arena *a, enum family family, const struct strlist *argv,
                        struct command_line *out);
 
+/* nvcc's `-dc` and its like, which stand in place of `-c`. */
+bool command_word_is_separate_compile(const char *word);
 /* cl, clang-cl, or the nvcc that drives cl. */
 bool command_line_is_for_windows(const struct command_line *line);
 

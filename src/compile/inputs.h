@@ -29,7 +29,7 @@ struct inputs {
     struct map spelled_out; /* absolute names in `#include`s, which do not move with a checkout */
     bool has_new_signatures;
     const char *volatility; /* why the files cannot vouch for the result; else NULL */
-    bool embeds_files;      /* the preprocessed text cannot vouch for it either */
+    bool embeds_files;      /* the preprocessed text cannot vouch for the result */
 };
 
 /* Does nothing for a path that is there already. */

@@ -2,6 +2,7 @@
 
 #include "base/path.h"
 #include "compile/launcher/launch.h"
+#include "compile/losses.h"
 #include "compile/markers.h"
 #include "compile/msvc/msvc.h"
 #include "compile/roots.h"
@@ -74,30 +75,40 @@ static void take_pass(void *context) {
     turn->job->tasks[turn->index].err = pass_take(turn->job, turn->index);
 }
 
+bool job_listens_for_losses(const struct job *job, const struct step *step) {
+    return step->kind == STEP_HOST && job->rung != RUNG_UNTOUCHED && !job->plan.is_for_windows;
+}
+
+static struct strlist words_for(struct arena *a, const struct job *job, const struct step *step) {
+    bool starts_from_text = job->rung != RUNG_UNTOUCHED || job->shows_calls;
+    const struct strlist *argv =
+        starts_from_text && step->narrowed_argv.count ? &step->narrowed_argv : &step->argv;
+    struct strlist words = {0};
+    for (size_t i = 0; i < argv->count; i++)
+        strlist_add(a, &words, job_path(a, job, argv->items[i]));
+    if (job_listens_for_losses(job, step))
+        words = losses_unmute(a, &words);
+    if (job->shows_calls && step->kind == STEP_HOST)
+        STRLIST_ADD(a, &words, "-O1", "-fno-inline", "-ffunction-sections", "-fno-lto", "-g0",
+                    "-w");
+    return words;
+}
+
 /* Gives the processor time that it took. */
 static double run_task(const struct job *job, size_t index) {
     const struct step *step = &job->plan.steps.items[index];
     struct task *task = &job->tasks[index];
     struct arena *a = &task->arena;
-    const struct strlist *argv =
-        (job->rung != RUNG_UNTOUCHED || job->shows_calls) && step->narrowed_argv.count
-            ? &step->narrowed_argv
-            : &step->argv;
-    struct os_command command = {.env = job->plan.env, .output = OS_OUTPUT_MERGE};
+    struct os_command command = {words_for(a, job, step), job->plan.env, .output = OS_OUTPUT_MERGE};
     struct os_result result = {0};
     struct admitted_run run = {
         job->line->source,
-        str_printf(a, "%s %d", step->output ? path_base(step->output) : path_base(argv->items[0]),
+        str_printf(a, "%s %d", path_base(step->output ? step->output : step->argv.items[0]),
                    job->rung),
         first_guess(job, step->kind), step->kind == STEP_PREPROCESS ? take_pass : NULL,
         &(struct worker_turn){job, index}};
-    for (size_t i = 0; i < argv->count; i++)
-        strlist_add(a, &command.argv, job_path(a, job, argv->items[i]));
-    if (job->shows_calls && step->kind == STEP_HOST) {
-        STRLIST_ADD(a, &command.argv, "-O1", "-fno-inline", "-ffunction-sections", "-fno-lto",
-                    "-g0", "-w");
+    if (job->shows_calls && step->kind == STEP_HOST)
         run.label = str_printf(a, "%s calls", run.label);
-    }
     struct error *err = launch_or_run(a, job, index, &run, &command, &result, &task->was_launched);
     if (!err && !result.status && step->kind == STEP_DEVICE && job->plan.has_device_lines &&
         !job->plan.is_for_windows &&
@@ -106,6 +117,9 @@ static double run_task(const struct job *job, size_t index) {
     task->err = err ? err : task->err;
     task->status = result.status;
     task->messages = str_replace(a, strbuf_text(&result.out), job->scratch.path, "scratch");
+    if (job_listens_for_losses(job, step) && losses_wants_silence(&step->argv) && !task->status &&
+        !losses_are_reported(task->messages))
+        task->messages = "";
     if (job->plan.is_for_windows)
         msvc_take_messages(job, index);
     return result.cpu_seconds;

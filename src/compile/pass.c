@@ -19,6 +19,43 @@ static void note_files(struct arena *a, const char *source, const char *text,
                        path_from_native(a, marker_path(a, &marker)));
 }
 
+/* clang expands the macros in these pragmas when it compiles, but not when it preprocesses. */
+static bool pragma_may_hold_macro(struct arena *a, const char *line) {
+    static const char *const pragmas[] = {"pack", "unroll", "unroll_and_jam", "loop", NULL};
+    static const char *const keywords[] = {"push",
+                                           "pop",
+                                           "enable",
+                                           "disable",
+                                           "full",
+                                           "unroll",
+                                           "unroll_count",
+                                           "vectorize",
+                                           "vectorize_width",
+                                           "distribute",
+                                           "interleave",
+                                           "interleave_count",
+                                           NULL};
+    struct strlist words = str_split(a, str_slice(a, line, strcspn(line, "\n")), " \t\r(),");
+    size_t at = words.count && str_in(words.items[0], ARGV("GCC", "clang"));
+    if (at == words.count || !str_in(words.items[at], pragmas))
+        return false;
+    while (++at < words.count)
+        if (words.items[at][strspn(words.items[at], "0123456789")] &&
+            !str_in(words.items[at], keywords))
+            return true;
+    return false;
+}
+
+static bool has_macro_in_pragma(struct arena *a, const char *text) {
+    static const char start[] = "\n#pragma ";
+    while ((text = strstr(text, start))) {
+        text += strlen(start);
+        if (pragma_may_hold_macro(a, text))
+            return true;
+    }
+    return false;
+}
+
 static struct digest hash_text(struct arena *a, const struct session *session, const char *text,
                                size_t size) {
     struct hasher hasher;
@@ -90,6 +127,9 @@ static struct error *process(const struct job *job, size_t index, bool is_new) {
             msvc_note_files(&task->arena, text, &pass->files);
         pass->reads_torch =
             job->plan.is_for_windows ? msvc_narrow_applies(text, size) : narrow_applies(text, size);
+        /* nvcc gives its host compiler preprocessed text in any case. */
+        pass->may_need_macros = job->plan.has_clang && job->line->family == FAMILY_GNU &&
+                                has_macro_in_pragma(&scratch, text);
     }
     if (!err)
         err = bring_to_rung(&scratch, job, pass, path, text, size);
@@ -151,4 +191,8 @@ void passes_inputs(struct arena *a, struct job *job, struct inputs *out) {
     if (!read_search_dirs(a, &job->plan, &dirs))
         out->volatility = "its compiler does not say where it looks for headers";
     inputs_study(a, out, &dirs);
+    if (job->tasks[0].pass.may_need_macros) {
+        out->embeds_files = true;
+        job->plan.narrowing_blocker = "a pragma may hold a macro, which preprocessed text has lost";
+    }
 }

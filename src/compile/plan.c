@@ -53,6 +53,7 @@ static const char *note_gnu_tools(struct arena *a, const struct session *session
                 "/dev/null");
     if (run_capture(a, &probe, &answer) || !plan_note_tool(a, plan, line->argv.items[0]))
         return "its compiler does not say what it would run";
+    plan->has_clang = strstr(answer, "clang version") != NULL;
     struct strlist lines = str_lines(a, answer);
     for (size_t i = 0; i < lines.count; i++) {
         struct strlist words = {0};
@@ -161,20 +162,20 @@ static const char *plan_from_gnu(struct arena *a, const struct session *session,
     return obstacle;
 }
 
-static void note_environment(struct arena *a, const struct session *session, struct plan *plan) {
-    static const char *const for_text[] = {
-        "CPATH=", "C_INCLUDE_PATH=", "CPLUS_INCLUDE_PATH=", "SDKROOT="};
-    static const char *const for_code[] = {"NV_NVVM_VERSION=", "NVVM", "GCC_COMPARE_DEBUG="};
-    struct strlist env = os_environment(a), text = {0}, code = {0};
+void plan_add_variables(struct arena *a, const char *const *prefixes, struct strlist *words) {
+    struct strlist env = os_environment(a);
     strlist_sort(&env);
-    for (size_t i = 0; i < env.count; i++) {
-        for (size_t j = 0; j < ARRAY_LEN(for_text); j++)
-            if (str_starts(env.items[i], for_text[j]))
-                strlist_add(a, &text, env.items[i]);
-        for (size_t j = 0; j < ARRAY_LEN(for_code); j++)
-            if (str_starts(env.items[i], for_code[j]))
-                strlist_add(a, &code, env.items[i]);
-    }
+    for (size_t i = 0; i < env.count; i++)
+        for (const char *const *prefix = prefixes; *prefix; prefix++)
+            if (str_starts(env.items[i], *prefix))
+                strlist_add(a, words, env.items[i]);
+}
+
+static void note_environment(struct arena *a, const struct session *session, struct plan *plan) {
+    struct strlist text = {0}, code = {0};
+    plan_add_variables(a, ARGV("CPATH=", "C_INCLUDE_PATH=", "CPLUS_INCLUDE_PATH=", "SDKROOT="),
+                       &text);
+    plan_add_variables(a, ARGV("NV_NVVM_VERSION=", "NVVM", "GCC_COMPARE_DEBUG="), &code);
     if (plan->has_debug_info || plan->has_device_lines)
         strlist_add(a, &code, os_cwd(a));
     plan_note_words(a, session, &plan->text_recipe, &text);

@@ -28,15 +28,6 @@ static const struct tool {
              {"ptxas", STEP_ASSEMBLE},
              {"fatbinary", STEP_PACK}};
 
-static const char *variable(const struct reading *reading, const char *name) {
-    const struct strlist *env = &reading->plan->env;
-    const char *prefix = str_printf(reading->arena, "%s=", name);
-    for (size_t i = env->count; i--;)
-        if (str_starts(env->items[i], prefix))
-            return str_after(env->items[i], prefix);
-    return NULL;
-}
-
 static const char *value_after(const struct strlist *words, const char *flag) {
     for (size_t i = 0; i + 1 < words->count; i++)
         if (str_eq(words->items[i], flag))
@@ -140,7 +131,7 @@ static const char *add_cl_step(const struct reading *reading, const struct strli
 
 static const char *read_windows_command(const struct reading *reading, const char *text) {
     struct arena *a = reading->arena;
-    const char *redirect, *cicc_dir = variable(reading, "CICC_PATH");
+    const char *redirect, *cicc_dir = plan_variable(reading->plan, "CICC_PATH");
     struct strlist words = msvc_split_nvcc_step(a, text, &redirect);
     if (!words.count)
         return UNKNOWN_STEP;
@@ -168,7 +159,7 @@ static const char *read_command(const struct reading *reading, const char *text)
                        str_replace(a, flag, "%s", SOURCE_PLACEHOLDER));
     if (!shell_split(a, text, &words) || !words.count)
         return UNKNOWN_STEP;
-    const char *cicc_dir = variable(reading, "CICC_PATH");
+    const char *cicc_dir = plan_variable(reading->plan, "CICC_PATH");
     if (cicc_dir)
         words.items[0] = str_replace(a, words.items[0], "$CICC_PATH", cicc_dir);
     for (size_t i = 0; i < ARRAY_LEN(tools); i++)
@@ -211,7 +202,7 @@ static struct error *dry_run(const struct reading *reading, const char *seed, co
     command_line_add_flags(a, line, ALL_FLAGS, &command.argv);
     bool has_phase = false;
     for (size_t i = 0; i < command.argv.count; i++)
-        has_phase |= str_in(command.argv.items[i], ARGV("-dc", "--device-c", "-dw", "--device-w"));
+        has_phase |= command_word_is_separate_compile(command.argv.items[i]);
     if (!has_phase)
         strlist_add(a, &command.argv, "-c");
     const char *output = OBJECT_PLACEHOLDER;
@@ -230,7 +221,7 @@ const char *plan_from_nvcc(struct arena *a, const struct session *session,
         dry_run(&reading, NULL, &answer))
         return "nvcc refuses it";
     const char *obstacle = read_answer(&reading, answer),
-               *libdevice = variable(&reading, "NVVMIR_LIBRARY_DIR");
+               *libdevice = plan_variable(plan, "NVVMIR_LIBRARY_DIR");
     if (libdevice)
         plan_note_tool(a, plan, path_join(a, libdevice, "libdevice.10.bc"));
     return obstacle;

@@ -1,6 +1,7 @@
 /* From preprocessed text to an object: the cache first, then each rung in turn. */
 #include "base/version.h"
 #include "compile/job.h"
+#include "compile/losses.h"
 #include "compile/roots.h"
 #include "compile/store.h"
 
@@ -68,12 +69,6 @@ static void write_entry(struct arena *a, const struct session *session, const st
     store_put(key, &entry);
 }
 
-/* A definition that narrowing lost would show only when the module is loaded. */
-static bool lost_definition(const char *messages) {
-    return strstr(messages, "used but never defined") || strstr(messages, "-Wundefined-inline") ||
-           strstr(messages, "-Wdelete-incomplete");
-}
-
 static struct error *compile_rung(struct arena *a, const struct production *production,
                                   const struct digest *key) {
     struct job *job = production->job;
@@ -81,7 +76,7 @@ static struct error *compile_rung(struct arena *a, const struct production *prod
     bool is_narrowed = job->rung != RUNG_UNTOUCHED;
     production->record->outcome = OUTCOME_COMPILED;
     TRY(job_run(a, job, STEP_SPLIT, STEP_HOST, product));
-    if (is_narrowed && !product->status && lost_definition(product->messages))
+    if (is_narrowed && !product->status && losses_are_reported(product->messages))
         *product = (struct product){1, product->messages};
     if (product->status)
         return NULL;
@@ -141,7 +136,7 @@ static struct error *settle_first_rung(struct arena *a, struct job *job, struct 
 static const char *first_complaint(struct arena *a, const char *messages) {
     struct strlist lines = str_lines(a, messages);
     for (size_t i = 0; i < lines.count; i++)
-        if (strstr(lines.items[i], "error") || lost_definition(lines.items[i]))
+        if (strstr(lines.items[i], "error") || losses_are_reported(lines.items[i]))
             return str_printf(a, "with fewer declarations, the compiler says \"%.300s\"",
                               lines.items[i]);
     return "with fewer declarations, the compiler fails";

@@ -22,7 +22,7 @@ char *store_entries_dir(struct arena *a) {
     return path_join(a, dirs_cache(a), "objects");
 }
 
-char *store_locks_dir(struct arena *a) {
+static char *locks_dir(struct arena *a) {
     return path_join(a, dirs_cache(a), "object-locks");
 }
 
@@ -178,7 +178,7 @@ static bool is_retired(const struct os_file *file) {
 
 void store_lock(struct arena *a, const struct digest *key, struct store_lock *lock) {
     *lock = (struct store_lock){0};
-    const char *dir = store_locks_dir(a), *path = path_join(a, dir, digest_hex(a, key));
+    const char *dir = locks_dir(a), *path = path_join(a, dir, digest_hex(a, key));
     if (fs_make_dirs(a, dir))
         return;
     while (!os_open(a, path, OS_UPDATE, &lock->file)) {
@@ -203,7 +203,7 @@ void store_unlock(struct store_lock *lock) {
 }
 
 void store_sweep_locks(struct arena *a) {
-    const char *dir = store_locks_dir(a);
+    const char *dir = locks_dir(a);
     struct strlist names = {0};
     if (os_list_dir(a, dir, &names))
         return;

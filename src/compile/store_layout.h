@@ -6,7 +6,6 @@
 
 /* Holds `XX/KEY` for each entry. Versions of the format share it, and so share the cap. */
 char *store_entries_dir(struct arena *a);
-char *store_locks_dir(struct arena *a);
 
 /* Notes that the entries grew or shrank, and evicts some if they are now over `cap`. */
 void store_account(struct arena *a, int64_t change, uint64_t cap);

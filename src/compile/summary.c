@@ -40,7 +40,7 @@ static void report_slowest(struct arena *a, struct records *records) {
     for (size_t i = 0; i < records->count && slowest.count < SLOWEST_SHOWN; i++) {
         const struct record *record = &records->items[i];
         if (record->outcome == OUTCOME_COMPILED && record->seconds >= SLOW_SECONDS)
-            strlist_addf(a, &slowest, "%s (%s)", record->source,
+            strlist_addf(a, &slowest, "%s (%s of CPU)", record->source,
                          str_from_seconds(a, record->seconds));
     }
     if (slowest.count)

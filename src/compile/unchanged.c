@@ -29,15 +29,12 @@ static struct receipt receipt_for(struct arena *a, const struct strlist *argv) {
                                            "INCLUDE=",
                                            "EXTERNAL_INCLUDE=",
                                            "CL=",
-                                           "_CL_="};
+                                           "_CL_=",
+                                           NULL};
     struct plan plan = {0};
-    struct strlist env = os_environment(a), words = {0};
-    strlist_sort(&env);
+    struct strlist words = {0};
     strlist_extend(a, &words, argv);
-    for (size_t i = 0; i < env.count; i++)
-        for (size_t j = 0; j < ARRAY_LEN(prefixes); j++)
-            if (str_starts(env.items[i], prefixes[j]))
-                strlist_add(a, &words, env.items[i]);
+    plan_add_variables(a, prefixes, &words);
     plan_note_tool(a, &plan, argv->items[0]);
     plan_note_words(a, &(struct session){0}, &plan.code_recipe, &words);
     return (struct receipt){hash_bytes(plan.tools.data, plan.tools.size),

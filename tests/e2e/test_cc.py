@@ -104,6 +104,29 @@ def test_another_checkout_hits_and_would_make_the_same_bytes(checkout, compiler,
     assert second.compiles(*command(second), options=["--no-cache"]) == made
 
 
+@pytest.mark.parametrize("pragma", ["pack(push, N)", "clang loop unroll_count(N)"])
+def test_a_define_that_only_a_pragma_uses(checkout, pragma):
+    source = f"""
+        int sum(const volatile int *items, int count) {{
+            int total = 0;
+            #pragma {pragma}
+            for (int i = 0; i < count; i++) total += items[i];
+            struct record {{ char tag; long value; }};
+            return total + sizeof(struct record);
+        }}
+    """
+    folder = checkout({"a.c": source})
+    first = folder.compiles("clang", "-O2", "-DN=2", "a.c")
+    second = folder.compiles("clang", "-O2", "-DN=4", "a.c")
+    folder.plain("clang", "-O2", "-DN=4", "a.c")
+    assert first != second == folder.object("plain.o")
+
+
+def test_a_pragma_with_only_numbers_is_cached(checkout):
+    folder = checkout({"a.c": "#pragma pack(push, 2)\nint one = 1;\n#pragma pack(pop)\n"})
+    assert folder.compiles("clang", "a.c") == folder.reuses("clang", "-DUNUSED", "a.c")
+
+
 def test_a_copied_cache_folder_hits(simple, tmp_path):
     made = simple.compiles("gcc", "a.c")
     copy = shutil.copytree(os.environ["WARPWHEEL_CACHE_DIR"], tmp_path / "copy")

@@ -92,6 +92,54 @@ def test_falls_back_to_the_untouched_text_and_says_why(compile_main, tmp_path):
     assert re.search("could not be narrowed: .*target", result.stderr)
 
 
+@pytest.mark.parametrize(
+    ("compiler", "flag", "launcher"),
+    [
+        ("g++", "-Wall", "none"),
+        ("g++", "-w", "none"),
+        ("g++", "-w", "ccache"),
+        ("g++", "-Wno-delete-incomplete", "none"),
+        ("clang++", "-Wno-everything", "none"),
+        ("nvcc", "-w", "none"),
+    ],
+)
+def test_a_lost_destructor_is_noticed_with_warnings_off(
+    compile_main, tmp_path, monkeypatch, compiler, flag, launcher
+):
+    """The tight rung leaves out Python's classes where only earlier text names them."""
+    library = """struct _object;
+        inline int destroyed = 0;
+        template <class T> void drop(T *object) { delete object; }
+        inline void drop_one(void *object) { drop(static_cast<_object *>(object)); }
+        #include <pyport.h>"""
+    source = "main.cu" if compiler == "nvcc" else "main.cpp"
+    lay_out(tmp_path, library, "int answer() { drop_one(new char); return destroyed; }", source)
+    write_files(tmp_path, {"python/pyport.h": "struct _object { ~_object() { destroyed++; } };\n"})
+    monkeypatch.setenv("CCACHE_DIR", str(tmp_path / "ccache"))
+    program, options = find_program(compiler), ["--launcher", launcher]
+    result = compile_main("-Ipython", flag, compiler=program, options=options, source=source)
+    assert kept_percent(result) < 100, result.stderr
+    assert "_object::~_object()" in run("nm", "-C", tmp_path / "main.o").stdout
+
+
+def test_a_narrowed_compile_with_warnings_off_says_nothing(compile_main, tmp_path):
+    lay_out(tmp_path, "", "int answer() { int unused; return 1; }")
+    result = compile_main("-Wall", "-Werror", "-Werror=unused", "-w")
+    assert kept_percent(result) < 50 and "unused" not in result.stderr
+    assert "unused" in compile_main("-Wall").stderr
+
+
+def test_clang_gets_the_macro_that_a_pragma_holds(compile_main, tmp_path):
+    program = """#define PACKING 1
+        #pragma pack(push, PACKING)
+        struct Packed { char tag; int value; };
+        #pragma pack(pop)
+        int answer() { return sizeof(Packed); }"""
+    lay_out(tmp_path, "", program)
+    assert "a pragma may hold a macro" in compile_main("-fPIC", compiler="clang++").stderr
+    assert output_of(tmp_path) == "5"
+
+
 def test_errors_come_from_the_untouched_text_alone(compile_main, tmp_path):
     library = "struct Absent {};\nint f(Absent);"
     lay_out(tmp_path, library, "int answer() { return f(1); }")

@@ -2,6 +2,7 @@
 #include "base/path.h"
 #include "compile/launcher/disguise.h"
 #include "compile/launcher/launch.h"
+#include "compile/losses.h"
 #include "compile/roots.h"
 
 #include <string.h>
@@ -50,7 +51,7 @@ static void hide_working_folder(struct arena *a, struct launch *launch, struct s
     const char *name = roots_hide(a, session, os_cwd(a));
     for (size_t i = 0; i < session->roots.count; i++)
         name = str_replace(a, name, session->roots.items[i].token, session->roots.items[i].name);
-    if (strstr(strbuf_text(&launch->job->plan.tools), "clang version"))
+    if (launch->job->plan.has_clang)
         strlist_addf(a, argv, "-fdebug-compilation-dir=%s", name);
     else
         launch->names_working_folder = true;
@@ -60,7 +61,10 @@ struct error *launch_prepare_host(struct arena *a, struct launch *launch) {
     const struct job *job = launch->job;
     const char *compiler = plan_find_tool(a, &job->plan, launch->step->argv.items[0]), *path, *text;
     struct command_line line;
-    command_line_read(a, FAMILY_GNU, &launch->step->argv, &line);
+    struct strlist words = job_listens_for_losses(job, launch->step)
+                               ? losses_unmute(a, &launch->step->argv)
+                               : launch->step->argv;
+    command_line_read(a, FAMILY_GNU, &words, &line);
     /* sccache takes the language of preprocessed text from its name, and g++ takes all for C++. */
     bool is_c = str_eq(line.language, "c");
     if (!compiler || line.obstacle || (is_c && strstr(path_base(compiler), "++")))
