@@ -3,6 +3,7 @@
 #include "base/dirs.h"
 #include "base/fs.h"
 #include "base/hash.h"
+#include "base/lock.h"
 #include "base/path.h"
 #include "base/report.h"
 #include "build/portable.h"
@@ -173,19 +174,10 @@ static void announce(struct arena *a, const struct cell *cell) {
     report_detail("the build folder is `%s`", cell->dir);
 }
 
-static struct error *lock_folder(struct arena *a, const char *dir, struct os_file *lock) {
-    TRY(fs_make_dirs(a, dir));
-    TRY(os_open(a, path_join(a, dir, "lock"), OS_UPDATE, lock));
-    if (os_try_lock(lock))
-        return NULL;
-    report_status("Waiting", "for another build in `%s`", dir);
-    return os_lock(a, lock);
-}
-
 /* The mark keeps a `--build-dir` inside the project out of sdists, wheels and source patterns. */
 struct error *build_folder_claim(struct arena *a, const char *dir, struct os_file *lock) {
     static const char tag[] = "Signature: 8a477f597d28d172789f06886806bc55\n";
-    struct error *err = lock_folder(a, dir, lock);
+    struct error *err = lock_take(a, path_join(a, dir, "lock"), str_printf(a, "`%s`", dir), lock);
     if (!err)
         err = fs_write_if_changed(a, path_join(a, dir, "CACHEDIR.TAG"), tag, strlen(tag));
     return error_hint(a, error_wrap(a, err, "cannot use the build folder `%s`", dir),

@@ -6,6 +6,7 @@
 #include "base/dirs.h"
 #include "base/fs.h"
 #include "base/hash.h"
+#include "base/lock.h"
 #include "base/path.h"
 #include "base/report.h"
 #include "base/run.h"
@@ -110,9 +111,8 @@ static bool is_complete(struct arena *a, const struct foreign_job *job) {
 static struct error *install_once(struct arena *a, const struct foreign_job *job,
                                   const struct needs *needs) {
     struct os_file lock = {0};
-    TRY(fs_make_dirs(a, path_dir(a, job->side_env)));
-    TRY(os_open(a, str_printf(a, "%s.lock", job->side_env), OS_UPDATE, &lock));
-    struct error *err = os_lock(a, &lock);
+    struct error *err = lock_take(a, str_printf(a, "%s.lock", job->side_env),
+                                  str_printf(a, "`%s`", job->side_env), &lock);
     if (!err && !is_complete(a, job))
         err = install(a, job, needs);
     os_close(&lock);

@@ -62,16 +62,14 @@ struct error *init_translate(struct arena *a, const char *dir, const char *pytho
                              struct translation *out) {
     struct sdk sdk = {.arena = a, .python = python, .offline = true};
     const struct python *found;
-    char *work_dir;
+    struct scratch_dir work = {0};
     TRY(sdk_python(&sdk, &found));
-    TRY(fs_make_temp_dir(a, NULL, "warpwheel-init", &work_dir));
-    os_remove_on_interrupt(work_dir);
+    TRY(scratch_dir_begin(a, NULL, &work));
     dir = fs_absolute(a, dir);
     *out = (struct translation){0};
-    struct error *err = run_helper(a, found->executable, dir, work_dir, out);
-    struct error *cleanup = fs_remove_tree(a, work_dir);
-    os_keep_on_interrupt(work_dir);
+    struct error *err = run_helper(a, found->executable, dir, work.path, out);
+    scratch_dir_end(&work);
     if (!err)
         check_table(a, dir, out);
-    return err ? err : cleanup;
+    return err;
 }

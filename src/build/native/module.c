@@ -96,7 +96,6 @@ static struct error *use_step_libraries(struct arena *a, const struct cell *cell
             continue;
         struct step_library library = {0};
         TRY(steps_find_library(a, cell, reference, &library));
-        strlist_add_unique(a, &module->step_dirs, path_dir(a, library.path));
         strlist_add(a, &module->step_libraries, library.path);
         if (library.include_dir)
             strlist_add_unique(a, &module->include_dirs, library.include_dir);

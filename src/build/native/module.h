@@ -40,7 +40,6 @@ struct module {
     struct usage usage;
     struct strlist include_dirs; /* the project's own */
     struct strlist prebuilt;     /* objects and archives among the sources */
-    struct strlist step_dirs;    /* where the libraries of CMake steps are */
     struct strlist step_libraries;
     const char *target; /* "fastops/_C.abi3.so" */
     const char *work;   /* its folder, relative to the build folder */
