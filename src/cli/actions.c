@@ -152,14 +152,6 @@ static void add_markdown(struct arena *a, struct strbuf *out, const char *text) 
     }
 }
 
-static struct error *append_text(struct arena *a, const char *path, const struct strbuf *text) {
-    struct os_file file = {0};
-    TRY(os_open(a, path, OS_APPEND, &file));
-    struct error *err = os_write(a, &file, text->data, text->size);
-    os_close(&file);
-    return err;
-}
-
 void actions_summarize(const char *heading, size_t columns, const struct strlist *cells) {
     const char *path = os_env("GITHUB_STEP_SUMMARY");
     if (!actions_is_active() || !path)
@@ -176,7 +168,7 @@ void actions_summarize(const char *heading, size_t columns, const struct strlist
         for (size_t j = 0; i + 1 == columns && j < columns; j++)
             strbuf_add(&scratch, &text, j + 1 < columns ? "|---" : "|---|\n");
     }
-    struct error *err = append_text(&scratch, path, &text);
+    struct error *err = fs_append(&scratch, path, text.data, text.size);
     if (err)
         report_warning("the step summary was not written: %s", error_text(&scratch, err));
     arena_free(&scratch);

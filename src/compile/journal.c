@@ -1,10 +1,8 @@
 #include "compile/journal.h"
 
 #include "base/fs.h"
+#include "base/json.h"
 #include "base/path.h"
-
-#include <jansson.h>
-#include <stdlib.h>
 
 static const char *journal_path(struct arena *a, const struct session *session) {
     return path_join(a, session->dir, "journal.jsonl");
@@ -19,19 +17,17 @@ static const char *printable(struct arena *a, const char *text) {
 }
 
 void journal_add(struct arena *a, const struct session *session, const struct record *record) {
-    struct os_file file;
-    if (!session->dir || os_open(a, journal_path(a, session), OS_APPEND, &file))
+    if (!session->dir)
         return;
     json_t *row = json_pack("{ss si sf si sb ss* ss*}", "source", printable(a, record->source),
                             "outcome", record->outcome, "seconds", record->seconds, "kept",
                             record->kept_percent, "verified", record->was_verified, "why",
                             printable(a, record->why), "blocker", printable(a, record->blocker));
-    char *text = json_dumps(row, JSON_COMPACT);
+    const char *text = json_dump_text(a, row, JSON_COMPACT);
     struct strbuf line = {0};
     strbuf_addf(a, &line, "%s\n", text ? text : "");
-    os_write(a, &file, line.data, line.size); /* a lost line only shortens the summary */
-    os_close(&file);
-    free(text);
+    /* A lost line only shortens the summary. */
+    (void)fs_append(a, journal_path(a, session), line.data, line.size);
     json_decref(row);
 }
 

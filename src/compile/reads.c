@@ -31,10 +31,8 @@ bool reads_end(struct arena *a, const struct session *session, struct strlist *p
 
 /* A list that lacks a line would vouch for too much, so it goes. */
 static void append(struct arena *a, const struct session *session, const char *text, size_t size) {
-    struct os_file file = {0};
-    if (os_open(a, list_path(a, session), OS_APPEND, &file) || os_write(a, &file, text, size))
+    if (fs_append(a, list_path(a, session), text, size))
         os_remove(list_path(a, session));
-    os_close(&file);
 }
 
 void reads_note_unknown(struct arena *a, const struct session *session) {

@@ -39,9 +39,8 @@ struct copy {
 
 bool foreign_is_leftover(struct arena *a, const struct cell *cell, const char *relative,
                          bool is_dir) {
-    for (const char *const *pattern = is_dir ? leftover_dirs : leftover_files; *pattern; pattern++)
-        if (path_matches(*pattern, relative))
-            return true;
+    if (path_matches_any(is_dir ? leftover_dirs : leftover_files, relative))
+        return true;
     if (!is_dir)
         return false;
     const char *dir = cell->project->dir, *path = path_join(a, dir, relative);

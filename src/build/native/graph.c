@@ -1,6 +1,7 @@
 #include "build/native/graph.h"
 
 #include "base/fs.h"
+#include "base/json.h"
 #include "base/path.h"
 #include "base/report.h"
 #include "base/run.h"
@@ -8,7 +9,6 @@
 #include "build/native/advice.h"
 #include "build/ninja.h"
 
-#include <jansson.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -144,9 +144,8 @@ static struct error *write_database(struct arena *a, const struct cell *cell,
     for (size_t i = 0; i < modules->count; i++)
         for (size_t j = 0; j < modules->items[i].units.count; j++)
             json_array_append_new(entries, database_entry(cell, &modules->items[i].units.items[j]));
-    char *json = json_dumps(entries, JSON_INDENT(1));
+    const char *json = json_dump_text(a, entries, JSON_INDENT(1));
     const char *text = str_printf(a, "%s\n", json ? json : "[]");
-    free(json);
     json_decref(entries);
     /* The copy above the build folders gives an editor one path, whatever was built last. */
     const char *name = "compile_commands.json";

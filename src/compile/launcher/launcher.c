@@ -160,14 +160,11 @@ static const char *first_line(struct arena *a, const char *words) {
 
 void launcher_note_fault(struct arena *a, const struct session *session, const char *words) {
     const char *line = str_printf(a, "%s\n", first_line(a, words));
-    struct os_file file;
-    if (!session->dir)
+    if (session->dir) /* a lost line only shortens the summary */
+        (void)fs_append(a, faults_path(a, session), line, strlen(line));
+    else
         report_warning("`%s` failed, so the compiler ran without it: %s",
                        path_base(session->launcher), str_trim(a, line));
-    if (!session->dir || os_open(a, faults_path(a, session), OS_APPEND, &file))
-        return;
-    os_write(a, &file, line, strlen(line)); /* a lost line only shortens the summary */
-    os_close(&file);
 }
 
 bool launcher_is_given_up(struct arena *a, const struct session *session) {
