@@ -1,5 +1,6 @@
 /* From preprocessed text to an object: the cache first, then each rung in turn. */
 #include "base/version.h"
+#include "compile/cython.h"
 #include "compile/job.h"
 #include "compile/losses.h"
 #include "compile/roots.h"
@@ -14,6 +15,14 @@ struct production {
     struct product *product;
     struct record *record;
 };
+
+/* gcc alone is known to put no checksum of the source's bytes into the object. */
+static const char *digest_for_key(struct arena *a, const struct job *job,
+                                  const struct input *input) {
+    bool is_gcc = strstr(strbuf_text(&job->plan.tools), "gcc version ");
+    return is_gcc && str_eq(input->path, job->line->source) ? cython_source_digest(a, input)
+                                                            : input->digest;
+}
 
 /* Defines and include folders count only through the text, so one that no file uses is ignored. */
 static struct digest result_key(struct arena *a, const struct production *production) {
@@ -32,7 +41,7 @@ static struct digest result_key(struct arena *a, const struct production *produc
         for (size_t i = 0; i < production->inputs->count; i++) {
             const struct input *input = &production->inputs->items[i];
             if (input->kind == INPUT_OWN || input->kind == INPUT_SYSTEM)
-                hasher_add_field(&hasher, input->digest);
+                hasher_add_field(&hasher, digest_for_key(a, job, input));
         }
     return hasher_finish(&hasher);
 }
