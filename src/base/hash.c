@@ -58,3 +58,9 @@ char *digest_hex(struct arena *a, const struct digest *digest) {
 char *digest_base64url(struct arena *a, const struct digest *digest) {
     return spell(a, digest, "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789-_", 6);
 }
+
+bool files_are_equal(struct arena *a, const char *left, const char *right) {
+    struct digest left_digest, right_digest;
+    return os_stat(left).size == os_stat(right).size && !hash_file(a, left, &left_digest) &&
+           !hash_file(a, right, &right_digest) && digest_eq(&left_digest, &right_digest);
+}

@@ -20,6 +20,8 @@ struct digest hasher_finish(struct hasher *hasher);
 
 struct digest hash_bytes(const void *data, size_t size);
 struct error *hash_file(struct arena *a, const char *path, struct digest *out);
+/* Whether two files both exist, with the same bytes. */
+bool files_are_equal(struct arena *a, const char *left, const char *right);
 
 bool digest_eq(const struct digest *left, const struct digest *right);
 char *digest_hex(struct arena *a, const struct digest *digest);

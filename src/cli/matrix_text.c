@@ -126,7 +126,7 @@ static void add_failures(struct arena *a, const struct matrix_results *results,
             continue;
         strbuf_addf(a, out, "%s %s: %s\n", task_kind_text(task), task->name,
                     str_replace(a, task->reason, "\n", "\n  "));
-        if (task->kind == TASK_TEST)
+        if (task->kind == TASK_TEST || task->kind == TASK_OUTPUT)
             strbuf_addf(a, out, "  the wheel is held back as `%s`\n", short_path(a, task->wheel));
     }
 }

@@ -62,5 +62,8 @@ struct error *condition_holds(struct arena *a, const struct scope *scope, const 
 /* `out` is NULL if the text names the root or version of something that is off or absent. */
 struct error *placeholders_expand(struct arena *a, const struct scope *scope, const char *text,
                                   const char **out);
+/* Adds each text with its placeholders filled in, but for those that name what is absent. */
+struct error *placeholders_expand_list(struct arena *a, const struct scope *scope,
+                                       const struct strlist *texts, struct strlist *out);
 
 #endif

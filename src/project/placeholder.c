@@ -120,3 +120,14 @@ struct error *placeholders_expand(struct arena *a, const struct scope *scope, co
     *out = absent ? NULL : strbuf_text(&expanded);
     return NULL;
 }
+
+struct error *placeholders_expand_list(struct arena *a, const struct scope *scope,
+                                       const struct strlist *texts, struct strlist *out) {
+    for (size_t i = 0; i < texts->count; i++) {
+        const char *text = NULL;
+        TRY(placeholders_expand(a, scope, texts->items[i], &text));
+        if (text)
+            strlist_add(a, out, text);
+    }
+    return NULL;
+}

@@ -178,6 +178,16 @@ def test_torch_comes_from_the_index_of_its_build_once(build, project, torch_inde
     assert sum(len(list(path.glob("lib/*/site-packages/torch"))) for path in kept()) == 2
 
 
+def test_cells_from_elsewhere_are_tested_with_their_torch(build, project, torch_index, tmp_path):
+    torch_index("cpu", "2.9.1+cpu")
+    test = "test = \"python -c 'import torch; print(1, torch.VALUE)'\""
+    files = reporter(requires=["torch"], tables=f'{CPU_CELL}torch = ["2.9"]\n{test}')
+    parts, env = tmp_path / "parts", {"WARPWHEEL_MIRROR_PYPI": project({"a": ""}, "empty index")}
+    build(project(files, "first"), "--cells-to", parts)
+    torch_index("cpu", "2.9.2+cpu")
+    assert "1 2.9.1+cpu" in build(project(files, "last"), "--cells-from", parts, env=env).stderr
+
+
 def test_another_build_of_torch_than_the_one_meant_is_refused(build, project, torch_index):
     torch_index("cu128", "2.11.0+cpu")
     folder = project(reporter(requires=["torch"]))

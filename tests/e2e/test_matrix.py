@@ -13,9 +13,10 @@ from pathlib import Path
 
 import pytest
 from support import gpu_images, only_wheel, run, write_files
-from support.extensions import answer_of, cuda_demo, demo, module_of, unpack
+from support.extensions import KERNEL_CU, answer_of, cuda_demo, demo, module_of, unpack
 from support.matrices import names_in, scripted, seen_in, stand_in_toolkits
 from support.processes import compilers_below
+from support.wheels import make_wheel
 
 MATRIX = "[tool.warpwheel.matrix]\n"
 LOCAL = '[tool.warpwheel]\nlocal-version = "cu{cuda.major}"\n'
@@ -54,9 +55,12 @@ def test_one_budget_holds_for_all_cells(warpwheel, project, tmp_path, majors):
     command = [warpwheel.path, "build", folder, "-j", "2"]
     # A queue of its own keeps other builds on this machine out of the picture.
     with subprocess.Popen(command, env={**os.environ, "TMPDIR": str(tmp_path)}) as build:
-        counts = [0]
+        counts, before = [0], set()
         while build.poll() is None:
-            counts.append(sum(size > 30 << 20 for size in compilers_below(build.pid).values()))
+            now = {pid for pid, size in compilers_below(build.pid).items() if size > 30 << 20}
+            # One look may meet a compiler and then its successor. Those in two looks ran together.
+            counts.append(len(now & before))
+            before = now
             time.sleep(0.01)
     assert build.returncode == 0
     assert max(counts) == 2
@@ -262,6 +266,49 @@ def test_groups_built_apart_give_the_same_wheel(builder, project, majors, tmp_pa
     builder(last, "--merge", "--cells-from", parts)
     assert builder.ran == []
     assert only_wheel(last / "dist").read_bytes() == Path(local).read_bytes()
+
+
+def test_each_platforms_cells_reach_one_output_folder(builder, project, majors, tmp_path):
+    folder = project(scripted(majors + 'merge = true\ntest = "python -c \'import demo\'"'))
+    parts = tmp_path / "parts"
+    builder(folder, "--cells-to", parts / "here")
+    for cell in BOTH:
+        files = {"demo/__init__.py": f"CELL = {cell!r}\n"}
+        make_wheel(parts / "windows" / cell, files, tag="cp312-cp312-win_amd64")
+
+    assert "test cu12.9" in builder(folder, "--cells-from", parts)
+    assert builder(folder, "--cells-from", parts, "--platform", "win-64") == {
+        "build cu12.9": "fetched",
+        "build cu13.0": "fetched",
+        "merge merged": "merged",
+    }
+    assert "not running `test`" in builder.said
+    assert sorted("win_amd64" in name for name in names_in(folder / "dist")) == [False, True]
+    builder(folder, "--cells-from", parts / "windows", "--platform", "linux-aarch64", status=1)
+    assert "there is no wheel for linux-aarch64 in a folder `cu12.9`" in builder.said
+    assert len(names_in(folder / "dist")) == 2
+
+
+@pytest.mark.slow
+def test_a_rocm_cell_is_built_with_the_real_hipcc(builder, project):
+    assert shutil.which("hipcc"), "hipcc is missing; `make test-all` installs it"
+    top = f"""
+        [tool.warpwheel]
+        backends = ["cuda", "rocm"]
+        arch = "8.0;gfx90a"
+        when.rocm.local-version = "rocm"
+        {MATRIX}backends = ["cuda", "rocm"]
+    """
+    keys = 'when.cuda.sources = ["gpu/kernel.cu"]\nwhen.rocm.sources = ["gpu/kernel.hip"]'
+    hip = "#include <hip/hip_runtime.h>\n" + KERNEL_CU.replace("42", "7")
+    files = {"csrc/answer.c": None, "gpu/kernel.cu": KERNEL_CU, "gpu/kernel.hip": hip}
+    results = builder(project(demo(keys, files, before=top)), env={"GPU_TARGETS": "gfx906"})
+    assert results == {"build cuda": "built", "build rocm": "built"}
+    cuda, rocm = builder.wheels
+    assert (answer_of(cuda), gpu_images(module_of(cuda))) == (42, {"sm_80"})
+    assert (answer_of(rocm), "+rocm-" in rocm) == (7, True)
+    targets = re.findall(rb"amdgcn-amd-amdhsa--(gfx[0-9a-f]{3})", module_of(rocm).read_bytes())
+    assert set(targets) == {b"gfx90a"}
 
 
 def test_an_sdist_has_its_matrix_and_keeps_its_logs(builder, warpwheel, project, tmp_path):

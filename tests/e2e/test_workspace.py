@@ -7,7 +7,7 @@ import pytest
 from support import write_files
 from support.extensions import cuda_demo, demo
 from support.matrices import names_in, scripted, seen_in, stand_in_toolkits
-from support.packages import TAG, VERSION, package
+from support.packages import TAG, VERSION, package, reporter
 
 MATRIX = "[tool.warpwheel.matrix]\n"
 FLIT = '[build-system]\nrequires = []\nbuild-backend = "flit_core.buildapi"\n[project]\n'
@@ -148,12 +148,63 @@ def test_a_failure_stops_only_those_that_need_it(builder, workspace):
     }
 
 
+def chain(first):
+    """`c` requires `b`, which requires `a`, by their wheels alone. `d` stands apart."""
+    return {
+        "a": first,
+        "b": reporter(name="partb", headers="Requires-Dist: parta\n"),
+        "c": reporter(name="partc", headers="Requires-Dist: PartB>=1\n"),
+        "d": reporter(name="partd"),
+    }
+
+
+def projects_in(folder):
+    return [name.split("-")[0] for name in names_in(folder / "dist")]
+
+
+def test_a_failed_test_holds_back_the_members_that_depend_on_it(builder, workspace):
+    test = MATRIX + "test = \"python -c 'import parta; assert parta.EDITION == 1'\""
+    members = chain(scripted(test, name="parta"))
+    folder = workspace(members | {"e": scripted(name="parte", requires=["parta"])})
+    builder(folder)
+    assert projects_in(folder) == ["parta", "partb", "partc", "partd", "parte"]
+
+    (folder / "a/module.py").write_text("EDITION = 2\n")
+    results = builder(folder, status=1)
+    assert projects_in(folder) == ["partd"]
+    assert [step for step, result in results.items() if result in ("failed", "skipped")] == [
+        "test parta",
+        "output partb",
+        "output partc",
+        "output parte",
+    ]
+    assert "output partc: it needs partb, whose wheel is held back" in builder.said
+    assert builder.steps["output partc"]["wheel"] in builder.said
+
+    (folder / "a/module.py").write_text("EDITION = 1\n")
+    builder(folder)
+    assert len(projects_in(folder)) == 5
+
+
+def test_a_failed_build_holds_back_the_members_that_run_with_it(builder, workspace):
+    folder = workspace(chain(scripted(name="parta")))
+    builder.switch_for("parta").touch()
+    builder(folder, status=1)
+    assert projects_in(folder) == ["partd"]
+
+
+def test_a_member_comes_after_one_that_its_backend_asks_for(builder, workspace):
+    core = reporter(name="part-core", asks=["part.bindings==1.*"])
+    members = {"meta": pure("part", "part-core"), "core": core, "bindings": pure("part-bindings")}
+    assert builder.plan(workspace(members))["members"] == ["part-bindings", "part-core", "part"]
+
+
 def test_only_builds_what_a_cell_needs_and_leaves_it_out_of_the_output(builder, workspace):
     members = {name: scripted(name=f"part{name}") for name in "abc"}
     folder = workspace(members, f'{MATRIX}python = ["{VERSION}"]')
     builder(folder, "--only", "partb")
     assert builder.ran == [f"parta-{TAG}", f"partb-{TAG}"]
-    assert [name.split("-")[0] for name in names_in(folder / "dist")] == ["partb"]
+    assert projects_in(folder) == ["partb"]
 
 
 def test_each_member_gives_an_sdist(warpwheel, workspace):

@@ -52,6 +52,8 @@ void os_close(struct os_file *file);
 /* Exclusive locks, which end when the file is closed or its process dies. */
 struct error *os_lock(struct arena *a, struct os_file *file);
 bool os_try_lock(struct os_file *file);
+/* One that many may hold at once, but none while another has the exclusive one. */
+struct error *os_lock_shared(struct arena *a, struct os_file *file);
 
 /* A whole file, read-only. Pages count as resident memory once they are touched. */
 struct os_mapping {

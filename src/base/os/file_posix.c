@@ -143,11 +143,19 @@ void os_close(struct os_file *file) {
     file->is_open = false;
 }
 
-struct error *os_lock(struct arena *a, struct os_file *file) {
-    while (flock((int)file->handle, LOCK_EX) != 0)
+static struct error *wait_for_lock(struct arena *a, struct os_file *file, int kind) {
+    while (flock((int)file->handle, kind) != 0)
         if (errno != EINTR)
             return posix_error(a, "lock", file->path);
     return NULL;
+}
+
+struct error *os_lock(struct arena *a, struct os_file *file) {
+    return wait_for_lock(a, file, LOCK_EX);
+}
+
+struct error *os_lock_shared(struct arena *a, struct os_file *file) {
+    return wait_for_lock(a, file, LOCK_SH);
 }
 
 bool os_try_lock(struct os_file *file) {

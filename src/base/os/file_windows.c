@@ -136,15 +136,19 @@ void os_close(struct os_file *file) {
 
 static bool lock(struct os_file *file, DWORD flags) {
     OVERLAPPED place = at_offset(LOCKED_BYTE);
-    return LockFileEx(handle_of(file), LOCKFILE_EXCLUSIVE_LOCK | flags, 0, 1, 0, &place);
+    return LockFileEx(handle_of(file), flags, 0, 1, 0, &place);
 }
 
 struct error *os_lock(struct arena *a, struct os_file *file) {
+    return lock(file, LOCKFILE_EXCLUSIVE_LOCK) ? NULL : win32_error(a, "lock", file->path);
+}
+
+struct error *os_lock_shared(struct arena *a, struct os_file *file) {
     return lock(file, 0) ? NULL : win32_error(a, "lock", file->path);
 }
 
 bool os_try_lock(struct os_file *file) {
-    return lock(file, LOCKFILE_FAIL_IMMEDIATELY);
+    return lock(file, LOCKFILE_EXCLUSIVE_LOCK | LOCKFILE_FAIL_IMMEDIATELY);
 }
 
 struct error *os_map(struct arena *a, const char *path, struct os_mapping *out) {

@@ -110,13 +110,6 @@ struct error *container_prepare(struct arena *a, struct container_job *job) {
     return copy_program(a, job);
 }
 
-static bool matches_any(const struct strlist *patterns, const char *name) {
-    for (size_t i = 0; i < patterns->count; i++)
-        if (path_matches(patterns->items[i], name))
-            return true;
-    return false;
-}
-
 static const char *name_of(struct arena *a, const char *entry) {
     return str_slice(a, entry, strcspn(entry, "="));
 }
@@ -131,7 +124,7 @@ static void pass_variables(struct arena *a, const struct container_job *job,
     strlist_extend(a, &patterns, &job->settings.pass_env);
     for (size_t i = 0; i < ambient.count; i++) {
         const char *name = name_of(a, ambient.items[i]);
-        if (*name && matches_any(&patterns, name) && !strlist_has(changes, name))
+        if (*name && path_matches_any(patterns.items, name) && !strlist_has(changes, name))
             strlist_add_unique(a, &names, name);
     }
     for (size_t i = 0; i < changes->count; i++)

@@ -181,7 +181,6 @@ static struct error *run_install(struct arena *a, const struct venv *venv,
         STRLIST_ADD(a, &command->argv, "--no-compile", "--no-warn-script-location");
     if (install->no_dependencies)
         strlist_add(a, &command->argv, "--no-deps");
-    strlist_extend(a, &command->env, &install->env);
     add_sources(a, install, &installer);
     strlist_extend(a, &command->argv, &install->requirements);
     return fetch_run_client(a, command, NULL);

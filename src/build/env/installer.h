@@ -20,7 +20,6 @@ struct install {
     const char *index;         /* in place of the user's; may be NULL */
     /* The version of a torch that the environment sees below it, and must not get a second of. */
     const char *torch_below;
-    struct strlist env; /* as in `os_command` */
     bool no_dependencies, offline;
 };
 

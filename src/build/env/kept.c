@@ -2,12 +2,12 @@
  * has its record, which is written last and removed before any change. */
 #include "build/env/kept.h"
 
-#include "base/dirs.h"
 #include "base/fs.h"
 #include "base/lock.h"
 #include "base/path.h"
 #include "base/report.h"
 #include "base/run.h"
+#include "build/env/upkeep.h"
 #include "build/stamp.h"
 #include "sdk/found.h"
 
@@ -23,10 +23,6 @@ struct job {
     struct install install;
     struct venv venv;
 };
-
-const char *envs_dir(struct arena *a) {
-    return fs_absolute(a, path_join(a, dirs_home(a), "environments"));
-}
 
 static const char *folder_of(struct arena *a, const struct job *job) {
     const struct python *python = job->spec->python;
@@ -123,6 +119,7 @@ static struct error *ensure(struct arena *a, struct job *job) {
     TRY(plan(a, job));
     const char *root = job->venv.root;
     struct strlist changed = {0};
+    env_note_use(a, root);
     if (examine(a, job, &changed) && !changed.count)
         return NULL;
     struct os_file lock = {0};

@@ -18,9 +18,6 @@ struct env_spec {
     bool offline;
 };
 
-/* The folder that holds them all. */
-const char *envs_dir(struct arena *a);
-
 /* Finds the environment, or makes it, or brings its local wheels up to date. */
 struct error *env_ensure(struct arena *a, const struct env_spec *spec, struct venv *out);
 /* The same for torch alone, whose folder is then added to `spec->below`. */

@@ -3,8 +3,10 @@
 #include "base/fs.h"
 #include "base/path.h"
 #include "base/report.h"
-#include "build/env/kept.h"
+#include "build/env/local_wheels.h"
 #include "build/env/test_commands.h"
+#include "build/env/torch_choice.h"
+#include "build/env/upkeep.h"
 #include "project/requirement.h"
 #include "sdk/found.h"
 #include "sdk/interpreters.h"
@@ -24,19 +26,6 @@ struct trial {
     struct strlist extension_wheels;
 };
 
-/* An item that names something which the cell lacks is left out. */
-static struct error *expand_list(struct arena *a, const struct scope *scope, struct strlist *list) {
-    struct strlist expanded = {0};
-    for (size_t i = 0; i < list->count; i++) {
-        const char *text = NULL;
-        TRY(placeholders_expand(a, scope, list->items[i], &text));
-        if (text)
-            strlist_add(a, &expanded, text);
-    }
-    *list = expanded;
-    return NULL;
-}
-
 static struct error *expand_settings(struct arena *a, struct trial *trial) {
     const struct project *project = trial->test->project;
     struct test_settings *settings = &trial->settings;
@@ -46,8 +35,11 @@ static struct error *expand_settings(struct arena *a, struct trial *trial) {
     struct strlist *const lists[] = {&settings->extras,    &settings->groups,
                                      &settings->sources,   &settings->requirements,
                                      &settings->artifacts, &settings->extensions};
-    for (size_t i = 0; i < ARRAY_LEN(lists); i++)
-        TRY(expand_list(a, &trial->place.scope, lists[i]));
+    for (size_t i = 0; i < ARRAY_LEN(lists); i++) {
+        struct strlist written = *lists[i];
+        *lists[i] = (struct strlist){0};
+        TRY(placeholders_expand_list(a, &trial->place.scope, &written, lists[i]));
+    }
     return NULL;
 }
 
@@ -170,8 +162,7 @@ static struct error *fill_environment(struct arena *a, const struct trial *trial
     struct local_wheels wheels;
     TRY(local_wheels_gather(a, &request, test->project->dir, venv->base, &wheels));
 
-    struct install install = {
-        .find_links = wheels.find_links, .env = test->env, .offline = request.offline};
+    struct install install = {.find_links = wheels.find_links, .offline = request.offline};
     struct strlist pins = {0};
     TRY(list_requirements(a, trial, &install.requirements));
     TRY(local_wheels_choose(a, &wheels, venv->base, &install.requirements, &pins));
@@ -309,8 +300,7 @@ static struct error *run_trial(struct arena *a, struct trial *trial, struct strl
     report_status("Testing", "%s with %s", path_base(trial->wheel), python->abi_tag);
     trial->place =
         (struct test_place){.venv = venv_at(a, python, path_join(a, trial->scratch, "env")),
-                            .dir = path_join(a, trial->scratch, "work"),
-                            .env = trial->test->env};
+                            .dir = path_join(a, trial->scratch, "work")};
     TRY(expand_settings(a, trial));
     TRY(copy_sources(a, trial));
     TRY(error_wrap(a, fill_environment(a, trial), "cannot install it"));
@@ -326,7 +316,7 @@ struct error *wheel_test_run(struct arena *a, const struct wheel_test *test,
                              struct strlist *artifacts) {
     /* Beside the kept environments, uv can link files from its cache where it would copy them. */
     struct scratch_dir scratch = {0};
-    TRY(fs_make_dirs(a, envs_dir(a)));
+    envs_hold(a);
     TRY(scratch_dir_begin(a, envs_dir(a), &scratch));
     struct trial trial = {.test = test,
                           .wheel = fs_absolute(a, test->wheel),

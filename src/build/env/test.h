@@ -16,7 +16,6 @@ struct wheel_test {
     const struct build_request *request;
     const char *torch;         /* `build_result.torch`; NULL if the build used none */
     const struct facts *facts; /* for placeholders; `{python}` and `{wheel}` are answered here */
-    struct strlist env;        /* the cell's variables, as in `os_command`, unless they are ours */
     const char *artifact_dir;  /* this test's alone: replaced if there are artifacts */
 };
 

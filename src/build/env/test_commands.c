@@ -9,11 +9,7 @@
 #include <string.h>
 
 static const char *search_path(struct arena *a, const struct test_place *place) {
-    const char *inherited = os_env("PATH");
-    for (size_t i = 0; i < place->env.count; i++)
-        if (str_starts(place->env.items[i], "PATH="))
-            inherited = str_after(place->env.items[i], "PATH=");
-    struct strlist dirs = {0}, others = path_list_split(a, inherited);
+    struct strlist dirs = {0}, others = path_list_split(a, os_env("PATH"));
     strlist_add(a, &dirs, place->venv.scripts);
     strlist_extend(a, &dirs, &others);
     return path_list_join(a, &dirs);
@@ -25,12 +21,11 @@ static void show_line(void *context, const char *line) {
 }
 
 struct error *test_run_words(struct arena *a, const struct test_place *place,
-                             const struct strlist *words, const struct strlist *more_env) {
+                             const struct strlist *words, const struct strlist *env) {
     struct os_command command = {
         .argv = *words, .cwd = place->dir, .output = OS_OUTPUT_MERGE, .on_line = show_line};
     STRLIST_ADD(a, &command.env, "PYTHONPATH", "PYTHONHOME");
-    strlist_extend(a, &command.env, &place->env);
-    strlist_extend(a, &command.env, more_env);
+    strlist_extend(a, &command.env, env);
     strlist_addf(a, &command.env, "PATH=%s", search_path(a, place));
     strlist_addf(a, &command.env, "VIRTUAL_ENV=%s", place->venv.root);
     struct os_result result = {0};

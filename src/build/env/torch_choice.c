@@ -128,7 +128,7 @@ struct error *torch_choose(struct arena *a, const struct build_request *request,
 
 struct torch_choice torch_choice_exact(struct arena *a, const struct python *python,
                                        const char *version) {
-    const char *release = str_slice(a, version, strcspn(version, "+"));
+    const char *release = version_public(a, version);
     const char *variant = str_after(version + strlen(release), "+");
     struct torch_choice choice = {.requirement = str_printf(a, "torch==%s", release)};
     struct torch_target target = {.torch = release, .python = python_name(a, python)};

@@ -11,6 +11,7 @@
 #include "base/report.h"
 #include "base/run.h"
 #include "build/env/prepare.h"
+#include "build/env/upkeep.h"
 #include "project/requirement.h"
 
 #define COMPLETE_MARK "warpwheel-complete-1"
@@ -129,6 +130,7 @@ struct error *foreign_provide(struct arena *a, struct foreign_job *job,
     if (!needs.missing.count)
         return NULL;
     job->side_env = side_dir(a, cell->python, &needs);
+    env_note_use(a, job->side_env);
     report_detail("build requirements are in `%s`", job->side_env);
     if (is_complete(a, job))
         return NULL;

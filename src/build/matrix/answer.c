@@ -1,7 +1,6 @@
 #include "build/matrix/worker.h"
 
 #include "base/fs.h"
-#include "base/hash.h"
 #include "base/path.h"
 
 #include <string.h>
@@ -53,10 +52,4 @@ bool cell_answer_read(struct arena *a, const char *path, struct cell_answer *out
             strlist_add(a, &out->artifacts, artifact);
     }
     return true;
-}
-
-bool files_are_equal(struct arena *a, const char *left, const char *right) {
-    struct digest left_digest, right_digest;
-    return os_stat(left).size == os_stat(right).size && !hash_file(a, left, &left_digest) &&
-           !hash_file(a, right, &right_digest) && digest_eq(&left_digest, &right_digest);
 }

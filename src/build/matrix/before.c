@@ -1,5 +1,6 @@
 #include "build/matrix/before.h"
 
+#include "base/lock.h"
 #include "base/report.h"
 #include "base/run.h"
 
@@ -79,8 +80,7 @@ struct error *before_run(struct arena *a, const struct scope *scope, const struc
     struct os_file lock = {0};
     if (!commands->count)
         return NULL;
-    TRY(os_open(a, lock_path, OS_UPDATE, &lock));
-    struct error *err = os_lock(a, &lock);
+    struct error *err = lock_take(a, lock_path, "the `before` commands", &lock);
     for (size_t i = 0; !err && i < commands->count; i++)
         err = error_wrap(a, run_one(a, scope, commands->items[i], dir),
                          "the `before` command `%s` failed", str_trim(a, commands->items[i]));

@@ -2,10 +2,10 @@
 #include "build/matrix/running.h"
 
 #include "base/fs.h"
+#include "base/hash.h"
 #include "base/path.h"
 #include "base/report.h"
 #include "build/matrix/planning.h"
-#include "build/matrix/worker.h"
 #include "build/stamp.h"
 #include "wheel/merge/merge.h"
 

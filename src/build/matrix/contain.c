@@ -112,7 +112,7 @@ struct error *cells_prepare_containers(struct arena *a, struct run *run) {
     if (choice && !str_to_bool(choice, &is_off))
         return error_usage(a, "`" NO_CONTAINER_VARIABLE "` is `%s`, but it must be `1` or `0`",
                            choice);
-    if (is_off || !str_eq(run->plan->platform, platform_of_this_machine(a)))
+    if (is_off || !run->is_for_here)
         return NULL;
     for (size_t i = 0; i < run->count; i++)
         if (has_a_process(run, &run->cells[i]))

@@ -2,9 +2,10 @@
 #include "build/matrix/running.h"
 
 #include "base/fs.h"
+#include "base/hash.h"
 #include "base/path.h"
 #include "build/matrix/planning.h"
-#include "build/matrix/worker.h"
+#include "project/version.h"
 #include "wheel/check/check.h"
 #include "wheel/name.h"
 
@@ -24,9 +25,8 @@ static bool is_for_platform(const struct wheel_name *name, const char *platform)
 static struct error *check_version(struct arena *a, const struct project *project, const char *path,
                                    const struct wheel_name *name) {
     const char *version = project->metadata.version;
-    size_t size = strcspn(name->version, "+");
     if (!version || !toml_find(project->document, "project.version") ||
-        (size == strcspn(version, "+") && !strncmp(name->version, version, size)))
+        str_eq(version_public(a, name->version), version_public(a, version)))
         return NULL;
     return error_new(a, "`%s` is not of version %s", path, version);
 }
@@ -47,6 +47,15 @@ static struct error *find_wheel(struct arena *a, const struct run *run, const st
     return NULL;
 }
 
+/* The axis alone tells neither the patch release nor the build. */
+static struct error *find_torch(struct arena *a, const char *wheel, struct cell_run *cell) {
+    const char *note = path_join(a, path_dir(a, wheel), TORCH_NOTE), *text = fs_try_read(a, note);
+    cell->torch = text ? str_trim(a, text) : cell->cell->torch;
+    if (text && !version_normalize(a, cell->torch))
+        return error_new(a, "`%s` does not hold a version of torch", note);
+    return NULL;
+}
+
 static struct error *gather_one(struct arena *a, struct run *run, const struct strlist *files,
                                 struct cell_run *cell) {
     const char *wheel = NULL;
@@ -62,9 +71,9 @@ static struct error *gather_one(struct arena *a, struct run *run, const struct s
     /* A merged wheel is checked as a whole. */
     if (cell->is_chosen && !cell->cell->merged_with)
         TRY(check_built_wheel(a, wheel, NULL));
+    TRY(find_torch(a, wheel, cell));
     cell->build.outcome = TASK_FETCHED;
     cell->build.wheel = wheel;
-    cell->torch = cell->cell->torch;
     return NULL;
 }
 

@@ -29,6 +29,23 @@ static bool version_may_follow_gpu(const struct project *project) {
            (project->settings.local_version || (!project->metadata.version && is_told));
 }
 
+/* A backend of the project's own may ask for more than the file says, as it runs. */
+static const char *scripts_of(struct arena *a, const struct project *project) {
+    struct strlist dirs = {0};
+    struct strbuf all = {0};
+    strlist_add(a, &dirs, ".");
+    strlist_extend(a, &dirs, &project->build_system.backend_path);
+    for (size_t i = 0; !project->native && i < dirs.count; i++) {
+        const char *dir = path_join(a, project->dir, dirs.items[i]);
+        struct strlist scripts = fs_glob(a, dir, "*.py");
+        for (size_t j = 0; j < scripts.count; j++) {
+            const char *text = fs_try_read(a, path_join(a, dir, scripts.items[j]));
+            strbuf_addf(a, &all, "%s\n", text ? text : "");
+        }
+    }
+    return name_normalize(a, strbuf_text(&all));
+}
+
 static struct error *load_member(struct arena *a, const struct matrix_plan *plan, const char *dir,
                                  struct member *member) {
     const char *real = os_real_path(a, dir);
@@ -44,11 +61,12 @@ static struct error *load_member(struct arena *a, const struct matrix_plan *plan
                               "list its members in `%s/pyproject.toml`", plan->root->dir);
     }
     member->name = member_name(a, &member->project);
+    member->scripts = scripts_of(a, &member->project);
     member->version_may_follow_gpu = version_may_follow_gpu(&member->project);
     return NULL;
 }
 
-static bool any_names(struct arena *a, const struct strlist *requirements, const char *name) {
+bool requirements_name(struct arena *a, const struct strlist *requirements, const char *name) {
     for (size_t i = 0; i < requirements->count; i++)
         if (requirement_names(a, requirements->items[i], name))
             return true;
@@ -56,35 +74,52 @@ static bool any_names(struct arena *a, const struct strlist *requirements, const
 }
 
 static bool builds_on(struct arena *a, const struct member *member, const struct member *other) {
-    return any_names(a, &member->project.build_system.requirements, other->name);
+    return requirements_name(a, &member->project.build_system.requirements, other->name);
 }
 
-bool member_runs_with(struct arena *a, const struct member *member, const char *name) {
+static bool runs_with(struct arena *a, const struct member *member, const char *name) {
     const struct project *project = &member->project;
     const struct toml_value *extras = toml_find(project->document, "project.optional-dependencies");
     struct strlist all = {0};
     strlist_extend(a, &all, &project->metadata.dependencies);
     for (size_t i = 0; extras && i < extras->table.count; i++)
         (void)toml_as_list(a, "", extras->table.items[i].value, &all); /* the build will object */
-    return any_names(a, &all, name);
+    return requirements_name(a, &all, name);
 }
 
-static bool waits_for_any(struct arena *a, const struct member *member, const struct members *rest,
-                          bool at_run_time) {
-    for (size_t i = 0; i < rest->count; i++) {
-        const struct member *other = rest->items[i];
-        if (other != member && (builds_on(a, member, other) ||
-                                (at_run_time && member_runs_with(a, member, other->name))))
+/* Whether a string in its scripts starts as a requirement does: `"NAME"` or `f"NAME=={major}.*"`.
+ */
+static bool may_ask_for(const struct member *member, const char *name) {
+    for (const char *at = member->scripts; (at = strstr(at, name)); at++) {
+        char next = at[strlen(name)];
+        if (at > member->scripts && strchr("\"'", at[-1]) && next && strchr("\"'[<=>~!;", next))
             return true;
     }
     return false;
 }
 
-/* Packages may need each other at run time, so those needs give way where they form a cycle. */
+/* Each counts the needs of those before it too. */
+enum strictness { BUILD_NEEDS, RUN_TIME_NEEDS, LIKELY_NEEDS };
+
+static bool waits_for_any(struct arena *a, const struct member *member, const struct members *rest,
+                          enum strictness strictness) {
+    for (size_t i = 0; i < rest->count; i++) {
+        const struct member *other = rest->items[i];
+        if (other != member &&
+            (builds_on(a, member, other) ||
+             (strictness >= RUN_TIME_NEEDS && runs_with(a, member, other->name)) ||
+             (strictness >= LIKELY_NEEDS && may_ask_for(member, other->name))))
+            return true;
+    }
+    return false;
+}
+
+/* Packages may need each other at run time, and a script may name one that it does not need, so
+ * those needs give way where they form a cycle. */
 static size_t next_to_build(struct arena *a, const struct members *rest) {
-    for (int at_run_time = 1; at_run_time >= 0; at_run_time--)
+    for (int strictness = LIKELY_NEEDS; strictness >= BUILD_NEEDS; strictness--)
         for (size_t i = 0; i < rest->count; i++)
-            if (!waits_for_any(a, rest->items[i], rest, at_run_time))
+            if (!waits_for_any(a, rest->items[i], rest, (enum strictness)strictness))
                 return i;
     return rest->count;
 }
@@ -100,23 +135,6 @@ static struct error *cycle_error(struct arena *a, const struct members *rest) {
                       "take one of these out of `build-system.requires`");
 }
 
-/* A backend of the project's own may ask for more than the file says, as it runs. */
-static bool scripts_mention(struct arena *a, const struct project *project, const char *name) {
-    struct strlist dirs = {0};
-    strlist_add(a, &dirs, ".");
-    strlist_extend(a, &dirs, &project->build_system.backend_path);
-    for (size_t i = 0; !project->native && i < dirs.count; i++) {
-        const char *dir = path_join(a, project->dir, dirs.items[i]);
-        struct strlist scripts = fs_glob(a, dir, "*.py");
-        for (size_t j = 0; j < scripts.count; j++) {
-            const char *text = fs_try_read(a, path_join(a, dir, scripts.items[j]));
-            if (text && strstr(name_normalize(a, text), name))
-                return true;
-        }
-    }
-    return false;
-}
-
 static struct error *add_in_order(struct arena *a, struct members *rest, struct matrix_plan *plan) {
     while (rest->count) {
         size_t next = next_to_build(a, rest);
@@ -130,8 +148,7 @@ static struct error *add_in_order(struct arena *a, struct members *rest, struct 
             if (str_eq(earlier->name, member->name))
                 return error_usage(a, "the members `%s` and `%s` are both named `%s`",
                                    earlier->project.dir, member->project.dir, member->name);
-            if (builds_on(a, member, earlier) ||
-                scripts_mention(a, &member->project, earlier->name))
+            if (builds_on(a, member, earlier) || strstr(member->scripts, earlier->name))
                 strlist_add(a, &member->requires, earlier->name);
         }
         *VEC_ADD(a, &plan->members) = member;

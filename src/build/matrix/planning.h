@@ -7,8 +7,8 @@
 #include "sdk/sdk.h"
 
 /* members.c */
-/* Whether the member's wheel may require the project `name`. */
-bool member_runs_with(struct arena *a, const struct member *member, const char *name);
+/* Whether any of them is for the project `name`. */
+bool requirements_name(struct arena *a, const struct strlist *requirements, const char *name);
 
 /* reach.c */
 /* The most that can be said of all of a member's cells. */
@@ -61,9 +61,6 @@ struct cell_values {
 };
 void cell_values_start(struct arena *a, const char *platform, const struct planned_cell *cell,
                        struct cell_values *out);
-/* Adds each text with its placeholders filled in, but for those that name what the cell lacks. */
-struct error *cell_values_expand(struct arena *a, const struct cell_values *values,
-                                 const struct strlist *texts, struct strlist *out);
 /* The request for the cell's build: the matrix's, with the cell's axes and `config-settings`. */
 struct error *cell_values_request(struct arena *a, const struct cell_values *values,
                                   const struct build_request *shared, struct build_request *out);

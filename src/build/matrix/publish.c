@@ -2,12 +2,11 @@
 #include "build/matrix/running.h"
 
 #include "base/fs.h"
+#include "base/hash.h"
 #include "base/path.h"
 #include "base/report.h"
-#include "build/matrix/worker.h"
+#include "project/version.h"
 #include "wheel/name.h"
-
-#include <string.h>
 
 /* Then the paths that a cell's wheels were copied to, a line each. */
 #define RECORD_HEADING "warpwheel published 1\n"
@@ -33,27 +32,18 @@ static struct error *give_out(struct arena *a, struct run *run, const char *whee
     return NULL;
 }
 
-static bool has_failed_a_test(const struct run *run, const char *wheel) {
-    for (size_t i = 0; i < run->count; i++)
-        if (run->cells[i].test.outcome >= TASK_FAILED && str_eq(run->cells[i].final, wheel))
-            return true;
-    return false;
-}
-
-static const char *without_local_part(struct arena *a, const char *version) {
-    return version ? str_slice(a, version, strcspn(version, "+")) : NULL;
-}
-
 const char *wheel_release(struct arena *a, const char *path) {
     struct wheel_name name;
-    return wheel_name_parse(a, path, &name) ? "" : without_local_part(a, name.version);
+    return wheel_name_parse(a, path, &name) ? "" : version_public(a, name.version);
 }
 
 /* The wheels of other releases are the user's to remove. So is a merged wheel, when one of its
  * cells is built alone and has not changed. */
 static bool is_outdated(struct arena *a, const struct cell_run *cell, const char *path) {
-    const char *stated = without_local_part(a, cell->cell->member->project.metadata.version);
-    const char *release = cell->final ? wheel_release(a, cell->final) : stated;
+    const char *stated = cell->cell->member->project.metadata.version;
+    const char *release = cell->final ? wheel_release(a, cell->final)
+                          : stated    ? version_public(a, stated)
+                                      : NULL;
     bool is_apart = cell->final && !str_eq(cell->final_name, path_base(cell->final));
     if (is_apart && cell->build.outcome == TASK_FRESH && cell->test.outcome < TASK_FAILED)
         return false;
@@ -92,7 +82,7 @@ static struct error *renew_record(struct arena *a, const struct run *run,
 struct error *cells_publish(struct arena *a, struct run *run, struct strlist *wheels) {
     for (size_t i = 0; i < run->count; i++) {
         const struct cell_run *cell = &run->cells[i];
-        if (cell->is_chosen && cell->final && !has_failed_a_test(run, cell->final))
+        if (cell->is_chosen && cell->final && !wheel_is_held_back(run, cell->final))
             TRY(give_out(a, run, cell->final, path_join(a, run->out_dir, cell->final_name),
                          wheels));
     }
@@ -102,18 +92,26 @@ struct error *cells_publish(struct arena *a, struct run *run, struct strlist *wh
     return NULL;
 }
 
-struct error *cells_hand_over(struct arena *a, struct run *run, struct strlist *wheels) {
-    for (size_t i = 0; i < run->count; i++) {
-        const struct task_result *build = &run->cells[i].build;
-        if (!run->cells[i].is_chosen)
-            continue;
-        const char *dir = path_join(a, run->out_dir, build->name);
-        if (build->wheel && !build->is_output)
-            TRY(give_out(a, run, build->wheel, path_join(a, dir, path_base(build->wheel)), wheels));
-        struct strlist names = fs_glob(a, dir, "*.whl");
-        for (size_t j = 0; j < names.count; j++)
-            if (!strlist_has(wheels, path_join(a, dir, names.items[j])))
-                TRY(withdraw(a, &run->cells[i], path_join(a, dir, names.items[j])));
+static struct error *hand_over(struct arena *a, struct run *run, const struct cell_run *cell,
+                               struct strlist *wheels) {
+    const char *dir = path_join(a, run->out_dir, cell->cell->name), *wheel = cell->build.wheel;
+    const char *torch_note = path_join(a, dir, TORCH_NOTE);
+    TRY(fs_remove_tree(a, torch_note));
+    if (wheel && !cell->build.is_output) {
+        if (cell->torch)
+            TRY(fs_write_text(a, torch_note, str_printf(a, "%s\n", cell->torch)));
+        TRY(give_out(a, run, wheel, path_join(a, dir, path_base(wheel)), wheels));
     }
+    struct strlist names = fs_glob(a, dir, "*.whl");
+    for (size_t i = 0; i < names.count; i++)
+        if (!strlist_has(wheels, path_join(a, dir, names.items[i])))
+            TRY(withdraw(a, cell, path_join(a, dir, names.items[i])));
+    return NULL;
+}
+
+struct error *cells_hand_over(struct arena *a, struct run *run, struct strlist *wheels) {
+    for (size_t i = 0; i < run->count; i++)
+        if (run->cells[i].is_chosen)
+            TRY(hand_over(a, run, &run->cells[i], wheels));
     return NULL;
 }

@@ -35,30 +35,15 @@ static struct error *choose_cells(struct arena *a, struct run *run) {
     return NULL;
 }
 
-static void skip(struct arena *a, struct task_result *task, const struct planned_cell *needed) {
+static void skip(struct arena *a, struct task_result *task, const struct cell_run *needed) {
     task->outcome = TASK_SKIPPED;
-    task->reason = str_printf(a, "%s has no wheel", needed->name);
-}
-
-/* Without the fresh wheel, an installer would take an older one from an index. */
-static const struct planned_cell *missing_need(struct arena *a, const struct run *run,
-                                               const struct cell_run *cell, enum task_kind kind) {
-    const struct member *member = cell->cell->member;
-    for (size_t i = 0; i < cell->cell->sees.count; i++) {
-        const struct cell_run *seen = &run->cells[cell->cell->sees.items[i]->index];
-        const char *name = seen->cell->member->name;
-        bool is_needed = strlist_has(&member->requires, name) ||
-                         (kind == TASK_TEST && member_runs_with(a, member, name));
-        if (is_needed && !(kind == TASK_TEST ? seen->final : seen->build.wheel))
-            return seen->cell;
-    }
-    return NULL;
+    task->reason = str_printf(a, "%s has no wheel", needed->cell->name);
 }
 
 static void build_cell(struct run *run, struct cell_run *cell) {
     struct arena *a = &cell->arena;
     const struct cell_run *leader = cell->leader;
-    const struct planned_cell *needed = missing_need(a, run, cell, TASK_BUILD);
+    const struct cell_run *needed = cell_missing_need(a, run, cell, TASK_BUILD);
     if (leader && leader->build.wheel &&
         wheel_serves(a, leader->build.wheel, leader->cell, cell->cell))
         cell_share(a, cell, leader);
@@ -69,7 +54,7 @@ static void build_cell(struct run *run, struct cell_run *cell) {
 }
 
 static void test_cell(struct run *run, struct cell_run *cell) {
-    const struct planned_cell *needed = missing_need(&cell->arena, run, cell, TASK_TEST);
+    const struct cell_run *needed = cell_missing_need(&cell->arena, run, cell, TASK_TEST);
     cell->test.wheel = cell->final;
     if (needed)
         skip(&cell->arena, &cell->test, needed);
@@ -97,13 +82,12 @@ static void build_cells(struct arena *a, struct run *run) {
         launcher_report(a, &whole_run);
 }
 
-static void test_cells(struct arena *a, struct run *run) {
-    bool is_for_here = str_eq(run->plan->platform, platform_of_this_machine(a));
+static void test_cells(struct run *run) {
     for (size_t i = 0; i < run->count; i++) {
         struct cell_run *cell = &run->cells[i];
         if (!cell->is_chosen || !cell->final || !cell->cell->member->matrix.test.present)
             continue;
-        if (!is_for_here) {
+        if (!run->is_for_here) {
             report_warning("not running `test`, as the wheels are for %s", run->plan->platform);
             return;
         }
@@ -127,8 +111,10 @@ static void collect_results(struct arena *a, struct run *run, struct matrix_resu
         add_result(a, &run->cells[i].build, out);
     for (size_t i = 0; i < run->count; i++)
         add_result(a, &run->cells[i].merge, out);
-    for (size_t i = 0; i < run->count; i++) {
+    for (size_t i = 0; i < run->count; i++)
         add_result(a, &run->cells[i].test, out);
+    for (size_t i = 0; i < run->count; i++) {
+        add_result(a, &run->cells[i].output, out);
         arena_adopt(a, &run->cells[i].arena);
     }
     arena_free(&run->arena);
@@ -155,20 +141,25 @@ static struct error *run_stages(struct arena *a, struct run *run, struct strlist
     if (run->request->cells_to)
         return cells_hand_over(a, run, wheels);
     cells_combine(a, run);
-    test_cells(a, run);
+    test_cells(run);
+    cells_hold_back(a, run);
     return cells_publish(a, run, wheels);
 }
 
 static struct error *place(struct arena *a, struct run *run) {
     const struct matrix_request *request = run->request;
     const char *here = platform_of_this_machine(a);
-    if (!request->cells_from && !str_eq(run->plan->platform, here))
+    run->is_for_here = str_eq(run->plan->platform, here);
+    if (!request->cells_from && !run->is_for_here)
         return error_hint(
             a, error_usage(a, "this machine builds for %s, not for %s", here, run->plan->platform),
             "another platform's cells can only be taken with `--cells-from`");
     run->limits = request->build;
     TRY(request_settle(a, &run->limits, run->plan->root->native, &(struct strlist){0}));
-    run->dir = path_join(a, builds_root(a, &run->limits, run->plan->root->dir), "matrix");
+    /* Cells have the same names on every platform, and must not outdate each other's wheels. */
+    run->dir =
+        path_join(a, builds_root(a, &run->limits, run->plan->root->dir),
+                  run->is_for_here ? "matrix" : str_printf(a, "matrix-%s", run->plan->platform));
     run->out_dir = fs_absolute(a, request->cells_to ? request->cells_to : request->build.out_dir);
     if (fs_exists(run->out_dir) && !fs_is_dir(run->out_dir))
         return error_usage(a, "`%s` is not a folder", run->out_dir);
@@ -190,8 +181,10 @@ struct error *matrix_run(struct arena *a, const struct matrix_request *request,
 }
 
 const char *task_kind_text(const struct task_result *result) {
-    static const char *const names[] = {
-        [TASK_BUILD] = "build", [TASK_MERGE] = "merge", [TASK_TEST] = "test"};
+    static const char *const names[] = {[TASK_BUILD] = "build",
+                                        [TASK_MERGE] = "merge",
+                                        [TASK_TEST] = "test",
+                                        [TASK_OUTPUT] = "output"};
     return names[result->kind];
 }
 

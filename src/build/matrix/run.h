@@ -4,7 +4,8 @@
 
 #include "build/matrix/plan.h"
 
-enum task_kind { TASK_BUILD, TASK_MERGE, TASK_TEST };
+/* Copying to the output folder has a result only for a wheel that another member's holds back. */
+enum task_kind { TASK_BUILD, TASK_MERGE, TASK_TEST, TASK_OUTPUT };
 
 enum task_outcome {
     TASK_PENDING,
@@ -40,7 +41,7 @@ struct matrix_results {
 struct error *matrix_run(struct arena *a, const struct matrix_request *request,
                          const struct matrix_plan *plan, struct matrix_results *out);
 
-const char *task_kind_text(const struct task_result *result); /* "build", "merge" or "test" */
+const char *task_kind_text(const struct task_result *result); /* "build", "test" and so on */
 /* "built", "up to date", "passed" and so on. */
 const char *task_outcome_text(const struct task_result *result);
 

@@ -6,6 +6,9 @@
 #include "build/container/container.h"
 #include "build/matrix/run.h"
 
+/* Beside a wheel in `cells_to`: the torch that it was built with, which its test must get too. */
+#define TORCH_NOTE "torch-version.txt"
+
 struct cell_run {
     const struct planned_cell *cell;
     const char *dir;
@@ -13,8 +16,9 @@ struct cell_run {
     bool is_wanted; /* it is chosen, or a chosen cell sees it */
     const struct cell_run *leader;
     const struct container_job *container; /* NULL to run on this machine */
-    struct task_result build, merge, test; /* `merge` is that of the first of its cells */
-    const char *torch;                     /* that its wheel was built with, or NULL */
+    /* `merge` and `output` are those of the first of the cells that have one wheel. */
+    struct task_result build, merge, test, output;
+    const char *torch; /* that its wheel was built with, or NULL */
     bool has_run_before;
     const char *final;      /* the wheel that users get; NULL if there is none */
     const char *final_name; /* its name in the output folder */
@@ -27,6 +31,7 @@ struct run {
     const struct matrix_plan *plan;
     struct build_request limits; /* settled: `jobs`, `memory` and `offline` hold for all cells */
     const char *dir, *out_dir;
+    bool is_for_here;       /* the plan is for this machine's platform */
     struct cell_run *cells; /* as in the plan */
     size_t count;
 
@@ -69,6 +74,15 @@ void cells_combine(struct arena *a, struct run *run);
 /* Lets the cell use the wheel of `first`. */
 void cell_share(struct arena *a, struct cell_run *cell, const struct cell_run *first);
 void task_fail(struct arena *a, struct task_result *task, const struct error *err);
+
+/* needs.c */
+/* A cell that this one sees and cannot do that task without, but which has no wheel; or NULL. */
+const struct cell_run *cell_missing_need(struct arena *a, const struct run *run,
+                                         const struct cell_run *cell, enum task_kind kind);
+/* Sets `output` for each wheel that needs a member's wheel which is missing or held back. */
+void cells_hold_back(struct arena *a, struct run *run);
+/* Whether this final wheel must stay out of the output folder. */
+bool wheel_is_held_back(const struct run *run, const char *wheel);
 
 /* publish.c */
 /* The version in a wheel's name, less its local part; "" if it has no such name. */

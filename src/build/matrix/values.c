@@ -117,17 +117,6 @@ void cell_values_start(struct arena *a, const char *platform, const struct plann
         strlist_add(a, &out->facts.backends, cell->backend ? cell->backend : "cuda");
 }
 
-struct error *cell_values_expand(struct arena *a, const struct cell_values *values,
-                                 const struct strlist *texts, struct strlist *out) {
-    for (size_t i = 0; i < texts->count; i++) {
-        const char *text = NULL;
-        TRY(placeholders_expand(a, &values->scope, texts->items[i], &text));
-        if (text)
-            strlist_add(a, out, text);
-    }
-    return NULL;
-}
-
 static bool sets_key(const struct strlist *settings, const char *setting) {
     size_t size = strcspn(setting, "=");
     for (size_t i = 0; i < settings->count; i++)
@@ -140,7 +129,7 @@ struct error *cell_values_request(struct arena *a, const struct cell_values *val
                                   const struct build_request *shared, struct build_request *out) {
     const struct planned_cell *cell = values->cell;
     struct strlist own = {0};
-    TRY(cell_values_expand(a, values, &cell->member->matrix.config_settings, &own));
+    TRY(placeholders_expand_list(a, &values->scope, &cell->member->matrix.config_settings, &own));
     *out = *shared;
     out->source = cell->member->project.dir;
     out->cell_name = cell->name;

@@ -1,10 +1,12 @@
 #include "build/matrix/worker.h"
 
 #include "base/fs.h"
+#include "base/hash.h"
 #include "base/path.h"
 #include "base/report.h"
 #include "base/run.h"
 #include "build/build.h"
+#include "build/env/installer.h"
 #include "build/env/test.h"
 #include "build/matrix/before.h"
 #include "build/matrix/planning.h"
@@ -42,7 +44,8 @@ static void drop_ambient_architectures(struct arena *a, const struct worker *wor
         resolved = member->project.settings;
     if (!member->matrix.is_given || !resolved.arch)
         return;
-    for (const char *const *name = ARGV("TORCH_CUDA_ARCH_LIST", "CUDAARCHS", "PYTORCH_ROCM_ARCH");
+    for (const char *const *name = ARGV("TORCH_CUDA_ARCH_LIST", "CUDAARCHS", "PYTORCH_ROCM_ARCH",
+                                        "GPU_TARGETS", "AMDGPU_TARGETS");
          *name; name++)
         if (os_env(*name)) {
             report_note("ignoring `%s`, as the project sets `arch`", *name);
@@ -63,7 +66,8 @@ static struct error *set_variables(struct arena *a, const struct worker *worker)
     if (worker->order->test_wheel && worker->cell->merged_with)
         select_variant(a, worker->cell);
     os_set_env("WARPWHEEL_CELL", worker->cell->name);
-    TRY(cell_values_expand(a, &worker->values, &worker->cell->member->matrix.env, &variables));
+    TRY(placeholders_expand_list(a, &worker->values.scope, &worker->cell->member->matrix.env,
+                                 &variables));
     for (size_t i = 0; i < variables.count; i++) {
         const char *pair = variables.items[i];
         size_t size = strcspn(pair, "=");
@@ -76,10 +80,10 @@ static struct error *set_variables(struct arena *a, const struct worker *worker)
 static struct error *add_find_links(struct arena *a, struct worker *worker) {
     const struct matrix_settings *matrix = &worker->cell->member->matrix;
     struct strlist links = {0};
-    TRY(cell_values_expand(a, &worker->values, &matrix->find_links, &links));
+    TRY(placeholders_expand_list(a, &worker->values.scope, &matrix->find_links, &links));
     for (size_t i = 0; i < links.count; i++) {
         const char *path = path_normalize(a, path_join(a, matrix->find_links_dir, links.items[i]));
-        if (strstr(links.items[i], "://"))
+        if (is_url(links.items[i]))
             strlist_add(a, &worker->request.find_links, links.items[i]);
         else if (fs_exists(path))
             strlist_add(a, &worker->request.find_links, path);

@@ -29,7 +29,4 @@ bool cell_answer_read(struct arena *a, const char *path, struct cell_answer *out
 struct error *cell_answer_write(struct arena *a, const char *path,
                                 const struct cell_answer *answer);
 
-/* Whether two files both exist, with the same bytes. */
-bool files_are_equal(struct arena *a, const char *left, const char *right);
-
 #endif

@@ -1,0 +1,62 @@
+/* How a failure reaches the members that depend on the one that failed. Without that one's fresh
+ * wheel, an installer would take an older one from an index. */
+#include "build/matrix/running.h"
+
+#include "build/env/local_wheels.h"
+#include "build/matrix/planning.h"
+
+static const struct cell_run *seen_by(const struct run *run, const struct cell_run *cell,
+                                      size_t index) {
+    return &run->cells[cell->cell->sees.items[index]->index];
+}
+
+static bool builds_on(const struct cell_run *cell, const struct cell_run *seen) {
+    return strlist_has(&cell->cell->member->requires, seen->cell->member->name);
+}
+
+/* By the wheel itself, as the project's file may leave its dependencies to the backend. */
+static bool depends_on(struct arena *a, const struct cell_run *cell, const struct cell_run *seen) {
+    struct strlist requirements = {0};
+    return builds_on(cell, seen) ||
+           wheel_header_values(a, cell->final, "Requires-Dist", &requirements) ||
+           requirements_name(a, &requirements, seen->cell->member->name);
+}
+
+const struct cell_run *cell_missing_need(struct arena *a, const struct run *run,
+                                         const struct cell_run *cell, enum task_kind kind) {
+    for (size_t i = 0; i < cell->cell->sees.count; i++) {
+        const struct cell_run *seen = seen_by(run, cell, i);
+        if (kind == TASK_BUILD ? !seen->build.wheel && builds_on(cell, seen)
+                               : !seen->final && depends_on(a, cell, seen))
+            return seen;
+    }
+    return NULL;
+}
+
+bool wheel_is_held_back(const struct run *run, const char *wheel) {
+    for (const struct cell_run *cell = run->cells; cell < run->cells + run->count; cell++)
+        if (str_eq(cell->final, wheel) &&
+            (cell->test.outcome >= TASK_FAILED || cell->output.outcome >= TASK_FAILED))
+            return true;
+    return false;
+}
+
+static void hold_back_if_unusable(struct arena *a, const struct run *run, struct cell_run *cell) {
+    for (size_t i = 0; i < cell->cell->sees.count; i++) {
+        const struct cell_run *seen = seen_by(run, cell, i);
+        if ((seen->final && !wheel_is_held_back(run, seen->final)) || !depends_on(a, cell, seen))
+            continue;
+        cell->output = (struct task_result){
+            TASK_OUTPUT, cell->cell->name, TASK_SKIPPED, cell->final,
+            .reason = str_printf(a, "it needs %s, %s", seen->cell->name,
+                                 seen->final ? "whose wheel is held back" : "which has no wheel")};
+        return;
+    }
+}
+
+/* A cell sees only earlier members, so one pass follows a chain of any length. */
+void cells_hold_back(struct arena *a, struct run *run) {
+    for (struct cell_run *cell = run->cells; cell < run->cells + run->count; cell++)
+        if (cell->final && !wheel_is_held_back(run, cell->final))
+            hold_back_if_unusable(a, run, cell);
+}
