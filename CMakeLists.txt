@@ -1,4 +1,8 @@
 cmake_minimum_required(VERSION 3.18)
+# Before `project`, where MSVC would choose Debug and vcpkg its debug libraries.
+if(NOT CMAKE_BUILD_TYPE)
+  set(CMAKE_BUILD_TYPE Release)
+endif()
 project(warpwheel C)
 
 option(WARPWHEEL_SANITIZE "Build with ASan and UBSan" OFF)
@@ -10,9 +14,6 @@ set(CMAKE_C_STANDARD 11)
 set(CMAKE_C_STANDARD_REQUIRED ON)
 set(CMAKE_C_EXTENSIONS OFF)
 set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
-if(NOT CMAKE_BUILD_TYPE)
-  set(CMAKE_BUILD_TYPE Release)
-endif()
 set(CMAKE_C_FLAGS_RELEASE "-O2")
 
 include(cmake/systems.cmake)

@@ -31,7 +31,7 @@ endif()
 if(MSVC) # clang-cl too
   set(CMAKE_MSVC_RUNTIME_LIBRARY "MultiThreaded$<$<CONFIG:Debug>:Debug>")
   add_compile_definitions(_CRT_SECURE_NO_WARNINGS)
-  add_compile_options(/utf-8 /W3)
+  add_compile_options(/utf-8 /W3 $<$<C_COMPILER_ID:MSVC>:/experimental:c11atomics>)
   add_link_options(/STACK:${stack_bytes})
   set(warnings_as_errors /WX)
   # vcpkg's names for them.

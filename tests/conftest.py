@@ -6,12 +6,15 @@ import shutil
 import socket
 import sys
 import sysconfig
+from pathlib import Path
 
 import pytest
 from support import ROOT, Venv, find_program, run, warpwheel_program, write_files
 from support.machine import Machine
 from support.matrices import Builder, other_python
 from support.mirror import Mirror
+from support.msvc import StandIns
+from support.windows import Windows, make_conda_environment
 from support.wine import Wine
 
 # Settings of the person or job that runs the tests, which would change what a build does.
@@ -158,6 +161,28 @@ def wine(isolated_session, tmp_path_factory):
     if not kept:
         instance.stop()
         shutil.rmtree(instance.prefix, ignore_errors=True)
+
+
+@pytest.fixture(scope="session")
+def windows_conda(isolated_session, tmp_path_factory, closed_url):
+    """An environment for `win-64`. `WINE_TEST_CONDA` names one to keep between runs."""
+    if not shutil.which("micromamba"):
+        pytest.skip("needs micromamba")
+    prefix = Path(os.environ.get("WINE_TEST_CONDA") or tmp_path_factory.mktemp("conda") / "env")
+    if not (prefix / "ziglang").exists():
+        make_conda_environment(prefix, registry_access(closed_url))
+    return prefix
+
+
+@pytest.fixture(scope="session")
+def windows_stand_ins(tmp_path_factory):
+    return StandIns.build_tools(tmp_path_factory.mktemp("stand-ins"))
+
+
+@pytest.fixture
+def windows(tmp_path, windows_stand_ins, wine, windows_conda):
+    """A `support.windows.Windows`, on which no Visual Studio or toolkit is installed yet."""
+    return Windows(tmp_path / "machine", windows_stand_ins, wine, windows_conda)
 
 
 @pytest.fixture

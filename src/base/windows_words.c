@@ -6,7 +6,6 @@
 #include <string.h>
 
 #define SPACES " \t\r\n\v"
-#define UTF8_MARK "\xef\xbb\xbf"
 #define UTF16_MARK "\xff\xfe"
 
 /* The system's limit is 32767 characters; a driver such as nvcc adds words of its own. */
@@ -43,6 +42,12 @@ const char *windows_quote(struct arena *a, const char *word) {
     return out.data;
 }
 
+const char *windows_guard_backslashes(struct arena *a, const char *word) {
+    struct strbuf out = {0};
+    add_quoted(a, &out, word, "\"", "%");
+    return str_slice(a, out.data + 1, out.size - 2);
+}
+
 char *windows_join(struct arena *a, const struct strlist *words) {
     struct strlist quoted = {0};
     for (size_t i = 0; i < words->count; i++)
@@ -51,8 +56,9 @@ char *windows_join(struct arena *a, const struct strlist *words) {
 }
 
 /* Gives the text after the word. */
-static const char *read_word(struct arena *a, const char *text, struct strbuf *word) {
-    for (bool is_quoted = false; *text && (is_quoted || !strchr(SPACES, *text));) {
+static const char *read_word(struct arena *a, const char *text, const char *separators,
+                             struct strbuf *word) {
+    for (bool is_quoted = false; *text && (is_quoted || !strchr(separators, *text));) {
         size_t backslashes = strspn(text, "\\");
         text += backslashes;
         add_backslashes(a, word, *text == '"' ? backslashes / 2 : backslashes);
@@ -70,14 +76,22 @@ static const char *read_word(struct arena *a, const char *text, struct strbuf *w
     return text;
 }
 
-struct strlist windows_split(struct arena *a, const char *line) {
+static struct strlist split_at(struct arena *a, const char *text, const char *separators) {
     struct strlist words = {0};
-    while (*(line += strspn(line, SPACES))) {
+    while (*(text += strspn(text, separators))) {
         struct strbuf word = {0};
-        line = read_word(a, line, &word);
+        text = read_word(a, text, separators, &word);
         strlist_add(a, &words, strbuf_text(&word));
     }
     return words;
+}
+
+struct strlist windows_split(struct arena *a, const char *text) {
+    return split_at(a, text, SPACES);
+}
+
+struct strlist windows_split_command_line(struct arena *a, const char *line) {
+    return split_at(a, line, " \t");
 }
 
 char *windows_batch_arguments(struct arena *a, const struct strlist *words) {
@@ -140,7 +154,7 @@ char *windows_text_from_utf16(struct arena *a, const void *bytes, size_t size) {
     return text;
 }
 
-static bool is_ascii(const char *text) {
+bool windows_is_ascii(const char *text) {
     while (*text && (unsigned char)*text < 0x80)
         text++;
     return !*text;
@@ -158,7 +172,7 @@ struct error *windows_response_write(struct arena *a, const char *path,
         strbuf_addf(a, &text, "%s%s", windows_quote(a, words->items[i]),
                     on_one_line || is_option ? " " : "\r\n");
     }
-    if (!is_ascii(strbuf_text(&text)))
+    if (!windows_is_ascii(strbuf_text(&text)))
         text = marked_utf16(a, text.data);
     return fs_write_if_changed(a, path, strbuf_text(&text), text.size);
 }
@@ -169,7 +183,7 @@ struct error *windows_response_read(struct arena *a, const char *path, struct st
     TRY(fs_read(a, path, &text, &size));
     if (str_starts(text, UTF16_MARK))
         text = windows_text_from_utf16(a, text, size);
-    struct strlist found = windows_split(a, text + (str_starts(text, UTF8_MARK) ? 3 : 0));
+    struct strlist found = windows_split(a, str_after_bom(text));
     strlist_extend(a, words, &found);
     return NULL;
 }

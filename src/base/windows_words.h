@@ -8,9 +8,13 @@
 
 /* For a program that is started directly, as Ninja starts its commands on Windows. */
 const char *windows_quote(struct arena *a, const char *word);
+/* For a program that quotes a word and its quotes, but forgets the backslashes before them. */
+const char *windows_guard_backslashes(struct arena *a, const char *word);
 char *windows_join(struct arena *a, const struct strlist *words);
 /* Any white space separates, so this reads a response file too. */
-struct strlist windows_split(struct arena *a, const char *line);
+struct strlist windows_split(struct arena *a, const char *text);
+/* A process's own line, in which a line break is part of a word: Python does not quote one. */
+struct strlist windows_split_command_line(struct arena *a, const char *line);
 
 /* The arguments of a `cmd.exe` that runs the batch file `words[0]` and takes the other words as
  * plain text. NULL if one has a line break, which cannot be passed. */
@@ -25,6 +29,8 @@ struct error *windows_response_write(struct arena *a, const char *path,
 /* Adds the words of a response file in UTF-8 or UTF-16. */
 struct error *windows_response_read(struct arena *a, const char *path, struct strlist *words);
 
+/* Only such text reads the same in every code page. */
+bool windows_is_ascii(const char *text);
 /* Little-endian UTF-16 as UTF-8, such as the output of `cmd.exe /u`. */
 char *windows_text_from_utf16(struct arena *a, const void *bytes, size_t size);
 

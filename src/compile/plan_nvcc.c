@@ -205,9 +205,10 @@ static struct error *dry_run(const struct reading *reading, const char *seed, co
         has_phase |= command_word_is_separate_compile(command.argv.items[i]);
     if (!has_phase)
         strlist_add(a, &command.argv, "-c");
-    const char *output = OBJECT_PLACEHOLDER;
-    STRLIST_ADD(a, &command.argv, line->source, "-o", output, "--dryrun", "--keep", "--keep-dir",
-                SCRATCH_PLACEHOLDER, seed);
+    const char *drive = reading->plan->is_for_windows ? MSVC_SCRATCH_DRIVE : "";
+    STRLIST_ADD(a, &command.argv, line->source, "-o", str_printf(a, "%s" OBJECT_PLACEHOLDER, drive),
+                "--dryrun", "--keep", "--keep-dir", str_printf(a, "%s" SCRATCH_PLACEHOLDER, drive),
+                seed);
     return run_capture(a, &command, answer);
 }
 

@@ -7,6 +7,7 @@
 #include "sdk/cuda.h"
 #include "sdk/metal.h"
 #include "sdk/rocm.h"
+#include "sdk/windows/msvc.h"
 
 static void add_compiler(struct arena *a, const struct compiler *compiler, struct strlist *argv) {
     strlist_add(a, argv, compiler->path);
@@ -38,9 +39,8 @@ static struct error *cuda_command(struct sdk *sdk, struct strlist *argv) {
     strlist_add(a, argv, cuda->nvcc);
     if (!ambient_ccbin(a))
         STRLIST_ADD(a, argv, "-ccbin", host->path);
-    /* Or nvcc would run Visual Studio's script again, for its default toolset. */
     if (os_is_windows())
-        strlist_add(a, argv, "--use-local-env");
+        msvc_add_nvcc_flags(a, cuda, argv);
     for (size_t i = 0; i < host->flags.count; i++)
         strlist_addf(a, argv, "-Xcompiler=%s", str_replace(a, host->flags.items[i], ",", "\\,"));
     arch_gencode_flags(a, archs, argv);

@@ -16,9 +16,4 @@ const char *dll_hook_insert(struct arena *a, const char *source, const struct st
 /* The source as it was before its hook, whose folders are added to `dirs`; NULL if it has none. */
 const char *dll_hook_remove(struct arena *a, const char *source, struct strlist *dirs);
 
-/* `source` with whole `lines` as its first code after any docstring and `__future__` imports. */
-const char *python_insert_first(struct arena *a, const char *source, const char *lines);
-/* A path as Python bytes, which are ASCII whatever the encoding of the file that holds them. */
-const char *dll_hook_literal(struct arena *a, const char *path);
-
 #endif

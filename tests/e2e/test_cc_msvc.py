@@ -28,7 +28,7 @@ TORCH = {
 NVCC = r"""#!/bin/sh
 here=$(dirname "$0")
 case "$*" in *--dryrun*) ;; *) echo "nvcc itself ran"; exit 0 ;; esac
-s=/warpwheel-scratch
+s=C:/warpwheel-scratch
 cat <<END
 #$ PATH=$here:$PATH
 #$ CICC_PATH=$here
@@ -38,7 +38,7 @@ k.cu
 #$ cl.exe > "$s/k.cpp1.ii" -D__CUDA_ARCH__=800 -nologo -E -TP "-Itorch" -EHsc "k.cu"
 #$ ""%CICC_PATH%\cicc" "$s/k.cpp1.ii" -o "$s/k.ptx""
 $MORE
-#$ cl.exe -Fo"$s/object.o" -nologo -c -TP -O2 -EHsc "$s/k.cudafe1.cpp"
+#$ cl.exe -Fo"$s/object.o" -nologo -c -TP -O2 -EHsc "C:\warpwheel-scratch\k.cudafe1.cpp"
 END
 """
 

@@ -6,29 +6,18 @@ import sys
 
 import pytest
 from support import find_program, run, write_files
+from support.extensions import module_c, pyproject
 from support.machine import torch_package
 
+TABLE = """
+    [[tool.warpwheel.extension]]
+    name = "demo"
+    sources = ["demo.c"]
+    uses = ["torch"]
+"""
 FILES = {
-    "pyproject.toml": """
-        [build-system]
-        requires = ["warpwheel"]
-        build-backend = "warpwheel"
-
-        [project]
-        name = "demo"
-        version = "1.0"
-
-        [[tool.warpwheel.extension]]
-        name = "demo"
-        sources = ["demo.c"]
-        uses = ["torch"]
-    """,
-    "demo.c": """
-        #include <Python.h>
-        #include <which_torch.h>
-        static struct PyModuleDef definition = {PyModuleDef_HEAD_INIT, "demo", WHICH_TORCH};
-        PyMODINIT_FUNC PyInit_demo(void) { return PyModule_Create(&definition); }
-    """,
+    "pyproject.toml": pyproject(TABLE),
+    "demo.c": module_c("demo", "PyUnicode_FromString(WHICH_TORCH)", "#include <which_torch.h>"),
 }
 
 
@@ -76,7 +65,7 @@ def test_the_target_environments_torch_is_used(front_end, project, venv, own_whe
         **env,
     }
     run(*command, "--no-index", "--find-links", own_wheels, project(FILES), env=env, cwd=tmp_path)
-    assert target.run("import demo; print(demo.__doc__)") == "target"
+    assert target.run("import demo; print(demo.answer())") == "target"
 
 
 def test_a_variable_names_the_environment(project, venv, own_wheels):
@@ -95,4 +84,4 @@ def test_uv_sync_uses_the_projects_environment(project, venv, own_wheels, tmp_pa
     (folder / ".venv").symlink_to(target.path)
     command = [find_program("uv"), "sync", "--inexact", "--no-index", "--find-links", own_wheels]
     run(*command, env={"VIRTUAL_ENV": active.path, "UV_CACHE_DIR": tmp_path / "uv"}, cwd=folder)
-    assert target.run("import demo; print(demo.__doc__)") == "target"
+    assert target.run("import demo; print(demo.answer())") == "target"

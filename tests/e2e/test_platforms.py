@@ -2,14 +2,16 @@
 
 import json
 import re
+import shutil
 import signal
 import subprocess
 import sys
 import time
 import zipfile
+from pathlib import Path
 
 import pytest
-from support import ROOT, only_wheel, run
+from support import ROOT, only_wheel, run, write_files
 from support.specimens import cuda_object, gencodes, library, link, pack
 from support.wheels import read_wheel
 from support.wine import compile_for_windows, windows_program
@@ -51,6 +53,30 @@ def test_the_windows_program_needs_only_the_systems_libraries():
     headers = run("x86_64-w64-mingw32-objdump", "-p", windows_program()).stdout
     needed = {name.lower() for name in re.findall(r"DLL Name: (\w+)\.dll", headers)}
     assert {"kernel32"} <= needed <= {"advapi32", "bcrypt", "kernel32", "msvcrt", "ntdll", "psapi"}
+
+
+# As vcpkg's toolchain file does it, for a triplet whose libraries are there already.
+VCPKG = """
+    set(CMAKE_SYSTEM_NAME Windows)
+    set(CMAKE_TRY_COMPILE_TARGET_TYPE STATIC_LIBRARY)
+    set(CMAKE_PREFIX_PATH ${CMAKE_CURRENT_LIST_DIR} ${CMAKE_CURRENT_LIST_DIR}/debug)
+    if(NOT DEFINED CMAKE_BUILD_TYPE OR CMAKE_BUILD_TYPE STREQUAL Debug)
+      list(REVERSE CMAKE_PREFIX_PATH)
+    endif()
+"""
+
+
+def test_the_project_configures_for_clang_cl_with_vcpkgs_layout(tmp_path):
+    names = {"archive", "deflatestatic", "jansson", "lzma", "zlib", "zstd"}
+    libraries = {f"{kind}lib/{name}.lib": "" for name in names for kind in ("", "debug/")}
+    vcpkg = write_files(tmp_path, {"vcpkg.cmake": VCPKG, "include/jansson.h": "", **libraries})
+    clang_cl = Path(shutil.which("clang")).resolve().with_name("clang-cl")
+    build = ("-S", ROOT, "-B", tmp_path / "build", "-G", "Ninja")
+    run("cmake", *build, "--toolchain", vcpkg / "vcpkg.cmake", env={"CC": clang_cl})
+    commands = run("ninja", "-C", tmp_path / "build", "-t", "commands", "warpwheel").stdout
+    assert set(re.findall(rf"{re.escape(str(vcpkg))}/lib/(\w+)\.lib", commands)) == names
+    assert " -MT " in commands and " -O2 " in commands and "/debug/" not in commands
+    assert "process_windows.c" in commands and "_posix.c" not in commands
 
 
 def test_pip_installs_the_windows_wheel(wine, warpwheel, tmp_path):

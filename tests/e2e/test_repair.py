@@ -11,6 +11,7 @@ from pathlib import Path
 import pytest
 from elftools.elf.elffile import ELFFile
 from support import cuobjdump, only_wheel, run, write_files
+from support.extensions import demo
 from support.wheels import compressed_bytes, dynamic, link, make_wheel, read_wheel
 
 ANSWER = "int answer(void) { return 42; }"
@@ -328,31 +329,9 @@ def test_a_patchelf_that_does_not_do_its_job_is_caught(warpwheel, outside, tmp_p
 
 
 def test_build_bundles_tags_and_checks(warpwheel, project, venv, outside):
-    link(outside / "libx.so", ANSWER)
-    table = f"""
-        [build-system]
-        requires = ["warpwheel"]
-        build-backend = "warpwheel"
-        [project]
-        name = "demo"
-        version = "1.0"
-        [[tool.warpwheel.extension]]
-        name = "demo.ext"
-        sources = ["ext.c"]
-        libraries = ["x"]
-        library-dirs = ["{outside}"]
-    """
-    module = """
-        #include <Python.h>
-        int answer(void);
-        static PyModuleDef definition = {PyModuleDef_HEAD_INIT, "ext"};
-        PyMODINIT_FUNC PyInit_ext(void) {
-            PyObject *module = PyModule_Create(&definition);
-            PyModule_AddIntConstant(module, "answer", answer());
-            return module;
-        }
-    """
-    folder = project({"pyproject.toml": table, "ext.c": module, "demo/__init__.py": ""})
+    link(outside / "libx.so", "long answer(void) { return 42; }")
+    keys = f'libraries = ["x"]\nlibrary-dirs = ["{outside}"]'
+    folder = project(demo(keys, {"csrc/answer.c": None}))
     result = warpwheel("build", folder, "--python", sys.executable, "-o", folder / "dist")
     (wheel,) = (folder / "dist").iterdir()
     assert "manylinux" in wheel.name
@@ -361,7 +340,7 @@ def test_build_bundles_tags_and_checks(warpwheel, project, venv, outside):
     shutil.rmtree(outside)
     environment = venv()
     environment.install(wheel)
-    assert environment.run("from demo import ext; print(ext.answer)") == "42"
+    assert environment.run("import demo; print(demo.answer())") == "42"
 
 
 def nvcc(*arguments, cwd):

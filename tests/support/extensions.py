@@ -9,15 +9,20 @@ from pathlib import Path
 from support.files import write_files
 from support.programs import run
 
-# A module whose `answer()` returns what a C function `answer` does.
-MODULE_C = """
-    #include <Python.h>
-    long answer(void);
-    static PyObject *call(PyObject *self, PyObject *unused) { return PyLong_FromLong(answer()); }
-    static PyMethodDef methods[] = {{"answer", call, METH_NOARGS, NULL}, {NULL}};
-    static struct PyModuleDef module = {PyModuleDef_HEAD_INIT, "_core", NULL, -1, methods};
-    PyMODINIT_FUNC PyInit__core(void) { return PyModule_Create(&module); }
+
+def module_c(name, value="PyLong_FromLong(answer())", declarations="long answer(void);"):
+    """The source of a module whose `answer()` returns the object that the C text `value` makes."""
+    return f"""
+#include <Python.h>
+{declarations}
+static PyObject *call(PyObject *self, PyObject *unused) {{ return {value}; }}
+static PyMethodDef methods[] = {{{{"answer", call, METH_NOARGS, NULL}}, {{NULL}}}};
+static struct PyModuleDef module = {{PyModuleDef_HEAD_INIT, "{name}", NULL, -1, methods}};
+PyMODINIT_FUNC PyInit_{name}(void) {{ return PyModule_Create(&module); }}
 """
+
+
+MODULE_C = module_c("_core")
 ANSWER_C = """
     #include "answer.h"
     long answer(void) { return ANSWER; }

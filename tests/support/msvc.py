@@ -127,6 +127,10 @@ class StandIns:
         self._copy("answerer.exe", path)
         write_files(path.parent, {f"{path.name}.{word}": text for word, text in answers.items()})
 
+    def forwarder(self, path, command_line):
+        self._copy("forwarder.exe", path)
+        path.with_suffix(".exe.target").write_text(command_line)
+
     def visual_studio(self, name, *toolsets, zig=None):
         root = self.root / "Program Files (x86)" / "Microsoft Visual Studio" / name
         script = VCVARSALL.format(root=windows_path(root)).replace("\n", "\r\n")
@@ -137,10 +141,8 @@ class StandIns:
             folder = root / "VC/Tools/MSVC" / toolset
             write_files(folder, {"include/toolset.h": f'#define TOOLSET "{toolset}"\n'})
             for tool, command in TOOLS.items():
-                path = folder / f"bin/Hostx64/x64/{tool}.exe"
-                self._copy("forwarder.exe", path)
                 target = f'"{windows_path(zig)}\\zig.exe" {command}' if zig else ""
-                path.with_suffix(".exe.target").write_text(target)
+                self.forwarder(folder / f"bin/Hostx64/x64/{tool}.exe", target)
         if zig:
             shutil.copytree(zig / "lib/include", root / "Kits/Include", dirs_exist_ok=True)
             archive(root / "Kits/Lib/msvcrt.lib", C_RUNTIME)
@@ -154,7 +156,8 @@ class StandIns:
         root = root or self.root / "toolkits" / f"v{version}"
         check = f"#if _MSC_VER < 1910 || _MSC_VER >= {first_refused}\n#error\n#endif\n"
         write_files(root, {"include/cuda_runtime.h": "", "include/crt/host_config.h": check})
-        write_files(root, {"lib/x64/cudart.lib": "", "lib/x64/cudart_static.lib": ""})
+        libraries = {f"lib/x64/{name}.lib": "" for name in ("cuda", "cudart", "cudart_static")}
+        write_files(root, {"include/cuda.h": "", **libraries})
         answers = {
             "--version": f"Cuda compilation tools, release {version}, V{version}.1\n",
             "--help": "Allowed values for this option: 'sm_75','sm_80','sm_90'.\n",

@@ -31,6 +31,8 @@ static void splits_as_the_c_runtime_does(void **state) {
     assert_string_equal(split(state, "a\\\\\\\\\"b c\" d"), "a\\\\b c|d");
     assert_string_equal(split(state, "a\"b\"\" c d"), "ab\" c d");
     assert_string_equal(split(state, "\"\" end\\"), "|end\\");
+    assert_int_equal(windows_split(unit_arena(state), "a\nb\tc").count, 3);
+    assert_int_equal(windows_split_command_line(unit_arena(state), "a\nb\tc").count, 2);
 }
 
 static void a_response_file_keeps_its_words(void **state) {

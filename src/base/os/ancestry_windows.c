@@ -77,7 +77,7 @@ bool os_parent_of(struct arena *a, uint64_t id, struct os_ancestor *out) {
     struct parameters parameters;
     *out = (struct os_ancestor){.id = GetProcessId(parent)};
     if (read_parameters(parent, &parameters)) {
-        out->argv = windows_split(a, read_text(a, parent, &parameters.command_line));
+        out->argv = windows_split_command_line(a, read_text(a, parent, &parameters.command_line));
         out->cwd = path_normalize(a, read_text(a, parent, &parameters.cwd));
     }
     /* The line has the program as it was typed, which may be without its folder or suffix. */

@@ -38,7 +38,7 @@ struct strlist os_start(struct arena *a, int argc, char **argv) {
         atexit(win32_restore_console);
     }
     os_handle_interrupts();
-    return windows_split(a, win32_narrow(a, GetCommandLineW()));
+    return windows_split_command_line(a, win32_narrow(a, GetCommandLineW()));
 }
 
 const char *os_name(void) {

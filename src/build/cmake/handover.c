@@ -10,6 +10,7 @@
 #include "sdk/ascend.h"
 #include "sdk/packages.h"
 #include "sdk/rocm.h"
+#include "sdk/windows/msvc.h"
 
 #include <string.h>
 
@@ -56,9 +57,7 @@ static struct error *hand_over_msvc(struct writer *writer) {
     set(writer, "CMAKE_MSVC_DEBUG_INFORMATION_FORMAT",
         "$<$<CONFIG:Debug,RelWithDebInfo>:Embedded>");
     if (writer->cell->cuda)
-        export(writer, "CUDAFLAGS",
-               str_printf(writer->a, "--use-local-env %s",
-                          os_env("CUDAFLAGS") ? os_env("CUDAFLAGS") : ""));
+        export(writer, "CUDAFLAGS", msvc_nvcc_variable(writer->a, writer->cell->cuda, "CUDAFLAGS"));
     return NULL;
 }
 

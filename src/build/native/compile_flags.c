@@ -4,6 +4,7 @@
 #include "base/path.h"
 #include "base/report.h"
 #include "base/run.h"
+#include "base/windows_words.h"
 #include "build/native/macos.h"
 
 #include <stdlib.h>
@@ -245,9 +246,10 @@ static const char *escape(struct arena *a, const char *text, const char *special
 
 /* nvcc splits a value at its commas, and then hands it to a shell between double quotes. */
 static const char *define_flag(struct arena *a, enum language language, const char *define) {
-    if (language == LANGUAGE_CUDA)
-        define = os_is_windows() ? escape(a, define, ",")
-                                 : escape(a, escape(a, define, "\\$`"), "\\,\"");
+    if (language == LANGUAGE_CUDA) {
+        define = os_is_windows() ? windows_guard_backslashes(a, define) : escape(a, define, "\\$`");
+        define = escape(a, define, "\\,\"");
+    }
     return str_printf(a, "-D%s", define);
 }
 

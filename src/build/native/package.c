@@ -10,7 +10,7 @@
 #include "project/files.h"
 #include "project/requirement.h"
 #include "sdk/windows/dll_dirs.h"
-#include "wheel/dll_hook.h"
+#include "wheel/python_source.h"
 #include "wheel/wheel.h"
 
 #include <string.h>
@@ -134,7 +134,7 @@ static const char *dll_folder_lines(struct arena *a, const struct cell *cell) {
         strbuf_addf(
             a, &lines,
             "import os; d = os.fsdecode(%s); os.path.isdir(d) and os.add_dll_directory(d)\n",
-            dll_hook_literal(a, path_to_native(a, dirs.items[i])));
+            python_bytes_literal(a, path_to_native(a, dirs.items[i])));
     return strbuf_text(&lines);
 }
 

@@ -11,7 +11,10 @@ void msvc_read_command_line(struct arena *a, struct command_line *line);
 const char *msvc_plan(struct arena *a, const struct command_line *line, struct plan *plan);
 /* Adds a run of cl, and notes its flags and its programs. */
 const char *msvc_plan_add_step(struct arena *a, const struct command_line *line, struct plan *plan);
-/* A command as nvcc prints it for cmd.exe. `> FILE` becomes `redirect`, else that is NULL. */
+/* Goes before `SCRATCH_PLACEHOLDER` in a dry run, or nvcc would add the current folder's own. */
+#define MSVC_SCRATCH_DRIVE "C:"
+/* A command as nvcc prints it for cmd.exe, without that drive. `> FILE` becomes `redirect`, else
+ * that is NULL. */
 struct strlist msvc_split_nvcc_step(struct arena *a, const char *text, const char **redirect);
 
 /* pass.c */

@@ -1,5 +1,6 @@
 /* The files that a pass of cl read. */
 #include "base/path.h"
+#include "base/windows_words.h"
 #include "compile/markers.h"
 #include "compile/msvc/msvc.h"
 #include "compile/msvc/notes.h"
@@ -39,15 +40,9 @@ void msvc_note_files(struct arena *a, const char *text, struct inputs *files) {
     }
 }
 
-static bool is_ascii(const char *text) {
-    while (*text && (unsigned char)*text < 128)
-        text++;
-    return !*text;
-}
-
 static void study_encoding(struct job *job, struct inputs *inputs, const char *text, size_t size) {
-    const char *after_mark = str_after(text, "\xef\xbb\xbf");
-    if (after_mark && !is_ascii(after_mark) && job->line->family == FAMILY_MSVC)
+    const char *after_mark = str_after_bom(text);
+    if (after_mark != text && !windows_is_ascii(after_mark) && job->line->family == FAMILY_MSVC)
         job->plan.narrowing_blocker = "preprocessed text loses a file's byte order mark";
     bool is_wide = strlen(text) != size;
     if (is_wide || strstr(text, "#import ") || strstr(text, "#using ")) {

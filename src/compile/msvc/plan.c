@@ -141,7 +141,10 @@ const char *msvc_plan(struct arena *a, const struct command_line *line, struct p
 }
 
 struct strlist msvc_split_nvcc_step(struct arena *a, const char *text, const char **redirect) {
-    text = str_trim(a, text);
+    const char *scratch = SCRATCH_PLACEHOLDER "/";
+    const char *on_drive = MSVC_SCRATCH_DRIVE SCRATCH_PLACEHOLDER "/";
+    text = str_replace(a, str_trim(a, text), on_drive, scratch);
+    text = str_replace(a, text, str_replace(a, on_drive, "/", "\\"), scratch);
     /* cmd.exe takes a pair of quotes off a line that starts with one. */
     if (str_starts(text, "\"\"") && str_ends(text + 2, "\""))
         text = str_slice(a, text + 1, strlen(text) - 2);

@@ -3,7 +3,6 @@
 #include "base/fs.h"
 #include "base/path.h"
 #include "base/run.h"
-#include "sdk/cuda.h"
 #include "sdk/found.h"
 #include "sdk/probe.h"
 
@@ -81,8 +80,7 @@ struct error *msvc_identify(struct arena *a, struct compiler *compiler) {
         compiler->version.major = COMPILER_MAJOR;
         return NULL;
     }
-    /* The words of cl's banner depend on the language, but its first dotted number is the version.
-     */
+    /* cl's banner may be in any language, but its first dotted number is the version. */
     const char *banner = NULL;
     TRY(probe_argv(a, ARGV(compiler->path, is_clang ? "--version" : NULL), &banner));
     struct strlist words = str_split(a, banner, " \r\n");
@@ -228,6 +226,21 @@ struct error *msvc_find_cuda_host(struct sdk *sdk, struct compiler *out) {
                       "Visual Studio Installer, use another CUDA, or at your own risk set "
                       "`NVCC_APPEND_FLAGS=-allow-unsupported-compiler`",
                       cuda->min_msvc % 100, cuda->max_msvc % 100);
+}
+
+void msvc_add_nvcc_flags(struct arena *a, const struct cuda *cuda, struct strlist *argv) {
+    /* Or nvcc would run Visual Studio's script again, for its default toolset. */
+    strlist_add(a, argv, "--use-local-env");
+    /* From this release on, CCCL's headers refuse cl's traditional preprocessor. */
+    if (release_at_least(cuda->version, 13, 2))
+        strlist_add(a, argv, "-Xcompiler=-Zc:preprocessor");
+}
+
+const char *msvc_nvcc_variable(struct arena *a, const struct cuda *cuda, const char *name) {
+    struct strlist flags = {0};
+    msvc_add_nvcc_flags(a, cuda, &flags);
+    STRLIST_ADD(a, &flags, os_env(name));
+    return strlist_join(a, &flags, " ");
 }
 
 /* Never by `PATH`, where Git for Windows has a `link.exe` that makes hard links. */

@@ -3,6 +3,7 @@
 #ifndef WARPWHEEL_SDK_WINDOWS_MSVC_H
 #define WARPWHEEL_SDK_WINDOWS_MSVC_H
 
+#include "sdk/cuda.h"
 #include "sdk/toolchain.h"
 
 /* The `cl.exe` of each installed toolset, newest first. */
@@ -17,6 +18,10 @@ struct error *sdk_msvc(struct sdk *sdk, const struct compiler **out);
 struct error *msvc_find_compiler(struct sdk *sdk, const char *variable, struct compiler *out);
 /* The toolset, or an error if nvcc does not accept it. */
 struct error *msvc_find_cuda_host(struct sdk *sdk, struct compiler *out);
+/* What every command of that nvcc needs, to work with the toolset. */
+void msvc_add_nvcc_flags(struct arena *a, const struct cuda *cuda, struct strlist *argv);
+/* The same before the present value of the variable `name`, for other build systems. */
+const char *msvc_nvcc_variable(struct arena *a, const struct cuda *cuda, const char *name);
 /* `link.exe`, or the `lld-link.exe` that comes with clang-cl. With `-lib` it writes archives. */
 struct error *msvc_linker(struct sdk *sdk, const char **out);
 

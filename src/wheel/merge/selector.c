@@ -5,8 +5,8 @@
 #include "base/report.h"
 #include "project/requirement.h"
 #include "sdk/nvidia.h"
-#include "wheel/dll_hook.h"
 #include "wheel/merge/job.h"
+#include "wheel/python_source.h"
 
 #include <string.h>
 
