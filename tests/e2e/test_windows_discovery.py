@@ -104,7 +104,8 @@ def test_cuda_13_2_gets_the_preprocessor_that_its_headers_ask_for(windows):
 
 def test_the_driver_is_linked_through_the_toolkits_import_library(windows):
     windows.visual_studio("2022", "14.44.35207")
-    assert "cuda.lib" in windows.flags("cuda:driver", env={"CUDA_PATH": windows.toolkit("13.0")})["link"]
+    flags = windows.flags("cuda:driver", env={"CUDA_PATH": windows.toolkit("13.0")})
+    assert "cuda.lib" in flags["link"]
 
 
 def test_nvidias_zip_archives(windows, mirror, tmp_path):
