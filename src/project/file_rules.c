@@ -41,11 +41,17 @@ bool file_is_binary(const char *path) {
     return path_matches_any(names, path_base(path));
 }
 
+bool file_is_header(const char *path) {
+    static const char *const extensions[] = {".h",   ".hh",  ".hpp", ".hxx", ".cuh",
+                                             ".inl", ".inc", ".ipp", ".tpp", NULL};
+    return str_in(path_extension(path), extensions);
+}
+
 bool file_is_build_input(const char *path) {
-    static const char *const extensions[] = {
-        ".c", ".cc", ".cpp", ".cxx", ".c++", ".cu",  ".hip", ".m",   ".mm",  ".metal", ".asc",
-        ".h", ".hh", ".hpp", ".hxx", ".cuh", ".inl", ".inc", ".ipp", ".tpp", ".cmake", NULL};
-    return str_in(path_extension(path), extensions) || str_eq(path_base(path), "CMakeLists.txt");
+    static const char *const extensions[] = {".c", ".cc", ".cpp",   ".cxx", ".c++",   ".cu", ".hip",
+                                             ".m", ".mm", ".metal", ".asc", ".cmake", NULL};
+    return str_in(path_extension(path), extensions) || file_is_header(path) ||
+           str_eq(path_base(path), "CMakeLists.txt");
 }
 
 /* The pattern as it applies from the root, keeping any `/` at its end. */

@@ -11,6 +11,8 @@ bool folder_is_generated(struct arena *a, const char *dir);
 bool file_is_clutter(struct arena *a, const char *root, const char *relative, bool is_dir);
 /* Objects, libraries and wheels. */
 bool file_is_binary(const char *path);
+/* C, C++ and GPU files that are included rather than compiled. */
+bool file_is_header(const char *path);
 /* C, C++ and GPU sources and headers, and CMake's files. */
 bool file_is_build_input(const char *path);
 
