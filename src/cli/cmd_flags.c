@@ -1,16 +1,9 @@
-#include "base/fs.h"
-#include "base/run.h"
-#include "build/cargo/cargo.h"
+#include "base/os/system.h"
 #include "cli/command.h"
-#include "cli/output.h"
-#include "sdk/arch.h"
+#include "cli/flags_view.h"
 #include "sdk/backend.h"
-#include "sdk/cuda.h"
 #include "sdk/libtorch.h"
 #include "sdk/torch.h"
-
-#include <stdio.h>
-#include <string.h>
 
 struct flags_options {
     const char *format, *python, *cuda, *arch;
@@ -32,25 +25,6 @@ static const struct option_spec options[] = {
     {0},
 };
 
-static const struct language_names {
-    enum language language;
-    const char *key, *compiler_variable, *flags_variable, *cmake;
-} languages[] = {
-    {LANGUAGE_C, "c", "CC", "CFLAGS", "C"},
-    {LANGUAGE_CXX, "cxx", "CXX", "CXXFLAGS", "CXX"},
-    {LANGUAGE_CUDA, "cuda", "NVCC", "NVCCFLAGS", "CUDA"},
-    {LANGUAGE_HIP, "hip", "HIPCC", "HIPFLAGS", "HIP"},
-};
-
-struct answer {
-    struct sdk sdk;
-    struct usage usage;
-    /* By row of `languages`; the compiler is NULL for a language that is not in use. */
-    const char *compilers[ARRAY_LEN(languages)];
-    struct strlist flags[ARRAY_LEN(languages)];
-    struct strlist link;
-};
-
 /* Python's torch, unless `LIBTORCH` names another or Python has none. */
 static struct error *choose_torch(struct sdk *sdk) {
     bool from_python = sdk->python || libtorch_switch("LIBTORCH_USE_PYTORCH");
@@ -59,8 +33,8 @@ static struct error *choose_torch(struct sdk *sdk) {
     return libtorch_choose(sdk, &(struct libtorch_search){0});
 }
 
-static struct error *describe_language(struct arena *a, struct answer *answer, size_t row) {
-    enum language language = languages[row].language;
+static struct error *describe_language(struct arena *a, struct flags_answer *answer, size_t row) {
+    enum language language = flags_languages[row].language;
     const struct usage *usage = &answer->usage;
     if ((language == LANGUAGE_CUDA && !usage->cuda) || (language == LANGUAGE_HIP && !usage->rocm))
         return NULL;
@@ -75,7 +49,8 @@ static struct error *describe_language(struct arena *a, struct answer *answer, s
     return NULL;
 }
 
-static struct error *discover(struct arena *a, const struct strlist *uses, struct answer *answer) {
+static struct error *discover(struct arena *a, const struct strlist *uses,
+                              struct flags_answer *answer) {
     struct sdk *sdk = &answer->sdk;
     for (size_t i = 0; i < uses->count; i++)
         if (str_starts(uses->items[i], "step:"))
@@ -88,8 +63,8 @@ static struct error *discover(struct arena *a, const struct strlist *uses, struc
 }
 
 /* Cargo has its own spelling for all of this, and compiles nothing. */
-static struct error *describe_commands(struct arena *a, struct answer *answer) {
-    for (size_t i = 0; i < ARRAY_LEN(languages); i++)
+static struct error *describe_commands(struct arena *a, struct flags_answer *answer) {
+    for (size_t i = 0; i < FLAGS_LANGUAGE_COUNT; i++)
         TRY(describe_language(a, answer, i));
     /* Nothing refers to libtorch itself, yet it is what loads the GPU kernels. */
     if (answer->usage.torch && str_eq(os_name(), "linux"))
@@ -102,150 +77,17 @@ static struct error *describe_commands(struct arena *a, struct answer *answer) {
     return NULL;
 }
 
-static void print_variable(struct arena *a, const char *name, const char *value) {
-    printf("WARPWHEEL_%s=%s\n", name, shell_quote(a, value));
-}
-
-static struct error *print_shell(struct arena *a, struct answer *answer) {
-    for (size_t i = 0; i < ARRAY_LEN(languages); i++) {
-        if (!answer->compilers[i])
-            continue;
-        print_variable(a, languages[i].compiler_variable, answer->compilers[i]);
-        print_variable(a, languages[i].flags_variable, shell_join(a, &answer->flags[i]));
-    }
-    print_variable(a, "LDFLAGS", shell_join(a, &answer->link));
-    return NULL;
-}
-
-static struct error *print_json(struct arena *a, struct answer *answer) {
-    const struct usage *usage = &answer->usage;
-    json_t *compile = json_object();
-    for (size_t i = 0; i < ARRAY_LEN(languages); i++)
-        if (answer->compilers[i])
-            json_object_set_new(compile, languages[i].key,
-                                json_pack("{so so}", "compiler",
-                                          json_from_text(a, answer->compilers[i]), "flags",
-                                          json_from_list(a, &answer->flags[i])));
-    output_json(json_pack(
-        "{so so so so so so so si}", "compile", compile, "link", json_from_list(a, &answer->link),
-        "include_dirs", json_from_list(a, &usage->include_dirs), "defines",
-        json_from_list(a, &usage->defines), "library_dirs", json_from_list(a, &usage->library_dirs),
-        "libraries", json_from_list(a, &usage->libraries), "runtime_dirs",
-        json_from_list(a, &usage->local_runtime_dirs), "cxx_standard", (int)usage->cxx_standard));
-    return NULL;
-}
-
-static const char *cmake_escape(struct arena *a, const char *text) {
-    struct strbuf out = {0};
-    for (; *text; text++) {
-        if (strchr("\\\"$;", *text))
-            strbuf_add_char(a, &out, '\\');
-        strbuf_add_char(a, &out, *text);
-    }
-    return strbuf_text(&out);
-}
-
-static void print_property(struct arena *a, const char *name, const struct strlist *values) {
-    for (size_t i = 0; i < values->count; i++)
-        printf("set_property(TARGET warpwheel::uses APPEND PROPERTY INTERFACE_%s \"%s\")\n", name,
-               cmake_escape(a, values->items[i]));
-}
-
-/* `SHELL:` keeps CMake from dropping the words that occur twice. */
-static void print_compile_options(struct arena *a, const char *language,
-                                  const struct strlist *flags) {
-    if (!flags->count)
-        return;
-    const char *words = str_replace(a, cmake_escape(a, shell_join(a, flags)), ">", "$<ANGLE-R>");
-    printf("set_property(TARGET warpwheel::uses APPEND PROPERTY INTERFACE_COMPILE_OPTIONS "
-           "\"$<$<COMPILE_LANGUAGE:%s>:SHELL:%s>\")\n",
-           language, words);
-}
-
-static struct error *print_cmake_cuda(struct arena *a, struct sdk *sdk) {
-    const struct cuda *cuda;
-    const struct compiler *host;
-    const struct arch_list *archs;
-    TRY(sdk_cuda(sdk, &cuda));
-    TRY(sdk_cuda_host_compiler(sdk, &host));
-    TRY(sdk_cuda_archs(sdk, &archs));
-    printf("set(CUDAToolkit_ROOT \"%s\")\n", cmake_escape(a, cuda->root));
-    printf("set(CMAKE_CUDA_COMPILER \"%s\")\n", cmake_escape(a, cuda->nvcc));
-    printf("set(CMAKE_CUDA_HOST_COMPILER \"%s\")\n", cmake_escape(a, host->path));
-    printf("set(CMAKE_CUDA_ARCHITECTURES \"%s\")\n", arch_list_cmake(a, archs));
-    /* The target links the runtime that suits torch. */
-    puts("set(CMAKE_CUDA_RUNTIME_LIBRARY None)");
-    return NULL;
-}
-
-static struct error *print_cmake(struct arena *a, struct answer *answer) {
-    const struct usage *usage = &answer->usage;
-    if (usage->cuda)
-        TRY(print_cmake_cuda(a, &answer->sdk));
-    puts("add_library(warpwheel::uses INTERFACE IMPORTED)");
-    print_property(a, "INCLUDE_DIRECTORIES", &usage->include_dirs);
-    print_property(a, "COMPILE_DEFINITIONS", &usage->defines);
-    for (size_t i = 0; i < ARRAY_LEN(languages); i++)
-        if (answer->compilers[i])
-            print_compile_options(a, languages[i].cmake, &usage->flags[languages[i].language]);
-    struct strlist features = {0}, libraries = {0}, link_options = {0};
-    if (usage->cxx_standard)
-        strlist_addf(a, &features, "cxx_std_%u", usage->cxx_standard);
-    print_property(a, "COMPILE_FEATURES", &features);
-    /* Not link directories, which CMake would put in the search path, stubs and all. */
-    for (size_t i = 0; i < usage->library_dirs.count; i++)
-        strlist_addf(a, &link_options, "%s%s", os_is_windows() ? "-LIBPATH:" : "-L",
-                     usage->library_dirs.items[i]);
-    for (size_t i = 0; !os_is_windows() && i < usage->local_runtime_dirs.count; i++)
-        strlist_addf(a, &link_options, "SHELL:-Xlinker -rpath -Xlinker %s",
-                     shell_quote(a, usage->local_runtime_dirs.items[i]));
-    print_property(a, "LINK_OPTIONS", &link_options);
-    for (size_t i = 0; i < usage->libraries.count; i++)
-        strlist_addf(a, &libraries, "%s%s",
-                     os_is_windows() || *usage->libraries.items[i] == '/' ? "" : "-l",
-                     usage->libraries.items[i]);
-    strlist_extend(a, &libraries, &usage->link_flags);
-    print_property(a, "LINK_LIBRARIES", &libraries);
-    return NULL;
-}
-
-static struct error *print_cargo(struct arena *a, struct answer *answer) {
-    const char *host = os_is_windows()              ? "-pc-windows-msvc"
-                       : str_eq(os_name(), "macos") ? "-apple-darwin"
-                                                    : "-unknown-linux-gnu";
-    struct strlist directives = {0};
-    TRY(cargo_link_directives(&answer->sdk, &answer->usage,
-                              os_env("TARGET") ? os_env("TARGET") : host, &directives));
-    puts(strlist_join(a, &directives, "\n"));
-    return NULL;
-}
-
-static const struct format {
-    const char *name;
-    bool needs_commands;
-    struct error *(*print)(struct arena *a, struct answer *answer);
-} formats[] = {
-    {"shell", true, print_shell},
-    {"json", true, print_json},
-    {"cmake", true, print_cmake},
-    {"cargo", false, print_cargo},
-};
-
 static struct error *run(struct arena *a, struct invocation *call) {
     const struct flags_options *given = call->options;
     const char *name = given->json ? "json" : given->format ? given->format : "shell";
-    const struct format *format = NULL;
-    for (size_t i = 0; i < ARRAY_LEN(formats); i++)
-        format = str_eq(name, formats[i].name) ? &formats[i] : format;
-    if (!format)
-        return error_hint(a, error_usage(a, "unknown format `%s`", name),
-                          "the formats are `shell`, `json`, `cmake` and `cargo`");
-    struct answer answer = {.sdk = {.arena = a,
-                                    .python = given->python,
-                                    .without_python = true,
-                                    .cuda = given->cuda,
-                                    .arch = given->arch,
-                                    .offline = given->offline}};
+    const struct flags_format *format = NULL;
+    TRY(flags_format_named(a, name, &format));
+    struct flags_answer answer = {.sdk = {.arena = a,
+                                          .python = given->python,
+                                          .without_python = true,
+                                          .cuda = given->cuda,
+                                          .arch = given->arch,
+                                          .offline = given->offline}};
     TRY(discover(a, &call->operands, &answer));
     if (format->needs_commands)
         TRY(describe_commands(a, &answer));
