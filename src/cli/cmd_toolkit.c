@@ -19,7 +19,8 @@ static const struct option_spec options[] = {
     {"components", 0, OPTION_LIST, offsetof(struct toolkit_options, components), "LIST",
      "More parts of CUDA, such as cublas,nvrtc; `torch` is the headers that torch needs"},
     {"platform", 0, OPTION_TEXT, offsetof(struct toolkit_options, platform), "NAME",
-     "linux-x86_64, linux-sbsa, windows-x86_64 or macos-arm64; by default this machine's"},
+     "linux-x86_64, linux-sbsa, windows-x86_64, macos-arm64 or macos-x86_64; by default this "
+     "machine's"},
     {"offline", 0, OPTION_FLAG, offsetof(struct toolkit_options, offline), NULL,
      "Fail instead of fetching"},
     {"json", 0, OPTION_FLAG, offsetof(struct toolkit_options, json), NULL, "Print JSON"},

@@ -152,7 +152,7 @@ static struct error *parse_term(struct parser *p, bool live, bool *out) {
         negated = !negated;
     if (take(p, '(')) {
         if (++p->depth > MAX_DEPTH)
-            return expected(p, "fewer parentheses");
+            return error_usage(p->a, "its parentheses go over the limit of %d levels", MAX_DEPTH);
         TRY(parse_joined(p, '|', live, &value));
         if (!take(p, ')'))
             return expected(p, "`)`");

@@ -54,6 +54,13 @@ bool file_is_build_input(const char *path) {
            str_eq(path_base(path), "CMakeLists.txt");
 }
 
+struct error *file_check_name(struct arena *a, const char *path) {
+    if (!strchr(path, '\\'))
+        return NULL;
+    return error_hint(a, error_usage(a, "cannot pack `%s`: a name cannot hold a backslash", path),
+                      "rename it; Windows would take the backslash for the end of a folder's name");
+}
+
 /* The pattern as it applies from the root, keeping any `/` at its end. */
 static const char *anchor(struct arena *a, const char *pattern) {
     const char *slash = strchr(pattern, '/');

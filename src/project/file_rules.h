@@ -15,6 +15,8 @@ bool file_is_binary(const char *path);
 bool file_is_header(const char *path);
 /* C, C++ and GPU sources and headers, and CMake's files. */
 bool file_is_build_input(const char *path);
+/* Refuses a name that an archive cannot carry to every system. */
+struct error *file_check_name(struct arena *a, const char *path);
 
 /* Whether the last of the patterns that matches `path`, or a folder above it, has no `!` in front.
  * A pattern without a `/` matches at any depth, and one that ends in `/` only folders. */

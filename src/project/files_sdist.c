@@ -116,7 +116,10 @@ static struct error *collect_from_git(struct collection *c, const char *dir, boo
     return NULL;
 }
 
-static struct error *outside_project(struct arena *a, const char *path) {
+static struct error *check_place(struct arena *a, const char *path) {
+    TRY(file_check_name(a, path));
+    if (path_stays_inside(path))
+        return NULL;
     return error_hint(
         a, error_usage(a, "an sdist cannot hold `%s`, which is outside the project", path),
         "link to it from inside the project and name the link; an sdist holds what "
@@ -139,8 +142,7 @@ static struct error *collect_named(struct collection *c, const char *item,
     for (size_t i = 0; i < files.count; i++) {
         if (wanted && !wanted(files.items[i]))
             continue;
-        if (!path_stays_inside(files.items[i]))
-            return outside_project(c->a, files.items[i]);
+        TRY(check_place(c->a, files.items[i]));
         collect(c, files.items[i]);
     }
     return NULL;
@@ -185,8 +187,7 @@ struct error *files_for_sdist(struct arena *a, const struct project *project, st
     map_add(a, &c.files, "pyproject.toml");
     const struct strlist *read = &project->metadata.files_read;
     for (size_t i = 0; i < read->count; i++) {
-        if (!path_stays_inside(read->items[i]))
-            return outside_project(a, read->items[i]);
+        TRY(check_place(a, read->items[i]));
         map_add(a, &c.files, read->items[i]);
     }
     *out = (struct strlist){0};

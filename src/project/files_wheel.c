@@ -106,6 +106,7 @@ static struct error *select_file(struct selection *s, const char *source, const 
     if (file_patterns_match(s->a, &s->settings->exclude, source, false) ||
         file_patterns_match(s->a, &s->settings->exclude, target, false))
         return NULL;
+    TRY(file_check_name(s->a, target));
     if (!path_stays_inside(target))
         return error_hint(s->a, error_usage(s->a, "`%s` has no place inside the wheel", source),
                           "give it one: `include = [{ from = \"%s\", to = \"FOLDER\" }]`", source);

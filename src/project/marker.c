@@ -109,7 +109,9 @@ static struct error *parse_atom(struct parser *p, int depth, struct marker **out
         return parse_comparison(p, *out);
     }
     if (depth >= MAX_DEPTH)
-        return expected(p, "fewer parentheses");
+        return error_usage(p->a,
+                           "in the marker `%s`, the parentheses go over the limit of %d levels",
+                           p->text, MAX_DEPTH);
     TRY(parse_joined(p, "or", depth + 1, out));
     return take(p, ")") ? NULL : expected(p, "`)`");
 }

@@ -54,9 +54,19 @@ def test_nothing_is_overwritten(warpwheel, project):
     assert "already has a pyproject.toml" in warpwheel("init", folder, status=2).stderr
 
 
-@pytest.mark.parametrize("name", ["3d-ops", "class", "opé"])
-def test_a_name_that_cannot_be_imported_is_refused(warpwheel, tmp_path, name):
-    assert "--name" in warpwheel("init", tmp_path / name, status=2).stderr
+@pytest.mark.parametrize(
+    ("name", "cause"),
+    [
+        ("3d-ops", "a letter"),
+        ("opé", "a letter"),
+        ("class", "keyword"),
+        ("torch", "another module"),
+    ],
+)
+def test_a_name_that_cannot_be_imported_is_refused(warpwheel, tmp_path, name, cause):
+    said = warpwheel("init", tmp_path / name, status=2).stderr
+    assert "--name" in said
+    assert cause in said
     assert not (tmp_path / name).exists()
 
 

@@ -147,7 +147,7 @@ def test_a_binary_that_repeats_one_name(refusal, tmp_path, make):
     [
         ("#" * (4 * MIB), "over the limit of 4"),
         ("defines = " + "[" * 129 + "]" * 129, "deep"),
-        ('if = "' + "(" * 65 + "linux" + ")" * 65 + '"', "fewer parentheses"),
+        ('if = "' + "(" * 65 + "linux" + ")" * 65 + '"', "over the limit of 64"),
     ],
     ids=["size", "toml", "condition"],
 )

@@ -128,6 +128,8 @@ def test_offline_asks_nobody(warpwheel, mirror):
     assert "`--offline` forbids" in fails_cleanly(warpwheel, *NVIDIA, "--offline")
     result = warpwheel(*NVIDIA, status=1, env={"WARPWHEEL_OFFLINE": "1"})
     assert "`WARPWHEEL_OFFLINE` forbids" in result.stderr
+    result = warpwheel(*NVIDIA, "--offline", "--platform", "windows-x86_64", status=1)
+    assert " --platform windows-x86_64`" in result.stderr
     assert mirror.requests == []
 
 

@@ -27,15 +27,28 @@ static const struct project_template *find_template(const struct template_choice
     return NULL;
 }
 
+static bool is_among(struct arena *a, const char *word, const char *words) {
+    struct strlist list = str_split(a, words, " ");
+    return strlist_has(&list, word);
+}
+
 static struct error *check_name(struct arena *a, const char *name) {
-    /* Python's keywords, and modules that would shadow the package or be shadowed by it. */
-    static const char taken[] =
+    static const char keywords[] =
         "and as assert async await break class continue def del elif else except finally for from "
-        "global if import in is lambda nonlocal not or pass raise return try while with yield "
-        "array code pytest site test torch warpwheel";
-    struct strlist words = str_split(a, taken, " ");
+        "global if import in is lambda nonlocal not or pass raise return try while with yield";
+    /* These would shadow the package, or be shadowed by it. */
+    static const char modules[] = "array code pytest site test torch warpwheel";
     const char *package = name_for_file(a, name);
-    if (name_is_valid(name) && name_is_dotted_identifier(package) && !strlist_has(&words, package))
+    const char *clash = is_among(a, package, keywords)  ? "a keyword of Python"
+                        : is_among(a, package, modules) ? "the name of another module"
+                                                        : NULL;
+    if (clash)
+        return error_hint(a,
+                          error_usage(a,
+                                      "`%s` cannot be the name of a new package, since `%s` is %s",
+                                      name, package, clash),
+                          "choose another, such as `--name my-%s`", package);
+    if (name_is_valid(name) && name_is_dotted_identifier(package))
         return NULL;
     return error_hint(a, error_usage(a, "`%s` cannot be the name of a new package", name),
                       "choose another with `--name`: a letter, then letters, digits, `-` or `_`");

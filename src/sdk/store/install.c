@@ -210,9 +210,11 @@ static struct error *refuse_offline(struct arena *a, const struct toolkit_reques
     const char *components = strlist_join(a, &request->components, ",");
     struct error *err = error_new(a, "%s is not installed, and %s forbids fetching it", label,
                                   request->offline ? "`--offline`" : "`WARPWHEEL_OFFLINE`");
-    return error_hint(a, err, "while online, run `warpwheel toolkit install %s%s%s`",
+    return error_hint(a, err, "while online, run `warpwheel toolkit install %s%s%s%s%s`",
                       toolkit_name(a, request->kind, request->version, request->variant),
-                      *components ? " --components " : "", components);
+                      *components ? " --components " : "", components,
+                      request->platform ? " --platform " : "",
+                      request->platform ? request->platform : "");
 }
 
 bool toolkit_fetch_forbidden(void) {
