@@ -325,3 +325,13 @@ def test_the_front_page_filters_in_a_browser(index, server, tmp_path, kernels, c
 
     assert shown("?python=3.13&gpu=10.0") == [f"{cuda}-torch2.11"]
     assert shown("?python=3.11") == [f"{cuda}-torch2.10", "cpu"]
+
+
+def test_the_upload_time_is_source_date_epoch(warpwheel, site, tmp_path):
+    def publish(name, epoch):
+        env = {"SOURCE_DATE_EPOCH": epoch}
+        return warpwheel("index", "-o", site, wheel(tmp_path, name), env=env).stderr
+
+    publish("ops-1.0", "1709210096")
+    assert any("2024-02-29T12:34:56Z" in page.read_text() for page in site.rglob("index.json"))
+    assert "not a number of seconds" in publish("ops-1.1", "now")

@@ -4,6 +4,7 @@
 #include "base/hash.h"
 #include "base/path.h"
 #include "base/report.h"
+#include "base/source_date.h"
 #include "wheel/index/pages.h"
 
 #include <string.h>
@@ -18,6 +19,7 @@ struct arrival {
 struct update {
     const struct index_options *options;
     struct index_result *result;
+    const char *time;
     VEC(struct arrival) arrivals;
 };
 
@@ -47,13 +49,15 @@ static struct error *find_wheels(struct arena *a, const char *input, const char 
     return NULL;
 }
 
-static const char *time_now(struct arena *a) {
+/* A bad date is not worth stopping for: it is in no file that is hashed. */
+static const char *upload_time(struct arena *a) {
     char text[32];
-    const char *epoch = os_env("SOURCE_DATE_EPOCH");
-    uint64_t seconds;
-    bool is_given = epoch && str_to_u64(epoch, &seconds) && seconds <= UINT32_MAX;
-    time_t now = is_given ? (time_t)seconds : time(NULL);
-    strftime(text, sizeof text, "%Y-%m-%dT%H:%M:%SZ", gmtime(&now));
+    uint64_t seconds = (uint64_t)time(NULL);
+    struct error *err = source_date_read(a, UINT32_MAX, &seconds);
+    if (err)
+        report_warning("%s; the present time is used", error_text(a, err));
+    time_t moment = (time_t)seconds;
+    strftime(text, sizeof text, "%Y-%m-%dT%H:%M:%SZ", gmtime(&moment));
     return str_dup(a, text);
 }
 
@@ -115,7 +119,7 @@ static struct error *admit(struct arena *a, struct update *update, const char *p
     if (known) {
         strlist_add(a, &update->result->unchanged, known->file);
     } else {
-        arrival.listing.added = time_now(a);
+        arrival.listing.added = update->time;
         TRY(take_name(a, update, &arrival));
     }
     *VEC_ADD(a, &update->arrivals) = arrival;
@@ -155,7 +159,7 @@ static struct error *publish(struct arena *a, const struct update *update,
 
 static struct error *update_locked(struct arena *a, const struct index_options *options,
                                    const struct strlist *wheels, struct index_result *result) {
-    struct update update = {options, result};
+    struct update update = {options, result, upload_time(a)};
     struct catalog *catalog = &result->catalog, old;
     TRY(catalog_read(a, options->site, &old));
     *catalog = (struct catalog){options->title ? options->title : old.title, old.base_url};

@@ -1,5 +1,6 @@
 #include "wheel/zip/output.h"
 
+#include "base/source_date.h"
 #include "binary/zip/format.h"
 
 #include <string.h>
@@ -9,6 +10,10 @@ enum { BUFFER_SIZE = 256 << 10, LOCAL_EXTRA_SIZE = 20, VERSION_PLAIN = 20, VERSI
 /* A local header is placed before the compressed size is known, so members that deflate might
  * push over 4 GiB get zip64 sizes as well. */
 #define WIDE_FROM 0xF0000000U
+
+/* The format's dates run from 1980 to 2107; others are moved to the nearest. */
+#define FIRST_TIME 315532800U
+#define LAST_TIME 4354819199U
 
 static uint64_t at_most(uint64_t value, uint64_t limit) {
     return value < limit ? value : limit;
@@ -20,10 +25,8 @@ static unsigned days_in_month(unsigned year, unsigned month) {
     return days[month - 1] + (month == 2 && is_leap ? 1U : 0U);
 }
 
-/* The format's dates run from 1980 to 2107; others are moved to the nearest. */
 static void set_time(struct zip_output *out, uint64_t since_1970) {
-    const uint64_t first = 315532800, last = 4354819199;
-    uint64_t seconds = since_1970 < first ? 0 : at_most(since_1970, last) - first;
+    uint64_t seconds = since_1970 < FIRST_TIME ? 0 : since_1970 - FIRST_TIME;
     unsigned day = (unsigned)(seconds / 86400), time = (unsigned)(seconds % 86400);
     unsigned year = 1980, month = 1;
     while (day >= days_in_month(year, month)) {
@@ -37,10 +40,8 @@ static void set_time(struct zip_output *out, uint64_t since_1970) {
 
 struct error *zip_output_begin(struct arena *a, struct zip_output *out, const char *path) {
     *out = (struct zip_output){0};
-    const char *epoch = os_env("SOURCE_DATE_EPOCH");
-    uint64_t seconds = 0;
-    if (epoch && !str_to_u64(epoch, &seconds))
-        return error_usage(a, "`SOURCE_DATE_EPOCH` is `%s`, not a number of seconds", epoch);
+    uint64_t seconds = FIRST_TIME;
+    TRY(source_date_read(a, LAST_TIME, &seconds));
     set_time(out, seconds);
     return outfile_begin(a, &out->file, path);
 }
