@@ -3,6 +3,8 @@
 
 #include "base/fs.h"
 #include "base/path.h"
+#include "base/report.h"
+#include "base/source_date.h"
 #include "project/files.h"
 
 #include <inttypes.h>
@@ -143,12 +145,13 @@ static struct error *write_members(struct archive *tar, const struct project *pr
     return compress_bytes(tar, end_of_archive, sizeof end_of_archive, Z_FINISH);
 }
 
-static struct error *read_time(struct arena *a, uint64_t *time) {
-    const char *text = os_env("SOURCE_DATE_EPOCH");
-    *time = default_time;
-    if (text && (!str_to_u64(text, time) || *time > largest_field))
-        return error_usage(a, "`SOURCE_DATE_EPOCH` is `%s`, not a count of seconds", text);
-    return NULL;
+static void warn_of_unnamed_backend(const struct project *project) {
+    if (!toml_find(project->document, "build-system.build-backend"))
+        report_warning("pip and uv will build this sdist with setuptools, and so without its "
+                       "extensions, since pyproject.toml names no backend. It needs these lines:\n"
+                       "    [build-system]\n"
+                       "    requires = [\"warpwheel\"]\n"
+                       "    build-backend = \"warpwheel\"");
 }
 
 struct error *sdist_write(struct arena *a, const struct project *project, const char *out_dir,
@@ -156,7 +159,9 @@ struct error *sdist_write(struct arena *a, const struct project *project, const 
     struct archive *tar = ARENA_NEW(a, struct archive);
     struct strlist files;
     tar->a = a;
-    TRY(read_time(a, &tar->time));
+    tar->time = default_time;
+    TRY(source_date_read(a, largest_field, &tar->time));
+    warn_of_unnamed_backend(project);
     TRY(files_for_sdist(a, project, &files));
     *path = path_join(a, out_dir, str_printf(a, "%s.tar.gz", metadata_stem(a, &project->metadata)));
     if (deflateInit2(&tar->stream, Z_DEFAULT_COMPRESSION, Z_DEFLATED, GZIP_WINDOW, MEMORY_LEVEL,

@@ -1,5 +1,6 @@
 #include "project/ci_settings.h"
 
+#include "project/lists.h"
 #include "project/requirement.h"
 
 #include <string.h>
@@ -50,7 +51,7 @@ static struct error *read_install_from(struct arena *a, const struct toml_value 
 
 static struct error *read_labels(struct arena *a, const struct toml_value *value,
                                  struct ci_settings *out) {
-    TRY(toml_as_list(a, "runners", value, &out->runner_labels));
+    TRY(list_read_words(a, "runners", value, ",\n", &out->runner_labels));
     if (!out->runner_labels.count || strlist_has(&out->runner_labels, ""))
         return toml_error(a, value->place, "a runner needs a label");
     return NULL;
@@ -104,7 +105,8 @@ static struct error *read_github(struct arena *a, const struct toml_value *table
     TRY(toml_as_bool(a, "publish", toml_get(table, "publish"), &out->publish));
     TRY(toml_as_text(a, "environment", toml_get(table, "environment"), &out->environment));
     TRY(toml_as_text(a, "repository-url", toml_get(table, "repository-url"), &out->repository_url));
-    TRY(toml_as_list(a, "branches", toml_get(table, "branches"), &out->branches));
+    TRY(list_read_words(a, "branches", toml_get(table, "branches"), LIST_SEPARATORS,
+                        &out->branches));
     if (!toml_get(table, "branches"))
         STRLIST_ADD(a, &out->branches, "main", "master");
     return read_secrets(a, toml_get(table, "secrets"), &out->secrets);

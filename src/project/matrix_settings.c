@@ -2,7 +2,9 @@
 
 #include "base/fs.h"
 #include "base/path.h"
+#include "base/report.h"
 #include "base/run.h"
+#include "project/lists.h"
 #include "project/requirement.h"
 
 #include <ctype.h>
@@ -45,19 +47,6 @@ const struct setting merge_settings[] = {
     {0},
 };
 
-const struct setting workspace_settings[] = {
-    {"members", SETTING_PATHS, 0, "The projects' folders, or patterns"},
-    {0},
-};
-
-static struct error *read_rows(struct arena *a, const struct settings *settings,
-                               const struct setting *rows, const char *table_name,
-                               const struct toml_value *table, void *target) {
-    struct scope scope = {NULL, &settings->options, settings->project_dir};
-    return settings_read(&(struct settings_reader){a, &scope, rows, table_name, NULL, WHEN_NONE},
-                         table, target);
-}
-
 static bool is_release(struct arena *a, const char *text, size_t size, size_t least_parts) {
     struct version version;
     return strspn(text, "0123456789.") == size &&
@@ -92,10 +81,7 @@ static struct error *read_axis(struct arena *a, const struct settings *settings,
     for (size_t i = 0; i < items.count; i++) {
         const char *item = items.items[i];
         struct error *err = axis_value_check(a, axis, &item);
-        if (err && strchr(item, ','))
-            error_hint(a, err, "several values make a list: `[\"%s\"]`",
-                       str_replace(a, str_replace(a, item, " ", ""), ",", "\", \""));
-        TRY(toml_locate(a, toml_item(value, i)->place, err));
+        TRY(toml_locate(a, toml_item(value, i)->place, list_hint(a, err, item)));
         if (strpbrk(item, "/\\"))
             item = path_normalize(a, path_join(a, settings->project_dir, item));
         strlist_add_unique(a, out, item);
@@ -107,8 +93,12 @@ static struct error *read_exclusion(struct arena *a, const struct settings *sett
                                     const struct toml_value *item, struct exclusion *out) {
     struct strlist keys = {0};
     out->place = item->place;
-    if (item->type == TOML_STRING && !isdigit((unsigned char)*item->text))
-        return toml_as_text(a, "exclude", item, &out->pattern);
+    if (item->type == TOML_STRING && !isdigit((unsigned char)*item->text)) {
+        struct strlist one = {0};
+        TRY(list_read_words(a, "exclude", item, LIST_SEPARATORS, &one));
+        out->pattern = one.items[0];
+        return NULL;
+    }
     if (item->type != TOML_TABLE || !item->table.count)
         return error_hint(a, toml_error(a, item->place, "this item of `exclude` names no cells"),
                           "write `{ python = \"3.10\", cuda = \"13\" }`, or `\"cp310-*\"`");
@@ -141,7 +131,8 @@ static struct error *read_merge(struct arena *a, const struct settings *settings
     *out = (struct merge_settings){.is_on = true};
     if (value->type != TOML_TABLE)
         return toml_as_bool(a, "merge", value, &out->is_on);
-    TRY(read_rows(a, settings, merge_settings, "tool.warpwheel.matrix.merge", value, out));
+    TRY(settings_read_plain(a, settings, merge_settings, "tool.warpwheel.matrix.merge", value,
+                            out));
     if (out->package && !name_is_dotted_identifier(out->package))
         return toml_error(a, toml_get(value, "package")->place, "`%s` is not a package's name",
                           out->package);
@@ -260,13 +251,13 @@ static void take_as_it_is(const struct toml_value *table, const char *key,
         *out = toml_get(table, key);
 }
 
-struct error *matrix_settings_read(struct arena *a, const struct settings *settings,
-                                   struct matrix_settings *matrix) {
+static struct error *read_matrix(struct arena *a, const struct settings *settings,
+                                 struct matrix_settings *matrix) {
     const struct toml_value *table = toml_get(settings->table, "matrix");
     if (!table)
         return NULL;
     matrix->is_given = true;
-    TRY(read_rows(a, settings, matrix_settings, "tool.warpwheel.matrix", table, matrix));
+    TRY(settings_read_plain(a, settings, matrix_settings, "tool.warpwheel.matrix", table, matrix));
     for (enum axis axis = 0; axis < AXIS_COUNT; axis++) {
         const struct toml_value *value = toml_get(table, axis_keys[axis]);
         if (value)
@@ -284,40 +275,37 @@ struct error *matrix_settings_read(struct arena *a, const struct settings *setti
     return read_steps(a, settings, table, matrix);
 }
 
-static bool is_project(struct arena *a, const char *dir) {
-    return fs_is_file(path_join(a, dir, "pyproject.toml")) ||
-           fs_is_file(path_join(a, dir, "setup.py"));
+struct error *matrix_settings_check(struct arena *a, const struct settings *settings) {
+    return read_matrix(a, settings, &(struct matrix_settings){0});
 }
 
-static struct error *add_members(struct arena *a, const char *root, const char *item,
-                                 struct toml_place place, struct strlist *dirs) {
-    struct strlist matches = {0};
-    if (path_is_pattern(item))
-        matches = fs_glob(a, root, path_normalize(a, item));
-    else
-        strlist_add(a, &matches, item);
-    bool is_found = false;
-    for (size_t i = 0; i < matches.count; i++) {
-        const char *dir = path_normalize(a, path_join(a, root, matches.items[i]));
-        if (is_project(a, dir)) {
-            strlist_add_unique(a, dirs, dir);
-            is_found = true;
-        }
+/* The `3.10` of `cp310` or the `12.8` of `cu128`; NULL for what is no such tag. */
+static const char *version_in_tag(struct arena *a, enum axis axis, const char *tag) {
+    const char *version = str_after(tag, axis == AXIS_PYTHON ? "cp" : "cu");
+    if (!version || !isdigit((unsigned char)*version))
+        return NULL;
+    int major_size = axis == AXIS_PYTHON ? 1 : 2;
+    if (!strchr(version, '.') && strlen(version) > (size_t)major_size)
+        version = str_printf(a, "%.*s.%s", major_size, version, version + major_size);
+    return strpbrk(version, "/\\") || axis_value_check(a, axis, &version) ? NULL : version;
+}
+
+/* No error: another machine may have a program or folder of that name, and a flag may replace it.
+ */
+static void warn_of_tags(struct arena *a, const struct toml_value *table, enum axis axis) {
+    const struct toml_value *value = toml_get(table, axis_keys[axis]);
+    for (size_t i = 0; i < toml_item_count(value); i++) {
+        const char *tag = toml_item(value, i)->text, *version = version_in_tag(a, axis, tag);
+        if (version && !fs_exists(tag) && !(axis == AXIS_PYTHON && fs_which(a, tag)))
+            report_warning("`%s` in `%s` is taken for a %s; for that version, write `%s`", tag,
+                           axis_keys[axis], axis == AXIS_PYTHON ? "program" : "folder", version);
     }
-    return is_found ? NULL
-                    : toml_error(a, place, "`%s` names no folder with a pyproject.toml or setup.py",
-                                 item);
 }
 
-struct error *workspace_members_read(struct arena *a, const struct settings *settings,
-                                     struct strlist *dirs) {
-    const struct toml_value *table = toml_get(settings->table, "workspace");
-    struct strlist items = {0};
-    TRY(read_rows(a, settings, workspace_settings, "tool.warpwheel.workspace", table, &items));
-    if (table && !items.count)
-        return toml_error(a, table->place, "a workspace needs `members`, a list of folders");
-    for (size_t i = 0; i < items.count; i++)
-        TRY(add_members(a, settings->project_dir, items.items[i],
-                        toml_item(toml_get(table, "members"), i)->place, dirs));
+struct error *matrix_settings_read(struct arena *a, const struct settings *settings,
+                                   struct matrix_settings *matrix) {
+    TRY(read_matrix(a, settings, matrix));
+    warn_of_tags(a, toml_get(settings->table, "matrix"), AXIS_PYTHON);
+    warn_of_tags(a, toml_get(settings->table, "matrix"), AXIS_CUDA);
     return NULL;
 }

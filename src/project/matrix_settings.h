@@ -57,6 +57,8 @@ extern const struct setting matrix_settings[], merge_settings[], workspace_setti
  * so name by name. */
 struct error *matrix_settings_read(struct arena *a, const struct settings *settings,
                                    struct matrix_settings *matrix);
+/* Only looks for faults in the table, for a build that is not of the matrix. */
+struct error *matrix_settings_check(struct arena *a, const struct settings *settings);
 /* Judges and respells one value of an axis. Errors are usage errors, without a place. */
 struct error *axis_value_check(struct arena *a, enum axis axis, const char **value);
 

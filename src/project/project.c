@@ -71,6 +71,27 @@ static struct error *check_table_name(struct arena *a, const struct toml_value *
     return misplaced ? toml_error(a, misplaced->key_place, "did you mean `tool.warpwheel`?") : NULL;
 }
 
+/* pip passes over a misspelt table, and has setuptools build a wheel with no extension. A project
+ * that is not ours may well have been released that way, and builds as it does under pip. */
+static struct error *check_build_system_name(struct arena *a, const struct toml_value *document,
+                                             bool has_builds) {
+    struct strlist wanted = {0};
+    strlist_add(a, &wanted, "build-system");
+    if (!document || toml_get(document, "build-system"))
+        return NULL;
+    for (size_t i = 0; i < document->table.count; i++) {
+        const char *key = document->table.items[i].key;
+        const struct toml_value *table = document->table.items[i].value;
+        const struct toml_value *backend = toml_get(table, "build-backend");
+        bool is_ours = has_builds || (backend && str_eq(backend->text, "warpwheel"));
+        if (is_ours && (backend || toml_get(table, "requires")) &&
+            str_nearest(str_lower(a, key), &wanted))
+            return error_hint(a, toml_error(a, table->key_place, "unknown table `%s`", key),
+                              "did you mean `build-system`?");
+    }
+    return NULL;
+}
+
 /* Another backend knows nothing of our extensions, so naming one by mistake must not pass. */
 static struct error *check_foreign_backend(struct arena *a, const struct project *project,
                                            bool has_builds) {
@@ -96,6 +117,7 @@ struct error *project_load(struct arena *a, const char *dir, const struct strlis
     TRY(read_build_system(a, toml_get(out->document, "build-system"), system));
     const struct toml_value *table = toml_find(out->document, "tool.warpwheel");
     bool has_builds = toml_get(table, "extension") || toml_get(table, "cmake");
+    TRY(check_build_system_name(a, out->document, has_builds));
     if (!system->backend && has_builds)
         system->backend = "warpwheel";
     if (!system->backend && !toml_find(out->document, "build-system.requires"))
@@ -107,7 +129,7 @@ struct error *project_load(struct arena *a, const char *dir, const struct strlis
     TRY(out->native ? check_table_name(a, out->document)
                     : check_foreign_backend(a, out, has_builds));
     TRY(settings_load(a, out->dir, table, out->native ? config_settings : NULL, &out->settings));
-    TRY(matrix_settings_read(a, &out->settings, &(struct matrix_settings){0}));
+    TRY(matrix_settings_check(a, &out->settings));
     struct metadata_reader reader = {a, out->dir, out->document, toml_get(out->document, "project"),
                                      &out->metadata};
     if (out->native)

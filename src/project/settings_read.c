@@ -2,6 +2,7 @@
 #include "project/settings_table.h"
 
 #include "base/run.h"
+#include "project/lists.h"
 
 #include <ctype.h>
 #include <string.h>
@@ -65,16 +66,19 @@ static void split_names(struct arena *a, const char *text, struct strlist *names
 static struct error *split_items(const struct field *field, const struct toml_value *value,
                                  struct strlist *items) {
     struct arena *a = field->reader->a;
+    const char *key = field->row->key;
     enum setting_kind kind = field->row->kind;
     if (value->type == TOML_STRING && kind == SETTING_NAMES) {
         split_names(a, value->text, items);
         return NULL;
     }
-    if (value->type == TOML_STRING && (kind == SETTING_FLAGS || kind == SETTING_MACROS))
-        return shell_split(a, value->text, items)
-                   ? NULL
-                   : toml_error(a, value->place, "`%s` has an unclosed quote", field->row->key);
-    return toml_as_list(a, field->row->key, value, items);
+    if (kind == SETTING_PATHS)
+        return list_read_paths(a, key, value, items);
+    if (value->type != TOML_STRING || (kind != SETTING_FLAGS && kind != SETTING_MACROS))
+        return toml_as_list(a, key, value, items);
+    if (!shell_split(a, value->text, items))
+        return toml_error(a, value->place, "`%s` has an unclosed quote", key);
+    return kind == SETTING_MACROS ? list_check_macros(a, key, value, items) : NULL;
 }
 
 static struct error *read_list(const struct field *field, const struct toml_value *value) {
@@ -150,7 +154,8 @@ static struct error *read_variables(const struct field *field, const struct toml
     return NULL;
 }
 
-static struct error *read_include(const struct field *field, const struct toml_value *item) {
+static struct error *read_include(const struct field *field, const struct toml_value *item,
+                                  bool is_alone) {
     static const char *const keys[] = {"from", "to", NULL};
     struct arena *a = field->reader->a;
     struct include_rule rule = {.place = item->place};
@@ -161,6 +166,10 @@ static struct error *read_include(const struct field *field, const struct toml_v
         if (!rule.from || !rule.to)
             return toml_error(a, item->place, "a table in `include` needs `from` and `to`");
         TRY(toml_locate(a, item->place, setting_check_wheel_folder(a, &rule.to)));
+    } else if (is_alone && item->type == TOML_STRING) {
+        struct strlist one = {0};
+        TRY(list_read_paths(a, field->row->key, item, &one));
+        rule.from = one.items[0];
     } else {
         TRY(toml_as_text(a, field->row->key, item, &rule.from));
     }
@@ -174,7 +183,7 @@ static struct error *read_includes(const struct field *field, const struct toml_
     if (field->reader->replace_lists)
         *(struct include_rules *)field->target = (struct include_rules){0};
     for (size_t i = 0; i < toml_item_count(value); i++)
-        TRY(read_include(field, toml_item(value, i)));
+        TRY(read_include(field, toml_item(value, i), value->type != TOML_ARRAY));
     return NULL;
 }
 
@@ -270,6 +279,14 @@ struct error *settings_read(const struct settings_reader *reader, const struct t
                             void *target) {
     TRY(toml_expect_table(reader->a, reader->table_name, table));
     return table ? read_table(reader, table, false, target) : NULL;
+}
+
+struct error *settings_read_plain(struct arena *a, const struct settings *settings,
+                                  const struct setting *rows, const char *table_name,
+                                  const struct toml_value *table, void *target) {
+    struct scope scope = {NULL, &settings->options, settings->project_dir};
+    return settings_read(&(struct settings_reader){a, &scope, rows, table_name, NULL, WHEN_NONE},
+                         table, target);
 }
 
 struct error *settings_check_keys(struct arena *a, const char *table_name,

@@ -66,6 +66,10 @@ struct error *setting_check_wheel_folder(struct arena *a, const char **text);
 /* Lists grow and scalars are replaced, in the file's order, with `when` last. */
 struct error *settings_read(const struct settings_reader *reader, const struct toml_value *table,
                             void *target);
+/* The same for a table that has no `when`, and is read before anything is found. */
+struct error *settings_read_plain(struct arena *a, const struct settings *settings,
+                                  const struct setting *rows, const char *table_name,
+                                  const struct toml_value *table, void *target);
 
 /* For a table whose values are read by hand: fails on the first key that has no row. */
 struct error *settings_check_keys(struct arena *a, const char *table_name,

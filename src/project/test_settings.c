@@ -2,6 +2,7 @@
 
 #include "base/path.h"
 #include "base/run.h"
+#include "project/lists.h"
 #include "project/requirement.h"
 
 #include <string.h>
@@ -70,7 +71,8 @@ static struct error *check_item(struct arena *a, const struct scope *scope,
 static struct error *read_row(struct arena *a, const struct scope *scope, const struct setting *row,
                               const struct toml_value *value, struct test_settings *out) {
     struct strlist *list = (struct strlist *)((char *)out + row->offset);
-    TRY(toml_as_list(a, row->key, value, list));
+    TRY(row->check == check_pattern ? list_read_paths(a, row->key, value, list)
+                                    : toml_as_list(a, row->key, value, list));
     for (size_t i = 0; i < list->count; i++)
         TRY(toml_locate(a, toml_item(value, i)->place, check_item(a, scope, row, list->items[i])));
     return NULL;

@@ -1,5 +1,8 @@
 """From the matrix table and the flags to cells. Nothing is built here."""
 
+import os
+import sys
+
 import pytest
 from support.extensions import demo, torch_demo
 from support.matrices import scripted
@@ -132,3 +135,21 @@ def test_wrong_usage(warpwheel, project, flags, message):
     table = 'python = ["3.10", "3.11", "3.12"]\nexclude = ["cp310"]'
     folder = project(demo(before=MATRIX + table))
     assert message in warpwheel("build", *flags, cwd=folder, status=2).stderr
+
+
+@pytest.mark.parametrize(
+    ("key", "tag", "version"),
+    [("python", "cp310", "3.10"), ("python", "cp314t", "3.14t"), ("cuda", "cu128", "12.8")],
+)
+def test_a_tag_in_place_of_a_version_gets_a_hint(warpwheel, project, key, tag, version):
+    folder = project(demo(before=f'{MATRIX}{key} = ["{tag}"]'))
+    assert warpwheel("plan", folder, status=1).stderr.count(f"write `{version}`") == 1
+    warpwheel("plan", folder, f"--{key}", version)
+
+
+def test_a_program_may_be_named_like_a_tag(warpwheel, project):
+    folder = project(demo(before=MATRIX + 'python = ["cp310"]'))
+    (folder / "cp310").write_text(f'#!/bin/sh\nexec "{sys.executable}" "$@"\n')
+    (folder / "cp310").chmod(0o755)
+    path = f"{folder}{os.pathsep}{os.environ['PATH']}"
+    assert "write `3.10`" not in warpwheel("plan", folder, env={"PATH": path}).stderr

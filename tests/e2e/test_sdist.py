@@ -217,3 +217,31 @@ def test_version_from_git_survives_the_sdist(project, sdist, warpwheel):
     run("tar", "xf", source, cwd=folder)
     warpwheel("build", folder / "ops-1.2.1.dev1", "-o", folder / "out")
     assert "ops-1.2.1.dev1.dist-info/METADATA" in wheel_names(only_wheel(folder / "out"))
+
+
+def test_a_project_that_names_no_backend_is_warned(project, warpwheel):
+    text = SIMPLE + '[[tool.warpwheel.extension]]\nname = "ops"\nsources = ["ops.c"]'
+    named = project({"pyproject.toml": text, "ops.c": ""}, "named")
+    assert "setuptools" not in warpwheel("build", "--sdist", named).stderr
+    unnamed = project({"pyproject.toml": text.removeprefix(BACKEND), "ops.c": ""})
+    said = warpwheel("build", "--sdist", unnamed).stderr
+    assert "with setuptools" in said
+    assert all(line in said for line in BACKEND.splitlines())
+
+
+def test_one_pattern_on_a_line_of_its_own(project, sdist):
+    text = SIMPLE + '[tool.warpwheel]\nsdist-exclude = """\n  *.key\n"""'
+    folder = project({"pyproject.toml": text, "ops.py": "", "secret.key": ""})
+    assert "secret.key" not in members(sdist(folder))
+
+
+@pytest.mark.parametrize("flags", [["--sdist"], []])
+def test_a_backslash_in_a_name_is_refused(project, warpwheel, flags):
+    folder = project({"pyproject.toml": SIMPLE, "ops/__init__.py": "", "ops/a\\b.txt": ""})
+    assert "cannot hold a backslash" in warpwheel("build", *flags, folder, status=2).stderr
+
+
+def test_a_date_beyond_the_format_becomes_its_last(project, sdist):
+    folder = project({"pyproject.toml": SIMPLE, "ops.py": ""})
+    with tarfile.open(sdist(folder, env={"SOURCE_DATE_EPOCH": 10**12})) as archive:
+        assert {item.mtime for item in archive} == {8**11 - 1}

@@ -67,6 +67,9 @@ def test_other_spellings_give_the_same_wheel(build_from):
         (CLEAN.replace("c-flags", "c_flags"), "did you mean `c-flags`"),
         (CLEAN.replace("requires-python", "requires_python"), "did you mean `requires-python`"),
         (CLEAN.replace("build-backend", "build_backend"), "did you mean `build-backend`"),
+        (CLEAN.replace("build-system", "build_system"), "did you mean `build-system`"),
+        (CLEAN + 'defines = "A=1, B=2"', 'make a list: `["A=1", "B=2"]`'),
+        (CLEAN.replace("numpy", f"a; {'(' * 65}os_name == 'nt'{')' * 65}"), "limit of 64"),
         (CLEAN.replace("content-type", "content_type"), "did you mean `content-type`"),
         (CLEAN.replace('">=3.10"', "3.10"), ">=3.10"),
         (CLEAN.replace('"demo"', "“demo”"), "typographic quote"),
@@ -85,6 +88,49 @@ def test_the_cause_is_named(build_from, saved, cause):
 def literal(text):
     """As a string of TOML or C."""
     return json.dumps(text, ensure_ascii=False)
+
+
+@pytest.mark.parametrize(
+    ("key", "text", "items"),
+    [
+        ("sdist-exclude", "*.key, *.txt", ["*.key", "*.txt"]),
+        ("exclude", "*.key,*.txt", ["*.key", "*.txt"]),
+        ("exclude", "*.key absent", ["*.key", "absent"]),
+        ("exclude", "a.key b.txt", ["a.key", "b.txt"]),
+        ("exclude", "csrc demo", ["csrc", "demo"]),
+        ("exclude", "my notes, other", ["my notes", "other"]),
+        ("exclude", "  *.key\n  my notes\n", ["*.key", "my notes"]),
+        ("include", "*.json *.txt", ["*.json", "*.txt"]),
+        ("matrix.test.artifacts", "*.xml, *.log", ["*.xml", "*.log"]),
+        ("matrix.exclude", "cp310-*, cp312-*-cu12.8", ["cp310-*", "cp312-*-cu12.8"]),
+        ("matrix.github.branches", "main dev", ["main", "dev"]),
+        ("matrix.runners", "self-hosted, big", ["self-hosted", "big"]),
+        ("matrix.python", "3.10 3.12", ["3.10", "3.12"]),
+    ],
+)
+def test_several_items_in_one_string_are_refused(warpwheel, project, key, text, items):
+    folder = project(demo(before=f"[tool.warpwheel]\n{key} = {literal(text)}"))
+    assert f"make a list: `{literal(items)}`" in warpwheel("plan", folder, status=2).stderr
+
+
+@pytest.mark.parametrize(
+    "line",
+    [
+        'exclude = "my notes.txt"',
+        'exclude = "* copy.txt"',
+        'exclude = "v1.2 notes/"',
+        'exclude = "a, b.txt"',
+        'exclude = ["c, d.txt"]',
+        'exclude = "*[, ]*.txt"',
+        'defaults.include-dirs = "C:/Program Files/Some.Kit 2/include"',
+        'defaults.link-flags = "-Wl,a,b -Wl,c"',
+        "defaults.defines = \"LIST=1,2 COMMA=, 'PAIR=1, 2' LAST\"",
+        'matrix.runners = "big machine"',
+    ],
+)
+def test_one_item_may_hold_spaces_and_commas(warpwheel, project, line):
+    files = {"demo/a, b.txt": ""}
+    warpwheel("plan", project(demo(files=files, before=f"[tool.warpwheel]\n{line}")))
 
 
 def test_names_and_defines_pass_through_ninja(warpwheel, project, tmp_path):
