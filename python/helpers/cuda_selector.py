@@ -238,9 +238,13 @@ def chosen() -> tuple[int, str]:
     return choice
 
 
+def build_tree() -> str:
+    return os.path.join(TOP, f"cu{chosen()[0]}")
+
+
 def places_of(relative: str) -> list[str]:
     """A path of the package in both trees. The one that `__file__` lies in comes first."""
-    trees = [TOP, os.path.join(TOP, f"cu{chosen()[0]}")]
+    trees = [TOP, build_tree()]
     ordered = reversed(trees) if WHEEL["file_in_variant"] else trees
     return [os.path.normpath(os.path.join(tree, relative)) for tree in ordered]
 
@@ -255,6 +259,11 @@ def is_build(name: str) -> bool:
     return any(name == f"cu{major}" for major in BUILDS)
 
 
+def is_whole_in_build(relative: str) -> bool:
+    path = os.path.normpath(relative).replace(os.sep, "/")
+    return any(f"{path}/".startswith(f"{folder}/") for folder in WHEEL["whole_folders"])
+
+
 class Folder:
     """A folder that is in both trees, for `importlib.resources`."""
 
@@ -266,6 +275,8 @@ class Folder:
     def at(cls, relative: str) -> Folder | Path:
         from pathlib import Path
 
+        if is_whole_in_build(relative):
+            return Path(os.path.normpath(os.path.join(build_tree(), relative)))
         places = [Path(place) for place in places_of(relative)]
         present = [place for place in places if place.exists()]
         if len(present) > 1 and present[0].is_dir():
@@ -389,7 +400,7 @@ class Finder:
                 name=name,
             )
         # A build's compiled module beats the shared source that it was made from.
-        build = os.path.join(TOP, f"cu{chosen()[0]}", "")
+        build = os.path.join(build_tree(), "")
         places = sorted(path or (), key=lambda place: not os.path.join(place, "").startswith(build))
         spec = machinery.PathFinder.find_spec(name, places, target)
         if not spec or not spec.origin or not spec.origin.startswith(TOP + os.sep):
@@ -446,7 +457,14 @@ def own_init(major: int) -> machinery.ModuleSpec:
 
 def activate() -> None:
     """The first thing that the package's `__init__.py` does."""
-    major, _ = chosen()
+    major, reason = chosen()
+    if major not in WHEEL["present_in"]:
+        raise ModuleNotFoundError(
+            f"No module named {PACKAGE!r} in {WHEEL['project']}'s build for CUDA {major}, which "
+            f"was taken because {reason}. Setting {VARIABLE} to {either(WHEEL['present_in'])} "
+            "takes one that has it.",
+            name=PACKAGE,
+        )
     register_dll_folders(major)
     finders: list[Any] = sys.meta_path
     if Finder not in finders:

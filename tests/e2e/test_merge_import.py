@@ -87,6 +87,23 @@ def test_a_package_s_major_decides(builds):
     assert builds.run(WHICH) == "22"
 
 
+@pytest.mark.parametrize(
+    ("marker", "leader"),
+    [
+        ("", "cuda.bindings"),
+        ("; os_name == 'posix'", "cuda.bindings"),
+        ("; extra == 'cu12'", "cuda.bindings"),
+        ("; extra == 'test'", None),
+        ("; extra == 'test-cu12'", None),
+        ("; os_name == 'posix' and 'cupy' == extra", None),
+    ],
+)
+def test_an_optional_requirement_does_not_decide(builds, marker, leader):
+    field = f"Requires-Dist: cuda-bindings{marker}\n"
+    builds.merge(builds.each(lambda m: {"demo/__init__.py": f"# {m}"}, metadata=field))
+    assert builds.report["select_by"] == leader
+
+
 def test_a_missing_package_that_the_extras_bring_is_named(builds):
     installed(builds, "--select-by", "runtime")
     add_runtime(builds, 22)
@@ -234,6 +251,45 @@ def test_modules_outside_any_package_follow_the_same_choice(builds):
         assert pickle.loads(pickle.dumps(kernels.major)) is kernels.major
         print(demo._C.major(), kernels.major(), inner.major(), inner.__name__)"""
     assert builds.run(code, 12) == "12 12 12 space.inner"
+
+
+def test_what_a_build_lacks_is_not_found(builds):
+    def files(major):
+        own = {"fp4/__init__.py": "", "fast.so": builds.module(major, name="fast")}
+        return {
+            f"_k{major}.so": builds.module(major, name=f"_k{major}"),
+            "fast.py": "def major(): return 'plain'",
+            **(own if major == 13 else {}),
+        }
+
+    builds.merge(builds.each(files))
+    builds.unpack()
+    code = """if 1:
+        import fast
+        for name in ("_k13", "_k13", "fp4", "_k12"):
+            try:
+                print(__import__(name).__name__, end=" ")
+            except ModuleNotFoundError as error:
+                assert error.name == name
+        print(fast.major())"""
+    assert builds.under_each(code) == ["_k12 plain", "_k13 _k13 fp4 13"]
+    assert "WARPWHEEL_SELECT_CUDA to 13" in builds.failure("import fp4.kernels", 12)
+
+
+def test_another_wheel_links_a_library_that_moved(builds):
+    code = "int helper(void) {{ return {}; }}"
+    helpers = {m: builds.library(m, "libk.so", code.format(m)) for m in (12, 13)}
+
+    def merge(init):
+        builds.merge(builds.each(lambda m: {"demo/__init__.py": init, "demo/libk.so": helpers[m]}))
+        return "another wheel's search path" in builds.messages
+
+    assert merge("")
+    assert not merge("import ctypes, os; ctypes.CDLL(os.path.dirname(__file__) + '/libk.so')")
+    builds.unpack()
+    module = builds.module(0, helpers[12], "-Wl,-rpath,$ORIGIN/../demo", value="helper()")
+    builds.add("other/_C.so", module.read_bytes())
+    assert builds.under_each("import demo, other._C as c; print(c.major())") == ["12", "13"]
 
 
 def test_code_that_opens_its_library_by_path(builds):

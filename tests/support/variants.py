@@ -92,6 +92,12 @@ class Builds:
             self.add(f"nvidia/cu{major}/lib/libcudart.so.{major}", self.runtime(major).read_bytes())
         return self.venv
 
+    def unpack(self):
+        """As `install`, without the time that pip takes."""
+        self.venv = Venv(self.folder / "venv", python=self.python)
+        for name, content in self.members.items():
+            self.add(name, content)
+
     def add(self, name, content):
         path = self.venv.site_packages / name
         path.parent.mkdir(parents=True, exist_ok=True)

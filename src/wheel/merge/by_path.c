@@ -1,98 +1,36 @@
 /* Python code finds files through `__file__`, which can name only one of a package's two trees.
  * It names the shared tree, unless the code seems to open a file that moved. Then it names the
- * variant's, and the shared data that the code names is stored there. */
+ * variant's, and the shared files that the code reaches are stored there. */
 #include "base/path.h"
 #include "base/report.h"
-#include "wheel/merge/job.h"
+#include "wheel/merge/reading.h"
 
-#include <ctype.h>
-#include <string.h>
-
-struct reading {
-    struct map words; /* parts of paths in strings: `configs`, `libx.so`, `.json` */
-    bool loads_libraries;
-};
-
-static bool is_in_name(char c) {
-    return isalnum((unsigned char)c) || (unsigned char)c > 127 || (c && strchr("_.+-", c));
-}
-
-static void add_words(struct arena *a, const char *text, struct map *words) {
-    for (const char *at = text; *(at += strcspn(at, "\"'/\\*}"));) {
-        const char *start = ++at;
-        while (is_in_name(*at))
-            at++;
-        size_t size = (size_t)(at - start);
-        if (size && *at && strchr("\"'/\\*{%", *at) && !map_find(words, start, size))
-            map_add(a, words, str_slice(a, start, size));
-    }
-}
-
-static bool loads_libraries(const char *text) {
-    static const char *const signs[] = {"DLL(",       "load_library", "LoadLibrary",
-                                        "dlopen",     "load_module",  "spec_from_file_location",
-                                        "FileFinder", "PathFinder",   "ExtensionFileLoader"};
-    for (size_t i = 0; i < ARRAY_LEN(signs); i++)
-        if (strstr(text, signs[i]))
-            return true;
-    return false;
-}
-
-static bool is_python(const struct merge_file *file) {
-    return str_ends(file->installed, ".py");
-}
-
-static struct error *read_module(struct arena *a, const struct merge_file *file,
-                                 const struct copy *copy, struct reading *reading) {
-    struct arena scratch = {0};
-    const char *text = NULL;
-    struct error *err = error_copy(a, copy_text(&scratch, copy, &text));
-    if (!err) {
-        add_words(a, text, &reading->words);
-        reading->loads_libraries |= loads_libraries(text);
-        if (strstr(text, "__file__") || strstr(text, "__path__"))
-            strlist_add_unique(a, &file->root->uses_file, file_in_root(a, file));
-    }
-    arena_free(&scratch);
-    return err;
-}
-
-static struct error *read_modules(struct arena *a, const struct merge_job *job,
-                                  const struct root *root, struct reading *reading) {
-    for (size_t i = 0; i < job->files.count; i++) {
-        const struct merge_file *file = file_at(job, i);
-        for (size_t k = 0; file->root == root && is_python(file) && k < job->inputs.count; k++)
-            if (file->copies[k] && (file->conflicts || file->copies[k] == file->newest))
-                TRY(read_module(a, file, file->copies[k], reading));
-    }
-    return NULL;
-}
-
-/* By its own name, its ending, or a folder that is no package. */
-static bool is_named(struct arena *a, const struct merge_job *job, const struct merge_file *file,
-                     const struct reading *reading) {
-    const char *name = path_base(file->installed);
-    if (map_has(&reading->words, name) || map_has(&reading->words, path_extension(name)) ||
-        (file->newest->facts && map_find(&reading->words, name, strcspn(name, "."))))
-        return true;
-    for (const char *dir = path_dir(a, file->installed); !str_eq(dir, file->root->dir);
-         dir = path_dir(a, dir))
-        if (map_has(&reading->words, path_base(dir)) &&
-            !map_has(&job->files, path_join(a, dir, "__init__.py")))
-            return true;
-    return false;
+static bool is_moved_whole(const struct merge_job *job, const struct root *root) {
+    for (size_t i = 0; i < job->files.count; i++)
+        if (file_at(job, i)->root == root && !file_at(job, i)->moves)
+            return false;
+    return job->options->move.count > 0;
 }
 
 static bool opens_moved_file(struct arena *a, const struct merge_job *job, const struct root *root,
                              const struct reading *reading) {
+    for (size_t i = 0; reading->uses_file.count && i < job->files.count; i++) {
+        const struct merge_file *file = file_at(job, i);
+        if (file->root == root && file->moves &&
+            ((file->newest->facts && reading->loads_libraries) ||
+             reading_reaches(a, job, reading, file)))
+            return true;
+    }
+    return false;
+}
+
+/* As with `_C.__file__`, which is where that module really is. */
+static bool starts_from_moved_module(struct arena *a, const struct merge_job *job,
+                                     const struct root *root, const struct reading *reading) {
     for (size_t i = 0; i < job->files.count; i++) {
         const struct merge_file *file = file_at(job, i);
-        if (file->root != root || !file->moves || is_python(file))
-            continue;
-        const struct binary_facts *facts = file->newest->facts;
-        bool is_imported = facts && facts->python_modules.count;
-        if ((facts && reading->loads_libraries) ||
-            (!is_imported && is_named(a, job, file, reading)))
+        if (file->root == root && file->moves && reading_locates(a, reading, file) &&
+            !strlist_has(&root->uses_file, file_in_root(a, file)))
             return true;
     }
     return false;
@@ -112,7 +50,16 @@ static struct map folders_of_variants(struct arena *a, const struct merge_job *j
     return dirs;
 }
 
-static void move_what_is_opened(struct arena *a, const struct merge_job *job,
+/* So that paths from its `__file__` lead into the variant's tree. One through `..` needs the
+ * module's folder to exist there. */
+static bool must_start_in_variant(struct arena *a, const struct merge_file *file,
+                                  const struct reading *reading, const struct map *variant_dirs) {
+    if (strlist_has(&file->root->uses_file, file_in_root(a, file)))
+        return !map_has(variant_dirs, path_dir(a, file->installed));
+    return reading_locates(a, reading, file);
+}
+
+static void copy_what_is_opened(struct arena *a, const struct merge_job *job,
                                 const struct root *root, const struct reading *reading) {
     struct map dirs = folders_of_variants(a, job, root);
     const char *example = NULL;
@@ -121,14 +68,9 @@ static void move_what_is_opened(struct arena *a, const struct merge_job *job,
         struct merge_file *file = file_at(job, i);
         if (file->root != root || file->moves || file->is_kept)
             continue;
-        const struct binary_facts *facts = file->newest->facts;
-        if (is_python(file)) /* a path through `..` needs the module's folder to exist */
-            file->moves = strlist_has(&root->uses_file, file_in_root(a, file)) &&
-                          !map_has(&dirs, path_dir(a, file->installed));
-        else
-            file->moves = !(facts && facts->python_modules.count && !reading->loads_libraries) &&
-                          is_named(a, job, file, reading);
-        if (file->moves && !count++)
+        bool is_needed = reading_reaches(a, job, reading, file) ||
+                         (root->file_in_variant && must_start_in_variant(a, file, reading, &dirs));
+        if (is_needed && file_give_to_variants(file) && !count++)
             example = file->installed;
     }
     if (count)
@@ -136,16 +78,27 @@ static void move_what_is_opened(struct arena *a, const struct merge_job *job,
                     root->dir, example, count > 1 ? str_printf(a, " and %zu more", count - 1) : "");
 }
 
+bool file_give_to_variants(struct merge_file *file) {
+    /* A library cannot have two search paths, and a package's `__init__.py` would run twice. */
+    if (file->root->file_in_variant)
+        file->moves = true;
+    else if (!file_is_loadable(file) && !file_is_init(file))
+        file->is_mirrored = true;
+    return file->moves || file->is_mirrored;
+}
+
 struct error *merge_follow_paths(struct arena *a, struct merge_job *job, struct root *root) {
-    struct reading reading = {0};
+    struct reading reading;
     if (root->kind != ROOT_PACKAGE)
         return NULL;
-    TRY(read_modules(a, job, root, &reading));
-    root->file_in_variant = root->uses_file.count && opens_moved_file(a, job, root, &reading);
-    if (root->file_in_variant)
-        move_what_is_opened(a, job, root, &reading);
+    TRY(reading_make(a, job, root, &reading));
+    root->loads_libraries = reading.loads_libraries;
+    root->file_in_variant = is_moved_whole(job, root) || opens_moved_file(a, job, root, &reading);
+    strlist_extend(a, &root->uses_file, &reading.uses_file);
     /* Other code, too, finds a package's data through its `__file__`. */
     strlist_add_unique(a, &root->uses_file, "__init__.py");
-    strlist_sort(&root->uses_file);
+    if (root->file_in_variant || starts_from_moved_module(a, job, root, &reading))
+        copy_what_is_opened(a, job, root, &reading);
+    merge_complete_folders(a, job, root);
     return NULL;
 }

@@ -160,3 +160,19 @@ struct merge_file *file_at(const struct merge_job *job, size_t index) {
 bool file_differs(const struct merge_file *file) {
     return file->conflicts || !file->is_everywhere;
 }
+
+bool file_is_source(const struct merge_file *file) {
+    return str_ends(file->installed, ".py");
+}
+
+bool file_is_init(const struct merge_file *file) {
+    return str_ends(file->installed, "/__init__.py");
+}
+
+bool file_is_extension(const struct merge_file *file) {
+    return file->newest->facts && file->newest->facts->python_modules.count;
+}
+
+bool file_is_loadable(const struct merge_file *file) {
+    return file->newest->facts && binary_is_loadable(file->newest->facts);
+}

@@ -48,9 +48,11 @@ enum root_kind {
 /* A folder that gets a `cuN/` for each input. */
 struct root {
     enum root_kind kind;
-    const char *dir;          /* relative to site-packages */
-    bool file_in_variant;     /* `__file__` names the variant's tree, not the shared one */
-    struct strlist uses_file; /* the modules that read it, relative to `dir` */
+    const char *dir;              /* relative to site-packages */
+    bool file_in_variant;         /* `__file__` names the variant's tree, not the shared one */
+    struct strlist uses_file;     /* the modules that read it, relative to `dir` */
+    struct strlist whole_folders; /* of data, that each variant has all of; relative to `dir` */
+    bool loads_libraries;         /* its Python code does, by their paths */
 };
 
 struct merge_file {
@@ -61,6 +63,10 @@ struct merge_file {
     bool is_everywhere, conflicts; /* all inputs have it; two of them have different bytes */
     struct root *root;             /* that it lies in, or NULL */
     bool is_kept, moves, is_dropped;
+    bool is_mirrored; /* it stays, and each variant has a copy besides */
+};
+struct merge_files {
+    VEC_FIELDS(struct merge_file *);
 };
 
 struct merge_job {
@@ -93,6 +99,8 @@ struct error *merge_metadata(struct arena *a, struct merge_job *job);
 struct error *merge_choose_layout(struct arena *a, struct merge_job *job);
 /* Keeps what Python code finds through `__file__` in one tree. */
 struct error *merge_follow_paths(struct arena *a, struct merge_job *job, struct root *root);
+/* Gives each variant the whole of a data folder in which a file differs. */
+void merge_complete_folders(struct arena *a, const struct merge_job *job, struct root *root);
 /* Moves the identical binaries that load a library that moved. */
 struct error *merge_move_dependents(struct arena *a, struct merge_job *job);
 struct error *merge_plan_search_paths(struct arena *a, struct merge_job *job);
@@ -107,15 +115,31 @@ unsigned cuda_label_in(struct arena *a, const char *text, const char **rest);
 bool requirements_agree(struct arena *a, const struct merge_job *job);
 /* Replaces `Requires-Dist` in `job->metadata`, and adds the extras. */
 struct error *merge_requirements(struct arena *a, struct merge_job *job);
+enum requirement_scope {
+    REQUIRED_ALWAYS,    /* whatever the extras */
+    REQUIRED_FOR_MAJOR, /* under an extra such as `cu12` */
+    REQUIRED_ON_REQUEST,
+};
+/* Whether a `Requires-Dist` of that scope names the package. */
+bool metadata_requires(struct arena *a, const struct headers *metadata, const char *package,
+                       enum requirement_scope scope);
 /* The folders of one input's DLLs that the other inputs must not search. */
 struct strlist variant_dll_dirs(struct arena *a, const struct merge_job *job, size_t input);
 
 struct merge_file *file_at(const struct merge_job *job, size_t index);
 bool file_differs(const struct merge_file *file);
+bool file_is_source(const struct merge_file *file); /* of Python */
+bool file_is_init(const struct merge_file *file);   /* an `__init__.py` */
+bool file_is_extension(const struct merge_file *file);
+bool file_is_loadable(const struct merge_file *file);
+/* Moves an identical file, or mirrors it if `__file__` names the shared tree. False if it cannot.
+ */
+bool file_give_to_variants(struct merge_file *file);
 /* An `__init__.py` of the old kind of namespace, which belongs to other projects too. */
 bool file_declares_namespace(struct arena *a, const struct merge_file *file);
 /* Its path in its root's trees. */
 const char *file_in_root(struct arena *a, const struct merge_file *file);
+const char *file_variant_place(struct arena *a, const struct merge_file *file, unsigned major);
 /* Where the copy of an input for that major lands, relative to site-packages. */
 const char *file_place(struct arena *a, const struct merge_file *file, unsigned major);
 struct error *copy_text(struct arena *a, const struct copy *copy, const char **text);

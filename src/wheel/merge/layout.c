@@ -12,9 +12,12 @@ const char *file_in_root(struct arena *a, const struct merge_file *file) {
     return path_below(file->installed, file->root->dir);
 }
 
+const char *file_variant_place(struct arena *a, const struct merge_file *file, unsigned major) {
+    return str_printf(a, "%s/cu%u/%s", file->root->dir, major, file_in_root(a, file));
+}
+
 const char *file_place(struct arena *a, const struct merge_file *file, unsigned major) {
-    return file->moves ? str_printf(a, "%s/cu%u/%s", file->root->dir, major, file_in_root(a, file))
-                       : file->installed;
+    return file->moves ? file_variant_place(a, file, major) : file->installed;
 }
 
 static struct root *add_root(struct arena *a, struct merge_job *job, enum root_kind kind,
@@ -29,13 +32,12 @@ static struct root *add_root(struct arena *a, struct merge_job *job, enum root_k
 
 /* `pkg/_C` for `pkg/_C.cpython-312-x86_64-linux-gnu.so`; NULL unless `import` can load it. */
 static const char *module_path(struct arena *a, const struct merge_file *file) {
-    const struct binary_facts *facts = file->newest->facts;
     const char *name = path_base(file->installed), *suffix = strchr(name, '.');
     if (!suffix)
         return NULL;
     const char *stem = str_slice(a, name, (size_t)(suffix - name));
     bool is_module = str_eq(suffix, ".py") || str_ends(suffix, ".pyd") ||
-                     (facts && facts->python_modules.count && str_ends(suffix, ".so"));
+                     (file_is_extension(file) && str_ends(suffix, ".so"));
     const char *path = str_slice(a, file->installed, (size_t)(suffix - file->installed));
     return is_module && name_is_dotted_identifier(stem) && !strchr(path, '.') ? path : NULL;
 }
@@ -137,10 +139,17 @@ static struct error *use_named_package(struct arena *a, struct merge_job *job) {
                           : err;
 }
 
+/* A module's root takes all its forms, such as the source that one build has in place of a binary.
+ */
+static bool belongs_to(struct arena *a, const struct merge_file *file, const struct root *root) {
+    if (root->kind == ROOT_MODULE)
+        return str_eq(module_path(a, file), root->dir);
+    return root->kind == ROOT_PACKAGE && path_below(file->installed, root->dir);
+}
+
 static void assign_root(struct arena *a, struct merge_job *job, struct merge_file *file) {
     for (size_t i = 0; !file->root && i < job->roots.count; i++)
-        if (job->roots.items[i]->kind == ROOT_PACKAGE &&
-            path_below(file->installed, job->roots.items[i]->dir))
+        if (belongs_to(a, file, job->roots.items[i]))
             file->root = job->roots.items[i];
     size_t libs = libs_folder_size(file->installed);
     if (!file->root && libs && !variant_of_path(file->installed))

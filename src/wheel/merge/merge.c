@@ -21,12 +21,12 @@ static void add_file(struct arena *a, struct merge_job *job, const struct merge_
     for (size_t i = 0; i < job->inputs.count; i++) {
         const struct copy *copy = file->copies[i];
         count += copy != NULL;
-        if (copy && file->moves)
-            add_copy(a, members, file_place(a, file, copy->input->major), copy);
+        if (copy && (file->moves || file->is_mirrored))
+            add_copy(a, members, file_variant_place(a, file, copy->input->major), copy);
     }
     if (file->moves)
         return;
-    job->result->shared_count += count > 1;
+    job->result->shared_count += count > 1 && !file->is_mirrored;
     if (!map_has(&job->sources, file->installed))
         add_copy(a, members, file->member, file->newest);
 }

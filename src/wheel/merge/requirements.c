@@ -47,6 +47,29 @@ bool requirements_agree(struct arena *a, const struct merge_job *job) {
     return true;
 }
 
+static enum requirement_scope scope_of(struct arena *a, const struct requirement *requirement) {
+    const char *marker = requirement->marker ? marker_text(a, requirement->marker) : "";
+    for (const char *at = marker; (at = strstr(at, EXTRA_IS));) {
+        const char *rest = NULL;
+        at += strlen(EXTRA_IS);
+        if (cuda_label_in(a, str_slice(a, at, strcspn(at, "\"")), &rest) && !*rest)
+            return REQUIRED_FOR_MAJOR;
+    }
+    return strstr(marker, "extra") ? REQUIRED_ON_REQUEST : REQUIRED_ALWAYS;
+}
+
+bool metadata_requires(struct arena *a, const struct headers *metadata, const char *package,
+                       enum requirement_scope scope) {
+    struct strlist texts = headers_get_all(a, metadata, REQUIRES);
+    for (size_t i = 0; i < texts.count; i++) {
+        struct requirement parsed;
+        if (requirement_names(a, texts.items[i], package) &&
+            !requirement_parse(a, texts.items[i], &parsed) && scope_of(a, &parsed) == scope)
+            return true;
+    }
+    return false;
+}
+
 static void add_extra(struct arena *a, struct merge_job *job, const char *extra) {
     headers_add_unique(a, &job->metadata, "Provides-Extra", extra);
     strlist_add_unique(a, &job->result->extras, extra);

@@ -11,12 +11,8 @@ static bool is_elf(const struct copy *copy) {
            binary_is_loadable(copy->facts);
 }
 
-struct binaries {
-    VEC_FIELDS(struct merge_file *);
-};
-
-static struct binaries elf_files(struct arena *a, const struct merge_job *job) {
-    struct binaries binaries = {0};
+static struct merge_files elf_files(struct arena *a, const struct merge_job *job) {
+    struct merge_files binaries = {0};
     for (size_t i = 0; i < job->files.count; i++)
         if (is_elf(file_at(job, i)->newest))
             *VEC_ADD(a, &binaries) = file_at(job, i);
@@ -64,7 +60,7 @@ static struct error *follow(struct arena *a, struct merge_file *user,
 }
 
 struct error *merge_move_dependents(struct arena *a, struct merge_job *job) {
-    struct binaries all = elf_files(a, job), moved = {0};
+    struct merge_files all = elf_files(a, job), moved = {0};
     for (size_t i = 0; i < all.count; i++)
         if (all.items[i]->moves)
             *VEC_ADD(a, &moved) = all.items[i];
@@ -87,7 +83,7 @@ struct user {
 };
 
 /* Where the libraries that lay in `dir` are now; the variant's own folder comes first. */
-static struct strlist successors_of(struct arena *a, const struct binaries *all,
+static struct strlist successors_of(struct arena *a, const struct merge_files *all,
                                     const struct user *user, const char *dir) {
     const struct binary_facts *facts = user->file->copies[user->input]->facts;
     struct strlist dirs = {0};
@@ -117,7 +113,7 @@ static struct strlist successors_of(struct arena *a, const struct binaries *all,
 }
 
 /* NULL if the one that it has will do. */
-static const char *new_search_path(struct arena *a, const struct binaries *all,
+static const char *new_search_path(struct arena *a, const struct merge_files *all,
                                    const struct user *user) {
     struct strlist old = binary_search_path(a, user->file->copies[user->input]->facts), new = {0};
     const char *place = file_place(a, user->file, user->major);
@@ -160,8 +156,8 @@ static struct error *expect_needs_hold(struct arena *a, const struct merge_job *
     return NULL;
 }
 
-static struct error *plan_edit(struct arena *a, struct merge_job *job, const struct binaries *all,
-                               const struct user *user) {
+static struct error *plan_edit(struct arena *a, struct merge_job *job,
+                               const struct merge_files *all, const struct user *user) {
     struct copy *copy = user->file->copies[user->input];
     TRY(expect_needs_hold(a, job, user));
     const char *path = copy->layout ? new_search_path(a, all, user) : NULL;
@@ -173,8 +169,33 @@ static struct error *plan_edit(struct arena *a, struct merge_job *job, const str
     return NULL;
 }
 
+/* A library that nothing in its own wheel loads is there for other wheels. */
+static bool moves_away_from_others(struct arena *a, const struct merge_files *all,
+                                   const struct merge_file *library) {
+    if (!library->moves || library->root->kind != ROOT_PACKAGE || library->root->loads_libraries ||
+        !is_plain_library(library->newest->facts))
+        return false;
+    for (size_t i = 0; i < all->count; i++)
+        if (all->items[i] != library && may_load(a, all->items[i], library))
+            return false;
+    return true;
+}
+
+static void note_library_for_others(struct arena *a, const struct merge_files *all) {
+    for (size_t i = 0; i < all->count; i++) {
+        const struct merge_file *library = all->items[i];
+        if (!moves_away_from_others(a, all, library))
+            continue;
+        report_note("`%s` moves to `%s/cuN/`, where another wheel's search path does not lead; if "
+                    "one links it, load it with `ctypes.CDLL` in `%s/__init__.py`",
+                    library->installed, library->root->dir, library->root->dir);
+        return;
+    }
+}
+
 struct error *merge_plan_search_paths(struct arena *a, struct merge_job *job) {
-    struct binaries all = elf_files(a, job);
+    struct merge_files all = elf_files(a, job);
+    note_library_for_others(a, &all);
     for (size_t i = 0; i < all.count; i++) {
         const struct merge_file *file = all.items[i];
         /* One that all variants share loads nothing that moved. */

@@ -8,21 +8,17 @@
 #include "wheel/merge/job.h"
 #include "wheel/python_source.h"
 
-#include <string.h>
-
 #define SELECTOR "_warpwheel_select"
 #define BLANK_SETTINGS "WHEEL: dict[str, Any] = "
 
 static const char activation[] =
     "from . import " SELECTOR "  # added by `warpwheel merge`\n" SELECTOR ".activate()\n";
 
-static bool requires_by_major(struct arena *a, const struct merge_job *job, const char *package) {
+static bool all_builds_need(struct arena *a, const struct merge_job *job, const char *package) {
     for (size_t i = 0; i < job->inputs.count; i++) {
-        struct strlist texts = headers_get_all(a, &job->inputs.items[i]->metadata, "Requires-Dist");
-        bool found = false;
-        for (size_t k = 0; k < texts.count; k++)
-            found |= requirement_names(a, texts.items[k], package);
-        if (!found)
+        const struct headers *metadata = &job->inputs.items[i]->metadata;
+        if (!metadata_requires(a, metadata, package, REQUIRED_ALWAYS) &&
+            !metadata_requires(a, metadata, package, REQUIRED_FOR_MAJOR))
             return false;
     }
     return true;
@@ -35,17 +31,12 @@ static const char *default_leader(struct arena *a, const struct merge_job *job) 
         if (facts && facts->torch_abi != TORCH_ABI_NONE)
             return "torch";
     }
-    return requires_by_major(a, job, "cuda-bindings") ? "cuda.bindings" : NULL;
+    return all_builds_need(a, job, "cuda-bindings") ? "cuda.bindings" : NULL;
 }
 
 /* Then a plain `pip install` leaves it out. */
 static bool extras_bring(struct arena *a, const struct merge_job *job, const char *package) {
-    struct strlist texts = headers_get_all(a, &job->metadata, "Requires-Dist");
-    for (size_t i = 0; package && i < texts.count; i++)
-        if (requirement_names(a, texts.items[i], package) &&
-            strstr(texts.items[i], "extra == \"cu"))
-            return true;
-    return false;
+    return package && metadata_requires(a, &job->metadata, package, REQUIRED_FOR_MAJOR);
 }
 
 static json_t *array_of(struct strlist list) {
@@ -74,6 +65,23 @@ static struct strlist package_names(struct arena *a, const struct merge_job *job
     return names;
 }
 
+static bool input_has(const struct merge_job *job, size_t input, const struct root *root) {
+    for (size_t i = 0; i < job->files.count; i++) {
+        const struct merge_file *file = file_at(job, i);
+        if (file->root == root && (file->copies[input] || !file->moves))
+            return true;
+    }
+    return false;
+}
+
+static json_t *majors_with(const struct merge_job *job, const struct root *root) {
+    json_t *majors = json_array();
+    for (size_t i = 0; i < job->inputs.count; i++)
+        if (input_has(job, i, root))
+            json_array_append_new(majors, json_integer(job->inputs.items[i]->major));
+    return majors;
+}
+
 /* JSON without `true`, `false` and `null` is Python too. */
 static const char *settings_text(struct arena *a, const struct merge_job *job,
                                  const struct root *root) {
@@ -92,6 +100,8 @@ static const char *settings_text(struct arena *a, const struct merge_job *job,
                   "file_in_variant", root->file_in_variant, "uses_file", array_of(root->uses_file));
     json_object_set_new(settings, "extras_bring_leader",
                         json_integer(extras_bring(a, job, leader)));
+    json_object_set_new(settings, "present_in", majors_with(job, root));
+    json_object_set_new(settings, "whole_folders", array_of(root->whole_folders));
     const char *text = json_dump_text(a, settings, JSON_INDENT(4));
     json_decref(settings);
     return text;
