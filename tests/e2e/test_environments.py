@@ -103,6 +103,16 @@ def test_a_linked_wheel_that_changes_is_reinstalled(build, project, links, insta
         assert seen_by(folder)["beta"] == value
 
 
+@pytest.mark.parametrize("python", [VERSION, sys.executable], ids=["version", "program"])
+def test_a_wheel_named_by_url_is_taken_as_it_is_now(warpwheel, project, links, installer, python):
+    url = package(links, "alpha", None).as_uri()
+    folder = project(reporter(requires=[f"alpha @ {url}"], tables="[tool.warpwheel.matrix]"))
+    for value in ("old", "new"):
+        package(links, "alpha", value)
+        warpwheel("build", folder, "--python", python)
+        assert seen_by(folder)["alpha"] == value
+
+
 def workspace(tmp_path, value, **second):
     files = {"pyproject.toml": f'[tool.warpwheel.workspace]\nmembers = ["one", "two"]\n{LINKS}'}
     for member, options in {
@@ -120,6 +130,23 @@ def test_a_fresh_wheel_beats_a_higher_release(warpwheel, tmp_path, links, instal
         folder = workspace(tmp_path, value, asks=["alpha"])
         warpwheel("build", folder, "--python", python)
         assert seen_by(folder)["alpha"] == value
+
+
+def test_a_local_wheel_hides_the_installed_one(warpwheel, tmp_path, links, installer, venv):
+    environment = venv()
+    environment.install(*(package(tmp_path, name, "installed") for name in ("alpha", "beta")))
+    package(links, "beta", "linked")
+    folder = workspace(tmp_path, "fresh", requires=["alpha", "beta"])
+    warpwheel("build", folder, "--python", environment.python)
+    assert (seen_by(folder)["alpha"], seen_by(folder)["beta"]) == ("fresh", "linked")
+    assert environment.run("import alpha; print(alpha.VALUE)") == "installed"
+
+
+def test_a_member_that_no_index_has_is_installed(build, tmp_path, installer):
+    test = '[tool.warpwheel.matrix]\ntest = { requires = ["alpha"] }'
+    folder = workspace(tmp_path, "fresh", requires=["alpha"], tables=test)
+    build(folder)
+    assert seen_by(folder)["alpha"] == "fresh"
 
 
 def test_a_fresh_wheel_that_does_not_meet_the_requirement_gives_way(build, tmp_path, links):

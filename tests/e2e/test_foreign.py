@@ -344,6 +344,21 @@ def test_missing_requirements_stay_out_of_the_environment(
     build(folder, "--offline", **options)
 
 
+@pytest.mark.parametrize("installer", ["pip", "uv"])
+def test_missing_requirements_follow_the_mirror_and_the_installer(
+    installer, build, project, tmp_path, closed_url
+):
+    page = project({"helper/index.html": '<a href="helper-2-py3-none-any.whl">2</a>'}, "index")
+    write_wheel(page / "helper", "helper", "2")
+    record = "__import__('importlib.metadata').metadata.distribution('helper')"
+    folder = project(reporting(f"{record}.read_text('INSTALLER').strip()", "helper"))
+    env = dict.fromkeys(("WARPWHEEL_OFFLINE", "PIP_NO_INDEX", "PIP_EXTRA_INDEX_URL"))
+    env |= {"PIP_INDEX_URL": closed_url, "PIP_CONFIG_FILE": os.devnull, "PIP_RETRIES": "0"}
+    env |= {"WARPWHEEL_MIRROR_PYPI": page, "WARPWHEEL_INSTALLER": installer}
+    build(folder, env={**env, "UV_CACHE_DIR": tmp_path / "uv"})
+    assert report_of(folder) == installer
+
+
 def test_a_torch_script_gets_the_toolkit_and_architectures(build, project, tmp_path):
     """The sources include none of torch's headers, which take minutes to compile."""
     script = """

@@ -62,6 +62,12 @@ def test_a_failing_command_fails_the_build_and_stops_the_rest(check):
     assert "installed:" not in said
 
 
+def test_a_command_that_names_what_the_cell_lacks_is_left_out(check):
+    said = check("""backends = ["none"]\ntest = ["false {cuda.major}", "python tests/list.py"]""")
+    assert "not running `false {cuda.major}`" in said
+    assert "installed: probe." in said
+
+
 def test_a_pytest_from_another_environment_is_not_taken(check):
     said = check('test = "pytest tests"', {"tests/test_x.py": "def test_x(): pass"}, status=1)
     assert "the test environment has no `pytest`" in said

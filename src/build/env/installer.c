@@ -8,10 +8,8 @@
 #include "sdk/store/source.h"
 
 #include <ctype.h>
+#include <stdlib.h>
 #include <string.h>
-
-/* Relative to the environment, in which installers run: uv splits this option's value at spaces. */
-#define TORCH_RULE "torch-rule.txt"
 
 /* Settings of the user's that would send packages elsewhere, or hide the installer's own. */
 static const char *const neutral_settings[] = {
@@ -49,6 +47,22 @@ const char *file_url(struct arena *a, const char *path) {
     return url.data;
 }
 
+const char *file_url_path(struct arena *a, const char *url) {
+    const char *at = str_after(url, "file://localhost");
+    at = at ? at : str_after(url, "file://");
+    if (!at || *at != '/')
+        return NULL;
+    struct strbuf path = {0};
+    for (at += os_is_windows(); *at && *at != '#'; at++) {
+        bool is_escape =
+            *at == '%' && isxdigit((unsigned char)at[1]) && isxdigit((unsigned char)at[2]);
+        strbuf_add_char(a, &path,
+                        (char)(is_escape ? strtol(str_slice(a, at + 1, 2), NULL, 16) : *at));
+        at += is_escape ? 2 : 0;
+    }
+    return strbuf_text(&path);
+}
+
 struct venv venv_at(struct arena *a, const struct python *base, const char *root) {
     struct venv venv = {.base = base, .root = root};
     venv.scripts = path_join(a, root, os_is_windows() ? "Scripts" : "bin");
@@ -77,11 +91,12 @@ static bool only_pip_has_an_index(void) {
 }
 
 /* `uv` is NULL for pip. */
-static struct error *choose_uv(struct arena *a, const char **uv) {
+static struct error *choose_uv(struct arena *a, const struct install *install, const char **uv) {
     const char *asked = os_env("WARPWHEEL_INSTALLER");
     if (asked && !str_in(asked, ARGV("uv", "pip")))
         return error_usage(a, "`WARPWHEEL_INSTALLER` is `%s`, but it must be `uv` or `pip`", asked);
-    *uv = (asked ? str_eq(asked, "pip") : only_pip_has_an_index()) ? NULL : uv_program(a);
+    bool is_pip = asked ? str_eq(asked, "pip") : install->prefers_pip || only_pip_has_an_index();
+    *uv = is_pip ? NULL : uv_program(a);
     if (!*uv && str_eq(asked, "uv"))
         return error_hint(a,
                           error_usage(a, "`WARPWHEEL_INSTALLER` is `uv`, which is not on `PATH`"),
@@ -89,9 +104,9 @@ static struct error *choose_uv(struct arena *a, const char **uv) {
     return NULL;
 }
 
-bool installer_is_uv(struct arena *a) {
+bool installer_is_uv(struct arena *a, const struct install *install) {
     const char *uv = NULL;
-    return !choose_uv(a, &uv) && uv;
+    return !choose_uv(a, install, &uv) && uv;
 }
 
 /* The interpreter's own pip can work on another environment, which then stays free of it. */
@@ -103,7 +118,7 @@ static struct error *start_pip(struct arena *a, const struct venv *venv, struct 
         return NULL;
     }
     STRLIST_ADD(a, argv, venv->python, "-m", "pip");
-    if (site_package_version(a, venv->site, "pip"))
+    if (!run_argv(a, ARGV(venv->python, "-I", "-c", "import pip"), NULL)) /* perhaps from below */
         return NULL;
     struct error *err = run_argv(a, ARGV(venv->python, "-I", "-m", "ensurepip"), NULL);
     return error_hint(a, error_wrap(a, err, "`%s` has no pip", venv->base->executable),
@@ -111,10 +126,11 @@ static struct error *start_pip(struct arena *a, const struct venv *venv, struct 
 }
 
 static struct error *start(struct arena *a, const struct venv *venv, const char *verb,
-                           struct installer *out) {
+                           const struct install *install, struct installer *out) {
     const char *uv = NULL;
-    TRY(choose_uv(a, &uv));
-    *out = (struct installer){{.cwd = venv->root, .output = OS_OUTPUT_MERGE}, uv != NULL};
+    TRY(choose_uv(a, install, &uv));
+    *out = (struct installer){
+        {.cwd = install->dir ? install->dir : venv->root, .output = OS_OUTPUT_MERGE}, uv != NULL};
     strlist_add_array(a, &out->command.env, neutral_settings);
     if (uv) {
         STRLIST_ADD(a, &out->command.argv, uv, "pip", verb, "--python", venv->python);
@@ -129,9 +145,11 @@ static struct error *start(struct arena *a, const struct venv *venv, const char 
  * there torch is overridden by a requirement that never applies. */
 static struct error *keep_torch(struct arena *a, const struct venv *venv, const char *version,
                                 struct installer *installer) {
+    const char *rule = path_join(a, venv->root, "torch-rule.txt");
+    /* As a URL, since uv splits this option's value at spaces. */
     STRLIST_ADD(a, &installer->command.argv, installer->is_uv ? "--override" : "--constraint",
-                TORCH_RULE);
-    return fs_write_text(a, path_join(a, venv->root, TORCH_RULE),
+                file_url(a, rule));
+    return fs_write_text(a, rule,
                          installer->is_uv ? "torch ; sys_platform == 'none'\n"
                                           : str_printf(a, "torch==%s\n", version));
 }
@@ -168,10 +186,30 @@ static struct error *refuse_urls(struct arena *a, const struct strlist *requirem
     return NULL;
 }
 
+/* pip looks for a bare name in the index at once, unless it has met that name's URL. */
+static void add_urls_first(struct arena *a, const struct strlist *requirements,
+                           struct strlist *argv) {
+    struct strlist others = {0};
+    for (size_t i = 0; i < requirements->count; i++)
+        strlist_add(a, is_url(requirements->items[i]) ? argv : &others, requirements->items[i]);
+    strlist_extend(a, argv, &others);
+}
+
+/* pip passes over a wheel, even one named by its URL, whose version it sees below. */
+static struct error *replace_packages(struct arena *a, const struct install *install,
+                                      const struct installer *pip) {
+    struct os_command command = pip->command;
+    command.argv = (struct strlist){0};
+    strlist_extend(a, &command.argv, &pip->command.argv);
+    STRLIST_ADD(a, &command.argv, "--ignore-installed", "--no-deps");
+    strlist_extend(a, &command.argv, &install->replacements);
+    return fetch_run_client(a, &command, NULL);
+}
+
 static struct error *run_install(struct arena *a, const struct venv *venv,
                                  const struct install *install) {
     struct installer installer;
-    TRY(start(a, venv, "install", &installer));
+    TRY(start(a, venv, "install", install, &installer));
     struct os_command *command = &installer.command;
     if (install->offline && !installer.is_uv)
         TRY(refuse_urls(a, &install->requirements));
@@ -182,7 +220,9 @@ static struct error *run_install(struct arena *a, const struct venv *venv,
     if (install->no_dependencies)
         strlist_add(a, &command->argv, "--no-deps");
     add_sources(a, install, &installer);
-    strlist_extend(a, &command->argv, &install->requirements);
+    if (install->replacements.count && !installer.is_uv)
+        TRY(replace_packages(a, install, &installer));
+    add_urls_first(a, &install->requirements, &command->argv);
     return fetch_run_client(a, command, NULL);
 }
 
@@ -205,7 +245,7 @@ struct error *venv_uninstall(struct arena *a, const struct venv *venv,
     struct installer installer;
     if (!names->count)
         return NULL;
-    TRY(start(a, venv, "uninstall", &installer));
+    TRY(start(a, venv, "uninstall", &(struct install){0}, &installer));
     if (!installer.is_uv)
         strlist_add(a, &installer.command.argv, "--yes");
     strlist_extend(a, &installer.command.argv, names);

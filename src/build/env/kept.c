@@ -19,6 +19,7 @@
 struct job {
     const struct env_spec *spec;
     const struct torch_choice *torch; /* if that is all it holds */
+    struct local_wheels wheels;       /* the spec's, and those that its requirements name */
     struct strlist pins;
     struct install install;
     struct venv venv;
@@ -37,12 +38,14 @@ static const char *folder_of(struct arena *a, const struct job *job) {
     stamp_add_words(&stamp, &job->spec->below);
     stamp_add_words(&stamp, &job->install.requirements);
     stamp_add_words(&stamp, &job->install.find_links);
+    if (job->install.replacements.count)
+        stamp_add_words(&stamp, &job->install.replacements);
     return str_printf(a, "%s/%s%s-%.16s", envs_dir(a), python->abi_tag, job->torch ? "-torch" : "",
                       stamp_finish(a, &stamp));
 }
 
 static struct strlist fingerprint(struct arena *a, const struct job *job) {
-    return local_wheels_fingerprint(a, &job->spec->wheels, &job->pins, job->venv.site);
+    return local_wheels_fingerprint(a, &job->wheels, &job->pins, job->venv.site);
 }
 
 static void add_names_not_in(struct arena *a, const struct strlist *lines,
@@ -75,6 +78,20 @@ static struct error *create(struct arena *a, const struct job *job) {
     return venv_create(a, &job->venv, &spec->below);
 }
 
+/* A wheel that was replaced during the install is left out, and so is installed again next time. */
+static struct error *install_and_record(struct arena *a, const struct job *job,
+                                        const char *record) {
+    struct strlist offered = local_wheels_fingerprint(a, &job->wheels, &job->pins, NULL);
+    TRY(local_wheels_install(a, &job->wheels, &job->venv, &job->install));
+    if (job->torch)
+        TRY(torch_choice_check(a, job->torch, job->venv.site));
+    struct strlist lines = fingerprint(a, job), certain = {0};
+    for (size_t i = 0; i < lines.count; i++)
+        if (strlist_has(&offered, lines.items[i]))
+            strlist_add(a, &certain, lines.items[i]);
+    return fs_write_text(a, record, strlist_join(a, &certain, "\n"));
+}
+
 static struct error *bring_up_to_date(struct arena *a, const struct job *job) {
     const char *record = path_join(a, job->venv.root, RECORD);
     struct strlist changed = {0};
@@ -85,11 +102,7 @@ static struct error *bring_up_to_date(struct arena *a, const struct job *job) {
     if (is_complete)
         report_status("Reinstalling", "%s, whose wheel changed", quoted_list(a, &changed));
     TRY(is_complete ? venv_uninstall(a, &job->venv, &changed) : create(a, job));
-    TRY(local_wheels_install(a, &job->spec->wheels, &job->venv, &job->install));
-    if (job->torch)
-        TRY(torch_choice_check(a, job->torch, job->venv.site));
-    struct strlist lines = fingerprint(a, job);
-    return fs_write_text(a, record, strlist_join(a, &lines, "\n"));
+    return install_and_record(a, job, record);
 }
 
 static const char *torch_among(struct arena *a, const struct strlist *sites) {
@@ -102,9 +115,15 @@ static const char *torch_among(struct arena *a, const struct strlist *sites) {
 static struct error *plan(struct arena *a, struct job *job) {
     const struct env_spec *spec = job->spec;
     struct install *install = &job->install;
-    TRY(local_wheels_choose(a, &spec->wheels, spec->python, &spec->requirements, &job->pins));
+    struct local_wheels chosen = {0};
+    for (size_t i = 0; i < spec->wheels.count; i++)
+        *VEC_ADD(a, &job->wheels) = spec->wheels.items[i];
+    local_wheels_add_named(a, &spec->requirements, spec->python, &job->wheels);
+    TRY(local_wheels_choose(a, &job->wheels, spec->python, &spec->requirements, &chosen));
+    job->pins = local_wheels_pins(a, &chosen);
+    install->replacements = local_wheels_replacing(a, &chosen, &spec->below);
     strlist_extend(a, &install->requirements, &spec->requirements);
-    strlist_extend(a, &install->requirements, &job->pins);
+    strlist_extend_unique(a, &install->requirements, &job->pins);
     strlist_sort(&install->requirements);
     if (spec->requirements.count)
         install->find_links = spec->wheels.find_links;

@@ -12,14 +12,14 @@
 /* A folder of links may hold gigabytes of torch. Wheels above this size go by their times. */
 #define LARGEST_HASHED ((uint64_t)64 << 20)
 
-static void add_if_suitable(struct arena *a, const char *path, bool is_fresh,
-                            const struct python *python, struct local_wheels *wheels) {
+static void add_if_suitable(struct arena *a, struct local_wheel wheel, const struct python *python,
+                            struct local_wheels *wheels) {
     struct wheel_name name;
-    struct local_wheel wheel = {.path = path, .is_fresh = is_fresh};
-    if (wheel_name_parse(a, path, &name) || !version_parse(a, name.version, &wheel.version) ||
+    if (wheel_name_parse(a, wheel.path, &name) || !version_parse(a, name.version, &wheel.version) ||
         !wheel_suits_abi(a, &name, python) || !wheel_suits_machine(a, &name, python))
         return;
     wheel.name = name_normalize(a, name.distribution);
+    wheel.url = wheel.url ? wheel.url : file_url(a, wheel.path);
     *VEC_ADD(a, wheels) = wheel;
 }
 
@@ -37,7 +37,7 @@ static void add_link(struct arena *a, const char *link, const char *project_dir,
     strlist_add_unique(a, &wheels->find_links, dir);
     struct strlist names = fs_glob(a, dir, "*.whl");
     for (size_t i = 0; i < names.count; i++)
-        add_if_suitable(a, path_join(a, dir, names.items[i]), false, python, wheels);
+        add_if_suitable(a, (struct local_wheel){path_join(a, dir, names.items[i])}, python, wheels);
 }
 
 struct error *local_wheels_gather(struct arena *a, const struct build_request *request,
@@ -48,11 +48,24 @@ struct error *local_wheels_gather(struct arena *a, const struct build_request *r
         const char *path = fs_absolute(a, request->fresh_wheels.items[i]);
         if (!fs_is_file(path))
             return error_new(a, "the wheel `%s` is gone", path);
-        add_if_suitable(a, path, true, python, out);
+        add_if_suitable(a, (struct local_wheel){path, .is_fresh = true}, python, out);
     }
     for (size_t i = 0; i < request->find_links.count; i++)
         add_link(a, request->find_links.items[i], project_dir, python, out);
     return NULL;
+}
+
+void local_wheels_add_named(struct arena *a, const struct strlist *requirements,
+                            const struct python *python, struct local_wheels *wheels) {
+    for (size_t i = 0; i < requirements->count; i++) {
+        struct requirement named;
+        if (requirement_parse(a, requirements->items[i], &named) || !named.url)
+            continue;
+        const char *path = file_url_path(a, named.url);
+        if (path && fs_is_file(path))
+            add_if_suitable(a, (struct local_wheel){path, named.url, .is_fresh = true}, python,
+                            wheels);
+    }
 }
 
 bool local_wheels_have(struct arena *a, const struct local_wheels *wheels, const char *name) {
@@ -102,7 +115,7 @@ static bool meets_all(struct arena *a, const struct local_wheel *wheel,
     for (size_t i = 0; i < demands->count; i++) {
         const struct requirement *wanted = &demands->items[i];
         if (str_eq(wanted->name, wheel->name) &&
-            ((wanted->url && !str_eq(wanted->url, file_url(a, wheel->path))) ||
+            ((wanted->url && !str_eq(wanted->url, wheel->url)) ||
              !specifiers_allow(a, &wanted->specifiers, version_text(a, &wheel->version))))
             return false;
     }
@@ -138,12 +151,12 @@ static struct error *follow(struct arena *a, const struct local_wheel *wheel, st
 }
 
 static const char *pin_of(struct arena *a, const struct local_wheel *wheel) {
-    return str_printf(a, "%s @ %s", wheel->name, file_url(a, wheel->path));
+    return str_printf(a, "%s @ %s", wheel->name, wheel->url);
 }
 
 struct error *local_wheels_choose(struct arena *a, const struct local_wheels *wheels,
                                   const struct python *python, const struct strlist *requirements,
-                                  struct strlist *pins) {
+                                  struct local_wheels *chosen) {
     struct demands demands = {.markers = marker_environment(a, release_text(a, python->version))};
     for (size_t i = 0; i < requirements->count; i++)
         TRY(demand(a, &demands, requirements->items[i], &(struct strlist){0}));
@@ -155,10 +168,30 @@ struct error *local_wheels_choose(struct arena *a, const struct local_wheels *wh
     }
     for (size_t i = 0; i < demands.count; i++) {
         const struct local_wheel *wheel = best_named(a, wheels, &demands, demands.items[i].name);
-        if (wheel && wheel->is_fresh)
-            strlist_add_unique(a, pins, pin_of(a, wheel));
+        if (wheel && !local_wheels_have(a, chosen, wheel->name))
+            *VEC_ADD(a, chosen) = *wheel;
     }
     return NULL;
+}
+
+struct strlist local_wheels_pins(struct arena *a, const struct local_wheels *chosen) {
+    struct strlist pins = {0};
+    for (size_t i = 0; i < chosen->count; i++)
+        if (chosen->items[i].is_fresh)
+            strlist_add(a, &pins, pin_of(a, &chosen->items[i]));
+    return pins;
+}
+
+struct strlist local_wheels_replacing(struct arena *a, const struct local_wheels *chosen,
+                                      const struct strlist *below) {
+    struct strlist pins = {0};
+    for (size_t i = 0; i < chosen->count; i++) {
+        const struct local_wheel *wheel = &chosen->items[i];
+        for (size_t j = 0; j < below->count && !str_eq(wheel->name, "torch"); j++)
+            if (site_package_version(a, below->items[j], wheel->name))
+                strlist_add_unique(a, &pins, pin_of(a, wheel));
+    }
+    return pins;
 }
 
 static bool is_installed(struct arena *a, const struct local_wheel *wheel, const char *site) {
@@ -192,7 +225,7 @@ struct error *local_wheels_install(struct arena *a, const struct local_wheels *w
             strlist_add(a, &again.requirements, pin_of(a, wheel));
     }
     bool took_links = again.requirements.count > install->requirements.count;
-    return took_links && installer_is_uv(a) ? venv_install(a, venv, &again) : NULL;
+    return took_links && installer_is_uv(a, install) ? venv_install(a, venv, &again) : NULL;
 }
 
 static const char *digest_of(struct arena *a, const struct local_wheel *wheel) {
@@ -211,7 +244,7 @@ struct strlist local_wheels_fingerprint(struct arena *a, const struct local_whee
     for (size_t i = 0; i < wheels->count; i++) {
         const struct local_wheel *wheel = &wheels->items[i];
         if (wheel->is_fresh ? strlist_has(pins, pin_of(a, wheel))
-                            : site_package_version(a, site, wheel->name) != NULL)
+                            : !site || site_package_version(a, site, wheel->name))
             strlist_addf(a, &lines, "%s %s %s", wheel->name, digest_of(a, wheel),
                          path_base(wheel->path));
     }

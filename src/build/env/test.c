@@ -10,6 +10,7 @@
 #include "project/requirement.h"
 #include "sdk/found.h"
 #include "sdk/interpreters.h"
+#include "sdk/torch.h"
 #include "wheel/name.h"
 
 #include <inttypes.h>
@@ -163,15 +164,35 @@ static struct error *fill_environment(struct arena *a, const struct trial *trial
     TRY(local_wheels_gather(a, &request, test->project->dir, venv->base, &wheels));
 
     struct install install = {.find_links = wheels.find_links, .offline = request.offline};
-    struct strlist pins = {0};
+    struct local_wheels chosen = {0};
     TRY(list_requirements(a, trial, &install.requirements));
-    TRY(local_wheels_choose(a, &wheels, venv->base, &install.requirements, &pins));
-    for (size_t i = 0; i < pins.count; i++)
-        strlist_add_unique(a, &install.requirements, pins.items[i]);
+    TRY(local_wheels_choose(a, &wheels, venv->base, &install.requirements, &chosen));
+    struct strlist pins = local_wheels_pins(a, &chosen);
+    strlist_extend_unique(a, &install.requirements, &pins);
     TRY(venv_create(a, venv, &(struct strlist){0}));
     if (test->torch)
         TRY(install_torch(a, trial, &install));
     return local_wheels_install(a, &wheels, venv, &install);
+}
+
+/* The CUDA major that a merged wheel would take from this package in `site`; 0 if it tells none. */
+static unsigned major_told_by(struct arena *a, const char *site, const char *package) {
+    struct torch torch;
+    struct release version = {0};
+    if (str_eq(package, "torch"))
+        return torch_open(a, path_join(a, site, package), &torch) ? 0 : torch.cuda.major;
+    const char *installed = site_package_version(a, site, name_normalize(a, package));
+    return installed && release_parse(installed, &version) ? version.major : 0;
+}
+
+/* The project's own rule is left to choose only where it is sure to choose the cell's variant. */
+static void select_variant(struct arena *a, struct trial *trial) {
+    const struct wheel_test *test = trial->test;
+    if (!test->variant || os_env(SELECT_VARIABLE))
+        return;
+    if (!test->select_by ||
+        major_told_by(a, trial->place.venv.site, test->select_by) != test->variant)
+        strlist_addf(a, &trial->place.env, SELECT_VARIABLE "=%u", test->variant);
 }
 
 static bool is_leftover(void *context, const char *relative, bool is_dir) {
@@ -304,6 +325,7 @@ static struct error *run_trial(struct arena *a, struct trial *trial, struct strl
     TRY(expand_settings(a, trial));
     TRY(copy_sources(a, trial));
     TRY(error_wrap(a, fill_environment(a, trial), "cannot install it"));
+    select_variant(a, trial);
     for (size_t i = 0; i < trial->settings.extensions.count; i++)
         TRY(error_wrap(a, build_extension(a, trial, i), "cannot build the test extension `%s`",
                        trial->settings.extensions.items[i]));

@@ -6,6 +6,8 @@
 #include "project/project.h"
 #include "project/test_settings.h"
 
+#define SELECT_VARIABLE "WARPWHEEL_SELECT_CUDA"
+
 struct wheel_test {
     const struct test_settings *settings;
     const struct project *project;
@@ -15,6 +17,8 @@ struct wheel_test {
      * `offline`, `jobs`, `memory` and `no_cache`. */
     const struct build_request *request;
     const char *torch;         /* `build_result.torch`; NULL if the build used none */
+    unsigned variant;          /* the CUDA major to test of a merged wheel; else 0 */
+    const char *select_by;     /* what that wheel follows at import; or NULL */
     const struct facts *facts; /* for placeholders; `{python}` and `{wheel}` are answered here */
     const char *artifact_dir;  /* this test's alone: replaced if there are artifacts */
 };

@@ -25,6 +25,7 @@ struct error *test_run_words(struct arena *a, const struct test_place *place,
     struct os_command command = {
         .argv = *words, .cwd = place->dir, .output = OS_OUTPUT_MERGE, .on_line = show_line};
     STRLIST_ADD(a, &command.env, "PYTHONPATH", "PYTHONHOME");
+    strlist_extend(a, &command.env, &place->env);
     strlist_extend(a, &command.env, env);
     strlist_addf(a, &command.env, "PATH=%s", search_path(a, place));
     strlist_addf(a, &command.env, "VIRTUAL_ENV=%s", place->venv.root);
@@ -61,8 +62,10 @@ static struct error *split_and_run(struct arena *a, const struct test_place *pla
     for (size_t i = 0; i < written.count; i++) {
         const char *word = NULL;
         TRY(placeholders_expand(a, &place->scope, written.items[i], &word));
-        if (!word)
-            return error_usage(a, "`%s` names something that this cell lacks", written.items[i]);
+        if (!word) {
+            report_note("not running `%s`, which names something that this cell lacks", text);
+            return NULL;
+        }
         strlist_add(a, &words, word);
     }
     if (!words.count)

@@ -15,11 +15,12 @@ struct findings {
 struct foreign_job {
     struct cell *cell;
     struct findings found;
-    const char *work_dir;   /* holds all that follows, and goes when the cell is closed */
-    const char *source_dir; /* the copy of the project */
-    const char *repository; /* set if the project is a part of one, and needs the rest */
-    const char *side_env;   /* has the build requirements that the user's environment lacks */
-    struct strlist env;     /* for the backend, beside the search paths */
+    const char *work_dir;        /* holds all that follows, and goes when the cell is closed */
+    const char *source_dir;      /* the copy of the project */
+    const char *repository;      /* set if the project is a part of one, and needs the rest */
+    const char *side_env;        /* has the build requirements that the user's environment lacks */
+    struct strlist env;          /* for the backend, beside the search paths */
+    struct strlist named_wheels; /* the files that build requirements name by URL */
     struct strlist program_dirs;
     struct strlist config_settings;
 };

@@ -5,19 +5,20 @@
 
 #include "base/dirs.h"
 #include "base/fs.h"
-#include "base/hash.h"
 #include "base/lock.h"
 #include "base/path.h"
 #include "base/report.h"
-#include "base/run.h"
+#include "build/env/local_wheels.h"
 #include "build/env/prepare.h"
 #include "build/env/upkeep.h"
+#include "build/stamp.h"
 #include "project/requirement.h"
 
 #define COMPLETE_MARK "warpwheel-complete-1"
 
 struct needs {
     struct strlist all, missing;
+    struct local_wheels named; /* by a `file://` URL; these are among the missing */
 };
 
 static bool is_met(struct arena *a, const struct requirement *requirement, const char *version) {
@@ -46,6 +47,7 @@ static struct error *find_needs(struct arena *a, const struct cell *cell,
         if (!met || (requirement.extras.count && !cell->request->offline))
             strlist_add_unique(a, &needs->missing, text);
     }
+    local_wheels_add_named(a, &needs->missing, cell->python, &needs->named);
     return NULL;
 }
 
@@ -57,6 +59,8 @@ static char *side_dir(struct arena *a, const struct python *python, const struct
     hasher_add_field(&hasher, strlist_join(a, &python->site_dirs, "\n"));
     hasher_add_field(&hasher, strlist_join(a, &needs->all, "\n"));
     hasher_add_field(&hasher, strlist_join(a, &needs->missing, "\n"));
+    for (size_t i = 0; i < needs->named.count; i++)
+        stamp_add_contents(a, &hasher, needs->named.items[i].path);
     struct digest digest = hasher_finish(&hasher);
     return str_printf(a, "%s/build-requirements/%s-%.16s", dirs_home(a), python->abi_tag,
                       digest_hex(a, &digest));
@@ -67,41 +71,21 @@ char *foreign_side_packages(struct arena *a, const struct foreign_job *job) {
     return path_join(a, job->side_env, found.count ? found.items[0] : "Lib/site-packages");
 }
 
-/* pip sees the user's torch, and the constraint stops it from taking another. uv does not see it,
- * so for uv torch is overridden by a requirement that never applies. */
-static struct error *installer_command(struct arena *a, const struct foreign_job *job,
-                                       struct strlist *argv) {
-    const struct python *python = job->cell->python;
-    const char *side_python = python_in_prefix(a, job->side_env);
-    const char *rule = path_join(a, job->side_env, "torch-rule.txt");
-    const char *torch = python_package_version(a, python, "torch");
-    bool has_pip = python_package_version(a, python, "pip") != NULL;
-    const char *uv = has_pip ? NULL : fs_which(a, "uv");
-    if (uv) {
-        STRLIST_ADD(a, argv, uv, "pip", "install", "--python", side_python, "--override", rule);
-        return fs_write_text(a, rule, torch ? "torch ; sys_platform == 'none'\n" : "");
-    }
-    if (!has_pip)
-        TRY(run_argv(a, ARGV(side_python, "-m", "ensurepip"), NULL));
-    /* The last two undo settings of the user's that would send the packages elsewhere. */
-    STRLIST_ADD(a, argv, side_python, "-m", "pip", "install", "--disable-pip-version-check",
-                "--no-input", "--constraint", rule, "--no-user", "--prefix", job->side_env);
-    return fs_write_text(a, rule, torch ? str_printf(a, "torch==%s\n", torch) : "");
-}
-
+/* pip comes first here, as uv would not see the user's packages, and would fetch them all again. */
 static struct error *install(struct arena *a, const struct foreign_job *job,
                              const struct needs *needs) {
     const struct python *python = job->cell->python;
-    TRY(fs_remove_tree(a, job->side_env));
-    TRY(run_argv(a, ARGV(python->executable, "-I", "-m", "venv", "--without-pip", job->side_env),
-                 NULL));
-    TRY(fs_write_text(a, path_join(a, foreign_side_packages(a, job), "user-environment.pth"),
-                      str_printf(a, "%s\n", strlist_join(a, &python->site_dirs, "\n"))));
-    struct os_command command = {.cwd = job->source_dir};
-    TRY(installer_command(a, job, &command.argv));
-    strlist_extend(a, &command.argv, &needs->all);
-    STRLIST_ADD(a, &command.env, "PIP_TARGET", "PIP_ROOT", "PIP_PYTHON");
-    TRY(run_capture(a, &command, NULL));
+    struct venv venv = venv_at(a, python, job->side_env);
+    struct install packages = {
+        .requirements = needs->all,
+        .replacements = local_wheels_replacing(a, &needs->named, &python->site_dirs),
+        .torch_below = python_package_version(a, python, "torch"),
+        .dir = job->source_dir,
+        .prefers_pip = python_package_version(a, python, "pip") != NULL,
+        .offline = job->cell->request->offline,
+    };
+    TRY(venv_create(a, &venv, &python->site_dirs));
+    TRY(venv_install(a, &venv, &packages));
     return fs_write_text(a, path_join(a, job->side_env, COMPLETE_MARK), "");
 }
 
@@ -120,9 +104,18 @@ static struct error *install_once(struct arena *a, const struct foreign_job *job
     return err;
 }
 
+static void note_named_wheels(struct arena *a, struct foreign_job *job,
+                              const struct strlist *requirements) {
+    struct local_wheels named = {0};
+    local_wheels_add_named(a, requirements, job->cell->python, &named);
+    for (size_t i = 0; i < named.count; i++)
+        strlist_add_unique(a, &job->named_wheels, named.items[i].path);
+}
+
 struct error *foreign_provide(struct arena *a, struct foreign_job *job,
                               const struct strlist *requirements) {
     const struct cell *cell = job->cell;
+    note_named_wheels(a, job, requirements);
     if (cell->environment)
         return env_provide_more(a, cell, requirements, &job->side_env);
     struct needs needs = {0};
@@ -135,7 +128,7 @@ struct error *foreign_provide(struct arena *a, struct foreign_job *job,
     if (is_complete(a, job))
         return NULL;
     const char *missing = strlist_join(a, &needs.missing, "`, `");
-    if (cell->request->offline)
+    if (cell->request->offline && needs.missing.count > needs.named.count)
         return error_hint(
             a,
             error_new(a, "the build needs `%s`, which `%s` lacks", missing,

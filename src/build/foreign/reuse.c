@@ -96,6 +96,7 @@ static bool find_outside_files(struct arena *a, const struct foreign_job *job, i
     struct strlist all = {0};
     const char *home = fs_absolute(a, dirs_home(a));
     bool is_known = reads_end(a, &job->cell->session, &all);
+    strlist_extend(a, &all, &job->named_wheels);
     for (size_t i = 0; is_known && i < all.count; i++) {
         /* The copy's links lead out of it, and will be gone. */
         const char *real = os_real_path(a, all.items[i]), *path = all.items[i];
@@ -109,12 +110,26 @@ static bool find_outside_files(struct arena *a, const struct foreign_job *job, i
     return is_known;
 }
 
+/* Changes when a linked wheel is written to, as by the `before` of another cell. */
+static const char *stamp_links(struct arena *a, const struct build_request *request) {
+    struct hasher stamp;
+    stamp_start(&stamp);
+    for (size_t i = 0; i < request->find_links.count; i++) {
+        const char *dir = request->find_links.items[i];
+        struct strlist names = fs_is_dir(dir) ? fs_glob(a, dir, "*") : (struct strlist){0};
+        for (size_t j = 0; j < names.count; j++)
+            stamp_add_file(&stamp, path_join(a, dir, names.items[j]));
+    }
+    return stamp_finish(a, &stamp);
+}
+
 struct error *foreign_make_wheel(struct arena *a, struct foreign_job *job, const char *out_dir,
                                  const char **wheel) {
     const struct cell *cell = job->cell;
     /* hipcc does not run through `cc`, so what it reads is not known. */
     if (!cell->request->cell_name || cell->request->no_cache || cell->sdk.enabled[BACKEND_ROCM])
         return foreign_call_backend(a, job, "wheel", out_dir, wheel);
+    const char *links = stamp_links(a, cell->request);
     struct hasher given = stamp_given(a, job);
     if ((*wheel = last_wheel(a, &given, out_dir))) {
         report_status("Reusing", "the backend's last wheel, as nothing has changed");
@@ -124,7 +139,8 @@ struct error *foreign_make_wheel(struct arena *a, struct foreign_job *job, const
     struct strlist files = {0};
     TRY(reads_begin(a, &cell->session));
     TRY(foreign_call_backend(a, job, "wheel", out_dir, wheel));
-    if (!find_outside_files(a, job, started_ns, &files))
+    if (!find_outside_files(a, job, started_ns, &files) ||
+        !str_eq(links, stamp_links(a, cell->request)))
         return NULL;
     return fs_write_text(a, record_path(a, out_dir),
                          str_printf(a, RECORD_HEADING "\n%s\n%s\n%s\n", path_base(*wheel),
