@@ -7,6 +7,7 @@ import re
 import shutil
 import subprocess
 import sys
+import textwrap
 import time
 import zipfile
 from pathlib import Path
@@ -15,6 +16,7 @@ import pytest
 from support import gpu_images, only_wheel, run, write_files
 from support.extensions import KERNEL_CU, answer_of, cuda_demo, demo, module_of, unpack
 from support.matrices import names_in, scripted, seen_in, stand_in_toolkits
+from support.packages import VERSION, package, reporter
 from support.processes import compilers_below
 from support.wheels import make_wheel
 
@@ -121,6 +123,71 @@ def test_a_failed_before_command_fails_its_cell_alone(builder, project, majors):
     folder = project(scripted(LOCAL + majors + 'before = "test {cuda.major} = 13"'))
     assert builder(folder, status=1) == {"build cu12.9": "failed", "build cu13.0": "built"}
     assert "`before` command" in builder.steps["build cu12.9"]["reason"]
+
+
+def meeting(folder):
+    """Python code that waits until a second cell has got as far, or has run `before`."""
+    folder.mkdir()
+    return (
+        "import os, time\n"
+        f"open({str(folder)!r} + '/' + os.environ['WARPWHEEL_CELL'], 'w').close()\n"
+        "deadline = time.time() + 60\n"
+        f"while len(os.listdir({str(folder)!r})) < 2:\n"
+        "    assert time.time() < deadline, 'the other cell never came'\n"
+        "    time.sleep(0.02)\n"
+    )
+
+
+def test_cells_whose_before_writes_apart_build_together(builder, project, majors, tmp_path):
+    files = scripted(LOCAL + majors + 'before = "echo {cuda.major} > major-{cuda.major}.txt"')
+    files["backend.py"] = meeting(tmp_path / "met") + textwrap.dedent(files["backend.py"])
+    builder(project(files), "-j2")
+    assert builder.ran == BOTH
+    assert "one at a time" not in builder.said
+
+
+def test_a_cell_is_built_and_tested_with_its_own_before(builder, project, majors):
+    table = """
+        before = "echo EDITION = {cuda.major} | tee module.py > tests/wanted.py"
+        test = "python tests/check.py {cuda.major}"
+    """
+    check = "import demo, sys, wanted\nassert demo.EDITION == wanted.EDITION == int(sys.argv[1])"
+    folder = project(scripted(LOCAL + majors + table) | {"tests/check.py": check})
+    assert set(builder(folder, "-j2").values()) == {"built", "passed"}
+    assert "cells run one at a time" in builder.said
+    assert set(builder(folder, "-j2").values()) == {"up to date"}
+    assert builder.ran == []
+
+
+def test_our_own_backend_reads_the_header_of_its_cell(builder, project, majors, tmp_path):
+    """The compiler of the first cell waits until the second has replaced the header."""
+    met = tmp_path / "met"
+    write = "echo '#define MAJOR {cuda.major}' > csrc/major.h"
+    before = json.dumps(f"{write}; touch {met}/$WARPWHEEL_CELL")
+    files = {
+        "csrc/answer.c": '#include "major.h"\nint answer(void) { return MAJOR; }\n',
+        "wait.py": meeting(met),
+        "slow-cc": f'#!/bin/sh\n{sys.executable} "$(dirname "$0")/wait.py" && exec cc "$@"\n',
+    }
+    top = f'{LOCAL}backends = ["cuda"]\n{majors}before = {before}\n'
+    folder = project(demo("", files, before=top))
+    assert set(builder(folder, "-j2", env={"CC": folder / "slow-cc"}).values()) == {"built"}
+    assert [answer_of(wheel) for wheel in builder.wheels] == [12, 13]
+
+
+def test_cells_that_fetch_into_one_folder_get_their_own_wheels(builder, project, majors, tmp_path):
+    for major in ("12", "13"):
+        package(tmp_path / major, "partbindings", f"for {major}")
+    table = f"""
+        python = ["{VERSION}"]
+        before = "mkdir -p ../links && cp ../{{cuda.major}}/*.whl ../links"
+        find-links = ["../links"]
+    """
+    builder(project(scripted(LOCAL + majors + table, requires=["partbindings"])), "-j2")
+    assert [seen_in(wheel)["packages"]["partbindings"] for wheel in builder.wheels] == [
+        "VALUE = 'for 12'\n",
+        "VALUE = 'for 13'\n",
+    ]
 
 
 def test_a_cpu_cell_is_built_without_cuda(builder, project):
@@ -248,6 +315,50 @@ def test_only_the_merged_wheel_is_left_and_tested(builder, project, majors, venv
     builder.switch_for("cu13.0").touch()
     assert builder(folder, status=1)["merge merged"] == "skipped"
     assert names_in(folder / "dist") == []
+
+
+@pytest.mark.parametrize(("leader", "forced"), [("torch", "12 13"), ("leader", "12 None")])
+def test_each_variant_is_tested_whatever_select_by_finds(
+    builder, project, majors, tmp_path, leader, forced
+):
+    package(tmp_path / "links", "leader", 0, version="13.1")
+    check = """
+        import demo, os, sys
+        assert demo.MAJOR == sys.argv[1]
+        print("forced:", os.environ.get("WARPWHEEL_SELECT_CUDA"))
+    """
+    table = f"""
+        merge.select-by = "{leader}"
+        find-links = ["../links"]
+        test = {{ command = "python tests/check.py {{cuda.major}}", requires = ["leader"] }}
+    """
+    builder(project(scripted(majors + table) | {"tests/check.py": check}))
+    logs = "".join(Path(builder.steps[f"test {cell}"]["log"]).read_text() for cell in BOTH)
+    assert re.findall(r"forced: (\w+)", logs) == forced.split()
+
+
+def test_a_wheel_with_one_major_does_not_pass_for_merged(builder, project, majors, tmp_path):
+    folder = project(scripted(majors + "merge = true"))
+    builder(folder)
+    assert "is not merged" not in builder.said
+    builder(folder, "--cuda", tmp_path / "cuda-12.9")
+    name = only_wheel(folder / "dist").name
+    assert f"warning: `{name}` is not merged, and holds only CUDA 12" in builder.said
+
+
+def test_a_pure_wheel_gets_the_requirements_of_each_major(builder, project, majors):
+    files = reporter(tables=f'dynamic = ["dependencies"]\n{majors}merge = true')
+    files["backend.py"] += (
+        "import os\nHEADERS = f\"Requires-Dist: runtime-cu{os.environ['TOLD_MAJOR']}\\n\"\n"
+    )
+    folder = project(files)
+    builder(folder)
+    with zipfile.ZipFile(only_wheel(folder / "dist")) as wheel:
+        metadata = wheel.read("probe-1.0.dist-info/METADATA").decode()
+    found = re.findall(r"Requires-Dist: runtime-(\w+) *; extra == .(\w+)", metadata)
+    assert found == [("cu12", "cu12"), ("cu13", "cu13")]
+    builder(folder, "--only", "cu13.0")
+    assert "is not merged, and holds only CUDA 13" in builder.said
 
 
 def test_groups_built_apart_give_the_same_wheel(builder, project, majors, tmp_path):

@@ -1,6 +1,5 @@
 #include "build/matrix/before.h"
 
-#include "base/lock.h"
 #include "base/report.h"
 #include "base/run.h"
 
@@ -76,14 +75,9 @@ static struct error *run_one(struct arena *a, const struct scope *scope, const c
 }
 
 struct error *before_run(struct arena *a, const struct scope *scope, const struct strlist *commands,
-                         const char *dir, const char *lock_path) {
-    struct os_file lock = {0};
-    if (!commands->count)
-        return NULL;
-    struct error *err = lock_take(a, lock_path, "the `before` commands", &lock);
-    for (size_t i = 0; !err && i < commands->count; i++)
-        err = error_wrap(a, run_one(a, scope, commands->items[i], dir),
-                         "the `before` command `%s` failed", str_trim(a, commands->items[i]));
-    os_close(&lock);
-    return err;
+                         const char *dir) {
+    for (size_t i = 0; i < commands->count; i++)
+        TRY(error_wrap(a, run_one(a, scope, commands->items[i], dir),
+                       "the `before` command `%s` failed", str_trim(a, commands->items[i])));
+    return NULL;
 }

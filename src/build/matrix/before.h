@@ -8,9 +8,8 @@
  * way, a placeholder's value stays text. `argv` stays empty if one names something absent. */
 struct error *before_argv(struct arena *a, const struct scope *scope, const char *command,
                           struct strlist *argv);
-/* Runs them in `dir`. Cells take turns by the file `lock_path`, as they may write the same files.
- */
+/* Runs them in `dir`, up to the first that fails. */
 struct error *before_run(struct arena *a, const struct scope *scope, const struct strlist *commands,
-                         const char *dir, const char *lock_path);
+                         const char *dir);
 
 #endif

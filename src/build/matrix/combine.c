@@ -48,16 +48,22 @@ struct merge_set {
     struct strlist wheels; /* each once */
     VEC(unsigned) majors;  /* of those */
     const char *failed;    /* the name of a cell */
-    bool is_whole;         /* all its cells were chosen */
 };
 
+/* Whether all the cells that are merged with `head` were chosen. */
+static bool is_whole(const struct run *run, const struct planned_cell *head) {
+    for (size_t i = 0; i < run->count; i++)
+        if (run->cells[i].cell->merged_with == head && !run->cells[i].is_chosen)
+            return false;
+    return true;
+}
+
 static struct merge_set collect_set(struct arena *a, struct run *run, const struct cell_run *head) {
-    struct merge_set set = {.is_whole = true};
+    struct merge_set set = {0};
     for (struct cell_run *cell = run->cells; cell < run->cells + run->count; cell++) {
         if (cell->cell->merged_with != head->cell)
             continue;
         *VEC_ADD(a, &set.cells) = cell;
-        set.is_whole &= cell->is_chosen;
         if (!cell->build.wheel) {
             set.failed = cell->cell->name;
         } else if (!strlist_has(&set.wheels, cell->build.wheel)) {
@@ -183,13 +189,42 @@ static void merge_set_of(struct arena *a, struct run *run, struct cell_run *head
             report_note("not merging `%s`, which has a version for each CUDA major", name);
         return;
     }
-    if (!set.is_whole) {
+    if (!is_whole(run, head->cell)) {
         name_apart(a, &set);
         return;
     }
     const char *wheel = merged_wheel(a, run, head, &set);
     for (size_t i = 0; i < set.cells.count; i++)
         set_final(set.cells.items[i], wheel);
+}
+
+/* A workspace that merges may have a member that names its one toolkit itself. */
+static bool is_meant_to_merge(const struct run *run, const struct member *member) {
+    const struct toml_value *own = toml_get(member->project.settings.table, "matrix");
+    if (!run->request->merge && !member->matrix.merge.is_on)
+        return false;
+    return !run->plan->is_workspace || toml_get(own, "merge") || !toml_get(own, "cuda") ||
+           member->matrix.axes[AXIS_CUDA].values.count > 1;
+}
+
+/* It has the name of a merged wheel, and takes the place of one in the output folder. */
+static bool passes_for_merged(const struct run *run, const struct cell_run *cell) {
+    const struct member *member = cell->cell->member;
+    if (!cell->is_chosen || !cell->final || !cell->cell->cuda || !is_meant_to_merge(run, member))
+        return false;
+    if (!str_ends(cell->final, "-any.whl"))
+        return !cell->cell->merged_with;
+    const struct planned_cell *head = cell->cell->merged_with;
+    bool is_one_major = !head || !is_whole(run, head);
+    return member->metadata_may_follow_gpu && is_one_major;
+}
+
+static void warn_of_lone_majors(struct run *run) {
+    for (const struct cell_run *cell = run->cells; cell < run->cells + run->count; cell++)
+        if (passes_for_merged(run, cell) && run_is_news(run, cell->final_name))
+            report_warning("`%s` is not merged, and holds only CUDA %u: this run has no other "
+                           "major to go with %s",
+                           cell->final_name, cell_cuda_major(cell->cell), cell->cell->name);
 }
 
 /* Neither wheel is given out, as nobody could tell which of them it is. */
@@ -218,4 +253,5 @@ void cells_combine(struct arena *a, struct run *run) {
         if (run->cells[i].cell->merged_with == run->cells[i].cell)
             merge_set_of(a, run, &run->cells[i]);
     refuse_clashes(a, run);
+    warn_of_lone_majors(run);
 }

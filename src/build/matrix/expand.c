@@ -298,7 +298,7 @@ static bool is_needless(struct arena *a, const struct matrix_plan *plan,
     if (axis == AXIS_PYTHON)
         return false;
     if (draft->reach == REACH_PURE)
-        return !member->version_may_follow_gpu;
+        return !member->metadata_may_follow_gpu;
     bool is_own = toml_get(toml_get(member->project.settings.table, "matrix"), axis_keys[axis]);
     return plan->is_workspace && !is_own && axis != AXIS_BACKEND &&
            !member_may_use(a, member, axis);

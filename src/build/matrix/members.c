@@ -22,13 +22,6 @@ static const char *member_name(struct arena *a, const struct project *project) {
     return *name ? name_normalize(a, name) : "project";
 }
 
-static bool version_may_follow_gpu(const struct project *project) {
-    const struct toml_value *table = project->settings.table;
-    bool is_told = toml_find(table, "matrix.env") || toml_find(table, "matrix.config-settings");
-    return !project->native &&
-           (project->settings.local_version || (!project->metadata.version && is_told));
-}
-
 /* A backend of the project's own may ask for more than the file says, as it runs. */
 static const char *scripts_of(struct arena *a, const struct project *project) {
     struct strlist dirs = {0};
@@ -62,7 +55,6 @@ static struct error *load_member(struct arena *a, const struct matrix_plan *plan
     }
     member->name = member_name(a, &member->project);
     member->scripts = scripts_of(a, &member->project);
-    member->version_may_follow_gpu = version_may_follow_gpu(&member->project);
     return NULL;
 }
 

@@ -48,8 +48,12 @@ static struct error *plan_cells(struct arena *a, const struct matrix_request *re
     plan->platform = platform;
     if (!str_eq(platform, platform_of_this_machine(a)))
         TRY(axis_value_check(a, AXIS_PLATFORM, &plan->platform));
-    for (size_t i = 0; i < plan->members.count; i++)
-        TRY(member_expand(a, request, plan->members.items[i], plan));
+    for (size_t i = 0; i < plan->members.count; i++) {
+        struct member *member = plan->members.items[i];
+        member->metadata_may_follow_gpu =
+            member_metadata_may_follow_gpu(a, member, request->merge || member->matrix.merge.is_on);
+        TRY(member_expand(a, request, member, plan));
+    }
     if (request->merge && plan->cells.count)
         TRY(check_merge_flag(a, plan));
     TRY(check_hosts(a, plan));

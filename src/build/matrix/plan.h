@@ -27,7 +27,7 @@ struct member {
     struct matrix_settings matrix; /* with what it inherits */
     struct strlist requires;       /* the earlier members that it cannot be built without */
     const char *scripts;           /* the text of its build scripts, normalized as names are */
-    bool version_may_follow_gpu;   /* so that even a pure wheel is built for each toolkit */
+    bool metadata_may_follow_gpu;  /* so that even a pure wheel is built for each toolkit */
 };
 
 /* What is known of a member's wheel before it is built. */

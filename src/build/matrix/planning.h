@@ -13,6 +13,8 @@ bool requirements_name(struct arena *a, const struct strlist *requirements, cons
 /* reach.c */
 /* The most that can be said of all of a member's cells. */
 enum reach member_reach(struct arena *a, const struct member *member);
+/* Whether the version or the requirements of its wheel may depend on the toolkit or on torch. */
+bool member_metadata_may_follow_gpu(struct arena *a, const struct member *member, bool is_merged);
 /* False if the member's files show that this axis, torch's or CUDA's, changes nothing. */
 bool member_may_use(struct arena *a, const struct member *member, enum axis axis);
 /* The reach of one cell of a native member, from the settings as they are for that cell. */

@@ -88,6 +88,36 @@ enum reach member_reach(struct arena *a, const struct member *member) {
     return hints_at_wider_tags(a, member) ? REACH_PERHAPS_MORE_PYTHONS : REACH_ONE_PYTHON;
 }
 
+/* Without a script or a hook, a backend can only read them from a file. */
+static bool works_out_requirements(struct arena *a, const struct project *project) {
+    const struct toml_value *listed = toml_find(project->document, "project.dynamic");
+    struct strlist dynamic = {0};
+    if (listed)
+        (void)toml_as_list(a, "", listed, &dynamic); /* the build will object */
+    bool is_open = !toml_get(project->document, "project") ||
+                   strlist_has(&dynamic, "dependencies") ||
+                   strlist_has(&dynamic, "optional-dependencies");
+    return is_open && (!is_surely_pure(a, project) ||
+                       toml_find(project->document, "tool.hatch.metadata.hooks"));
+}
+
+static bool is_told_of_cuda(struct arena *a, const struct matrix_settings *matrix) {
+    return strstr(strlist_join(a, &matrix->env, "\n"), "{cuda.") ||
+           strstr(strlist_join(a, &matrix->config_settings, "\n"), "{cuda.");
+}
+
+/* Unmerged, wheels that differ only in their requirements would have one name. */
+bool member_metadata_may_follow_gpu(struct arena *a, const struct member *member, bool is_merged) {
+    const struct project *project = &member->project;
+    const struct toml_value *own = toml_get(project->settings.table, "matrix");
+    bool is_told = toml_get(own, "env") || toml_get(own, "config-settings");
+    if (project->native)
+        return false;
+    if (project->settings.local_version || (!project->metadata.version && is_told))
+        return true;
+    return is_merged && is_told_of_cuda(a, &member->matrix) && works_out_requirements(a, project);
+}
+
 static bool may_have_cuda_sources(struct arena *a, const struct project *project) {
     const struct strlist *patterns = &project->settings.possible_sources;
     for (size_t i = 0; i < patterns->count; i++) {
@@ -140,7 +170,7 @@ static bool may_serve(const struct planned_cell *first, const struct planned_cel
     if (cell->reach == REACH_STABLE_ABI && (is_free_threaded(first) || is_free_threaded(cell)))
         return false;
     return cells_share_gpu(first, cell) ||
-           (cell->reach == REACH_PERHAPS_PURE && !cell->member->version_may_follow_gpu);
+           (cell->reach == REACH_PERHAPS_PURE && !cell->member->metadata_may_follow_gpu);
 }
 
 bool cell_leads_better(const struct planned_cell *first, const struct planned_cell *leader,
@@ -165,7 +195,7 @@ bool wheel_serves(struct arena *a, const char *wheel, const struct planned_cell 
     bool is_for_any_python = str_eq(name.abi, "none") && strlist_has(&pythons, "py3");
     if (!cells_share_gpu(first, cell))
         return is_for_any_python && str_eq(name.platform, "any") &&
-               !cell->member->version_may_follow_gpu;
+               !cell->member->metadata_may_follow_gpu;
     if (!str_eq(name.abi, "abi3"))
         return is_for_any_python;
     return !is_free_threaded(cell) && python_minor(name.python) &&

@@ -8,8 +8,8 @@
 #include "build/build.h"
 #include "build/env/installer.h"
 #include "build/env/test.h"
-#include "build/matrix/before.h"
 #include "build/matrix/planning.h"
+#include "build/matrix/turn.h"
 #include "build/stamp.h"
 
 #include <string.h>
@@ -21,8 +21,10 @@ struct worker {
     struct matrix_plan plan;
     const struct planned_cell *cell;
     struct cell_values values;
+    struct strlist links; /* URLs and absolute folders */
     struct build_request request;
     struct cell_answer answer;
+    const char *test_record; /* to be written once the test counts as passed */
 };
 
 static struct error *find_cell(struct arena *a, struct worker *worker) {
@@ -53,18 +55,11 @@ static void drop_ambient_architectures(struct arena *a, const struct worker *wor
         }
 }
 
-/* Each cell tests its own variant of a merged wheel: by the project's rule if it has one. */
-static void select_variant(struct arena *a, const struct planned_cell *cell) {
-    os_set_env("WARPWHEEL_SELECT_CUDA", cell->member->matrix.merge.select_by
-                                            ? NULL
-                                            : str_printf(a, "%u", cell_cuda_major(cell)));
-}
-
 static struct error *set_variables(struct arena *a, const struct worker *worker) {
     struct strlist variables = {0};
     drop_ambient_architectures(a, worker);
     if (worker->order->test_wheel && worker->cell->merged_with)
-        select_variant(a, worker->cell);
+        os_set_env(SELECT_VARIABLE, NULL);
     os_set_env("WARPWHEEL_CELL", worker->cell->name);
     TRY(placeholders_expand_list(a, &worker->values.scope, &worker->cell->member->matrix.env,
                                  &variables));
@@ -76,21 +71,26 @@ static struct error *set_variables(struct arena *a, const struct worker *worker)
     return NULL;
 }
 
-/* A folder need not exist for every cell, as when only the previous major's wheels are fetched. */
-static struct error *add_find_links(struct arena *a, struct worker *worker) {
+static struct error *expand_links(struct arena *a, struct worker *worker) {
     const struct matrix_settings *matrix = &worker->cell->member->matrix;
-    struct strlist links = {0};
-    TRY(placeholders_expand_list(a, &worker->values.scope, &matrix->find_links, &links));
-    for (size_t i = 0; i < links.count; i++) {
-        const char *path = path_normalize(a, path_join(a, matrix->find_links_dir, links.items[i]));
-        if (is_url(links.items[i]))
-            strlist_add(a, &worker->request.find_links, links.items[i]);
-        else if (fs_exists(path))
-            strlist_add(a, &worker->request.find_links, path);
-        else
-            report_note("`%s`, of `find-links`, does not exist", path);
-    }
+    struct strlist *links = &worker->links;
+    TRY(placeholders_expand_list(a, &worker->values.scope, &matrix->find_links, links));
+    for (size_t i = 0; i < links->count; i++)
+        if (!is_url(links->items[i]))
+            links->items[i] =
+                path_normalize(a, path_join(a, matrix->find_links_dir, links->items[i]));
     return NULL;
+}
+
+/* A folder need not exist for every cell, as when only the previous major's wheels are fetched. */
+static void add_find_links(struct arena *a, struct worker *worker) {
+    for (size_t i = 0; i < worker->links.count; i++) {
+        const char *link = worker->links.items[i];
+        if (is_url(link) || fs_exists(link))
+            strlist_add(a, &worker->request.find_links, link);
+        else
+            report_note("`%s`, of `find-links`, does not exist", link);
+    }
 }
 
 /* A workspace's own keys serve the members for which nothing else decides. */
@@ -107,22 +107,16 @@ static struct error *inherit_tools(struct arena *a, struct worker *worker) {
 
 static struct error *prepare(struct arena *a, struct worker *worker) {
     TRY(find_cell(a, worker));
-    const struct matrix_settings *matrix = &worker->cell->member->matrix;
     cell_values_start(a, worker->plan.platform, worker->cell, &worker->values);
     worker->values.may_search = true;
     worker->values.sdk.offline = worker->shared->build.offline;
     TRY(set_variables(a, worker));
-    if (!worker->order->skip_before)
-        TRY(before_run(a, &worker->values.scope, &matrix->before, matrix->before_dir,
-                       path_join(a, worker->shared->build.build_dir, "before.lock")));
-    TRY(cell_values_request(a, &worker->values, &worker->shared->build, &worker->request));
-    TRY(inherit_tools(a, worker));
-    return add_find_links(a, worker);
+    return expand_links(a, worker);
 }
 
 /* An equal wheel keeps its time, so that what was made from it counts as fresh too. */
-static struct error *keep_wheel(struct arena *a, struct worker *worker, const char *made) {
-    const char *dir = path_join(a, worker->dir, "final");
+static struct error *keep_wheel(struct arena *a, struct worker *worker) {
+    const char *made = worker->answer.wheel, *dir = path_join(a, worker->dir, "final");
     const char *kept = worker->answer.wheel = path_join(a, dir, path_base(made));
     if (files_are_equal(a, made, kept)) {
         worker->answer.was_fresh = !worker->request.no_cache;
@@ -133,14 +127,18 @@ static struct error *keep_wheel(struct arena *a, struct worker *worker, const ch
     return os_rename(a, made, kept);
 }
 
+static const char *incoming_dir(struct arena *a, const struct worker *worker) {
+    return path_join(a, worker->dir, "incoming");
+}
+
 static struct error *build(struct arena *a, struct worker *worker) {
-    const char *incoming = worker->request.out_dir = path_join(a, worker->dir, "incoming");
     struct build_result result = {0};
-    TRY(fs_remove_tree(a, incoming));
+    worker->request.out_dir = incoming_dir(a, worker);
+    TRY(fs_remove_tree(a, worker->request.out_dir));
     TRY(build_run(a, &worker->request, &result));
     worker->answer.torch = result.torch;
-    TRY(keep_wheel(a, worker, result.path));
-    return fs_remove_tree(a, incoming);
+    worker->answer.wheel = result.path;
+    return NULL;
 }
 
 static const char *test_stamp(struct arena *a, const struct worker *worker) {
@@ -176,8 +174,8 @@ static bool has_passed(struct arena *a, const char *record, struct worker *worke
 static struct error *test(struct arena *a, struct worker *worker) {
     const struct member *member = worker->cell->member;
     const char *records = path_join(a, worker->dir, "passed");
-    const char *record = path_join(a, records, test_stamp(a, worker));
-    if (has_passed(a, record, worker)) {
+    worker->test_record = path_join(a, records, test_stamp(a, worker));
+    if (has_passed(a, worker->test_record, worker)) {
         report_status("Skipping", "a test that has passed, as nothing has changed");
         return NULL;
     }
@@ -188,22 +186,58 @@ static struct error *test(struct arena *a, struct worker *worker) {
         .wheel = worker->order->test_wheel,
         .request = &worker->request,
         .torch = worker->order->torch,
+        .variant = worker->cell->merged_with ? cell_cuda_major(worker->cell) : 0,
+        .select_by = member->matrix.merge.select_by,
         .facts = &worker->values.facts,
         .artifact_dir = str_printf(a, "%s/tests/%s", worker->request.out_dir, worker->cell->name),
     };
     TRY(fs_remove_tree(a, records));
     TRY(request_settle(a, &worker->request, member->project.native, &(struct strlist){0}));
-    TRY(wheel_test_run(a, &trial, &worker->answer.artifacts));
-    return cell_answer_write(a, record, &worker->answer);
+    return wheel_test_run(a, &trial, &worker->answer.artifacts);
+}
+
+/* Leaves no result that a later run would trust, as this one may have to be repeated. */
+static struct error *attempt(struct arena *a, struct worker *worker) {
+    worker->answer = (struct cell_answer){0};
+    TRY(cell_values_request(a, &worker->values, &worker->shared->build, &worker->request));
+    TRY(inherit_tools(a, worker));
+    add_find_links(a, worker);
+    return worker->order->test_wheel ? test(a, worker) : build(a, worker);
+}
+
+static struct error *attempt_undisturbed(struct arena *a, struct worker *worker,
+                                         struct turn *turn) {
+    TRY(turn_begin(a, turn, worker->order->skip_before));
+    struct error *err = attempt(a, worker);
+    if (!turn_was_disturbed(a, turn))
+        return err;
+    TRY(turn_begin_alone(a, turn));
+    return attempt(a, worker);
+}
+
+static struct error *keep_result(struct arena *a, struct worker *worker) {
+    if (worker->order->test_wheel)
+        return cell_answer_write(a, worker->test_record, &worker->answer);
+    TRY(keep_wheel(a, worker));
+    return fs_remove_tree(a, incoming_dir(a, worker));
+}
+
+static struct error *work(struct arena *a, struct worker *worker) {
+    TRY(prepare(a, worker));
+    struct turn turn = {&worker->plan, worker->cell, &worker->shared->build, &worker->values.scope};
+    for (size_t i = 0; i < worker->links.count; i++)
+        if (!is_url(worker->links.items[i]))
+            strlist_add(a, &turn.link_dirs, worker->links.items[i]);
+    struct error *err = attempt_undisturbed(a, worker, &turn);
+    turn_end(&turn);
+    return err ? err : keep_result(a, worker);
 }
 
 struct error *cell_work(struct arena *a, const struct matrix_request *request,
                         const struct cell_order *order) {
     struct worker worker = {request, order,
                             path_join(a, request->build.build_dir, request->only.items[0])};
-    struct error *err = prepare(a, &worker);
-    if (!err)
-        err = order->test_wheel ? test(a, &worker) : build(a, &worker);
+    struct error *err = work(a, &worker);
     if (err)
         worker.answer = (struct cell_answer){.error = error_text(a, err)};
     struct error *unsaid = cell_answer_write(
