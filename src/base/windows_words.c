@@ -187,3 +187,20 @@ struct error *windows_response_read(struct arena *a, const char *path, struct st
     strlist_extend(a, words, &found);
     return NULL;
 }
+
+void windows_add_expanded(struct arena *a, const char *dir, const struct strlist *words,
+                          struct strlist *out) {
+    for (size_t i = 0; i < words->count; i++) {
+        const char *file = str_after(words->items[i], "@");
+        if (!file || windows_response_read(a, path_join(a, dir, file), out))
+            strlist_add(a, out, words->items[i]);
+    }
+}
+
+void windows_add_variables(struct arena *a, const char *dir, const char *const *names,
+                           struct strlist *out) {
+    for (; *names; names++) {
+        struct strlist words = windows_split(a, os_env(*names) ? os_env(*names) : "");
+        windows_add_expanded(a, dir, &words, out);
+    }
+}

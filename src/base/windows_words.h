@@ -28,6 +28,12 @@ struct error *windows_response_write(struct arena *a, const char *path,
                                      const struct strlist *words);
 /* Adds the words of a response file in UTF-8 or UTF-16. */
 struct error *windows_response_read(struct arena *a, const char *path, struct strlist *words);
+/* Adds the words, with those of the file in place of each `@FILE` that can be read from `dir`. */
+void windows_add_expanded(struct arena *a, const char *dir, const struct strlist *words,
+                          struct strlist *out);
+/* The same for the words of variables such as `CL`. `names` ends with NULL. */
+void windows_add_variables(struct arena *a, const char *dir, const char *const *names,
+                           struct strlist *out);
 
 /* Only such text reads the same in every code page. */
 bool windows_is_ascii(const char *text);

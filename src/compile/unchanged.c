@@ -3,6 +3,7 @@
 #include "base/fs.h"
 #include "compile/admit.h"
 #include "compile/cc.h"
+#include "compile/msvc/msvc.h"
 #include "compile/msvc/notes.h"
 #include "compile/plan.h"
 #include "compile/reads.h"
@@ -83,6 +84,8 @@ static bool read_inputs(struct arena *a, const struct command_line *line, struct
         if (dir)
             strlist_add_unique(a, &dirs, dir);
     }
+    if (command_line_is_for_windows(line))
+        msvc_add_all_dirs(a, line, inputs, &dirs);
     inputs_study(a, inputs, &dirs);
     return files.count && !inputs->volatility &&
            !inputs_volatility_of(strlist_join(a, &line->argv, " "));

@@ -88,6 +88,41 @@ def test_a_header_that_changes_or_hides_another(cc, cl, tmp_path, header):
     assert "$0x4d" in code_of(tmp_path / "a.obj")
 
 
+@pytest.mark.parametrize("cl", ["cl.exe"], indirect=True)
+@pytest.mark.parametrize(
+    ("flags", "env"),
+    [
+        (["/Ifirst"], {}),
+        (["-external:I", "first"], {}),
+        (["@more"], {}),
+        ([], {"CL": "/Ifirst"}),
+        ([], {"INCLUDE": "first;last"}),
+    ],
+)
+def test_a_header_hides_another_from_a_command_that_runs_unchanged(cc, cl, tmp_path, flags, env):
+    write_files(tmp_path, {"a.c": SOURCE, "last/v.h": "#define V 1\n", "more": "/Ifirst"})
+    command = (cl, "-O2", "-clang:-fno-common", *flags, "-showIncludes", "-c", "a.c")
+    session = write_files(tmp_path / "session", {"settings": "warpwheel session 1\n0 0 0 0 1 0\n"})
+    env = {"INCLUDE": "last", "WARPWHEEL_SESSION": session, **env}
+    cc(*command, options=["--in-graph"], env=env)
+    assert "up to date" in cc(*command, options=["--in-graph"], env=env).stderr
+    write_files(tmp_path, {"first/v.h": "#define V 77\n"})
+    cc(*command, options=["--in-graph"], env=env)
+    assert "$0x4d" in code_of(tmp_path / "a.obj")
+
+
+@pytest.mark.parametrize("cl", ["cl.exe"], indirect=True)
+def test_microsofts_compiler_is_known_by_its_dlls(cc, cl, tmp_path):
+    parts = ("c1.dll", "c1xx.dll", "c2.dll")
+    write_files(cl.parent, {name: name for name in parts})
+    write_files(tmp_path, {"a.c": SOURCE, "v.h": "#define V 1\n"})
+    cc(cl, "-c", "a.c")
+    for name in parts:
+        assert "came from the cache" in cc(cl, "-c", "a.c").stderr
+        write_files(cl.parent, {name: f"a newer {name}"})
+        assert "was compiled" in cc(cl, "-c", "a.c").stderr
+
+
 def test_another_checkout_gets_its_own_paths(cc, cl, tmp_path):
     for name in ("one", "two"):
         folder = write_files(tmp_path / name, {"a.cpp": "const char *f = __builtin_FILE();\n"})

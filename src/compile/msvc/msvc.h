@@ -17,6 +17,17 @@ const char *msvc_plan_add_step(struct arena *a, const struct command_line *line,
  * that is NULL. */
 struct strlist msvc_split_nvcc_step(struct arena *a, const char *text, const char **redirect);
 
+/* search.c: each adds to `dirs`. */
+#define MSVC_INCLUDE_VARIABLES ARGV("INCLUDE", "EXTERNAL_INCLUDE")
+void msvc_add_flag_dirs(struct arena *a, const struct command_line *line, struct strlist *dirs);
+/* `list` is the value of one of those variables, or NULL. */
+void msvc_add_listed_dirs(struct arena *a, const char *list, struct strlist *dirs);
+/* For `#include "x.h"`, cl looks beside every file that is still open, not only the innermost. */
+void msvc_add_includer_dirs(struct arena *a, const struct inputs *read, struct strlist *dirs);
+/* All three kinds, for a command that has no plan; of nvcc's, not those that its own flags name. */
+void msvc_add_all_dirs(struct arena *a, const struct command_line *line, const struct inputs *read,
+                       struct strlist *dirs);
+
 /* pass.c */
 /* Takes the headers out of a step's messages, and fails the step if they cannot be trusted. */
 void msvc_take_messages(const struct job *job, size_t index);

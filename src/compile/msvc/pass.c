@@ -52,12 +52,6 @@ static void study_encoding(struct job *job, struct inputs *inputs, const char *t
     }
 }
 
-static bool is_installed(const char *path) {
-    return strstr(path, "/site-packages/") || strstr(path, "/VC/Tools/") ||
-           strstr(path, "/Windows Kits/");
-}
-
-/* For `#include "x.h"`, cl looks beside every file that is still open, not only the innermost. */
 void msvc_study(struct arena *a, struct job *job, struct inputs *inputs) {
     struct strlist dirs = {0};
     strlist_extend(a, &dirs, &job->plan.search_dirs);
@@ -69,8 +63,7 @@ void msvc_study(struct arena *a, struct job *job, struct inputs *inputs) {
         if (!fs_read(&scratch, path, &text, &size))
             study_encoding(job, inputs, text, size);
         arena_free(&scratch);
-        if (!is_installed(path))
-            strlist_add_unique(a, &dirs, path_dir(a, path));
     }
+    msvc_add_includer_dirs(a, inputs, &dirs);
     inputs_study(a, inputs, &dirs);
 }

@@ -72,10 +72,9 @@ static const char *note_tools(struct arena *a, const struct command_line *line, 
 
 static void note_surroundings(struct arena *a, struct plan *plan) {
     struct strlist words = {0};
-    for (const char *const *name = ARGV("INCLUDE", "EXTERNAL_INCLUDE"); *name; name++) {
+    for (const char *const *name = MSVC_INCLUDE_VARIABLES; *name; name++) {
         const char *value = plan_variable(plan, *name);
-        struct strlist dirs = str_split(a, value ? path_from_native(a, value) : "", ";");
-        strlist_extend(a, &plan->search_dirs, &dirs);
+        msvc_add_listed_dirs(a, value, &plan->search_dirs);
         strlist_addf(a, &words, "%s=%s", *name, value ? value : "");
     }
     STRLIST_ADD(a, &words, os_env("VSLANG"));
@@ -91,10 +90,9 @@ static const char *note_flags(struct arena *a, const struct command_line *line, 
     strlist_add(a, &code, source_word(a, line, line->source));
     note_words(a, &plan->text_recipe, &text);
     note_words(a, &plan->code_recipe, &code);
+    msvc_add_flag_dirs(a, line, &plan->search_dirs);
     for (size_t i = 0; i < line->flags.count; i++) {
         const struct flag *flag = &line->flags.items[i];
-        if (flag->role == FLAG_SEARCH)
-            strlist_add_unique(a, &plan->search_dirs, path_from_native(a, flag->value));
         if (flag->role == FLAG_DEFINE &&
             (inputs_volatility_of(flag->value) || strstr(flag->value, "__has_include")))
             return str_printf(a, "`%s` depends on more than the headers", flag->value);
