@@ -71,8 +71,9 @@ struct error *os_rename(struct arena *a, const char *from, const char *to);
 bool os_remove(const char *path); /* a file, a link or an empty folder */
 /* Where Windows allows no symbolic link, a junction or a hard link to what exists stands in. */
 struct error *os_make_link(struct arena *a, const char *target, const char *path);
-char *os_read_link(struct arena *a, const char *path);     /* NULL if not a link */
-char *os_real_path(struct arena *a, const char *path);     /* NULL if absent */
+char *os_read_link(struct arena *a, const char *path); /* NULL if not a link */
+/* NULL if absent. On Windows, a mapped or `subst` drive stays unless a link leads off it. */
+char *os_real_path(struct arena *a, const char *path);
 char *os_absolute_path(struct arena *a, const char *path); /* normalized; links are kept */
 struct error *os_make_executable(struct arena *a, const char *path);
 bool os_set_modified(const char *path, int64_t time_ns);

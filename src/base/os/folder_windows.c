@@ -231,17 +231,32 @@ struct error *os_rename(struct arena *a, const char *from, const char *to) {
     return NULL;
 }
 
-char *os_real_path(struct arena *a, const char *path) {
+/* NULL if it is absent, or on one of those RAM disks that cannot say. */
+static char *final_path(struct arena *a, const char *path) {
     HANDLE handle = win32_open(path, FILE_READ_ATTRIBUTES, 0);
     DWORD count = handle ? GetFinalPathNameByHandleW(handle, NULL, 0, VOLUME_NAME_DOS) : 0;
     wchar_t *real = arena_array(a, (size_t)count + 1, sizeof *real);
     bool is_known = count && GetFinalPathNameByHandleW(handle, real, count + 1, VOLUME_NAME_DOS);
     if (handle)
         CloseHandle(handle);
-    if (is_known)
-        return path_normalize(a, win32_narrow(a, real));
-    /* Some RAM disks cannot say. */
-    return os_stat(path).kind == OS_ABSENT ? NULL : os_absolute_path(a, path);
+    return is_known ? path_normalize(a, win32_narrow(a, real)) : NULL;
+}
+
+/* The system also sees through a drive that is mapped to a share or made by `subst`. But cmd.exe
+ * cannot work in a share, and the point of `subst` is a short path. */
+static char *keep_drive(struct arena *a, const char *given, char *real) {
+    if (given[1] != ':' || !strncmp(given, real, strlen("C:")))
+        return real;
+    const char *drive = str_slice(a, given, strlen("C:/")), *target = final_path(a, drive);
+    const char *below = target ? path_below(real, target) : NULL;
+    return below ? path_normalize(a, path_join(a, drive, below)) : real;
+}
+
+char *os_real_path(struct arena *a, const char *path) {
+    char *given = os_absolute_path(a, path), *real = final_path(a, path);
+    if (real)
+        return keep_drive(a, given, real);
+    return os_stat(path).kind == OS_ABSENT ? NULL : given;
 }
 
 /* A file's name alone says whether it is a program. */
