@@ -164,13 +164,39 @@ void usage_compile_args(struct arena *a, const struct usage *usage, enum languag
         STRLIST_ADD(a, argv, os_is_windows() ? "-I" : "-isystem", usage->include_dirs.items[i]);
 }
 
+unsigned usage_standard_year(const char *standard) {
+    static const struct {
+        const char *draft;
+        unsigned year;
+    } drafts[] = {{"9x", 1999}, {"0x", 2011}, {"1x", 2011}, {"1y", 2014}, {"1z", 2017},
+                  {"2a", 2020}, {"2b", 2023}, {"2x", 2023}, {"2c", 2026}, {"2y", 2029}};
+    enum { FIRST_STANDARD = 89 };
+    const char *version = standard + strcspn(standard, "0123456789");
+    for (size_t i = 0; i < ARRAY_LEN(drafts); i++)
+        if (str_eq(version, drafts[i].draft))
+            return drafts[i].year;
+    uint64_t number = 0;
+    if (!str_to_u64(version, &number) || number >= 100)
+        return 0;
+    return (number >= FIRST_STANDARD ? 1900 : 2000) + (unsigned)number;
+}
+
+/* cl has no GNU dialects and no names of drafts, and ignores a standard that it does not know. */
+static const char *nearest_standard_of_cl(enum language language, unsigned year) {
+    if (language == LANGUAGE_C)
+        return year <= 2011 ? "c11" : "c17";
+    if (year <= 2014)
+        return "c++14";
+    if (year <= 2017)
+        return "c++17";
+    return year <= 2020 ? "c++20" : "c++latest";
+}
+
 const char *usage_standard_flag(struct arena *a, enum language language, const char *standard) {
-    if (!os_is_windows() || language != LANGUAGE_CXX)
+    if (!os_is_windows() || (language != LANGUAGE_C && language != LANGUAGE_CXX))
         return str_printf(a, "-std=%s", standard);
-    /* cl has no GNU dialects, and nothing before C++14. */
-    standard = str_replace(a, standard, "gnu++", "c++");
-    bool is_old = str_in(standard, ARGV("c++98", "c++03", "c++0x", "c++11"));
-    return str_printf(a, "-std:%s", is_old ? "c++14" : standard);
+    unsigned year = usage_standard_year(standard);
+    return str_printf(a, "-std:%s", year ? nearest_standard_of_cl(language, year) : standard);
 }
 
 const char *usage_import_library(struct arena *a, const char *library) {

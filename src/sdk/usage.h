@@ -59,7 +59,9 @@ void usage_compile_args(struct arena *a, const struct usage *usage, enum languag
 void usage_link_args(struct arena *a, const struct usage *usage, struct strlist *argv);
 /* An item of `libraries` as link.exe takes it: "c10" gives "c10.lib". */
 const char *usage_import_library(struct arena *a, const char *library);
-/* `-std=c++17`, or `-std:c++17` for cl. */
+/* 2017 for `c++17`, `gnu++17`, `c++1z` and `c17`; 0 if it is not understood. */
+unsigned usage_standard_year(const char *standard);
+/* `-std=c++17`, or for cl the nearest that it has: `-std:c++17`. */
 const char *usage_standard_flag(struct arena *a, enum language language, const char *standard);
 
 #endif

@@ -1,5 +1,6 @@
 """Builds by the Windows program under Wine, which are then imported in a Windows Python."""
 
+import json
 import shutil
 import tarfile
 from pathlib import Path
@@ -9,7 +10,7 @@ import setuptools
 from support import only_wheel, run, wheel_names, write_files
 from support.extensions import built_sources
 from support.msvc import archive, dll, torch_files
-from support.windows import windows_demo
+from support.windows import MODULE, windows_demo
 from support.wine import windows_program
 
 pytestmark = pytest.mark.slow
@@ -26,7 +27,7 @@ def add_library_one(folder):
 
 def test_a_module_builds_imports_and_rebuilds(windows, project):
     windows.compilers("14.39.33519", "14.44.35207")
-    keys = LINKS_ONE + "defines = ['TEXT=\"a \\\"b\\\" $c %PATH% ^&\"']\n"
+    keys = LINKS_ONE + 'defines = [\'TEXT="a \\"b\\" $c %PATH% ^&"\']\n'
     folder = project(windows_demo(keys, "one"), name="a $b é & (c)")
     add_library_one(folder)
 
@@ -99,10 +100,82 @@ def test_a_merged_wheel_imports(windows, project, tmp_path, init):
         assert answer == f"14.44.35207|cu{major}|43"
 
 
-def test_a_link_too_long_for_one_line(windows, project):
+def test_an_entry_point_is_exported_only_where_there_is_one(windows, project):
+    windows.compilers("14.44.35207")
+    folder = project(windows_demo())
+    bare = MODULE.replace("PyMODINIT_FUNC", "PyObject *")
+
+    def link_for(source):
+        write_files(folder, {"csrc/module.c": source})
+        said = windows.warpwheel("build", folder, "-v").stderr
+        windows.install(only_wheel(folder / "dist"))
+        return said
+
+    link_for(bare)
+    assert windows.answer() == "14.44.35207|plain|40"
+    assert "Linked" not in link_for(bare)
+    assert "-EXPORT" not in link_for(MODULE)
+    assert "-EXPORT" not in link_for('const char *only_a_text = "PyInit__core";')
+
+
+def test_a_changed_library_is_linked_however_it_was_named(windows, project):
+    windows.compilers("14.44.35207")
+    keys = 'link-flags = ["/libpath:a", "one.lib", "/DEFAULTLIB:b/two"]\n'
+    pragma = {"csrc/pragma.c": '#pragma comment(lib, "three")\n'}
+    folder = project(windows_demo(keys, "one", "two", "three", files=pragma))
+    libraries = {"one": "a", "two": "b", "three": "c"}
+
+    def write_library(name, value):
+        (folder / libraries[name]).mkdir(exist_ok=True)
+        archive(folder / libraries[name] / f"{name}.lib", f"int {name}(void) {{ return {value}; }}")
+
+    def build():
+        windows.warpwheel("build", folder, env={"LDFLAGS": "/LIBPATH:c"})
+        windows.install(only_wheel(folder / "dist"))
+
+    for name in libraries:
+        write_library(name, 0)
+    build()
+    for count, name in enumerate(libraries, 1):
+        write_library(name, 1)
+        build()
+        assert windows.answer() == f"14.44.35207|plain|{40 + count}"
+
+
+def test_flags_are_spelled_for_cl(windows, project):
+    windows.compilers("14.44.35207")
+    keys = 'c-flags = ["-std=gnu11", "/Zi"]\ncxx-flags = ["-std=c++2a"]\n'
+    modern = "static_assert(__cplusplus == 202002L);\n"
+    folder = project(windows_demo(keys, files={"csrc/a.c++": modern, "csrc/b.C": modern}))
+    assert "cannot be cached" not in windows.warpwheel("build", folder, "-v").stderr
+    database = json.loads((folder / "build/warpwheel/compile_commands.json").read_text())
+    commands = {entry["file"]: set(entry["arguments"]) for entry in database}
+    assert {"-std:c11", "/Z7", "-FS"} <= commands["csrc/module.c"]
+    assert {"-std:c++20", "-TP"} <= commands["csrc/a.c++"]
+    assert any(folder.glob("build/**/module.pdb"))
+
+
+def test_a_project_stays_on_the_drive_that_it_was_named_by(windows, project):
+    """Wine takes the second drive for a view of the first, as Windows does one made by `subst`."""
+    windows.compilers("14.44.35207")
+    folder = project(windows_demo(), name="drive/project")
+    drives = [windows.wine.prefix / "dosdevices" / name for name in ("s:", "t:")]
+    try:
+        for drive in drives:
+            drive.symlink_to(folder.parent)
+        windows.warpwheel("build", "T:\\project")
+    finally:
+        for drive in drives:
+            drive.unlink(missing_ok=True)
+    database = json.loads((folder / "build/warpwheel/compile_commands.json").read_text())
+    assert database[0]["directory"] == "T:/project"
+
+
+def test_commands_too_long_for_one_line(windows, project):
     windows.compilers("14.44.35207")
     folders = [f"x/{number} é {'long' * 30}" for number in range(300)]
     keys = f'libraries = ["one"]\nlibrary-dirs = {[*folders, "x/lib"]}\n'
+    keys += f"include-dirs = {folders}\n"
     folder = project(windows_demo(keys, "one", files={f"{name}/empty": "" for name in folders}))
     add_library_one(folder)
     windows.warpwheel("build", folder)

@@ -1,6 +1,7 @@
 """NVIDIA's own nvcc.exe under Wine. Its front end does not run there, so stand-ins take the place
 of the programs that it starts, and the sources are plain C++."""
 
+import json
 import shutil
 
 import pytest
@@ -36,6 +37,8 @@ KERNEL = """
     extern "C" int kernel() { return c10::used() * sizeof(WORDS); }
 """
 TORCH = "namespace c10 { inline int used() { return 1; } inline int idle() { return 2; } }\n"
+# The stand-ins make no GPU code, and only a module that names its own architectures may lack it.
+ARCHITECTURES = [f"-gencode=arch=compute_{number},code=sm_{number}" for number in (80, 90)]
 
 
 @pytest.fixture(scope="module")
@@ -48,11 +51,46 @@ def programs(tmp_path_factory, closed_url):
     return {**driver, **dict.fromkeys(STEPS, step)}
 
 
-def test_a_cuda_source_is_narrowed_and_cached(windows, programs, project):
+@pytest.fixture
+def toolkit(windows, programs):
     windows.compilers("14.44.35207")
-    toolkit = write_files(windows.toolkit("13.0", root=windows.root / "GPU Toolkit"), programs)
-    archive(toolkit / "lib/x64/cudart_static.lib")
-    keys = r"""
+    root = write_files(windows.toolkit("13.0", root=windows.root / "GPU Toolkit"), programs)
+    archive(root / "lib/x64/cudart_static.lib")
+    return root
+
+
+def build_with(windows, toolkit, folder):
+    return windows.warpwheel(
+        "build", folder, "--arch", "8.0", "-v", env={"CUDA_PATH": toolkit}
+    ).stderr
+
+
+def test_the_flags_for_the_host_suit_cl(windows, toolkit, project):
+    flags = [ARCHITECTURES[0], "-Xcompiler", "/W1,/Zi", "-Xcompiler=-Zi"]
+    keys = f'uses = ["cuda"]\nnvcc-flags = {flags}\n'
+    settings = '[tool.warpwheel]\nbuild-type = "MinSizeRel"\n'
+    folder = project(windows_demo(keys, files={"csrc/kernel.cu": ""}, before=settings))
+    assert "cannot be cached" not in build_with(windows, toolkit, folder)
+    database = json.loads((folder / "build/warpwheel/compile_commands.json").read_text())
+    (command,) = (entry["arguments"] for entry in database if entry["file"].endswith(".cu"))
+    assert {"-Xcompiler=-O1", "/W1,/Z7", "-Xcompiler=-Z7"} <= set(command)
+    assert any(folder.glob("build/**/module.pdb"))
+
+
+def test_a_device_link_too_long_for_one_line(windows, toolkit, project):
+    write_files(toolkit, {"bin/crt/link.stub": ""})
+    shutil.copy(toolkit / "bin/ptxas.exe", toolkit / "bin/nvlink.exe")
+    archive(toolkit / "lib/x64/cudadevrt.lib")
+    keys = f'uses = ["cuda"]\nrdc = true\nnvcc-flags = {ARCHITECTURES[:1]}\n'
+    empty = (toolkit / "lib/x64/cudadevrt.obj").read_bytes()
+    objects = {f"csrc/{number} {'long' * 25}.obj": empty for number in range(300)}
+    folder = project(windows_demo(keys, files={"csrc/kernel.cu": "", **objects}))
+    assert "--options-file" in build_with(windows, toolkit, folder)
+
+
+def test_a_cuda_source_is_narrowed_and_cached(windows, toolkit, project):
+    keys = rf"""
+        nvcc-flags = {ARCHITECTURES}
         uses = ["cuda"]
         include-dirs = ["site-packages/torch/include"]
         defines = ['WORDS="a\\b, \"c\""']
@@ -61,15 +99,11 @@ def test_a_cuda_source_is_narrowed_and_cached(windows, programs, project):
     files["site-packages/torch/include/c10/macros/Macros.h"] = TORCH
     folder = project(windows_demo(keys, "kernel", files=files))
 
-    def build():
-        arguments = ("build", folder, "--arch", "8.0,9.0", "-v")
-        return windows.warpwheel(*arguments, env={"CUDA_PATH": toolkit}).stderr
-
-    said = build()
+    said = build_with(windows, toolkit, folder)
     assert "cannot be cached" not in said and "narrowed to" in said
     windows.install(only_wheel(folder / "dist"))
     assert windows.answer() == "14.44.35207|plain|49"
     shutil.rmtree(folder / "build")
-    assert "3 reused" in build()
+    assert "3 reused" in build_with(windows, toolkit, folder)
     write_files(folder, {"csrc/device.h": "int more;\n"})
-    assert "1 compiled" in build()
+    assert "1 compiled" in build_with(windows, toolkit, folder)

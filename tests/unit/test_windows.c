@@ -3,8 +3,10 @@
 
 #include "base/run.h"
 #include "base/windows_words.h"
+#include "sdk/usage.h"
 
 #include <stdio.h>
+#include <string.h>
 
 #define SKIP_ELSEWHERE()  \
     if (!os_is_windows()) \
@@ -47,6 +49,26 @@ static void a_response_file_keeps_its_words(void **state) {
         assert_ok(windows_response_read(a, path, &read));
         assert_string_equal(strlist_join(a, &read, "|"), strlist_join(a, &words, "|"));
         strlist_add(a, &words, "\xc3\xa9\xe6\x97\xa5\xf0\x9f\x98\x80.obj");
+    }
+}
+
+static void standards_are_those_that_cl_knows(void **state) {
+    SKIP_ELSEWHERE();
+    static const char *const pairs[][2] = {{"c++98", "-std:c++14"},
+                                           {"gnu++1y", "-std:c++14"},
+                                           {"c++1z", "-std:c++17"},
+                                           {"c++2a", "-std:c++20"},
+                                           {"c++2b", "-std:c++latest"},
+                                           {"c++23", "-std:c++latest"},
+                                           {"c++latest", "-std:c++latest"},
+                                           {"gnu99", "-std:c11"},
+                                           {"c18", "-std:c17"},
+                                           {"c2x", "-std:c17"},
+                                           {"clatest", "-std:clatest"}};
+    for (size_t i = 0; i < ARRAY_LEN(pairs); i++) {
+        enum language language = strchr(pairs[i][0], '+') ? LANGUAGE_CXX : LANGUAGE_C;
+        assert_string_equal(usage_standard_flag(unit_arena(state), language, pairs[i][0]),
+                            pairs[i][1]);
     }
 }
 
@@ -111,7 +133,8 @@ static void a_running_program_can_be_replaced(void **state) {
 }
 
 UNIT_MAIN_WITH_CHILD(act_as_child, UNIT(splits_as_the_c_runtime_does),
-                     UNIT(a_response_file_keeps_its_words), UNIT(paths_have_drives_and_shares),
+                     UNIT(a_response_file_keeps_its_words), UNIT(standards_are_those_that_cl_knows),
+                     UNIT(paths_have_drives_and_shares),
                      UNIT(refuses_names_that_mean_something_else),
                      UNIT(finds_programs_by_their_suffix),
                      UNIT(a_batch_file_takes_arguments_as_text),

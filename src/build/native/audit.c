@@ -74,8 +74,7 @@ static struct error *check_architectures(struct arena *a, struct cell *cell,
 }
 
 static void check_entry_point(const struct module *module, const struct binary_facts *facts) {
-    const char *name = module->extension->name, *dot = strrchr(name, '.');
-    const char *last = dot ? dot + 1 : name;
+    const char *name = module->extension->name, *last = module_last_name(module);
     /* One with no entry point at all is a library for ctypes or `torch.ops.load_library`. */
     if (facts->python_modules.count && !strlist_has(&facts->python_modules, last))
         report_warning("`%s` cannot be imported: it defines `PyInit_%s`, not `PyInit_%s`", name,

@@ -62,6 +62,8 @@ static struct error *users_flags(struct arena *a, const struct module *module,
                        (const void *)((const char *)module->extension + rules->own_flags));
     for (const char *const *name = rules->variables; *name; name++)
         TRY(flags_from_variable(a, *name, flags));
+    if (os_is_windows())
+        windows_keep_debug_info_in_objects(a, flags);
     return NULL;
 }
 
@@ -110,8 +112,8 @@ static bool asks_for_debug_info(const struct strlist *flags) {
         const char *flag = flags->items[i];
         bool is_debug =
             str_starts(flag, "-g") && !str_starts(flag, "-gencode") && !str_eq(flag, "-g0");
-        if (is_debug || str_in(flag, (const char *const[]){"-G", "--debug", "-Xcompiler=-g", "-Z7",
-                                                           "/Z7", "-Zi", "/Zi", NULL}))
+        if (is_debug || str_in(flag, ARGV("-G", "--debug", "-Xcompiler=-g")) ||
+            windows_find_debug_flag(flag))
             return true;
     }
     return false;
@@ -147,23 +149,6 @@ struct error *module_compiler(struct arena *a, struct cell *cell, const struct m
     return NULL;
 }
 
-/* 2017 for `c++17`, `gnu++17` and `c++1z`; 0 if it is not understood. */
-static unsigned standard_year(const char *standard) {
-    static const struct {
-        const char *draft;
-        unsigned year;
-    } drafts[] = {{"98", 1998}, {"0x", 2011}, {"1y", 2014}, {"1z", 2017},
-                  {"2a", 2020}, {"2b", 2023}, {"2c", 2026}};
-    const char *pluses = strstr(standard, "++");
-    if (!pluses)
-        return 0;
-    for (size_t i = 0; i < ARRAY_LEN(drafts); i++)
-        if (str_eq(pluses + 2, drafts[i].draft))
-            return drafts[i].year;
-    uint64_t number = 0;
-    return str_to_u64(pluses + 2, &number) && number < 100 ? 2000 + (unsigned)number : 0;
-}
-
 /* The user's last `-std`, raised to what the things that are used need. */
 static const char *choose_standard(struct arena *a, const struct module *module,
                                    enum language language, const struct strlist *flags) {
@@ -172,7 +157,7 @@ static const char *choose_standard(struct arena *a, const struct module *module,
     if (!given)
         return str_printf(a, "c++%u",
                           needed > DEFAULT_CXX_STANDARD ? needed : DEFAULT_CXX_STANDARD);
-    unsigned year = standard_year(given);
+    unsigned year = usage_standard_year(given);
     if (!needed || !year || year >= 2000 + needed)
         return given;
     const char *raised = str_printf(a, "%s++%u", str_starts(given, "gnu") ? "gnu" : "c", needed);
@@ -180,6 +165,14 @@ static const char *choose_standard(struct arena *a, const struct module *module,
                 given, raised, language_name(language), module->extension->name,
                 module->usage.torch ? "this torch" : "a library that it uses");
     return raised;
+}
+
+/* NULL where the user's flags can stay as they are. */
+static const char *standard_to_spell(struct arena *a, const struct module *module,
+                                     enum language language, const struct strlist *flags) {
+    if (languages[language].is_cxx)
+        return choose_standard(a, module, language, flags);
+    return os_is_windows() ? last_value(flags, standard_options) : NULL;
 }
 
 static bool sets_nvcc_optimization(const struct strlist *flags) {
@@ -201,13 +194,19 @@ static struct strlist host_flags(struct arena *a, const struct build_type *type,
     return flags;
 }
 
+/* nvcc has no `-Os` of its own. */
+static const char *nvcc_optimization(struct arena *a, const char *level) {
+    if (!str_eq(level, "-Os"))
+        return level;
+    return str_printf(a, "-Xcompiler=%s", os_is_windows() ? windows_optimization(level) : level);
+}
+
 static void add_nvcc_defaults(struct arena *a, const struct build_type *type,
                               const struct module *module, const struct strlist *users,
                               struct strlist *argv) {
-    /* nvcc warns of an option that is given twice, and has no `-Os` of its own. */
+    /* nvcc warns of an option that is given twice. */
     if (!sets_nvcc_optimization(users))
-        strlist_add(a, argv,
-                    str_eq(type->optimization, "-Os") ? "-Xcompiler=-Os" : type->optimization);
+        strlist_add(a, argv, nvcc_optimization(a, type->optimization));
     struct strlist for_host = host_flags(a, type, LANGUAGE_CUDA);
     for (size_t i = 0; i < for_host.count; i++)
         strlist_addf(a, argv, "-Xcompiler=%s", for_host.items[i]);
@@ -266,10 +265,8 @@ static void add_module_defines(struct arena *a, const struct module *module, str
     const struct extension *extension = module->extension;
     if (module->abi.define && !defines_name(&extension->defines, "Py_LIMITED_API"))
         strlist_addf(a, argv, "-D%s", module->abi.define);
-    if (module->usage.torch && !defines_name(&extension->defines, "TORCH_EXTENSION_NAME")) {
-        const char *dot = strrchr(extension->name, '.');
-        strlist_addf(a, argv, "-DTORCH_EXTENSION_NAME=%s", dot ? dot + 1 : extension->name);
-    }
+    if (module->usage.torch && !defines_name(&extension->defines, "TORCH_EXTENSION_NAME"))
+        strlist_addf(a, argv, "-DTORCH_EXTENSION_NAME=%s", module_last_name(module));
 }
 
 struct error *module_compile_command(struct arena *a, struct cell *cell,
@@ -281,10 +278,9 @@ struct error *module_compile_command(struct arena *a, struct cell *cell,
     add_defaults(a, cell, module, language, &users, argv);
     if (language != LANGUAGE_METAL)
         TRY(macos_add_flags(a, cell, argv));
-    bool is_cxx = languages[language].is_cxx;
-    if (is_cxx)
-        strlist_add(a, argv,
-                    usage_standard_flag(a, language, choose_standard(a, module, language, &users)));
+    const char *standard = standard_to_spell(a, module, language, &users);
+    if (standard)
+        strlist_add(a, argv, usage_standard_flag(a, language, standard));
     for (size_t i = 0; i < module->include_dirs.count; i++)
         strlist_addf(a, argv, "-I%s", cell_short_path(a, cell, module->include_dirs.items[i]));
     if (language != LANGUAGE_METAL) {
@@ -294,6 +290,6 @@ struct error *module_compile_command(struct arena *a, struct cell *cell,
     const struct strlist *defines = &module->extension->defines;
     for (size_t i = 0; i < defines->count; i++)
         strlist_add(a, argv, define_flag(a, language, defines->items[i]));
-    add_all_but(a, argv, &users, is_cxx ? standard_options : (const char *const[]){NULL});
+    add_all_but(a, argv, &users, standard ? standard_options : (const char *const[]){NULL});
     return NULL;
 }

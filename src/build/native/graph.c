@@ -44,7 +44,7 @@ static int longest_first(const void *left, const void *right) {
     return strcmp(first->action->output, second->action->output);
 }
 
-static void collect_edges(struct graph *graph, const struct modules *modules) {
+static void add_compiles(struct graph *graph, const struct modules *modules) {
     const struct cell *cell = graph->cell;
     for (size_t i = 0; i < modules->count; i++) {
         const struct module *module = &modules->items[i];
@@ -57,6 +57,9 @@ static void collect_edges(struct graph *graph, const struct modules *modules) {
     }
     if (graph->edges.count)
         qsort(graph->edges.items, graph->edges.count, sizeof(struct edge), longest_first);
+}
+
+static void add_links(struct graph *graph, const struct modules *modules) {
     for (size_t i = 0; i < modules->count; i++)
         for (size_t j = 0; j < modules->items[i].links.count; j++)
             add_edge(graph, &modules->items[i].links.items[j], 0);
@@ -219,24 +222,42 @@ static struct error *begin_run(struct arena *a, const struct cell *cell,
     return NULL;
 }
 
-struct error *graph_build(struct arena *a, struct cell *cell, const struct modules *modules) {
-    struct graph graph = {.a = a, .cell = cell};
-    collect_edges(&graph, modules);
-    if (!graph.edges.count)
+static struct error *run_edges(struct graph *graph, struct cell *cell) {
+    if (!graph->edges.count)
         return NULL;
-    TRY(write_ninja_file(&graph));
+    TRY(write_ninja_file(graph));
+    struct ninja_job job = {.dir = cell->dir,
+                            .edge_count = graph->edges.count,
+                            .on_finished = on_finished,
+                            .running_now = running_now,
+                            .context = graph};
+    struct ninja_outcome outcome = {0};
+    TRY(ninja_run(graph->a, cell, &job, &outcome));
+    return outcome.failed.count ? failure(graph, &outcome) : NULL;
+}
+
+/* On Windows a link's command depends on the objects, so they get a run of their own. */
+static struct error *compile_ahead(struct graph *graph, struct cell *cell,
+                                   struct modules *modules) {
+    TRY(run_edges(graph, cell));
+    graph->edges.count = 0;
+    for (size_t i = 0; i < modules->count; i++)
+        TRY(windows_finish_link(graph->a, cell, &modules->items[i]));
+    return NULL;
+}
+
+struct error *graph_build(struct arena *a, struct cell *cell, struct modules *modules) {
+    if (!modules->count)
+        return NULL;
     TRY(write_database(a, cell, modules));
     const char *mark = path_join(a, cell->dir, "unfinished");
     TRY(begin_run(a, cell, modules, mark));
-    struct ninja_job job = {.dir = cell->dir,
-                            .edge_count = graph.edges.count,
-                            .on_finished = on_finished,
-                            .running_now = running_now,
-                            .context = &graph};
-    struct ninja_outcome outcome = {0};
-    TRY(ninja_run(a, cell, &job, &outcome));
-    if (outcome.failed.count)
-        return failure(&graph, &outcome);
+    struct graph graph = {.a = a, .cell = cell};
+    add_compiles(&graph, modules);
+    if (os_is_windows())
+        TRY(compile_ahead(&graph, cell, modules));
+    add_links(&graph, modules);
+    TRY(run_edges(&graph, cell));
     os_remove(mark);
     return NULL;
 }

@@ -5,6 +5,6 @@
 #include "build/native/module.h"
 
 /* Writes `build.ninja` and `compile_commands.json`, and brings every module up to date. */
-struct error *graph_build(struct arena *a, struct cell *cell, const struct modules *modules);
+struct error *graph_build(struct arena *a, struct cell *cell, struct modules *modules);
 
 #endif

@@ -4,14 +4,13 @@
 #include "base/path.h"
 #include "build/cmake/steps.h"
 #include "build/native/configure.h"
+#include "project/file_rules.h"
 #include "sdk/backend.h"
 #include "sdk/hipify.h"
 
 #include <ctype.h>
 #include <string.h>
 
-static const char *const header_endings[] = {".h",   ".hh",  ".hpp", ".hxx", ".cuh",
-                                             ".inl", ".inc", ".ipp", ".tpp", NULL};
 static const char *const prebuilt_endings[] = {".o", ".a", ".obj", ".lib", NULL};
 
 bool module_has(const struct module *module, enum language language) {
@@ -19,6 +18,11 @@ bool module_has(const struct module *module, enum language language) {
         if (module->units.items[i].language == language)
             return true;
     return false;
+}
+
+const char *module_last_name(const struct module *module) {
+    const char *name = module->extension->name, *dot = strrchr(name, '.');
+    return dot ? dot + 1 : name;
 }
 
 const char *module_path(struct arena *a, const struct cell *cell, const char *output) {
@@ -49,7 +53,7 @@ static struct error *add_source(struct arena *a, const struct cell *cell, struct
                                 const char *path) {
     const char *source = cell_short_path(a, cell, path);
     enum language language = LANGUAGE_C;
-    if (str_in(path_extension(source), header_endings))
+    if (file_is_header(source))
         return NULL;
     if (str_in(path_extension(source), prebuilt_endings)) {
         strlist_add(a, &module->prebuilt, source);
@@ -103,13 +107,23 @@ static struct error *use_step_libraries(struct arena *a, const struct cell *cell
     return NULL;
 }
 
+static struct error *plan_command(struct arena *a, struct cell *cell, const struct module *module,
+                                  enum language language, struct strlist *command) {
+    TRY(module_compile_command(a, cell, module, language, command));
+    /* nvcc would put the flags from a file back on cl's line. */
+    if (!os_is_windows() || language == LANGUAGE_CUDA)
+        return NULL;
+    return windows_shorten(a, cell, path_join(a, module->work, language_name(language)), 1,
+                           command);
+}
+
 static struct error *plan_compiles(struct arena *a, struct cell *cell, struct module *module) {
     struct strlist commands[LANGUAGE_COUNT] = {0};
     for (size_t i = 0; i < module->units.count; i++) {
         struct unit *unit = &module->units.items[i];
         struct strlist *command = &commands[unit->language];
         if (!command->count)
-            TRY(module_compile_command(a, cell, module, unit->language, command));
+            TRY(plan_command(a, cell, module, unit->language, command));
         struct action *compile = &unit->compile;
         compile->subject = unit->source;
         compile->output = str_printf(a, "%s/%s.%s", module->work, plain_name(a, unit->source),

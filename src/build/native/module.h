@@ -60,6 +60,8 @@ struct error *modules_plan(struct arena *a, struct cell *cell, struct modules *o
 /* The part of that which needs no Python: from `extension` and `work` to `usage` and `units`. */
 struct error *module_plan_compiles(struct arena *a, struct cell *cell, struct module *module);
 bool module_has(const struct module *module, enum language language);
+/* `_C` for `fastops._C`. */
+const char *module_last_name(const struct module *module);
 /* An action's output as a command names it. */
 const char *module_path(struct arena *a, const struct cell *cell, const char *output);
 
@@ -87,7 +89,22 @@ void module_add_input(struct arena *a, const struct cell *cell, struct action *a
 /* Our flags for cl, whether it compiles the language itself or is run by nvcc. */
 struct strlist windows_host_flags(struct arena *a, const struct build_type *type,
                                   enum language language);
+/* cl's flag for a level such as `-Os`. */
+const char *windows_optimization(const char *level);
+/* The first `-Z7`, `-Zi` or `-ZI` in a flag for cl, or in the list of an `-Xcompiler`; or NULL. */
+const char *windows_find_debug_flag(const char *word);
+/* Makes each of those `-Z7`. The others write a `.pdb` that all compiles would share, and that the
+ * cache would not hold. The linker makes the same of both. */
+void windows_keep_debug_info_in_objects(struct arena *a, struct strlist *flags);
+/* If a command is too long, moves all but its first `kept` words to `STEM.rsp` in the build folder.
+ */
+struct error *windows_shorten(struct arena *a, const struct cell *cell, const char *stem,
+                              size_t kept, struct strlist *argv);
+
+/* windows_link.c */
 struct error *windows_plan_links(struct arena *a, struct cell *cell, struct module *module);
+/* Completes the last link, which depends on what the objects define. They must be up to date. */
+struct error *windows_finish_link(struct arena *a, const struct cell *cell, struct module *module);
 
 /* search_path.c */
 /* Where the module looks for libraries at run time. Adds to the cell's `library_dirs` too. */
