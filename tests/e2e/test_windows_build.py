@@ -257,7 +257,10 @@ def test_a_crates_shim(windows, project, tmp_path):
     windows.compilers("14.44.35207")
     manifest = '[package]\nname = "demo"\n[package.metadata.warpwheel]\ntorch = "2.11"\n'
     files = {"shim.cpp": '#include "a.h"\n', "a.h": 'extern "C" int shim() { return 1; }\n'}
-    folder = project({"Cargo.toml": manifest + 'sources = ["shim.cpp"]\n', **files})
+    folder = project({"Cargo.toml": manifest + 'sources = ["shim.cpp", "*.obj"]\n', **files})
+    run("clang", "--target=x86_64-windows-msvc", "-c", "-xc", "/dev/null", "-o", tmp_path / "empty")
+    for number in range(300):  # more than a command line holds
+        shutil.copy(tmp_path / "empty", folder / f"{number}{'long' * 15}.obj")
     env = {
         "CARGO_MANIFEST_DIR": folder,
         "CARGO_PKG_NAME": "demo",
@@ -269,4 +272,6 @@ def test_a_crates_shim(windows, project, tmp_path):
     assert "cargo:rustc-link-lib=static=demo_shim" in lines
     assert "cargo:rustc-link-arg=-INCLUDE:?warp_size@cuda@at@@YAHXZ" in lines
     assert any(line.startswith("cargo:rerun-if-changed=") and "a.h" in line for line in lines)
-    assert " T shim" in run("nm", tmp_path / "out/warpwheel/demo_shim.lib").stdout
+    library = tmp_path / "out/warpwheel/demo_shim.lib"
+    assert " T shim" in run("nm", library).stdout
+    assert len(run("ar", "t", library).stdout.splitlines()) == 301

@@ -3,6 +3,7 @@
 
 #include "base/fs.h"
 #include "base/path.h"
+#include "binary/coff.h"
 #include "binary/containers.h"
 #include "binary/elf_edit.h"
 #include "binary/facts.h"
@@ -71,6 +72,14 @@ void fuzz_elf(struct arena *a, const struct fuzz_input *input) {
 void fuzz_pe(struct arena *a, const struct fuzz_input *input) {
     if (pe_recognize(a, source_of(a, input)))
         use_binary(a, source_of(a, input));
+}
+
+void fuzz_coff(struct arena *a, const struct fuzz_input *input) {
+    struct coff_object object;
+    if (!coff_read(a, (const unsigned char *)input->bytes, input->size, &object))
+        return;
+    for (size_t i = 0; i < object.defined.count; i++)
+        PROMISE(strlen(object.defined.items[i]) < input->size);
 }
 
 void fuzz_fatbin(struct arena *a, const struct fuzz_input *input) {

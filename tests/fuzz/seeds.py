@@ -89,6 +89,13 @@ def pe(folder):
     yield windows_library(folder, "_C.pyd", code, "cudart64_12.lib").read_bytes()
 
 
+def coff(folder):
+    windows_library(folder, "a.dll", "__declspec(dllexport) void PyInit_a_long_name(void) {}")
+    yield (folder / "a.obj").read_bytes()
+    run("objcopy", "-O", "pe-bigobj-x86-64", "a.obj", "big.obj", cwd=folder)
+    yield (folder / "big.obj").read_bytes()
+
+
 def fatbin(folder):
     yield section(kernel_object(folder), ".nv_fatbin")
     flags = (*gencodes("sm_80"), "--compress-mode=size", "-Xfatbin=-compress-all")
@@ -141,6 +148,7 @@ SEEDS = {
     "dist_info": dist_info,
     "elf": elf,
     "pe": pe,
+    "coff": coff,
     "fatbin": fatbin,
     "hip_bundle": hip_bundle,
     "requirement": requirement,

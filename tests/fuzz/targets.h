@@ -18,7 +18,7 @@ struct fuzz_input {
 
 // clang-format off
 #define FUZZ_TARGETS(ROW) \
-    ROW(toml) ROW(zip) ROW(dist_info) ROW(elf) ROW(pe) ROW(fatbin) ROW(hip_bundle) \
+    ROW(toml) ROW(zip) ROW(dist_info) ROW(elf) ROW(pe) ROW(coff) ROW(fatbin) ROW(hip_bundle) \
     ROW(requirement) ROW(arch) ROW(depfile) ROW(command_line)
 // clang-format on
 

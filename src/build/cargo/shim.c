@@ -93,6 +93,14 @@ static struct error *watch_inputs(struct arena *a, struct crate *crate, const ch
     return NULL;
 }
 
+/* Through the response file `STEM.rsp`, if Windows' command line cannot hold them. */
+static struct error *add_objects(struct arena *a, const struct crate *crate, const char *stem,
+                                 const struct strlist *objects, struct strlist *argv) {
+    size_t first_object = argv->count;
+    strlist_extend(a, argv, objects);
+    return os_is_windows() ? windows_shorten(a, &crate->cell, stem, first_object, argv) : NULL;
+}
+
 /* rustc links with the host's linker, so relocatable device code must be joined beforehand. */
 static struct error *link_device_code(struct arena *a, struct crate *crate,
                                       struct strlist *objects) {
@@ -103,7 +111,7 @@ static struct error *link_device_code(struct arena *a, struct crate *crate,
     STRLIST_ADD(a, &command.argv, "-dlink", os_is_windows() ? "-Xcompiler=-MD" : "-Xcompiler=-fPIC",
                 "-o", output);
     strlist_extend(a, &command.argv, &crate->extension.nvcc_flags);
-    strlist_extend(a, &command.argv, objects);
+    TRY(add_objects(a, crate, "device-link", objects, &command.argv));
     strlist_add(a, objects, output);
     return error_wrap(a, run_capture(a, &command, NULL), "cannot link the device code");
 }
@@ -124,7 +132,7 @@ static struct error *write_archive(struct arena *a, struct crate *crate,
         strlist_extend(a, &command.argv, &crate->archiver);
         STRLIST_ADD(a, &command.argv, "crs", unfinished);
     }
-    strlist_extend(a, &command.argv, objects);
+    TRY(add_objects(a, crate, "archive", objects, &command.argv));
     TRY(error_wrap(a, run_capture(a, &command, NULL), "cannot write `%s`", path));
     return os_rename(a, unfinished, path);
 }
