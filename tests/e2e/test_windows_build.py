@@ -3,10 +3,8 @@
 import json
 import shutil
 import tarfile
-from pathlib import Path
 
 import pytest
-import setuptools
 from support import only_wheel, run, wheel_names, write_files
 from support.extensions import built_sources
 from support.msvc import archive, dll, torch_files
@@ -201,6 +199,7 @@ def test_pip_makes_an_editable_install(windows, project, tmp_path):
     windows.compilers("14.44.35207")
     folder = project(windows_demo(LINKS_ONE, "one"))
     add_library_one(folder)
+    windows.install_tool("pip")
     windows.python("-m", "venv", "--without-pip", tmp_path / "venv")
     python = tmp_path / "venv/Scripts/python.exe"
     links = ("-f", windows_program().parent, "-f", windows.conda / "wheels")
@@ -239,9 +238,7 @@ def test_a_cmake_step(windows, project):
 
 def test_a_setup_py_gets_the_toolset(windows, project):
     windows.compilers("14.44.35207")
-    packages = Path(setuptools.__file__).parents[1]
-    for found in (*packages.glob("setuptools*"), packages / "_distutils_hack"):
-        shutil.copytree(found, windows.site / found.name)
+    windows.install_tool("setuptools")
     setup = """
         from setuptools import Extension, setup
         module = Extension("demo._core", ["csrc/module.c", "csrc/number.cpp"])

@@ -13,7 +13,7 @@ from support.programs import run
 from support.wine import windows_path
 
 # Zig's one program holds a whole clang and lld; of its library, only C's headers are used.
-TOOLS = ("ninja", "cmake==3.31.*", "ziglang==0.13.0")
+TOOLS = ("ninja", "cmake==3.31.*", "ziglang==0.13.0", "pip", "setuptools")
 TOOL_FILES = (
     "*/ninja.exe",
     "cmake/data/bin/cmake.exe",
@@ -62,7 +62,9 @@ def make_conda_environment(prefix, env):
     """With Python, Ninja, CMake, clang and lld. The wheels of the tools stay in `wheels`."""
     source = ("--platform", "win-64", "--override-channels", "-c", "conda-forge")
     env = {**env, "CONDA_OVERRIDE_WIN": "10"}
-    run("micromamba", "create", "-y", "-p", prefix, *source, "python=3.12", env=env)
+    # Another worker's hard link would touch a header in mid-compile, and keep it out of the cache.
+    create = ("create", "-y", "--always-copy", "-p", prefix)
+    run("micromamba", *create, *source, "python=3.12", env=env)
     files = prefix / "unpacked"
     for wheel in download_wheels(prefix / "wheels", *TOOLS, env=env):
         with zipfile.ZipFile(wheel) as members:
@@ -105,6 +107,10 @@ class Windows(StandIns):
 
     def install(self, wheel):
         unpack(wheel, self.site)
+
+    def install_tool(self, name):
+        """On Linux, micromamba puts pure packages where a Windows Python does not look."""
+        self.install(next(self.conda.glob(f"wheels/{name}-*.whl")))
 
     def python(self, *arguments, env=None, **options):
         env = {"PYTHONPATH": self.site, **(env or {})}
