@@ -84,6 +84,16 @@ def test_meaning_is_kept(compile_main, tmp_path, library, program, expected, fla
     assert failed_compiles(tmp_path) == is_loose
 
 
+def test_a_trait_for_derived_classes_does_not_bring_in_their_base(compile_main, tmp_path):
+    calls = "".join(f"ballast{n}(0);" for n in range(1000))
+    library = f"""#include <type_traits>
+        struct Node {{ Node() {{ {calls} }} }};
+        template <class T, class = void> struct Traits {{}};
+        template <class T> struct Traits<T, std::enable_if_t<std::is_base_of_v<Node, T>>> {{}};"""
+    lay_out(tmp_path, library, "int answer() { return sizeof(Traits<int>); }")
+    assert kept_percent(compile_main()) < 20
+
+
 def test_falls_back_to_the_untouched_text_and_says_why(compile_main, tmp_path):
     lay_out(tmp_path, NEEDS_EVERYTHING, NAMES_IN_A_STRING)
     result = compile_main()

@@ -84,12 +84,31 @@ static uint32_t word_after(const struct outline *outline, const struct qualified
     return word_at(outline, type->end + (word_at(outline, type->end) == WORD_CONST));
 }
 
+/* The first argument of `std::NAME<...>`, if just that is the template argument at `at`; else 0. */
+static uint32_t first_argument_of(const struct outline *outline, uint32_t at, const char *name) {
+    struct qualified_name read;
+    syntax_read_name(outline, at, &read);
+    uint32_t next = word_at(outline, read.end);
+    bool is_it = read.arguments && read.qualifier && (next == ',' || next == '>') &&
+                 tokens_spell(outline->tokens, read.qualifier, "std") &&
+                 tokens_spell(outline->tokens, read.last, name);
+    return is_it ? read.arguments + 1 : 0;
+}
+
+/* `std::enable_if_t<std::is_base_of_v<C, T>>` needs `C` as much as the argument `C` would. That is
+ * how torch ties `intrusive_ptr` to autograd's `Node`, which brings the dispatcher and the JIT. */
+static uint32_t required_type_at(const struct outline *outline, uint32_t at) {
+    uint32_t condition = first_argument_of(outline, at, "enable_if_t");
+    uint32_t base = condition ? first_argument_of(outline, condition, "is_base_of_v") : 0;
+    return base ? base : at;
+}
+
 void prerequisites_from_arguments(const struct subject *subject, uint32_t open) {
     const struct outline *outline = subject->outline;
     for (uint32_t at = open; open && (at == open || word_at(outline, at) == ',');
          at = syntax_item_end(outline, at + 1)) {
         struct qualified_name type;
-        syntax_read_type(outline, at + 1, &type);
+        syntax_read_type(outline, required_type_at(outline, at + 1), &type);
         struct prerequisite needed = class_named(subject, &type);
         uint32_t next = word_after(outline, &type);
         if (needed.outermost && (next == ',' || next == '>' || next == '*' || next == '&'))
