@@ -24,6 +24,9 @@ struct zip_member {
     const struct zip_entry *entry;
     struct file_ranges ranges; /* if any, they hold `entry`'s compressed bytes; needs `digest` */
     const void *data;
+    /* For a copy that another thread is still making: waits for it, and sets the other fields. */
+    struct error *(*await)(struct arena *a, struct zip_member *member);
+    void *awaited;
 
     uint64_t size; /* of `data`; for the other sources, writing sets it */
     /* Writing sets it. Set it beforehand for a copy, to spare inflating that one to hash it. */

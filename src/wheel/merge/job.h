@@ -29,12 +29,14 @@ struct copy {
     const struct binary_facts *facts; /* or NULL */
     const struct elf_layout *layout;  /* or NULL */
     bool had_dll_hook;
-    struct file_ranges ranges; /* once it is edited, where its compressed bytes are */
+    struct merge_edit *edit; /* or NULL */
 };
 
 struct merge_edit {
-    struct copy *copy;
     struct file_edit change;
+    const struct copy *copy;
+    struct os_monitor *monitor; /* guards `is_done`; what follows that may be read once it is set */
+    bool is_done;
     struct spliced result;
     struct error *error;
 };
@@ -81,7 +83,6 @@ struct merge_job {
     struct headers metadata, info;
     struct map sources; /* Python files that are written anew: their texts, by installed path */
     struct scratch_dir scratch;
-    VEC(struct merge_edit) edits;
     VEC(struct splice_scratch *) splice_files; /* one for each thread */
 };
 
@@ -106,7 +107,9 @@ struct error *merge_move_dependents(struct arena *a, struct merge_job *job);
 struct error *merge_plan_search_paths(struct arena *a, struct merge_job *job);
 struct error *merge_add_selectors(struct arena *a, struct merge_job *job);
 struct error *merge_add_dll_hooks(struct arena *a, struct merge_job *job);
-struct error *merge_edit_binaries(struct arena *a, struct merge_job *job);
+/* Writes the wheel into the scratch folder. A member's `awaited` is its edit, if it has one. */
+struct error *merge_edit_and_write(struct arena *a, struct merge_job *job,
+                                   struct zip_members *members, const char **path);
 
 /* The CUDA major that a text such as `cu129torch2.8` names, or 0. `rest` (may be NULL) gets the
  * text without that part. */

@@ -10,9 +10,9 @@ static void add_copy(struct arena *a, struct zip_members *members, const char *n
         return;
     }
     struct zip_member *member = zip_add_copy(a, members, name, copy->zip, copy->entry);
-    member->ranges = copy->ranges;
     member->digest = copy->digest;
     member->has_digest = true;
+    member->awaited = copy->edit;
 }
 
 static void add_file(struct arena *a, struct merge_job *job, const struct merge_file *file,
@@ -41,7 +41,7 @@ static struct error *write_wheel(struct arena *a, struct merge_job *job, const c
     const char *dist_info = wheel_dist_info(a, &job->name);
     zip_add_text(a, &members, path_join(a, dist_info, "METADATA"), headers_text(a, &job->metadata));
     zip_add_text(a, &members, path_join(a, dist_info, "WHEEL"), headers_text(a, &job->info));
-    return wheel_write(a, &job->name, &members, job->scratch.path, path);
+    return merge_edit_and_write(a, job, &members, path);
 }
 
 static struct error *expect_free_name(struct arena *a, const struct merge_job *job) {
@@ -85,7 +85,6 @@ static struct error *carry_out(struct arena *a, struct merge_job *job) {
     const struct merge_options *options = job->options;
     const char *written = NULL;
     TRY(scratch_dir_begin(a, options->out_dir, &job->scratch));
-    TRY(merge_edit_binaries(a, job));
     TRY(write_wheel(a, job, &written));
     if (options->check)
         TRY(check_built_wheel(a, written, NULL));

@@ -164,8 +164,8 @@ static struct error *plan_edit(struct arena *a, struct merge_job *job,
     if (!path)
         return NULL;
     report_detail("`%s` now searches `%s`", file_place(a, user->file, user->major), path);
-    *VEC_ADD(a, &job->edits) =
-        (struct merge_edit){copy, elf_edit_search_path(a, copy->layout, path)};
+    copy->edit = ARENA_NEW(a, struct merge_edit);
+    *copy->edit = (struct merge_edit){elf_edit_search_path(a, copy->layout, path), copy};
     return NULL;
 }
 

@@ -258,10 +258,8 @@ static struct error *prepare_member(struct arena *a, struct zip_writer *writer,
     return NULL;
 }
 
-struct error *zip_writer_add(struct arena *a, struct zip_writer *writer, struct zip_member *members,
-                             size_t count) {
-    if (!count)
-        return NULL;
+static struct error *write_members(struct arena *a, struct zip_writer *writer,
+                                   struct zip_member *members, size_t count) {
     uint64_t total = 0;
     for (size_t i = 0; i < count; i++) {
         TRY(prepare_member(a, writer, &members[i]));
@@ -279,6 +277,18 @@ struct error *zip_writer_add(struct arena *a, struct zip_writer *writer, struct 
     for (size_t i = 0; i < p.slot_count; i++)
         free(p.slots[i].buffer);
     return p.error;
+}
+
+struct error *zip_writer_add(struct arena *a, struct zip_writer *writer, struct zip_member *members,
+                             size_t count) {
+    for (size_t first = 0, end; first < count; first = end) {
+        if (members[first].await)
+            TRY(members[first].await(a, &members[first]));
+        for (end = first + 1; end < count && !members[end].await;)
+            end++;
+        TRY(write_members(a, writer, members + first, end - first));
+    }
+    return NULL;
 }
 
 struct error *zip_writer_begin(struct arena *a, const char *path, unsigned threads,
