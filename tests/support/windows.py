@@ -65,7 +65,9 @@ def make_conda_environment(prefix, env):
     # Another worker's hard link would touch a header in mid-compile, and keep it out of the cache.
     create = ("create", "-y", "--always-copy", "-p", prefix)
     run("micromamba", *create, *source, "python=3.12", env=env)
-    (prefix / "DLLs/_wmi.pyd").unlink()  # it aborts under Wine 8, and `platform` does without
+    # Both abort under Wine 8, and `platform` and `shutil` can do without.
+    (prefix / "DLLs/_wmi.pyd").unlink()
+    write_files(prefix, {"Lib/sitecustomize.py": "import _winapi\ndel _winapi.CopyFile2\n"})
     files = prefix / "unpacked"
     for wheel in download_wheels(prefix / "wheels", *TOOLS, env=env):
         with zipfile.ZipFile(wheel) as members:
