@@ -8,6 +8,7 @@ from pathlib import Path
 import pytest
 from support import ROOT, only_wheel, run, write_files
 from support.extensions import HEADER
+from support.specimens import mac_library
 from support.wheels import read_wheel
 
 SOURCE = (
@@ -63,21 +64,14 @@ def test_the_tag_follows_the_bundle(build, tmp_path, python_platform, machine, t
     assert ("no tag is more exact" in result.stderr) == (oldest == "13.3")
 
 
-def program_for(folder, target):
-    path = folder / target
-    flags = ["-fuse-ld=lld", "-nostdlib", "-mlinker-version=600", "-dynamiclib", "-o", path]
-    run("clang", f"--target={target}", *flags, "-x", "c", "-", input="int one = 1;")
-    return path.read_bytes()
-
-
 def test_a_prebuilt_binary_raises_the_tag(build, tmp_path):
-    files = {"demo/tool": program_for(tmp_path, "arm64-apple-macos13")}
+    files = {"demo/tool": mac_library(tmp_path, "arm64-apple-macos13")}
     wheel, _ = build("macosx-11.0-arm64", "arm64", files)
     assert wheel.name.endswith("-macosx_13_0_arm64.whl")
 
 
 def test_binaries_for_two_processors_are_refused(build, tmp_path):
-    files = {"demo/tool": program_for(tmp_path, "x86_64-apple-macos11")}
+    files = {"demo/tool": mac_library(tmp_path, "x86_64-apple-macos11")}
     assert "another processor" in build("macosx-11.0-arm64", "arm64", files, status=1).stderr
 
 

@@ -7,36 +7,12 @@ from pathlib import Path
 
 import pytest
 from support import find_program, gpu_images, run, write_files
-
-# So much that no case is narrowed to less than half unless this is left out.
-BALLAST = "".join(f"inline int ballast{n}(int a) {{ return a + {n}; }}\n" for n in range(1000))
-MAIN = 'extern "C" int printf(const char *, ...);\nint main() { printf("%d", answer()); }\n'
-INCLUDES = "#include <c10/macros/Macros.h>\n#include <torch/library.h>\n"
-FLAGS = ("-std=c++20", "-Iinclude")
+from support.narrowing import FLAGS, lay_out, read_cases
 
 # Only the attribute's text names `target`, and narrowing does not read strings.
 NEEDS_EVERYTHING = 'extern "C" { static int target() { return 4; } }\n'
 NAMES_IN_A_STRING = 'int answer() __attribute__((alias("target")));\n'
-
-
-def read_cases():
-    text = Path(__file__).with_name("narrow_cases.txt").read_text(encoding="utf-8")
-    for case in text.split("\n== ")[1:]:
-        title, rest = case.split("\n", 1)
-        name, outcome = title.split(": ")
-        expected, *flags = outcome.split()
-        library, program = rest.split("\n--\n")
-        yield pytest.param(library, program, expected, flags, name.endswith("!"), id=name)
-
-
-def lay_out(folder, library, program, source="main.cpp", header="torch/library.h"):
-    files = {
-        "include/c10/macros/Macros.h": BALLAST,
-        "include/torch/library.h": f"#include <{header}>\n",
-        f"include/{header}": f"{library}\n",
-        source: f"{INCLUDES}{program}\n{MAIN}",
-    }
-    write_files(folder, files)
+CASES = [pytest.param(*case, name.endswith("!"), id=name) for name, *case in read_cases()]
 
 
 def output_of(folder, *flags):
@@ -73,7 +49,7 @@ def counting_compiler(folder):
     return path
 
 
-@pytest.mark.parametrize(("library", "program", "expected", "flags", "is_loose"), [*read_cases()])
+@pytest.mark.parametrize(("library", "program", "expected", "flags", "is_loose"), CASES)
 def test_meaning_is_kept(compile_main, tmp_path, library, program, expected, flags, is_loose):
     lay_out(tmp_path, library, program)
     run("g++", *FLAGS, *flags, "main.cpp", "-o", "plain", cwd=tmp_path)

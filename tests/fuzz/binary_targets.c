@@ -8,6 +8,7 @@
 #include "binary/elf_edit.h"
 #include "binary/facts.h"
 #include "binary/inflate.h"
+#include "binary/macho.h"
 #include "binary/pe.h"
 #include "binary/zip.h"
 
@@ -80,6 +81,14 @@ void fuzz_coff(struct arena *a, const struct fuzz_input *input) {
         return;
     for (size_t i = 0; i < object.defined.count; i++)
         PROMISE(strlen(object.defined.items[i]) < input->size);
+}
+
+void fuzz_macho(struct arena *a, const struct fuzz_input *input) {
+    struct macho_target target;
+    if (macho_read_target(a, source_of(a, input), &target))
+        return;
+    for (int machine = 0; machine < MACHO_MACHINE_COUNT; machine++)
+        PROMISE(target.has_code[machine] || !target.oldest_macos[machine]);
 }
 
 void fuzz_fatbin(struct arena *a, const struct fuzz_input *input) {

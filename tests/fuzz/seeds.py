@@ -7,8 +7,16 @@ import struct
 import zipfile
 import zlib
 
-from support import ROOT, run
-from support.specimens import HIP_KERNEL, cuda_object, gencodes, library, pack, windows_library
+from support import ROOT, narrowing, run
+from support.specimens import (
+    HIP_KERNEL,
+    cuda_object,
+    gencodes,
+    library,
+    mac_library,
+    pack,
+    windows_library,
+)
 from support.wheels import make_wheel
 
 SMALL_LINK = ("-s", "-Wl,-z,noseparate-code,-z,norelro")
@@ -96,6 +104,14 @@ def coff(folder):
     yield (folder / "big.obj").read_bytes()
 
 
+def macho(folder):
+    intel = mac_library(folder, "x86_64-apple-macos10.13")[:1024]
+    arm = mac_library(folder, "arm64-apple-macos13")[:1024]
+    yield from (intel, arm)
+    slices = struct.pack(">10I", 0x1000007, 3, 48, 1024, 0, 0x100000C, 0, 48 + 1024, 1024, 0)
+    yield struct.pack(">II", 0xCAFEBABE, 2) + slices + intel + arm
+
+
 def fatbin(folder):
     yield section(kernel_object(folder), ".nv_fatbin")
     flags = (*gencodes("sm_80"), "--compress-mode=size", "-Xfatbin=-compress-all")
@@ -141,6 +157,15 @@ def command_line(folder):
     yield b"hipcc -c --offload-arch=gfx942 a.hip"
 
 
+def narrow(folder):
+    for _, header, program, _, flags in narrowing.read_cases():
+        narrowing.lay_out(folder, header, program, ballast="")
+        text = run("g++", "-E", *narrowing.FLAGS, *flags, "main.cpp", cwd=folder).stdout
+        if len(text) < 8000:  # those that read the standard library would only slow the search
+            yield text.encode()
+            yield f'# 1 "main.cpp"\n{header}\n{program}\n'.encode()
+
+
 # By the names in targets.h.
 SEEDS = {
     "toml": toml,
@@ -149,10 +174,12 @@ SEEDS = {
     "elf": elf,
     "pe": pe,
     "coff": coff,
+    "macho": macho,
     "fatbin": fatbin,
     "hip_bundle": hip_bundle,
     "requirement": requirement,
     "arch": arch,
     "depfile": depfile,
     "command_line": command_line,
+    "narrow": narrow,
 }

@@ -3,6 +3,7 @@
 
 #include "base/run.h"
 #include "compile/command_line.h"
+#include "compile/narrow/narrow.h"
 #include "project/headers.h"
 #include "project/matrix_settings.h"
 #include "project/requirement.h"
@@ -125,4 +126,14 @@ void fuzz_command_line(struct arena *a, const struct fuzz_input *input) {
     PROMISE(line.obstacle || (line.source && line.output));
     command_line_add_flags(a, &line, ALL_FLAGS, &(struct strlist){0});
     command_line_has_debug_info(&line);
+}
+
+/* Preprocessed C++. Text that enters no header is all the program's own, so none of it may go. */
+void fuzz_narrow(struct arena *a, const struct fuzz_input *input) {
+    bool enters_headers = *input->text && strchr(input->text + 1, '#');
+    for (enum rung rung = RUNG_TIGHT; rung < RUNG_UNTOUCHED; rung++) {
+        struct narrowed narrowed;
+        if (narrow_text(a, input->text, strlen(input->text), rung, &narrowed))
+            PROMISE(enters_headers || narrowed.tokens_after == narrowed.tokens_before);
+    }
 }

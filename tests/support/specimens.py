@@ -51,6 +51,13 @@ def windows_library(folder, name, code, *libraries):
     return folder / name
 
 
+def mac_library(folder, target):
+    path = folder / target
+    flags = ["-fuse-ld=lld", "-nostdlib", "-mlinker-version=600", "-dynamiclib", "-o", path]
+    run("clang", f"--target={target}", *flags, "-x", "c", "-", input="int one = 1;")
+    return path.read_bytes()
+
+
 def nvcc(*arguments):
     home = os.environ.get("CUDA_HOME")
     program = Path(home, "bin", "nvcc") if home else find_program("nvcc")
