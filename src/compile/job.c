@@ -137,20 +137,29 @@ struct crew {
     bool has_failed;
 };
 
-/* The count of steps if none is ready; `is_over` if none ever will be. */
+static bool is_ready(const struct job *job, size_t index) {
+    const struct step *steps = job->plan.steps.items;
+    for (size_t i = 0; i < index; i++)
+        if (job->tasks[i].state != TASK_DONE && depends_on(&steps[index], &steps[i]))
+            return false;
+    return true;
+}
+
+/* The count of steps if none is ready; `is_over` if none ever will be. Earlier kinds go first: in
+ * the plan's order, the last architecture would run both its steps while the other cores idle. */
 static size_t next_task(const struct crew *crew, bool *is_over) {
     const struct job *job = crew->job;
     const struct step *steps = job->plan.steps.items;
+    size_t none = job->plan.steps.count, next = none;
     *is_over = true;
     for (size_t i = 0; i < job->plan.steps.count && !crew->has_failed; i++) {
-        bool is_ready = job->tasks[i].state == TASK_WAITING;
-        *is_over &= !is_ready;
-        for (size_t j = 0; is_ready && j < i; j++)
-            is_ready = job->tasks[j].state == TASK_DONE || !depends_on(&steps[i], &steps[j]);
-        if (is_ready)
-            return i;
+        if (job->tasks[i].state != TASK_WAITING)
+            continue;
+        *is_over = false;
+        if (is_ready(job, i) && (next == none || steps[i].kind < steps[next].kind))
+            next = i;
     }
-    return job->plan.steps.count;
+    return next;
 }
 
 static void work(void *context, unsigned thread) {

@@ -10,8 +10,8 @@ from pathlib import Path
 
 import pytest
 from support import cuobjdump, find_program, only_wheel, run, write_files
+from support.specimens import NVCC
 
-NVCC = find_program("nvcc") or Path("/usr/local/cuda/bin/nvcc")
 needs_nvcc = pytest.mark.skipif(not NVCC.exists(), reason="needs nvcc")
 both_compilers = pytest.mark.parametrize("compiler", ["gcc", "clang"])
 

@@ -10,6 +10,7 @@ from pathlib import Path
 import pytest
 from support import only_wheel, wheel_names
 from support.processes import compilers_below
+from support.specimens import NVCC, gencodes
 
 # More than a compiler holds when it is only asked about itself.
 WORKING = 30 << 20
@@ -92,3 +93,17 @@ def test_a_killed_compile_runs_again_alone(watched_build):
             )
     assert company_of_retry
     assert max(company_of_retry) == 0
+
+
+def test_every_front_end_runs_before_ptxas(warpwheel, project):
+    """The first failure ends a compile, so its message tells which step came first."""
+    source = """
+        static_assert(ARCH != 900, "the second front end");
+        __global__ void kernel() { asm("refused_by_ptxas;"); }
+    """
+    arch = "#ifdef __CUDA_ARCH__\n#define ARCH __CUDA_ARCH__\n#else\n#define ARCH 0\n#endif\n"
+    folder = project({"k.cu": source, "arch.h": arch})
+    for second, first_failure in (("sm_86", "refused_by_ptxas"), ("sm_90", "second front end")):
+        command = (NVCC, *gencodes("sm_80", second), "-include", "arch.h", "-c", "k.cu")
+        result = warpwheel("cc", "--", *command, cwd=folder, env={"NVCC_THREADS": "1"}, status=None)
+        assert first_failure in result.stderr

@@ -12,6 +12,7 @@ from support.wheels import make_wheel
 PYTHON = f"cp{sys.version_info.major}{sys.version_info.minor}"
 MACHINE = platform.machine()
 LOCAL_TAG = f"{PYTHON}-{PYTHON}-linux_{MACHINE}"
+NVCC = find_program("nvcc") or Path("/usr/local/cuda/bin/nvcc")
 DESCRIPTION = "Description-Content-Type: text/markdown\n\n# demo\n"
 HIP_KERNEL = """
 #define __global__ __attribute__((global))
@@ -60,8 +61,7 @@ def mac_library(folder, target):
 
 def nvcc(*arguments):
     home = os.environ.get("CUDA_HOME")
-    program = Path(home, "bin", "nvcc") if home else find_program("nvcc")
-    return run(program or "/usr/local/cuda/bin/nvcc", *arguments)
+    return run(Path(home, "bin", "nvcc") if home else NVCC, *arguments)
 
 
 def gencodes(*targets):
