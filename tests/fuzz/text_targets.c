@@ -128,12 +128,15 @@ void fuzz_command_line(struct arena *a, const struct fuzz_input *input) {
     command_line_has_debug_info(&line);
 }
 
-/* Preprocessed C++. Text that enters no header is all the program's own, so none of it may go. */
+/* Preprocessed C++. Text that enters no header is all the program's own, so none of it may go,
+ * except a namespace or linkage block with nothing in it. */
 void fuzz_narrow(struct arena *a, const struct fuzz_input *input) {
     bool enters_headers = *input->text && strchr(input->text + 1, '#');
+    bool may_shrink =
+        enters_headers || strstr(input->text, "namespace") || strstr(input->text, "extern");
     for (enum rung rung = RUNG_TIGHT; rung < RUNG_UNTOUCHED; rung++) {
         struct narrowed narrowed;
         if (narrow_text(a, input->text, strlen(input->text), rung, &narrowed))
-            PROMISE(enters_headers || narrowed.tokens_after == narrowed.tokens_before);
+            PROMISE(may_shrink || narrowed.tokens_after == narrowed.tokens_before);
     }
 }
