@@ -6,6 +6,7 @@ import random
 import shutil
 import signal
 import subprocess
+import sys
 import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
@@ -116,30 +117,73 @@ def living_in_session(session):
     return names
 
 
+def start_in_session(command, env):
+    return subprocess.Popen(
+        command,
+        env={**os.environ, **env},
+        stdout=subprocess.DEVNULL,
+        stderr=subprocess.DEVNULL,
+        start_new_session=True,
+        preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
+    )
+
+
+def survivors_of(process):
+    """What is left of its session, given time to end."""
+    deadline = time.monotonic() + 30
+    while (survivors := living_in_session(process.pid)) and time.monotonic() < deadline:
+        time.sleep(0.02)
+    return survivors
+
+
 def test_a_kill_at_any_moment(job):
     rng, interrupted = random.Random(7), 0
     for trial in range(TRIALS):
         job.reset()
         number = rng.choice([signal.SIGKILL, signal.SIGKILL, signal.SIGTERM, signal.SIGINT])
-        process = subprocess.Popen(
-            job.command,
-            env={**os.environ, **job.env},
-            stdout=subprocess.DEVNULL,
-            stderr=subprocess.DEVNULL,
-            start_new_session=True,
-            preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
-        )
+        process = start_in_session(job.command, job.env)
         time.sleep(rng.random() * job.seconds)
         process.send_signal(number)
         interrupted += process.wait() != 0
-        deadline = time.monotonic() + 60
-        while survivors := living_in_session(process.pid):
-            assert time.monotonic() < deadline, f"trial {trial}: {survivors} live on"
-            time.sleep(0.02)
+        assert not survivors_of(process), trial
         assert job.state() in (("none", "whole") if process.returncode else ("whole",)), trial
         job.run()
         assert job.state() == "whole", trial
     assert interrupted >= TRIALS // 5
+
+
+# It would outlast the test, which the compiles above are too short to do.
+HELD_COMPILER = """
+    #!/bin/sh
+    case "$*" in *answer.c*) touch "$STARTED"; sleep 120;; esac
+    exec cc "$@"
+"""
+# As torch's builder does it: Python, then Ninja, then the compiler.
+WITH_ITS_OWN_NINJA = {
+    "setup.py": """
+        import subprocess, sys
+        from setuptools import setup
+        if "bdist_wheel" in sys.argv:
+            subprocess.check_call(["ninja"])
+        setup(name="demo", version="1.0", py_modules=[])
+    """,
+    "build.ninja": "rule cc\n  command = ./held-cc -c $in\nbuild answer.o: cc answer.c\n",
+    "answer.c": "int answer;",
+}
+
+
+@pytest.mark.parametrize("number", [signal.SIGKILL, signal.SIGTERM], ids=["kill", "term"])
+@pytest.mark.parametrize("files", [demo(), WITH_ITS_OWN_NINJA], ids=["table", "setup.py"])
+def test_a_long_compile_ends_with_the_build(warpwheel, project, tmp_path, files, number):
+    folder, started = project({**files, "held-cc": HELD_COMPILER}), tmp_path / "started"
+    env = {"CC": str(folder / "held-cc"), "STARTED": str(started)}
+    process = start_in_session([warpwheel.path, "build", folder, "--python", sys.executable], env)
+    while not started.exists():
+        assert process.poll() is None
+        time.sleep(0.02)
+    process.send_signal(number)
+    process.wait()
+    assert not survivors_of(process)
 
 
 # Runs a command on a small disk, then again with room, and keeps what each run left.

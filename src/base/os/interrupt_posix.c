@@ -100,6 +100,36 @@ void posix_forget_child(pid_t pid) {
     drop_duty(pid, "");
 }
 
+#if defined(__linux__)
+/* PR_SET_PDEATHSIG reaches the child alone, and a Python that it ends leaves its Ninja running.
+ * Closing one end of a pipe signals the other end's owner, which may be a group. We hold both
+ * ends, and arm both, since a dying process may close either first. */
+struct tether posix_tether_group(pid_t child) {
+    struct tether tether;
+    if (!posix_open_pipe(tether.ends))
+        return (struct tether){{-1, -1}};
+    for (size_t i = 0; i < ARRAY_LEN(tether.ends); i++)
+        if (fcntl(tether.ends[i], F_SETOWN, -child) == 0 &&
+            fcntl(tether.ends[i], F_SETSIG, SIGTERM) == 0)
+            fcntl(tether.ends[i], F_SETFL, O_ASYNC);
+    return tether;
+}
+#else
+struct tether posix_tether_group(pid_t child) {
+    (void)child;
+    return (struct tether){{-1, -1}};
+}
+#endif
+
+void posix_release_tether(struct tether tether) {
+    if (tether.ends[0] < 0)
+        return;
+    fcntl(tether.ends[0], F_SETFL, 0);
+    fcntl(tether.ends[1], F_SETFL, 0);
+    close(tether.ends[0]);
+    close(tether.ends[1]);
+}
+
 /* True if any child's group was still there. */
 static bool signal_children(int number) {
     bool any = false;

@@ -21,4 +21,12 @@ bool posix_open_pipe(int ends[2]);
 pid_t posix_fork_child(void);
 void posix_forget_child(pid_t pid);
 
+/* Until it is released, the kernel ends the child's whole group when we die, even by SIGKILL.
+ * Only Linux can do that. */
+struct tether {
+    int ends[2];
+};
+struct tether posix_tether_group(pid_t child);
+void posix_release_tether(struct tether tether);
+
 #endif

@@ -149,9 +149,11 @@ struct error *os_run(struct arena *a, const struct os_command *command, struct o
     int code = pid < 0 ? errno : 0;
     close_ends(&pipes, 1);
     if (pid > 0) {
+        struct tether tether = posix_tether_group(pid);
         if (read(pipes.failure[0], &code, sizeof code) != sizeof code)
             collect_output(a, command, pid, &pipes, result);
         reap(pid, result);
+        posix_release_tether(tether);
     }
     close_ends(&pipes, 0);
     result->wall_seconds = os_seconds() - started;
