@@ -145,8 +145,13 @@ static bool is_ready(const struct job *job, size_t index) {
     return true;
 }
 
-/* The count of steps if none is ready; `is_over` if none ever will be. Earlier kinds go first: in
- * the plan's order, the last architecture would run both its steps while the other cores idle. */
+/* Earlier kinds go first: in the plan's order, the last architecture would run both its steps while
+ * the other cores idle. A retry may well fail again, and the plan's order shows that soonest. */
+static bool overtakes(const struct job *job, const struct step *step, const struct step *earlier) {
+    return !job->is_retry && step->kind < earlier->kind;
+}
+
+/* The count of steps if none is ready; `is_over` if none ever will be. */
 static size_t next_task(const struct crew *crew, bool *is_over) {
     const struct job *job = crew->job;
     const struct step *steps = job->plan.steps.items;
@@ -156,7 +161,7 @@ static size_t next_task(const struct crew *crew, bool *is_over) {
         if (job->tasks[i].state != TASK_WAITING)
             continue;
         *is_over = false;
-        if (is_ready(job, i) && (next == none || steps[i].kind < steps[next].kind))
+        if (is_ready(job, i) && (next == none || overtakes(job, &steps[i], &steps[next])))
             next = i;
     }
     return next;
@@ -198,7 +203,7 @@ static unsigned thread_count(const struct job *job) {
     return (unsigned)(passes < most ? passes : most);
 }
 
-/* As the compiler would have said it: in order, and no further than the first failure. */
+/* What the steps that ran have said: in the plan's order, and no further than the first failure. */
 static struct error *collect(struct arena *a, const struct job *job, bool preprocess,
                              struct product *product) {
     struct strbuf messages = {0};

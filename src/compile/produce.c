@@ -170,6 +170,7 @@ struct error *job_produce(struct arena *a, struct job *job, struct inputs *input
     while (product->status && job->rung != RUNG_UNTOUCHED) {
         failed_keys[failure_count] = *key;
         failures[failure_count++] = *product;
+        job->is_retry = true;
         TRY(job_move_to_rung(a, job, job->rung + 1));
         TRY(try_rung(a, &production, key));
     }

@@ -8,6 +8,7 @@ from pathlib import Path
 import pytest
 from support import find_program, gpu_images, run, write_files
 from support.narrowing import FLAGS, lay_out, read_cases
+from support.specimens import NVCC, gencodes
 
 # Only the attribute's text names `target`, and narrowing does not read strings.
 NEEDS_EVERYTHING = 'extern "C" { static int target() { return 4; } }\n'
@@ -166,12 +167,23 @@ def test_a_kernel_launched_only_from_an_unused_function_stays(compile_main, tmp_
         inline __device__ int pick(int) { return 2; }"""
     program = "__global__ void mine(int *p) { *p = pick(0); }\nint answer() { return 0; }"
     lay_out(tmp_path, library, program, source="main.cu", header="ATen/kernels.cuh")
-    result = compile_main(
-        "-arch=sm_80", options=["--verify"], compiler=find_program("nvcc"), source="main.cu"
-    )
+    result = compile_main("-arch=sm_80", options=["--verify"], compiler=NVCC, source="main.cu")
     assert kept_percent(result) < 100
     assert gpu_images(tmp_path / "main.o")
     assert b"library_kernelIfE" in (tmp_path / "main.o").read_bytes()
+
+
+def test_a_retry_reaches_ptxas_before_the_next_architecture(compile_main, tmp_path, monkeypatch):
+    """So an error that only ptxas finds does not cost every front end on every rung."""
+    program = """__global__ void kernel() { asm("refused_by_ptxas;"); }
+        #if __CUDA_ARCH__ == 900
+        static_assert(false, "the second front end");
+        #endif
+        int answer() { return 0; }"""
+    lay_out(tmp_path, "", program, source="main.cu")
+    monkeypatch.setenv("NVCC_THREADS", "1")
+    result = compile_main(*gencodes("sm_80", "sm_90"), compiler=NVCC, source="main.cu", status=None)
+    assert "refused_by_ptxas" in result.stderr
 
 
 @pytest.mark.parametrize(
