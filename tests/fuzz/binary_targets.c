@@ -83,12 +83,20 @@ void fuzz_coff(struct arena *a, const struct fuzz_input *input) {
         PROMISE(strlen(object.defined.items[i]) < input->size);
 }
 
+/* A thin file must read the same as the only slice of a universal one. */
 void fuzz_macho(struct arena *a, const struct fuzz_input *input) {
-    struct macho_target target;
-    if (macho_read_target(a, source_of(a, input), &target))
+    static const unsigned char one_slice[28] = {0xca, 0xfe, 0xba, 0xbe, [7] = 1, [19] = 28};
+    struct macho_target alone, wrapped;
+    if (macho_read_target(a, source_of(a, input), &alone) ||
+        !str_starts(input->text, "\xcf\xfa\xed\xfe"))
         return;
+    struct strbuf universal = {0};
+    strbuf_add_bytes(a, &universal, one_slice, sizeof one_slice);
+    strbuf_add_bytes(a, &universal, input->bytes, input->size);
+    PROMISE(!macho_read_target(a, source_from_memory(a, universal.data, universal.size), &wrapped));
     for (int machine = 0; machine < MACHO_MACHINE_COUNT; machine++)
-        PROMISE(target.has_code[machine] || !target.oldest_macos[machine]);
+        PROMISE(wrapped.has_code[machine] == alone.has_code[machine] &&
+                wrapped.oldest_macos[machine] == alone.oldest_macos[machine]);
 }
 
 void fuzz_fatbin(struct arena *a, const struct fuzz_input *input) {

@@ -157,6 +157,17 @@ def command_line(folder):
     yield b"hipcc -c --offload-arch=gfx942 a.hip"
 
 
+def windows_line(folder):
+    line = r'cl.exe /c "/IC:\a b\\" /DA=\"é\" "/DB=""c""" /Foa.obj a.cpp'
+    yield from (line.encode(), line.encode("utf-8-sig"), f"{line} /D😀".encode("utf-16"))
+    yield from command_line(folder)
+
+
+def include_notes(folder):
+    yield b"a.cpp\r\nNote: including file: C:\\a.h\r\nNote: including file:  b c.h\r\n"
+    yield b"Hinweis: Einlesen der Datei: a.h\r\na.cpp(1): warning C4101: 'b': unused\r\n"
+
+
 def narrow(folder):
     for _, header, program, _, flags in narrowing.read_cases():
         narrowing.lay_out(folder, header, program, ballast="")
@@ -182,4 +193,6 @@ SEEDS = {
     "depfile": depfile,
     "command_line": command_line,
     "narrow": narrow,
+    "windows_line": windows_line,
+    "include_notes": include_notes,
 }

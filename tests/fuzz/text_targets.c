@@ -2,7 +2,9 @@
 #include "targets.h"
 
 #include "base/run.h"
+#include "base/windows_words.h"
 #include "compile/command_line.h"
+#include "compile/msvc/notes.h"
 #include "compile/narrow/narrow.h"
 #include "project/headers.h"
 #include "project/matrix_settings.h"
@@ -116,27 +118,65 @@ void fuzz_depfile(struct arena *a, const struct fuzz_input *input) {
     PROMISE(same_words(&again, &files));
 }
 
-void fuzz_command_line(struct arena *a, const struct fuzz_input *input) {
-    struct strlist argv = {0}, again = {0};
-    if (!shell_split(a, input->text, &argv) || !argv.count)
-        return;
-    PROMISE(shell_split(a, shell_join(a, &argv), &again) && same_words(&again, &argv));
+/* What `cl -showIncludes` prints in place of a depfile. */
+void fuzz_include_notes(struct arena *a, const struct fuzz_input *input) {
+    struct include_notes notes = include_notes_read(a, input->text, "a.cpp", input->scratch);
+    struct strlist files = {0};
+    strlist_add(a, &files, "a.cpp");
+    strlist_extend(a, &files, &notes.files);
+    for (size_t i = 0; i < files.count; i++)
+        if (str_ends(files.items[i], "\r")) /* which would become part of the line's end */
+            return;
+    struct strbuf written = {0};
+    include_notes_write(a, &files, &written);
+    struct include_notes again =
+        include_notes_read(a, strbuf_text(&written), "a.cpp", input->scratch);
+    PROMISE(same_words(&again.files, &notes.files) && !*again.rest);
+}
+
+static void read_compile(struct arena *a, const struct strlist *argv) {
     struct command_line line;
-    command_line_read(a, command_family(argv.items[0]), &argv, &line);
+    command_line_read(a, command_family(argv->items[0]), argv, &line);
     PROMISE(line.obstacle || (line.source && line.output));
     command_line_add_flags(a, &line, ALL_FLAGS, &(struct strlist){0});
     command_line_has_debug_info(&line);
 }
 
-/* Preprocessed C++. Text that enters no header is all the program's own, so none of it may go,
- * except a namespace or linkage block with nothing in it. */
+void fuzz_command_line(struct arena *a, const struct fuzz_input *input) {
+    struct strlist argv = {0}, again = {0};
+    if (!shell_split(a, input->text, &argv) || !argv.count)
+        return;
+    PROMISE(shell_split(a, shell_join(a, &argv), &again) && same_words(&again, &argv));
+    read_compile(a, &argv);
+}
+
+/* A command line or a response file, as Windows quotes them. */
+void fuzz_windows_line(struct arena *a, const struct fuzz_input *input) {
+    bool is_utf16 = str_starts(input->text, "\xff\xfe");
+    const char *text =
+        is_utf16 ? windows_text_from_utf16(a, input->bytes, input->size) : input->text;
+    struct strlist argv = windows_split(a, str_after_bom(text));
+    const char *joined = windows_join(a, &argv);
+    struct strlist from_file = windows_split(a, joined);
+    struct strlist from_process = windows_split_command_line(a, joined);
+    PROMISE(same_words(&from_file, &argv) && same_words(&from_process, &argv));
+    if (argv.count)
+        read_compile(a, &argv);
+}
+
+/* Preprocessed C++. Whatever comes before it, a declaration of the program's own must be written.
+ * Text that enters no header loses no token, except with an empty namespace or linkage block. */
 void fuzz_narrow(struct arena *a, const struct fuzz_input *input) {
+    const char *own = "inline void own_and_unused() {}";
+    /* The semicolon ends a library's declaration that the input may have left open. */
+    const char *text = str_printf(a, "%s\n# 1 \"own.cpp\"\n;\n%s\n", input->text, own);
     bool enters_headers = *input->text && strchr(input->text + 1, '#');
-    bool may_shrink =
-        enters_headers || strstr(input->text, "namespace") || strstr(input->text, "extern");
+    bool may_shrink = enters_headers || strstr(text, "namespace") || strstr(text, "extern");
     for (enum rung rung = RUNG_TIGHT; rung < RUNG_UNTOUCHED; rung++) {
         struct narrowed narrowed;
-        if (narrow_text(a, input->text, strlen(input->text), rung, &narrowed))
-            PROMISE(may_shrink || narrowed.tokens_after == narrowed.tokens_before);
+        if (!narrow_text(a, text, strlen(text), rung, &narrowed))
+            continue;
+        PROMISE(strstr(narrowed.text.data, own));
+        PROMISE(may_shrink || narrowed.tokens_after == narrowed.tokens_before);
     }
 }

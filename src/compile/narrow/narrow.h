@@ -1,6 +1,6 @@
 /* Narrowing: leaves out of preprocessed text the library declarations that the program cannot
- * reach, so that the compiler parses a fifth as much. The program's own tokens are never touched.
- */
+ * reach, so that the compiler parses a fifth as much. Of the program's own text, only an empty
+ * namespace or linkage block may go. */
 #ifndef WARPWHEEL_COMPILE_NARROW_NARROW_H
 #define WARPWHEEL_COMPILE_NARROW_NARROW_H
 
