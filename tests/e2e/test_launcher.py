@@ -8,11 +8,11 @@ import socket
 import subprocess
 import tempfile
 import time
-from pathlib import Path
 
 import pytest
 from support import find_program, only_wheel, run, write_files
 from support.extensions import answer_of, cuda_demo, demo
+from support.specimens import NVCC
 
 LAUNCHER = '[tool.warpwheel]\nlauncher = "sccache"\narch = "8.0+PTX"\n'
 # One of the kernel's steps each, and the two sources' objects.
@@ -183,7 +183,7 @@ def test_objects_and_warnings_name_the_checkout_that_asked(
     warpwheel, project, sccache, files, command, steps
 ):
     compiler, *flags, source = command.split()
-    compiler = find_program(compiler) or Path("/usr/local/cuda/bin/nvcc")
+    compiler = NVCC if compiler == "nvcc" else find_program(compiler)
 
     def compile_in(folder, **options):
         words = [compiler, *flags, f"-I{folder}/inc", folder / source]
