@@ -69,6 +69,7 @@ uses = ["torch", "openmp"]
 include-dirs = ["csrc"]
 defines = ["WITH_PYTHON"]
 cxx-flags = ["-DAT_PARALLEL_OPENMP", "-Wno-sign-compare"]
+nvcc-flags = ["-UNDEBUG"]  # torch's builder leaves the kernels' asserts in
 link-flags = ["-s"]
 """
     for entry in sorted(folder.glob("csrc/*.cpp")):
