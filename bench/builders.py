@@ -7,6 +7,7 @@ import shlex
 import shutil
 import subprocess
 import sys
+import sysconfig
 import tempfile
 import time
 from collections.abc import Iterator
@@ -106,11 +107,16 @@ class Workshop:
         folder = self.work / "sccache" / name
         # Without Ninja, torch runs $CUDA_HOME/bin/nvcc and nothing else, so wrap that.
         toolkit = folder / "cuda"
-        write_wrapper(toolkit / "bin" / "nvcc", "sccache", cuda_home() / "bin" / "nvcc")
+        unwrapped = ("env", f"PATH={self.env['PATH']}")  # so nvcc finds the real host compiler
+        write_wrapper(toolkit / "bin" / "nvcc", *unwrapped, "sccache", cuda_home() / "bin" / "nvcc")
         for entry in cuda_home().iterdir():
             if entry.name != "bin":
                 (toolkit / entry.name).symlink_to(entry)
         write_wrapper(folder / "g++", "sccache", shutil.which("g++"))
+        # Nor does it then compile with CXX, but with Python's C compiler. Naming a wrapper in CC
+        # would make it nvcc's host compiler too, so the wrapper goes on PATH.
+        cc = shlex.split(sysconfig.get_config_var("CC"))[0]
+        write_wrapper(folder / "bin" / Path(cc).name, *unwrapped, "sccache", shutil.which(cc))
         (folder / "config").touch()
 
         # A socket's path must be short, which the run's folder may not be.
@@ -118,6 +124,7 @@ class Workshop:
             env = {
                 "CUDA_HOME": str(toolkit),
                 "CXX": str(folder / "g++"),
+                "PATH": f"{folder / 'bin'}{os.pathsep}{self.env['PATH']}",
                 "SCCACHE_CONF": str(folder / "config"),
                 "SCCACHE_DIR": str(folder / "cache"),
                 "SCCACHE_IDLE_TIMEOUT": "0",
