@@ -168,15 +168,17 @@ void fuzz_windows_line(struct arena *a, const struct fuzz_input *input) {
  * Text that enters no header loses no token, except with an empty namespace or linkage block. */
 void fuzz_narrow(struct arena *a, const struct fuzz_input *input) {
     const char *own = "inline void own_and_unused() {}";
-    /* The semicolon ends a library's declaration that the input may have left open. */
-    const char *text = str_printf(a, "%s\n# 1 \"own.cpp\"\n;\n%s\n", input->text, own);
+    /* The input may leave a literal or a declaration open. The blank line and the semicolon end
+     * them, unless it is a raw string. */
+    bool may_swallow_own = strstr(input->text, "R\"") != NULL;
+    const char *text = str_printf(a, "%s\n\n# 1 \"own.cpp\"\n;\n%s\n", input->text, own);
     bool enters_headers = *input->text && strchr(input->text + 1, '#');
     bool may_shrink = enters_headers || strstr(text, "namespace") || strstr(text, "extern");
     for (enum rung rung = RUNG_TIGHT; rung < RUNG_UNTOUCHED; rung++) {
         struct narrowed narrowed;
         if (!narrow_text(a, text, strlen(text), rung, &narrowed))
             continue;
-        PROMISE(strstr(narrowed.text.data, own));
+        PROMISE(may_swallow_own || strstr(narrowed.text.data, own));
         PROMISE(may_shrink || narrowed.tokens_after == narrowed.tokens_before);
     }
 }
