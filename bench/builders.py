@@ -113,8 +113,8 @@ class Workshop:
             if entry.name != "bin":
                 (toolkit / entry.name).symlink_to(entry)
         write_wrapper(folder / "g++", "sccache", shutil.which("g++"))
-        # Nor does it then compile with CXX, but with Python's C compiler. Naming a wrapper in CC
-        # would make it nvcc's host compiler too, so the wrapper goes on PATH.
+        # An older setuptools then compiles C++ with Python's C compiler, not CXX. A wrapper named
+        # in CC would become nvcc's host compiler too, so it goes on PATH.
         cc = shlex.split(sysconfig.get_config_var("CC"))[0]
         write_wrapper(folder / "bin" / Path(cc).name, *unwrapped, "sccache", shutil.which(cc))
         (folder / "config").touch()
