@@ -146,9 +146,9 @@ static bool is_ready(const struct job *job, size_t index) {
 }
 
 /* Earlier kinds go first: in the plan's order, the last architecture would run both its steps while
- * the other cores idle. A retry may well fail again, and the plan's order shows that soonest. */
+ * the other cores idle. But ptxas is likely to fail twice, which the plan's order shows soonest. */
 static bool overtakes(const struct job *job, const struct step *step, const struct step *earlier) {
-    return !job->is_retry && step->kind < earlier->kind;
+    return !job->ptxas_has_failed && step->kind < earlier->kind;
 }
 
 /* The count of steps if none is ready; `is_over` if none ever will be. */

@@ -37,7 +37,7 @@ struct job {
     struct scratch_dir scratch;
     struct task *tasks; /* one for each step */
     enum rung rung;
-    bool is_retry; /* an earlier rung has failed */
+    bool ptxas_has_failed; /* on an earlier rung */
     /* For `--verify`: the host compiler inlines nothing, so that every call shows as a symbol. */
     bool shows_calls;
     bool embeds_files;  /* as `inputs.embeds_files` */

@@ -151,6 +151,13 @@ static const char *first_complaint(struct arena *a, const char *messages) {
     return "with fewer declarations, the compiler fails";
 }
 
+static bool failed_in_ptxas(const struct job *job) {
+    for (size_t i = 0; i < job->plan.steps.count; i++)
+        if (job->plan.steps.items[i].kind == STEP_ASSEMBLE && job->tasks[i].status)
+            return true;
+    return false;
+}
+
 struct error *job_produce(struct arena *a, struct job *job, struct inputs *inputs,
                           struct product *product, struct digest *key, struct record *record) {
     struct production production = {job, inputs, .product = product, .record = record};
@@ -170,7 +177,7 @@ struct error *job_produce(struct arena *a, struct job *job, struct inputs *input
     while (product->status && job->rung != RUNG_UNTOUCHED) {
         failed_keys[failure_count] = *key;
         failures[failure_count++] = *product;
-        job->is_retry = true;
+        job->ptxas_has_failed |= failed_in_ptxas(job);
         TRY(job_move_to_rung(a, job, job->rung + 1));
         TRY(try_rung(a, &production, key));
     }

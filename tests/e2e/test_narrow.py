@@ -173,17 +173,24 @@ def test_a_kernel_launched_only_from_an_unused_function_stays(compile_main, tmp_
     assert b"library_kernelIfE" in (tmp_path / "main.o").read_bytes()
 
 
-def test_a_retry_reaches_ptxas_before_the_next_architecture(compile_main, tmp_path, monkeypatch):
-    """So an error that only ptxas finds does not cost every front end on every rung."""
-    program = """__global__ void kernel() { asm("refused_by_ptxas;"); }
+@pytest.mark.parametrize(
+    ("use", "first_error"), [("", "refused_by_ptxas"), ("spoiled();", "second_front_end")]
+)
+def test_ptxas_goes_before_the_next_architecture_only_once_it_has_failed(
+    compile_main, tmp_path, monkeypatch, use, first_error
+):
+    """The last rung has both errors. Unless `spoiled` is used, the first has only that of ptxas."""
+    library = """inline __device__ void spoiled() {
         #if __CUDA_ARCH__ == 900
-        static_assert(false, "the second front end");
+        second_front_end();
         #endif
-        int answer() { return 0; }"""
-    lay_out(tmp_path, "", program, source="main.cu")
+        }"""
+    program = f"""__global__ void kernel() {{ asm("refused_by_ptxas;"); {use} }}
+        int answer() {{ return 0; }}"""
+    lay_out(tmp_path, library, program, source="main.cu")
     monkeypatch.setenv("NVCC_THREADS", "1")
     result = compile_main(*gencodes("sm_80", "sm_90"), compiler=NVCC, source="main.cu", status=None)
-    assert "refused_by_ptxas" in result.stderr
+    assert first_error in result.stderr
 
 
 @pytest.mark.parametrize(
