@@ -1,6 +1,8 @@
 /* The readers of text. Where a writer exists too, what it writes must read back the same. */
 #include "targets.h"
 
+#include "base/fs.h"
+#include "base/path.h"
 #include "base/run.h"
 #include "base/windows_words.h"
 #include "compile/command_line.h"
@@ -118,8 +120,7 @@ void fuzz_depfile(struct arena *a, const struct fuzz_input *input) {
     PROMISE(same_words(&again, &files));
 }
 
-/* What `cl -showIncludes` prints in place of a depfile. */
-void fuzz_include_notes(struct arena *a, const struct fuzz_input *input) {
+static void read_and_write_notes(struct arena *a, const struct fuzz_input *input) {
     struct include_notes notes = include_notes_read(a, input->text, "a.cpp", input->scratch);
     struct strlist files = {0};
     strlist_add(a, &files, "a.cpp");
@@ -132,6 +133,15 @@ void fuzz_include_notes(struct arena *a, const struct fuzz_input *input) {
     struct include_notes again =
         include_notes_read(a, strbuf_text(&written), "a.cpp", input->scratch);
     PROMISE(same_words(&again.files, &notes.files) && !*again.rest);
+}
+
+/* What `cl -showIncludes` prints in place of a depfile. A note in another language is only known by
+ * its naming a file that exists. */
+void fuzz_include_notes(struct arena *a, const struct fuzz_input *input) {
+    const char *header = path_join(a, input->scratch, "a.h");
+    PROMISE(!fs_write(a, header, "", 0));
+    read_and_write_notes(a, input);
+    os_remove(header);
 }
 
 static void read_compile(struct arena *a, const struct strlist *argv) {
@@ -176,6 +186,8 @@ void fuzz_narrow(struct arena *a, const struct fuzz_input *input) {
     bool may_shrink = enters_headers || strstr(text, "namespace") || strstr(text, "extern");
     for (enum rung rung = RUNG_TIGHT; rung < RUNG_UNTOUCHED; rung++) {
         struct narrowed narrowed;
+        /* Only the bare input lets the sanitizers see a text that ends in mid-token. */
+        narrow_text(a, input->text, strlen(input->text), rung, &narrowed);
         if (!narrow_text(a, text, strlen(text), rung, &narrowed))
             continue;
         PROMISE(may_swallow_own || strstr(narrowed.text.data, own));
