@@ -1,5 +1,7 @@
 #include "base/run.h"
 
+#include "base/report.h"
+
 #include <ctype.h>
 #include <string.h>
 
@@ -32,10 +34,19 @@ struct error *run_argv(struct arena *a, const char *const *argv, const char **ou
     return run_capture(a, &command, out);
 }
 
+static void show_line(void *context, const char *line) {
+    (void)context;
+    report_output(*line ? line : "\n");
+}
+
 struct error *run_visibly(struct arena *a, const struct os_command *command) {
     struct os_command visible = *command;
-    visible.output = OS_OUTPUT_STDERR;
-    return run_capture(a, &visible, NULL);
+    struct os_result result;
+    visible.output = OS_OUTPUT_MERGE;
+    visible.on_line = show_line;
+    TRY(os_run(a, &visible, &result));
+    result.out = (struct strbuf){0}; /* so that the error does not repeat it */
+    return judge(a, command, &result);
 }
 
 const char *shell_quote(struct arena *a, const char *word) {

@@ -10,7 +10,7 @@ struct error *run_capture(struct arena *a, const struct os_command *command, con
 /* The same for a bare argument vector that ends with NULL. */
 struct error *run_argv(struct arena *a, const char *const *argv, const char **out);
 #define ARGV(...) ((const char *const[]){__VA_ARGS__, NULL})
-/* Runs to the end with all its output passed to our standard error; an error unless it exits 0. */
+/* Runs to the end and reports each line of its output; an error unless it exits 0. */
 struct error *run_visibly(struct arena *a, const struct os_command *command);
 
 /* One word for a POSIX shell. */

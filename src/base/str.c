@@ -135,7 +135,7 @@ const char *str_after_bom(const char *text) {
     return rest ? rest : text;
 }
 
-char *str_printable(struct arena *a, const char *text) {
+char *str_escaped(struct arena *a, const char *text) {
     const unsigned char *bytes = (const unsigned char *)text;
     struct strbuf out = {0};
     strbuf_add(a, &out, "");
@@ -153,6 +153,10 @@ char *str_printable(struct arena *a, const char *text) {
         }
     }
     return out.data;
+}
+
+char *str_printable(struct arena *a, const char *text) {
+    return str_escaped(a, str_without_secrets(a, text));
 }
 
 const char *bytes_find(const void *bytes, size_t size, const char *needle) {

@@ -43,6 +43,10 @@ char *str_from_seconds(struct arena *a, double seconds); /* "41.2s", "3m 07s" */
 const char *str_plural(size_t count);                    /* "" or "s" */
 /* Control characters but newline and tab, and bytes that are not UTF-8, become `\xNN`, so that
  * text from a file cannot drive a terminal. */
+char *str_escaped(struct arena *a, const char *text);
+/* With `****` for the user, password and tokens of each address in it. */
+const char *str_without_secrets(struct arena *a, const char *text);
+/* Both: for all text that is shown. */
 char *str_printable(struct arena *a, const char *text);
 
 /* Empty when zeroed. Once anything was added, `items[count]` is NULL. Strings are not copied. */

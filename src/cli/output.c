@@ -1,6 +1,7 @@
 /* Each line is one write: `fprintf` on Windows would send a console one byte at a time. */
 #include "cli/output.h"
 
+#include "base/json.h"
 #include "base/os/thread.h"
 #include "base/report.h"
 #include "cli/actions.h"
@@ -89,7 +90,9 @@ static void draw_progress(struct arena *a, const struct report_event *event) {
 static void draw_line(struct arena *a, const struct report_event *event) {
     clear_progress();
     if (event->kind == REPORT_OUTPUT)
-        fputs(str_printf(a, "%s%s", event->text, str_ends(event->text, "\n") ? "" : "\n"), stderr);
+        fputs(str_printf(a, "%s%s", str_without_secrets(a, event->text),
+                         str_ends(event->text, "\n") ? "" : "\n"),
+              stderr);
     else if (event->kind == REPORT_STATUS)
         print_labelled(a, COLOR_GREEN, str_printf(a, "%12s", event->verb), event->text);
     else if (event->kind == REPORT_WARNING)
@@ -155,7 +158,10 @@ json_t *json_from_list(struct arena *a, const struct strlist *list) {
 }
 
 void output_json(json_t *value) {
-    json_dumpf(value, stdout, JSON_INDENT(2) | JSON_ENCODE_ANY | JSON_REAL_PRECISION(6));
-    putchar('\n');
+    struct arena scratch = {0};
+    const char *text =
+        json_dump_text(&scratch, value, JSON_INDENT(2) | JSON_ENCODE_ANY | JSON_REAL_PRECISION(6));
+    puts(text ? str_without_secrets(&scratch, text) : "");
+    arena_free(&scratch);
     json_decref(value);
 }

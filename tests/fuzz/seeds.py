@@ -168,6 +168,11 @@ def include_notes(folder):
     yield b"Hinweis: Einlesen der Datei: a.h\r\na.cpp(1): warning C4101: 'b': unused\r\n"
 
 
+def secrets(folder):
+    yield b"pip install 'a @ git+https://me:pass/word@host:8/a.git@v1?token=t&b=c#egg=a'"
+    yield b"`https://[::1]:8/t/ab-0123456789abcdef/channel` ssh://git@host"
+
+
 def narrow(folder):
     for _, header, program, _, flags in narrowing.read_cases():
         narrowing.lay_out(folder, header, program, ballast="")
@@ -193,6 +198,7 @@ SEEDS = {
     "depfile": depfile,
     "command_line": command_line,
     "narrow": narrow,
+    "secrets": secrets,
     "windows_line": windows_line,
     "include_notes": include_notes,
 }

@@ -174,6 +174,13 @@ void fuzz_windows_line(struct arena *a, const struct fuzz_input *input) {
         read_compile(a, &argv);
 }
 
+/* No text before an address keeps its password from being hidden. */
+void fuzz_secrets(struct arena *a, const struct fuzz_input *input) {
+    str_without_secrets(a, input->text);
+    const char *text = str_printf(a, "%s https://me:word@host/", input->text);
+    PROMISE(str_ends(str_without_secrets(a, text), " https://****@host/"));
+}
+
 /* Preprocessed C++. Whatever comes before it, a declaration of the program's own must be written.
  * Text that enters no header loses no token, except with an empty namespace or linkage block. */
 void fuzz_narrow(struct arena *a, const struct fuzz_input *input) {

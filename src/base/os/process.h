@@ -8,7 +8,6 @@
 enum os_output {
     OS_OUTPUT_CAPTURE, /* into `out` and `err` */
     OS_OUTPUT_MERGE,   /* both streams into `out` */
-    OS_OUTPUT_STDERR,  /* both streams to our standard error */
     OS_OUTPUT_INHERIT, /* all three streams are ours */
 };
 

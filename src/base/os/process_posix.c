@@ -65,7 +65,7 @@ static void close_ends(struct pipes *pipes, int end) {
 
 static bool open_pipes(struct pipes *pipes, enum os_output output) {
     return posix_open_pipe(pipes->failure) &&
-           (output > OS_OUTPUT_MERGE || posix_open_pipe(pipes->out)) &&
+           (output == OS_OUTPUT_INHERIT || posix_open_pipe(pipes->out)) &&
            (output != OS_OUTPUT_CAPTURE || posix_open_pipe(pipes->err));
 }
 
@@ -75,7 +75,7 @@ static _Noreturn void become_child(const struct os_command *command, const char 
         int nothing = open("/dev/null", O_RDONLY | O_CLOEXEC);
         if (nothing >= 0)
             dup2(nothing, STDIN_FILENO);
-        dup2(pipes->out[1] >= 0 ? pipes->out[1] : STDERR_FILENO, STDOUT_FILENO);
+        dup2(pipes->out[1], STDOUT_FILENO);
         dup2(pipes->err[1] >= 0 ? pipes->err[1] : STDOUT_FILENO, STDERR_FILENO);
     }
     if (!command->cwd || chdir(command->cwd) == 0)

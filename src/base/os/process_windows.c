@@ -74,9 +74,8 @@ static bool open_streams(struct arena *a, enum os_output output, struct child *c
     HANDLE *streams = child->streams;
     streams[0] = output == OS_OUTPUT_INHERIT ? copy_inheritable(GetStdHandle(STD_INPUT_HANDLE))
                                              : open_inheritable(L"NUL", GENERIC_READ);
-    if (output > OS_OUTPUT_MERGE) {
-        DWORD out = output == OS_OUTPUT_INHERIT ? STD_OUTPUT_HANDLE : STD_ERROR_HANDLE;
-        streams[1] = copy_inheritable(GetStdHandle(out));
+    if (output == OS_OUTPUT_INHERIT) {
+        streams[1] = copy_inheritable(GetStdHandle(STD_OUTPUT_HANDLE));
         streams[2] = copy_inheritable(GetStdHandle(STD_ERROR_HANDLE));
         return true;
     }

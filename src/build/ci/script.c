@@ -94,7 +94,7 @@ static uint32_t next_character(const char **text) {
 
 const char *workflow_string(struct arena *a, const char *text) {
     if (!str_is_utf8(text, strlen(text)))
-        text = str_printable(a, text);
+        text = str_escaped(a, text);
     /* Actions looks for expressions after YAML's escapes are undone, so only one can hide one. */
     text = str_replace(a, text, "${{", "${{ '${{' }}");
     struct strbuf quoted = {0};

@@ -182,7 +182,7 @@ static struct error *call_hook(struct arena *a, const struct foreign_job *job, c
     report_progress_end();
     log_new_objects(&run);
     const char *output = for_the_user(a, job, strbuf_text(&result.out));
-    TRY(fs_write_text(a, log, output));
+    TRY(fs_write_text(a, log, str_without_secrets(a, output)));
     const char *text = result.status == 0 ? fs_try_read(a, answer_file) : NULL;
     if (text) {
         if (!report_is_verbose())

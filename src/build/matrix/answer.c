@@ -23,7 +23,7 @@ struct error *cell_answer_write(struct arena *a, const char *path,
     strbuf_add(a, &text, HEADING);
     add_line(a, &text, "wheel", answer->wheel);
     add_line(a, &text, "torch", answer->torch);
-    add_line(a, &text, "error", answer->error);
+    add_line(a, &text, "error", answer->error ? str_without_secrets(a, answer->error) : NULL);
     add_line(a, &text, "fresh", answer->was_fresh ? "yes" : NULL);
     for (size_t i = 0; i < answer->artifacts.count; i++)
         add_line(a, &text, "artifact", answer->artifacts.items[i]);

@@ -61,7 +61,8 @@ static struct os_command cell_command(struct arena *a, const struct launch *laun
 static void on_line(void *context, const char *line) {
     struct launch *launch = context;
     struct arena scratch = {0};
-    const char *name = launch->cell->cell->name, *text = str_printf(&scratch, "%s\n", line);
+    const char *name = launch->cell->cell->name,
+               *text = str_printf(&scratch, "%s\n", str_without_secrets(&scratch, line));
     const char *warning = str_after(line, "warning: ");
     /* A full disk fails the cell itself, with a better message. */
     (void)os_write(&scratch, &launch->log, text, strlen(text));

@@ -180,7 +180,7 @@ static struct error *check_base_url(struct arena *a, const char *url) {
     const char *host = strstr(url, "://");
     if (!(str_starts(url, "https://") || str_starts(url, "http://") ||
           str_starts(url, "file://")) ||
-        strpbrk(url, " ?#\n\t") || !str_eq(str_printable(a, url), url))
+        strpbrk(url, " ?#\n\t") || !str_eq(str_escaped(a, url), url))
         return error_hint(a, error_usage(a, "`--base-url` is not the address of a folder"),
                           "write it like `https://example.org/wheels`");
     if (memchr(host + 3, '@', strcspn(host + 3, "/")))
