@@ -3,8 +3,8 @@
 #include "base/path.h"
 #include "base/report.h"
 #include "build/ci/script.h"
-#include "build/repository.h"
 #include "project/ci_settings.h"
+#include "project/repository.h"
 
 #include <string.h>
 

@@ -6,7 +6,7 @@
 #include "base/path.h"
 #include "base/report.h"
 #include "base/run.h"
-#include "build/repository.h"
+#include "project/repository.h"
 
 #include <inttypes.h>
 #include <string.h>

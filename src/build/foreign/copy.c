@@ -6,8 +6,8 @@
 #include "base/fs.h"
 #include "base/path.h"
 #include "base/run.h"
-#include "build/repository.h"
 #include "project/file_rules.h"
+#include "project/repository.h"
 
 #include <string.h>
 

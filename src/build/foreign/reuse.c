@@ -7,9 +7,9 @@
 #include "base/path.h"
 #include "base/report.h"
 #include "base/run.h"
-#include "build/repository.h"
 #include "build/stamp.h"
 #include "compile/reads.h"
+#include "project/repository.h"
 
 /* The record is this heading, the wheel's name, the stamp, and the outside files, a line each. */
 #define RECORD_HEADING "warpwheel backend run 1"

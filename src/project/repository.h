@@ -1,6 +1,6 @@
 /* Where git keeps the repository that a project is in. */
-#ifndef WARPWHEEL_BUILD_REPOSITORY_H
-#define WARPWHEEL_BUILD_REPOSITORY_H
+#ifndef WARPWHEEL_PROJECT_REPOSITORY_H
+#define WARPWHEEL_PROJECT_REPOSITORY_H
 
 #include "base/arena.h"
 

@@ -1,4 +1,4 @@
-#include "build/repository.h"
+#include "project/repository.h"
 
 #include "base/fs.h"
 #include "base/path.h"
