@@ -49,6 +49,8 @@ static struct error *read_sections(struct arena *a, const unsigned char *header,
     TRY(source_load(a, elf->source, offset, count * SECTION_SIZE, &table));
     struct string_table names = {0};
     const unsigned char *names_row = table + names_index * SECTION_SIZE;
+    if (names_index && !le32(names_row + 4))
+        return error_new(a, "its table of sections is blank, as if its end was never written");
     if (names_index)
         TRY(string_table_load(a, elf->source, le64(names_row + 24), le64(names_row + 32), &names));
     for (const unsigned char *row = table; count--; row += SECTION_SIZE) {

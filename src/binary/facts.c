@@ -118,6 +118,16 @@ static struct symbol_list keep_symbols(struct arena *a, const struct symbol_list
     return kept;
 }
 
+static void note_export(struct arena *a, const char *name, struct binary_facts *facts) {
+    const char *module = str_after(name, "PyInit_");
+    if (!module)
+        module = str_after(name, "PyModExport_");
+    if (module)
+        strlist_add(a, &facts->python_modules, str_dup(a, module));
+    if (symbol_is_python_c(name) || symbol_is_torch_c(name))
+        strlist_add(a, &facts->abi_namesakes, str_dup(a, name));
+}
+
 /* Moves the facts out of the scratch arena, and leaves the file's own tables behind. */
 static void keep_facts(struct arena *a, const struct symbol_list *symbols, unsigned flags,
                        struct binary_facts *facts) {
@@ -140,14 +150,9 @@ static void keep_facts(struct arena *a, const struct symbol_list *symbols, unsig
     facts->imports = keep_symbols(a, symbols, false);
     if (flags & BINARY_WITH_EXPORTS)
         facts->exports = keep_symbols(a, symbols, true);
-    for (size_t i = 0; i < symbols->count; i++) {
-        const struct symbol *symbol = &symbols->items[i];
-        const char *module = str_after(symbol->name, "PyInit_");
-        if (!module)
-            module = str_after(symbol->name, "PyModExport_");
-        if (module && symbol->defined && !symbol->local)
-            strlist_add(a, &facts->python_modules, str_dup(a, module));
-    }
+    for (size_t i = 0; i < symbols->count; i++)
+        if (symbols->items[i].defined && !symbols->items[i].local)
+            note_export(a, symbols->items[i].name, facts);
 }
 
 struct error *binary_read(struct arena *a, struct source *source, unsigned flags,

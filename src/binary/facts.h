@@ -21,6 +21,9 @@ enum torch_abi {
     TORCH_ABI_VERSIONED, /* its C++ names: tied to one minor version */
 };
 
+/* `warpwheel cc` puts this section in each object that it compiles with `-march=native`. */
+#define NATIVE_CODE_SECTION ".warpwheel.native"
+
 enum string_abi { STRING_ABI_UNKNOWN, STRING_ABI_OLD, STRING_ABI_CXX11 };
 
 struct binary_facts {
@@ -39,11 +42,13 @@ struct binary_facts {
     struct symbol_list imports;
     struct symbol_list exports;    /* only with BINARY_WITH_EXPORTS */
     struct strlist python_modules; /* NAME of each exported `PyInit_NAME` */
+    struct strlist abi_namesakes;  /* exports that are named like Python's or torch's C symbols */
     struct section_list sections;
 
-    uint64_t debug_size; /* debug sections and the static symbol table */
-    uint64_t load_align; /* the least alignment of a loaded segment */
-    unsigned x86_level;  /* the declared x86-64 level that it needs, 1 to 4, or 0 */
+    uint64_t debug_size;  /* debug sections and the static symbol table */
+    uint64_t load_align;  /* the least alignment of a loaded segment */
+    unsigned x86_level;   /* the declared x86-64 level that it needs, 1 to 4, or 0 */
+    bool has_native_code; /* some of it was compiled for the processor of the build machine */
     bool executable_stack, text_relocations;
     const char *load_fault; /* why a loader would refuse its segments, or NULL */
 
@@ -80,6 +85,8 @@ const char *binary_version_floor(const struct binary_facts *facts, const char *f
 bool symbol_is_torch_cxx(const char *name);
 /* Whether it is one of the C functions that make up the stable ABI of torch. */
 bool symbol_is_torch_c(const char *name);
+/* Whether it is named as the functions and data of Python's C API are. */
+bool symbol_is_python_c(const char *name);
 /* Compares dotted numbers: negative, zero or positive. */
 int dotted_compare(const char *left, const char *right);
 

@@ -164,6 +164,7 @@ struct error *facts_from_elf(struct arena *a, struct source *source, unsigned fl
     out->sections = elf.sections;
     out->debug_size = debug_size(&elf);
     out->external_gpu_code = section_find(&elf.sections, ".rocm_kpack_ref") != NULL;
+    out->has_native_code = section_find(&elf.sections, NATIVE_CODE_SECTION) != NULL;
     if (elf.type == ELF_EXECUTABLE || elf.type == ELF_SHARED) {
         TRY(read_linking(a, &elf, out, symbols));
     } else {

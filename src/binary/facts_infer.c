@@ -1,6 +1,7 @@
 /* What a binary does not state, but shows: its CUDA version, and the ABIs that it was built for. */
 #include "binary/facts_parts.h"
 
+#include <ctype.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -96,6 +97,11 @@ bool symbol_is_torch_cxx(const char *name) {
 
 bool symbol_is_torch_c(const char *name) {
     return str_starts(name, "aoti_torch_") || str_starts(name, "torch_");
+}
+
+bool symbol_is_python_c(const char *name) {
+    const char *rest = str_after(name + (*name == '_'), "Py");
+    return rest && (*rest == '_' || isupper((unsigned char)*rest));
 }
 
 static enum torch_abi torch_abi_of(const struct symbol_list *symbols) {

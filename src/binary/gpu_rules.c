@@ -52,12 +52,12 @@ struct driver_need driver_for_runtime(struct arena *a, const struct binary_facts
     return need_of(found, facts, str_printf(a, "CUDA %u", facts->cuda_major));
 }
 
-static bool needs_more(struct driver_need left, struct driver_need right) {
+bool driver_need_exceeds(struct driver_need left, struct driver_need right) {
     return left.version && (!right.version || dotted_compare(left.version, right.version) > 0);
 }
 
 void driver_need_raise(struct driver_need *need, struct driver_need other) {
-    if (needs_more(other, *need))
+    if (driver_need_exceeds(other, *need))
         *need = other;
 }
 

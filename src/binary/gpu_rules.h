@@ -19,6 +19,7 @@ struct driver_need {
     const char *version; /* "525.60.13" */
     const char *reason;  /* "CUDA 12" */
 };
+bool driver_need_exceeds(struct driver_need left, struct driver_need right);
 void driver_need_raise(struct driver_need *need, struct driver_need other);
 /* Only as many parts count as `driver` gives, so "525" meets "525.60.13". NULL meets all. */
 bool driver_meets(const char *driver, struct driver_need need);

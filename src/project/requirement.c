@@ -137,3 +137,24 @@ bool name_is_dotted_identifier(const char *name) {
 bool name_is_identifier(const char *name) {
     return name_is_dotted_identifier(name) && !strchr(name, '.');
 }
+
+bool requirement_applies_with(struct arena *a, const struct requirement *requirement,
+                              const struct requirement *other) {
+    return !requirement->marker || (other->marker && str_eq(marker_text(a, requirement->marker),
+                                                            marker_text(a, other->marker)));
+}
+
+bool requirement_starts_at(struct arena *a, const struct requirement *requirement,
+                           const char *floor) {
+    struct version version;
+    if (!version_parse(a, floor, &version))
+        return false;
+    for (size_t i = 0; i < requirement->specifiers.count; i++) {
+        const struct specifier *specifier = &requirement->specifiers.items[i];
+        enum specifier_operator op = specifier->op;
+        if (op != SPECIFIER_AT_MOST && op != SPECIFIER_BELOW && op != SPECIFIER_NOT_EQUAL &&
+            version_compare_release(&specifier->version, &version, 2) >= 0)
+            return true;
+    }
+    return requirement->url != NULL;
+}

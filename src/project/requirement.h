@@ -38,5 +38,11 @@ struct error *requirement_parse(struct arena *a, const char *text, struct requir
 char *requirement_text(struct arena *a, const struct requirement *requirement);
 /* Whether `text` is a valid requirement on the project `name`, however either is spelled. */
 bool requirement_names(struct arena *a, const char *text, const char *name);
+/* Whether `requirement` is sure to apply wherever `other` does, by their markers. */
+bool requirement_applies_with(struct arena *a, const struct requirement *requirement,
+                              const struct requirement *other);
+/* Whether it rules out all that is older than the minor version `floor` ("2.10"). A URL does. */
+bool requirement_starts_at(struct arena *a, const struct requirement *requirement,
+                           const char *floor);
 
 #endif

@@ -182,3 +182,8 @@ int version_compare(const struct version *left, const struct version *right) {
         return order;
     return compare_locals(left->local ? left->local : "", right->local ? right->local : "");
 }
+
+bool specifier_is_ceiling(const struct specifier *specifier) {
+    enum specifier_operator op = specifier->op;
+    return op != SPECIFIER_AT_LEAST && op != SPECIFIER_ABOVE && op != SPECIFIER_NOT_EQUAL;
+}

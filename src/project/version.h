@@ -46,6 +46,9 @@ struct specifier {
     bool wildcard; /* ends in `.*` */
 };
 
+/* Whether it rules out all versions from some version on. */
+bool specifier_is_ceiling(const struct specifier *specifier);
+
 /* All must hold. Allows everything when zeroed. */
 struct specifiers {
     VEC_FIELDS(struct specifier);

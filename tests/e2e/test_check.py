@@ -161,6 +161,12 @@ def test_a_module_may_come_once_for_each_python(warpwheel, tmp_path, module):
     files = {f"demo/_C.cpython-{number}-x86_64-linux-gnu.so": module for number in (311, 312)}
     wheel = pack(tmp_path, files, tag=f"cp311.cp312-cp311.cp312-linux_{MACHINE}")
     assert Checked(warpwheel, wheel).codes == set()
+    generic = f"py3-none-linux_{MACHINE}"
+    assert Checked(warpwheel, pack(tmp_path, files, tag=generic)).codes == set()
+    files.popitem()
+    for pythons, codes in ((">=3.11", {"tag-python"}), (">=3.11.2,<3.12", set())):
+        wheel = pack(tmp_path, files, tag=generic, fields=f"Requires-Python: {pythons}\n")
+        assert Checked(warpwheel, wheel).codes == codes
 
 
 @pytest.mark.parametrize(

@@ -50,6 +50,28 @@ def test_search_paths_follow_where_files_are_installed(warpwheel, tmp_path, sear
     assert Checked(warpwheel, wheel, "--python", sys.executable).codes == codes
 
 
+@pytest.mark.parametrize(
+    ("soname", "package", "code"),
+    [
+        ("librmm.so", "librmm-cu12", "library-elsewhere"),
+        ("librapids_logger.so", "rapids-logger", "library-elsewhere"),
+        ("libhelper.so.6", "acme-libhelper-cu12", "library-elsewhere"),
+        ("libucp.so.0", "libucx", "library-elsewhere"),
+        ("libucp.so.0", "libucx; extra == 'test'", "library-missing"),
+        ("libops.so", "acme-cu12", "library-elsewhere"),
+        ("libops.so", "demo-core", "library-elsewhere"),
+        ("libops.so", "nvidia-cublas-cu12", "library-missing"),
+        ("libgomp.so.1", "torch", "library-elsewhere"),
+        ("libgomp.so.1", "numpy", "library-missing"),
+        ("libnum.so", "numpy", "library-missing"),
+    ],
+)
+def test_a_library_that_a_required_package_loads(warpwheel, tmp_path, soname, package, code):
+    module, _ = linked_to(tmp_path, soname)
+    wheel = pack(tmp_path, {"demo/_C.so": module}, fields=f"Requires-Dist: {package}\n")
+    assert Checked(warpwheel, wheel).codes == {code}
+
+
 def test_a_library_needed_by_its_build_path(warpwheel, tmp_path):
     module = library(tmp_path / "_C.so", USER, library(tmp_path / "libnameless.so", HELPER))
     assert Checked(warpwheel, pack(tmp_path, {"demo/_C.so": module})).codes == {"library-path"}
@@ -158,6 +180,37 @@ def test_link_flags_that_some_machines_refuse(warpwheel, tmp_path, flag, code):
     assert Checked(warpwheel, pack(tmp_path, {"demo/libdemo.so": module})).codes == {code}
 
 
+@pytest.mark.parametrize("cause", ["-march=native", "x86-64-v3"])
+def test_code_for_some_processors_is_not_manylinux(warpwheel, tmp_path, cause):
+    if cause == "-march=native":
+        module = library(tmp_path / "libdemo.so", HELPER)
+        run("objcopy", f"--add-section=.warpwheel.native={module}.c", module)
+    elif MACHINE == "x86_64":
+        module = library(tmp_path / "libdemo.so", HELPER, f"-Wl,-z,{cause}")
+    else:
+        pytest.skip("a note of x86-64 only")
+    manylinux = f"manylinux_2_28_{MACHINE}"
+    wheel = pack(tmp_path, {"demo/libdemo.so": module}, tag=f"py3-none-{manylinux}")
+    assert cause in Checked(warpwheel, wheel).says("tag-too-low")
+    assert cause in warpwheel("repair", wheel, "--plat", manylinux, cwd=tmp_path, status=1).stderr
+    assert cause in warpwheel("repair", wheel, "-o", tmp_path / "out").stderr
+    assert only_wheel(tmp_path / "out").name.endswith(f"-linux_{MACHINE}.whl")
+    assert Checked(warpwheel, only_wheel(tmp_path / "out")).passed
+
+
+def test_an_empty_or_cut_off_binary(warpwheel, tmp_path):
+    whole = library(tmp_path / "_C.so", "void PyInit__C(void) {}").read_bytes()
+    sizes = [0, 1, 4, 7, 8, 19, 63, 64, *range(500, len(whole), 1500), len(whole) - 1]
+    files = {f"demo/cut{size}/_C.so": whole[:size] for size in sizes}
+    files |= {
+        f"demo/zeroed{size}/_C.so": whole[:size].ljust(len(whole), b"\0") for size in (0, 4096)
+    }
+    files |= {"demo/libx.so.1.2": b"", "demo/_C.pyd": b"MZ" + bytes(30), "demo/x.dylib": b""}
+    harmless = {"demo/libx.so": "INPUT(libx.so.1.2)", "demo/libx.so.1.hmac": b""}
+    findings = Checked(warpwheel, pack(tmp_path, files | harmless)).findings
+    assert {f["file"] for f in findings if f["severity"] == "error"} == set(files)
+
+
 def test_a_misaligned_segment(warpwheel, tmp_path):
     module = library(tmp_path / "libdemo.so", HELPER)
     data = bytearray(module.read_bytes())
@@ -247,7 +300,7 @@ def test_another_torch_is_named_as_the_cause(warpwheel, tmp_path, torch_user, ve
 def test_the_stable_abi_needs_no_pin(warpwheel, tmp_path):
     code = "int aoti_torch_dtype_int8(void); int PyInit__C() { return aoti_torch_dtype_int8(); }"
     module = library(tmp_path / "_C.so", code, f"-L{TORCH_LIB}", "-ltorch_cpu")
-    wheel = pack(tmp_path, {"demo/_C.so": module}, fields="Requires-Dist: torch\n")
+    wheel = pack(tmp_path, {"demo/_C.so": module}, fields="Requires-Dist: torch>=2.9\n")
     assert inspected(warpwheel, wheel)["binaries"][0]["torch_abi"] == "stable"
     assert Checked(warpwheel, wheel, "--strict", "--python", sys.executable).passed
 

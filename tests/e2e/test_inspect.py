@@ -142,14 +142,84 @@ def test_relocatable_code_counts_once_it_is_linked(warpwheel, tmp_path, objects)
 def test_a_wheel_with_one_copy_for_each_cuda_major(warpwheel, tmp_path, objects):
     files = {}
     for major, target in ((12, "sm_80"), (13, "sm_100a")):
-        name = f"libcudart.so.{major}"
-        runtime = library(tmp_path / name, "int version;", f"-Wl,-soname,{name}")
-        built = link(tmp_path / f"{major}.so", objects(target), "-Wl,--no-as-needed", runtime)
-        files[f"demo/cu{major}/libdemo.so"] = built
+        files[f"demo/cu{major}/libdemo.so"] = for_cuda(tmp_path, major, objects(target))
     wheel = pack(tmp_path, files)
     assert Checked(warpwheel, wheel, "--gpu", "8.0", "--driver", "535").passed
     assert Checked(warpwheel, wheel, "--gpu", "10.0").passed
     assert not Checked(warpwheel, wheel, "--gpu", "10.0", "--driver", "570").passed
+
+
+def for_cuda(folder, major, *inputs):
+    """The bytes of a library that links the runtime of that CUDA major."""
+    name = f"libcudart.so.{major}"
+    runtime = library(folder / name, "int version;", f"-Wl,-soname,{name}")
+    return link(folder / "built.so", "-Wl,--no-as-needed", runtime, *inputs).read_bytes()
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "are_alternatives"),
+    [
+        ("libx_cuda129.so", "libx_cuda130.so", True),
+        ("libx-cu12.9.so", "libx-cu13.so", True),
+        ("libx.so.12", "libx.so.13", True),
+        ("cuda_12/libx.so", "cuda_13/libx.so", True),
+        ("libx_cuda129.so", "liby_cuda130.so", False),
+        ("libpart1.so", "libpart2.so", False),
+    ],
+)
+def test_alternatives_pass_by_the_one_that_fits(warpwheel, tmp_path, old, new, are_alternatives):
+    files = {f"demo/{old}": for_cuda(tmp_path, 12), f"demo/{new}": for_cuda(tmp_path, 13)}
+    wheel = pack(tmp_path, files)
+    assert Checked(warpwheel, wheel, "--driver", "550").passed == are_alternatives
+    assert Checked(warpwheel, wheel, "--driver", "520").errors == {"driver-too-old"}
+
+
+def test_a_module_beside_alternatives_must_fit_too(warpwheel, tmp_path):
+    files = {f"demo/libx_cu{major}.so": for_cuda(tmp_path, major) for major in (12, 13)}
+    (tmp_path / "module.c").write_text("void PyInit__C(void) {}")
+    files["demo/_C.so"] = for_cuda(tmp_path, 13, tmp_path / "module.c")
+    assert Checked(warpwheel, pack(tmp_path, files), "--driver", "550").errors == {"driver-too-old"}
+
+
+@pytest.mark.parametrize(
+    ("first", "second", "are_alternatives"),
+    [
+        ("libx_cuda130.so", "libx_cuda131.so", True),
+        ("sm80/libx.so", "sm100/libx.so", True),
+        ("libx_80.so", "libx_100a.so", True),
+        ("libx_1.so", "libx_2.so", False),
+    ],
+)
+def test_a_gpu_is_judged_by_the_alternative_that_fits(
+    warpwheel, tmp_path, objects, first, second, are_alternatives
+):
+    files = {
+        f"demo/{first}": link(tmp_path / "first.so", objects("sm_80")),
+        f"demo/{second}": link(tmp_path / "second.so", objects("sm_100a")),
+    }
+    checked = Checked(warpwheel, pack(tmp_path, files), "--gpu", "8.0,9.0,10.0")
+    newest = "native" if are_alternatives else "partly"
+    assert checked.runs == {"8.0": "native", "9.0": "no", "10.0": newest}
+
+
+def test_libraries_that_are_linked_are_no_alternatives(warpwheel, tmp_path):
+    files = {}
+    for major in (12, 13):
+        name = f"libx_cu{major}.so"
+        (tmp_path / name).write_bytes(for_cuda(tmp_path, major, f"-Wl,-soname,{name}"))
+        files[f"demo/{name}"] = tmp_path / name
+    files["demo/libboth.so"] = link(tmp_path / "both.so", "-Wl,--no-as-needed", *files.values())
+    assert Checked(warpwheel, pack(tmp_path, files), "--driver", "550").errors == {"driver-too-old"}
+
+
+def test_an_alternative_for_another_vendor_need_not_load(warpwheel, tmp_path):
+    sycl = library(tmp_path / "libsycl.so.8", "", "-Wl,-soname,libsycl.so.8")
+    code = "#include <sys/random.h>\nlong f(void *p) { return getrandom(p, 1, 0); }"
+    files = {"demo/libx_xpu2025.so": library(tmp_path / "x.so", code, "-Wl,--no-as-needed", sycl)}
+    checked = Checked(warpwheel, pack(tmp_path, files), "--glibc", "2.17")
+    assert checked.errors == {"library-missing", "glibc-too-old"}
+    files["demo/libx_cuda129.so"] = for_cuda(tmp_path, 12)
+    assert Checked(warpwheel, pack(tmp_path, files), "--glibc", "2.17").passed
 
 
 @pytest.fixture(scope="module")

@@ -4,7 +4,9 @@
 #include "base/path.h"
 #include "base/report.h"
 #include "wheel/check/checker.h"
+#include "wheel/inspect/alternatives.h"
 #include "wheel/inspect/reach.h"
+#include "wheel/inspect/variants.h"
 
 #include <ctype.h>
 #include <string.h>
@@ -13,8 +15,9 @@
 const struct code_row check_codes[CODE_COUNT] = {CHECK_CODES(CODE_ROW)};
 
 static void (*const checks[])(struct checker *c) = {
-    check_layout,         check_record,      check_metadata, check_description, check_names,
-    check_tags,           check_modules,     check_loading,  check_libraries,   check_gpu_code,
+    check_layout,         check_record,      check_metadata, check_description,
+    check_names,          check_tags,        check_modules,  check_abi3,
+    check_loading,        check_libraries,   check_torch,    check_gpu_code,
     check_target_machine, check_environment, check_symbols,  check_pypi,
 };
 
@@ -48,6 +51,19 @@ const char *quote_some(struct arena *a, const struct strlist *names, size_t limi
 
 const char *and_so_for_others(struct arena *a, size_t count) {
     return count > 1 ? str_printf(a, " (and so for %zu more)", count - 1) : "";
+}
+
+bool has_alternative_that(struct checker *c, const struct surveyed_binary *binary,
+                          binary_test *test) {
+    /* A merged wheel's variant is chosen by the CUDA major alone, whether it loads or not. */
+    if (variant_of_path(binary->installed))
+        return false;
+    for (size_t i = 0; i < c->survey.binaries.count; i++) {
+        const struct surveyed_binary *other = &c->survey.binaries.items[i];
+        if (binary_is_alternative(binary, other) && test(c, other))
+            return true;
+    }
+    return false;
 }
 
 static struct error *ignore_codes(struct checker *c, const char *text) {

@@ -42,14 +42,24 @@ void check_description(struct checker *c);
 void check_names(struct checker *c);
 void check_tags(struct checker *c);
 void check_modules(struct checker *c);
+void check_abi3(struct checker *c);
 void check_loading(struct checker *c);
 void check_libraries(struct checker *c);
+void check_torch(struct checker *c);
 void check_gpu_code(struct checker *c);
 void check_target_machine(struct checker *c);
 void check_environment(struct checker *c);
 void check_symbols(struct checker *c);
 void check_pypi(struct checker *c);
 
+/* `cp312` for `_C.cpython-312-x86_64-linux-gnu.so` and `_C.cp312-win_amd64.pyd`; or NULL. */
+const char *abi_of_module(struct arena *a, const char *file);
+typedef bool binary_test(struct checker *c, const struct surveyed_binary *binary);
+/* Whether the package can load another binary in its place that passes `test`. */
+bool has_alternative_that(struct checker *c, const struct surveyed_binary *binary,
+                          binary_test *test);
+/* Whether the wheel or a known provider has each library that it needs. */
+bool has_its_libraries(struct checker *c, const struct surveyed_binary *binary);
 /* Whether METADATA's version is `version` ("2.4") or later. */
 bool metadata_is_at_least(const struct checker *c, const char *version);
 /* Reports each version that `binary` needs from the library `name`, and that `library` lacks. */

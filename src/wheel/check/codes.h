@@ -32,6 +32,7 @@
     ROW(TAG_PYTHON, "tag-python", ERROR) \
     ROW(TAG_TOO_LOW, "tag-too-low", ERROR) \
     ROW(TAG_PURELIB, "tag-purelib", WARNING) \
+    ROW(ABI3_SYMBOL, "abi3-symbol", ERROR) \
     ROW(ABI3_TORCH, "abi3-torch", WARNING) \
     ROW(MODULE_NAME, "module-name", WARNING) \
     ROW(BINARY_DAMAGED, "binary-damaged", ERROR) \
@@ -53,6 +54,7 @@
     ROW(IMPORT_ORDER, "import-order", NOTE) \
     ROW(DEPENDENCY_MISSING, "dependency-missing", WARNING) \
     ROW(TORCH_UNPINNED, "torch-unpinned", WARNING) \
+    ROW(TORCH_FLOOR, "torch-floor", WARNING) \
     ROW(TORCH_UNLINKED, "torch-unlinked", WARNING) \
     ROW(GPU_COVERAGE, "gpu-coverage", WARNING) \
     ROW(GPU_UNLINKED, "gpu-unlinked", WARNING) \

@@ -38,6 +38,16 @@ static void check_script(struct checker *c, const struct zip_entry *entry) {
           str_slice(c->a, text + 2, strcspn(text + 2, " \r\n")));
 }
 
+/* `libx.so` may be a linker script, or a link that was stored as the name of its target. */
+static bool must_be_binary(const char *name, const struct surveyed_member *member) {
+    const char *file = path_base(name), *version = strstr(file, ".so.");
+    if (str_ends(file, ".pyd") || str_ends(file, ".dll"))
+        return true;
+    bool is_library = str_ends(file, ".so") || str_ends(file, ".dylib") ||
+                      (version && !version[3 + strspn(version + 3, ".0123456789")]);
+    return is_library && !member->starts_as_text;
+}
+
 void check_layout(struct checker *c) {
     check_required_files(c);
     for (size_t i = 0; i < c->wheel->zip.count; i++) {
@@ -52,6 +62,10 @@ void check_layout(struct checker *c) {
             found(c, CODE_BINARY_DAMAGED, entry->name,
                   "link it again, and look at what edited it afterwards", "%s",
                   member->binary_damage);
+        else if (!member->facts && !entry->is_link && must_be_binary(entry->name, member))
+            found(c, CODE_BINARY_DAMAGED, entry->name, "link it again",
+                  "it is named as a module or a library, but %s",
+                  entry->size ? "has no whole header of one" : "is empty");
         if (entry->is_link)
             found(c, CODE_MEMBER_LINK, entry->name, "ship the file itself, under the name in use",
                   "it is a symbolic link, which pip installs as a text file");

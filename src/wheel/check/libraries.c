@@ -97,15 +97,67 @@ static bool searches_other_package(const struct checker *c, const struct surveye
     return false;
 }
 
+/* `librmm.so` is the namesake of `librmm-cu12`, of `rmm` and of `nvidia-librmm`. */
+static bool is_named_after(struct arena *a, const char *library, const char *package) {
+    const char *stem = name_normalize(a, str_slice(a, library, strcspn(library, ".")));
+    const char *words = str_printf(a, "-%s-", name_normalize(a, package));
+    stem = str_starts(stem, "lib") ? stem + strlen("lib") : stem;
+    return strstr(words, str_printf(a, "-%s-", stem)) ||
+           strstr(words, str_printf(a, "-lib%s-", stem));
+}
+
+bool has_its_libraries(struct checker *c, const struct surveyed_binary *binary) {
+    for (size_t i = 0; i < binary->facts.needed.count; i++) {
+        struct library_need need =
+            need_resolve(c->a, &c->survey, binary, binary->facts.needed.items[i]);
+        if (!need.in_wheel && need.provider.kind == PROVIDER_NONE)
+            return false;
+    }
+    return true;
+}
+
+/* By its name: `libucx`, `foo-ops-cu12`, or `foo` for the project `foo-cuda`. What torch and
+ * NVIDIA's packages hold is known. */
+static bool may_hold_libraries(struct checker *c, const char *package) {
+    const char *name = name_normalize(c->a, package);
+    const char *first = str_slice(c->a, name, strcspn(name, "-"));
+    const char *project = name_normalize(c->a, c->wheel->name.distribution);
+    if (str_eq(name, "torch") || str_eq(first, "nvidia") || str_eq(first, "cuda"))
+        return false;
+    return str_starts(name, "lib") || path_matches("*-cu[0-9]*", name) ||
+           str_starts(project, str_printf(c->a, "%s-", first)) || str_eq(project, first);
+}
+
+/* A package of libraries loads them as it is imported, and those of its own dependencies too, so
+ * its users need no search path. */
+static bool expects_other_package(struct checker *c, const struct surveyed_binary *binary,
+                                  const char *library) {
+    for (size_t i = 0; i < c->requirements.count; i++) {
+        const struct requirement *required = &c->requirements.items[i];
+        bool is_optional = required->marker && strstr(marker_text(c->a, required->marker), "extra");
+        if (is_named_after(c->a, library, required->name) ||
+            (!is_optional && may_hold_libraries(c, required->name)))
+            return true;
+    }
+    return (c->requirements.count && searches_other_package(c, binary)) ||
+           (str_eq(library, "libgomp.so.1") && requirement_on(c, "torch"));
+}
+
 static void check_unprovided(struct libraries *l, const struct surveyed_binary *binary,
                              const char *name) {
     struct checker *c = l->c;
     if (c->python) /* then the environment is searched instead */
         return;
-    if (c->requirements.count && searches_other_package(c, binary))
+    if (expects_other_package(c, binary, name))
         add_trouble(
             l, CODE_LIBRARY_ELSEWHERE, binary, "`--python` tells whether an environment has it",
             str_printf(c->a, "it needs `%s`, and seems to expect it from another package", name));
+    else if (has_alternative_that(c, binary, has_its_libraries))
+        add_trouble(
+            l, CODE_LIBRARY_ELSEWHERE, binary, "`warpwheel repair` bundles it",
+            str_printf(c->a,
+                       "it needs `%s`, which nothing provides, though an alternative to it loads",
+                       name));
     else
         add_trouble(l, CODE_LIBRARY_MISSING, binary,
                     binary->facts.format == BINARY_PE ? "ship the DLL in the wheel"
@@ -157,20 +209,6 @@ static void check_need(struct libraries *l, const struct surveyed_binary *binary
     }
 }
 
-static void check_torch_pin(struct libraries *l, const struct surveyed_binary *binary) {
-    const struct requirement *torch = requirement_on(l->c, "torch");
-    if (binary->facts.torch_abi != TORCH_ABI_VERSIONED || !torch)
-        return;
-    for (size_t i = 0; i < torch->specifiers.count; i++) {
-        enum specifier_operator op = torch->specifiers.items[i].op;
-        if (op != SPECIFIER_AT_LEAST && op != SPECIFIER_ABOVE && op != SPECIFIER_NOT_EQUAL)
-            return;
-    }
-    add_trouble(l, CODE_TORCH_UNPINNED, binary,
-                "require `torch==X.Y.*`, as `warpwheel build` does, or use torch's stable ABI",
-                "it works with one minor version of torch, but the wheel accepts later ones too");
-}
-
 static void check_copy(struct checker *c, const struct surveyed_binary *binary,
                        struct map *by_digest) {
     const char *soname = binary->facts.soname, *file = path_base(binary->name);
@@ -219,7 +257,6 @@ void check_libraries(struct checker *c) {
             continue;
         for (size_t k = 0; k < binary->facts.needed.count; k++)
             check_need(&l, binary, binary->facts.needed.items[k]);
-        check_torch_pin(&l, binary);
         check_copy(c, binary, &by_digest);
     }
     report_troubles(&l);

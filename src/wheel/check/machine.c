@@ -1,7 +1,6 @@
 /* `--gpu`, `--driver` and `--glibc`: will it run on that machine? */
 #include "wheel/check/checker.h"
 #include "wheel/inspect/reach.h"
-#include "wheel/inspect/variants.h"
 #include "wheel/policy.h"
 
 #include <stdlib.h>
@@ -36,11 +35,11 @@ static void report_binary(struct checker *c, const struct surveyed_binary *binar
                           const struct gpu_reach *reach) {
     struct arena *a = c->a;
     const struct gpu *gpu = &reach->gpu;
-    struct gpu_verdict verdict = reach_of_binary(a, binary, gpu, reach->variant);
+    struct gpu_verdict verdict = reach_of_binary(a, binary, gpu);
     size_t total = verdict.native + verdict.jit + verdict.missing + verdict.specialised;
     const char *fix = add_architecture(a, gpu), *name = gpu_text(a, gpu);
     bool runs = verdict.native || verdict.jit;
-    if (!binary_is_in_variant(binary, reach->variant))
+    if (!reach_loads(reach, binary))
         return;
     if (!runs && (reach->fit == FIT_NONE || verdict.missing))
         found(c, reach->fit == FIT_NONE ? CODE_GPU_UNSUPPORTED : CODE_GPU_PARTIAL, binary->name,
@@ -115,12 +114,17 @@ static void judge_variant(struct checker *c, const struct survey *survey) {
     }
 }
 
+static bool suits_glibc(struct checker *c, const struct surveyed_binary *binary) {
+    const char *glibc = binary_version_floor(&binary->facts, "GLIBC");
+    return !glibc || dotted_compare(glibc, c->options->glibc) <= 0;
+}
+
 static void check_glibc_of(struct checker *c, const struct surveyed_binary *binary,
                            unsigned minor) {
     static const char older[] = "build on an older system, such as a manylinux container";
     const struct binary_facts *facts = &binary->facts;
     const char *glibc = binary_version_floor(facts, "GLIBC");
-    if (glibc && dotted_compare(glibc, c->options->glibc) > 0)
+    if (!suits_glibc(c, binary) && !has_alternative_that(c, binary, suits_glibc))
         found(c, CODE_GLIBC_TOO_OLD, binary->name, older,
               "it will not load with glibc %s: it needs %s", c->options->glibc,
               version_need_text(c->a, facts, str_printf(c->a, "GLIBC_%s", glibc)));

@@ -2,10 +2,10 @@
 #include "base/path.h"
 #include "wheel/check/checker.h"
 
+#include <stdlib.h>
 #include <string.h>
 
-/* `cp312` for `_C.cpython-312-x86_64-linux-gnu.so` and `_C.cp312-win_amd64.pyd`; or NULL. */
-static const char *abi_of_module(struct arena *a, const char *file) {
+const char *abi_of_module(struct arena *a, const char *file) {
     const char *suffix = strchr(file, '.');
     const char *number = suffix ? str_after(suffix, ".cpython-") : NULL;
     if (suffix && !number && str_starts(suffix, ".cp3"))
@@ -27,6 +27,23 @@ static bool has_sibling_for(struct checker *c, const struct map *modules,
            map_has(modules, module_key(c->a, binary, NULL));
 }
 
+static bool allows_python(struct checker *c, unsigned minor) {
+    const char *range = headers_get(&c->metadata, "Requires-Python");
+    struct specifiers set;
+    return !range || specifiers_parse(c->a, range, &set) ||
+           specifiers_allow(c->a, &set, str_printf(c->a, "3.%u.99", minor));
+}
+
+/* No tag names a range of Pythons, so a wheel with a module for each is tagged `py3`, and so may
+ * one be whose `Requires-Python` leaves only the module's own. */
+static bool serves_a_range(struct checker *c, const struct map *modules,
+                           const struct surveyed_binary *binary, const char *own) {
+    unsigned minor = (unsigned)strtoul(str_starts(own, "cp3") ? own + strlen("cp3") : "", NULL, 10);
+    return has_sibling_for(c, modules, binary, str_printf(c->a, "cp3%u", minor - 1)) ||
+           has_sibling_for(c, modules, binary, str_printf(c->a, "cp3%u", minor + 1)) ||
+           (!allows_python(c, minor - 1) && !allows_python(c, minor + 1));
+}
+
 static void check_module_abi(struct checker *c, const struct map *modules,
                              const struct surveyed_binary *binary) {
     const struct wheel_name *name = &c->wheel->name;
@@ -34,7 +51,8 @@ static void check_module_abi(struct checker *c, const struct map *modules,
     bool by_python = str_eq(name->abi, "none");
     struct strlist promised = str_split(c->a, by_python ? name->python : name->abi, ".");
     for (size_t i = 0; own && i < promised.count; i++) {
-        if (has_sibling_for(c, modules, binary, promised.items[i]))
+        if (has_sibling_for(c, modules, binary, promised.items[i]) ||
+            (str_starts(promised.items[i], "py") && serves_a_range(c, modules, binary, own)))
             continue;
         found(c, CODE_TAG_PYTHON, binary->name,
               str_printf(c->a,
@@ -45,12 +63,6 @@ static void check_module_abi(struct checker *c, const struct map *modules,
               name->abi);
         break;
     }
-    if (str_starts(name->abi, "abi3") &&
-        (strlist_has(&binary->facts.needed, "libtorch_python.so") ||
-         strlist_has(&binary->facts.needed, "torch_python.dll")))
-        found(c, CODE_ABI3_TORCH, binary->name,
-              "register operators with `TORCH_LIBRARY`, and do not link `torch_python`",
-              "it links `torch_python`, which is not part of Python's stable ABI");
 }
 
 void check_modules(struct checker *c) {

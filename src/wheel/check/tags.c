@@ -103,7 +103,9 @@ static void check_policy(struct checker *c) {
     if (!need.binary || (need.policy != POLICY_NONE && need.policy <= c->platform.policy))
         return;
     found(c, CODE_TAG_TOO_LOW, need.binary->name,
-          "build on an older system, or let `warpwheel repair` give the honest tag",
+          need.is_for_processor
+              ? PORTABLE_PROCESSOR_FIX
+              : "build on an older system, or let `warpwheel repair` give the honest tag",
           "it needs %s, which `manylinux_2_%u` does not promise; the lowest honest tag is `%s`",
           need.reason, c->platform.policy, policy_tag(c->a, need.policy, c->platform.machine));
 }

@@ -87,9 +87,19 @@ const char *version_need_text(struct arena *a, const struct binary_facts *facts,
     return version;
 }
 
+/* Every policy promises all the processors of its architecture. */
+static const char *processor_need(struct arena *a, const struct binary_facts *facts) {
+    if (facts->has_native_code)
+        return "the processor that it was built on (for `-march=native` or `-mcpu=native`)";
+    return facts->x86_level > 1 ? str_printf(a, "x86-64-v%u", facts->x86_level) : NULL;
+}
+
 bool policy_raise(struct arena *a, const struct binary_facts *facts,
                   const struct strlist *from_system, struct policy_need *need) {
     unsigned before = need->policy;
+    const char *processor = processor_need(a, facts);
+    if (processor && before != POLICY_NONE)
+        *need = (struct policy_need){POLICY_NONE, NULL, processor, true};
     for (size_t i = 0; i < from_system->count; i++) {
         const char *library = from_system->items[i];
         unsigned policy = policy_for_library(library);

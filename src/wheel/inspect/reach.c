@@ -69,9 +69,7 @@ static struct driver_need runtime_driver(struct arena *a, const struct survey *s
 }
 
 struct gpu_verdict reach_of_binary(struct arena *a, const struct surveyed_binary *binary,
-                                   const struct gpu *gpu, unsigned variant) {
-    if (!binary_is_in_variant(binary, variant))
-        return (struct gpu_verdict){0};
+                                   const struct gpu *gpu) {
     struct gpu_verdict verdict = gpu_judge(a, &binary->facts, gpu, binary_picks_kernels(binary));
     if (!binary_is_loadable(&binary->facts)) { /* loaded by name, if at all */
         verdict.specialised += verdict.missing;
@@ -86,16 +84,51 @@ static bool is_better(const struct gpu_reach *left, const struct gpu_reach *righ
     bool right_runs = right->fit && driver_meets(driver, right->verdict.driver);
     if (left_runs != right_runs)
         return left_runs;
-    return left->fit != right->fit ? left->fit > right->fit : left->variant < right->variant;
+    if (left->fit != right->fit)
+        return left->fit > right->fit;
+    return driver_need_exceeds(right->verdict.driver, left->verdict.driver);
+}
+
+static struct gpu_reach reach_of_alone(struct arena *a, const struct surveyed_binary *binary,
+                                       const struct gpu *gpu) {
+    struct gpu_verdict verdict = reach_of_binary(a, binary, gpu);
+    return (struct gpu_reach){*gpu, gpu_verdict_fit(&verdict), verdict};
+}
+
+/* One without code for that vendor's GPUs is never the choice, so it cannot hide the others. */
+static void choose_alternatives(struct arena *a, const struct survey *survey, const char *driver,
+                                struct gpu_reach *reach) {
+    for (size_t i = 0; i < survey->binaries.count; i++) {
+        struct surveyed_binary *binary = &survey->binaries.items[i];
+        if (!binary->family || !binary_is_in_variant(binary, reach->variant))
+            continue;
+        struct gpu_reach own = reach_of_alone(a, binary, &reach->gpu);
+        if (!own.fit && !own.verdict.missing && !own.verdict.specialised)
+            continue;
+        const struct surveyed_binary *rival = map_get(&reach->chosen, binary->family);
+        struct gpu_reach best = rival ? reach_of_alone(a, rival, &reach->gpu) : own;
+        if (!rival || is_better(&own, &best, driver))
+            map_put(a, &reach->chosen, binary->family, binary);
+    }
+}
+
+bool reach_loads(const struct gpu_reach *reach, const struct surveyed_binary *binary) {
+    const struct surveyed_binary *chosen =
+        binary->family ? map_get(&reach->chosen, binary->family) : NULL;
+    return binary_is_in_variant(binary, reach->variant) && (!chosen || chosen == binary);
 }
 
 static struct gpu_reach reach_of_variant(struct arena *a, const struct survey *survey,
-                                         const struct gpu *gpu, unsigned variant) {
+                                         const struct gpu *gpu, const char *driver,
+                                         unsigned variant) {
     struct gpu_reach reach = {*gpu, .variant = variant};
+    choose_alternatives(a, survey, driver, &reach);
     struct gpu_verdict own = {0};
     for (size_t i = 0; i < survey->binaries.count; i++) {
         const struct surveyed_binary *binary = &survey->binaries.items[i];
-        struct gpu_verdict part = reach_of_binary(a, binary, gpu, variant);
+        if (!reach_loads(&reach, binary))
+            continue;
+        struct gpu_verdict part = reach_of_binary(a, binary, gpu);
         gpu_verdict_add(&reach.verdict, &part);
         if (!binary_picks_kernels(binary))
             gpu_verdict_add(&own, &part);
@@ -115,7 +148,7 @@ struct gpu_reach reach_of(struct arena *a, const struct survey *survey, const st
     struct majors variants = variants_of(a, survey);
     struct gpu_reach best = {*gpu};
     for (size_t v = 0; v < variants.count; v++) {
-        struct gpu_reach reach = reach_of_variant(a, survey, gpu, variants.items[v]);
+        struct gpu_reach reach = reach_of_variant(a, survey, gpu, driver, variants.items[v]);
         if (!v || is_better(&reach, &best, driver))
             best = reach;
     }

@@ -13,17 +13,21 @@ struct gpu_reach {
     /* A wheel may hold the same binaries for several CUDA majors, of which one is loaded. This is
      * the major that was judged, or 0 for an ordinary wheel. */
     unsigned variant;
+    struct map
+        chosen; /* from each family to the `struct surveyed_binary` that suits the GPU best */
 };
 struct gpu_reach_list {
     VEC_FIELDS(struct gpu_reach);
 };
 
-/* `driver` may be NULL; it only helps to choose among variants. */
+/* `driver` may be NULL; it only helps to choose among variants and alternatives. */
 struct gpu_reach reach_of(struct arena *a, const struct survey *survey, const struct gpu *gpu,
                           const char *driver);
-/* The share of one binary in that. */
+/* Whether the binary is loaded there, or another variant or alternative is. */
+bool reach_loads(const struct gpu_reach *reach, const struct surveyed_binary *binary);
+/* The share of one binary that is loaded. */
 struct gpu_verdict reach_of_binary(struct arena *a, const struct surveyed_binary *binary,
-                                   const struct gpu *gpu, unsigned variant);
+                                   const struct gpu *gpu);
 /* A row for each GPU in common use, and for each that the code names; none without device code. */
 struct gpu_reach_list reach_table(struct arena *a, const struct survey *survey);
 /* The oldest driver under which it runs on any GPU at all. */

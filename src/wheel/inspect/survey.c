@@ -2,9 +2,11 @@
 
 #include "base/fs.h"
 #include "base/path.h"
+#include "wheel/inspect/alternatives.h"
 #include "wheel/inspect/source_paths.h"
 #include "wheel/inspect/variants.h"
 
+#include <ctype.h>
 #include <libdeflate.h>
 #include <string.h>
 
@@ -52,6 +54,7 @@ static void read_as_binary(struct arena *a, struct arena *lasting, struct source
         member->damage = error_text(lasting, err);
         return;
     }
+    member->starts_as_text = size && (isprint(head[0]) || isspace(head[0]));
     if (!binary_sniff(head, size))
         return;
     struct binary_facts facts;
@@ -173,6 +176,7 @@ struct error *survey_wheel(struct arena *a, const char *path, unsigned flags, st
                 name, wheel_installed_path(a, &out->wheel, name), i, *out->members[i].facts};
     }
     index_binaries(a, out);
+    alternatives_assign(a, out);
     add_variants(a, out);
     return NULL;
 }

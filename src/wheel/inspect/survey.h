@@ -11,7 +11,8 @@ struct surveyed_binary {
     const char *installed; /* relative to site-packages */
     size_t member;         /* its index in the zip */
     struct binary_facts facts;
-    unsigned variant; /* in a merged wheel, the CUDA major under which alone it is loaded; or 0 */
+    unsigned variant;   /* in a merged wheel, the CUDA major under which alone it is loaded; or 0 */
+    const char *family; /* what it shares with its alternatives; NULL if it has none */
 };
 
 struct surveyed_member {
@@ -19,6 +20,7 @@ struct surveyed_member {
     const char *damage;        /* why it cannot be unpacked, or NULL */
     const char *binary_damage; /* why it cannot be read as the binary that it claims to be */
     const char *source_path;   /* with SURVEY_PATHS: a binary's first path of its build, or NULL */
+    bool starts_as_text;
     struct binary_facts *facts;
     struct elf_layout *layout; /* with SURVEY_LAYOUTS: of an ELF file with a search path, or NULL */
 };

@@ -60,7 +60,8 @@ static struct majors majors_by_folder(struct arena *a, const struct survey *surv
     return majors;
 }
 
-/* Without such folders, the sign is one file name that occurs for several majors. */
+/* Without such folders, the sign is one file name, or one family, that occurs for several majors.
+ */
 static struct majors majors_by_name(struct arena *a, const struct survey *survey) {
     struct majors majors = {0};
     struct map first_of_name = {0};
@@ -68,15 +69,31 @@ static struct majors majors_by_name(struct arena *a, const struct survey *survey
         struct surveyed_binary *binary = &survey->binaries.items[i];
         if (!binary->facts.cuda_major)
             continue;
-        const struct surveyed_binary *first = map_get(&first_of_name, path_base(binary->name));
+        const char *name = path_base(binary->family ? binary->family : binary->name);
+        const struct surveyed_binary *first = map_get(&first_of_name, name);
         if (!first) {
-            map_put(a, &first_of_name, path_base(binary->name), binary);
+            map_put(a, &first_of_name, name, binary);
         } else if (first->facts.cuda_major != binary->facts.cuda_major) {
             majors_add(a, &majors, first->facts.cuda_major);
             majors_add(a, &majors, binary->facts.cuda_major);
         }
     }
     return majors;
+}
+
+/* A module with no alternative, beside or above those for another major, is imported under all. */
+static bool is_common(struct arena *a, const struct survey *survey,
+                      const struct surveyed_binary *module) {
+    if (module->family || !module->facts.python_modules.count)
+        return false;
+    const char *folder = path_dir(a, module->installed);
+    for (size_t i = 0; i < survey->binaries.count; i++) {
+        const struct surveyed_binary *other = &survey->binaries.items[i];
+        if (other->family && other->facts.cuda_major != module->facts.cuda_major &&
+            (str_eq(folder, ".") || path_below(other->installed, folder)))
+            return true;
+    }
+    return false;
 }
 
 struct majors variants_assign(struct arena *a, struct survey *survey) {
@@ -87,7 +104,9 @@ struct majors variants_assign(struct arena *a, struct survey *survey) {
     for (size_t i = 0; majors.count && i < survey->binaries.count; i++) {
         struct surveyed_binary *binary = &survey->binaries.items[i];
         unsigned own = binary->facts.cuda_major;
-        binary->variant = has_folders ? variant_of_path(binary->installed) : own;
+        binary->variant = has_folders                    ? variant_of_path(binary->installed)
+                          : is_common(a, survey, binary) ? 0
+                                                         : own;
         if (!binary->variant && libs_folder_size(binary->installed) && majors_has(&majors, own))
             binary->variant = own;
     }

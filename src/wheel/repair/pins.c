@@ -2,6 +2,7 @@
 #include "base/report.h"
 #include "project/requirement.h"
 #include "sdk/nvidia.h"
+#include "wheel/inspect/stable_abi.h"
 #include "wheel/inspect/variants.h"
 #include "wheel/repair/job.h"
 
@@ -24,45 +25,155 @@ static void add_pin(struct arena *a, struct repair_job *job, const char *require
     strlist_add(a, &job->result->pins, requirement);
 }
 
-static bool is_tied_to_torch(const struct repair_job *job) {
+struct facts_list {
+    VEC_FIELDS(const struct binary_facts *);
+};
+
+/* The wheel's own, for any system, and the bundled ones. */
+static struct facts_list pinning_binaries(struct arena *a, const struct repair_job *job) {
+    struct facts_list list = {0};
     for (size_t i = 0; i < job->edit.wheel.zip.count; i++)
-        if (job->facts[i] && job->facts[i]->torch_abi == TORCH_ABI_VERSIONED)
-            return true;
+        if (job->facts[i])
+            *VEC_ADD(a, &list) = job->facts[i];
     for (size_t i = 0; i < job->binaries.count; i++)
-        if (job->binaries.items[i]->facts->torch_abi == TORCH_ABI_VERSIONED)
+        if (!job->binaries.items[i]->own)
+            *VEC_ADD(a, &list) = job->binaries.items[i]->facts;
+    return list;
+}
+
+static bool is_tied_to_torch(struct arena *a, const struct repair_job *job) {
+    struct facts_list binaries = pinning_binaries(a, job);
+    for (size_t i = 0; i < binaries.count; i++)
+        if (binaries.items[i]->torch_abi == TORCH_ABI_VERSIONED)
             return true;
     return false;
 }
 
-/* Narrows a bare `torch`; beside any other form, adds a line, since installers meet them all. */
-static struct error *pin_torch(struct arena *a, struct repair_job *job, const char *built_for) {
-    struct version version;
-    if (!version_parse(a, built_for, &version))
-        return error_usage(a, "`%s` is not a version of torch", built_for);
-    const char *pin = str_printf(a, "torch==%" PRIu64 ".%" PRIu64 ".*", version_part(&version, 0),
-                                 version_part(&version, 1));
-    struct header *bare = NULL;
+struct torch_line {
+    struct header *header;
+    struct requirement stated;
+};
+struct torch_lines {
+    VEC_FIELDS(struct torch_line);
+};
+
+/* The headers' addresses hold until a line is added. */
+static struct torch_lines torch_lines_of(struct arena *a, struct repair_job *job) {
+    struct torch_lines lines = {0};
     for (size_t i = 0; i < job->edit.metadata.count; i++) {
-        struct header *line = &job->edit.metadata.items[i];
-        struct requirement stated;
-        if (!str_eq_nocase(line->name, REQUIRES) || !requirement_names(a, line->value, "torch") ||
-            requirement_parse(a, line->value, &stated) || stated.marker)
-            continue;
-        if (str_eq(requirement_text(a, &stated), pin))
-            return NULL;
-        if (!specifiers_allow(a, &stated.specifiers, built_for) &&
-            !specifiers_allow_release(a, &stated.specifiers, built_for))
-            return error_hint(a,
-                              error_new(a, "it was built for torch %s, but requires `%s`",
-                                        built_for, line->value),
-                              "build with a torch that the project allows, or widen that range");
-        if (!stated.specifiers.count && !stated.extras.count && !stated.url)
-            bare = line;
+        struct torch_line line = {&job->edit.metadata.items[i]};
+        if (str_eq_nocase(line.header->name, REQUIRES) &&
+            requirement_names(a, line.header->value, "torch") &&
+            !requirement_parse(a, line.header->value, &line.stated))
+            *VEC_ADD(a, &lines) = line;
     }
-    if (bare)
-        strlist_add(a, &job->result->pins, bare->value = pin);
+    return lines;
+}
+
+/* Narrows a bare `torch`; beside any other form, adds a line, since installers meet them all. */
+static void narrow(struct arena *a, struct repair_job *job, const struct torch_line *line,
+                   const char *pin) {
+    if (line && !line->stated.specifiers.count && !line->stated.extras.count && !line->stated.url)
+        strlist_add(a, &job->result->pins, line->header->value = pin);
     else
         add_pin(a, job, pin);
+}
+
+static struct error *minor_of(struct arena *a, const char *torch, const char **out) {
+    struct version version;
+    if (!version_parse(a, torch, &version))
+        return error_usage(a, "`%s` is not a version of torch", torch);
+    *out =
+        str_printf(a, "%" PRIu64 ".%" PRIu64, version_part(&version, 0), version_part(&version, 1));
+    return NULL;
+}
+
+static struct error *pin_torch(struct arena *a, struct repair_job *job, const char *built_for) {
+    const char *minor = NULL;
+    TRY(minor_of(a, built_for, &minor));
+    const char *pin = str_printf(a, "torch==%s.*", minor);
+    struct torch_lines lines = torch_lines_of(a, job);
+    const struct torch_line *last = NULL;
+    for (size_t i = 0; i < lines.count; i++) {
+        const struct requirement *stated = &lines.items[i].stated;
+        if (stated->marker)
+            continue;
+        if (str_eq(requirement_text(a, stated), pin))
+            return NULL;
+        if (!specifiers_allow(a, &stated->specifiers, built_for) &&
+            !specifiers_allow_release(a, &stated->specifiers, built_for))
+            return error_hint(a,
+                              error_new(a, "it was built for torch %s, but requires `%s`",
+                                        built_for, lines.items[i].header->value),
+                              "build with a torch that the project allows, or widen that range");
+        last = &lines.items[i];
+    }
+    narrow(a, job, last, pin);
+    return NULL;
+}
+
+static struct error *find_torch_floor(struct arena *a, const struct repair_job *job,
+                                      struct torch_floor *floor) {
+    const char *built_for = NULL;
+    if (job->options->torch_version)
+        TRY(minor_of(a, job->options->torch_version, &built_for));
+    struct stable_abi abi = stable_abi_load(a, "torch");
+    struct facts_list binaries = pinning_binaries(a, job);
+    for (size_t i = 0; i < binaries.count; i++)
+        stable_abi_note_own(a, &abi, binaries.items[i]);
+    for (size_t i = 0; i < binaries.count; i++)
+        torch_floor_raise(a, &abi, binaries.items[i], built_for, floor);
+    return NULL;
+}
+
+/* One that lets in a torch below the floor, or NULL. A line without a marker comes first, since
+ * its floor serves the others too. */
+static const struct torch_line *line_without_floor(struct arena *a, const struct torch_lines *lines,
+                                                   const char *floor) {
+    const struct torch_line *found = NULL;
+    for (size_t i = 0; i < lines->count; i++) {
+        const struct torch_line *line = &lines->items[i];
+        bool has_floor = false;
+        for (size_t k = 0; k < lines->count; k++)
+            has_floor |= requirement_applies_with(a, &lines->items[k].stated, &line->stated) &&
+                         requirement_starts_at(a, &lines->items[k].stated, floor);
+        if (!has_floor && (!found || !line->stated.marker))
+            found = line;
+    }
+    return found;
+}
+
+static bool ends_below(struct arena *a, const struct requirement *stated, const char *floor) {
+    struct specifiers ceilings = {0};
+    for (size_t i = 0; i < stated->specifiers.count; i++)
+        if (specifier_is_ceiling(&stated->specifiers.items[i]))
+            *VEC_ADD(a, &ceilings) = stated->specifiers.items[i];
+    return !specifiers_allow(a, &ceilings, floor);
+}
+
+/* The floor keeps a line's marker, so a torch that is optional stays so. */
+static struct error *pin_torch_floor(struct arena *a, struct repair_job *job) {
+    struct torch_floor floor = {0};
+    TRY(find_torch_floor(a, job, &floor));
+    if (!floor.version)
+        return NULL;
+    const char *pin = str_printf(a, "torch>=%s", floor.version);
+    if (!is_required(a, job, "torch"))
+        add_pin(a, job, pin);
+    for (size_t left = torch_lines_of(a, job).count; left; left--) {
+        struct torch_lines lines = torch_lines_of(a, job);
+        const struct torch_line *line = line_without_floor(a, &lines, floor.version);
+        if (!line)
+            break;
+        if (ends_below(a, &line->stated, floor.version))
+            return error_hint(
+                a,
+                error_new(a, "it calls `%s`, which came with torch %s, but requires `%s`",
+                          floor.function, floor.version, line->header->value),
+                "lower `TORCH_TARGET_VERSION`, or widen that range");
+        const struct marker *marker = line->stated.marker;
+        narrow(a, job, line, marker ? str_printf(a, "%s; %s", pin, marker_text(a, marker)) : pin);
+    }
     return NULL;
 }
 
@@ -128,12 +239,14 @@ struct error *repair_pin(struct arena *a, struct repair_job *job) {
     const struct repair_options *options = job->options;
     if (!options->pin)
         return NULL;
-    bool is_tied = is_tied_to_torch(job);
+    bool is_tied = is_tied_to_torch(a, job);
     if (is_tied && options->torch_version)
         TRY(pin_torch(a, job, options->torch_version));
     else if (is_tied)
         report_warning("the binaries work with one version of torch only, and which is not known; "
                        "`warpwheel repair --torch VERSION` pins it");
+    else
+        TRY(pin_torch_floor(a, job));
 
     struct map unknown = {0};
     for (size_t i = 0; i < job->packages.count; i++) {

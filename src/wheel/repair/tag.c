@@ -8,10 +8,6 @@ static struct policy_need lowest_policy(struct arena *a, const struct repair_job
     struct policy_need floor = {policy_lowest(job->machine)};
     for (size_t i = 0; i < job->binaries.count; i++) {
         const struct linked *binary = job->binaries.items[i];
-        unsigned level = binary->facts->x86_level;
-        if (level > 1)
-            return (struct policy_need){
-                POLICY_NONE, NULL, str_printf(a, "`%s` needs x86-64-v%u", binary->member, level)};
         if (policy_raise(a, binary->facts, &binary->from_system, &floor))
             floor.reason = str_printf(a, "`%s` needs %s", binary->member, floor.reason);
     }
@@ -43,6 +39,8 @@ static struct error *check_requested(struct arena *a, const struct repair_job *j
         return NULL;
     struct error *err = error_new(a, "it cannot be `%s`: %s", wanted,
                                   floor->reason ? floor->reason : "there is no such policy");
+    if (floor->is_for_processor)
+        return error_hint(a, err, "%s", PORTABLE_PROCESSOR_FIX);
     return error_hint(a, err,
                       "its lowest tag is `%s`; for a lower one, compile all of it with `warpwheel "
                       "build --manylinux`, or on an older system",
