@@ -8,6 +8,7 @@ struct digest {
     unsigned char bytes[32];
 };
 
+/* On Windows it is a handle that finishing closes: never copy one, and finish each just once. */
 struct hasher {
     uint64_t state[16];
 };

@@ -48,7 +48,7 @@ static void add_history(struct arena *a, struct hasher *stamp, const char *dir) 
     hasher_add_field(stamp, answer);
 }
 
-static struct hasher stamp_given(struct arena *a, struct foreign_job *job) {
+static const char *stamp_given(struct arena *a, struct foreign_job *job) {
     const struct build_request *request = job->cell->request;
     struct hasher stamp;
     stamp_start(&stamp);
@@ -61,11 +61,14 @@ static struct hasher stamp_given(struct arena *a, struct foreign_job *job) {
     stamp_add_offered_wheels(a, &stamp, request);
     add_packages(a, &stamp, job->cell->python);
     add_tools(a, &stamp, job->cell);
-    return stamp;
+    return stamp_finish(a, &stamp);
 }
 
-static const char *stamp_with(struct arena *a, struct hasher stamp, const char *wheel,
+static const char *stamp_with(struct arena *a, const char *given, const char *wheel,
                               const char *const *files) {
+    struct hasher stamp;
+    stamp_start(&stamp);
+    hasher_add_field(&stamp, given);
     stamp_add_file(&stamp, wheel);
     /* Not by the time of their last change of status: each hard link that uv makes sets it. */
     for (; files && *files; files++) {
@@ -80,13 +83,13 @@ static const char *record_path(struct arena *a, const char *out_dir) {
     return path_join(a, out_dir, "record");
 }
 
-static const char *last_wheel(struct arena *a, const struct hasher *given, const char *out_dir) {
+static const char *last_wheel(struct arena *a, const char *given, const char *out_dir) {
     const char *text = fs_try_read(a, record_path(a, out_dir));
     struct strlist lines = str_split(a, text ? text : "", "\n");
     if (lines.count < LINE_FIRST_FILE || !str_eq(lines.items[0], RECORD_HEADING))
         return NULL;
     const char *wheel = path_join(a, out_dir, lines.items[LINE_WHEEL]);
-    const char *stamp = stamp_with(a, *given, wheel, lines.items + LINE_FIRST_FILE);
+    const char *stamp = stamp_with(a, given, wheel, lines.items + LINE_FIRST_FILE);
     return str_eq(stamp, lines.items[LINE_STAMP]) ? wheel : NULL;
 }
 
@@ -130,8 +133,8 @@ struct error *foreign_make_wheel(struct arena *a, struct foreign_job *job, const
     if (!cell->request->cell_name || cell->request->no_cache || cell->sdk.enabled[BACKEND_ROCM])
         return foreign_call_backend(a, job, "wheel", out_dir, wheel);
     const char *links = stamp_links(a, cell->request);
-    struct hasher given = stamp_given(a, job);
-    if ((*wheel = last_wheel(a, &given, out_dir))) {
+    const char *given = stamp_given(a, job);
+    if ((*wheel = last_wheel(a, given, out_dir))) {
         report_status("Reusing", "the backend's last wheel, as nothing has changed");
         return NULL;
     }
