@@ -81,28 +81,40 @@ char *fs_try_read(struct arena *a, const char *path) {
     return fs_read(a, path, &text, NULL) ? NULL : text;
 }
 
-struct error *fs_write(struct arena *a, const char *path, const void *data, size_t size) {
-    struct outfile out = {0};
-    struct error *err = outfile_begin(a, &out, path);
+static struct error *write_through(struct arena *a, struct outfile *out, const char *path,
+                                   const void *data, size_t size) {
+    struct error *err = outfile_begin(a, out, path);
     if (!err)
-        err = os_write(a, &out.file, data, size);
+        err = os_write(a, &out->file, data, size);
     if (!err)
-        err = outfile_commit(a, &out);
-    outfile_discard(&out);
+        err = outfile_commit(a, out);
+    outfile_discard(out);
     return err;
+}
+
+struct error *fs_write(struct arena *a, const char *path, const void *data, size_t size) {
+    return write_through(a, &(struct outfile){0}, path, data, size);
+}
+
+struct error *fs_write_unflushed(struct arena *a, const char *path, const void *data, size_t size) {
+    return write_through(a, &(struct outfile){.is_unflushed = true}, path, data, size);
 }
 
 struct error *fs_write_text(struct arena *a, const char *path, const char *text) {
     return fs_write(a, path, text, strlen(text));
 }
 
-struct error *fs_write_if_changed(struct arena *a, const char *path, const void *data,
-                                  size_t size) {
+bool fs_holds(struct arena *a, const char *path, const void *data, size_t size) {
     struct os_mapping old = {0};
     bool same = fs_is_file(path) && !os_map(a, path, &old) && old.size == size &&
                 (!size || memcmp(old.data, data, size) == 0);
     os_unmap(&old);
-    return same ? NULL : fs_write(a, path, data, size);
+    return same;
+}
+
+struct error *fs_write_if_changed(struct arena *a, const char *path, const void *data,
+                                  size_t size) {
+    return fs_holds(a, path, data, size) ? NULL : fs_write(a, path, data, size);
 }
 
 struct error *fs_append(struct arena *a, const char *path, const void *data, size_t size) {
@@ -122,20 +134,38 @@ static struct error *copy_content(struct arena *a, struct os_file *from, struct 
     return NULL;
 }
 
-struct error *fs_copy(struct arena *a, const char *from, const char *to) {
+static struct error *copy_through(struct arena *a, struct outfile *out, const char *from,
+                                  const char *to) {
     struct os_file source;
-    struct outfile out = {0};
     TRY(os_open(a, from, OS_READ, &source));
-    struct error *err = outfile_begin(a, &out, to);
+    struct error *err = outfile_begin(a, out, to);
     if (!err)
-        err = copy_content(a, &source, &out.file);
+        err = copy_content(a, &source, &out->file);
     if (!err && os_stat(from).executable)
-        err = os_make_executable(a, out.temp_path);
+        err = os_make_executable(a, out->temp_path);
     if (!err)
-        err = outfile_commit(a, &out);
-    outfile_discard(&out);
+        err = outfile_commit(a, out);
+    outfile_discard(out);
     os_close(&source);
     return err;
+}
+
+struct error *fs_copy(struct arena *a, const char *from, const char *to) {
+    return copy_through(a, &(struct outfile){0}, from, to);
+}
+
+struct error *fs_copy_unflushed(struct arena *a, const char *from, const char *to) {
+    return copy_through(a, &(struct outfile){.is_unflushed = true}, from, to);
+}
+
+struct error *fs_flush_tree(struct arena *a, const char *path) {
+    enum os_kind kind = os_stat_link(path).kind;
+    struct strlist names = {0};
+    if (kind == OS_DIR)
+        TRY(os_list_dir(a, path, &names));
+    for (size_t i = 0; i < names.count; i++)
+        TRY(fs_flush_tree(a, path_join(a, path, names.items[i])));
+    return kind == OS_FILE ? os_flush_path(a, path) : NULL;
 }
 
 struct error *fs_make_dirs(struct arena *a, const char *path) {
@@ -197,6 +227,9 @@ struct error *outfile_begin(struct arena *a, struct outfile *out, const char *pa
 }
 
 struct error *outfile_commit(struct arena *a, struct outfile *out) {
+    /* Else the name may reach the disk first, and a power cut leave it to an empty file. */
+    if (!out->is_unflushed)
+        TRY(os_flush(a, &out->file));
     TRY(os_close_checked(a, &out->file));
     TRY(os_rename(a, out->temp_path, out->path));
     os_keep_on_interrupt(out->temp_path);

@@ -23,6 +23,8 @@ char *fs_which(struct arena *a, const char *program);
 struct error *fs_read(struct arena *a, const char *path, char **data, size_t *size);
 /* The text of a file, or NULL if it cannot be read. */
 char *fs_try_read(struct arena *a, const char *path);
+/* Whether the file has exactly these bytes. */
+bool fs_holds(struct arena *a, const char *path, const void *data, size_t size);
 /* Atomic; makes the parent folders. */
 struct error *fs_write(struct arena *a, const char *path, const void *data, size_t size);
 struct error *fs_write_text(struct arena *a, const char *path, const char *text);
@@ -33,6 +35,13 @@ struct error *fs_write_if_changed(struct arena *a, const char *path, const void 
 struct error *fs_append(struct arena *a, const char *path, const void *data, size_t size);
 /* Atomic; keeps the executable bit; makes the parent folders. */
 struct error *fs_copy(struct arena *a, const char *from, const char *to);
+/* These do not wait for the disk, so a power cut may leave the file cut off. They are for files
+ * that come by the thousand, and that are checked when they are read or do not outlive the command.
+ */
+struct error *fs_write_unflushed(struct arena *a, const char *path, const void *data, size_t size);
+struct error *fs_copy_unflushed(struct arena *a, const char *from, const char *to);
+/* For a file or a folder that was written in another way, before it takes its final name. */
+struct error *fs_flush_tree(struct arena *a, const char *path);
 
 struct error *fs_make_dirs(struct arena *a, const char *path);
 /* A new folder `PARENT/PREFIX-RANDOM`; a NULL parent means the system's temporary folder. */
@@ -58,10 +67,11 @@ struct error *fs_walk(struct arena *a, const char *root, fs_skip_fn *skip, void 
  * the pattern is absolute. Wildcards pass over names that start with a dot. */
 struct strlist fs_glob(struct arena *a, const char *root, const char *pattern);
 
-/* An output that appears whole or not at all. */
+/* An output that appears whole or not at all, even after a power cut. */
 struct outfile {
     struct os_file file;
     const char *path, *temp_path;
+    bool is_unflushed;
 };
 /* Opens a unique sibling of `path`, which Ctrl-C removes. Makes the parent folders. */
 struct error *outfile_begin(struct arena *a, struct outfile *out, const char *path);

@@ -144,7 +144,7 @@ static struct error *copy_hard_link(struct arena *a, struct extraction *job, con
         return error_new(a, "the hard link `%s` names no earlier file", relative);
     TRY(limit_add_size(a, job->archive_size, os_stat(source_path).size, &job->unpacked_size));
     TRY(make_room(a, job, relative, &path));
-    return fs_copy(a, source_path, path);
+    return fs_copy_unflushed(a, source_path, path);
 }
 
 /* Does all but write a regular file: for one that is wanted, `file_path` says where. */

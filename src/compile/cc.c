@@ -8,6 +8,8 @@
 #include "compile/receipt.h"
 #include "compile/roots.h"
 
+#include <string.h>
+
 static struct receipt receipt_for(struct arena *a, const struct job *job) {
     const struct plan *plan = &job->plan;
     struct hasher recipe;
@@ -24,15 +26,20 @@ static struct error *write_depfile(struct arena *a, const struct command_line *l
     if (!line->deps.is_wanted)
         return NULL;
     struct strlist files = inputs_files(a, inputs, line->deps.skips_system);
-    return fs_write_text(a, line->deps.path, depfile_text(a, &line->deps, &files));
+    const char *text = depfile_text(a, &line->deps, &files);
+    return fs_write_unflushed(a, line->deps.path, text, strlen(text));
 }
 
 /* In a build of ours, an object that comes out the same keeps its time, so nothing is linked. */
 static struct error *write_object(struct arena *a, const struct job *job,
                                   const struct product *product) {
-    if (job->session->owns_graph)
-        return fs_write_if_changed(a, job->line->output, product->object, product->object_size);
-    return fs_write(a, job->line->output, product->object, product->object_size);
+    const char *path = job->line->output;
+    if (!job->session->owns_graph)
+        return fs_write(a, path, product->object, product->object_size);
+    if (fs_holds(a, path, product->object, product->object_size))
+        return NULL;
+    /* Its receipt has its digest. */
+    return fs_write_unflushed(a, path, product->object, product->object_size);
 }
 
 static struct error *compile(struct arena *a, struct job *job, struct receipt *receipt,

@@ -62,7 +62,7 @@ static struct error *rename_files_in_ptx(struct arena *a, const struct job *job,
             strbuf_add(a, &out, ", 1, 1");
     }
     strbuf_add(a, &out, text);
-    return fs_write(a, path, out.data, out.size);
+    return fs_write_unflushed(a, path, out.data, out.size);
 }
 
 struct worker_turn {

@@ -106,7 +106,7 @@ static struct error *bring_to_rung(struct arena *a, const struct job *job, struc
         return was_whole ? NULL : os_rename(a, whole_text_path(a, path), path);
     if (was_whole)
         TRY(os_rename(a, path, whole_text_path(a, path)));
-    return fs_write(a, path, narrowed.text.data, narrowed.text.size);
+    return fs_write_unflushed(a, path, narrowed.text.data, narrowed.text.size);
 }
 
 static struct error *process(const struct job *job, size_t index, bool is_new) {

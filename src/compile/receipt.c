@@ -112,7 +112,8 @@ void receipt_keep_for_output(struct arena *a, const struct session *session,
     if (!session->dir)
         return;
     struct strbuf text = encode(a, session, receipt);
-    fs_write(a, local_path(a, session, line), text.data, text.size); /* else it is compiled again */
+    /* If it is lost or cut off, the source is compiled again. */
+    fs_write_unflushed(a, local_path(a, session, line), text.data, text.size);
 }
 
 void receipt_share(struct arena *a, const struct session *session, const struct command_line *line,

@@ -153,7 +153,7 @@ static struct error *write_entry(struct arena *a, const struct digest *key,
         return error_new(a, "the entry is too large for it");
     const char *path = entry_path(a, key);
     uint64_t replaced_size = os_stat(path).size;
-    TRY(fs_write(a, path, file, size));
+    TRY(fs_write_unflushed(a, path, file, size));
     /* File systems stamp coarsely, and a server by its own clock: match what `store_get` does. */
     os_set_modified(path, os_now_ns());
     store_account(a, (int64_t)size - (int64_t)replaced_size, cap);

@@ -3,6 +3,7 @@ that has a final name is compared with that of an undisturbed run."""
 
 import os
 import random
+import re
 import shutil
 import signal
 import subprocess
@@ -104,6 +105,37 @@ class Job:
 @pytest.fixture(params=[building, merging, repairing, installing])
 def job(request, warpwheel, tmp_path, mirror):
     return Job(warpwheel, request.param, tmp_path, mirror)
+
+
+def flushes_and_renames(job):
+    """The files that the job flushed before it moved them, by their last names; and all flushes."""
+    job.reset()
+    log = job.work.parent / "calls"
+    calls = "trace=fsync,rename,renameat,renameat2"
+    run("strace", "-f", "-y", "-s4096", "-e", calls, "-o", log, *job.command, env=job.env)
+    flushed, count = set(), 0
+    for line in log.read_text().splitlines():
+        if found := re.search(r"fsync\(\d+<([^>]*)>", line):
+            flushed.add(found[1])
+            count += 1
+        elif found := re.search(r'rename.*?"(.*?)", .*?"(.*?)"', line):
+            old, new = found.groups()
+            flushed = {re.sub(f"^{re.escape(old)}(?=/|$)", new, path) for path in flushed}
+    return flushed, count
+
+
+def test_an_output_is_on_the_disk_before_it_has_its_name(job):
+    flushed, _ = flushes_and_renames(job)
+    for name in job.expected:
+        places = [job.work / "out" / name, job.work / "home/toolkits" / name]
+        assert any(str(place.resolve()) in flushed for place in places), name
+
+
+def test_more_sources_cost_no_more_flushes(warpwheel, tmp_path):
+    job = Job(warpwheel, building, tmp_path, None)
+    _, few = flushes_and_renames(job)
+    write_files(job.inputs, {f"csrc/more{n}.c": f"int more{n};" for n in range(10)})
+    assert flushes_and_renames(job)[1] == few
 
 
 def living_in_session(session):

@@ -45,6 +45,10 @@ struct error *os_write_at(struct arena *a, const struct os_file *file, uint64_t 
                           const void *data, size_t size);
 struct error *os_truncate(struct arena *a, struct os_file *file, uint64_t size);
 uint64_t os_file_size(const struct os_file *file);
+/* Waits until what was written is on the disk. */
+struct error *os_flush(struct arena *a, struct os_file *file);
+/* The same for a file that is closed. */
+struct error *os_flush_path(struct arena *a, const char *path);
 /* For files that were written: a full disk may show only here. */
 struct error *os_close_checked(struct arena *a, struct os_file *file);
 void os_close(struct os_file *file);

@@ -131,6 +131,25 @@ uint64_t os_file_size(const struct os_file *file) {
     return fstat((int)file->handle, &info) == 0 ? (uint64_t)info.st_size : 0;
 }
 
+struct error *os_flush(struct arena *a, struct os_file *file) {
+    while (fsync((int)file->handle) != 0) {
+        /* Some file systems have no way to do it. */
+        if (errno == EINVAL || errno == ENOTSUP || errno == ENOSYS)
+            break;
+        if (errno != EINTR)
+            return posix_error(a, "write", file->path);
+    }
+    return NULL;
+}
+
+struct error *os_flush_path(struct arena *a, const char *path) {
+    struct os_file file = {0};
+    TRY(os_open(a, path, OS_READ, &file));
+    struct error *err = os_flush(a, &file);
+    os_close(&file);
+    return err;
+}
+
 struct error *os_close_checked(struct arena *a, struct os_file *file) {
     bool failed = file->is_open && close((int)file->handle) != 0;
     file->is_open = false;

@@ -122,6 +122,24 @@ uint64_t os_file_size(const struct os_file *file) {
     return GetFileSizeEx(handle_of(file), &size) ? (uint64_t)size.QuadPart : 0;
 }
 
+struct error *os_flush(struct arena *a, struct os_file *file) {
+    /* Some file systems have no way to do it. */
+    if (FlushFileBuffers(handle_of(file)) || GetLastError() == ERROR_INVALID_FUNCTION ||
+        GetLastError() == ERROR_NOT_SUPPORTED)
+        return NULL;
+    return win32_error(a, "write", file->path);
+}
+
+/* Flushing takes the right to write, which a file that is read-only or loaded does not give. */
+struct error *os_flush_path(struct arena *a, const char *path) {
+    struct os_file file = {0};
+    if (os_stat(path).kind != OS_FILE || os_open(a, path, OS_UPDATE, &file))
+        return NULL;
+    struct error *err = os_flush(a, &file);
+    os_close(&file);
+    return err;
+}
+
 struct error *os_close_checked(struct arena *a, struct os_file *file) {
     bool failed = file->is_open && !CloseHandle(handle_of(file));
     file->is_open = false;

@@ -134,6 +134,7 @@ static struct error *write_archive(struct arena *a, struct crate *crate,
     }
     TRY(add_objects(a, crate, "archive", objects, &command.argv));
     TRY(error_wrap(a, run_capture(a, &command, NULL), "cannot write `%s`", path));
+    TRY(os_flush_path(a, unfinished));
     return os_rename(a, unfinished, path);
 }
 

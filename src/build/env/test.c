@@ -216,7 +216,8 @@ static struct error *copy_matches(struct arena *a, const char *from, const char 
             strlist_add(a, &files, path_join(a, matches.items[i], below.items[k]));
     }
     for (size_t i = 0; i < files.count; i++) {
-        TRY(fs_copy(a, path_join(a, from, files.items[i]), path_join(a, to, files.items[i])));
+        TRY(fs_copy_unflushed(a, path_join(a, from, files.items[i]),
+                              path_join(a, to, files.items[i])));
         strlist_add(a, copied, files.items[i]);
     }
     return NULL;
@@ -296,6 +297,7 @@ static struct error *gather_artifacts(struct arena *a, const struct trial *trial
     }
     TRY(copy_each(a, "artifacts", &trial->settings.artifacts, trial->place.dir, staged, names));
     TRY(fs_remove_tree(a, trial->test->artifact_dir));
+    TRY(fs_flush_tree(a, staged));
     return os_rename(a, staged, trial->test->artifact_dir);
 }
 

@@ -86,7 +86,7 @@ static struct error *copy_item(struct arena *a, const struct copy *copy, const c
         return copy_link(a, copy, relative);
     if (info.kind != OS_FILE)
         return NULL;
-    TRY(fs_copy(a, from, to));
+    TRY(fs_copy_unflushed(a, from, to));
     /* Cython and make tell generated sources from stale ones by time. */
     os_set_modified(to, info.modified_ns);
     return NULL;

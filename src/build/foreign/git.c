@@ -18,7 +18,7 @@ static struct error *copy_matches(struct arena *a, const char *from, const char 
             const char *source = path_join(a, from, names.items[i]);
             const char *target = path_join(a, to, names.items[i]);
             TRY(fs_is_dir(source) ? foreign_copy_tree(a, source, target)
-                                  : fs_copy(a, source, target));
+                                  : fs_copy_unflushed(a, source, target));
         }
     }
     return NULL;

@@ -27,7 +27,7 @@ struct error *launch_add_input(struct arena *a, struct launch *launch, const cha
     struct digest digest = hash_bytes(text.data, text.size);
     hasher_add(&launch->key, &digest, sizeof digest);
     *copy = strbuf_text(&text);
-    return fs_write(a, path_join(a, launch->dir, name), text.data, text.size);
+    return fs_write_unflushed(a, path_join(a, launch->dir, name), text.data, text.size);
 }
 
 /* ccache knows none of NVIDIA's tools. It gets a script that poses as a compiler, and whose

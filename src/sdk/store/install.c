@@ -108,6 +108,7 @@ static struct error *stage_and_commit(struct arena *a, struct install *job) {
     job->entry.variant = fetch->variant;
     for (size_t i = 0; i < fetch->parts.count; i++)
         strlist_add_unique(a, &job->entry.components, fetch->parts.items[i]->name);
+    TRY(fs_flush_tree(a, fetch->stage_dir));
     if (job->base) {
         /* Builds may be using the entry, so it only gains files; the record follows them. */
         job->entry.dir = job->base->dir;
