@@ -63,7 +63,8 @@ def test_search_paths_follow_where_files_are_installed(warpwheel, tmp_path, sear
         ("libops.so", "nvidia-cublas-cu12", "library-missing"),
         ("libgomp.so.1", "torch", "library-elsewhere"),
         ("libgomp.so.1", "numpy", "library-missing"),
-        ("libnum.so", "numpy", "library-missing"),
+        ("libarrow_python.so", "pyarrow", "library-elsewhere"),
+        ("libnvinfer.so.10", "tensorrt", "library-elsewhere"),
     ],
 )
 def test_a_library_that_a_required_package_loads(warpwheel, tmp_path, soname, package, code):

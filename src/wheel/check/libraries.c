@@ -97,23 +97,30 @@ static bool searches_other_package(const struct checker *c, const struct surveye
     return false;
 }
 
-/* `librmm.so` is the namesake of `librmm-cu12`, of `rmm` and of `nvidia-librmm`. */
+/* `libarrow_python.so` is named after `pyarrow`, and `librmm.so` after `librmm-cu12`. */
 static bool is_named_after(struct arena *a, const char *library, const char *package) {
-    const char *stem = name_normalize(a, str_slice(a, library, strcspn(library, ".")));
-    const char *words = str_printf(a, "-%s-", name_normalize(a, package));
-    stem = str_starts(stem, "lib") ? stem + strlen("lib") : stem;
-    return strstr(words, str_printf(a, "-%s-", stem)) ||
-           strstr(words, str_printf(a, "-lib%s-", stem));
+    enum { SHORTEST_WORD = 3 };
+    const char *stem = str_lower(a, library + (str_starts(library, "lib") ? strlen("lib") : 0));
+    const char *word = str_slice(a, stem, strcspn(stem, "-_."));
+    if (str_eq(word, "nvinfer") || str_eq(word, "nvonnxparser"))
+        word = "tensorrt";
+    return strlen(word) >= SHORTEST_WORD && strstr(str_lower(a, package), word);
+}
+
+static struct strlist unprovided_libraries(struct checker *c,
+                                           const struct surveyed_binary *binary) {
+    struct strlist names = {0};
+    for (size_t i = 0; i < binary->facts.needed.count; i++) {
+        const char *name = binary->facts.needed.items[i];
+        struct library_need need = need_resolve(c->a, &c->survey, binary, name);
+        if (!need.in_wheel && need.provider.kind == PROVIDER_NONE)
+            strlist_add(c->a, &names, name);
+    }
+    return names;
 }
 
 bool has_its_libraries(struct checker *c, const struct surveyed_binary *binary) {
-    for (size_t i = 0; i < binary->facts.needed.count; i++) {
-        struct library_need need =
-            need_resolve(c->a, &c->survey, binary, binary->facts.needed.items[i]);
-        if (!need.in_wheel && need.provider.kind == PROVIDER_NONE)
-            return false;
-    }
-    return true;
+    return !unprovided_libraries(c, binary).count;
 }
 
 /* By its name: `libucx`, `foo-ops-cu12`, or `foo` for the project `foo-cuda`. What torch and
@@ -132,12 +139,15 @@ static bool may_hold_libraries(struct checker *c, const char *package) {
  * its users need no search path. */
 static bool expects_other_package(struct checker *c, const struct surveyed_binary *binary,
                                   const char *library) {
+    struct strlist sought = unprovided_libraries(c, binary);
     for (size_t i = 0; i < c->requirements.count; i++) {
         const struct requirement *required = &c->requirements.items[i];
         bool is_optional = required->marker && strstr(marker_text(c->a, required->marker), "extra");
-        if (is_named_after(c->a, library, required->name) ||
-            (!is_optional && may_hold_libraries(c, required->name)))
+        if (!is_optional && may_hold_libraries(c, required->name))
             return true;
+        for (size_t k = 0; k < sought.count; k++)
+            if (is_named_after(c->a, sought.items[k], required->name))
+                return true;
     }
     return (c->requirements.count && searches_other_package(c, binary)) ||
            (str_eq(library, "libgomp.so.1") && requirement_on(c, "torch"));
