@@ -5,6 +5,7 @@
 #define WARPWHEEL_BUILD_REQUEST_H
 
 #include "base/error.h"
+#include "base/map.h"
 #include "base/str.h"
 
 enum build_goal {
@@ -42,7 +43,8 @@ struct build_request {
      * used again. `outputs` are folders that the run writes to, and that are no sources. */
     const char *cell_name;
     struct strlist outputs;
-    bool in_hook; /* `python` is running a PEP 517 hook, perhaps in isolation */
+    const struct map *written; /* by `before`, with absolute paths as keys; may be NULL */
+    bool in_hook;              /* `python` is running a PEP 517 hook, perhaps in isolation */
 };
 
 /* Fills what no flag set from `config_settings` and the environment. Our keys are the flags'

@@ -5,6 +5,7 @@
 #include "base/path.h"
 #include "base/report.h"
 #include "base/source_date.h"
+#include "project/checkout.h"
 #include "project/files.h"
 
 #include <inttypes.h>
@@ -122,8 +123,15 @@ static struct error *copy_member(struct archive *tar, const char *name,
     return pad_block(tar, size);
 }
 
+static struct error *write_text(struct archive *tar, const char *name, const char *text) {
+    TRY(begin_member(tar, name, strlen(text), false));
+    TRY(compress_bytes(tar, text, strlen(text), Z_NO_FLUSH));
+    return pad_block(tar, strlen(text));
+}
+
 static struct error *write_members(struct archive *tar, const struct project *project,
-                                   const struct strlist *files) {
+                                   const struct sdist_files *chosen) {
+    const struct strlist *files = &chosen->paths;
     static const char end_of_archive[2 * BLOCK] = {0};
     struct arena *a = tar->a;
     const char *top = metadata_stem(a, &project->metadata);
@@ -132,9 +140,9 @@ static struct error *write_members(struct archive *tar, const struct project *pr
     for (size_t i = 0; when && i < when->table.count; i++)
         may_pin = may_pin || toml_get(when->table.items[i].value, "pin");
     const char *info = metadata_sdist_text(a, &project->metadata, may_pin);
-    TRY(begin_member(tar, path_join(a, top, "PKG-INFO"), strlen(info), false));
-    TRY(compress_bytes(tar, info, strlen(info), Z_NO_FLUSH));
-    TRY(pad_block(tar, strlen(info)));
+    TRY(write_text(tar, path_join(a, top, "PKG-INFO"), info));
+    if (*chosen->tracked_list)
+        TRY(write_text(tar, path_join(a, top, SDIST_TRACKED_LIST), chosen->tracked_list));
     for (size_t i = 0; i < files->count; i++) {
         struct os_file file = {0};
         TRY(os_open(a, path_join(a, project->dir, files->items[i]), OS_READ, &file));
@@ -157,7 +165,7 @@ static void warn_of_unnamed_backend(const struct project *project) {
 struct error *sdist_write(struct arena *a, const struct project *project, const char *out_dir,
                           const char **path) {
     struct archive *tar = ARENA_NEW(a, struct archive);
-    struct strlist files;
+    struct sdist_files files;
     tar->a = a;
     tar->time = default_time;
     TRY(source_date_read(a, largest_field, &tar->time));

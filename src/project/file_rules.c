@@ -69,13 +69,16 @@ static const char *anchor(struct arena *a, const char *pattern) {
     return pattern + (*pattern == '/' ? 1 : str_starts(pattern, "./") ? 2 : 0);
 }
 
-static bool pattern_matches(struct arena *a, const char *pattern, const char *path, bool is_dir) {
+static bool matches_itself(struct arena *a, const char *pattern, const char *path, bool is_dir) {
     const char *anchored = anchor(a, pattern);
-    bool only_folders = str_ends(anchored, "/");
-    if (only_folders)
-        anchored = str_slice(a, anchored, strlen(anchored) - 1);
-    return ((is_dir || !only_folders) && path_matches(anchored, path)) ||
-           path_matches(str_printf(a, "%s/**", anchored), path);
+    if (str_ends(anchored, "/"))
+        return is_dir && path_matches(str_slice(a, anchored, strlen(anchored) - 1), path);
+    return path_matches(anchored, path);
+}
+
+static bool pattern_matches(struct arena *a, const char *pattern, const char *path, bool is_dir) {
+    return matches_itself(a, pattern, path, is_dir) ||
+           path_matches(path_join(a, anchor(a, pattern), "**"), path);
 }
 
 bool file_patterns_match(struct arena *a, const struct strlist *patterns, const char *path,
@@ -88,27 +91,31 @@ bool file_patterns_match(struct arena *a, const struct strlist *patterns, const 
     return false;
 }
 
-void file_patterns_add_gitignore(struct arena *a, const char *root, const char *dir,
-                                 struct strlist *patterns) {
-    const char *text = fs_try_read(a, path_join(a, path_join(a, root, dir), ".gitignore"));
-    struct strlist lines = str_lines(a, text ? str_after_bom(text) : "");
-    for (size_t i = 0; i < lines.count; i++) {
-        const char *line = str_trim(a, lines.items[i]);
-        bool negated = *line == '!';
-        if (line[negated] && *line != '#')
-            strlist_addf(a, patterns, "%s/%s", negated ? "!" : "",
-                         path_join(a, dir, anchor(a, line + negated)));
+/* Spaces at the end do not count, and a backslash takes the meaning from the next character. */
+static const char *gitignore_pattern(struct arena *a, const char *line) {
+    struct strbuf pattern = {0};
+    for (; line[strspn(line, " ")]; line++) {
+        bool is_escaped = *line == '\\' && line[1];
+        line += is_escaped;
+        if (is_escaped && strchr("*?[", *line))
+            strbuf_addf(a, &pattern, "[%c]", *line);
+        else
+            strbuf_add_char(a, &pattern, *line);
     }
+    return strbuf_text(&pattern);
 }
 
-struct walk {
-    struct arena *a;
-    const char *root;
-};
-
-static bool skip_clutter(void *context, const char *relative, bool is_dir) {
-    const struct walk *walk = context;
-    return file_is_clutter(walk->a, walk->root, relative, is_dir);
+bool gitignore_decides(const struct strlist *lines, const char *path, bool is_dir, bool *ignored) {
+    struct arena scratch = {0};
+    bool decides = false;
+    for (size_t i = lines->count; !decides && i-- > 0;) {
+        const char *line = lines->items[i];
+        const char *pattern = gitignore_pattern(&scratch, line + (*line == '!'));
+        decides = *pattern && *line != '#' && matches_itself(&scratch, pattern, path, is_dir);
+        *ignored = decides && *line != '!';
+    }
+    arena_free(&scratch);
+    return decides;
 }
 
 /* Looks at `path` and the folders above it, as far as they are longer than `named` characters. */
@@ -127,24 +134,4 @@ struct strlist files_glob(struct arena *a, const char *root, const char *pattern
             !lies_in_generated(a, root, matches.items[i], (size_t)(any_depth - pattern)))
             strlist_add(a, &kept, matches.items[i]);
     return kept;
-}
-
-struct error *files_matching(struct arena *a, const char *root, const char *pattern,
-                             struct strlist *files) {
-    struct strlist matches = files_glob(a, root, pattern);
-    for (size_t i = 0; i < matches.count; i++) {
-        const char *match = matches.items[i];
-        struct walk walk = {a, path_join(a, root, match)};
-        if (path_is_pattern(pattern) && strstr(match, "__pycache__"))
-            continue;
-        if (fs_is_file(walk.root)) {
-            strlist_add(a, files, match);
-        } else if (fs_is_dir(walk.root)) {
-            struct strlist below = {0};
-            TRY(fs_walk(a, walk.root, skip_clutter, &walk, &below));
-            for (size_t j = 0; j < below.count; j++)
-                strlist_add(a, files, path_normalize(a, path_join(a, match, below.items[j])));
-        }
-    }
-    return NULL;
 }

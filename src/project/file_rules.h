@@ -22,14 +22,10 @@ struct error *file_check_name(struct arena *a, const char *path);
  * A pattern without a `/` matches at any depth, and one that ends in `/` only folders. */
 bool file_patterns_match(struct arena *a, const struct strlist *patterns, const char *path,
                          bool is_dir);
-/* Adds the lines of the .gitignore in `dir`, if any, as patterns relative to `root`. */
-void file_patterns_add_gitignore(struct arena *a, const char *root, const char *dir,
-                                 struct strlist *patterns);
+/* Whether a line of a .gitignore matches `path` itself, and if so, what the last such says. */
+bool gitignore_decides(const struct strlist *lines, const char *path, bool is_dir, bool *ignored);
 
 /* As `fs_glob`, but `**` does not lead into a generated folder. */
 struct strlist files_glob(struct arena *a, const char *root, const char *pattern);
-/* Adds the files that `pattern` matches, and those below the folders that it matches. */
-struct error *files_matching(struct arena *a, const char *root, const char *pattern,
-                             struct strlist *files);
 
 #endif

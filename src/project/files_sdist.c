@@ -5,7 +5,9 @@
 #include "base/fs.h"
 #include "base/path.h"
 #include "base/report.h"
+#include "project/file_choice.h"
 #include "project/file_rules.h"
+#include "project/mentions.h"
 #include "project/requirement.h"
 
 #include <string.h>
@@ -13,107 +15,41 @@
 struct collection {
     struct arena *a;
     const struct project *project;
-    struct map files;
-    bool obey_gitignore;
-    struct strlist ignored;
-    const char *walked; /* the folder that `fs_walk` is in */
+    struct file_choice choice;
+    struct strlist for_wheels; /* the files of packages and of `include` */
+    struct strlist used;       /* those that builds start from, or that `sdist-include` names */
+    struct strlist others;
 };
 
-static void collect(struct collection *c, const char *path) {
-    const struct settings *settings = &c->project->settings;
-    if (file_patterns_match(c->a, &settings->sdist_exclude, path, false))
-        return;
-    if (file_is_build_input(path) || !file_patterns_match(c->a, &settings->exclude, path, false))
-        map_add(c->a, &c->files, path);
-}
-
-static bool is_leftover(const struct collection *c, const char *path, bool is_dir) {
+static bool is_leftover(const void *context, const char *path, bool is_dir) {
     static const char *const outputs[] = {"build", "dist", "wheelhouse", NULL};
+    const struct collection *c = context;
     const char *own_sdists =
         str_printf(c->a, "%s-*.tar.gz", name_for_file(c->a, c->project->metadata.name));
-    return str_in(path, outputs) || file_is_clutter(c->a, c->project->dir, path, is_dir) ||
+    return str_in(path, outputs) ||
            (!is_dir && (file_is_binary(path) || path_matches(own_sdists, path_base(path))));
 }
 
-static bool skip_unwanted(void *context, const char *relative, bool is_dir) {
-    struct collection *c = context;
-    const char *path = path_join(c->a, c->walked, relative);
-    struct arena scratch = {0};
-    bool ignored = file_patterns_match(&scratch, &c->ignored, path, is_dir);
-    arena_free(&scratch);
-    if (ignored || is_leftover(c, path, is_dir))
-        return true;
-    if (is_dir && c->obey_gitignore)
-        file_patterns_add_gitignore(c->a, c->project->dir, path, &c->ignored);
-    return false;
+static bool is_binary(const void *context, const char *path, bool is_dir) {
+    (void)context;
+    return !is_dir && file_is_binary(path);
 }
 
-static struct error *collect_by_walking(struct collection *c, const char *dir) {
-    struct strlist files = {0};
-    c->walked = dir;
-    if (c->obey_gitignore)
-        file_patterns_add_gitignore(c->a, c->project->dir, dir, &c->ignored);
-    TRY(fs_walk(c->a, path_join(c->a, c->project->dir, dir), skip_unwanted, c, &files));
-    for (size_t i = 0; i < files.count; i++)
-        collect(c, path_join(c->a, dir, files.items[i]));
-    return NULL;
+static bool is_no_build_input(const void *context, const char *path, bool is_dir) {
+    (void)context;
+    return !is_dir && !file_is_build_input(path);
 }
 
-/* Nothing where git, or a repository, is missing. */
-static struct strlist git_files(struct arena *a, const char *dir, const char *which) {
-    struct os_command command = {.cwd = dir};
-    struct os_result result = {0};
-    struct strlist files = {0};
-    STRLIST_ADD(a, &command.argv, "git", "ls-files", "-z", "--exclude-standard", which);
-    if (os_run(a, &command, &result) || result.status != 0)
-        return files;
-    for (size_t at = 0; at < result.out.size; at += strlen(result.out.data + at) + 1)
-        strlist_add(a, &files, path_normalize(a, result.out.data + at));
-    return files;
-}
-
-static bool lies_in_leftover(const struct collection *c, const char *path, bool is_dir) {
-    if (strchr(path, '/') && lies_in_leftover(c, path_dir(c->a, path), true))
-        return true;
-    return is_leftover(c, path, is_dir);
-}
-
-static struct error *collect_from_git(struct collection *c, const char *dir, bool *answered);
-
-/* git lists a submodule, another repository or a link to a folder as one entry. */
-static struct error *collect_folder(struct collection *c, const char *dir) {
-    const char *path = path_join(c->a, c->project->dir, dir);
-    struct strlist names = {0};
-    bool answered = false;
-    TRY(os_list_dir(c->a, path, &names));
-    if (!names.count)
-        report_warning("`%s` is empty; if it is a submodule, run `git submodule update --init`",
-                       dir);
-    if (strlist_has(&names, ".git") && os_stat_link(path).kind == OS_DIR)
-        TRY(collect_from_git(c, dir, &answered));
-    return answered ? NULL : collect_by_walking(c, dir);
-}
-
-static struct error *collect_from_git(struct collection *c, const char *dir, bool *answered) {
-    const char *root = path_join(c->a, c->project->dir, dir);
-    struct strlist files = git_files(c->a, root, "--cached");
-    size_t tracked = files.count;
-    struct strlist others = git_files(c->a, root, "--others");
-    strlist_extend(c->a, &files, &others);
-    /* A project that an outer repository ignores is no part of that repository. */
-    *answered = *dir ? tracked > 0 : strlist_has(&files, "pyproject.toml");
-    for (size_t i = 0; *answered && i < files.count; i++) {
-        const char *path = path_join(c->a, dir, files.items[i]);
-        enum os_kind kind = os_stat(path_join(c->a, c->project->dir, path)).kind;
-        if (str_eq(files.items[i], ".") ||
-            (i >= tracked && lies_in_leftover(c, path, kind == OS_DIR)))
-            continue;
-        if (kind == OS_DIR)
-            TRY(collect_folder(c, path));
-        else if (kind == OS_FILE)
-            collect(c, path);
+static void warn_of_empty_submodules(struct collection *c) {
+    struct checkout *checkout = &c->choice.checkout;
+    struct strlist tracked = checkout_tracked(checkout, checkout->dir);
+    for (size_t i = 0; i < tracked.count; i++) {
+        const char *path = path_join(c->a, checkout->dir, tracked.items[i]);
+        struct strlist names = {0};
+        if (fs_is_dir(path) && !os_list_dir(c->a, path, &names) && !names.count)
+            report_warning("`%s` is empty; if it is a submodule, run `git submodule update --init`",
+                           tracked.items[i]);
     }
-    return NULL;
 }
 
 static struct error *check_place(struct arena *a, const char *path) {
@@ -126,74 +62,189 @@ static struct error *check_place(struct arena *a, const char *path) {
         "a link leads to");
 }
 
-/* Adds what a setting names, ignored or not. A placeholder that is still open may be anything. */
-static struct error *collect_named(struct collection *c, const char *item,
-                                   bool (*wanted)(const char *path)) {
-    char *pattern = project_relative(c->a, c->project->dir, item);
-    if (*item == '!' || *pattern == '{' || path_is_absolute(pattern))
+/* Adds what a setting names. A placeholder that is still open may be anything. */
+static struct error *collect_named(struct collection *c, struct file_search search,
+                                   struct strlist *into) {
+    char *pattern = project_relative(c->a, c->project->dir, search.pattern);
+    if (*search.pattern == '!' || *pattern == '{' || path_is_absolute(pattern) ||
+        str_eq(pattern, "."))
         return NULL;
     for (char *open, *close; (open = strchr(pattern, '{')) && (close = strchr(open, '}'));) {
         *open = '*';
         memmove(open + 1, close + 1, strlen(close + 1) + 1);
     }
     struct strlist files = {0};
-    if (!str_eq(pattern, "."))
-        TRY(files_matching(c->a, c->project->dir, pattern, &files));
+    search.pattern = pattern;
+    TRY(file_choice_search(&c->choice, &search, &files));
     for (size_t i = 0; i < files.count; i++) {
-        if (wanted && !wanted(files.items[i]))
+        /* Of a folder outside the project, only what a build would miss is worth an error. */
+        if (!path_stays_inside(files.items[i]) && search.is_unwanted &&
+            search.is_unwanted(NULL, files.items[i], false))
             continue;
         TRY(check_place(c->a, files.items[i]));
-        collect(c, files.items[i]);
+        strlist_add(c->a, into, files.items[i]);
     }
     return NULL;
 }
 
 static struct error *collect_all_named(struct collection *c, const struct strlist *items,
-                                       bool (*wanted)(const char *path)) {
-    for (size_t i = 0; i < items->count; i++)
-        TRY(collect_named(c, items->items[i], wanted));
+                                       struct file_search search, struct strlist *into) {
+    for (size_t i = 0; i < items->count; i++) {
+        search.pattern = items->items[i];
+        TRY(collect_named(c, search, into));
+    }
     return NULL;
 }
 
-static bool is_no_binary(const char *path) {
-    return !file_is_binary(path);
-}
-
-static struct error *collect_from_settings(struct collection *c) {
+static struct error *collect_for_wheels(struct collection *c) {
     const struct settings *settings = &c->project->settings;
     struct package_files packages;
     TRY(files_packages(c->a, c->project, settings, &packages));
-    for (size_t i = 0; i < packages.count; i++)
-        TRY(collect_named(c, packages.items[i].source, is_no_binary));
-    TRY(collect_all_named(c, &settings->possible_packages, is_no_binary));
+    for (size_t i = 0; i < packages.count; i++) {
+        const struct package_file *package = &packages.items[i];
+        TRY(collect_named(c, (struct file_search){package->source, package->is_guess, is_binary},
+                          &c->for_wheels));
+    }
     for (size_t i = 0; i < settings->possible_include.count; i++)
-        TRY(collect_named(c, settings->possible_include.items[i].from, NULL));
-    TRY(collect_all_named(c, &settings->possible_sources, NULL));
-    TRY(collect_all_named(c, &settings->possible_include_dirs, file_is_build_input));
-    return collect_all_named(c, &settings->sdist_include, NULL);
+        TRY(collect_named(c, (struct file_search){settings->possible_include.items[i].from},
+                          &c->for_wheels));
+    return collect_all_named(c, &settings->possible_packages,
+                             (struct file_search){.is_unwanted = is_binary}, &c->for_wheels);
 }
 
-struct error *files_for_sdist(struct arena *a, const struct project *project, struct strlist *out) {
-    /* An unpacked sdist was chosen once already, and may hold files that git would ignore. */
-    bool in_sdist = fs_is_file(path_join(a, project->dir, "PKG-INFO")) &&
-                    !fs_exists(path_join(a, project->dir, ".git"));
-    struct collection c = {a, project, .obey_gitignore = !in_sdist};
-    bool answered = false;
-    if (!in_sdist)
-        TRY(collect_from_git(&c, "", &answered));
-    if (!answered)
-        TRY(collect_by_walking(&c, ""));
-    TRY(collect_from_settings(&c));
-    map_add(a, &c.files, "pyproject.toml");
+/* A pattern's `!` takes files back, which are then used by nothing. */
+static struct error *collect_sources(struct collection *c) {
+    const struct strlist *patterns = &c->project->settings.possible_sources;
+    struct strlist sources = {0}, rules = {0};
+    TRY(collect_all_named(c, patterns, (struct file_search){0}, &sources));
+    strlist_add(c->a, &rules, "*");
+    for (size_t i = 0; i < patterns->count; i++) {
+        bool negated = *patterns->items[i] == '!';
+        strlist_addf(c->a, &rules, "%s/%s", negated ? "!" : "",
+                     project_relative(c->a, c->project->dir, patterns->items[i] + negated));
+    }
+    for (size_t i = 0; i < sources.count; i++) {
+        bool is_used = file_patterns_match(c->a, &rules, sources.items[i], false);
+        strlist_add(c->a, is_used ? &c->used : &c->others, sources.items[i]);
+    }
+    return NULL;
+}
+
+static struct error *collect_step(struct collection *c, const char *source) {
+    const char *dir = project_relative(c->a, c->project->dir, source);
+    if (!path_stays_inside(dir))
+        return NULL;
+    TRY(collect_named(c, (struct file_search){path_join(c->a, dir, "CMakeLists.txt")}, &c->used));
+    return collect_named(c, (struct file_search){dir, false, is_binary}, &c->others);
+}
+
+static struct error *collect(struct collection *c) {
+    const struct settings *settings = &c->project->settings;
+    TRY(file_choice_search(&c->choice, &(struct file_search){"", false, is_leftover, c},
+                           &c->others));
+    TRY(collect_for_wheels(c));
+    TRY(collect_sources(c));
+    for (size_t i = 0; i < settings->possible_steps.count; i++)
+        TRY(collect_step(c, settings->possible_steps.items[i]));
+    TRY(collect_all_named(c, &settings->possible_include_dirs,
+                          (struct file_search){.is_unwanted = is_no_build_input}, &c->others));
+    return collect_all_named(c, &settings->sdist_include, (struct file_search){0}, &c->used);
+}
+
+/* A flag or a macro may name a header that no text does. So one that lies where the compiler looks
+ * counts as used, if `exclude` has only its ending against it. */
+static void assume_headers_used(struct collection *c, const struct strlist *inputs) {
+    const struct settings *settings = &c->project->settings;
+    struct strlist by_place = {0}, dirs = {0};
+    for (size_t i = 0; i < settings->exclude.count; i++)
+        if (!str_starts(path_base(settings->exclude.items[i]), "*."))
+            strlist_add(c->a, &by_place, settings->exclude.items[i]);
+    for (size_t i = 0; i < c->used.count; i++)
+        strlist_add_unique(c->a, &dirs, path_dir(c->a, c->used.items[i]));
+    for (size_t i = 0; i < settings->possible_include_dirs.count; i++)
+        strlist_add(
+            c->a, &dirs,
+            project_relative(c->a, c->project->dir, settings->possible_include_dirs.items[i]));
+    for (size_t i = 0; i < inputs->count; i++) {
+        const char *path = inputs->items[i];
+        if (file_is_header(path) && strlist_has(&dirs, path_dir(c->a, path)) &&
+            !file_patterns_match(c->a, &by_place, path, false))
+            strlist_add(c->a, &c->used, path);
+    }
+}
+
+/* `exclude` is also how sources are kept out of a wheel, so it spares those that a build reads. */
+static void apply_excludes(struct collection *c, const struct strlist *all, struct map *kept) {
+    const struct settings *settings = &c->project->settings;
+    struct strlist inputs = {0};
+    struct map excluded_inputs = {0};
+    for (size_t i = 0; i < all->count; i++) {
+        const char *path = all->items[i];
+        if (file_patterns_match(c->a, &settings->sdist_exclude, path, false))
+            continue;
+        bool is_input = file_is_build_input(path) || strlist_has(&settings->possible_sources, path);
+        if (is_input)
+            strlist_add(c->a, &inputs, path);
+        if (!file_patterns_match(c->a, &settings->exclude, path, false))
+            map_add(c->a, kept, path);
+        else if (is_input)
+            map_add(c->a, &excluded_inputs, path);
+    }
+    if (!excluded_inputs.count)
+        return;
+    assume_headers_used(c, &inputs);
+    struct strlist used = mentions_follow(c->a, c->project->dir, &c->used, &inputs);
+    for (size_t i = 0; i < used.count; i++)
+        if (map_has(&excluded_inputs, used.items[i]))
+            map_add(c->a, kept, used.items[i]);
+}
+
+static bool lies_in_clutter(const struct collection *c, const char *path, bool is_dir) {
+    return file_is_clutter(c->a, c->project->dir, path, is_dir) ||
+           (strchr(path, '/') && lies_in_clutter(c, path_dir(c->a, path), true));
+}
+
+static const char *list_tracked(struct collection *c, const struct map *kept) {
+    struct map seen = {0};
+    struct strlist lines = {0};
+    for (size_t i = 0; i < c->for_wheels.count; i++) {
+        const char *path = c->for_wheels.items[i];
+        if (map_has(kept, path) && map_add(c->a, &seen, path) &&
+            (file_is_binary(path) || file_is_build_input(path) ||
+             lies_in_clutter(c, path, false)) &&
+            checkout_standing(&c->choice.checkout, path) == FILE_TRACKED)
+            strlist_addf(c->a, &lines, "%s\n", path);
+    }
+    strlist_sort(&lines);
+    return strlist_join(c->a, &lines, "");
+}
+
+struct error *files_for_sdist(struct arena *a, const struct project *project,
+                              struct sdist_files *out) {
+    struct strlist unwanted = {0}, all = {0};
+    struct collection c = {a, project, {checkout_open(a, project->dir), &unwanted}};
     const struct strlist *read = &project->metadata.files_read;
+    struct map kept = {0};
     for (size_t i = 0; i < read->count; i++) {
         TRY(check_place(a, read->items[i]));
-        map_add(a, &c.files, read->items[i]);
+        file_choice_allow(&c.choice, read->items[i]);
+        map_add(a, &kept, read->items[i]);
     }
-    *out = (struct strlist){0};
-    for (size_t i = 0; i < c.files.count; i++)
-        if (!str_eq(c.files.items[i].key, "PKG-INFO"))
-            strlist_add(a, out, c.files.items[i].key);
-    strlist_sort(out);
+    map_add(a, &kept, "pyproject.toml");
+    TRY(collect(&c));
+    strlist_extend(a, &all, &c.others);
+    strlist_extend(a, &all, &c.for_wheels);
+    strlist_extend(a, &all, &c.used);
+    apply_excludes(&c, &all, &kept);
+    strlist_extend(a, &unwanted, &project->settings.exclude);
+    strlist_extend(a, &unwanted, &project->settings.sdist_exclude);
+    file_choice_report(&c.choice, "sdist", "sdist-include");
+    warn_of_empty_submodules(&c);
+    *out = (struct sdist_files){.tracked_list = list_tracked(&c, &kept)};
+    for (size_t i = 0; i < kept.count; i++)
+        if (!str_eq(kept.items[i].key, "PKG-INFO") &&
+            !str_eq(kept.items[i].key, SDIST_TRACKED_LIST))
+            strlist_add(a, &out->paths, kept.items[i].key);
+    strlist_sort(&out->paths);
     return NULL;
 }

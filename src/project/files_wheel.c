@@ -3,7 +3,9 @@
 #include "base/fs.h"
 #include "base/path.h"
 #include "base/report.h"
+#include "project/file_choice.h"
 #include "project/file_rules.h"
+#include "project/repository.h"
 #include "project/requirement.h"
 
 #include <stdlib.h>
@@ -32,11 +34,12 @@ static const char *find_package(struct arena *a, const char *dir, const char *na
     return NULL;
 }
 
-static void add_package(struct arena *a, struct package_files *packages, const char *source) {
+static void add_package(struct arena *a, struct package_files *packages, const char *source,
+                        bool is_guess) {
     for (size_t i = 0; i < packages->count; i++)
         if (path_below(source, packages->items[i].source))
             return;
-    *VEC_ADD(a, packages) = (struct package_file){source, path_base(source)};
+    *VEC_ADD(a, packages) = (struct package_file){source, path_base(source), is_guess};
 }
 
 static void find_default_packages(struct arena *a, const struct project *project,
@@ -51,14 +54,14 @@ static void find_default_packages(struct arena *a, const struct project *project
     for (size_t i = 0; !found && i < ARRAY_LEN(spellings); i++)
         found = find_package(a, project->dir, spellings[i]);
     if (found)
-        add_package(a, out, found);
+        add_package(a, out, found, false);
     const struct strlist *modules = &project->settings.possible_modules;
     for (size_t i = 0; i < modules->count; i++) {
         found = strchr(modules->items[i], '.')
                     ? find_package(a, project->dir, first_part(a, modules->items[i], "."))
                     : NULL;
         if (found)
-            add_package(a, out, found);
+            add_package(a, out, found, false);
     }
 }
 
@@ -80,7 +83,7 @@ static struct error *add_named_package(struct arena *a, const struct project *pr
         return toml_error(a, place, "the package `%s` does not exist", item);
     for (size_t i = 0; i < matches.count; i++)
         if (!path_is_pattern(path) || !file_is_clutter(a, project->dir, matches.items[i], true))
-            add_package(a, out, matches.items[i]);
+            add_package(a, out, matches.items[i], str_ends(path, "*"));
     return NULL;
 }
 
@@ -98,6 +101,7 @@ struct selection {
     struct arena *a;
     const struct project *project;
     const struct settings *settings;
+    struct file_choice choice;
     struct package_files packages;
     struct map sources; /* by target */
 };
@@ -128,15 +132,17 @@ static const char *usual_target(const struct selection *s, const char *source) {
     return source;
 }
 
+static bool is_for_builds(const void *context, const char *path, bool is_dir) {
+    (void)context;
+    return !is_dir && (file_is_binary(path) || file_is_build_input(path));
+}
+
 static struct error *select_package(struct selection *s, const struct package_file *package) {
     struct strlist files = {0};
-    TRY(files_matching(s->a, s->project->dir, package->source, &files));
-    for (size_t i = 0; i < files.count; i++) {
-        const char *source = files.items[i];
-        if (file_is_binary(source) || file_is_build_input(source))
-            continue;
-        TRY(select_file(s, source, usual_target(s, source)));
-    }
+    struct file_search search = {package->source, package->is_guess, is_for_builds};
+    TRY(file_choice_search(&s->choice, &search, &files));
+    for (size_t i = 0; i < files.count; i++)
+        TRY(select_file(s, files.items[i], usual_target(s, files.items[i])));
     return NULL;
 }
 
@@ -151,7 +157,7 @@ static struct error *select_included(struct selection *s, const struct include_r
     struct arena *a = s->a;
     const char *pattern = project_relative(a, s->project->dir, rule->from);
     struct strlist files = {0};
-    TRY(files_matching(a, s->project->dir, pattern, &files));
+    TRY(file_choice_search(&s->choice, &(struct file_search){pattern}, &files));
     if (!files.count && !path_is_pattern(pattern))
         return toml_error(a, rule->place, "`include` names `%s`, which does not exist", pattern);
     if (!files.count)
@@ -211,9 +217,32 @@ static struct error *select_all(struct selection *s, struct package_files *out) 
     return NULL;
 }
 
+/* What an sdist takes by name is in a wheel that is built from it, and so in this one. */
+static struct error *allow_named(struct selection *s, const struct strlist *made) {
+    const struct strlist *patterns = &s->settings->sdist_include;
+    struct file_choice apart = {s->choice.checkout};
+    struct strlist named = {0};
+    for (size_t i = 0; i < patterns->count; i++) {
+        struct file_search search = {project_relative(s->a, s->project->dir, patterns->items[i])};
+        TRY(file_choice_search(&apart, &search, &named));
+    }
+    s->choice.checkout = apart.checkout;
+    strlist_extend(s->a, &named, &s->project->metadata.files_read);
+    strlist_extend(s->a, &named, made);
+    for (size_t i = 0; i < named.count; i++)
+        file_choice_allow(&s->choice, named.items[i]);
+    return NULL;
+}
+
 struct error *files_for_wheel(struct arena *a, const struct project *project,
-                              const struct settings *settings, struct package_files *out) {
-    struct selection selection = {a, project, settings};
-    TRY(select_all(&selection, out));
-    return check_nothing_is_missed(&selection);
+                              const struct settings *settings, const struct strlist *made,
+                              struct package_files *out) {
+    struct selection s = {
+        a, project, settings, {checkout_open(a, project->dir), &settings->exclude}};
+    /* A download has only what was tracked, and its wheel must not lack any of it. */
+    s.choice.holds_nothing_back = !repository_top(a, s.choice.checkout.dir);
+    TRY(allow_named(&s, made));
+    TRY(select_all(&s, out));
+    file_choice_report(&s.choice, "wheel", "include");
+    return check_nothing_is_missed(&s);
 }

@@ -3,6 +3,7 @@
 
 #include "base/fs.h"
 #include "base/path.h"
+#include "project/checkout.h"
 #include "project/spdx.h"
 
 #include <string.h>
@@ -99,14 +100,22 @@ static struct error *read_license(const struct metadata_reader *r,
     return NULL;
 }
 
-/* Gives how many files match. */
-static size_t add_license_files(const struct metadata_reader *r, const char *pattern) {
+/* The usual patterns also match a `LICENSE.key`. git is spared the question for plain names. */
+static bool is_private(struct checkout *checkout, const char *name) {
+    static const char *const endings[] = {"", ".txt", ".md", ".rst", NULL};
+    return checkout && !str_in(name + strspn(name, "ABCDEFGHIJKLMNOPQRSTUVWXYZ"), endings) &&
+           checkout_standing(checkout, name) == FILE_IGNORED;
+}
+
+/* Gives how many files match. With a `checkout`, those that git ignores do not. */
+static size_t add_license_files(const struct metadata_reader *r, const char *pattern,
+                                struct checkout *checkout) {
     struct strlist matches = fs_glob(r->a, r->dir, pattern);
     size_t count = 0;
     for (size_t i = 0; i < matches.count; i++) {
         const char *name = matches.items[i];
         if (!path_stays_inside(name) || str_ends(name, "~") ||
-            !fs_is_file(path_join(r->a, r->dir, name)))
+            !fs_is_file(path_join(r->a, r->dir, name)) || is_private(checkout, name))
             continue;
         strlist_add_unique(r->a, &r->out->license_files, name);
         count++;
@@ -118,10 +127,12 @@ static struct error *read_license_files(const struct metadata_reader *r) {
     static const char *const usual[] = {"LICEN[CS]E*", "COPYING*", "NOTICE*", "AUTHORS*"};
     const struct toml_value *list = toml_get(r->project, "license-files");
     const struct toml_value *legacy = toml_find(r->project, "license.file");
+    struct checkout checkout = checkout_open(r->a, r->dir);
     for (size_t i = 0; !list && i < ARRAY_LEN(usual); i++)
-        add_license_files(r, usual[i]);
+        add_license_files(r, usual[i], &checkout);
+    TRY(checkout.error);
     if (legacy)
-        add_license_files(r, legacy->text);
+        add_license_files(r, legacy->text, NULL);
     struct strlist patterns = {0};
     TRY(toml_as_list(r->a, "license-files", list, &patterns));
     for (size_t i = 0; i < patterns.count; i++) {
@@ -129,7 +140,7 @@ static struct error *read_license_files(const struct metadata_reader *r) {
         if (!path_stays_inside(patterns.items[i]))
             return toml_error(r->a, place, "`%s` must be a path inside the project, with `/`",
                               patterns.items[i]);
-        if (!add_license_files(r, patterns.items[i]))
+        if (!add_license_files(r, patterns.items[i], NULL))
             return toml_error(r->a, place, "no licence file matches `%s`", patterns.items[i]);
     }
     for (size_t i = 0; i < r->out->license_files.count; i++) {

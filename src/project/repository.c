@@ -3,9 +3,17 @@
 #include "base/fs.h"
 #include "base/path.h"
 
+bool repository_starts_at(struct arena *a, const char *dir) {
+    return os_stat_link(path_join(a, dir, ".git")).kind != OS_ABSENT;
+}
+
 const char *repository_top(struct arena *a, const char *dir) {
-    while (!fs_exists(path_join(a, dir, ".git"))) {
+    struct strlist ceilings = path_list_split(a, os_env("GIT_CEILING_DIRECTORIES"));
+    while (!repository_starts_at(a, dir)) {
         const char *parent = path_dir(a, dir);
+        for (size_t i = 0; i < ceilings.count; i++)
+            if (fs_is_same_file(ceilings.items[i], parent))
+                return NULL;
         if (str_eq(parent, dir))
             return NULL;
         dir = parent;

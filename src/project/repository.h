@@ -4,7 +4,9 @@
 
 #include "base/arena.h"
 
-/* The nearest folder, from the absolute `dir` up, that has a `.git`; NULL if none has. */
+/* Whether the folder has a `.git`, sound or not. */
+bool repository_starts_at(struct arena *a, const char *dir);
+/* The nearest such folder, from the absolute `dir` up as far as git would look; or NULL. */
 const char *repository_top(struct arena *a, const char *dir);
 
 /* The two differ in a linked work tree, which shares `common` with the main one. */

@@ -46,6 +46,7 @@ static struct error *read_top(const struct pass *pass, struct settings *out) {
         .possible_sources = loaded->possible_sources,
         .possible_include_dirs = loaded->possible_include_dirs,
         .possible_packages = loaded->possible_packages,
+        .possible_steps = loaded->possible_steps,
         .possible_include = loaded->possible_include,
         .project_dir = loaded->project_dir,
         .table = loaded->table,
@@ -144,8 +145,10 @@ static void note_possibilities(struct arena *a, const struct settings *all, stru
         strlist_extend_unique(a, &out->possible_sources, &extension->sources);
         strlist_extend_unique(a, &out->possible_include_dirs, &extension->include_dirs);
     }
-    for (size_t i = 0; i < all->steps.count; i++)
+    for (size_t i = 0; i < all->steps.count; i++) {
         strlist_extend_unique(a, &out->possible_uses, &all->steps.items[i].uses);
+        strlist_add_unique(a, &out->possible_steps, all->steps.items[i].source);
+    }
 }
 
 struct error *settings_load(struct arena *a, const char *project_dir,

@@ -61,6 +61,7 @@ struct settings {
     struct strlist possible_uses;
     /* The same for other keys. Placeholders that need facts are left as they are. */
     struct strlist possible_modules, possible_sources, possible_include_dirs, possible_packages;
+    struct strlist possible_steps; /* their `source` */
     struct include_rules possible_include;
 
     const char *project_dir;

@@ -134,9 +134,10 @@ when.rocm.sources = ["generated/*.hip"]
 """
     wanted = [
         *"CMakeLists.txt LICENSE csrc/a.cpp csrc/k.cuh docs/index.md docs/keep.log".split(),
-        *"generated/a.hip generated/config.h ops/__init__.py ops/_version.py".split(),
+        *"generated/a.hip generated/config.h ops/__init__.py".split(),
     ]
     unwanted = "notes/a.txt docs/big.png a.log generated/scratch.txt docs/private/a.md".split()
+    unwanted += ["ops/_version.py", "notes/k.cu", "docs/k.cuh"]
     folder = project(
         {
             **dict.fromkeys(wanted + unwanted, ""),

@@ -173,6 +173,14 @@ def secrets(folder):
     yield b"`https://[::1]:8/t/ab-0123456789abcdef/channel` ssh://git@host"
 
 
+def gitignore(folder):
+    yield b"# note\n*.pem \n!/a/keep.pem\r\nbuild/\n\\#b\\ \n**/[a-c]?\n"
+
+
+def mentions(folder):
+    yield b'#include "../a b.h"\nfile(GLOB all ${HERE}/src/*.cu)\nROOT = Path(__file__).parents[2]'
+
+
 def narrow(folder):
     for _, header, program, _, flags in narrowing.read_cases():
         narrowing.lay_out(folder, header, program, ballast="")
@@ -199,6 +207,8 @@ SEEDS = {
     "command_line": command_line,
     "narrow": narrow,
     "secrets": secrets,
+    "gitignore": gitignore,
+    "mentions": mentions,
     "windows_line": windows_line,
     "include_notes": include_notes,
 }

@@ -8,8 +8,10 @@
 #include "compile/command_line.h"
 #include "compile/msvc/notes.h"
 #include "compile/narrow/narrow.h"
+#include "project/file_rules.h"
 #include "project/headers.h"
 #include "project/matrix_settings.h"
+#include "project/mentions.h"
 #include "project/requirement.h"
 #include "project/spdx.h"
 #include "sdk/arch.h"
@@ -179,6 +181,22 @@ void fuzz_secrets(struct arena *a, const struct fuzz_input *input) {
     str_without_secrets(a, input->text);
     const char *text = str_printf(a, "%s https://me:word@host/", input->text);
     PROMISE(str_ends(str_without_secrets(a, text), " https://****@host/"));
+}
+
+/* The last line that matches decides, whatever comes before it. */
+void fuzz_gitignore(struct arena *a, const struct fuzz_input *input) {
+    struct strlist lines = str_lines(a, input->text);
+    bool ignored = false;
+    PROMISE(gitignore_decides(&lines, "a/b.pem", false, &ignored) || !ignored);
+    strlist_add(a, &lines, "*.pem");
+    PROMISE(gitignore_decides(&lines, "a/b.pem", false, &ignored) && ignored);
+}
+
+void fuzz_mentions(struct arena *a, const struct fuzz_input *input) {
+    const char *text = str_printf(a, "%s\n#include \"last.h\"", input->text);
+    struct strlist words = mentions_in(a, "a.cu", text);
+    PROMISE(strlist_has(&words, "last.h"));
+    mentions_in(a, "CMakeLists.txt", input->text);
 }
 
 /* Preprocessed C++. Whatever comes before it, a declaration of the program's own must be written.

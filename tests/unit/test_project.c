@@ -24,7 +24,7 @@ static const char *wheel_targets(void **state, const char *text) {
     struct package_files files;
     struct strlist targets = {0};
     assert_ok(load(state, text, &project));
-    assert_ok(files_for_wheel(a, &project, &project.settings, &files));
+    assert_ok(files_for_wheel(a, &project, &project.settings, &(struct strlist){0}, &files));
     for (size_t i = 0; i < files.count; i++)
         strlist_add(a, &targets, files.items[i].target);
     return strlist_join(a, &targets, " ");
@@ -139,7 +139,8 @@ static void packages_are_found_or_named(void **state) {
     struct package_files files;
     touch(state, "lib/one.py other/__init__.py other/sub/__init__.py");
     assert_ok(load(state, VALID, &project));
-    assert_error(files_for_wheel(unit_arena(state), &project, &project.settings, &files),
+    assert_error(files_for_wheel(unit_arena(state), &project, &project.settings,
+                                 &(struct strlist){0}, &files),
                  "found no package `my_ops`");
     assert_string_equal(
         wheel_targets(state,

@@ -99,10 +99,23 @@ static const char *home_of(struct arena *a, const struct container_job *job) {
     return path_join(a, job->work_dir, "home");
 }
 
+/* Without the user's own rules, git in the container would call private files merely untracked. */
+static struct error *copy_global_ignores(struct arena *a, const struct container_job *job) {
+    const char *xdg = os_env("XDG_CONFIG_HOME"), *home = os_env("HOME"), *named = "";
+    const char *from = xdg ? path_join(a, xdg, "git/ignore")
+                           : path_join(a, home ? home : "", ".config/git/ignore");
+    if (!run_argv(a, ARGV("git", "-C", job->project_dir, "config", "--path", "core.excludesFile"),
+                  &named))
+        from = path_join(a, job->project_dir, str_trim(a, named));
+    const char *rules = fs_try_read(a, from);
+    return fs_write_text(a, path_join(a, home_of(a, job), ".config/git/ignore"),
+                         rules ? rules : "");
+}
+
 struct error *container_prepare(struct arena *a, struct container_job *job) {
     TRY(mounts_open(a, &job->mounts));
     TRY(mount_sources(a, job));
-    TRY(fs_make_dirs(a, home_of(a, job)));
+    TRY(copy_global_ignores(a, job));
     TRY(mounts_add(a, &job->mounts, job->work_dir));
     TRY(mount_kept_dir(a, job, "WARPWHEEL_HOME", dirs_home(a)));
     TRY(mount_kept_dir(a, job, "WARPWHEEL_CACHE_DIR", dirs_cache(a)));

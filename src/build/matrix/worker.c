@@ -197,22 +197,23 @@ static struct error *test(struct arena *a, struct worker *worker) {
 }
 
 /* Leaves no result that a later run would trust, as this one may have to be repeated. */
-static struct error *attempt(struct arena *a, struct worker *worker) {
+static struct error *attempt(struct arena *a, struct worker *worker, const struct turn *turn) {
     worker->answer = (struct cell_answer){0};
     TRY(cell_values_request(a, &worker->values, &worker->shared->build, &worker->request));
     TRY(inherit_tools(a, worker));
     add_find_links(a, worker);
+    worker->request.written = &turn->written;
     return worker->order->test_wheel ? test(a, worker) : build(a, worker);
 }
 
 static struct error *attempt_undisturbed(struct arena *a, struct worker *worker,
                                          struct turn *turn) {
     TRY(turn_begin(a, turn, worker->order->skip_before));
-    struct error *err = attempt(a, worker);
+    struct error *err = attempt(a, worker, turn);
     if (!turn_was_disturbed(a, turn))
         return err;
     TRY(turn_begin_alone(a, turn));
-    return attempt(a, worker);
+    return attempt(a, worker, turn);
 }
 
 static struct error *keep_result(struct arena *a, struct worker *worker) {

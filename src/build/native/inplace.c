@@ -38,6 +38,19 @@ static const char *import_dir_for(struct arena *a, const struct cell *cell,
     return packages->count ? import_dir(a, cell, &packages->items[0]) : cell->project->dir;
 }
 
+struct strlist package_places(struct arena *a, const struct cell *cell,
+                              const struct built_files *files) {
+    struct package_files packages = {0};
+    struct strlist places = {0};
+    if (files_packages(a, cell->project, &cell->settings, &packages))
+        return places;
+    for (size_t i = 0; i < files->count; i++) {
+        const char *target = files->items[i].target;
+        strlist_add(a, &places, path_join(a, import_dir_for(a, cell, &packages, target), target));
+    }
+    return places;
+}
+
 /* NULL if the file cannot be read. */
 static const char *record_line(struct arena *a, const char *content, const char *place) {
     struct digest digest;

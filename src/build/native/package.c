@@ -5,6 +5,7 @@
 #include "base/path.h"
 #include "base/run.h"
 #include "binary/facts.h"
+#include "build/matrix/written.h"
 #include "build/native/macos.h"
 #include "build/stamp.h"
 #include "project/files.h"
@@ -105,6 +106,47 @@ static void add_metadata(struct arena *a, const struct project *project, const c
     }
 }
 
+/* One for all cells, since a step may leave alone a file that another cell's has written. */
+static const char *written_record(struct arena *a, const struct cell *cell) {
+    return path_join(a, builds_root(a, cell->request, cell->project->dir), "steps.written");
+}
+
+struct map package_survey(struct arena *a, const struct cell *cell) {
+    struct package_files packages = {0};
+    struct strlist dirs = {0};
+    /* A fault in `packages` is reported when they are packed. */
+    if (cell->settings.steps.count && !files_packages(a, cell->project, &cell->settings, &packages))
+        for (size_t i = 0; i < packages.count; i++)
+            strlist_add(a, &dirs, path_join(a, cell->project->dir, packages.items[i].source));
+    return written_survey(a, &dirs, &cell->request->outputs);
+}
+
+struct error *package_note_written(struct arena *a, const struct cell *cell,
+                                   const struct map *before) {
+    struct map after = package_survey(a, cell);
+    if (!written_between(a, before, &after, &(struct map){0}).count)
+        return NULL;
+    struct map earlier = written_load(a, written_record(a, cell));
+    struct map written = written_between(a, before, &after, &earlier);
+    return written_save(a, written_record(a, cell), &written);
+}
+
+static void add_keys(struct arena *a, struct strlist *list, const struct map *map) {
+    for (size_t i = 0; map && i < map->count; i++)
+        strlist_add(a, list, map->items[i].key);
+}
+
+static struct strlist made_among_sources(struct arena *a, const struct cell *cell,
+                                         const struct built_files *built) {
+    struct strlist made = package_places(a, cell, built);
+    add_keys(a, &made, cell->request->written);
+    if (cell->settings.steps.count) {
+        struct map by_steps = written_load(a, written_record(a, cell));
+        add_keys(a, &made, &by_steps);
+    }
+    return made;
+}
+
 /* What was built replaces a source file of its name, such as a copy from an in-place build. */
 static struct error *add_content(struct arena *a, const struct cell *cell,
                                  const struct built_files *built, struct zip_members *members) {
@@ -115,7 +157,8 @@ static struct error *add_content(struct arena *a, const struct cell *cell,
         zip_add_file(a, members, built->items[i].target, built->items[i].path);
     }
     struct package_files files = {0};
-    TRY(files_for_wheel(a, cell->project, &cell->settings, &files));
+    struct strlist made = made_among_sources(a, cell, built);
+    TRY(files_for_wheel(a, cell->project, &cell->settings, &made, &files));
     for (size_t i = 0; i < files.count; i++)
         if (!map_has(&taken, files.items[i].target))
             zip_add_file(a, members, files.items[i].target,

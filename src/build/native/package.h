@@ -10,6 +10,12 @@ struct product {
     struct built_files files;  /* those and the modules' */
 };
 
+/* Called before and after the CMake steps, these find what the steps write into the packages'
+ * own folders, which the wheel takes even if git ignores it. */
+struct map package_survey(struct arena *a, const struct cell *cell);
+struct error *package_note_written(struct arena *a, const struct cell *cell,
+                                   const struct map *before);
+
 /* Writes the wheel in the build folder, unless the one there is up to date. With `import_dirs`, it
  * is an editable one, which only points at those folders. */
 struct error *package_wheel(struct arena *a, const struct cell *cell, const struct product *product,
@@ -22,6 +28,9 @@ struct error *package_metadata(struct arena *a, const struct project *project, c
 /* Copies the files beside the Python sources, and adds the folders to import them from. */
 struct error *package_in_place(struct arena *a, const struct cell *cell,
                                const struct built_files *files, struct strlist *import_dirs);
+/* Where that would put them. */
+struct strlist package_places(struct arena *a, const struct cell *cell,
+                              const struct built_files *files);
 /* Scripts, headers and the like, which an installer places outside site-packages. */
 bool package_is_data(const char *target);
 
