@@ -71,6 +71,20 @@ def test_a_trait_for_derived_classes_does_not_bring_in_their_base(compile_main, 
     assert kept_percent(compile_main()) < 20
 
 
+@pytest.mark.parametrize("flags", [[], ["-fopenmp"]], ids=["attribute", "pragma"])
+def test_the_optimiser_finds_the_same_vector_functions(compile_main, tmp_path, flags):
+    """gcc turns this `pow` into `exp`, which the source never names."""
+    program = """void fill(float *__restrict y, const float *x, int n) {
+        for (int i = 0; i < n; i++) y[i] = std::pow(10000.0f, x[i]); }
+        int answer() { return 0; }"""
+    lay_out(tmp_path, "#include <cmath>", program)
+    flags = ["-O3", "-ffast-math", *flags]
+    run("g++", *FLAGS, *flags, "-c", "main.cpp", "-o", "plain.o", cwd=tmp_path)
+    assert kept_percent(compile_main(*flags)) < 50
+    plain, narrowed = (run("nm", "-u", tmp_path / name).stdout for name in ("plain.o", "main.o"))
+    assert narrowed == plain
+
+
 def test_falls_back_to_the_untouched_text_and_says_why(compile_main, tmp_path):
     lay_out(tmp_path, NEEDS_EVERYTHING, NAMES_IN_A_STRING)
     result = compile_main()

@@ -1,6 +1,6 @@
 #include "compile/narrow/libraries.h"
 
-#include "base/str.h"
+#include "base/path.h"
 
 #include <string.h>
 
@@ -58,6 +58,34 @@ static bool may_launch_kernels(const char *path) {
     return str_ends(path, ".cuh") || strstr(path, "/thrust/");
 }
 
+/* An optimiser turns a call of one mathematical function into calls of others, as `pow` into `exp`,
+ * and their declarations say whether they have vector forms or go by another symbol. */
+static bool steers_optimiser(const struct outline *outline, const struct span *span,
+                             const struct decl *decl) {
+    if (!decl->has_c_linkage || decl->kind != DECL_FUNCTION)
+        return false;
+    bool is_mathematical = strstr(path_base(span->file->path), "math") != NULL;
+    for (uint32_t at = decl->first; at < decl->end; at++)
+        if (word_at(outline, at) == WORD_ASM ? is_mathematical
+                                             : tokens_spell(outline->tokens, at, "simd"))
+            return true;
+    return false;
+}
+
+static void keep_vector_forms(struct outline *outline) {
+    const struct tokens *tokens = outline->tokens;
+    size_t next = 0;
+    for (size_t i = 0; i < tokens->pragmas.count; i++) {
+        const struct pragma *pragma = &tokens->pragmas.items[i];
+        if (!str_starts(pragma->text, "#pragma omp declare simd"))
+            continue;
+        while (next < outline->decls.count && outline->decls.items[next]->first < pragma->before)
+            next++;
+        if (next < outline->decls.count && outline->decls.items[next]->has_c_linkage)
+            outline->decls.items[next]->is_own = true;
+    }
+}
+
 static bool is_own(const struct parts *parts, const struct span *span, const struct decl *decl,
                    bool has_library_kernels) {
     const struct library *library = library_of(parts, span);
@@ -111,7 +139,9 @@ void libraries_mark_own(struct arena *a, struct outline *outline) {
         const struct span *span = tokens_span(tokens, decl->first);
         decl->is_own = span->file == tokens->files.items[0].value ||
                        (decl->is_member && decl->outer->is_own) ||
-                       is_own(&parts, span, decl, has_library_kernels);
+                       is_own(&parts, span, decl, has_library_kernels) ||
+                       steers_optimiser(outline, span, decl);
     }
+    keep_vector_forms(outline);
     mark_pythons(&parts, outline);
 }

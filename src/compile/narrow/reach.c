@@ -101,7 +101,10 @@ static bool may_be_converted(const struct reach *reach, const struct decl *decl,
 
 static bool could_apply(const struct reach *reach, const struct decl *decl) {
     if (decl->is_overload &&
-        (!reach->is_tight || reach->names[decl->names.items[0]].how & USE_ADDRESSED))
+        (!reach->is_tight || reach->names[decl->names.items[0]].how & (USE_ADDRESSED | USE_PROBED)))
+        return true;
+    if (decl->kind == DECL_OPERATOR &&
+        reach->names[word_at(reach->outline, decl->symbol)].how & USE_PROBED)
         return true;
     for (size_t i = 0; i < decl->prerequisites.count; i++) {
         const struct prerequisite *needed = &decl->prerequisites.items[i];

@@ -258,6 +258,38 @@ static void visit_tokens(struct visit *visit, uint32_t at, uint32_t end) {
     }
 }
 
+/* Marks the operators and the called names between two brackets. */
+static void note_probe(const struct visit *visit, uint32_t open) {
+    const struct outline *outline = visit->outline;
+    for (uint32_t at = open + 1; at < outline->tokens->items[open].partner;) {
+        uint32_t word = word_at(outline, at);
+        bool is_name = word_is_name(word) || word == WORD_CAST;
+        uint32_t next = is_name ? syntax_skip(outline, at) : at + 1;
+        if (!is_name || word_at(outline, next) == '(')
+            visit->names[word].how |= USE_PROBED;
+        at = next;
+    }
+}
+
+/* An overload that a probe misses gives no error, only another answer. A probe is a `requires`
+ * expression, or an unevaluated operand where a failed substitution is no error: in a template's
+ * signature, or in the return type of a generic lambda. */
+static void note_probes(const struct visit *visit, uint32_t at, uint32_t end) {
+    const struct outline *outline = visit->outline;
+    for (bool in_signature = visit->decl->is_templated; at < end; at++) {
+        uint32_t word = word_at(outline, at), open = at + 1;
+        if (word == '{' && visit->decl->parameters && outline->tokens->items[at].partner == end - 1)
+            in_signature = false;
+        if (word == WORD_REQUIRES && word_at(outline, open) == '(')
+            open = syntax_after_group(outline, open);
+        bool is_operand = (word == WORD_DECLTYPE || word == WORD_SIZEOF || word == WORD_NOEXCEPT) &&
+                          (in_signature || word_at(outline, at - 1) == WORD_ARROW);
+        if (word_at(outline, open) == (word == WORD_REQUIRES ? '{' : '(') &&
+            (is_operand || word == WORD_REQUIRES))
+            note_probe(visit, open);
+    }
+}
+
 /* The body of `void C::f()` also sees the namespace of `C`, wherever it is written. */
 static void see_owner_namespaces(struct visit *visit) {
     const struct scopes *scopes = &visit->outline->scopes;
@@ -289,6 +321,8 @@ void uses_add(struct arena *a, const struct outline *outline, const struct decl 
         visit.sees_members = true;
     }
     visit_tokens(&visit, decl->first, decl->body ? decl->body : decl->end);
+    if (decl->is_own)
+        note_probes(&visit, decl->first, decl->body ? decl->body : decl->end);
     if (decl->body)
         visit_tokens(&visit, outline->tokens->items[decl->body].partner, decl->end);
     /* Any expression may use an operator, but a `using namespace` holds none. */

@@ -14,6 +14,7 @@ enum use {
     USE_ADDRESSED = 64,    /* as `&a::b`, which needs no arguments to choose a function */
     USE_OWN = 128,         /* by the program's own text */
     USE_WITH_PYTHON = 256, /* by its C++, or by any text from Python's headers on */
+    USE_PROBED = 512,      /* the program's own text tests whether a call or operator would work */
 };
 
 struct name_uses {
