@@ -149,6 +149,14 @@ const char *cell_short_path(struct arena *a, const struct cell *cell, const char
     return *below == '-' || *below == '@' ? str_printf(a, "./%s", below) : below;
 }
 
+static const char *archs_text(struct arena *a, const struct cell *cell) {
+    if (!cell->archs)
+        return "";
+    bool may_differ = !cell->archs->is_named && !cell->project->native;
+    return str_printf(a, " (%s%s)", may_differ ? "the project's own architectures, or else " : "",
+                      arch_list_text(a, cell->archs));
+}
+
 static void announce(struct arena *a, const struct cell *cell) {
     struct strlist parts = {0};
     strlist_addf(a, &parts, "Python %s%s", release_minor_text(a, cell->python->version),
@@ -157,7 +165,7 @@ static void announce(struct arena *a, const struct cell *cell) {
         strlist_addf(a, &parts, "torch %s", cell->torch->version_text);
     if (cell->cuda)
         strlist_addf(a, &parts, "CUDA %s%s", release_minor_text(a, cell->cuda->version),
-                     cell->archs ? str_printf(a, " (%s)", arch_list_text(a, cell->archs)) : "");
+                     archs_text(a, cell));
     struct strlist others = other_backends(a, cell);
     strlist_extend(a, &parts, &others);
 
@@ -243,6 +251,7 @@ struct error *cell_start(struct arena *a, struct cell *cell) {
     TRY(portable_start(a, cell));
     TRY(choose_launcher(a, cell));
     add_roots(a, cell);
+    TRY(sdk_named_archs(&cell->sdk, cell->archs, &cell->session.named_archs));
     return session_begin(a, &cell->session, path_join(a, cell->dir, "session"), &cell->env);
 }
 

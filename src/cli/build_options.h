@@ -17,7 +17,7 @@
     {"torch", 0, OPTION_TEXT, MATRIX(build.torch), "VERSION,...", \
      "The versions of torch to build for"}, \
     {"arch", 0, OPTION_TEXT, MATRIX(build.arch), "LIST", \
-     "GPU architectures, such as '8.0;9.0+PTX'"}, \
+     "GPU architectures, such as '8.0;9.0+PTX'; 'script' keeps a script's own"}, \
     {"local-version", 0, OPTION_TEXT, MATRIX(build.local_version), "TEMPLATE", \
      "Add a local version, such as 'cu{cuda.major}'"}, \
     {"merge", 0, OPTION_FLAG, MATRIX(merge), NULL, "Make one wheel for all the CUDA majors"}, \

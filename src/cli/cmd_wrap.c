@@ -2,6 +2,7 @@
 #include "base/path.h"
 #include "build/foreign/wrap.h"
 #include "cli/command.h"
+#include "compile/amend.h"
 #include "compile/reads.h"
 
 static struct error *run_wrap(struct arena *a, struct invocation *call) {
@@ -9,7 +10,11 @@ static struct error *run_wrap(struct arena *a, struct invocation *call) {
         TRY(os_set_cwd(a, ".."));
     struct strlist command =
         wrap_command(a, call->options, os_own_path(a), os_cwd(a), &call->operands);
-    struct session session = {.dir = os_env(SESSION_VARIABLE)};
+    struct session session;
+    TRY(session_load(a, &session));
+    /* `cc` amends what goes to it. */
+    if (!os_env(WRAPPED_VARIABLE) && !str_eq(command.items[0], os_own_path(a)))
+        command = amend_command(a, &session, &command, NULL);
     reads_note_link(a, &session, &command);
     os_set_env(WRAPPED_VARIABLE, "1");
     return os_become(a, &command);

@@ -2,6 +2,7 @@
 
 #include "base/version.h"
 #include "compile/admit.h"
+#include "compile/amend.h"
 #include "compile/job.h"
 #include "compile/msvc/notes.h"
 #include "compile/reads.h"
@@ -114,7 +115,12 @@ struct error *cc_run(struct arena *a, const struct session *session, const struc
     struct command_line line;
     struct job job = {session, &line, .started_ns = os_now_ns()};
     *result = (struct cc_result){0};
-    command_line_read(a, command_family(argv->items[0]), argv, &line);
+    struct arch_changes changes = {0};
+    struct strlist amended =
+        os_env(NESTED_VARIABLE) ? *argv : amend_command(a, session, argv, &changes);
+    result->record.left_out = strlist_join(a, &changes.left_out, " ");
+    result->record.added = strlist_join(a, &changes.added, " ");
+    command_line_read(a, command_family(argv->items[0]), &amended, &line);
     if (os_env(NESTED_VARIABLE))
         line.compiles = false; /* the `cc` above us has it in hand */
     if (line.compiles && line.source)

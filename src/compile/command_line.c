@@ -1,7 +1,9 @@
 #include "compile/command_line.h"
 
 #include "base/fs.h"
+#include "base/map.h"
 #include "base/path.h"
+#include "base/run.h"
 #include "compile/msvc/msvc.h"
 
 #include <string.h>
@@ -106,6 +108,32 @@ enum family command_family(const char *compiler) {
     return is_gnu ? FAMILY_GNU : FAMILY_OTHER;
 }
 
+static void add_with_response_files(struct arena *a, const char *cwd, const struct strlist *words,
+                                    struct map *seen, struct strlist *all) {
+    for (size_t i = 0; i < words->count; i++) {
+        const char *file = str_after(words->items[i], "@");
+        const char *text =
+            file && map_add(a, seen, file) ? fs_try_read(a, path_join(a, cwd, file)) : NULL;
+        struct strlist inner = {0};
+        strlist_add(a, all, words->items[i]);
+        if (!text)
+            continue;
+        shell_split(a, text, &inner);
+        add_with_response_files(a, cwd, &inner, seen, all);
+    }
+}
+
+struct strlist command_with_response_files(struct arena *a, const char *cwd,
+                                           const struct strlist *words) {
+    struct strlist all = {0};
+    add_with_response_files(a, cwd, words, &(struct map){0}, &all);
+    return all;
+}
+
+bool command_word_is_source(const char *word) {
+    return str_in(path_extension(word), source_extensions);
+}
+
 bool command_word_is_separate_compile(const char *word) {
     static const char *const flags[] = {"-dc", "--device-c", "-dw", "--device-w", NULL};
     return str_in(word, flags);
@@ -178,8 +206,7 @@ static void apply(struct arena *a, struct command_line *line, const char *word,
 }
 
 static void take_operand(struct arena *a, struct command_line *line, const char *word) {
-    bool is_source = str_in(path_extension(word), source_extensions) ||
-                     (line->language && line->family == FAMILY_GNU);
+    bool is_source = command_word_is_source(word) || (line->language && line->family == FAMILY_GNU);
     if (is_source && !line->source && word[0] != '@' && word[0] != '-')
         line->source = word;
     else if (line->family == FAMILY_NVCC && !is_source && word[0] != '@' && word[0] != '-')
@@ -215,7 +242,8 @@ static bool hides_flags(const char *word) {
     if (str_starts(word, "-Wp,"))
         return strchr(word + strlen("-Wp,"), ',') != NULL;
     return str_starts(word, "-Wa,") &&
-           (strstr(word, ",-a") || strstr(word, ",@") || strstr(word, ",--MD"));
+           (strstr(word, ",-a") || strstr(word, ",@") || strstr(word, ",--MD") ||
+            strstr(word, ",--alternate") || strstr(word, ",-M") || strstr(word, ",--mri"));
 }
 
 void command_line_read(struct arena *a, enum family family, const struct strlist *argv,

@@ -36,6 +36,10 @@ enum family command_family(const char *compiler);
 void command_line_read(struct arena *a, enum family family, const struct strlist *argv,
                        struct command_line *out);
 
+/* With the words of each `@FILE` after its name, and so on for the files that those name. */
+struct strlist command_with_response_files(struct arena *a, const char *cwd,
+                                           const struct strlist *words);
+bool command_word_is_source(const char *word);
 /* nvcc's `-dc` and its like, which stand in place of `-c`. */
 bool command_word_is_separate_compile(const char *word);
 /* cl, clang-cl, or the nvcc that drives cl. */

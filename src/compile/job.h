@@ -13,6 +13,7 @@ struct pass {
     struct inputs files;
     bool reads_torch;
     bool may_need_macros; /* the compiler would expand one that the preprocessor has left */
+    bool has_assembler_reads;
     enum rung rung;       /* at which its text now stands */
     struct digest digest; /* of that text, with this machine's folders hidden */
     size_t size;

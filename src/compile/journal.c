@@ -19,10 +19,11 @@ static const char *printable(struct arena *a, const char *text) {
 void journal_add(struct arena *a, const struct session *session, const struct record *record) {
     if (!session->dir)
         return;
-    json_t *row = json_pack("{ss si sf si sb ss* ss*}", "source", printable(a, record->source),
-                            "outcome", record->outcome, "seconds", record->seconds, "kept",
-                            record->kept_percent, "verified", record->was_verified, "why",
-                            printable(a, record->why), "blocker", printable(a, record->blocker));
+    json_t *row = json_pack(
+        "{ss si sf si sb ss* ss* ss* ss*}", "source", printable(a, record->source), "outcome",
+        record->outcome, "seconds", record->seconds, "kept", record->kept_percent, "verified",
+        record->was_verified, "why", printable(a, record->why), "blocker",
+        printable(a, record->blocker), "left-out", record->left_out, "added", record->added);
     const char *text = json_dump_text(a, row, JSON_COMPACT);
     struct strbuf line = {0};
     strbuf_addf(a, &line, "%s\n", text ? text : "");
@@ -37,17 +38,23 @@ struct records journal_read(struct arena *a, const struct session *session) {
     struct strlist lines = str_lines(a, text ? text : "");
     for (size_t i = 0; i < lines.count; i++) {
         json_t *row = json_loads(lines.items[i], 0, NULL);
-        const char *source, *why = NULL, *blocker = NULL;
+        const char *source, *why = NULL, *blocker = NULL, *left_out = "", *added = "";
         int outcome, kept, verified;
         double seconds;
         if (row &&
-            !json_unpack(row, "{ss si sF si sb s?s s?s}", "source", &source, "outcome", &outcome,
-                         "seconds", &seconds, "kept", &kept, "verified", &verified, "why", &why,
-                         "blocker", &blocker) &&
+            !json_unpack(row, "{ss si sF si sb s?s s?s s?s s?s}", "source", &source, "outcome",
+                         &outcome, "seconds", &seconds, "kept", &kept, "verified", &verified, "why",
+                         &why, "blocker", &blocker, "left-out", &left_out, "added", &added) &&
             outcome >= 0 && outcome <= OUTCOME_FAILED)
-            *VEC_ADD(a, &records) = (struct record){str_dup(a, source), outcome,  seconds,
-                                                    (unsigned)kept,     verified, str_dup(a, why),
-                                                    str_dup(a, blocker)};
+            *VEC_ADD(a, &records) = (struct record){str_dup(a, source),
+                                                    outcome,
+                                                    seconds,
+                                                    (unsigned)kept,
+                                                    verified,
+                                                    str_dup(a, why),
+                                                    str_dup(a, blocker),
+                                                    str_dup(a, left_out),
+                                                    str_dup(a, added)};
         json_decref(row);
     }
     return records;

@@ -14,6 +14,8 @@ struct record {
     bool was_verified;
     const char *why;     /* it had to be compiled; may be NULL */
     const char *blocker; /* of narrowing; may be NULL */
+    /* As in `struct arch_changes`, parted by spaces. */
+    const char *left_out, *added;
 };
 
 struct records {

@@ -3,29 +3,18 @@
 #include "base/fs.h"
 #include "base/path.h"
 #include "base/run.h"
+#include "compile/command_line.h"
 
-/* With the words of each `@FILE` after its name. */
-static struct strlist with_response_files(struct arena *a, const char *cwd,
-                                          const struct strlist *words) {
-    struct strlist all = {0};
-    for (size_t i = 0; i < words->count; i++) {
-        const char *file = str_after(words->items[i], "@");
-        const char *text = file ? fs_try_read(a, path_join(a, cwd, file)) : NULL;
-        strlist_add(a, &all, words->items[i]);
-        if (text)
-            shell_split(a, text, &all);
-    }
-    return all;
-}
+#include <string.h>
 
 /* As the linker gets them. */
 static struct strlist linker_words(struct arena *a, const char *cwd, const struct strlist *argv) {
-    struct strlist given = with_response_files(a, cwd, argv), words = {0};
+    struct strlist given = command_with_response_files(a, cwd, argv), words = {0};
     for (size_t i = 0; i < given.count; i++) {
         const char *passed = str_after(given.items[i], "-Wl,");
         if (passed) {
             struct strlist pieces = str_split(a, passed, ",");
-            pieces = with_response_files(a, cwd, &pieces);
+            pieces = command_with_response_files(a, cwd, &pieces);
             strlist_extend(a, &words, &pieces);
         } else if (!str_eq(given.items[i], "-Xlinker")) {
             strlist_add(a, &words, given.items[i]);
@@ -83,6 +72,29 @@ static void add_named_files(struct arena *a, const char *cwd, const char *word,
     }
 }
 
+/* A small text file in a library's place is a script, as in `GROUP(libreal.a -lother)`. */
+static void add_script_inputs(struct arena *a, const char *cwd, const char *path,
+                              const struct strlist *dirs, struct strlist *paths) {
+    enum { LARGEST_SCRIPT = 1 << 16 };
+    struct os_stat stat = os_stat(path);
+    if (stat.kind != OS_FILE || stat.size > LARGEST_SCRIPT || str_ends(path, ".o"))
+        return;
+    const char *text = fs_try_read(a, path);
+    if (!text || *text == '\x7f' || str_starts(text, "!<") ||
+        !(strstr(text, "GROUP") || strstr(text, "INPUT") || strstr(text, "INCLUDE")))
+        return;
+    struct strlist words = str_split(a, text, " \t\r\n(),\""), found = {0};
+    for (const char **word = words.items; *word; word++) {
+        const char *library = str_after(*word, "-l");
+        STRLIST_ADD(a, &found, path_join(a, cwd, *word), path_join(a, path_dir(a, path), *word));
+        for (size_t i = 0; i < dirs->count; i++)
+            add_library(a, dirs->items[i], library ? library : str_printf(a, ":%s", *word), &found);
+    }
+    for (size_t i = 0; i < found.count; i++)
+        if (fs_is_file(found.items[i]))
+            strlist_add_unique(a, paths, path_normalize(a, found.items[i]));
+}
+
 struct strlist link_inputs(struct arena *a, const char *cwd, const struct strlist *argv) {
     struct strlist words = linker_words(a, cwd, argv), paths = {0};
     struct strlist dirs = link_library_dirs(a, cwd, &words), names = values_of(a, &words, "-l");
@@ -92,5 +104,7 @@ struct strlist link_inputs(struct arena *a, const char *cwd, const struct strlis
     for (size_t i = 0; i < dirs.count; i++)
         for (size_t j = 0; j < names.count; j++)
             add_library(a, dirs.items[i], names.items[j], &paths);
+    for (size_t i = 0; i < paths.count; i++)
+        add_script_inputs(a, cwd, paths.items[i], &dirs, &paths);
     return paths;
 }

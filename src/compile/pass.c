@@ -2,6 +2,7 @@
  */
 #include "base/path.h"
 #include "base/run.h"
+#include "compile/assembler_reads.h"
 #include "compile/job.h"
 #include "compile/markers.h"
 #include "compile/msvc/msvc.h"
@@ -127,6 +128,7 @@ static struct error *process(const struct job *job, size_t index, bool is_new) {
             msvc_note_files(&task->arena, text, &pass->files);
         pass->reads_torch =
             job->plan.is_for_windows ? msvc_narrow_applies(text, size) : narrow_applies(text, size);
+        pass->has_assembler_reads = assembler_may_read_files(text);
         /* nvcc gives its host compiler preprocessed text in any case. */
         pass->may_need_macros = job->plan.has_clang && job->line->family == FAMILY_GNU &&
                                 has_macro_in_pragma(&scratch, text);
@@ -180,6 +182,10 @@ void passes_inputs(struct arena *a, struct job *job, struct inputs *out) {
     *out = (struct inputs){0};
     for (size_t i = 0; i < job->plan.steps.count; i++) {
         const struct inputs *files = &job->tasks[i].pass.files;
+        if (job->tasks[i].pass.has_assembler_reads) {
+            out->embeds_files = true;
+            out->volatility = "it embeds a file, or its assembly could";
+        }
         for (size_t j = 0; j < files->count; j++)
             if (!map_has(&out->known, files->items[j].path))
                 inputs_add(a, out, files->items[j].kind, str_dup(a, files->items[j].path));

@@ -95,13 +95,24 @@ static void note_flags(struct arena *a, const struct session *session,
     plan_note_words(a, session, &plan->code_recipe, &code);
 }
 
+/* As in `-fsanitize-list=FILE`, or `-Wa,FILE`, which the assembler reads with the compiler's text.
+ */
+static bool names_a_file(struct arena *a, const char *flag) {
+    const char *value = strrchr(flag, '=');
+    struct strlist words = str_split(a, str_starts(flag, "-Wa,") ? flag : "", ",");
+    for (size_t i = 1; i < words.count; i++)
+        if (fs_is_file(words.items[i]))
+            return true;
+    return value && fs_is_file(value + 1);
+}
+
 /* What a flag brings into the compile behind the back of the list of headers. */
 static const char *unseen_input(struct arena *a, const struct command_line *line) {
     for (size_t i = 0; i < line->flags.count; i++) {
         const struct flag *flag = &line->flags.items[i];
-        const char *text = flag->value ? flag->value : flag->word, *value = strrchr(text, '=');
+        const char *text = flag->value ? flag->value : flag->word;
         if (flag->role == FLAG_DEFINE ? inputs_volatility_of(text) || strstr(text, "__has_include")
-                                      : flag->role == FLAG_CODE && value && fs_is_file(value + 1))
+                                      : flag->role == FLAG_CODE && names_a_file(a, text))
             return str_printf(a, "`%s` depends on more than the headers", text);
     }
     return NULL;

@@ -22,6 +22,8 @@ struct session {
     unsigned jobs;   /* 0 for all cores */
     uint64_t memory; /* 0 for what is free */
     VEC(struct path_root) roots;
+    /* The GPUs that the user named, for `arch_filter_command`. NULL if none were. */
+    const char *named_archs;
     /* See compile/launcher/launcher.h. NULL for none. */
     const char *launcher;
     const struct launcher_counters *launcher_start;

@@ -34,6 +34,26 @@ static void report_narrowing(const struct records *records) {
                       str_plural(verified));
 }
 
+static void add_names(struct arena *a, const char *text, struct strlist *names) {
+    struct strlist more = str_split(a, text, " ");
+    strlist_extend_unique(a, names, &more);
+}
+
+static void report_architectures(struct arena *a, const struct records *records) {
+    struct strlist left_out = {0}, added = {0};
+    for (size_t i = 0; i < records->count; i++) {
+        add_names(a, records->items[i].left_out, &left_out);
+        add_names(a, records->items[i].added, &added);
+    }
+    if (left_out.count)
+        report_status("Left out", "%s of the project's own list; `--arch script` keeps them",
+                      strlist_join(a, &left_out, ", "));
+    if (added.count)
+        report_note("compiled for %s in place of an older architecture, where the project names "
+                    "nothing that runs on that GPU",
+                    strlist_join(a, &added, ", "));
+}
+
 static void report_slowest(struct arena *a, struct records *records) {
     struct strlist slowest = {0};
     qsort(records->items, records->count, sizeof *records->items, slowest_first);
@@ -59,6 +79,7 @@ void session_report_summary(struct arena *a, const struct session *session) {
     report_status("Objects", "%zu compiled, %zu reused from the cache, %zu up to date",
                   counts[OUTCOME_COMPILED], counts[OUTCOME_REUSED], counts[OUTCOME_FRESH]);
     launcher_report(a, session);
+    report_architectures(a, &records);
     report_narrowing(&records);
     report_slowest(a, &records);
 }

@@ -1,7 +1,10 @@
 /* A command that is not fully understood is neither narrowed nor cached. It still waits for room,
  * and in a build of ours, which runs every compile each time, it still needs judging as fresh. */
 #include "base/fs.h"
+#include "base/path.h"
+#include "base/run.h"
 #include "compile/admit.h"
+#include "compile/assembler_reads.h"
 #include "compile/cc.h"
 #include "compile/msvc/msvc.h"
 #include "compile/msvc/notes.h"
@@ -14,7 +17,35 @@
 
 #define FIRST_GUESS (UINT64_C(3) << 30)
 
-static struct receipt receipt_for(struct arena *a, const struct strlist *argv) {
+static bool is_like_gcc(const struct command_line *line) {
+    return line->family == FAMILY_GNU || line->family == FAMILY_HIPCC;
+}
+
+/* The programs behind a wrapper, and the flags that it adds. The driver's temporary files have new
+ * names each time, so they go to a folder by which they can be told. */
+static void note_driver_plan(struct arena *a, const struct session *session,
+                             const struct strlist *argv, struct plan *plan) {
+    const char *temporary = path_join(a, session_scratch(a, session), "driver"), *answer = "";
+    struct os_command probe = {.output = OS_OUTPUT_MERGE};
+    strlist_extend(a, &probe.argv, argv);
+    strlist_add(a, &probe.argv, "-###");
+    STRLIST_ADD(a, &probe.env, NESTED_VARIABLE "=1", str_printf(a, "TMPDIR=%s", temporary));
+    if (fs_make_dirs(a, temporary) || run_capture(a, &probe, &answer))
+        return;
+    struct strlist lines = str_lines(a, answer);
+    for (size_t i = 0; i < lines.count; i++) {
+        struct strlist words = {0};
+        if (lines.items[i][0] != ' ' || !shell_split(a, lines.items[i], &words) || !words.count)
+            continue;
+        plan_note_tool(a, plan, words.items[0]);
+        for (size_t j = 1; j < words.count; j++)
+            if (!strstr(words.items[j], temporary))
+                strbuf_addf(a, &plan->code_recipe, "%s\n", words.items[j]);
+    }
+}
+
+static struct receipt receipt_for(struct arena *a, const struct session *session,
+                                  const struct command_line *line, const struct strlist *argv) {
     static const char *const prefixes[] = {"CPATH=",
                                            "C_INCLUDE_PATH=",
                                            "CPLUS_INCLUDE_PATH=",
@@ -37,6 +68,8 @@ static struct receipt receipt_for(struct arena *a, const struct strlist *argv) {
     strlist_extend(a, &words, argv);
     plan_add_variables(a, prefixes, &words);
     plan_note_tool(a, &plan, argv->items[0]);
+    if (session->owns_graph && is_like_gcc(line))
+        note_driver_plan(a, session, argv, &plan);
     plan_note_words(a, &(struct session){0}, &plan.code_recipe, &words);
     return (struct receipt){hash_bytes(plan.tools.data, plan.tools.size),
                             hash_bytes(plan.code_recipe.data, plan.code_recipe.size)};
@@ -69,18 +102,37 @@ static struct strlist take_files(struct arena *a, const struct command_line *lin
     return notes.files;
 }
 
+/* Only the preprocessor can put together an `.incbin` that macros spell in pieces. */
+static bool assembler_may_read(struct arena *a, const struct command_line *line) {
+    struct os_command command = {0};
+    const char *text;
+    for (size_t i = 0; i < line->argv.count; i++) {
+        const char *word = line->argv.items[i];
+        if (str_in(word, ARGV("-o", "-MF", "-MT", "-MQ")))
+            i++;
+        else if (!str_in(word, ARGV("-c", "-MD", "-MMD", "-MP")))
+            strlist_add(a, &command.argv, word);
+    }
+    strlist_add(a, &command.argv, "-E");
+    strlist_add(a, &command.env, NESTED_VARIABLE "=1");
+    return run_capture(a, &command, &text) || assembler_may_read_files(text);
+}
+
 /* Those files, and any other that an argument names. */
 static bool read_inputs(struct arena *a, const struct command_line *line, struct strlist files,
                         struct inputs *inputs) {
     struct strlist dirs = {0};
     for (size_t i = 0; i < files.count; i++)
         inputs_add(a, inputs, INPUT_OWN, files.items[i]);
-    for (size_t i = 1; i < line->argv.count; i++) {
-        const char *word = line->argv.items[i], *value = strchr(word, '=');
-        const char *path = value ? value + 1 : word + (word[0] == '@');
-        if (fs_is_file(path) && !str_eq(path, line->output) && !str_eq(path, line->deps.path))
-            inputs_add(a, inputs, INPUT_OWN, path);
-        const char *dir = search_dir_at(&line->argv, i);
+    struct strlist words = command_with_response_files(a, os_cwd(a), &line->argv);
+    for (size_t i = 1; i < words.count; i++) {
+        struct strlist paths = str_split(a, words.items[i], ",=@");
+        strlist_add(a, &paths, words.items[i]);
+        for (const char **path = paths.items; *path; path++)
+            if (fs_is_file(*path) && !str_eq(*path, line->output) &&
+                !str_eq(*path, line->deps.path))
+                inputs_add(a, inputs, INPUT_OWN, *path);
+        const char *dir = search_dir_at(&words, i);
         if (dir)
             strlist_add_unique(a, &dirs, dir);
     }
@@ -88,13 +140,14 @@ static bool read_inputs(struct arena *a, const struct command_line *line, struct
         msvc_add_all_dirs(a, line, inputs, &dirs);
     inputs_study(a, inputs, &dirs);
     return files.count && !inputs->volatility &&
-           !inputs_volatility_of(strlist_join(a, &line->argv, " "));
+           !inputs_volatility_of(strlist_join(a, &words, " ")) &&
+           !(is_like_gcc(line) && assembler_may_read(a, line));
 }
 
 static struct error *compile(struct arena *a, const struct session *session,
                              const struct command_line *line, struct os_command *command,
                              struct cc_result *result) {
-    struct receipt receipt = receipt_for(a, &command->argv);
+    struct receipt receipt = receipt_for(a, session, line, &command->argv);
     struct os_result ran;
     const char *change;
     int64_t started_ns = os_now_ns();
@@ -138,7 +191,7 @@ struct error *cc_run_unchanged(struct arena *a, const struct session *session,
     reads_note_unknown(a, session);
     strlist_add(a, &command.argv, line->argv.items[0]);
     /* In a build of ours, it falls to `cc` to keep paths out of the object. */
-    if (session->owns_graph && (line->family == FAMILY_GNU || line->family == FAMILY_HIPCC))
+    if (session->owns_graph && is_like_gcc(line))
         roots_add_flags(a, session, &command.argv);
     strlist_add_array(a, &command.argv, line->argv.items + 1);
     result->record.outcome = OUTCOME_COMPILED;

@@ -46,6 +46,10 @@ struct strlist arch_items(struct arena *a, const char *text) {
     return str_split(a, text, ";, \t\r\n\"'");
 }
 
+unsigned arch_capability(unsigned number) {
+    return number == 101 ? 110 : number; /* Thor was renumbered in CUDA 13 */
+}
+
 enum backend arch_vendor(struct arena *a, const char *item) {
     item = str_lower(a, item);
     if (str_starts(item, "gfx"))

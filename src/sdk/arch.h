@@ -15,7 +15,9 @@ struct arch {
 /* Sorted, with each architecture once. */
 struct arch_list {
     VEC_FIELDS(struct arch);
-    const char *origin; /* "`TORCH_CUDA_ARCH_LIST`", "the default" */
+    const char *origin;    /* "`TORCH_CUDA_ARCH_LIST`", "the default" */
+    bool is_named;         /* by the user, so that it also filters a build script's own list */
+    bool yields_to_script; /* only for a script that has no list, as `--arch script` asks */
 };
 
 /* This build's list, checked against its nvcc. Says so when it is the default, or when a variable
@@ -24,6 +26,12 @@ struct error *sdk_cuda_archs(struct sdk *sdk, const struct arch_list **out);
 /* This build's AMD targets: "gfx90a:xnack+". */
 struct error *sdk_hip_archs(struct sdk *sdk, const struct strlist **out);
 
+/* Those of the build's architectures that the user named, for all vendors that are on, as in
+ * `CUDAARCHS`. NULL if there are none. `cuda` is NULL for a build without NVIDIA's code. */
+struct error *sdk_named_archs(struct sdk *sdk, const struct arch_list *cuda, const char **out);
+
+/* The compute capability of the GPU that an architecture's number means. */
+unsigned arch_capability(unsigned number);
 /* The items of a list, whichever separators it uses. */
 struct strlist arch_items(struct arena *a, const char *text);
 enum backend arch_vendor(struct arena *a, const char *item);

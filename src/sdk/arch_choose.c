@@ -17,11 +17,18 @@ struct choice {
     const char *variable; /* NULL unless one gave the items */
 };
 
+#define SCRIPT_LIST "script"
+
+static bool says_script(struct arena *a, const char *text) {
+    struct strlist items = arch_items(a, text ? str_lower(a, text) : "");
+    return strlist_has(&items, SCRIPT_LIST);
+}
+
 /* One list may serve several vendors; a vendor's own variable is taken whole. */
 static struct strlist items_for(struct arena *a, enum backend vendor, const char *text) {
     struct strlist all = arch_items(a, text ? text : ""), own = {0};
     for (size_t i = 0; i < all.count; i++)
-        if (arch_vendor(a, all.items[i]) == vendor ||
+        if ((arch_vendor(a, all.items[i]) == vendor && !str_eq_nocase(all.items[i], SCRIPT_LIST)) ||
             (vendor == BACKEND_ROCM && str_eq_nocase(all.items[i], "native")))
             strlist_add(a, &own, all.items[i]);
     return own;
@@ -47,6 +54,16 @@ static struct choice choose(struct sdk *sdk, enum backend vendor, const char *co
     return file;
 }
 
+static bool yields_to_script(const struct sdk *sdk) {
+    return says_script(sdk->arena, sdk->arch ? sdk->arch : sdk->file_arch);
+}
+
+/* CMake's variables only give a default, which a project is free to replace. */
+static bool is_named(const struct sdk *sdk, const struct choice *choice) {
+    return choice->items.count && !yields_to_script(sdk) &&
+           (!choice->variable || strstr(choice->variable, "TORCH_"));
+}
+
 static struct error *choose_cuda(struct sdk *sdk, struct arch_list *list) {
     struct arena *a = sdk->arena;
     const struct cuda *cuda;
@@ -56,11 +73,14 @@ static struct error *choose_cuda(struct sdk *sdk, struct arch_list *list) {
                                    str_eq(choice.variable, "CUDAARCHS"), list);
     if (err)
         return error_wrap(a, err, "cannot use the architectures from %s", choice.origin);
-    list->origin = choice.origin;
-    if (list->count)
+    bool is_default = !list->count;
+    if (is_default)
+        TRY(arch_parse(a, "default", cuda, false, list));
+    list->origin = is_default ? "the default" : choice.origin;
+    list->is_named = !is_default && is_named(sdk, &choice);
+    list->yields_to_script = yields_to_script(sdk);
+    if (!is_default || list->yields_to_script)
         return NULL;
-    TRY(arch_parse(a, "default", cuda, false, list));
-    list->origin = "the default";
     sdk_note(sdk,
              "compiling for the default architectures, %s; fewer build faster: set `arch`, or "
              "`TORCH_CUDA_ARCH_LIST=native` for this machine's GPU",
@@ -140,6 +160,7 @@ static struct error *choose_hip(struct sdk *sdk, struct strlist *targets) {
                               error_wrap(a, err, "cannot use the targets from %s", choice.origin),
                               "write items such as `gfx942` or `gfx90a:xnack+`");
     }
+    sdk_found(sdk)->has_named_hip_archs = is_named(sdk, &choice);
     if (targets->count == 0)
         add_default_hip_targets(sdk, rocm, targets);
     return NULL;
@@ -153,6 +174,21 @@ struct error *sdk_hip_archs(struct sdk *sdk, const struct strlist **out) {
         found->hip_archs = targets;
     }
     *out = found->hip_archs;
+    return NULL;
+}
+
+struct error *sdk_named_archs(struct sdk *sdk, const struct arch_list *cuda, const char **out) {
+    struct arena *a = sdk->arena;
+    struct strlist items = {0};
+    const struct strlist *targets;
+    if (cuda && cuda->is_named)
+        strlist_add(a, &items, arch_list_cmake(a, cuda));
+    if (sdk->enabled[BACKEND_ROCM]) {
+        TRY(sdk_hip_archs(sdk, &targets));
+        if (sdk_found(sdk)->has_named_hip_archs)
+            strlist_extend(a, &items, targets);
+    }
+    *out = items.count ? strlist_join(a, &items, ";") : NULL;
     return NULL;
 }
 

@@ -17,6 +17,7 @@ struct sdk_found {
     const struct toolkit *manylinux;
     const struct arch_list *cuda_archs;
     const struct strlist *hip_archs;
+    bool has_named_hip_archs;
     bool expected[BACKEND_COUNT];            /* named by some `uses` */
     const struct error *torch_headers_error; /* a build only warns of it */
     struct strlist warned;

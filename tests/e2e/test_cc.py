@@ -241,11 +241,37 @@ def test_the_time_is_never_stale(checkout, source, flags, because):
         assert b"00:00:0%d" % seconds in made
 
 
-def test_an_embedded_file_is_never_stale(checkout):
-    where = checkout({"a.c": 'asm(".incbin \\"blob\\"");\n'})
+EMBEDDINGS = {
+    "plain": 'asm(".incbin \\"blob\\"");',
+    "upper case": '__asm__ (".INCBIN \\"blob\\"");',
+    "pieces": 'void f(void) { __asm__ volatile(".inc"\n"bin \\"blob\\""); }',
+    "escapes": 'asm("\\x2e" "in\\143bin \\"blob\\"");',
+    "pasted": '#define S(x) #x\n#define J(a, b) S(a##b)\nasm("." J(inc, bin) " \\"blob\\"");',
+    "assembler macro": 'asm(".irp x,bin\\n.inc\\\\x \\"blob\\"\\n.endr");',
+    "included": 'asm("\\t.inclu" "de \\"blob.s\\"");',
+}
+
+
+@pytest.mark.parametrize("source", EMBEDDINGS.values(), ids=EMBEDDINGS)
+def test_an_embedded_file_is_never_stale(checkout, source):
+    where = checkout({"a.c": f"{source}\n", "blob.s": '.incbin "blob"\n'})
     for text in ("first blob", "other blob"):
         where.write({"blob": text})
         assert text.encode() in where.compiles("gcc", "a.c", because="embeds a file")
+
+
+def test_a_file_that_a_flag_gives_the_assembler_is_never_stale(checkout):
+    where = checkout({"a.c": "int x;\n"})
+    for text in ("first blob", "other blob"):
+        where.write({"more.s": f'.ascii "{text}"\n'})
+        assert text.encode() in where.compiles(
+            "gcc", "-Wa,more.s", "a.c", because="cannot be cached"
+        )
+
+
+def test_plain_assembly_is_cached(checkout):
+    where = checkout({"a.c": 'const char *word = "include"; void f(void) { asm("nop"); }\n'})
+    assert where.compiles("gcc", "a.c") == where.reuses("gcc", "a.c")
 
 
 def test_an_outdated_precompiled_header_stays_out_of_the_cache(simple):

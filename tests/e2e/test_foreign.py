@@ -163,12 +163,6 @@ def test_a_wheel_with_no_gpu_code_is_reported(build, project):
     assert "warning: the wheel has no GPU code" in build(folder).stderr
 
 
-def test_architectures_that_the_script_left_out_are_reported(build, project):
-    flags = ["-gencode", "arch=compute_80,code=sm_80"]
-    folder = project({**SOURCES, "setup.py": setup_py(flags)})
-    assert "lacks GPU code for sm_90 (" in build(folder, "--arch", "8.0;9.0").stderr
-
-
 def extensions_py(extensions):
     return (
         "import os\nfrom setuptools import Extension, setup\n"

@@ -149,6 +149,15 @@ def depfile(folder):
     yield run("cc", "-M", "-MP", "b.c", cwd=folder).stdout.encode()
 
 
+def assembly(folder):
+    yield rb'''__asm__ volatile("\x2e" "a\142\n" R"x(.i{)x" : "=r"(v)); section("s") asm((e))'''
+
+
+def arch_filter(folder):
+    yield b"nvcc -gencode arch=compute_80,code=[sm_80,compute_80] -arch=sm_90a -Xptxas -v -c"
+    yield b"hipcc --offload-arch=gfx90a:xnack+,gfx1100 --offload-arch gfx9-4-generic"
+
+
 def command_line(folder):
     yield b"g++ -c -O3 -DA='b c' -I x -isystem y -include z.h -MD -MF a.d -MT t -x c++ a.cc -o a.o"
     yield b'nvcc -dc -t4 -Xcompiler -fPIC -gencode=arch=compute_90,code=sm_90 "k.cu" -MMD -o=k.o'
@@ -211,4 +220,6 @@ SEEDS = {
     "mentions": mentions,
     "windows_line": windows_line,
     "include_notes": include_notes,
+    "assembly": assembly,
+    "arch_filter": arch_filter,
 }

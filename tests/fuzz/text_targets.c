@@ -5,6 +5,8 @@
 #include "base/path.h"
 #include "base/run.h"
 #include "base/windows_words.h"
+#include "compile/arch_filter.h"
+#include "compile/assembler_reads.h"
 #include "compile/command_line.h"
 #include "compile/msvc/notes.h"
 #include "compile/narrow/narrow.h"
@@ -109,6 +111,23 @@ void fuzz_arch(struct arena *a, const struct fuzz_input *input) {
         return;
     PROMISE(!arch_parse(a, arch_list_cmake(a, &list), &cuda, true, &again));
     PROMISE(str_eq(arch_list_text(a, &again), arch_list_text(a, &list)));
+}
+
+void fuzz_assembly(struct arena *a, const struct fuzz_input *input) {
+    (void)assembler_may_read_files(input->text);
+    PROMISE(assembler_may_read_files(str_printf(a, "%s;asm(\".incbin\");", input->text)));
+}
+
+/* Whatever the flags, the compiler stays first, and a second pass leaves out nothing more. */
+void fuzz_arch_filter(struct arena *a, const struct fuzz_input *input) {
+    struct strlist argv = str_split(a, input->text, " ");
+    struct arch_changes first = {0}, second = {0};
+    if (!argv.count || strstr(input->text, "opt")) /* which could name a file of this machine */
+        return;
+    struct strlist once = arch_filter_command(a, "86-real;gfx942", &argv, &first);
+    PROMISE(once.count && str_eq(once.items[0], argv.items[0]));
+    arch_filter_command(a, "86-real;gfx942", &once, &second);
+    PROMISE(!second.left_out.count);
 }
 
 void fuzz_depfile(struct arena *a, const struct fuzz_input *input) {

@@ -61,6 +61,18 @@ static struct error *hand_over_msvc(struct writer *writer) {
     return NULL;
 }
 
+/* `cc` amends a link too; see compile/amend.h. Only this property reaches a device link, and only
+ * a file that the project includes can set it. */
+static struct error *hand_over_links(struct writer *writer) {
+    struct arena *a = writer->a;
+    const char *path = path_join(a, writer->cell->session.dir, "links.cmake");
+    const char *launcher = str_printf(a, "%s cc --", shell_quote(a, writer->cell->program));
+    const char *text = str_printf(a, "set_property(GLOBAL PROPERTY RULE_LAUNCH_LINK %s)\n",
+                                  literal(a, str_replace(a, launcher, "$", "$$")));
+    set(writer, "CMAKE_PROJECT_INCLUDE_BEFORE", path);
+    return fs_write_if_changed(a, path, text, strlen(text));
+}
+
 static struct error *hand_over_build(struct writer *writer) {
     struct arena *a = writer->a;
     struct cell *cell = writer->cell;
@@ -84,7 +96,7 @@ static struct error *hand_over_build(struct writer *writer) {
     /* For sub-builds that the project starts itself. */
     export(writer, "CMAKE_BUILD_PARALLEL_LEVEL", str_printf(a, "%u", cell->jobs));
     export(writer, "DESTDIR", "");
-    return os_is_windows() ? hand_over_msvc(writer) : NULL;
+    return os_is_windows() ? hand_over_msvc(writer) : hand_over_links(writer);
 }
 
 /* Otherwise CMake's own search ends where ours does. */

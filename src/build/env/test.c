@@ -272,7 +272,7 @@ static struct error *build_extension(struct arena *a, struct trial *trial, size_
                 path_join(a, work, "build"));
     add_build_flags(a, request, &words);
     /* Unlike `--arch`, the variable does not insist on GPU code. */
-    if (request->arch)
+    if (request->arch && !str_eq_nocase(request->arch, "script"))
         strlist_addf(a, &env, "%s=%s",
                      str_eq(request->backend, "rocm") ? "PYTORCH_ROCM_ARCH"
                                                       : "TORCH_CUDA_ARCH_LIST",

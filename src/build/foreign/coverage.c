@@ -2,57 +2,23 @@
 #include "build/foreign/job.h"
 
 #include "base/report.h"
-#include "wheel/inspect/survey.h"
+#include "build/coverage.h"
+#include "wheel/inspect/reach.h"
 
-/* A link by nvcc adds a container with no kernels, which proves nothing. */
-static void add_kernel_targets(struct arena *a, const struct binary_facts *facts,
-                               struct gpu_target_uses *targets) {
-    struct binary_facts kernels = {0};
-    for (size_t i = 0; i < facts->containers.count; i++)
-        if (gpu_container_is_loaded(&facts->containers.items[i]))
-            *VEC_ADD(a, &kernels.containers) = facts->containers.items[i];
-    binary_add_targets(a, &kernels, targets);
-}
-
-static struct error *read_targets(struct arena *a, const char *wheel,
-                                  struct gpu_target_uses *targets, bool *ships_ptx) {
+static struct error *read_binaries(struct arena *a, const char *wheel,
+                                   struct built_binaries *binaries, bool *ships_ptx) {
     struct survey survey = {0};
     struct error *err = survey_wheel(a, wheel, 0, &survey);
-    for (size_t i = 0; !err && i < survey.binaries.count; i++)
-        add_kernel_targets(a, &survey.binaries.items[i].facts, targets);
+    for (size_t i = 0; !err && i < survey.binaries.count; i++) {
+        const struct surveyed_binary *binary = &survey.binaries.items[i];
+        /* A link by nvcc adds a container with no kernels, which proves nothing. */
+        if (binary_has_gpu_code(&binary->facts))
+            *VEC_ADD(a, binaries) = (struct built_binary){str_dup(a, binary->name), binary->facts};
+    }
     for (size_t i = 0; !err && i < survey.wheel.zip.count; i++)
         *ships_ptx |= str_ends(survey.wheel.zip.entries[i].name, ".ptx");
     survey_close(&survey);
     return error_wrap(a, err, "cannot read the wheel that the backend made");
-}
-
-static void add_if_absent(struct arena *a, const struct gpu_target_uses *present,
-                          struct gpu_target target, struct strlist *absent) {
-    for (size_t i = 0; i < present->count; i++)
-        if (gpu_target_eq(&present->items[i].target, &target))
-            return;
-    strlist_add(a, absent, gpu_target_name(a, &target));
-}
-
-static void warn_of_absent_archs(struct arena *a, const struct arch_list *wanted,
-                                 const struct gpu_target_uses *present) {
-    struct strlist absent = {0}, names = {0};
-    for (size_t i = 0; i < wanted->count; i++) {
-        const struct arch *arch = &wanted->items[i];
-        if (arch->sass)
-            add_if_absent(a, present, (struct gpu_target){GPU_SASS, arch->number, arch->suffix},
-                          &absent);
-        if (arch->ptx)
-            add_if_absent(a, present, (struct gpu_target){GPU_PTX, arch->number, arch->suffix},
-                          &absent);
-    }
-    for (size_t i = 0; i < present->count; i++)
-        strlist_add(a, &names, gpu_target_name(a, &present->items[i].target));
-    if (absent.count)
-        report_warning("the wheel lacks GPU code for %s (from %s): the project's build script "
-                       "chose %s itself",
-                       strlist_join(a, &absent, ", "), wanted->origin,
-                       strlist_join(a, &names, ", "));
 }
 
 bool foreign_is_asked_for_kernels(const struct foreign_job *job) {
@@ -62,17 +28,17 @@ bool foreign_is_asked_for_kernels(const struct foreign_job *job) {
 
 struct error *foreign_check_gpu_code(struct arena *a, const struct foreign_job *job,
                                      const char *wheel) {
-    const struct cell *cell = job->cell;
+    struct cell *cell = job->cell;
     bool demanded = foreign_is_asked_for_kernels(job) || cell->settings.arch;
     bool for_gpu = cell->cuda || cell->sdk.enabled[BACKEND_ROCM];
-    if (!for_gpu || !(demanded || job->found.has_cuda_sources))
+    if (!for_gpu)
         return NULL;
-    struct gpu_target_uses present = {0};
+    struct built_binaries binaries = {0};
     bool ships_ptx = false;
-    TRY(read_targets(a, wheel, &present, &ships_ptx));
-    if (present.count && cell->archs)
-        warn_of_absent_archs(a, cell->archs, &present);
-    if (present.count || ships_ptx)
+    TRY(read_binaries(a, wheel, &binaries, &ships_ptx));
+    if (binaries.count || ships_ptx)
+        return coverage_check(a, cell, &binaries);
+    if (!demanded && !job->found.has_cuda_sources)
         return NULL;
 
     const char *advice = "its build script may look for a GPU, or have a switch of its own beside "

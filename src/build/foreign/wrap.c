@@ -3,11 +3,9 @@
 #include "base/fs.h"
 #include "base/path.h"
 #include "base/run.h"
+#include "compile/amend.h"
 
 #include <string.h>
-
-static const char *const probe_dirs[] = {"/CMakeFiles/CMakeScratch/", "/CMakeFiles/CMakeTmp/",
-                                         "/CompilerId", "/meson-private/", NULL};
 
 static const char *const compile_options[] = {"-c",  "--compile",  "-dc", "--device-c",
                                               "-dw", "--device-w", NULL};
@@ -39,15 +37,6 @@ static bool has_option(const struct strlist *words, const char *const *names) {
             if (rest && (!*rest || *rest == '='))
                 return true;
         }
-    return false;
-}
-
-static bool is_probe(struct arena *a, const char *cwd, const struct strlist *words) {
-    /* Meson runs some of its probes from the build folder, so the arguments count too. */
-    const char *text = str_printf(a, "%s/\n%s", cwd, strlist_join(a, words, "\n"));
-    for (const char *const *dir = probe_dirs; *dir; dir++)
-        if (strstr(text, *dir))
-            return true;
     return false;
 }
 
@@ -105,7 +94,7 @@ struct strlist wrap_command(struct arena *a, const struct wrap_settings *setting
     }
     if (os_env(WRAPPED_VARIABLE))
         return command;
-    bool probe = is_probe(a, cwd, words);
+    bool probe = command_is_probe(a, cwd, words);
     bool compiles = has_option(words, compile_options) || has_cuda_source(words);
     if (settings->host_compiler)
         complete_nvcc(a, settings, probe, &command);

@@ -2,6 +2,7 @@
 
 #include "base/report.h"
 #include "binary/facts.h"
+#include "build/coverage.h"
 #include "sdk/backend.h"
 
 #include <string.h>
@@ -126,19 +127,31 @@ static bool any_mentions(struct arena *a, const struct built_files *files,
     return false;
 }
 
-struct error *audit_steps(struct arena *a, struct cell *cell, const struct built_files *staged,
-                          const struct built_files *all) {
-    for (size_t i = 0; cell->archs && i < staged->count; i++) {
-        struct binary_facts facts = {0};
-        struct strlist missing = {0};
-        TRY(binary_read_file(a, staged->items[i].path, 0, &facts));
-        if (facts.format != BINARY_DEVICE && has_containers(&facts, false))
-            find_missing_cuda(a, cell->archs, &facts, 1, false, &missing);
-        if (missing.count)
-            report_warning("`%s` lacks GPU code for %s; does its CMake project set "
-                           "`CMAKE_CUDA_ARCHITECTURES` itself?",
-                           staged->items[i].target, strlist_join(a, &missing, ", "));
+/* `check_architectures` has vouched for the modules whose architectures are ours. */
+static bool has_foreign_architectures(const struct cell *cell, const struct modules *modules) {
+    for (size_t i = 0; i < modules->count; i++)
+        if (modules->items[i].own_archs)
+            return true;
+    return cell->settings.steps.count;
+}
+
+static struct error *check_coverage(struct arena *a, struct cell *cell,
+                                    const struct built_files *files) {
+    struct built_binaries binaries = {0};
+    for (size_t i = 0; i < files->count; i++) {
+        struct built_binary binary = {files->items[i].target};
+        TRY(binary_read_file(a, files->items[i].path, 0, &binary.facts));
+        *VEC_ADD(a, &binaries) = binary;
     }
+    return coverage_check(a, cell, &binaries);
+}
+
+struct error *audit_product(struct arena *a, struct cell *cell, const struct modules *modules,
+                            const struct built_files *all) {
+    if (has_foreign_architectures(cell, modules))
+        TRY(check_coverage(a, cell, all));
+    if (!cell->settings.steps.count)
+        return NULL;
     for (enum backend backend = BACKEND_CUDA; backend < BACKEND_NONE; backend++)
         if (cell->sdk.enabled[backend] && !any_mentions(a, all, traces[backend]))
             report_warning("this build is for `%s`, but nothing in it has GPU code or uses that "

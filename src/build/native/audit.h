@@ -6,9 +6,9 @@
 
 /* An error if the module lacks an architecture. */
 struct error *audit_module(struct arena *a, struct cell *cell, const struct module *module);
-/* For a build with CMake steps, which have the last word on their own flags: only warns, of missing
- * architectures in `staged` and of a back end of which there is no trace in `all`. */
-struct error *audit_steps(struct arena *a, struct cell *cell, const struct built_files *staged,
-                          const struct built_files *all);
+/* For a build in which CMake steps or flags have the last word: see `coverage_check`. Also warns of
+ * a back end of which there is no trace. */
+struct error *audit_product(struct arena *a, struct cell *cell, const struct modules *modules,
+                            const struct built_files *all);
 
 #endif

@@ -133,7 +133,7 @@ struct error *module_read_flags(struct arena *a, const struct cell *cell, struct
                   strlist_has(&flags[LANGUAGE_HIP], "-fgpu-rdc");
     module->own_archs = last_value(nvcc, nvcc_arch_options) != NULL;
     if (module->own_archs)
-        report_note("the nvcc flags of `%s` name architectures, so it is built for those alone",
+        report_note("the nvcc flags of `%s` name architectures, which replace the build's",
                     module->extension->name);
     return NULL;
 }

@@ -6,6 +6,7 @@
 #include "base/run.h"
 #include "build/native/macos.h"
 #include "build/stamp.h"
+#include "compile/amend.h"
 #include "compile/link_inputs.h"
 #include "sdk/metal.h"
 
@@ -45,6 +46,7 @@ static const char *add_link(struct arena *a, const struct cell *cell, struct mod
     action.subject = module->extension->name;
     action.output = path_join(a, module->work, name);
     STRLIST_ADD(a, &action.argv, "-o", module_path(a, cell, action.output));
+    action.argv = amend_command(a, &cell->session, &action.argv, NULL);
     action.stamp = stamp_other_inputs(a, cell, &action.argv);
     *VEC_ADD(a, &module->links) = action;
     return action.output;

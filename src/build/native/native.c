@@ -52,9 +52,7 @@ static struct error *make_product(struct arena *a, struct cell *cell, struct pro
         TRY(audit_module(a, cell, &product->modules.items[i]));
         add_files(a, &product->files, &product->modules.items[i].files);
     }
-    if (cell->settings.steps.count)
-        TRY(audit_steps(a, cell, &product->staged, &product->files));
-    return NULL;
+    return audit_product(a, cell, &product->modules, &product->files);
 }
 
 /* The loader, a relative search path or another package leads to the libraries in these. */

@@ -80,8 +80,7 @@ struct error *launch_prepare_host(struct arena *a, struct launch *launch) {
     if (job->plan.has_debug_info)
         hide_working_folder(a, launch, &argv);
     TRY(launch_add_input(a, launch, path, input, &text));
-    /* The assembler would read a file that is in no key. */
-    if (!text || strstr(text, ".incbin") || !add_flags(a, job, &line, text, &argv))
+    if (!text || !add_flags(a, job, &line, text, &argv))
         return NULL;
     STRLIST_ADD(a, &argv, "-c", path_join(a, launch->dir, input), "-o",
                 path_join(a, launch->dir, output));

@@ -1,0 +1,61 @@
+"""Flags whose effect reaches past the code that they compile, under each kind of project."""
+
+import sys
+
+import pytest
+from support import only_wheel, run
+from support.extensions import MODULE_C, demo, pyproject, unpack
+
+ANSWER = "long answer(void) { return 42; }"
+
+
+def table(flag):
+    return demo(f'c-flags = ["{flag}"]\nlink-flags = ["{flag}"]')
+
+
+def setup_py(flag):
+    script = f"""
+        from setuptools import Extension, setup
+        setup(name="demo", version="1", packages=["demo"], ext_modules=[Extension("demo._core",
+              ["m.c", "a.c"], extra_compile_args=["{flag}"], extra_link_args=["{flag}"])])
+    """
+    return {"setup.py": script, "demo/__init__.py": "", "m.c": MODULE_C, "a.c": ANSWER}
+
+
+def cmake(flag):
+    lists = f"""
+        cmake_minimum_required(VERSION 3.20)
+        project(demo C)
+        set(CMAKE_C_FLAGS_RELEASE {flag})
+        find_package(Python REQUIRED COMPONENTS Interpreter Development.Module)
+        add_library(answer STATIC a.c)
+        python_add_library(_core MODULE m.c WITH_SOABI)
+        target_link_libraries(_core PRIVATE answer)
+        install(TARGETS _core DESTINATION .)
+    """
+    step = '[[tool.warpwheel.cmake]]\ninstall-to = "demo"'
+    files = {"pyproject.toml": pyproject(step), "CMakeLists.txt": lists}
+    return {**files, "demo/__init__.py": "", "m.c": MODULE_C, "a.c": ANSWER}
+
+
+every_kind = pytest.mark.parametrize("kind", [table, setup_py, cmake])
+
+
+@every_kind
+@pytest.mark.parametrize("flag", ["-ffast-math", "-Ofast"])
+def test_an_import_leaves_subnormal_numbers_on(warpwheel, project, tmp_path, kind, flag):
+    folder = project(kind(flag))
+    warpwheel("build", folder, "--python", sys.executable)
+    site = unpack(only_wheel(folder / "dist"), tmp_path / "site")
+    code = "import sys; least = sys.float_info.min; import demo._core; print(least / 2 > 0)"
+    assert run(sys.executable, "-c", code, cwd=site).stdout.strip() == "True"
+
+
+@every_kind
+@pytest.mark.parametrize(("flag", "is_marked"), [("-march=native", True), ("-mtune=native", False)])
+def test_code_for_this_processor_is_marked(warpwheel, project, tmp_path, kind, flag, is_marked):
+    for name in ("first", "from-the-cache"):
+        folder = project(kind(flag), name)
+        warpwheel("build", folder, "--python", sys.executable)
+        (module,) = unpack(only_wheel(folder / "dist"), tmp_path / f"{name}.site").rglob("*.so")
+        assert (".warpwheel.native" in run("readelf", "-SW", module).stdout) == is_marked
