@@ -9,7 +9,7 @@ from pathlib import Path
 import pytest
 from elftools.elf.elffile import ELFFile
 from support import only_wheel, run
-from support.specimens import MACHINE, PYTHON, Checked, inspected, library, pack
+from support.specimens import MACHINE, PYTHON, Checked, inspected, library, pack, windows_library
 
 USER = "int helper(void); int PyInit__C(void) { return helper(); }"
 HELPER = "int helper(void) { return 1; }"
@@ -212,6 +212,14 @@ def test_an_empty_or_cut_off_binary(warpwheel, tmp_path):
     assert {f["file"] for f in findings if f["severity"] == "error"} == set(files)
 
 
+def test_a_cut_off_windows_module(warpwheel, tmp_path):
+    code = "__declspec(dllexport) void PyInit__C(void) {} __declspec(dllexport) int d[999] = {1};"
+    whole = windows_library(tmp_path, "_C.pyd", code).read_bytes()
+    files = {f"demo/cut{size}/_C.pyd": whole[:size] for size in range(0, len(whole), 300)}
+    wheel = pack(tmp_path, {**files, "demo/_C.pyd": whole}, tag="cp312-cp312-win_amd64")
+    assert {finding["file"] for finding in Checked(warpwheel, wheel).findings} == set(files)
+
+
 def test_a_misaligned_segment(warpwheel, tmp_path):
     module = library(tmp_path / "libdemo.so", HELPER)
     data = bytearray(module.read_bytes())
@@ -313,3 +321,18 @@ def test_pythons_own_symbols_are_resolved(warpwheel, tmp_path):
     text = Checked(warpwheel, wheel, "--python", sys.executable).says("symbol-missing")
     assert "Py_Gone" in text
     assert "Py_IncRef" not in text
+
+
+def test_only_what_this_environment_would_load_is_resolved(warpwheel, tmp_path):
+    absent, _ = linked_to(tmp_path / "outside", "libamdhip64.so.7")
+    code = "void Py_Novel(void); void PyInit__C(void) { Py_Novel(); }"
+    files = {
+        f"demo/_C.cpython-3{sys.version_info.minor + 1}-x.so": library(tmp_path / "new.so", code),
+        "demo/libx_rocm70.so": absent,
+    }
+    tag, flags = f"py3-none-linux_{MACHINE}", ("--python", sys.executable)
+    checked = Checked(warpwheel, pack(tmp_path, files, tag=tag), *flags)
+    assert checked.errors == {"tag-python", "symbol-missing", "library-not-found"}
+    files[f"demo/_C.cpython-{PYTHON[2:]}-x.so"] = library(tmp_path / "m.so", "int PyInit__C;")
+    files["demo/libx_cuda130.so"] = library(tmp_path / "x.so", HELPER)
+    assert Checked(warpwheel, pack(tmp_path, files, tag=tag), *flags).passed

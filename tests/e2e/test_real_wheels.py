@@ -26,6 +26,8 @@ WHEELS = [
     ("nvidia_nvjpeg", "13.3.2.43", WINDOWS),
     ("nvidia_nvjpeg_cu12", "12.4.0.76", X86),
     ("nvidia_cuda_runtime_cu12", "12.9.79", X86),
+    ("rmm_cu12", "26.10.0", X86),
+    ("nvidia_nvcomp_cu12", "6.1.0.15", X86),
     ("numpy", "2.5.5", X86),
 ]
 # cuobjdump prints all the code of a file to show its suffixes, which takes minutes beyond this.

@@ -4,7 +4,6 @@
 #include "base/path.h"
 #include "base/report.h"
 #include "wheel/check/checker.h"
-#include "wheel/inspect/alternatives.h"
 #include "wheel/inspect/reach.h"
 #include "wheel/inspect/variants.h"
 

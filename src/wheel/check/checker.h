@@ -7,6 +7,7 @@
 #include "project/requirement.h"
 #include "sdk/python.h"
 #include "wheel/check/codes.h"
+#include "wheel/inspect/alternatives.h"
 #include "wheel/inspect/needs.h"
 
 struct checker {
@@ -54,6 +55,9 @@ void check_pypi(struct checker *c);
 
 /* `cp312` for `_C.cpython-312-x86_64-linux-gnu.so` and `_C.cp312-win_amd64.pyd`; or NULL. */
 const char *abi_of_module(struct arena *a, const char *file);
+/* Whether the Python of `abi` imports `other` under the name of `module`, which is not for it. */
+bool module_gives_way(struct arena *a, const struct surveyed_binary *module,
+                      const struct surveyed_binary *other, const char *abi);
 typedef bool binary_test(struct checker *c, const struct surveyed_binary *binary);
 /* Whether the package can load another binary in its place that passes `test`. */
 bool has_alternative_that(struct checker *c, const struct surveyed_binary *binary,

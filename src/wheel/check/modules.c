@@ -20,6 +20,17 @@ static const char *module_key(struct arena *a, const struct surveyed_binary *bin
                       str_slice(a, file, strcspn(file, ".")), abi ? abi : "");
 }
 
+bool module_gives_way(struct arena *a, const struct surveyed_binary *module,
+                      const struct surveyed_binary *other, const char *abi) {
+    if (!module->facts.python_modules.count ||
+        !strlist_has(&other->facts.python_modules, module->facts.python_modules.items[0]))
+        return false;
+    const char *own = abi_of_module(a, path_base(module->name));
+    const char *others = abi_of_module(a, path_base(other->name));
+    return own && !str_eq(own, abi) && (!others || str_eq(others, abi)) &&
+           str_eq(module_key(a, module, NULL), module_key(a, other, NULL));
+}
+
 /* One wheel may hold a module once for each of several Pythons. */
 static bool has_sibling_for(struct checker *c, const struct map *modules,
                             const struct surveyed_binary *binary, const char *abi) {

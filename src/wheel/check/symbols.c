@@ -140,8 +140,28 @@ static void check_root(struct resolver *r, const struct surveyed_binary *root) {
     }
 }
 
+static bool finds_its_libraries(struct resolver *r, const struct surveyed_binary *binary) {
+    return !load_scope_of(&r->loader, binary).unfound.count;
+}
+
+/* Whether this environment would load another binary of the wheel in its place. */
+static bool has_stand_in(struct resolver *r, const struct surveyed_binary *binary) {
+    const struct survey *survey = r->loader.survey;
+    for (size_t i = 0; i < survey->binaries.count; i++) {
+        const struct surveyed_binary *other = &survey->binaries.items[i];
+        if (module_gives_way(r->c->a, binary, other, r->c->python->abi_tag))
+            return true;
+        if (binary_is_alternative(binary, other) && finds_its_libraries(r, other))
+            return !finds_its_libraries(r, binary);
+    }
+    return false;
+}
+
 static void check_binaries(struct resolver *r, const struct platform *platform) {
     const struct survey *survey = r->loader.survey;
+    for (size_t i = 0; r->c->python && i < survey->binaries.count; i++)
+        if (has_stand_in(r, &survey->binaries.items[i]))
+            map_add(r->c->a, &r->judged, survey->binaries.items[i].name);
     struct map needed = {0};
     for (size_t i = 0; i < survey->binaries.count; i++) {
         const struct strlist *names = &survey->binaries.items[i].facts.needed;
