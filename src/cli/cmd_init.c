@@ -1,4 +1,3 @@
-#include "base/fs.h"
 #include "base/path.h"
 #include "base/report.h"
 #include "base/run.h"
@@ -41,7 +40,7 @@ static struct error *translate(struct arena *a, const char *dir,
                                const struct init_options *options) {
     const struct template_choice *choice = &options->choice;
     if (choice->torch || choice->cuda || choice->cmake || choice->name)
-        report_note("this folder has a setup.py, so no template is used");
+        report_note("this folder has a setuptools project, so no template is used");
     struct translation translation;
     TRY(init_translate(a, dir, options->python, &translation));
     if (options->json) {
@@ -50,7 +49,8 @@ static struct error *translate(struct arena *a, const char *dir,
         return NULL;
     }
     print_translation(a, &translation);
-    report_status("Translated", "setup.py; no file was changed. Put the table in pyproject.toml");
+    report_status("Translated",
+                  "the project; no file was changed. Put the table in pyproject.toml");
     if (translation.notes.count)
         report_warning("%zu thing%s could not be carried over; see the table's last lines",
                        translation.notes.count, str_plural(translation.notes.count));
@@ -60,7 +60,7 @@ static struct error *translate(struct arena *a, const char *dir,
 static struct error *run_init(struct arena *a, struct invocation *call) {
     const struct init_options *options = call->options;
     const char *dir = call->operands.count ? call->operands.items[0] : ".";
-    if (fs_is_file(path_join(a, dir, "setup.py")))
+    if (init_can_translate(a, dir))
         return translate(a, dir, options);
     struct strlist written = {0};
     TRY(init_from_template(a, dir, &options->choice, &written));
@@ -78,7 +78,7 @@ static struct error *run_init(struct arena *a, struct invocation *call) {
 const struct command command_init = {
     .name = "init",
     .operands = "[DIR]",
-    .summary = "Start a project, or print the table for an existing setup.py",
+    .summary = "Start a project, or print the table for a setuptools project",
     .options = init_option_specs,
     .options_size = sizeof(struct init_options),
     .max_operands = 1,

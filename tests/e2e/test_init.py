@@ -170,7 +170,7 @@ def test_optional_cuda_becomes_conditions(project, translate):
                 "cuda": {
                     "sources": ["k.cu"],
                     "uses": ["cuda", "openmp", "cuda:driver", "cuda:cublas"],
-                    "nvcc-flags": ["-Xcompiler", "-Wall", "-Xcompiler", "-Wextra"],
+                    "nvcc-flags": ["-Xcompiler", "-Wall", "-Xcompiler", "-Wextra", "-UNDEBUG"],
                     "libraries": ["z"],
                 },
                 "!cuda": {"defines": ["CPU=1"]},

@@ -11,7 +11,8 @@ import sys
 from pathlib import Path
 
 from .extensions import extension_tables
-from .project import package_settings, project_table
+from .files import package_settings
+from .project import project_table
 from .recording import Recording
 from .toml import Table, render
 
@@ -95,6 +96,8 @@ def describe_limits(recording: Recording, notes: list[str]) -> None:
         notes.append(f"the script's branches for {', '.join(untried)}; write them with `when`")
     for command in recording.commands:
         notes.append(f"the script's own `{command}` command")
+    for name in recording.assigned:
+        notes.append(f"the script sets `{name}` for the build")
     for name in recording.generated_files():
         notes.append(f"the script writes `{name}`; keep that file in the project")
 

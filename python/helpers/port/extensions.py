@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 import re
 
 from .flags import LIST_KEYS, Item, Module, Translator
@@ -11,13 +12,29 @@ from .toml import Section, Table
 LOCAL_GPU = "99"  # what the stand-in for torch says that the machine has
 
 
+def with_shared_options(recording: Recording, extension: Table) -> Table:
+    """The options of the command `build_ext` add to each extension's own."""
+    options = recording.arguments["options"].get("build_ext", {})
+
+    def listed(key: str) -> list[str]:
+        value = options.get(key) or []
+        between = re.escape(os.pathsep) if key.endswith("dirs") else r",\s"
+        return re.findall(f"[^{between}]+", value) if isinstance(value, str) else list(value)
+
+    shared: Table = {key: listed(key) for key in ("include_dirs", "library_dirs", "libraries")}
+    shared["define_macros"] = [[name, "1"] for name in listed("define")]
+    shared["undef_macros"] = listed("undef")
+    return extension | {key: [*extension[key], *items] for key, items in shared.items()}
+
+
 def modules_of(recording: Recording, notes: list[str]) -> dict[str, Module]:
     modules = []
     for extension in recording.arguments.get("ext_modules") or []:
         if not isinstance(extension, dict):
             notes.append("an entry of `ext_modules` that is no `Extension`")
         elif extension["sources"]:
-            modules.append(Translator(recording, extension, notes).translate())
+            whole = with_shared_options(recording, extension)
+            modules.append(Translator(recording, whole, notes).translate())
     return {module.name: module for module in sorted(modules, key=lambda module: module.name)}
 
 

@@ -23,10 +23,11 @@ TAKES_A_WORD = re.compile(
     r"|--?(maxrregcount|diag-suppress|default-stream|rdc)"
 )
 IMPLICIT = re.compile(
-    r"-O3|-fPIC|-DNDEBUG|-Xcompiler[ =]'?-fPIC'?|(-t|--threads)[ =]?\d+"
+    r"-O3|-fPIC|-[DU] ?NDEBUG|-Xcompiler[ =]'?-fPIC'?|(-t|--threads)[ =]?\d+"
     r"|-D(_GLIBCXX_USE_CXX11_ABI|TORCH_EXTENSION_NAME|Py_LIMITED_API)=.*"
     rf"|-Wl,-rpath[,=]{STAND_IN}.*"
 )
+NDEBUG = re.compile(r"-([DU]) ?NDEBUG\b")
 ARCHITECTURE = re.compile(r"(-gencode|--generate-code|-arch|--gpu-architecture)[ =](.*)")
 TORCH_LIBRARIES = {"c10", "c10_cuda", "torch", "torch_cpu", "torch_cuda", "torch_python"}
 CUDA_LIBRARIES = {
@@ -127,6 +128,16 @@ class Translator:
             elif text and not IMPLICIT.fullmatch(text):
                 self.add_text(key, *item)
 
+    def add_language(self, key: str, flags: list[str]) -> None:
+        """A table defines `NDEBUG` for every compiler. Python's own flags do, but nvcc gets none
+        of them."""
+        undefined = [f"-U{name}" for name in self.extension["undef_macros"]]
+        defined = [f"-D{name}" for name, *_ in self.extension["define_macros"]]
+        switches = NDEBUG.findall(" ".join([*defined, *undefined, *flags]))
+        self.add_flags(key, [*flags, *undefined])
+        if switches[-1] == "U" if switches else key == "nvcc-flags":
+            self.module.add(key, "-UNDEBUG")
+
     def add_compile_flags(self) -> None:
         given = self.extension["extra_compile_args"]
         if not isinstance(given, dict):
@@ -134,17 +145,16 @@ class Translator:
         suffixes = {Path(source).suffix for source in self.extension["sources"]}
         host: list[str] = given.get("cxx") or given.get("gcc") or []
         device: list[str] = given.get("nvcc") or []
-        undefined = [f"-U{name}" for name in self.extension["undef_macros"]]
         if self.extension.get("cxx_std"):
             host = [f"-std=c++{self.extension['cxx_std']}", *host]
         if ".c" in suffixes:
             for_c = [flag for flag in host if not re.match(r"-std=\w+\+\+", flag)]
-            self.add_flags("c-flags", [*for_c, *undefined])
+            self.add_language("c-flags", for_c)
         if suffixes - {".c", ".cu"}:
-            self.add_flags("cxx-flags", [*host, *undefined])
+            self.add_language("cxx-flags", host)
         if ".cu" in suffixes:
             self.module.add("uses", "cuda")
-            self.add_flags("nvcc-flags", [*device, *undefined])
+            self.add_language("nvcc-flags", device)
 
     def add_stable_abi(self) -> None:
         options = self.recording.arguments.get("options") or {}

@@ -14,9 +14,10 @@ TRANSLATED = set(
     maintainer maintainer_email url download_url project_urls license license_file license_files
     classifiers keywords python_requires install_requires extras_require entry_points packages
     package_dir py_modules package_data ext_modules ext_package use_scm_version options
+    exclude_package_data include_package_data version_files readme_files
     scikit_build cmake_args cmake_source_dir cmake_install_dir""".split()
 )
-WITHOUT_EFFECT = {"zip_safe", "include_package_data", "setup_requires", "platforms"}
+WITHOUT_EFFECT = {"zip_safe", "setup_requires", "platforms"}
 LICENCES = {
     "mit": "MIT",
     "mit license": "MIT",
@@ -26,53 +27,10 @@ LICENCES = {
     "bsd-2-clause": "BSD-2-Clause",
     "bsd-3-clause": "BSD-3-Clause",
 }
-# What a wheel leaves out of a package unless `include` names it.
-NATIVE_FILE = re.compile(r"\.(so[.\d*]*|dll|dylib|a|[ch](pp|xx)?|cc|cuh?|inl|cmake)$")
 
 
 def read(path: Path) -> str:
     return path.read_text(encoding="utf-8-sig", errors="replace")
-
-
-def package_folder(arguments: dict[str, Any], name: str) -> Path:
-    folders = arguments.get("package_dir") or {}
-    parts = name.split(".")
-    for length in range(len(parts), -1, -1):
-        if ".".join(parts[:length]) in folders:
-            return Path(folders[".".join(parts[:length])], *parts[length:])
-    return Path(*parts)
-
-
-def package_settings(recording: Recording, notes: list[str]) -> Table:
-    arguments = recording.arguments
-    names = arguments.get("packages") or []
-
-    def folder_of(name: str) -> Path:
-        return Path(recording.path(str(package_folder(arguments, name))))
-
-    packages: list[str] = []
-    include: list[Any] = []
-    exclude: list[str] = []
-    for top in sorted({name.partition(".")[0] for name in names}):
-        folder = folder_of(top)
-        if not (recording.project / folder).is_dir():
-            notes.append(f"the package `{top}`, whose folder was not found")
-        elif folder.name != top:
-            include.append({"from": (folder / "**/*.py").as_posix(), "to": top})
-        else:
-            packages.append(folder.as_posix())
-            for marker in sorted((recording.project / folder).glob("*/**/__init__.py")):
-                inner = marker.parent.relative_to(recording.project / folder)
-                dotted = ".".join((top, *inner.parts))
-                if not any(f"{name}.".startswith(f"{dotted}.") for name in names):
-                    exclude.append((folder / inner).as_posix())
-    packages += [f"{folder_of(name).as_posix()}.py" for name in arguments.get("py_modules") or []]
-    for owner, patterns in (arguments.get("package_data") or {}).items():
-        for name in [owner] if owner.strip("*") else names:
-            native = filter(NATIVE_FILE.search, lines(patterns))
-            include += [(folder_of(name) / pattern).as_posix() for pattern in native]
-    extra = {"include": include, "exclude": exclude}
-    return {"packages": packages, **{key: value for key, value in extra.items() if value}}
 
 
 def version_source(recording: Recording, packages: list[str]) -> Table | None:
@@ -85,7 +43,8 @@ def version_source(recording: Recording, packages: list[str]) -> Table | None:
     pattern = re.compile(rf"^__version__\s*=\s*['\"]{wanted}['\"]|\A{wanted}\s*\Z", re.MULTILINE)
     files = ("_version.py", "version.py", "__init__.py")
     inner = [f"{package}/{file}" for package in packages for file in files]
-    for name in ("VERSION", "version.txt", *inner) if version else ():
+    named = arguments.get("version_files", ())
+    for name in (*named, "VERSION", "version.txt", *inner) if version else ():
         if (recording.project / name).is_file() and pattern.search(read(recording.project / name)):
             return {"file": name}
     return None
@@ -108,10 +67,12 @@ def version_keys(recording: Recording, settings: Table, notes: list[str]) -> Tab
 def readme(recording: Recording, notes: list[str]) -> Any:
     text = (recording.arguments.get("long_description") or "").strip()
     kind = recording.arguments.get("long_description_content_type")
-    for path in sorted(recording.project.glob("[Rr][Ee][Aa][Dd][Mm][Ee]*")):
+    usual = sorted(path.name for path in recording.project.glob("[Rr][Ee][Aa][Dd][Mm][Ee]*"))
+    for name in (*recording.arguments.get("readme_files", ()), *usual):
+        path = recording.project / name
         if path.is_file() and text and read(path).strip() == text:
             known = path.suffix.lower() in (".md", ".rst")
-            return path.name if known else {"file": path.name, "content-type": kind or "text/plain"}
+            return name if known else {"file": name, "content-type": kind or "text/plain"}
     if text:
         notes.append("`long_description`, which is no README file; name one in `readme`")
     return None
@@ -149,39 +110,28 @@ def requirements(arguments: dict[str, Any]) -> tuple[list[str], Table]:
     return groups.pop(""), groups
 
 
-def entry_point_sections(arguments: dict[str, Any]) -> list[Section]:
+def entry_point_keys(arguments: dict[str, Any]) -> Table:
     groups = arguments.get("entry_points") or {}
     if isinstance(groups, str):
         groups = dict(re.findall(r"^\s*\[(.+?)\]\s*$((?:\n(?!\s*\[).*)*)", groups, re.MULTILINE))
-    headers = {"console_scripts": "[project.scripts]", "gui_scripts": "[project.gui-scripts]"}
-    sections = []
+    tables = {}
     for group, entries in groups.items():
         pairs = (entry.partition("=") for entry in lines(entries))
-        table = {name.strip(): target.strip() for name, _, target in pairs}
-        sections.append((headers.get(group, f'[project.entry-points."{group}"]'), table))
-    return sections
+        tables[group] = {name.strip(): target.strip() for name, _, target in pairs}
+    return {
+        "scripts": tables.pop("console_scripts", None),
+        "gui-scripts": tables.pop("gui_scripts", None),
+        "entry-points": tables,
+    }
 
 
-def has_project_table(project: Path) -> bool:
-    path = project / "pyproject.toml"
-    return path.is_file() and bool(re.search(r"^\s*\[project\]", read(path), re.MULTILINE))
-
-
-def project_table(recording: Recording, settings: Table, notes: list[str]) -> list[Section]:
+def metadata_keys(recording: Recording, notes: list[str]) -> Table:
     arguments = recording.arguments
-    for key in sorted(arguments.keys() - TRANSLATED - WITHOUT_EFFECT):
-        if arguments[key]:
-            notes.append(f"the argument `{key}`")
     keywords = arguments.get("keywords") or []
     dependencies, extras = requirements(arguments)
-    merges = has_project_table(recording.project)
+    urls = {"Homepage": arguments.get("url"), "Download": arguments.get("download_url")}
+    urls |= arguments.get("project_urls") or {}
     table = {
-        "name": arguments.get("name") or (None if merges else recording.project.name),
-        **(
-            {}
-            if merges and "version" not in arguments
-            else version_keys(recording, settings, notes)
-        ),
         "description": " ".join((arguments.get("description") or "").split()),
         "readme": readme(recording, notes),
         **licence_keys(recording, notes),
@@ -191,19 +141,42 @@ def project_table(recording: Recording, settings: Table, notes: list[str]) -> li
         "classifiers": lines(arguments.get("classifiers")),
         "requires-python": arguments.get("python_requires"),
         "dependencies": dependencies,
+        "optional-dependencies": extras,
+        "urls": {label: url for label, url in urls.items() if url},
+        **entry_point_keys(arguments),
+    }
+    return {key: value for key, value in table.items() if value}
+
+
+def keys_left_open(table: Table, own: Table, notes: list[str]) -> Table:
+    """Beside pyproject.toml's `own` keys, setuptools takes only those that it calls dynamic."""
+    dynamic = set(own.get("dynamic", ()))
+    if "entry-points" in dynamic:
+        dynamic |= {"scripts", "gui-scripts"}
+    if not isinstance(own.get("license"), dict):
+        dynamic.add("license-files")
+    for key in sorted(table.keys() - dynamic - own.keys()):
+        notes.append(f"`{key}`, which pyproject.toml does not list in `dynamic`")
+    return {key: value for key, value in table.items() if key in dynamic and key not in own}
+
+
+def project_table(recording: Recording, settings: Table, notes: list[str]) -> list[Section]:
+    arguments, own = recording.arguments, recording.pyproject.get("project", {})
+    for key in sorted(arguments.keys() - TRANSLATED - WITHOUT_EFFECT):
+        if arguments[key]:
+            notes.append(f"the argument `{key}`")
+    more = metadata_keys(recording, notes)
+    table = {
+        "name": arguments.get("name") or recording.project.name,
+        **({} if "version" in own else version_keys(recording, settings, notes)),
+        **{key: value for key, value in own.items() if key != "dynamic"},
+        **(keys_left_open(more, own, notes) if own else more),
     }
     for key in [key for key, value in table.items() if STAND_IN in str(value)]:
         notes.append(f"`{key}`, which the script works out with another tool")
         del table[key]
-    if merges:
-        notes.append("pyproject.toml's own `[project]`: keep it, with only `version` in `dynamic`")
-    if merges and not arguments.keys() & {"packages", "py_modules"}:
-        del settings["packages"]
-    urls = {"Homepage": arguments.get("url"), "Download": arguments.get("download_url")}
-    urls |= arguments.get("project_urls") or {}
-    return [
-        ("[project]", {key: value for key, value in table.items() if value}),
-        ("[project.optional-dependencies]", extras),
-        ("[project.urls]", {label: url for label, url in urls.items() if url}),
-        *entry_point_sections(arguments),
-    ]
+    inner = ("optional-dependencies", "urls", "scripts", "gui-scripts")
+    sections = [(f"[project.{key}]", table.pop(key, {})) for key in inner]
+    for group, entries in table.pop("entry-points", {}).items():
+        sections.append((f'[project.entry-points."{group}"]', entries))
+    return [("[project]", table), *sections]

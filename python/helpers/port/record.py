@@ -13,7 +13,8 @@ from types import FrameType
 from typing import Any
 
 from . import stand_ins
-from .recording import RESULT_FILE, STAND_IN
+from .config import all_arguments
+from .recording import PYPROJECT_FILE, RESULT_FILE, STAND_IN
 
 
 def watch_environment(copy: Path) -> set[str]:
@@ -51,13 +52,18 @@ def plain(value: Any, toolkit: str) -> Any:
 def main(copy: Path, work: Path, with_cuda: bool) -> None:
     torch, cuda = stand_ins.installed_versions()
     toolkit = work / "toolkit"
+    pyproject = json.loads((work.parent / PYPROJECT_FILE).read_text(encoding="utf-8"))
 
-    def setup(**arguments: Any) -> None:
+    def setup(**given: Any) -> None:
+        os.chdir(copy)
+        arguments = all_arguments(given, pyproject)
         commands = arguments.pop("cmdclass", None) or {}
         recording = {
+            "pyproject": pyproject,
             "arguments": plain(arguments, os.fspath(toolkit)),
             "commands": [name for name, kind in commands.items() if STAND_IN not in str(kind)],
             "variables": sorted(variables),
+            "assigned": sorted({name for name, _ in os.environ.items() - environment}),
             "setting": f"with torch {torch} and CUDA {cuda}" if "torch" in sys.modules else "",
         }
         (work / RESULT_FILE).write_text(json.dumps(recording), encoding="utf-8")
@@ -69,11 +75,14 @@ def main(copy: Path, work: Path, with_cuda: bool) -> None:
         stand_ins.hide_toolkits()
         values = stand_ins.torch_values(torch, None, None)
     stand_ins.Importer(values | stand_ins.tool_values(setup)).install()
+    environment = set(os.environ.items())
     variables = watch_environment(copy)
     os.chdir(copy)
     sys.path[0] = os.fspath(copy)
     sys.argv = ["setup.py", "bdist_wheel"]
     script = os.fspath(copy / "setup.py")
+    if not os.path.exists(script):
+        setup()
     try:
         runpy.run_path(script, run_name="__main__")
     except Exception as error:

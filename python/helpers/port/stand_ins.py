@@ -101,14 +101,15 @@ def find_packages(
     exclude: Iterable[str] = (),
     include: Iterable[str] = ("*",),
     *,
-    marker: str = "__init__.py",
+    namespaces: bool = False,
 ) -> list[str]:
     def matches(name: str, patterns: Iterable[str]) -> bool:
         return any(fnmatchcase(name, pattern) for pattern in patterns)
 
     def walk(folder: Path, prefix: str) -> Iterable[str]:
         for child in sorted(folder.glob("*")):
-            if child.is_dir() and "." not in child.name and any(child.glob(marker)):
+            is_package = child.is_dir() if namespaces else (child / "__init__.py").is_file()
+            if is_package and "." not in child.name:
                 yield prefix + child.name
                 yield from walk(child, f"{prefix}{child.name}.")
 
@@ -182,8 +183,9 @@ def torch_values(version: str, cuda: str | None, cuda_home: str | None) -> dict[
 
 def tool_values(setup: Callable[..., None]) -> dict[str, Any]:
     values: dict[str, Any] = {
+        "setuptools.__all__": ["setup", "Extension", "find_packages", "find_namespace_packages"],
         "setuptools.find_packages": find_packages,
-        "setuptools.find_namespace_packages": partial(find_packages, marker="**/*.py"),
+        "setuptools.find_namespace_packages": partial(find_packages, namespaces=True),
         "skbuild.setup": partial(setup, scikit_build=True),
         "distutils.spawn.find_executable": shutil.which,
         "distutils.sysconfig.get_config_var": sysconfig.get_config_var,

@@ -20,7 +20,9 @@ struct translation {
     struct strlist notes; /* what could not be carried over */
 };
 
-/* Runs a copy of the folder's setup.py, building nothing. `python` may be NULL. */
+/* Whether the folder has a project that setuptools builds. */
+bool init_can_translate(struct arena *a, const char *dir);
+/* Runs a copy of the folder's setup.py, if it has one, building nothing. `python` may be NULL. */
 struct error *init_translate(struct arena *a, const char *dir, const char *python,
                              struct translation *out);
 

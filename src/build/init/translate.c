@@ -3,13 +3,13 @@
 
 #include "base/embedded.h"
 #include "base/fs.h"
+#include "base/json.h"
 #include "base/path.h"
 #include "base/report.h"
 #include "base/run.h"
 #include "project/settings.h"
 #include "sdk/python.h"
 
-#include <jansson.h>
 #include <string.h>
 
 static struct error *read_answer(struct arena *a, const char *text, struct translation *out) {
@@ -27,11 +27,38 @@ static struct error *read_answer(struct arena *a, const char *text, struct trans
     return NULL;
 }
 
+static json_t *json_from_toml(const struct toml_value *value) {
+    if (value->type == TOML_BOOLEAN)
+        return json_boolean(value->boolean);
+    if (value->type != TOML_ARRAY && value->type != TOML_TABLE)
+        return json_string(value->text);
+    json_t *json = value->type == TOML_ARRAY ? json_array() : json_object();
+    for (size_t i = 0; i < value->array.count; i++)
+        json_array_append_new(json, json_from_toml(value->array.items[i]));
+    for (size_t i = 0; i < value->table.count; i++)
+        json_object_set_new(json, value->table.items[i].key,
+                            json_from_toml(value->table.items[i].value));
+    return json;
+}
+
+/* Python before 3.11 cannot read TOML. */
+static struct error *write_pyproject_as_json(struct arena *a, const char *dir, const char *to) {
+    const char *path = path_join(a, dir, "pyproject.toml");
+    struct toml_value *document = NULL;
+    if (fs_exists(path))
+        TRY(toml_read_file(a, path, &document));
+    json_t *json = document ? json_from_toml(document) : json_object();
+    const char *text = json_dump_text(a, json, JSON_COMPACT);
+    json_decref(json);
+    return text ? fs_write_text(a, to, text) : error_new(a, "cannot pass on `%s`", path);
+}
+
 static struct error *run_helper(struct arena *a, const char *python, const char *dir,
                                 const char *work_dir, struct translation *out) {
     for (const struct embedded_file *file = embedded_files; file->name; file++)
         if (str_starts(file->name, "port/"))
             TRY(fs_write(a, path_join(a, work_dir, file->name), file->data, file->size));
+    TRY(write_pyproject_as_json(a, dir, path_join(a, work_dir, "pyproject.json")));
     struct os_command command = {.cwd = work_dir};
     struct os_result result = {0};
     STRLIST_ADD(a, &command.argv, python, "-B", "-m", "port", dir);
@@ -40,6 +67,9 @@ static struct error *run_helper(struct arena *a, const char *python, const char 
     if (result.status == 0)
         return read_answer(a, strbuf_text(&result.out), out);
     report_output(strbuf_text(&result.err));
+    if (!fs_is_file(path_join(a, dir, "setup.py")))
+        return error_hint(a, error_new(a, "cannot read setuptools' settings in `%s`", dir),
+                          "`pip wheel` shows what setuptools makes of them");
     return error_hint(
         a, error_new(a, "`%s` did not get as far as `setup()`", path_join(a, dir, "setup.py")),
         "if it lacks a module, name a Python that has it with `--python`; "
@@ -56,6 +86,19 @@ static void check_table(struct arena *a, const char *dir, struct translation *tr
         err = settings_load(a, dir, toml_find(document, "tool.warpwheel"), NULL, &settings);
     if (err)
         strlist_addf(a, &translation->notes, "to be mended by hand: %s", error_text(a, err));
+}
+
+bool init_can_translate(struct arena *a, const char *dir) {
+    const char *cfg = fs_try_read(a, path_join(a, dir, "setup.cfg"));
+    struct toml_value *document = NULL;
+    if (fs_is_file(path_join(a, dir, "setup.py")))
+        return true;
+    if (toml_read_file(a, path_join(a, dir, "pyproject.toml"), &document))
+        document = NULL;
+    const struct toml_value *backend = toml_find(document, "build-system.build-backend");
+    if (backend)
+        return backend->text && str_starts(backend->text, "setuptools.");
+    return toml_find(document, "tool.setuptools") || (cfg && strstr(cfg, "[options"));
 }
 
 struct error *init_translate(struct arena *a, const char *dir, const char *python,
