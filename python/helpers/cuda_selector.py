@@ -13,7 +13,7 @@ from importlib import import_module, machinery
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from collections.abc import Iterable, Iterator, Sequence
+    from collections.abc import Callable, Iterable, Iterator, Sequence
     from pathlib import Path
     from types import ModuleType
     from typing import IO, Any
@@ -22,6 +22,7 @@ WHEEL: dict[str, Any] = {}
 
 PACKAGE = __name__.rpartition(".")[0]
 TOP = os.path.dirname(os.path.abspath(__file__))
+SITE = os.path.normpath(os.path.join(TOP, *[os.pardir] * len(PACKAGE.split("."))))
 VARIABLE = "WARPWHEEL_SELECT_CUDA"
 WINDOWS = os.name == "nt"
 BUILDS: dict[int, dict[str, list[str]]] = {
@@ -433,14 +434,55 @@ class TopFinder:
 def register_dll_folders(major: int) -> None:
     """Those of the chosen build alone: another's DLLs may have the same names."""
     if sys.platform == "win32":
-        site = os.path.join(TOP, *[os.pardir] * len(PACKAGE.split(".")))
         for folder in BUILDS[major]["dll_folders"]:
-            os.add_dll_directory(os.path.normpath(os.path.join(site, folder)))
+            os.add_dll_directory(os.path.normpath(os.path.join(SITE, folder)))
         for paths, _ in runtime_places() if BUILDS[major]["libraries"] else ():
             runtime = runtimes_among(paths).get(major)
             if runtime:
                 os.add_dll_directory(os.path.dirname(os.path.abspath(runtime)))
                 break
+
+
+def supply_moved_libraries(major: int) -> None:
+    """Another wheel's search path leads to where our libraries lay before the merge.
+
+    When the system's loader misses one of them, the chosen build's is loaded, which then answers
+    to its soname, and the load is tried again. Loading them all now would run code unasked.
+    """
+    paths = {os.path.basename(path): path for path in BUILDS[major]["moved_libraries"]}
+    if not paths:
+        return
+    try:
+        import ctypes
+    except ImportError:
+        return
+    from functools import wraps
+
+    def retrying(load: Callable[..., Any]) -> Callable[..., Any]:
+        @wraps(load)
+        def load_with_our_libraries(*arguments: Any, **options: Any) -> Any:
+            untried = dict(paths)
+            while True:
+                try:
+                    return load(*arguments, **options)
+                except (ImportError, OSError) as error:
+                    # These are the words of glibc's loader and of musl's.
+                    before, is_missing, _ = str(error).partition(": No such file")
+                    name = before.removesuffix(": cannot open shared object file").split(" ")[-1]
+                    if not is_missing or name not in untried:
+                        raise
+                    try:
+                        ctypes.CDLL(os.path.join(SITE, untried.pop(name)))
+                    except OSError as cause:
+                        raise error from cause
+
+        return load_with_our_libraries
+
+    for owner, method in (
+        (machinery.ExtensionFileLoader, "create_module"),
+        (ctypes.CDLL, "__init__"),
+    ):
+        setattr(owner, method, retrying(getattr(owner, method)))
 
 
 def own_init(major: int) -> machinery.ModuleSpec:
@@ -466,6 +508,7 @@ def activate() -> None:
             name=PACKAGE,
         )
     register_dll_folders(major)
+    supply_moved_libraries(major)
     finders: list[Any] = sys.meta_path
     if Finder not in finders:
         standard = machinery.PathFinder

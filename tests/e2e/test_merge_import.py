@@ -104,6 +104,35 @@ def test_an_optional_requirement_does_not_decide(builds, marker, leader):
     assert builds.report["select_by"] == leader
 
 
+@pytest.mark.parametrize(
+    ("requirements", "core_uses_torch", "leader"),
+    [
+        (["cuda-bindings"], False, "cuda.bindings"),
+        (["cuda-bindings", "torch; extra == 'torch'"], True, "cuda.bindings"),
+        (["cuda-python"], False, "cuda.bindings"),
+        (["cuda-bindings", "torch"], False, "torch"),
+        (["torch; extra == 'torch'"], False, None),
+        ([], False, None),
+        ([], True, "torch"),
+    ],
+)
+def test_torch_decides_only_where_it_is_not_optional(builds, requirements, core_uses_torch, leader):
+    shim = "int aoti_torch_get_dim(void); int dim(void) { return aoti_torch_get_dim(); }"
+
+    def files(major):
+        code = f"int major = {major}; {shim if core_uses_torch else ''}"
+        return {
+            "demo/__init__.py": "",
+            "demo/core.so": builds.library(major, "core.so", code),
+            "demo/bridge.so": builds.library(major, "bridge.so", shim),
+        }
+
+    builds.merge(
+        builds.each(files, metadata="".join(f"Requires-Dist: {r}\n" for r in requirements))
+    )
+    assert builds.report["select_by"] == leader
+
+
 def test_a_missing_package_that_the_extras_bring_is_named(builds):
     installed(builds, "--select-by", "runtime")
     add_runtime(builds, 22)
@@ -274,22 +303,6 @@ def test_what_a_build_lacks_is_not_found(builds):
         print(fast.major())"""
     assert builds.under_each(code) == ["_k12 plain", "_k13 _k13 fp4 13"]
     assert "WARPWHEEL_SELECT_CUDA to 13" in builds.failure("import fp4.kernels", 12)
-
-
-def test_another_wheel_links_a_library_that_moved(builds):
-    code = "int helper(void) {{ return {}; }}"
-    helpers = {m: builds.library(m, "libk.so", code.format(m)) for m in (12, 13)}
-
-    def merge(init):
-        builds.merge(builds.each(lambda m: {"demo/__init__.py": init, "demo/libk.so": helpers[m]}))
-        return "another wheel's search path" in builds.messages
-
-    assert merge("")
-    assert not merge("import ctypes, os; ctypes.CDLL(os.path.dirname(__file__) + '/libk.so')")
-    builds.unpack()
-    module = builds.module(0, helpers[12], "-Wl,-rpath,$ORIGIN/../demo", value="helper()")
-    builds.add("other/_C.so", module.read_bytes())
-    assert builds.under_each("import demo, other._C as c; print(c.major())") == ["12", "13"]
 
 
 def test_code_that_opens_its_library_by_path(builds):

@@ -142,3 +142,41 @@ def test_a_large_or_kept_folder_is_not_repeated(builds):
     assert in_variant(builds) == {"_C.so", "include/demo/detail/config.h"}
     merge(builds, HEADERS, "--keep", "include/demo/api.h")
     assert in_variant(builds) == {"_C.so", "include/demo/detail/config.h"}
+
+
+def test_another_wheel_finds_the_libraries_that_moved(builds):
+    def files(major):
+        inner = builds.library(major, "libinner.so", f"int inner(void) {{ return {major}; }}")
+        code = "int inner(void); int helper(void) { return inner(); }"
+        plugin = "__attribute__((constructor)) void start(void) { __builtin_trap(); }"
+        return {
+            "demo/__init__.py": "",
+            "demo/lib/libinner.so": inner,
+            "demo/lib/libbase.so": builds.library(major, "libbase.so", code, inner),
+            "demo/lib/libplugin.so": builds.library(
+                major, "libplugin.so", plugin + f"int m{major};"
+            ),
+        }
+
+    builds.merge(builds.each(files))
+    assert "`demo/lib/libinner.so` and 2 more moved" in builds.messages
+    builds.unpack()
+    flags = builds.folder / "built13/libbase.so", "-Wl,--disable-new-dtags,-rpath,$ORIGIN/demo/lib"
+    builds.add("user.so", builds.module(13, *flags, name="user", value="helper()").read_bytes())
+    by_path = "ctypes.CDLL(importlib.util.find_spec('user').origin).helper()"
+    for call in ("__import__('user').major()", by_path):
+        code = f"import ctypes, importlib.util, demo; print({call})"
+        assert builds.under_each(code) == ["12", "13"]
+
+    (builds.venv.site_packages / "demo/cu12/lib/libinner.so").unlink()
+    assert "cannot open shared object file" in builds.failure("import demo, user", 12)
+
+
+def test_a_moved_library_that_cannot_be_supplied_is_named(builds):
+    def files(major):
+        library = builds.folder / f"libbase{major}.so"
+        run("cc", "-shared", "-xc", "-", "-o", library, input=f"int major = {major};")
+        return {"demo/__init__.py": "", "demo/libbase.so": library}
+
+    builds.merge(builds.each(files))
+    assert "warning: `demo/libbase.so` moved" in builds.messages

@@ -92,7 +92,6 @@ struct error *merge_follow_paths(struct arena *a, struct merge_job *job, struct 
     if (root->kind != ROOT_PACKAGE)
         return NULL;
     TRY(reading_make(a, job, root, &reading));
-    root->loads_libraries = reading.loads_libraries;
     root->file_in_variant = is_moved_whole(job, root) || opens_moved_file(a, job, root, &reading);
     strlist_extend(a, &root->uses_file, &reading.uses_file);
     /* Other code, too, finds a package's data through its `__file__`. */

@@ -16,7 +16,8 @@ struct merge_input {
     unsigned major;     /* 0 until it is known */
     bool binaries_tell; /* that major */
     bool has_variant_folder;
-    struct map copies; /* by installed path, in the archive's order */
+    struct map copies;              /* by installed path, in the archive's order */
+    struct strlist moved_libraries; /* the new places of those that other wheels can link */
 };
 
 /* One input's version of a file. */
@@ -54,7 +55,6 @@ struct root {
     bool file_in_variant;         /* `__file__` names the variant's tree, not the shared one */
     struct strlist uses_file;     /* the modules that read it, relative to `dir` */
     struct strlist whole_folders; /* of data, that each variant has all of; relative to `dir` */
-    bool loads_libraries;         /* its Python code does, by their paths */
 };
 
 struct merge_file {
@@ -105,6 +105,8 @@ void merge_complete_folders(struct arena *a, const struct merge_job *job, struct
 /* Moves the identical binaries that load a library that moved. */
 struct error *merge_move_dependents(struct arena *a, struct merge_job *job);
 struct error *merge_plan_search_paths(struct arena *a, struct merge_job *job);
+/* Sets each input's `moved_libraries`, and says what other wheels can no longer link. */
+void merge_list_moved_libraries(struct arena *a, struct merge_job *job);
 struct error *merge_add_selectors(struct arena *a, struct merge_job *job);
 struct error *merge_add_dll_hooks(struct arena *a, struct merge_job *job);
 /* Writes the wheel into the scratch folder. A member's `awaited` is its edit, if it has one. */

@@ -77,6 +77,7 @@ static struct error *plan(struct arena *a, struct merge_job *job) {
     TRY(merge_move_dependents(a, job));
     TRY(expect_movable(a, job));
     TRY(merge_plan_search_paths(a, job));
+    merge_list_moved_libraries(a, job);
     TRY(merge_add_selectors(a, job));
     return merge_add_dll_hooks(a, job);
 }

@@ -169,33 +169,58 @@ static struct error *plan_edit(struct arena *a, struct merge_job *job,
     return NULL;
 }
 
-/* A library that nothing in its own wheel loads is there for other wheels. */
-static bool moves_away_from_others(struct arena *a, const struct merge_files *all,
-                                   const struct merge_file *library) {
-    if (!library->moves || library->root->kind != ROOT_PACKAGE || library->root->loads_libraries ||
-        !is_plain_library(library->newest->facts))
-        return false;
-    for (size_t i = 0; i < all->count; i++)
-        if (all->items[i] != library && may_load(a, all->items[i], library))
-            return false;
-    return true;
+static bool is_moved_library(const struct merge_file *file, size_t input) {
+    const struct copy *copy = file->copies[input];
+    return file->moves && is_elf(copy) && is_plain_library(copy->facts);
 }
 
-static void note_library_for_others(struct arena *a, const struct merge_files *all) {
-    for (size_t i = 0; i < all->count; i++) {
-        const struct merge_file *library = all->items[i];
-        if (!moves_away_from_others(a, all, library))
-            continue;
-        report_note("`%s` moves to `%s/cuN/`, where another wheel's search path does not lead; if "
-                    "one links it, load it with `ctypes.CDLL` in `%s/__init__.py`",
-                    library->installed, library->root->dir, library->root->dir);
-        return;
+/* The loader takes a loaded library for a needed name only if that is its soname. A file with
+ * another soname is never needed by its own name. `lost` gets those that cannot be stood in for. */
+static void list_moved_libraries(struct arena *a, const struct merge_job *job, size_t index,
+                                 struct strlist *kept, struct strlist *lost) {
+    struct merge_input *input = job->inputs.items[index];
+    struct map names = {0}, repeated = {0};
+    for (size_t i = 0; i < job->files.count; i++) {
+        const char *name = path_base(file_at(job, i)->installed);
+        if (is_moved_library(file_at(job, i), index) && !map_add(a, &names, name))
+            map_add(a, &repeated, name);
     }
+    for (size_t i = 0; i < job->files.count; i++) {
+        const struct merge_file *file = file_at(job, i);
+        if (!is_moved_library(file, index))
+            continue;
+        const char *name = path_base(file->installed), *soname = file->copies[index]->facts->soname;
+        if (soname ? !str_eq(soname, name) : !str_starts(name, "lib"))
+            continue;
+        bool is_kept =
+            soname && !map_has(&repeated, name) && job->result->layout == MERGE_RELOCATING;
+        strlist_add_unique(a, is_kept ? kept : lost, file->installed);
+        if (is_kept)
+            strlist_add(a, &input->moved_libraries, file_place(a, file, input->major));
+    }
+}
+
+static const char *first_and_count(struct arena *a, const struct strlist *paths) {
+    return str_printf(a, "`%s`%s", paths->items[0],
+                      paths->count > 1 ? str_printf(a, " and %zu more", paths->count - 1) : "");
+}
+
+void merge_list_moved_libraries(struct arena *a, struct merge_job *job) {
+    struct strlist kept = {0}, lost = {0};
+    for (size_t i = 0; i < job->inputs.count; i++)
+        list_moved_libraries(a, job, i, &kept, &lost);
+    if (kept.count)
+        report_note("%s moved into `cuN/`; another wheel that links such a library must import "
+                    "this package first",
+                    first_and_count(a, &kept));
+    if (lost.count)
+        report_warning("%s moved into `cuN/`, where another wheel cannot link it; only a library "
+                       "with a soname of its own, in a relocated package, stays within reach",
+                       first_and_count(a, &lost));
 }
 
 struct error *merge_plan_search_paths(struct arena *a, struct merge_job *job) {
     struct merge_files all = elf_files(a, job);
-    note_library_for_others(a, &all);
     for (size_t i = 0; i < all.count; i++) {
         const struct merge_file *file = all.items[i];
         /* One that all variants share loads nothing that moved. */

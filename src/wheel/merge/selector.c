@@ -24,14 +24,37 @@ static bool all_builds_need(struct arena *a, const struct merge_job *job, const 
     return true;
 }
 
-/* What the builds must agree with in a process, if they are tied to anything. */
-static const char *default_leader(struct arena *a, const struct merge_job *job) {
+static bool is_linked_by_another(const struct merge_job *job, const struct merge_file *library) {
     for (size_t i = 0; i < job->files.count; i++) {
         const struct binary_facts *facts = file_at(job, i)->newest->facts;
-        if (facts && facts->torch_abi != TORCH_ABI_NONE)
-            return "torch";
+        if (facts && strlist_has(&facts->needed, path_base(library->installed)))
+            return true;
     }
-    return all_builds_need(a, job, "cuda-bindings") ? "cuda.bindings" : NULL;
+    return false;
+}
+
+/* Whether a binary uses torch, and torch is no optional part: the builds require it, or they leave
+ * it unstated and have no binary of their own that does without it. */
+static bool is_tied_to_torch(struct arena *a, const struct merge_job *job) {
+    bool some_use_it = false, some_do_without = false;
+    for (size_t i = 0; i < job->files.count; i++) {
+        const struct merge_file *file = file_at(job, i);
+        const struct binary_facts *facts = file->newest->facts;
+        if (facts && facts->torch_abi != TORCH_ABI_NONE)
+            some_use_it = true;
+        else if (file->moves && file_is_loadable(file) && !some_do_without)
+            some_do_without = !is_linked_by_another(job, file);
+    }
+    return some_use_it && (all_builds_need(a, job, "torch") || !some_do_without);
+}
+
+/* What the builds must agree with in a process, if they are tied to anything. */
+static const char *default_leader(struct arena *a, const struct merge_job *job) {
+    bool needs_bindings =
+        all_builds_need(a, job, "cuda-bindings") || all_builds_need(a, job, "cuda-python");
+    if (is_tied_to_torch(a, job) && (!needs_bindings || all_builds_need(a, job, "torch")))
+        return "torch";
+    return needs_bindings ? "cuda.bindings" : NULL;
 }
 
 /* Then a plain `pip install` leaves it out. */
@@ -89,8 +112,10 @@ static const char *settings_text(struct arena *a, const struct merge_job *job,
     for (size_t i = 0; i < job->inputs.count; i++) {
         const struct merge_input *input = job->inputs.items[i];
         json_object_set_new(builds, str_printf(a, "%u", input->major),
-                            json_pack("{so so}", "libraries", array_of(telling_libraries(a, input)),
-                                      "dll_folders", array_of(variant_dll_dirs(a, job, i))));
+                            json_pack("{so so so}", "libraries",
+                                      array_of(telling_libraries(a, input)), "dll_folders",
+                                      array_of(variant_dll_dirs(a, job, i)), "moved_libraries",
+                                      array_of(input->moved_libraries)));
     }
     const char *leader = job->result->select_by;
     json_t *settings =
