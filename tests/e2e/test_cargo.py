@@ -9,6 +9,7 @@ from pathlib import Path
 import pytest
 from support import ROOT, copy_example, gpu_images, run, write_files
 from support.libtorch import fake_libtorch
+from support.machine import toolkit
 from support.mirror import HOST
 
 needs_cargo = pytest.mark.skipif(not shutil.which("cargo"), reason="cargo is not installed")
@@ -134,6 +135,19 @@ def test_directives(script, crate, libtorch):
     assert variables <= set(values(result, "rerun-if-env-changed"))
     assert marks(crate) == {"glog_define", "new_abi"}
     assert ".debug_info" not in run("readelf", "-S", archive(crate)).stdout
+
+
+def test_what_chooses_the_toolkit_is_watched(script, crate, tmp_path):
+    root = toolkit(tmp_path / "cuda", "13.0.1", extra=["include/cudnn.h", "lib64/libcudnn.so"])
+    table = '[package.metadata.warpwheel]\nuses = ["cuda:cudnn"]\n'
+    (crate / "Cargo.toml").write_text('[package]\nname = "demo"\nversion = "1.0.0"\n' + table)
+    result = script(CUDA_HOME=root)
+    watched = set(values(result, "rerun-if-env-changed"))
+    assert {"CUDA_HOME", "CUDACXX", "CUDAToolkit_ROOT", "NVCC_CCBIN", "CONDA_PREFIX"} <= watched
+    assert {"CUDNN_HOME", "CPATH"} <= watched
+    assert "PATH" not in watched
+    assert str(root / "bin/nvcc") in values(result, "rerun-if-changed")
+    assert "PATH" in values(script(CUDA_HOME=None, CUDA_PATH=root), "rerun-if-env-changed")
 
 
 def test_features_profile_and_variables(script, crate):

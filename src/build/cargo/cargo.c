@@ -11,12 +11,6 @@
 #include <string.h>
 
 static const char *const python_variables[] = {"VIRTUAL_ENV", "CONDA_PREFIX", NULL};
-static const char *const gpu_variables[] = {
-    "CUDA_HOME", "CUDA_PATH",   "CUDAARCHS",         "TORCH_CUDA_ARCH_LIST",
-    "CUDAFLAGS", "CUDAHOSTCXX", "NVCC_APPEND_FLAGS", "NVCC_PREPEND_FLAGS",
-    "ROCM_HOME", "ROCM_PATH",   "PYTORCH_ROCM_ARCH", "HIPFLAGS",
-    NULL,
-};
 
 static struct error *open_crate(struct arena *a, struct crate *crate) {
     static const char *const required[] = {"CARGO_MANIFEST_DIR", "OUT_DIR", "TARGET"};
@@ -40,7 +34,6 @@ static struct error *open_crate(struct arena *a, struct crate *crate) {
         .jobs = (unsigned)jobs,
         .dir = path_join(a, fs_absolute(a, os_env("OUT_DIR")), "warpwheel"),
     };
-    STRLIST_ADD(a, &crate->variables, "CPPFLAGS", "WARPWHEEL_HOME");
     return crate_read_manifest(a, crate);
 }
 
@@ -134,8 +127,6 @@ static struct error *configure(struct arena *a, struct crate *crate, struct strl
     if (cell->sdk.enabled[BACKEND_CUDA])
         TRY(cell_use_cuda(cell, false));
     struct facts facts = cell_facts(a, cell);
-    if (facts.backends.count || crate->backends.count)
-        strlist_add_array(a, &crate->variables, gpu_variables);
     facts.version = version_of;
     facts.placeholder = value_of;
     TRY(resolve(a, crate, facts, uses));
@@ -227,6 +218,7 @@ struct error *cargo_build(struct arena *a, struct strlist *directives) {
     struct strlist uses = {0};
     TRY(configure(a, crate, &uses));
     TRY(build_shim(a, crate, &uses, directives));
+    crate_watch_searches(a, crate, &uses);
     add_watch_directives(a, crate, directives);
     add_own_link_keys(a, crate, &crate->module.usage);
     return cargo_link_directives(&crate->cell.sdk, &crate->module.usage, crate->target, directives);

@@ -45,4 +45,8 @@ struct error *crate_add_target_flags(struct arena *a, struct crate *crate);
 /* shim.c: compiles the module's units into `libNAME.a`, and notes the files that they read. */
 struct error *crate_build_shim(struct arena *a, struct crate *crate);
 
+/* variables.c: adds to `variables` and `files` what decided the searches for compilers, SDKs and
+ * `uses`. */
+void crate_watch_searches(struct arena *a, struct crate *crate, const struct strlist *uses);
+
 #endif
