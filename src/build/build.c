@@ -22,10 +22,12 @@ static struct error *open_project(struct arena *a, struct build_request *request
     dir = real ? real : dir;
     TRY(project_load(a, dir, NULL, project));
     TRY(request_settle(a, request, project->native, &others));
-    if (project->native && others.count)
+    if (others.count)
         TRY(project_load(a, dir, &others, project));
-    if (project->native || request->goal == GOAL_RELEASE)
+    if (project->native)
         return NULL;
+    if (request->goal == GOAL_RELEASE)
+        return foreign_check_settings(a, project);
     struct error *err = error_usage(a, "this project is built by `%s`, not by warpwheel",
                                     project->build_system.backend);
     return error_hint(a, err,

@@ -5,6 +5,10 @@
 
 #include "build/cell.h"
 
+/* Refuses the keys and settings that only warpwheel's own backend can obey. */
+struct error *foreign_check_settings(struct arena *a, const struct project *project);
+/* `defaults.uses`, as it would be with the listed back ends on. No SDK is looked for. */
+struct error *foreign_likely_uses(struct arena *a, const struct cell *cell, struct strlist *uses);
 /* Whether its build requires torch, or its scripts use one. */
 bool foreign_uses_torch(struct arena *a, const struct cell *cell);
 /* Leaves the backend's wheel, not yet repaired, in the cell's folder. */

@@ -126,7 +126,7 @@ struct error *request_settle(struct arena *a, struct build_request *request, boo
     for (size_t i = 0; i < request->config_settings.count; i++) {
         const char *setting = request->config_settings.items[i];
         const char *bare = str_after(setting, "warpwheel.");
-        if (!is_ours(setting, bare_keys))
+        if ((bare || bare_keys) && !is_ours(setting, bare_keys))
             strlist_add(a, others, bare ? bare : setting);
     }
     return check_nvcc_threads(a);

@@ -49,7 +49,8 @@ struct build_request {
 
 /* Fills what no flag set from `config_settings` and the environment. Our keys are the flags'
  * names. Only `warpwheel.KEY` is read unless `bare_keys`, since a bare key may be meant for
- * another backend. The settings that were not ours are added to `others`, less any `warpwheel.`. */
+ * another backend. The settings that are read but name no flag go to `others`, less any
+ * `warpwheel.`. */
 struct error *request_settle(struct arena *a, struct build_request *request, bool bare_keys,
                              struct strlist *others);
 

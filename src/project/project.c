@@ -2,7 +2,6 @@
 
 #include "base/fs.h"
 #include "base/path.h"
-#include "base/report.h"
 #include "project/matrix_settings.h"
 #include "project/metadata_read.h"
 #include "project/requirement.h"
@@ -92,9 +91,8 @@ static struct error *check_build_system_name(struct arena *a, const struct toml_
     return NULL;
 }
 
-/* Another backend knows nothing of our extensions, so naming one by mistake must not pass. */
-static struct error *check_foreign_backend(struct arena *a, const struct project *project,
-                                           bool has_builds) {
+/* A project that requires only warpwheel has no other backend to run. */
+static struct error *check_foreign_backend(struct arena *a, const struct project *project) {
     const struct build_system *system = &project->build_system;
     const struct toml_value *named = toml_find(project->document, "build-system.build-backend");
     bool only_we_provide_it = system->requirements.count == 1 && !system->backend_path.count &&
@@ -102,10 +100,6 @@ static struct error *check_foreign_backend(struct arena *a, const struct project
     if (named && only_we_provide_it)
         return error_hint(a, toml_error(a, named->place, "there is no backend `%s`", named->text),
                           "write `build-backend = \"warpwheel\"`");
-    if (has_builds)
-        report_warning("the extensions and steps of `[tool.warpwheel]` are not built, since "
-                       "`build-backend` is `%s`",
-                       system->backend);
     return NULL;
 }
 
@@ -126,9 +120,8 @@ struct error *project_load(struct arena *a, const char *dir, const struct strlis
         system->backend = legacy_backend;
     out->native = str_eq(system->backend, "warpwheel");
 
-    TRY(out->native ? check_table_name(a, out->document)
-                    : check_foreign_backend(a, out, has_builds));
-    TRY(settings_load(a, out->dir, table, out->native ? config_settings : NULL, &out->settings));
+    TRY(out->native ? check_table_name(a, out->document) : check_foreign_backend(a, out));
+    TRY(settings_load(a, out->dir, table, config_settings, &out->settings));
     TRY(matrix_settings_check(a, &out->settings));
     struct metadata_reader reader = {a, out->dir, out->document, toml_get(out->document, "project"),
                                      &out->metadata};

@@ -24,8 +24,7 @@ struct project {
     struct settings settings;
 };
 
-/* `config_settings` (may be NULL) are as for `settings_load`, so take your own keys out first.
- * A foreign project's belong to its backend, and are not looked at. */
+/* `config_settings` (may be NULL) are as for `settings_load`, so take your own keys out first. */
 struct error *project_load(struct arena *a, const char *dir, const struct strlist *config_settings,
                            struct project *out);
 

@@ -41,10 +41,11 @@ static void a_setting_can_turn_off_what_a_variable_turned_on(void **state) {
 static void bare_keys_may_belong_to_another_backend(void **state) {
     struct build_request request = {0};
     struct strlist others = {0};
-    assert_ok(settle(state, &request, false, "build-dir=x warpwheel.arch=8.0 archive=1", &others));
+    assert_ok(
+        settle(state, &request, false, "build-dir=x warpwheel.arch=8.0 warpwheel.pin=0", &others));
     assert_null(request.build_dir);
     assert_string_equal(request.arch, "8.0");
-    assert_string_equal(strlist_join(unit_arena(state), &others, " "), "build-dir=x archive=1");
+    assert_string_equal(strlist_join(unit_arena(state), &others, " "), "pin=0");
 }
 
 static void bad_values_are_named(void **state) {

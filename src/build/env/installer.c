@@ -3,6 +3,7 @@
 #include "base/fs.h"
 #include "base/path.h"
 #include "base/run.h"
+#include "build/env/inputs.h"
 #include "project/requirement.h"
 #include "sdk/interpreters.h"
 #include "sdk/store/source.h"
@@ -132,6 +133,8 @@ static struct error *start(struct arena *a, const struct venv *venv, const char 
     *out = (struct installer){
         {.cwd = install->dir ? install->dir : venv->root, .output = OS_OUTPUT_MERGE}, uv != NULL};
     strlist_add_array(a, &out->command.env, neutral_settings);
+    struct strlist constraints = constraint_settings(a, install->dir);
+    strlist_extend(a, &out->command.env, &constraints);
     if (uv) {
         STRLIST_ADD(a, &out->command.argv, uv, "pip", verb, "--python", venv->python);
         return NULL;
@@ -206,6 +209,23 @@ static struct error *replace_packages(struct arena *a, const struct install *ins
     return fetch_run_client(a, &command, NULL);
 }
 
+/* Installers keep the wheel that they built from a source, and miss most changes to that source. */
+static void rebuild_sources(struct arena *a, const struct install *install,
+                            struct installer *installer) {
+    const struct strlist *requirements = &install->requirements;
+    struct strlist *argv = &installer->command.argv;
+    for (size_t i = 0; i < requirements->count; i++) {
+        struct requirement requirement;
+        if (!requirement_source(a, requirements->items[i]) ||
+            requirement_parse(a, requirements->items[i], &requirement))
+            continue;
+        if (installer->is_uv && !install->no_cache)
+            STRLIST_ADD(a, argv, "--reinstall-package", requirement.name);
+        else
+            strlist_add_unique(a, argv, installer->is_uv ? "--no-cache" : "--no-cache-dir");
+    }
+}
+
 static struct error *run_install(struct arena *a, const struct venv *venv,
                                  const struct install *install) {
     struct installer installer;
@@ -220,6 +240,7 @@ static struct error *run_install(struct arena *a, const struct venv *venv,
     if (install->no_dependencies)
         strlist_add(a, &command->argv, "--no-deps");
     add_sources(a, install, &installer);
+    rebuild_sources(a, install, &installer);
     if (install->replacements.count && !installer.is_uv)
         TRY(replace_packages(a, install, &installer));
     add_urls_first(a, &install->requirements, &command->argv);

@@ -24,6 +24,7 @@ struct install {
     struct strlist replacements;
     const char *dir;  /* that relative paths start from; NULL for the environment's */
     bool prefers_pip; /* unless `WARPWHEEL_INSTALLER` says otherwise */
+    bool no_cache;    /* for what is built from a source on this machine */
     bool no_dependencies, offline;
 };
 

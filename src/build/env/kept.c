@@ -7,6 +7,7 @@
 #include "base/path.h"
 #include "base/report.h"
 #include "base/run.h"
+#include "build/env/inputs.h"
 #include "build/env/upkeep.h"
 #include "build/stamp.h"
 #include "sdk/found.h"
@@ -40,6 +41,8 @@ static const char *folder_of(struct arena *a, const struct job *job) {
     stamp_add_words(&stamp, &job->install.find_links);
     if (job->install.replacements.count)
         stamp_add_words(&stamp, &job->install.replacements);
+    if (job->install.requirements.count)
+        install_stamp_inputs(a, &stamp, &job->install);
     return str_printf(a, "%s/%s%s-%.16s", envs_dir(a), python->abi_tag, job->torch ? "-torch" : "",
                       stamp_finish(a, &stamp));
 }
@@ -129,6 +132,7 @@ static struct error *plan(struct arena *a, struct job *job) {
         install->find_links = spec->wheels.find_links;
     install->index = job->torch ? job->torch->index : NULL;
     install->torch_below = torch_among(a, &spec->below);
+    install->no_cache = spec->no_cache;
     install->offline = spec->offline;
     job->venv = venv_at(a, spec->python, folder_of(a, job));
     return NULL;

@@ -15,7 +15,7 @@ struct env_spec {
     struct strlist below; /* folders of packages that it sees too */
     struct strlist requirements;
     struct local_wheels wheels;
-    bool offline;
+    bool offline, no_cache;
 };
 
 /* Finds the environment, or makes it, or brings its local wheels up to date. */

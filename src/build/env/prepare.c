@@ -15,6 +15,12 @@ struct needs {
     struct specifiers torch_range;
 };
 
+bool env_must_hold(struct arena *a, const struct requirement *requirement,
+                   const struct map *markers) {
+    return marker_holds(a, requirement->marker, markers) &&
+           !str_eq(name_normalize(a, requirement->name), "warpwheel");
+}
+
 static struct error *add_needs(struct arena *a, const struct python *python,
                                const struct strlist *requirements, struct needs *needs) {
     struct map markers = marker_environment(a, release_text(a, python->version));
@@ -22,9 +28,7 @@ static struct error *add_needs(struct arena *a, const struct python *python,
         const char *text = requirements->items[i];
         struct requirement requirement;
         TRY(error_wrap(a, requirement_parse(a, text, &requirement), "bad build requirement"));
-        /* This program stands for the package `warpwheel`. */
-        if (!marker_holds(a, requirement.marker, &markers) ||
-            requirement_names(a, text, "warpwheel"))
+        if (!env_must_hold(a, &requirement, &markers))
             continue;
         if (!requirement_names(a, text, "torch")) {
             strlist_add_unique(a, &needs->packages, text);
@@ -47,13 +51,22 @@ static struct error *open_in(struct arena *a, const struct env_spec *spec, struc
     return NULL;
 }
 
+static struct error *find_foreign_needs(struct arena *a, struct cell *cell, struct needs *needs,
+                                        struct strlist *missing) {
+    struct strlist uses = {0};
+    TRY(foreign_likely_uses(a, cell, &uses));
+    uses_missing_packages(a, cell, &uses, missing);
+    needs->torch |= foreign_uses_torch(a, cell);
+    return NULL;
+}
+
 /* What the cell, as it is now, shows the build to lack. */
 static struct error *discover_needs(struct arena *a, struct cell *cell, struct needs *needs) {
     struct strlist missing = {0};
     if (cell->project->native)
         TRY(native_missing_packages(a, cell, &missing));
     else
-        needs->torch |= foreign_uses_torch(a, cell);
+        TRY(find_foreign_needs(a, cell, needs, &missing));
     /* Only the program itself is mounted there, without the tools that it is installed with. */
     if (os_env("WARPWHEEL_CONTAINER") && !tool_works(a, cell, "patchelf"))
         strlist_add(a, &missing, "patchelf; sys_platform == 'linux'");
@@ -84,6 +97,7 @@ static struct error *new_spec(struct arena *a, const struct cell *cell, const st
                               struct env_spec **out) {
     *out = ARENA_NEW(a, struct env_spec);
     (*out)->python = python;
+    (*out)->no_cache = cell->request->no_cache;
     (*out)->offline = cell->request->offline;
     return local_wheels_gather(a, cell->request, cell->project->dir, python, &(*out)->wheels);
 }

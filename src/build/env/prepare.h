@@ -3,6 +3,7 @@
 #define WARPWHEEL_BUILD_ENV_PREPARE_H
 
 #include "build/cell.h"
+#include "project/requirement.h"
 
 /* As `cell_open`, but a version in `python`, or a `torch` that the active environment lacks, first
  * gets a kept environment with the project's build requirements. */
@@ -13,5 +14,9 @@ struct error *env_open_cell(struct arena *a, const struct build_request *request
  * set to one that has these too. If there is no need, it is left alone. */
 struct error *env_provide_more(struct arena *a, const struct cell *cell,
                                const struct strlist *requirements, const char **root);
+/* False for a build requirement that does not apply, and for `warpwheel`, which this program stands
+ * for. */
+bool env_must_hold(struct arena *a, const struct requirement *requirement,
+                   const struct map *markers);
 
 #endif

@@ -5,6 +5,7 @@
 #include "base/os/bell.h"
 #include "base/path.h"
 #include "build/foreign/job.h"
+#include "build/native/configure.h"
 #include "sdk/backend.h"
 #include "sdk/usage.h"
 
@@ -28,21 +29,24 @@ static struct strlist default_backends(struct arena *a, const struct foreign_job
     return order;
 }
 
-static struct error *use_torch_if_needed(struct arena *a, struct foreign_job *job) {
-    struct cell *cell = job->cell;
-    if (!job->found.requires_torch && !(job->found.mentions_torch && sdk_has_torch(&cell->sdk)))
-        return NULL;
-    struct strlist uses = {0};
-    strlist_add(a, &uses, "torch");
-    TRY(sdk_expect(&cell->sdk, &uses));
-    return cell_use_torch(cell);
+/* Whether `uses` or an option calls for a back end, which then needs no guess from the scripts. */
+static bool names_a_backend(struct arena *a, const struct strlist *uses,
+                            const struct backend_request *request) {
+    return backends_among(a, &request->forced_on).count ||
+           (backends_among(a, uses).count && !is_switched_off("FORCE_CUDA"));
 }
 
 static struct error *choose_sdks(struct arena *a, struct foreign_job *job) {
     struct cell *cell = job->cell;
-    TRY(use_torch_if_needed(a, job));
-    struct backend_request request = {cell->backends, cell->settings.env_prefix};
-    if (!request.order.count)
+    struct strlist uses = {0};
+    TRY(foreign_likely_uses(a, cell, &uses));
+    if (job->found.requires_torch || (job->found.mentions_torch && sdk_has_torch(&cell->sdk)))
+        strlist_add(a, &uses, "torch");
+    TRY(sdk_expect(&cell->sdk, &uses));
+    if (uses_has_kind(a, &uses, "torch"))
+        TRY(cell_use_torch(cell));
+    struct backend_request request = backend_request_of(a, cell, &cell->settings);
+    if (!request.order.count && !names_a_backend(a, &uses, &request))
         request.order = default_backends(a, job);
     TRY(backends_choose(&cell->sdk, &request));
     struct facts facts = cell_facts(a, cell);
@@ -93,6 +97,7 @@ static struct error *prepare(struct arena *a, struct foreign_job *job) {
 struct error *foreign_build(struct arena *a, struct cell *cell, const char **raw_wheel) {
     struct foreign_job job = {.cell = cell, .found = foreign_survey(a, cell)};
     TRY(choose_sdks(a, &job));
+    TRY(foreign_provide_uses(a, cell));
     TRY(prepare(a, &job));
     TRY(foreign_set_compilers(a, &job));
     TRY(foreign_make_wheel(a, &job, path_join(a, cell->dir, "unrepaired"), raw_wheel));

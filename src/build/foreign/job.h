@@ -20,7 +20,7 @@ struct foreign_job {
     const char *repository;      /* set if the project is a part of one, and needs the rest */
     const char *side_env;        /* has the build requirements that the user's environment lacks */
     struct strlist env;          /* for the backend, beside the search paths */
-    struct strlist named_wheels; /* the files that build requirements name by URL */
+    struct strlist named_wheels; /* the files that build requirements come from */
     struct strlist program_dirs;
     struct strlist config_settings;
 };
@@ -42,6 +42,10 @@ struct error *foreign_copy_tree(struct arena *a, const char *from, const char *t
 /* Makes `to` a `.git` folder that borrows the objects behind `from` and shares nothing else, so
  * that no git command in the copy can change the user's repository. */
 struct error *foreign_copy_git(struct arena *a, const char *from, const char *to);
+
+/* settings.c */
+/* Finds or fetches what `defaults.uses` names, and puts it on the compilers' search paths. */
+struct error *foreign_provide_uses(struct arena *a, struct cell *cell);
 
 /* requirements.c */
 /* Sets `side_env` if the environment does not meet them all. */

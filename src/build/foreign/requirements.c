@@ -8,6 +8,7 @@
 #include "base/lock.h"
 #include "base/path.h"
 #include "base/report.h"
+#include "build/env/inputs.h"
 #include "build/env/local_wheels.h"
 #include "build/env/prepare.h"
 #include "build/env/upkeep.h"
@@ -19,6 +20,7 @@
 struct needs {
     struct strlist all, missing;
     struct local_wheels named; /* by a `file://` URL; these are among the missing */
+    size_t source_count;       /* the same for folders and sdists */
 };
 
 static bool is_met(struct arena *a, const struct requirement *requirement, const char *version) {
@@ -32,7 +34,7 @@ static struct error *find_needs(struct arena *a, const struct cell *cell,
         const char *text = requirements->items[i];
         struct requirement requirement;
         TRY(error_wrap(a, requirement_parse(a, text, &requirement), "bad build requirement"));
-        if (!marker_holds(a, requirement.marker, &markers))
+        if (!env_must_hold(a, &requirement, &markers))
             continue;
         const char *version = python_package_version(a, cell->python, requirement.name);
         bool met = is_met(a, &requirement, version);
@@ -47,11 +49,16 @@ static struct error *find_needs(struct arena *a, const struct cell *cell,
         if (!met || (requirement.extras.count && !cell->request->offline))
             strlist_add_unique(a, &needs->missing, text);
     }
+    for (size_t i = 0; i < needs->missing.count; i++)
+        needs->source_count += requirement_source(a, needs->missing.items[i]) != NULL;
     local_wheels_add_named(a, &needs->missing, cell->python, &needs->named);
     return NULL;
 }
 
-static char *side_dir(struct arena *a, const struct python *python, const struct needs *needs) {
+static char *side_dir(struct arena *a, const struct cell *cell, const struct needs *needs) {
+    const struct python *python = cell->python;
+    struct install install = {
+        .requirements = needs->all, .dir = cell->project->dir, .no_cache = cell->request->no_cache};
     struct hasher hasher;
     hasher_start(&hasher);
     hasher_add_field(&hasher, python->executable);
@@ -61,6 +68,7 @@ static char *side_dir(struct arena *a, const struct python *python, const struct
     hasher_add_field(&hasher, strlist_join(a, &needs->missing, "\n"));
     for (size_t i = 0; i < needs->named.count; i++)
         stamp_add_contents(a, &hasher, needs->named.items[i].path);
+    install_stamp_inputs(a, &hasher, &install);
     struct digest digest = hasher_finish(&hasher);
     return str_printf(a, "%s/build-requirements/%s-%.16s", dirs_home(a), python->abi_tag,
                       digest_hex(a, &digest));
@@ -82,6 +90,7 @@ static struct error *install(struct arena *a, const struct foreign_job *job,
         .torch_below = python_package_version(a, python, "torch"),
         .dir = job->source_dir,
         .prefers_pip = python_package_version(a, python, "pip") != NULL,
+        .no_cache = job->cell->request->no_cache,
         .offline = job->cell->request->offline,
     };
     TRY(venv_create(a, &venv, &python->site_dirs));
@@ -104,31 +113,34 @@ static struct error *install_once(struct arena *a, const struct foreign_job *job
     return err;
 }
 
-static void note_named_wheels(struct arena *a, struct foreign_job *job,
-                              const struct strlist *requirements) {
+static void note_input_files(struct arena *a, struct foreign_job *job,
+                             const struct strlist *requirements) {
     struct local_wheels named = {0};
     local_wheels_add_named(a, requirements, job->cell->python, &named);
     for (size_t i = 0; i < named.count; i++)
         strlist_add_unique(a, &job->named_wheels, named.items[i].path);
+    struct install install = {.requirements = *requirements, .dir = job->cell->project->dir};
+    struct strlist inputs = install_input_paths(a, &install);
+    strlist_extend(a, &job->named_wheels, &inputs);
 }
 
 struct error *foreign_provide(struct arena *a, struct foreign_job *job,
                               const struct strlist *requirements) {
     const struct cell *cell = job->cell;
-    note_named_wheels(a, job, requirements);
+    note_input_files(a, job, requirements);
     if (cell->environment)
         return env_provide_more(a, cell, requirements, &job->side_env);
     struct needs needs = {0};
     TRY(find_needs(a, cell, requirements, &needs));
     if (!needs.missing.count)
         return NULL;
-    job->side_env = side_dir(a, cell->python, &needs);
+    job->side_env = side_dir(a, cell, &needs);
     env_note_use(a, job->side_env);
     report_detail("build requirements are in `%s`", job->side_env);
     if (is_complete(a, job))
         return NULL;
     const char *missing = strlist_join(a, &needs.missing, "`, `");
-    if (cell->request->offline && needs.missing.count > needs.named.count)
+    if (cell->request->offline && needs.missing.count > needs.named.count + needs.source_count)
         return error_hint(
             a,
             error_new(a, "the build needs `%s`, which `%s` lacks", missing,

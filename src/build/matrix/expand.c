@@ -244,7 +244,7 @@ static struct error *forecast(struct arena *a, const struct matrix_request *requ
     cell_values_start(a, platform, cell, &values);
     TRY(cell_values_request(a, &values, &request->build, &own));
     TRY(request_settle(a, &own, project->native, &overrides));
-    if (project->native && overrides.count)
+    if (overrides.count)
         TRY(error_wrap(a, settings_load(a, project->dir, loaded.table, &overrides, &loaded),
                        "cannot configure `%s`", cell->name));
     /* What the axes leave open may be needed to resolve them; the build then knows better. */

@@ -6,6 +6,7 @@
 #include "base/report.h"
 #include "base/run.h"
 #include "build/build.h"
+#include "build/env/inputs.h"
 #include "build/env/installer.h"
 #include "build/env/test.h"
 #include "build/matrix/planning.h"
@@ -154,6 +155,7 @@ static const char *test_stamp(struct arena *a, const struct worker *worker) {
     stamp_add_environment(a, &stamp);
     stamp_add_contents(a, &stamp, worker->order->test_wheel);
     stamp_add_offered_wheels(a, &stamp, request);
+    install_stamp_inputs(a, &stamp, &(struct install){0});
     stamp_add_sources(a, &stamp, root, &request->outputs);
     if (!path_below(dir, root))
         stamp_add_sources(a, &stamp, dir, &request->outputs);

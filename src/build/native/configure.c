@@ -118,18 +118,23 @@ static struct error *preview(struct arena *a, struct cell *cell, struct settings
     return suppose(a, cell, backends_among(a, &uses), out);
 }
 
+struct backend_request backend_request_of(struct arena *a, const struct cell *cell,
+                                          const struct settings *settings) {
+    struct backend_request request = {.order = cell->backends, .env_prefix = settings->env_prefix};
+    for (size_t i = 0; i < settings->options.count; i++) {
+        const struct project_option *option = &settings->options.items[i];
+        if (option->on && option->backend)
+            strlist_add(a, &request.forced_on, option->backend);
+    }
+    return request;
+}
+
 static struct error *choose_backends(struct arena *a, struct cell *cell) {
     struct settings settings = {0};
     TRY(preview(a, cell, &settings));
     struct strlist uses = all_uses(a, &settings);
     TRY(sdk_expect(&cell->sdk, &uses));
-
-    struct backend_request request = {.order = cell->backends, .env_prefix = settings.env_prefix};
-    for (size_t i = 0; i < settings.options.count; i++) {
-        const struct project_option *option = &settings.options.items[i];
-        if (option->on && option->backend)
-            strlist_add(a, &request.forced_on, option->backend);
-    }
+    struct backend_request request = backend_request_of(a, cell, &settings);
     return backends_choose(&cell->sdk, &request);
 }
 
@@ -172,16 +177,20 @@ static const char *requirement_for(struct arena *a, const struct cell *cell, con
     return package;
 }
 
+void uses_missing_packages(struct arena *a, struct cell *cell, const struct strlist *uses,
+                           struct strlist *out) {
+    if (uses_has_kind(a, uses, "torch") && !sdk_has_torch(&cell->sdk))
+        strlist_add(a, out, requirement_for(a, cell, "torch"));
+    for (const char *const *name = (const char *const[]){"pybind11", "numpy", NULL}; *name; name++)
+        if (uses_has_kind(a, uses, *name) && !python_find(a, cell->python, *name, NULL))
+            strlist_add(a, out, requirement_for(a, cell, *name));
+}
+
 struct error *native_missing_packages(struct arena *a, struct cell *cell, struct strlist *out) {
     struct settings settings = {0};
     TRY(preview(a, cell, &settings));
     struct strlist uses = all_uses(a, &settings);
-    if (uses_has_kind(a, &uses, "torch") && !sdk_has_torch(&cell->sdk))
-        strlist_add(a, out, requirement_for(a, cell, "torch"));
-    for (const char *const *name = (const char *const[]){"pybind11", "numpy", NULL}; *name; name++)
-        if (uses_has_kind(a, &uses, *name) && !python_find(a, cell->python, *name, NULL))
-            strlist_add(a, out, requirement_for(a, cell, *name));
-
+    uses_missing_packages(a, cell, &uses, out);
     if (!tool_works(a, cell, "ninja"))
         strlist_add(a, out, "ninja");
     bool needs_cmake = settings.steps.count || uses_has_kind(a, &uses, "cmake");

@@ -3,6 +3,7 @@
 #define WARPWHEEL_BUILD_NATIVE_CONFIGURE_H
 
 #include "build/cell.h"
+#include "sdk/backend.h"
 
 /* Chooses the back ends, finds what they need, places the cell and resolves its settings. */
 struct error *native_configure(struct arena *a, struct cell *cell);
@@ -20,5 +21,11 @@ bool uses_has_kind(struct arena *a, const struct strlist *uses, const char *kind
 struct strlist backends_among(struct arena *a, const struct strlist *uses);
 /* The back end that compiles a language; BACKEND_NONE for the host's. */
 enum backend backend_for_language(enum language language);
+/* The Python packages that `uses` names and the cell's environment lacks, as requirements. */
+void uses_missing_packages(struct arena *a, struct cell *cell, const struct strlist *uses,
+                           struct strlist *out);
+/* The cell's back ends, with the switches that the settings have for them. */
+struct backend_request backend_request_of(struct arena *a, const struct cell *cell,
+                                          const struct settings *settings);
 
 #endif
