@@ -361,6 +361,37 @@ def test_a_pure_wheel_gets_the_requirements_of_each_major(builder, project, majo
     assert "is not merged, and holds only CUDA 13" in builder.said
 
 
+def pure_script(majors, requirement):
+    """A setup.py, which nothing in the matrix tells of the toolkit."""
+    script = f"""
+        import os, setuptools
+        major = os.environ["WARPWHEEL_CELL"][2:4]
+        needs = {requirement}
+        setuptools.setup(name="ops", version="1", py_modules=["ops"], install_requires=needs)
+    """
+    table = majors.replace("{cuda.major}", "none")
+    return {"setup.py": script, "ops.py": "", "pyproject.toml": table}
+
+
+def test_a_pure_wheel_does_not_get_the_requirements_of_the_first_major(builder, project, majors):
+    folder = project(pure_script(majors, "f'runtime-cu{major}'"))
+    builder(folder, status=1)
+    assert "`--merge`" in builder.said
+    assert not list(folder.glob("dist/*.whl"))
+    builder(folder, "--merge")
+    with zipfile.ZipFile(only_wheel(folder / "dist")) as wheel:
+        metadata = wheel.read("ops-1.dist-info/METADATA").decode()
+    assert re.findall(r"Requires-Dist: runtime-(\w+)", metadata) == ["cu12", "cu13"]
+
+
+def test_pure_wheels_that_come_out_alike_are_one(builder, project, majors):
+    files = pure_script(majors, "'runtime'")
+    files["setup.py"] += "    import time; time.sleep(2 * (major == '12'))  # zip times differ\n"
+    folder = project(files)
+    builder(folder, "-j1")
+    assert only_wheel(folder / "dist").name == "ops-1-py3-none-any.whl"
+
+
 def test_groups_built_apart_give_the_same_wheel(builder, project, majors, tmp_path):
     files = scripted(majors)
     builder(project(files), "--merge")
@@ -380,7 +411,7 @@ def test_groups_built_apart_give_the_same_wheel(builder, project, majors, tmp_pa
 
 
 def test_each_platforms_cells_reach_one_output_folder(builder, project, majors, tmp_path):
-    folder = project(scripted(majors + 'merge = true\ntest = "python -c \'import demo\'"'))
+    folder = project(scripted(majors + "merge = true\ntest = \"python -c 'import demo'\""))
     parts = tmp_path / "parts"
     builder(folder, "--cells-to", parts / "here")
     for cell in BOTH:

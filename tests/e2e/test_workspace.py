@@ -186,6 +186,41 @@ def test_a_failed_test_holds_back_the_members_that_depend_on_it(builder, workspa
     assert len(projects_in(folder)) == 5
 
 
+FAILS = MATRIX + "test = \"python -c 'exit(1)'\""
+
+
+def test_a_failed_test_holds_back_members_that_were_built_earlier(builder, workspace):
+    members = dict(reversed(chain(scripted(FAILS, name="parta")).items()))
+    for files in members.values():  # so that only the wheels tell who requires whom
+        script = files["backend.py"]
+        files["backend.py"] = script.replace("parta\\n", "pa' 'rta\\n").replace("PartB", "Pa' 'rtB")
+    folder = workspace(members)
+    assert builder.plan(folder)["members"] == ["partd", "partc", "partb", "parta"]
+    builder(folder, status=1)
+    assert projects_in(folder) == ["partd"]
+
+
+def test_a_failed_test_under_one_major_holds_back_a_member_for_all(builder, workspace, tmp_path):
+    core = f"""
+        [tool.warpwheel]
+        local-version = "cu{{cuda.major}}"
+        [tool.warpwheel.matrix]
+        cuda = {stand_in_toolkits(tmp_path, "12.9", "13.0")}
+        test = "python -c 'assert {{cuda.major}} == 13'"
+    """
+    members = chain(scripted(core, name="parta"))
+    folder = workspace(members)
+    assert builder(folder, status=1)["test parta-cu13.0"] == "passed"
+    assert projects_in(folder) == ["parta", "partd"]
+
+
+def test_only_lets_out_no_member_that_was_held_back(builder, workspace):
+    folder = workspace(chain(scripted(FAILS, name="parta")))
+    builder(folder, status=1)
+    assert builder(folder, "--only", "partb", status=1)["output partb"] == "skipped"
+    assert projects_in(folder) == ["partd"]
+
+
 def test_a_failed_build_holds_back_the_members_that_run_with_it(builder, workspace):
     folder = workspace(chain(scripted(name="parta")))
     builder.switch_for("parta").touch()

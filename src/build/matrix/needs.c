@@ -41,22 +41,36 @@ bool wheel_is_held_back(const struct run *run, const char *wheel) {
     return false;
 }
 
-static void hold_back_if_unusable(struct arena *a, const struct run *run, struct cell_run *cell) {
-    for (size_t i = 0; i < cell->cell->sees.count; i++) {
-        const struct cell_run *seen = seen_by(run, cell, i);
-        if ((seen->final && !wheel_is_held_back(run, seen->final)) || !depends_on(a, cell, seen))
+/* A cell sees one cell of each earlier member. Users may also get the wheel of another cell of that
+ * member, and the wheel may require a member that is built later. */
+static bool may_run_with(const struct cell_run *cell, const struct cell_run *other) {
+    for (size_t i = 0; i < cell->cell->sees.count; i++)
+        if (cell->cell->sees.items[i] == other->cell)
+            return true;
+    return other->is_wanted && other->cell->member != cell->cell->member &&
+           cells_go_together(other->cell, cell->cell);
+}
+
+static bool hold_back_if_unusable(struct arena *a, const struct run *run, struct cell_run *cell) {
+    for (const struct cell_run *other = run->cells; other < run->cells + run->count; other++) {
+        if (!may_run_with(cell, other) ||
+            (other->final && !wheel_is_held_back(run, other->final)) || !depends_on(a, cell, other))
             continue;
         cell->output = (struct task_result){
             TASK_OUTPUT, cell->cell->name, TASK_SKIPPED, cell->final,
-            .reason = str_printf(a, "it needs %s, %s", seen->cell->name,
-                                 seen->final ? "whose wheel is held back" : "which has no wheel")};
-        return;
+            .reason = str_printf(a, "it needs %s, %s", other->cell->name,
+                                 other->final ? "whose wheel is held back" : "which has no wheel")};
+        return true;
     }
+    return false;
 }
 
-/* A cell sees only earlier members, so one pass follows a chain of any length. */
+/* A wheel that is held back may hold back an earlier one, so passes repeat until none does. */
 void cells_hold_back(struct arena *a, struct run *run) {
-    for (struct cell_run *cell = run->cells; cell < run->cells + run->count; cell++)
-        if (cell->final && !wheel_is_held_back(run, cell->final))
-            hold_back_if_unusable(a, run, cell);
+    for (bool held_more = true; held_more;) {
+        held_more = false;
+        for (struct cell_run *cell = run->cells; cell < run->cells + run->count; cell++)
+            if (cell->final && !wheel_is_held_back(run, cell->final))
+                held_more |= hold_back_if_unusable(a, run, cell);
+    }
 }

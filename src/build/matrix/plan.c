@@ -50,8 +50,7 @@ static struct error *plan_cells(struct arena *a, const struct matrix_request *re
         TRY(axis_value_check(a, AXIS_PLATFORM, &plan->platform));
     for (size_t i = 0; i < plan->members.count; i++) {
         struct member *member = plan->members.items[i];
-        member->metadata_may_follow_gpu =
-            member_metadata_may_follow_gpu(a, member, request->merge || member->matrix.merge.is_on);
+        member->metadata_may_follow_gpu = member_metadata_may_follow_gpu(a, member);
         TRY(member_expand(a, request, member, plan));
     }
     if (request->merge && plan->cells.count)

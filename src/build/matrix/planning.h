@@ -14,7 +14,7 @@ bool requirements_name(struct arena *a, const struct strlist *requirements, cons
 /* The most that can be said of all of a member's cells. */
 enum reach member_reach(struct arena *a, const struct member *member);
 /* Whether the version or the requirements of its wheel may depend on the toolkit or on torch. */
-bool member_metadata_may_follow_gpu(struct arena *a, const struct member *member, bool is_merged);
+bool member_metadata_may_follow_gpu(struct arena *a, const struct member *member);
 /* False if the member's files show that this axis, torch's or CUDA's, changes nothing. */
 bool member_may_use(struct arena *a, const struct member *member, enum axis axis);
 /* The reach of one cell of a native member, from the settings as they are for that cell. */
@@ -42,6 +42,8 @@ struct strlist axis_flag_values(struct arena *a, const char *text);
 struct error *cells_relate(struct arena *a, const struct matrix_request *request,
                            struct matrix_plan *plan);
 unsigned cell_cuda_major(const struct planned_cell *cell); /* 0 if it has none */
+/* Whether the wheel of `offered` could be installed beside that of `cell`, by their axes. */
+bool cells_go_together(const struct planned_cell *offered, const struct planned_cell *cell);
 /* For two cells whose wheels have one name. `file_name` may be NULL. */
 struct error *cells_clash(struct arena *a, const struct planned_cell *first,
                           const struct planned_cell *second, const char *file_name);

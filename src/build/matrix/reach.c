@@ -88,8 +88,10 @@ enum reach member_reach(struct arena *a, const struct member *member) {
     return hints_at_wider_tags(a, member) ? REACH_PERHAPS_MORE_PYTHONS : REACH_ONE_PYTHON;
 }
 
-/* Without a script or a hook, a backend can only read them from a file. */
-static bool works_out_requirements(struct arena *a, const struct project *project) {
+/* A script or a hook can learn the toolkit and torch in more ways than a reader can see. Without
+ * one, a backend only reads the requirements from a file, which `before` may write. */
+static bool works_out_requirements(struct arena *a, const struct member *member) {
+    const struct project *project = &member->project;
     const struct toml_value *listed = toml_find(project->document, "project.dynamic");
     struct strlist dynamic = {0};
     if (listed)
@@ -97,17 +99,11 @@ static bool works_out_requirements(struct arena *a, const struct project *projec
     bool is_open = !toml_get(project->document, "project") ||
                    strlist_has(&dynamic, "dependencies") ||
                    strlist_has(&dynamic, "optional-dependencies");
-    return is_open && (!is_surely_pure(a, project) ||
+    return is_open && (!is_surely_pure(a, project) || member->matrix.before.count ||
                        toml_find(project->document, "tool.hatch.metadata.hooks"));
 }
 
-static bool is_told_of_cuda(struct arena *a, const struct matrix_settings *matrix) {
-    return strstr(strlist_join(a, &matrix->env, "\n"), "{cuda.") ||
-           strstr(strlist_join(a, &matrix->config_settings, "\n"), "{cuda.");
-}
-
-/* Unmerged, wheels that differ only in their requirements would have one name. */
-bool member_metadata_may_follow_gpu(struct arena *a, const struct member *member, bool is_merged) {
+bool member_metadata_may_follow_gpu(struct arena *a, const struct member *member) {
     const struct project *project = &member->project;
     const struct toml_value *own = toml_get(project->settings.table, "matrix");
     bool is_told = toml_get(own, "env") || toml_get(own, "config-settings");
@@ -115,7 +111,7 @@ bool member_metadata_may_follow_gpu(struct arena *a, const struct member *member
         return false;
     if (project->settings.local_version || (!project->metadata.version && is_told))
         return true;
-    return is_merged && is_told_of_cuda(a, &member->matrix) && works_out_requirements(a, project);
+    return works_out_requirements(a, member);
 }
 
 static bool may_have_cuda_sources(struct arena *a, const struct project *project) {

@@ -48,6 +48,10 @@ static unsigned suitability(const struct planned_cell *offered, const struct pla
            str_eq(backend_of(offered), "cuda");
 }
 
+bool cells_go_together(const struct planned_cell *offered, const struct planned_cell *cell) {
+    return suitability(offered, cell) && !conflict(offered->python_tag, cell->python_tag);
+}
+
 static const struct planned_cell *best_of(const struct matrix_plan *plan,
                                           const struct member *member,
                                           const struct planned_cell *cell) {

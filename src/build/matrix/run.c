@@ -5,6 +5,7 @@
 #include "base/report.h"
 #include "build/cell.h"
 #include "build/matrix/planning.h"
+#include "build/matrix/worker.h"
 #include "compile/launcher/launcher.h"
 
 static void find_leader(const struct run *run, struct cell_run *cell) {
@@ -82,10 +83,20 @@ static void build_cells(struct arena *a, struct run *run) {
         launcher_report(a, &whole_run);
 }
 
-static void test_cells(struct run *run) {
+/* A cell that is only built for the chosen ones is tested if its last test did not pass, so that
+ * `--only` lets out no wheel that the whole run held back. */
+static bool needs_test(struct arena *a, const struct cell_run *cell) {
+    struct cell_answer last;
+    if (!cell->final || !cell->cell->member->matrix.test.present)
+        return false;
+    return cell->is_chosen ||
+           (cell_answer_read(a, cell_answer_path(a, cell->dir, true), &last) && last.error);
+}
+
+static void test_cells(struct arena *a, struct run *run) {
     for (size_t i = 0; i < run->count; i++) {
         struct cell_run *cell = &run->cells[i];
-        if (!cell->is_chosen || !cell->final || !cell->cell->member->matrix.test.present)
+        if (!needs_test(a, cell))
             continue;
         if (!run->is_for_here) {
             report_warning("not running `test`, as the wheels are for %s", run->plan->platform);
@@ -141,7 +152,7 @@ static struct error *run_stages(struct arena *a, struct run *run, struct strlist
     if (run->request->cells_to)
         return cells_hand_over(a, run, wheels);
     cells_combine(a, run);
-    test_cells(run);
+    test_cells(a, run);
     cells_hold_back(a, run);
     return cells_publish(a, run, wheels);
 }
