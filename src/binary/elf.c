@@ -108,7 +108,7 @@ const char *string_table_at(const struct string_table *table, uint64_t index) {
 
 bool elf_parse_symbol(const unsigned char *row, const struct string_table *names,
                       struct symbol *out) {
-    enum { BIND_LOCAL = 0, BIND_WEAK = 2, TYPE_FUNCTION = 2, TYPE_SECTION = 3, TYPE_FILE = 4 };
+    enum { TYPE_FUNCTION = 2, TYPE_SECTION = 3, TYPE_FILE = 4 };
     const char *name = string_table_at(names, le32(row));
     unsigned binding = row[4] >> 4, type = row[4] & 15U;
     if (!name || !*name || type == TYPE_SECTION || type == TYPE_FILE)

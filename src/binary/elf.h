@@ -63,6 +63,12 @@ struct elf_note_list {
 struct error *elf_open(struct arena *a, struct source *source, struct elf *out);
 /* Leaves `out` empty for a file that is not dynamically linked. */
 struct error *elf_read_dynamic(struct arena *a, const struct elf *elf, struct elf_dynamic *out);
+/* The same without `symbols`, for a library of which only a few names matter. `exports` refers to
+ * `elf`, and finds a name through the hash table, as the loader does. */
+struct elf_exports;
+struct error *elf_open_exports(struct arena *a, const struct elf *elf, struct elf_dynamic *out,
+                               const struct elf_exports **exports);
+bool elf_exports_have(const struct elf_exports *exports, const char *name);
 /* Adds the symbols of `.symtab`, as an object file or an unstripped library has it. */
 struct error *elf_read_static_symbols(struct arena *a, const struct elf *elf,
                                       struct symbol_list *out);

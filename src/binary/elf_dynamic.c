@@ -1,10 +1,13 @@
 /* The dynamic section and the tables that it points to. */
 #include "binary/bytes.h"
 #include "binary/elf_tables.h"
+#include "binary/limits.h"
+
+#include <string.h>
 
 enum { FLAG_TEXT_RELOCATIONS = 4, FLAG_1_PIE = 0x08000000 };
 enum { VERSION_IS_BASE = 1, VERSION_IS_WEAK = 2, VERSION_INDEX_MASK = 0x7fff };
-enum { MAX_INTERPRETER_SIZE = 4096 };
+enum { MAX_INTERPRETER_SIZE = 4096, FIRST_NAME_SIZE = 128 };
 
 struct indexed_version {
     unsigned index;
@@ -17,6 +20,8 @@ struct reader {
     const unsigned char *rows;
     size_t row_count;
     struct string_table strings;
+    bool by_name;        /* symbols are looked up, so `strings` has its size and no data */
+    uint64_t *allowance; /* for the names that are then copied one by one */
     VEC(struct indexed_version) versions;
     struct elf_dynamic *out;
 };
@@ -55,9 +60,25 @@ static struct error *load_at(const struct reader *r, uint64_t address, uint64_t 
     return source_load(r->a, r->elf->source, offset, size, out);
 }
 
+/* Reads ever more of the table, until the name ends in it. */
+static struct error *load_name(const struct reader *r, uint64_t index, const char **out) {
+    uint64_t left = r->strings.size - index;
+    for (uint64_t size = FIRST_NAME_SIZE;; size *= 2) {
+        const unsigned char *text = NULL;
+        TRY(load_at(r, tag_value(r, TAG_STRINGS) + index, size < left ? size : left, &text));
+        *out = (const char *)text;
+        if (size >= left || strlen(*out) < size)
+            return limit_spend_name(r->a, *out, r->allowance);
+    }
+}
+
 static struct error *name_at(const struct reader *r, uint64_t index, const char **out) {
+    if (index >= r->strings.size)
+        return error_new(r->a, "a name lies outside its table of strings");
+    if (r->by_name)
+        return load_name(r, index, out);
     *out = string_table_at(&r->strings, index);
-    return *out ? NULL : error_new(r->a, "a name lies outside its table of strings");
+    return NULL;
 }
 
 static struct error *read_rows(struct reader *r) {
@@ -213,15 +234,18 @@ static struct error *read_tables(struct reader *r, const struct elf_segment *dyn
         return NULL;
     uint64_t offset = 0;
     TRY(file_offset(r, tag_value(r, TAG_STRINGS), &offset));
-    TRY(string_table_load(r->a, r->elf->source, offset, tag_value(r, TAG_STRINGS_SIZE),
-                          &r->strings));
+    r->strings.size = tag_value(r, TAG_STRINGS_SIZE);
+    if (!r->by_name)
+        TRY(string_table_load(r->a, r->elf->source, offset, r->strings.size, &r->strings));
     TRY(read_rows(r));
     TRY(read_version_definitions(r));
     TRY(read_version_needs(r));
-    return read_symbols(r);
+    return r->by_name ? NULL : read_symbols(r);
 }
 
-struct error *elf_read_dynamic(struct arena *a, const struct elf *elf, struct elf_dynamic *out) {
+static struct error *read_dynamic(struct reader *r) {
+    const struct elf *elf = r->elf;
+    struct elf_dynamic *out = r->out;
     *out = (struct elf_dynamic){0};
     const struct elf_segment *dynamic = NULL;
     for (size_t i = 0; i < elf->segments.count; i++) {
@@ -233,10 +257,96 @@ struct error *elf_read_dynamic(struct arena *a, const struct elf *elf, struct el
         if (segment->type == SEGMENT_INTERPRETER && !out->interpreter &&
             segment->file_size <= MAX_INTERPRETER_SIZE) {
             const unsigned char *text = NULL;
-            TRY(source_load(a, elf->source, segment->offset, segment->file_size, &text));
+            TRY(source_load(r->a, elf->source, segment->offset, segment->file_size, &text));
             out->interpreter = (const char *)text;
         }
     }
-    struct reader reader = {.a = a, .elf = elf, .out = out};
-    return dynamic ? read_tables(&reader, dynamic) : NULL;
+    return dynamic ? read_tables(r, dynamic) : NULL;
+}
+
+struct error *elf_read_dynamic(struct arena *a, const struct elf *elf, struct elf_dynamic *out) {
+    return read_dynamic(&(struct reader){.a = a, .elf = elf, .out = out});
+}
+
+struct elf_exports {
+    struct reader reader;
+    uint64_t allowance;
+};
+
+struct error *elf_open_exports(struct arena *a, const struct elf *elf, struct elf_dynamic *out,
+                               const struct elf_exports **exports) {
+    struct elf_exports *opened = ARENA_NEW(a, struct elf_exports);
+    opened->allowance = limit_name_bytes(elf->source->size);
+    opened->reader = (struct reader){
+        .a = a, .elf = elf, .by_name = true, .allowance = &opened->allowance, .out = out};
+    *exports = opened;
+    return read_dynamic(&opened->reader);
+}
+
+static bool read_word(const struct reader *r, uint64_t address, uint32_t *out) {
+    unsigned char bytes[4] = {0};
+    bool is_read = !read_at(r, address, bytes, sizeof bytes);
+    *out = le32(bytes);
+    return is_read;
+}
+
+static bool row_defines(const struct reader *r, uint64_t index, const char *name) {
+    unsigned char row[SYMBOL_SIZE] = {0}, piece[FIRST_NAME_SIZE];
+    if (read_at(r, tag_value(r, TAG_SYMBOLS) + index * SYMBOL_SIZE, row, sizeof row) ||
+        !le16(row + 6) || row[4] >> 4 == BIND_LOCAL)
+        return false;
+    uint64_t text = tag_value(r, TAG_STRINGS) + le32(row);
+    for (size_t at = 0, size = strlen(name) + 1; at < size; at += sizeof piece) {
+        size_t part = size - at < sizeof piece ? size - at : sizeof piece;
+        if (read_at(r, text + at, piece, part) || memcmp(piece, name + at, part) != 0)
+            return false;
+    }
+    return true;
+}
+
+/* A bucket gives a run of symbols. Each has its hash in the chain, whose lowest bit ends the run.
+ */
+static bool find_by_gnu_hash(const struct reader *r, uint64_t table, const char *name) {
+    uint32_t hash = 5381, index = 0, link = 0;
+    for (const char *at = name; *at; at++)
+        hash = hash * 33 + (unsigned char)*at;
+    unsigned char header[16] = {0};
+    if (read_at(r, table, header, sizeof header) || !le32(header))
+        return false;
+    uint64_t bucket_count = le32(header), first_hashed = le32(header + 4);
+    uint64_t buckets = table + sizeof header + (uint64_t)le32(header + 8) * 8;
+    if (!read_word(r, buckets + hash % bucket_count * 4, &index) || !index || index < first_hashed)
+        return false;
+    for (uint64_t i = index;
+         !(link & 1) && read_word(r, buckets + (bucket_count + i - first_hashed) * 4, &link); i++)
+        if ((link | 1) == (hash | 1) && row_defines(r, i, name))
+            return true;
+    return false;
+}
+
+/* A bucket gives a first symbol, and the chain gives each one's next. */
+static bool find_by_sysv_hash(const struct reader *r, uint64_t table, const char *name) {
+    uint32_t hash = 0, bucket_count = 0, index = 0;
+    for (const char *at = name; *at; at++) {
+        hash = (hash << 4) + (unsigned char)*at;
+        hash = (hash ^ (hash >> 24 & 0xf0)) & 0x0fffffff;
+    }
+    if (!read_word(r, table, &bucket_count) || !bucket_count)
+        return false;
+    uint64_t buckets = table + 8, slot = hash % bucket_count;
+    /* A chain that is longer than the file has symbols goes in a circle. */
+    for (uint64_t left = r->elf->source->size / SYMBOL_SIZE;
+         left && read_word(r, buckets + slot * 4, &index) && index; left--) {
+        if (row_defines(r, index, name))
+            return true;
+        slot = (uint64_t)bucket_count + index;
+    }
+    return false;
+}
+
+bool elf_exports_have(const struct elf_exports *exports, const char *name) {
+    const struct reader *r = &exports->reader;
+    if (tag_value(r, TAG_GNU_HASH))
+        return find_by_gnu_hash(r, tag_value(r, TAG_GNU_HASH), name);
+    return tag_value(r, TAG_HASH) && find_by_sysv_hash(r, tag_value(r, TAG_HASH), name);
 }

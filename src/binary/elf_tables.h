@@ -5,6 +5,7 @@
 #include "binary/elf.h"
 
 enum { SECTION_SYMBOLS = 2, SECTION_NOTE = 7, SECTION_NO_BITS = 8, SECTION_DYNAMIC_SYMBOLS = 11 };
+enum { BIND_LOCAL = 0, BIND_WEAK = 2 };
 enum { HEADER_SIZE = 64, SEGMENT_SIZE = 56, SECTION_SIZE = 64, SYMBOL_SIZE = 24, ROW_SIZE = 16 };
 
 enum dynamic_tag {

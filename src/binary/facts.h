@@ -77,6 +77,8 @@ struct error *binary_read(struct arena *a, struct source *source, unsigned flags
 struct error *binary_read_file(struct arena *a, const char *path, unsigned flags,
                                struct binary_facts *out);
 
+/* The `machine` of an ELF file, by its first BINARY_SNIFF_SIZE bytes. */
+const char *binary_elf_machine(const unsigned char *header);
 /* The folders that the loader searches: RUNPATH, or else RPATH. `$ORIGIN` is not expanded. */
 struct strlist binary_search_path(struct arena *a, const struct binary_facts *facts);
 /* The highest number among needs such as `GLIBC_2.17` for the family "GLIBC": "2.17", or NULL. */

@@ -7,7 +7,7 @@
 
 enum { SMALLEST_PAGE = 4096, OS_ABI_NONE = 0, OS_ABI_GNU = 3, OS_ABI_CUDA_8 = 0x41 };
 
-static const char *machine_name(const unsigned char *header) {
+const char *binary_elf_machine(const unsigned char *header) {
     static const struct {
         unsigned machine;
         bool wide, little;
@@ -147,7 +147,7 @@ struct error *facts_from_elf(struct arena *a, struct source *source, unsigned fl
     unsigned char header[20];
     TRY(source_read(a, source, 0, header, sizeof header));
     out->format = BINARY_ELF;
-    out->machine = machine_name(header);
+    out->machine = binary_elf_machine(header);
     if (header[4] != 2 || header[5] != 1)
         return NULL;
 

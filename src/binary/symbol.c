@@ -3,6 +3,7 @@
 #include "base/str.h"
 
 #include <stdlib.h>
+#include <string.h>
 
 #if defined(_MSC_VER)
 /* Microsoft's runtime does not know the names of other systems' compilers. */
@@ -32,4 +33,16 @@ const char *symbol_demangle(struct arena *a, const char *name) {
     const char *text = str_replace(a, plain, str_printf(a, "basic_string%s", arguments), "string");
     free(plain);
     return text;
+}
+
+const char *symbol_bare_name(struct arena *a, const char *name) {
+    const char *plain = str_replace(a, symbol_demangle(a, name), "[abi:cxx11]", "");
+    const char *at = strrchr(plain, ')');
+    /* The parameters end at the last bracket, and may hold brackets themselves. */
+    for (size_t depth = 0; at && at > plain; at--) {
+        depth += *at == ')';
+        if (*at == '(' && !--depth)
+            return str_slice(a, plain, (size_t)(at - plain));
+    }
+    return plain;
 }

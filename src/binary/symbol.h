@@ -29,5 +29,7 @@ const struct section *section_find(const struct section_list *sections, const ch
 
 /* A C++ name as its author wrote it; any other name, or one that cannot be read, unchanged. */
 const char *symbol_demangle(struct arena *a, const char *name);
+/* The same without parameters and ABI tags: `ns::f` for `ns::f[abi:cxx11](int)`. */
+const char *symbol_bare_name(struct arena *a, const char *name);
 
 #endif

@@ -38,22 +38,28 @@ static struct error *open_project(struct arena *a, struct build_request *request
 static struct repair_options repair_options_for(const struct cell *cell, const char *out_dir) {
     return (struct repair_options){
         .out_dir = out_dir,
+        .exclude = cell->settings.repair.exclude,
+        .optional = cell->settings.repair.optional,
         .library_dirs = cell->library_dirs,
+        .python = cell->python,
+        .leave_binaries = !cell->settings.repair.enabled,
         .torch_version = cell->torch ? cell->torch->version_text : NULL,
         .cuda_major = cell->cuda ? cell->cuda->version.major : 0,
     };
 }
 
 static struct error *release_wheel(struct arena *a, struct cell *cell, const char *wheel,
-                                   const char *local_version, const char *out_dir,
-                                   const char **path) {
+                                   const struct check_build *build, const char *local_version,
+                                   const char *out_dir, const char **path) {
+    const struct check_options check = {.repair = &cell->settings.repair, .build = build};
     struct repair_options options = repair_options_for(cell, out_dir);
+    options.python = build->python;
     options.patchelf = sdk_tool(&cell->sdk, "patchelf");
     options.pin = cell->settings.pin;
     options.local_version = local_version;
     struct repair_result result = {0};
     TRY(portable_demand(a, cell, wheel, &options));
-    TRY(wheel_finish(a, wheel, &options, &result));
+    TRY(wheel_finish(a, wheel, &options, &check, &result));
     *path = result.path;
     return NULL;
 }
@@ -62,7 +68,7 @@ static struct error *release_wheel(struct arena *a, struct cell *cell, const cha
 static struct error *hand_over_wheel(struct arena *a, struct cell *cell,
                                      const struct native_result *built, const char *out_dir,
                                      const char **path) {
-    if (!built->needs_bundling && !cell->sdk.manylinux) {
+    if (!cell->settings.repair.enabled || (!built->needs_repair && !cell->sdk.manylinux)) {
         *path = path_join(a, out_dir, path_base(built->wheel));
         return fs_copy(a, built->wheel, *path);
     }
@@ -88,8 +94,19 @@ static struct error *build_native(struct arena *a, struct cell *cell, const char
     TRY(native_build(a, cell, &built));
     session_report_summary(a, &cell->session);
     if (cell->request->goal == GOAL_RELEASE)
-        return release_wheel(a, cell, built.wheel, NULL, out_dir, path);
+        return release_wheel(a, cell, built.wheel, &built.build, NULL, out_dir, path);
     return built.wheel ? hand_over_wheel(a, cell, &built, out_dir, path) : NULL;
+}
+
+/* `site` may be NULL. */
+static struct python with_site_first(struct arena *a, const struct python *python,
+                                     const char *site) {
+    struct python changed = *python;
+    changed.site_dirs = (struct strlist){0};
+    if (site)
+        strlist_add(a, &changed.site_dirs, site);
+    strlist_extend(a, &changed.site_dirs, &python->site_dirs);
+    return changed;
 }
 
 static struct error *build_foreign(struct arena *a, struct cell *cell, const char *out_dir,
@@ -98,7 +115,9 @@ static struct error *build_foreign(struct arena *a, struct cell *cell, const cha
     TRY(foreign_build(a, cell, &wheel));
     session_report_summary(a, &cell->session);
     TRY(cell_local_version(a, cell, &local_version));
-    return release_wheel(a, cell, wheel, local_version, out_dir, path);
+    const struct python python = with_site_first(a, cell->python, foreign_extra_site(a, wheel));
+    const struct check_build build = {&python, cell->library_dirs, cell->scratch_dir};
+    return release_wheel(a, cell, wheel, &build, local_version, out_dir, path);
 }
 
 static void describe(struct arena *a, const struct cell *cell, struct build_result *result) {

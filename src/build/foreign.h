@@ -13,6 +13,8 @@ struct error *foreign_likely_uses(struct arena *a, const struct cell *cell, stru
 bool foreign_uses_torch(struct arena *a, const struct cell *cell);
 /* Leaves the backend's wheel, not yet repaired, in the cell's folder. */
 struct error *foreign_build(struct arena *a, struct cell *cell, const char **raw_wheel);
+/* The folder of packages that were installed for the run that made that wheel, or NULL. */
+const char *foreign_extra_site(struct arena *a, const char *raw_wheel);
 struct error *foreign_sdist(struct arena *a, struct cell *cell, const char *out_dir,
                             const char **sdist);
 

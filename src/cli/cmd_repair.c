@@ -47,7 +47,7 @@ static const struct option_spec option_specs[] = {
     {"plat", 0, OPTION_TEXT, FIELD(repair.platform), "TAG",
      "Give this platform tag, or fail (default: the lowest that holds)"},
     {"exclude", 0, OPTION_LIST, FIELD(repair.exclude), "SONAME",
-     "Do not bundle this library; `*` matches any text"},
+     "Do not bundle this library or path; `*` matches any text"},
     {"library-dir", 'L', OPTION_LIST, FIELD(repair.library_dirs), "DIR",
      "Look here first for libraries to bundle"},
     {"strip", 0, OPTION_FLAG, FIELD(repair.strip), NULL, "Remove debug information and symbols"},

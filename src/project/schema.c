@@ -18,10 +18,18 @@ static const struct table {
     const char *name;
     const struct setting *rows;
 } tables[] = {
-    {"top", top_settings},        {"extension", extension_settings}, {"cmake", cmake_settings},
-    {"option", option_settings},  {"matrix", matrix_settings},       {"merge", merge_settings},
-    {"test", test_settings_rows}, {"workspace", workspace_settings}, {"github", github_settings},
-    {"slurm", slurm_settings},    {"container", container_settings},
+    {"top", top_settings},
+    {"extension", extension_settings},
+    {"cmake", cmake_settings},
+    {"option", option_settings},
+    {"matrix", matrix_settings},
+    {"merge", merge_settings},
+    {"test", test_settings_rows},
+    {"workspace", workspace_settings},
+    {"github", github_settings},
+    {"slurm", slurm_settings},
+    {"container", container_settings},
+    {"repair", repair_settings_rows},
 };
 
 /* The keys that their table's owner reads by hand. */
@@ -32,6 +40,7 @@ static const struct {
     {"top", "extension", ONE_OR_MANY("{'allOf': [" REF("extension") "], 'required': ['name']}")},
     {"top", "defaults", "{'allOf': [" REF("extension") "], 'not': {'required': ['name']}}"},
     {"top", "cmake", ONE_OR_MANY(REF("cmake"))},
+    {"top", "repair", "{'allOf': [" REF("repair") "]}"},
     {"top", "options", TABLE_OF(EITHER(SCALAR, REF("option")))},
     {"top", "matrix", "{'allOf': [" REF("matrix") "]}"},
     {"top", "workspace", "{'allOf': [" REF("workspace") "], 'required': ['members']}"},

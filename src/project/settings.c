@@ -40,6 +40,7 @@ static struct error *read_top(const struct pass *pass, struct settings *out) {
     struct settings top = {
         .build_type = "Release",
         .pin = true,
+        .repair.enabled = true,
         .options = loaded->options,
         .possible_uses = loaded->possible_uses,
         .possible_modules = loaded->possible_modules,
@@ -57,6 +58,8 @@ static struct error *read_top(const struct pass *pass, struct settings *out) {
     TRY(settings_read(&reader, loaded->table, &top));
     reader.replace_lists = true;
     TRY(settings_read(&reader, given, &top));
+    TRY(read_rows(pass, repair_settings_rows, "tool.warpwheel.repair",
+                  toml_get(loaded->table, "repair"), &top.repair));
     top.has_packages = toml_get(loaded->table, "packages") || toml_get(given, "packages");
     *out = top;
     return NULL;

@@ -39,6 +39,14 @@ struct include_rules {
     VEC_FIELDS(struct include_rule);
 };
 
+/* `[tool.warpwheel.repair]`. The lists hold the patterns of wheel/patterns.h. */
+struct repair_settings {
+    struct strlist exclude;         /* libraries that are neither bundled nor missed */
+    struct strlist allow_undefined; /* symbols */
+    struct strlist optional;        /* binaries that need not load, and that add no requirement */
+    bool enabled;
+};
+
 struct settings {
     struct strlist packages, exclude, sdist_include, sdist_exclude; /* see project/files.h */
     struct include_rules include;
@@ -51,6 +59,7 @@ struct settings {
     const char *launcher;      /* "sccache", "ccache", a path or "none"; NULL unless given */
     const char *manylinux;     /* "2_28" or "none"; NULL unless given */
     bool pin;
+    struct repair_settings repair;
     struct project_options options;
 
     /* Empty until resolved; then those whose `if` holds. */

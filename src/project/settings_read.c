@@ -227,6 +227,7 @@ static struct error *unknown_key(const struct settings_reader *reader, const cha
         {top_settings, "[tool.warpwheel]"},
         {extension_settings, "[[tool.warpwheel.extension]]"},
         {cmake_settings, "[[tool.warpwheel.cmake]]"},
+        {repair_settings_rows, "[tool.warpwheel.repair]"},
     };
     struct strlist valid = setting_keys(reader->a, reader->rows);
     if (reader->other_keys)

@@ -137,6 +137,7 @@ const struct setting top_settings[] = {
     {"extension", SETTING_STRUCTURE, 0, "Extension modules", NULL, true},
     {"defaults", SETTING_STRUCTURE, 0, "What every extension starts from", NULL, true},
     {"cmake", SETTING_STRUCTURE, 0, "CMake steps", NULL, true},
+    {"repair", SETTING_STRUCTURE, 0, "What is bundled, and what need not load", NULL, true},
     {"options", SETTING_STRUCTURE, 0, "The project's own switches", NULL, true},
     {"when", SETTING_WHEN, 0, "Settings that apply under a condition"},
     {"matrix", SETTING_STRUCTURE, 0, "The Pythons, toolkits and torches to build for", NULL, true},
@@ -178,6 +179,17 @@ const struct setting cmake_settings[] = {
      setting_check_wheel_folder},
     {"install", SETTING_BOOL, STEP(install), "Run CMake's install rules"},
     {"when", SETTING_WHEN, 0, "Settings that apply under a condition"},
+    {0},
+};
+
+#define REPAIR(field) offsetof(struct repair_settings, field)
+const struct setting repair_settings_rows[] = {
+    {"exclude", SETTING_PATHS, REPAIR(exclude), "Libraries that are neither bundled nor missed"},
+    {"allow-undefined", SETTING_PATHS, REPAIR(allow_undefined),
+     "Symbols that something else defines at run time"},
+    {"optional", SETTING_PATHS, REPAIR(optional),
+     "Binaries that need not load everywhere, and that add no requirement"},
+    {"enabled", SETTING_BOOL, REPAIR(enabled), "Bundle libraries, edit binaries and give the tag"},
     {0},
 };
 

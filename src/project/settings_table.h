@@ -33,7 +33,7 @@ struct setting {
 
 /* Each ends with a zeroed row. */
 extern const struct setting top_settings[], extension_settings[], cmake_settings[],
-    option_settings[];
+    repair_settings_rows[], option_settings[];
 
 /* What `option_settings` fills. */
 struct option_declaration {

@@ -2,15 +2,18 @@
 #ifndef WARPWHEEL_WHEEL_REPAIR_H
 #define WARPWHEEL_WHEEL_REPAIR_H
 
-#include "base/error.h"
-#include "base/str.h"
+#include "sdk/python.h"
 
 /* All optional. */
 struct repair_options {
     const char *out_dir;         /* NULL for the wheel's own folder */
     const char *platform;        /* the tag to give; an error if the binaries need more */
-    struct strlist exclude;      /* patterns of sonames that are neither bundled nor missed */
+    struct strlist exclude;      /* patterns of libraries that are neither bundled nor missed */
+    struct strlist optional;     /* patterns of binaries for which nothing is bundled or pinned */
     struct strlist library_dirs; /* searched first for the libraries to bundle */
+    /* A library of a package that the wheel requires, and that is installed here, is left to it. */
+    const struct python *python;
+    bool leave_binaries; /* and the tag; only the metadata changes */
     bool strip;
     const char *patchelf; /* NULL for the one beside us or on `PATH` */
 

@@ -4,8 +4,8 @@ import os
 import sys
 
 import pytest
-from support import ROOT, only_wheel, run, write_files
-from support.extensions import answer_of, cuda_demo, demo, stand_in_torch, torch_demo
+from support import only_wheel, run, write_files
+from support.extensions import answer_of, call_hook, cuda_demo, demo, stand_in_torch, torch_demo
 
 ANSWER = "import demo; print(demo.answer())"
 
@@ -23,13 +23,6 @@ def pip_install(environment, *arguments):
 
 def uv_install(environment, *arguments):
     run("uv", "pip", "install", "--no-index", "--no-deps", "-p", environment.python, *arguments)
-
-
-def call_hook(warpwheel, python, folder, expression, **options):
-    """Calls the checkout's shim, which finds the program on PATH."""
-    variables = {"PYTHONPATH": ROOT / "python", "PATH": warpwheel.path.parent}
-    code = f"import warpwheel; print(warpwheel.{expression})"
-    return run(python, "-B", "-c", code, cwd=folder, env=variables, **options)
 
 
 @pytest.mark.parametrize("install", [pip_install, uv_install])

@@ -157,7 +157,8 @@ def test_a_backend_builds_through_the_cache(backend, build, project, venv, tmp_p
 
 
 def test_a_wheel_with_no_gpu_code_is_reported(build, project):
-    folder = project({**SOURCES, "setup.py": setup_py(condition="False")})
+    for_cpu = MODULE + "int answer(void) { return 0; }"
+    folder = project({**SOURCES, "module.c": for_cpu, "setup.py": setup_py(condition="False")})
     assert "no GPU code" in build(folder, "--arch", "8.0", status=1).stderr
     assert not list(folder.glob("dist/*.whl"))
     assert "warning: the wheel has no GPU code" in build(folder).stderr

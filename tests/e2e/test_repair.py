@@ -249,7 +249,10 @@ def test_a_missing_library_can_be_found_or_excluded(warpwheel, repair, outside, 
     assert not list(tmp_path.glob("out/*"))
     assert bundled(read_wheel(repair(raw, "-L", outside)))
     assert bundled(read_wheel(repair(raw, env={"LD_LIBRARY_PATH": outside})))
-    assert not bundled(read_wheel(repair(raw, "-L", outside, "--exclude", "libx.so*")))
+    for pattern in ("libx.so*", "libx.so", "libx.so.[0-9]", f"{outside}/*", f"*/{outside.name}/*"):
+        assert not bundled(read_wheel(repair(raw, "-L", outside, "--exclude", pattern)))
+    for pattern in ("libx", "libx.so.2", "/elsewhere/*"):
+        assert bundled(read_wheel(repair(raw, "-L", outside, "--exclude", pattern)))
 
 
 def test_libpython_is_unlinked(repair, outside, tmp_path):

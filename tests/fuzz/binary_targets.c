@@ -58,6 +58,20 @@ static void edit_search_path(struct arena *a, struct source *source) {
         PROMISE(source_holds(source, edit.patches.items[i].offset, edit.patches.items[i].size));
 }
 
+static void look_up_symbols(struct arena *a, const struct elf *elf) {
+    enum { MOST_LOOKUPS = 16 };
+    struct elf_dynamic whole, links;
+    const struct elf_exports *exports = NULL;
+    if (elf_open_exports(a, elf, &links, &exports))
+        return;
+    elf_exports_have(exports, "PyInit__C");
+    if (elf_read_dynamic(a, elf, &whole))
+        return;
+    PROMISE(links.needed.count == whole.needed.count);
+    for (size_t i = 0; i < whole.symbols.count && i < MOST_LOOKUPS; i++)
+        elf_exports_have(exports, whole.symbols.items[i].name);
+}
+
 void fuzz_elf(struct arena *a, const struct fuzz_input *input) {
     struct source *source = source_of(a, input);
     struct elf elf;
@@ -67,6 +81,7 @@ void fuzz_elf(struct arena *a, const struct fuzz_input *input) {
     if (elf_open(a, source, &elf))
         return;
     elf_read_calls(a, &elf, &(struct elf_call_list){0});
+    look_up_symbols(a, &elf);
     edit_search_path(a, source);
 }
 

@@ -1,12 +1,13 @@
 """Tiny projects for the tests of native builds, and ways to look at what they produce."""
 
+import os
 import re
 import sys
 import textwrap
 import zipfile
 from pathlib import Path
 
-from support.files import write_files
+from support.files import ROOT, write_files
 from support.programs import run
 
 
@@ -71,6 +72,14 @@ def demo(keys="", files=None, *, before=""):
 def cuda_demo(keys="", files=None, **options):
     sources = {"csrc/answer.c": None, "csrc/kernel.cu": KERNEL_CU}
     return demo(keys, {**sources, **(files or {})}, **options)
+
+
+def call_hook(warpwheel, python, folder, expression, **options):
+    """Calls the checkout's shim, which finds the program on PATH."""
+    path = os.pathsep.join([str(warpwheel.path.parent), os.environ["PATH"]])
+    variables = {"PYTHONPATH": ROOT / "python", "PATH": path}
+    code = f"import warpwheel; print(warpwheel.{expression})"
+    return run(python, "-B", "-c", code, cwd=folder, env=variables, **options)
 
 
 def unpack(wheel, folder):

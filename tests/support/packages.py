@@ -6,7 +6,8 @@ import textwrap
 import zipfile
 from pathlib import Path
 
-from support.wheels import make_wheel
+from support.files import write_files
+from support.wheels import link, make_wheel
 
 VERSION = f"{sys.version_info.major}.{sys.version_info.minor}"
 TAG = "cp" + VERSION.replace(".", "")
@@ -48,6 +49,23 @@ def package(folder, name, value, *, version="1.0", requires=(), files=None):
     return make_wheel(
         folder, members, name=f"{name}-{version}", tag="py3-none-any", metadata=metadata
     )
+
+
+def install_library_package(site, name, library, source, *flags, requires=(), file=None):
+    """Installs a package with the library in `lib/`, under the name `file`, and gives its path."""
+    path = link(Path(site) / name / "lib" / library, source, *flags)
+    for other in set(path.parent.iterdir()) - {path}:
+        other.unlink()
+    path = path.rename(path.with_name(file or library))
+    fields = "".join(f"Requires-Dist: {text}\n" for text in requires)
+    files = {
+        f"{name}/__init__.py": "",
+        f"{name}-1.0.dist-info/METADATA": f"Metadata-Version: 2.1\nName: {name}\nVersion: 1.0\n"
+        + fields,
+        f"{name}-1.0.dist-info/RECORD": f"{name}/__init__.py,,\n{name}/lib/{path.name},,\n",
+    }
+    write_files(site, files)
+    return path
 
 
 def reporter(*, name="probe", requires=(), asks=(), headers="", module="", tables=""):

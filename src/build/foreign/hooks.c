@@ -6,6 +6,7 @@
 #include "base/path.h"
 #include "base/report.h"
 #include "base/run.h"
+#include "build/foreign.h"
 #include "compile/journal.h"
 
 #include <string.h>
@@ -121,6 +122,14 @@ static void log_new_objects(struct hook_run *run) {
     run->logged_at = os_seconds();
 }
 
+struct map foreign_compiles(struct arena *a, const struct foreign_job *job) {
+    struct records records = journal_read(a, &job->cell->session);
+    struct map compiles = {0};
+    for (struct record *record = records.items; records.count--; record++)
+        map_put(a, &compiles, record->source, record->outcome == OUTCOME_FAILED ? NULL : record);
+    return compiles;
+}
+
 static void on_tick(void *context) {
     struct hook_run *run = context;
     if (os_seconds() - run->logged_at >= LOG_EVERY_SECONDS)
@@ -163,11 +172,14 @@ static struct os_command hook_command(struct arena *a, const struct foreign_job 
     return command;
 }
 
+static const char *log_path(struct arena *a, const struct foreign_job *job) {
+    return path_join(a, job->cell->dir, "backend.log");
+}
+
 /* The answer is a line for each requirement, or the name of the file that was built. */
 static struct error *call_hook(struct arena *a, const struct foreign_job *job, const char *hook,
                                const char *out_dir, struct strlist *answer) {
     const char *answer_file = path_join(a, job->work_dir, hook);
-    const char *log = path_join(a, job->cell->dir, "backend.log");
     const char *backend = job->cell->project->build_system.backend;
     struct hook_run run = {a, job, .logged = journal_read(a, &job->cell->session).count};
     struct os_command command = hook_command(a, job, hook, answer_file);
@@ -182,7 +194,7 @@ static struct error *call_hook(struct arena *a, const struct foreign_job *job, c
     report_progress_end();
     log_new_objects(&run);
     const char *output = for_the_user(a, job, strbuf_text(&result.out));
-    TRY(fs_write_text(a, log, str_without_secrets(a, output)));
+    TRY(fs_write_text(a, log_path(a, job), str_without_secrets(a, output)));
     const char *text = result.status == 0 ? fs_try_read(a, answer_file) : NULL;
     if (text) {
         if (!report_is_verbose())
@@ -223,6 +235,23 @@ static struct error *meet_requirements(struct arena *a, struct foreign_job *job,
     return more.count ? foreign_provide(a, job, &requirements) : NULL;
 }
 
+/* It is kept beside the wheel, which a later build may take without running the backend. */
+static const char *site_note(struct arena *a, const char *wheel) {
+    return path_join(a, path_dir(a, wheel), "extra-site");
+}
+
+const char *foreign_extra_site(struct arena *a, const char *raw_wheel) {
+    return fs_try_read(a, site_note(a, raw_wheel));
+}
+
+static struct error *accept_wheel(struct arena *a, const struct foreign_job *job,
+                                  const char *wheel) {
+    const char *output = fs_try_read(a, log_path(a, job));
+    TRY(foreign_check_swallowed(a, job, wheel, output ? output : ""));
+    return job->side_env ? fs_write_text(a, site_note(a, wheel), foreign_side_packages(a, job))
+                         : NULL;
+}
+
 struct error *foreign_call_backend(struct arena *a, struct foreign_job *job, const char *kind,
                                    const char *out_dir, const char **product) {
     const char *backend = job->cell->project->build_system.backend;
@@ -240,5 +269,5 @@ struct error *foreign_call_backend(struct arena *a, struct foreign_job *job, con
     if (!fs_is_file(*product))
         return error_new(a, "the backend `%s` answered `%s`, but wrote no such %s", backend,
                          strlist_join(a, &answer, " "), kind);
-    return NULL;
+    return str_eq(kind, "wheel") ? accept_wheel(a, job, *product) : NULL;
 }

@@ -74,6 +74,13 @@ struct error *foreign_set_windows_compilers(struct arena *a, struct foreign_job 
 /* Meets the backend's requirements and calls `build_KIND`, for "wheel" or "sdist". */
 struct error *foreign_call_backend(struct arena *a, struct foreign_job *job, const char *kind,
                                    const char *out_dir, const char **product);
+/* The sources that the backend has compiled. The value is NULL if the last attempt failed. */
+struct map foreign_compiles(struct arena *a, const struct foreign_job *job);
+
+/* swallowed.c */
+/* Fails if the backend, which printed `output`, went on after an error and packed no binary. */
+struct error *foreign_check_swallowed(struct arena *a, const struct foreign_job *job,
+                                      const char *wheel, const char *output);
 
 /* reuse.c */
 /* Calls the backend for a wheel. A matrix's cell takes the last one if nothing has changed. */

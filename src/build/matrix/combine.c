@@ -100,13 +100,15 @@ static struct error *merge_unless_fresh(struct arena *a, const struct run *run,
         task->wheel = path_join(a, dir, made.items[0]);
         return NULL;
     }
-    struct merge_options options = {.out_dir = dir,
-                                    .package = settings->package,
-                                    .keep = settings->keep,
-                                    .move = settings->move,
-                                    .majors = set->majors.items,
-                                    .select_by = settings->select_by,
-                                    .check = true};
+    struct merge_options options = {
+        .out_dir = dir,
+        .package = settings->package,
+        .keep = settings->keep,
+        .move = settings->move,
+        .majors = set->majors.items,
+        .select_by = settings->select_by,
+        .check = true,
+        .repair = &set->cells.items[0]->cell->member->project.settings.repair};
     struct merge_result result = {0};
     TRY(fs_remove_tree(a, dir));
     TRY(fs_make_dirs(a, dir));

@@ -70,7 +70,9 @@ static struct error *gather_one(struct arena *a, struct run *run, const struct s
                          run->plan->platform, cell->cell->name, run->request->cells_from);
     /* A merged wheel is checked as a whole. */
     if (cell->is_chosen && !cell->cell->merged_with)
-        TRY(check_built_wheel(a, wheel, NULL));
+        TRY(check_built_wheel(
+            a, wheel,
+            &(struct check_options){.repair = &cell->cell->member->project.settings.repair}));
     TRY(find_torch(a, wheel, cell));
     cell->build.outcome = TASK_FETCHED;
     cell->build.wheel = wheel;

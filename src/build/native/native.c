@@ -8,6 +8,8 @@
 #include "build/native/graph.h"
 #include "build/native/package.h"
 #include "sdk/nvidia.h"
+#include "wheel/inspect/needs.h"
+#include "wheel/required.h"
 
 static void add_files(struct arena *a, struct built_files *all, const struct built_files *more) {
     for (size_t i = 0; i < more->count; i++)
@@ -76,15 +78,44 @@ static bool is_out_of_reach(struct arena *a, const struct cell *cell, const char
     return false;
 }
 
-static struct error *find_if_bundling_is_needed(struct arena *a, const struct cell *cell,
-                                                const struct built_files *files, bool *needed) {
+/* Whether a required package has the library, and the binary no way to it. */
+static bool lacks_way(struct arena *a, struct required *required,
+                      const struct surveyed_binary *binary, const char *soname) {
+    struct required_library library;
+    if (provider_of(a, soname, 0).kind != PROVIDER_NONE ||
+        !required_find_library(a, required, path_base(soname), &library))
+        return false;
+    struct strlist dirs = origin_dirs(a, binary);
+    return !strlist_has(&dirs, path_dir(a, library.installed)) ||
+           !str_eq(path_base(library.installed), soname);
+}
+
+static struct error *find_if_repair_is_needed(struct arena *a, const struct cell *cell,
+                                              const struct built_files *files, bool *needed) {
+    struct required required = {cell->python, cell->project->metadata.dependencies};
     for (size_t i = 0; !*needed && i < files->count; i++) {
-        struct binary_facts facts = {0};
-        TRY(binary_read_file(a, files->items[i].path, BINARY_WITHOUT_GPU_CODE, &facts));
-        for (size_t j = 0; j < facts.needed.count; j++)
-            *needed |= is_out_of_reach(a, cell, facts.needed.items[j]);
+        struct surveyed_binary binary = {.installed = files->items[i].target};
+        TRY(binary_read_file(a, files->items[i].path, BINARY_WITHOUT_GPU_CODE, &binary.facts));
+        for (size_t j = 0; j < binary.facts.needed.count; j++) {
+            const char *soname = binary.facts.needed.items[j];
+            *needed |= is_out_of_reach(a, cell, soname) || lacks_way(a, &required, &binary, soname);
+        }
     }
     return NULL;
+}
+
+/* It comes before the files are placed, so that a module that loads is not lost to one that fails.
+ */
+static struct error *check_product(struct arena *a, const struct cell *cell,
+                                   const struct built_files *files,
+                                   const struct check_build *build) {
+    struct built_tree tree = {cell->project, &cell->settings};
+    for (size_t i = 0; i < files->count; i++) {
+        strlist_add(a, &tree.paths, files->items[i].path);
+        strlist_add(a, &tree.names, files->items[i].target);
+    }
+    return check_built_tree(
+        a, &tree, &(struct check_options){.repair = &cell->settings.repair, .build = build});
 }
 
 struct error *native_build(struct arena *a, struct cell *cell, struct native_result *result) {
@@ -92,10 +123,14 @@ struct error *native_build(struct arena *a, struct cell *cell, struct native_res
     note_header_dirs(a, cell);
     TRY(cell_start(a, cell));
     TRY(make_product(a, cell, &product));
+    result->build = (struct check_build){cell->python, cell->library_dirs, cell->dir};
+    /* A release is checked as a whole, once it is repaired. */
+    if (cell->request->goal != GOAL_RELEASE)
+        TRY(check_product(a, cell, &product.files, &result->build));
     /* Even torch's DLLs are found only through what repair writes. */
-    result->needs_bundling = os_is_windows() && cell->request->goal == GOAL_WHEEL;
+    result->needs_repair = os_is_windows() && cell->request->goal == GOAL_WHEEL;
     if (cell->request->goal == GOAL_WHEEL)
-        TRY(find_if_bundling_is_needed(a, cell, &product.files, &result->needs_bundling));
+        TRY(find_if_repair_is_needed(a, cell, &product.files, &result->needs_repair));
     if (!cell_is_local(cell))
         return package_wheel(a, cell, &product, NULL, &result->wheel);
     struct strlist import_dirs = {0};

@@ -3,11 +3,13 @@
 #define WARPWHEEL_BUILD_NATIVE_NATIVE_H
 
 #include "build/cell.h"
+#include "wheel/check/check.h"
 
 struct native_result {
     const char *wheel; /* in the build folder; NULL for an in-place build */
-    /* A binary needs a library that it will find only if that is bundled. */
-    bool needs_bundling;
+    /* A binary needs a library that it will find only once the wheel is repaired. */
+    bool needs_repair;
+    struct check_build build;
 };
 
 /* `cell` is configured (native/configure.h) but not started. */

@@ -137,7 +137,8 @@ static void read_metadata(struct checker *c) {
 static struct error *run_checks(struct checker *c, const char *path) {
     *c->result = (struct check_result){.path = path};
     TRY(read_options(c));
-    unsigned flags = SURVEY_HASHES | SURVEY_PATHS | (c->python ? SURVEY_EXPORTS : 0);
+    unsigned flags =
+        SURVEY_HASHES | SURVEY_PATHS | (c->python || c->options->build ? SURVEY_EXPORTS : 0);
     struct error *err = survey_wheel(c->a, path, flags, &c->survey);
     if (err) {
         c->ignored[CODE_WHEEL_UNREADABLE] = false; /* nothing else was judged */
@@ -166,18 +167,14 @@ static const char *finding_text(struct arena *a, const struct finding *finding) 
     return str_printf(a, "%s%s [%s]", place, finding->cause, finding->code);
 }
 
-struct error *check_built_wheel(struct arena *a, const char *path,
-                                const struct check_options *options) {
-    const struct check_options defaults = {0};
-    struct check_result result;
-    struct checker checker = {
-        .a = a, .options = options ? options : &defaults, .result = &result, .just_built = true};
-    TRY(run_checks(&checker, path));
+/* Reports the warnings, and gives the faults as an error. */
+static struct error *report_findings(const struct checker *c, const char *subject) {
+    struct arena *a = c->a;
     struct strlist faults = {0}, fixes = {0};
-    for (size_t i = 0; i < result.findings.count; i++) {
-        const struct finding *finding = &result.findings.items[i];
+    for (size_t i = 0; i < c->result->findings.count; i++) {
+        const struct finding *finding = &c->result->findings.items[i];
         bool is_warning = finding->severity == SEVERITY_WARNING;
-        if (finding->severity == SEVERITY_ERROR || (is_warning && checker.options->strict)) {
+        if (finding->severity == SEVERITY_ERROR || (is_warning && c->options->strict)) {
             strlist_add(a, &faults, finding_text(a, finding));
             strlist_add_unique(a, &fixes, finding->fix);
         } else if (is_warning) {
@@ -186,15 +183,37 @@ struct error *check_built_wheel(struct arena *a, const char *path,
             report_detail("%s", finding_text(a, finding));
         }
     }
-    if (!result.failed) {
-        report_status("Runs on", "%s", result.runs_on);
-        for (size_t i = 0; i < result.variants.count; i++)
-            report_status(str_printf(a, "CUDA %u", result.variants.items[i].cuda_major), "%s",
-                          result.variants.items[i].runs_on);
+    if (!c->result->failed)
         return NULL;
-    }
     struct error *err = error_wrap(a, error_new(a, "%s", strlist_join(a, &faults, "\n    ")),
-                                   "`%s` was built, but fails its check", path);
+                                   "`%s` was built, but fails its check", subject);
     return error_hint(a, err, "%s; or accept a fault with `WARPWHEEL_CHECK_IGNORE=CODE`",
                       strlist_join(a, &fixes, "; "));
+}
+
+struct error *check_built_wheel(struct arena *a, const char *path,
+                                const struct check_options *options) {
+    const struct check_options defaults = {0};
+    struct check_result result;
+    struct checker checker = {
+        .a = a, .options = options ? options : &defaults, .result = &result, .just_built = true};
+    TRY(run_checks(&checker, path));
+    TRY(report_findings(&checker, checker.options->build ? path_base(path) : path));
+    report_status("Runs on", "%s", result.runs_on);
+    for (size_t i = 0; i < result.variants.count; i++)
+        report_status(str_printf(a, "CUDA %u", result.variants.items[i].cuda_major), "%s",
+                      result.variants.items[i].runs_on);
+    return NULL;
+}
+
+struct error *check_built_tree(struct arena *a, const struct built_tree *tree,
+                               const struct check_options *options) {
+    const struct metadata *metadata = &tree->project->metadata;
+    struct check_result result = {0};
+    struct checker checker = {
+        .a = a, .options = options, .result = &result, .tree = tree, .metadata = metadata->headers};
+    TRY(read_options(&checker));
+    TRY(survey_files(a, &tree->paths, &tree->names, &checker.survey));
+    check_symbols(&checker);
+    return report_findings(&checker, metadata->name);
 }

@@ -2,8 +2,8 @@
 #ifndef WARPWHEEL_WHEEL_CHECK_CHECK_H
 #define WARPWHEEL_WHEEL_CHECK_CHECK_H
 
-#include "base/error.h"
-#include "base/str.h"
+#include "project/project.h"
+#include "sdk/python.h"
 
 enum severity {
     SEVERITY_NOTE,    /* worth knowing; never fails */
@@ -18,6 +18,13 @@ struct finding {
     const char *cause, *fix;
 };
 
+/* Where a build has just run, which is where its symbols are resolved. */
+struct check_build {
+    const struct python *python;
+    struct strlist library_dirs;
+    const char *work_dir; /* whose object files help to explain a fault */
+};
+
 /* Zeroed, it asks only whether the wheel is valid. */
 struct check_options {
     struct strlist gpus;   /* `9.0`, `H100`, `gfx942` */
@@ -26,6 +33,8 @@ struct check_options {
     const char *python;    /* an interpreter whose environment must satisfy the binaries */
     struct strlist ignore; /* codes to silence */
     bool pypi, strict;
+    const struct repair_settings *repair; /* of the wheel's project, or NULL */
+    const struct check_build *build;      /* or NULL */
 };
 
 struct check_verdict {
@@ -64,5 +73,15 @@ struct error *check_wheel(struct arena *a, const char *path, const struct check_
  * gives an error that lists the faults, if there are any. `options` may be NULL. */
 struct error *check_built_wheel(struct arena *a, const char *path,
                                 const struct check_options *options);
+
+/* What a build has made for a front end or in place, before it is packed or placed. */
+struct built_tree {
+    const struct project *project;
+    const struct settings *settings;
+    struct strlist paths, names; /* each file, and its place in a wheel */
+};
+/* Checks only the symbols. `options` has `build`. */
+struct error *check_built_tree(struct arena *a, const struct built_tree *tree,
+                               const struct check_options *options);
 
 #endif

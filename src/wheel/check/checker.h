@@ -22,6 +22,7 @@ struct checker {
 
     struct survey survey;
     const struct wheel *wheel;
+    const struct built_tree *tree; /* in place of `wheel`, for `check_symbols` alone */
     struct platform platform;
     const char *metadata_path;
     struct headers metadata;
@@ -64,6 +65,8 @@ bool has_alternative_that(struct checker *c, const struct surveyed_binary *binar
                           binary_test *test);
 /* Whether the wheel or a known provider has each library that it needs. */
 bool has_its_libraries(struct checker *c, const struct surveyed_binary *binary);
+/* Whether its project says that it need not load everywhere. */
+bool is_optional(const struct checker *c, const struct surveyed_binary *binary);
 /* Whether METADATA's version is `version` ("2.4") or later. */
 bool metadata_is_at_least(const struct checker *c, const char *version);
 /* Reports each version that `binary` needs from the library `name`, and that `library` lacks. */

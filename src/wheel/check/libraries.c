@@ -1,6 +1,7 @@
 /* Who provides each needed library, judged from the wheel alone. */
 #include "base/path.h"
 #include "wheel/check/checker.h"
+#include "wheel/patterns.h"
 
 #include <string.h>
 
@@ -18,6 +19,11 @@ struct libraries {
 };
 
 static const char add_search_path[] = "`warpwheel repair` adds the search path";
+
+bool is_optional(const struct checker *c, const struct surveyed_binary *binary) {
+    const struct repair_settings *repair = c->options->repair;
+    return repair && patterns_match_binary(c->a, &repair->optional, binary->name);
+}
 
 static void add_trouble(struct libraries *l, enum check_code code,
                         const struct surveyed_binary *binary, const char *fix, const char *cause) {
@@ -62,10 +68,14 @@ static bool searches_any(struct arena *a, const struct surveyed_binary *binary,
     return false;
 }
 
+static bool is_excluded(const struct checker *c, const char *name) {
+    return c->options->repair && patterns_match_library(c->a, &c->options->repair->exclude, name);
+}
+
 static void check_packaged(struct libraries *l, const struct surveyed_binary *binary,
-                           const struct provider *provider) {
+                           const char *name, const struct provider *provider) {
     struct arena *a = l->c->a;
-    if (!is_required(l->c, provider))
+    if (!is_required(l->c, provider) && !is_excluded(l->c, name))
         add_trouble(l, CODE_DEPENDENCY_MISSING, binary,
                     str_printf(a, "add `%s` to the dependencies, as `warpwheel build` does",
                                provider->package),
@@ -156,7 +166,11 @@ static bool expects_other_package(struct checker *c, const struct surveyed_binar
 static void check_unprovided(struct libraries *l, const struct surveyed_binary *binary,
                              const char *name) {
     struct checker *c = l->c;
+    const struct repair_settings *repair = c->options->repair;
     if (c->python) /* then the environment is searched instead */
+        return;
+    /* A build's repair fails for a library, unless it has a reason to leave it. */
+    if (c->options->build || (repair && (repair->exclude.count || !repair->enabled)))
         return;
     if (expects_other_package(c, binary, name))
         add_trouble(
@@ -210,7 +224,7 @@ static void check_need(struct libraries *l, const struct surveyed_binary *binary
                                    "was loaded before",
                                    need.in_wheel->name));
     } else if (kind == PROVIDER_TORCH || kind == PROVIDER_NVIDIA) {
-        check_packaged(l, binary, &need.provider);
+        check_packaged(l, binary, name, &need.provider);
     } else if (kind == PROVIDER_PYTHON && binary->facts.format == BINARY_ELF) {
         add_trouble(l, CODE_LIBPYTHON, binary, "do not link an extension against libpython",
                     str_printf(c->a, "it needs `%s`, which many Pythons do not have", name));
@@ -265,7 +279,7 @@ void check_libraries(struct checker *c) {
         const struct surveyed_binary *binary = &c->survey.binaries.items[i];
         if (!binary_is_for(&binary->facts, &c->platform))
             continue;
-        for (size_t k = 0; k < binary->facts.needed.count; k++)
+        for (size_t k = 0; !is_optional(c, binary) && k < binary->facts.needed.count; k++)
             check_need(&l, binary, binary->facts.needed.items[k]);
         check_copy(c, binary, &by_digest);
     }

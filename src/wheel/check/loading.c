@@ -99,7 +99,8 @@ void check_loading(struct checker *c) {
         const struct surveyed_binary *binary = &c->survey.binaries.items[i];
         if (binary->facts.format != BINARY_ELF || !binary_is_for(&binary->facts, &c->platform))
             continue;
-        check_segments(c, binary);
+        if (!is_optional(c, binary))
+            check_segments(c, binary);
         check_version_files(c, binary);
         check_paths(c, binary);
     }

@@ -1,19 +1,10 @@
-/* `--python`: every needed library and undefined symbol, against that environment. */
+/* Every needed library and undefined symbol, against the environment of `--python` or of a build.
+ */
 #include "base/path.h"
-#include "wheel/check/checker.h"
-#include "wheel/check/load_scope.h"
-
-#include <ctype.h>
-#include <string.h>
+#include "wheel/check/resolver.h"
+#include "wheel/patterns.h"
 
 enum { SYMBOLS_SHOWN = 8 };
-
-struct resolver {
-    struct checker *c;
-    struct loader loader;
-    struct map judged;  /* members */
-    struct map unfound; /* libraries that were reported */
-};
 
 static void report_unfound(struct resolver *r, const struct surveyed_binary *root,
                            const struct unfound *unfound) {
@@ -33,70 +24,62 @@ static void report_unfound(struct resolver *r, const struct surveyed_binary *roo
           unfound->name, needer->in_wheel ? "" : str_printf(a, " (through `%s`)", needer->path));
 }
 
-static bool is_driver_symbol(const char *name) {
-    return (str_starts(name, "cu") && isupper((unsigned char)name[2])) ||
-           str_starts(name, "nvml") || str_starts(name, "cuvid") || str_starts(name, "NvEncode");
+/* A sanitizer's runtime is preloaded. */
+static bool is_sanitizers(const char *name) {
+    return path_matches("__*san_*", name) || str_starts(name, "__sanitizer_");
 }
 
-struct diagnosis {
-    const char *cause, *fix;
-};
-
-static struct diagnosis diagnose_torch(struct checker *c, const struct load_scope *scope,
-                                       const struct binary_facts *facts, bool strings_involved) {
-    struct arena *a = c->a;
-    const char *version = python_package_version(a, c->python, "torch");
-    const struct loaded *c10 = map_get(&scope->by_name, "libc10.so");
-    const char *torch = version ? str_printf(a, "torch %s", version) : "this torch";
-    if (!c10)
-        return (struct diagnosis){"it uses torch without linking its libraries",
-                                  "link `c10`, `torch` and `torch_cpu`"};
-    enum string_abi theirs = c10->facts->string_abi;
-    if (strings_involved && theirs && facts->string_abi != theirs)
-        return (struct diagnosis){
-            str_printf(a, "it was built with the %s string ABI, and %s with the %s one",
-                       theirs == STRING_ABI_OLD ? "C++11" : "old", torch,
-                       theirs == STRING_ABI_OLD ? "old" : "C++11"),
-            str_printf(a, "compile it with `-D_GLIBCXX_USE_CXX11_ABI=%d`",
-                       theirs == STRING_ABI_CXX11)};
-    if (facts->torch_abi == TORCH_ABI_STABLE)
-        return (struct diagnosis){str_printf(a, "it was built for a later torch than %s", torch),
-                                  "install a later torch, or lower `TORCH_TARGET_VERSION`"};
-    return (struct diagnosis){
-        str_printf(a,
-                   "it was built for another torch than %s, or does not link the library of "
-                   "torch that has them",
-                   torch),
-        "build it against this torch, or install the one that it was built for"};
+/* A build is judged for what went wrong in it, and not for what this machine happens to lack. */
+static bool build_may_leave(struct resolver *r, const struct load_scope *scope,
+                            const struct symbol *symbol) {
+    const char *name = symbol->name;
+    if (symbol->version) /* the linker took the version from a definition */
+        return true;
+    if (symbol_is_pythons(name)) /* the interpreter's own file may only be a launcher */
+        return !load_scope_defines(&r->loader, scope, "Py_IncRef");
+    return (scope->needs_driver && symbol_is_drivers(name)) || is_sanitizers(name);
 }
 
-static struct diagnosis diagnose(struct checker *c, const struct load_scope *scope,
-                                 const struct binary_facts *facts, const struct strlist *missing) {
-    bool torch = false, strings = false, python = false, device_link = false;
-    for (size_t i = 0; i < missing->count; i++) {
-        const char *name = missing->items[i], *plain = symbol_demangle(c->a, name);
-        torch |= symbol_is_torch_cxx(name) || symbol_is_torch_c(name);
-        strings |= strstr(plain, "std::string") || strstr(plain, "cxx11");
-        python |= str_starts(name, "Py") || str_starts(name, "_Py");
-        device_link |= str_starts(name, "__cudaRegisterLinkedBinary");
-    }
-    if (torch)
-        return diagnose_torch(c, scope, facts, strings);
-    if (device_link)
-        return (struct diagnosis){"its relocatable device code was never linked",
-                                  "add the device link (`nvcc -dlink`; `rdc = true` does it)"};
-    if (python)
-        return (struct diagnosis){"it was built for another Python", "build it for this one"};
-    return (struct diagnosis){"nothing that it loads defines them",
-                              "add the source file or the library that does"};
+static bool is_missing(struct resolver *r, const struct load_scope *scope,
+                       const struct surveyed_binary *binary, const struct symbol *symbol) {
+    const struct check_options *options = r->c->options;
+    const char *name = symbol->name;
+    /* Of a library that was not found, the list would be all that it defines. */
+    if (symbol->weak || (scope->unfound.count && !symbol_is_device_links(name)) ||
+        (scope->lacks_driver && symbol_is_drivers(name)) ||
+        (options->build && build_may_leave(r, scope, symbol)) ||
+        load_scope_defines(&r->loader, scope, name))
+        return false;
+    if (options->repair && patterns_match_symbol(r->c->a, &options->repair->allow_undefined, name))
+        return false;
+    return !is_defined_at_run_time(r, binary, name);
+}
+
+static void report_missing(struct resolver *r, const struct load_scope *scope,
+                           const struct surveyed_binary *binary, const struct strlist *missing) {
+    struct checker *c = r->c;
+    struct diagnosis diagnosis = diagnose_symbols(r, scope, binary, missing);
+    if (c->options->build)
+        diagnosis.fix = str_printf(c->a,
+                                   "%s; what is there at run time goes under `allow-undefined` "
+                                   "in `[tool.warpwheel.repair]`",
+                                   diagnosis.fix);
+    struct strbuf list = {0};
+    for (size_t i = 0; i < missing->count && i < SYMBOLS_SHOWN; i++)
+        strbuf_addf(c->a, &list, "\n    %s", symbol_demangle(c->a, missing->items[i]));
+    if (missing->count > SYMBOLS_SHOWN)
+        strbuf_addf(c->a, &list, "\n    and %zu more", missing->count - SYMBOLS_SHOWN);
+    found(c, CODE_SYMBOL_MISSING, binary->name, diagnosis.fix, "%zu undefined symbol%s; %s:%s",
+          missing->count, str_plural(missing->count), diagnosis.cause, strbuf_text(&list));
 }
 
 static void check_imports(struct resolver *r, const struct load_scope *scope,
                           const struct surveyed_binary *binary) {
     struct checker *c = r->c;
     struct strlist missing = {0};
-    bool opens_torch =
-        binary->facts.torch_abi == TORCH_ABI_STABLE && !map_has(&scope->by_name, "libtorch_cpu.so");
+    bool opens_torch = !c->options->build && !scope->unfound.count &&
+                       binary->facts.torch_abi == TORCH_ABI_STABLE &&
+                       !map_has(&scope->by_name, "libtorch_cpu.so");
     if (opens_torch)
         found(c, CODE_TORCH_UNLINKED, binary->name,
               "link `torch_cpu`, unless the package opens it that way",
@@ -104,39 +87,36 @@ static void check_imports(struct resolver *r, const struct load_scope *scope,
               "was opened with `RTLD_GLOBAL`");
     for (size_t i = 0; i < binary->facts.imports.count; i++) {
         const struct symbol *symbol = &binary->facts.imports.items[i];
-        if (!symbol->weak && !(opens_torch && symbol_is_torch_c(symbol->name)) &&
-            !(scope->lacks_driver && is_driver_symbol(symbol->name)) &&
-            !load_scope_defines(&r->loader, scope, symbol->name))
+        if (!(opens_torch && symbol_is_torch_c(symbol->name)) &&
+            is_missing(r, scope, binary, symbol))
             strlist_add(c->a, &missing, symbol->name);
     }
-    if (!missing.count)
-        return;
-    struct diagnosis diagnosis = diagnose(c, scope, &binary->facts, &missing);
-    struct strbuf list = {0};
-    for (size_t i = 0; i < missing.count && i < SYMBOLS_SHOWN; i++)
-        strbuf_addf(c->a, &list, "\n    %s", symbol_demangle(c->a, missing.items[i]));
-    if (missing.count > SYMBOLS_SHOWN)
-        strbuf_addf(c->a, &list, "\n    and %zu more", missing.count - SYMBOLS_SHOWN);
-    found(c, CODE_SYMBOL_MISSING, binary->name, diagnosis.fix, "%zu undefined symbol%s; %s:%s",
-          missing.count, str_plural(missing.count), diagnosis.cause, strbuf_text(&list));
+    if (missing.count)
+        report_missing(r, scope, binary, &missing);
 }
 
+static void check_versions(struct resolver *r, const struct load_scope *scope,
+                           const struct surveyed_binary *binary) {
+    for (size_t i = 0; i < binary->facts.needed.count; i++) {
+        const char *name = binary->facts.needed.items[i];
+        const struct loaded *library = map_get(&scope->by_name, name);
+        if (library && !library->in_wheel)
+            check_version_needs(r->c, binary, name, library->facts, library->path);
+    }
+}
+
+/* A build's environment need not have what the wheel requires, and repair misses the rest. */
 static void check_root(struct resolver *r, const struct surveyed_binary *root) {
     struct load_scope scope = load_scope_of(&r->loader, root);
-    for (size_t i = 0; i < scope.unfound.count; i++)
+    for (size_t i = 0; r->c->python && i < scope.unfound.count; i++)
         report_unfound(r, root, &scope.unfound.items[i]);
     for (size_t i = 0; i < scope.libraries.count; i++) {
         const struct surveyed_binary *binary = scope.libraries.items[i]->in_wheel;
         if (!binary || !map_add(r->c->a, &r->judged, binary->name))
             continue;
-        for (size_t k = 0; k < binary->facts.needed.count; k++) {
-            const char *name = binary->facts.needed.items[k];
-            const struct loaded *library = map_get(&scope.by_name, name);
-            if (library && !library->in_wheel)
-                check_version_needs(r->c, binary, name, library->facts, library->path);
-        }
-        if (!scope.unfound.count) /* or else the list would be all that the library defines */
-            check_imports(r, &scope, binary);
+        if (r->c->python)
+            check_versions(r, &scope, binary);
+        check_imports(r, &scope, binary);
     }
 }
 
@@ -173,6 +153,7 @@ static void check_binaries(struct resolver *r, const struct platform *platform) 
         for (size_t i = 0; i < survey->binaries.count; i++) {
             const struct surveyed_binary *binary = &survey->binaries.items[i];
             if (binary_is_for(&binary->facts, platform) && !map_has(&r->judged, binary->name) &&
+                !is_optional(r->c, binary) &&
                 !(users_only && map_has(&needed, path_base(binary->name))))
                 check_root(r, binary);
         }
@@ -219,17 +200,23 @@ static void check_variants(struct resolver *r, const struct platform *platform) 
 }
 
 void check_symbols(struct checker *c) {
-    if (!c->python)
+    const struct check_build *build = c->options->build;
+    const struct python *python = build ? build->python : c->python;
+    if (!python)
         return;
-    struct platform platform = platform_of_tag(c->python->platform_tag);
+    struct platform platform = platform_of_tag(python->platform_tag);
     if (platform.format != BINARY_ELF) {
         found(c, CODE_NOT_JUDGED, NULL, "import the package there",
               "libraries and symbols are resolved only on Linux");
         return;
     }
-    struct resolver r = {c, loader_new(c->a, &c->survey, c->python, platform.machine)};
+    struct resolver r = {c, loader_new(c->a, &c->survey, python, platform.machine)};
+    r.loader.required.requirements = headers_get_all(c->a, &c->metadata, "Requires-Dist");
+    if (build)
+        r.loader.library_dirs = build->library_dirs;
     if (c->survey.variants.count)
         check_variants(&r, &platform);
     else
         check_binaries(&r, &platform);
+    loader_close(&r.loader);
 }

@@ -40,7 +40,7 @@ static void check_ceiling(struct checker *c) {
     struct strlist tied = {0};
     for (size_t i = 0; i < c->survey.binaries.count; i++) {
         const struct surveyed_binary *binary = &c->survey.binaries.items[i];
-        if (binary->facts.torch_abi == TORCH_ABI_VERSIONED &&
+        if (binary->facts.torch_abi == TORCH_ABI_VERSIONED && !is_optional(c, binary) &&
             binary_is_for(&binary->facts, &c->platform))
             strlist_add(c->a, &tied, binary->name);
     }
@@ -60,7 +60,7 @@ static void check_floor(struct checker *c) {
     for (size_t i = 0; i < c->survey.binaries.count; i++) {
         const struct surveyed_binary *binary = &c->survey.binaries.items[i];
         const char *before = floor.version;
-        if (binary_is_for(&binary->facts, &c->platform))
+        if (binary_is_for(&binary->facts, &c->platform) && !is_optional(c, binary))
             torch_floor_raise(c->a, &abi, &binary->facts, NULL, &floor);
         if (floor.version != before)
             file = binary->name;

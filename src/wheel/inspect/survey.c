@@ -197,6 +197,22 @@ struct error *survey_file(struct arena *a, const char *path, struct survey *out)
     return NULL;
 }
 
+struct error *survey_files(struct arena *a, const struct strlist *paths,
+                           const struct strlist *names, struct survey *out) {
+    *out = (struct survey){0};
+    for (size_t i = 0; i < paths->count; i++) {
+        struct surveyed_binary binary = {names->items[i], names->items[i], i};
+        if (is_source_text(binary.name))
+            continue;
+        TRY(binary_read_file(a, paths->items[i], BINARY_WITH_EXPORTS | BINARY_WITHOUT_GPU_CODE,
+                             &binary.facts));
+        if (binary.facts.format != BINARY_NONE)
+            *VEC_ADD(a, &out->binaries) = binary;
+    }
+    index_binaries(a, out);
+    return NULL;
+}
+
 void survey_close(struct survey *survey) {
     wheel_close(&survey->wheel);
 }

@@ -51,6 +51,9 @@ struct error *survey_members(struct arena *a, const struct zip *zip, unsigned fl
 struct error *survey_wheel(struct arena *a, const char *path, unsigned flags, struct survey *out);
 /* A wheel or a binary, whichever the file is. */
 struct error *survey_file(struct arena *a, const char *path, struct survey *out);
+/* The binaries among files that a wheel will hold under `names`. Their GPU code is not read. */
+struct error *survey_files(struct arena *a, const struct strlist *paths,
+                           const struct strlist *names, struct survey *out);
 void survey_close(struct survey *survey); /* fine on a zeroed one */
 
 /* Whether the system's loader ever sees it: a library or a program. */

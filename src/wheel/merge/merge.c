@@ -88,7 +88,7 @@ static struct error *carry_out(struct arena *a, struct merge_job *job) {
     TRY(scratch_dir_begin(a, options->out_dir, &job->scratch));
     TRY(write_wheel(a, job, &written));
     if (options->check)
-        TRY(check_built_wheel(a, written, NULL));
+        TRY(check_built_wheel(a, written, &(struct check_options){.repair = options->repair}));
     job->result->size = os_stat(written).size;
     return os_rename(a, written, job->result->path);
 }

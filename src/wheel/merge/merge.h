@@ -2,8 +2,7 @@
 #ifndef WARPWHEEL_WHEEL_MERGE_MERGE_H
 #define WARPWHEEL_WHEEL_MERGE_MERGE_H
 
-#include "base/error.h"
-#include "base/str.h"
+#include "project/settings.h"
 
 /* All optional but `out_dir`. */
 struct merge_options {
@@ -18,6 +17,7 @@ struct merge_options {
      * less its CUDA part. */
     const char *local_version;
     bool check; /* check the output as `wheel_finish` does: with an error, it is not written */
+    const struct repair_settings *repair; /* of the project, for that check; or NULL */
 };
 
 /* Wheels with one project name, Python, ABI and machine, and one local version but for its CUDA

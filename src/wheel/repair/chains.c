@@ -2,6 +2,7 @@
  * as three copies. They waste room, and the loader would take them for three libraries. */
 #include "base/path.h"
 #include "base/report.h"
+#include "wheel/patterns.h"
 #include "wheel/repair/job.h"
 
 #include <ctype.h>
@@ -41,7 +42,7 @@ static bool mentions(struct arena *a, const char *text, const char *name) {
 static struct error *find_fixed_names(struct arena *a, const struct repair_job *job,
                                       const struct strlist *names, struct strlist *fixed) {
     for (size_t i = 0; i < names->count; i++)
-        if (repair_is_excluded(job, names->items[i]))
+        if (patterns_match(a, &job->options->exclude, names->items[i]))
             strlist_add(a, fixed, names->items[i]);
     const struct zip *zip = &job->edit.wheel.zip;
     struct error *err = NULL;

@@ -62,7 +62,8 @@ struct error *repair_locate(struct arena *a, const struct repair_job *job,
         error_new(a, "`%s` needs `%s`, which is neither in the wheel nor on this machine",
                   user->outside_path ? user->outside_path : user->member, library);
     return error_hint(a, err,
-                      "add its folder to `LD_LIBRARY_PATH`; if another package provides it, "
-                      "run `warpwheel repair` with `--exclude %s`",
+                      "add its folder to `LD_LIBRARY_PATH`; if users have it from elsewhere, list "
+                      "it under `exclude` in `[tool.warpwheel.repair]`, or run `warpwheel repair` "
+                      "with `--exclude %s`",
                       path_base(library));
 }

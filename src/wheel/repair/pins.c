@@ -29,11 +29,11 @@ struct facts_list {
     VEC_FIELDS(const struct binary_facts *);
 };
 
-/* The wheel's own, for any system, and the bundled ones. */
+/* The wheel's own, for any system, but for the optional ones; and the bundled ones. */
 static struct facts_list pinning_binaries(struct arena *a, const struct repair_job *job) {
     struct facts_list list = {0};
     for (size_t i = 0; i < job->edit.wheel.zip.count; i++)
-        if (job->facts[i])
+        if (job->facts[i] && !repair_is_optional(a, job, job->edit.wheel.zip.entries[i].name))
             *VEC_ADD(a, &list) = job->facts[i];
     for (size_t i = 0; i < job->binaries.count; i++)
         if (!job->binaries.items[i]->own)

@@ -1,5 +1,7 @@
 #include "base/path.h"
+#include "base/report.h"
 #include "wheel/inspect/variants.h"
+#include "wheel/patterns.h"
 #include "wheel/repair/job.h"
 
 #include <stdlib.h>
@@ -120,11 +122,14 @@ static struct error *unique_name(struct arena *a, const char *path, const char *
     return NULL;
 }
 
+/* Leaves `out` NULL for a library that is excluded by its path. */
 static struct error *bundle(struct arena *a, struct repair_job *job, const struct linked *user,
                             const char *library, const struct linked **out) {
     struct binary_facts *facts = ARENA_NEW(a, struct binary_facts);
     const char *path = NULL, *name = NULL;
     TRY(repair_locate(a, job, user, library, &path, facts));
+    if (patterns_match_library(a, &job->options->exclude, path))
+        return NULL;
     TRY(unique_name(a, path, &name));
     const char *member = str_printf(a, "%s.libs/%s", job->edit.name.distribution, name);
     for (size_t i = 0; i < job->binaries.count; i++) {
@@ -149,9 +154,10 @@ static struct provider provider_for(struct arena *a, const struct repair_job *jo
     return provider_beside(a, path_base(library), major, &facts->needed);
 }
 
-static void note_package(struct arena *a, struct repair_job *job, const char *library,
-                         struct provider provider) {
-    if (provider.dirs.count && !repair_is_excluded(job, library))
+static void note_package(struct arena *a, struct repair_job *job, const struct linked *user,
+                         const char *library, struct provider provider) {
+    if (provider.dirs.count && !repair_is_excluded(a, job, library) &&
+        !repair_is_optional(a, job, user->member))
         *VEC_ADD(a, &job->packages) = (struct package_need){path_base(library), provider};
 }
 
@@ -159,14 +165,22 @@ static struct error *leave_to(struct arena *a, const struct planner *planner, st
                               const char *library, struct provider provider) {
     /* The interpreter has these symbols already, and many have no libpython at all. */
     bool is_dropped = provider.kind == PROVIDER_PYTHON && user->facts->role == BINARY_LIBRARY &&
-                      !repair_is_excluded(planner->job, library);
+                      !repair_is_excluded(a, planner->job, library);
     rename_need(a, user, library, is_dropped ? NULL : path_base(library));
     if (provider.kind == PROVIDER_SYSTEM)
         strlist_add(a, &user->from_system, library);
-    note_package(a, planner->job, library, provider);
+    note_package(a, planner->job, user, library, provider);
     for (size_t i = 0; i < provider.dirs.count; i++)
         TRY(add_way_to(a, planner, user, provider.dirs.items[i]));
     return NULL;
+}
+
+static struct error *leave_to_required(struct arena *a, const struct planner *planner,
+                                       struct linked *user, const char *library,
+                                       const struct required_library *found) {
+    report_detail("`%s` is left to the package `%s`", library, found->package);
+    rename_need(a, user, library, path_base(found->installed));
+    return add_way_to(a, planner, user, path_dir(a, found->installed));
 }
 
 static struct error *resolve(struct arena *a, const struct planner *planner, struct linked *user,
@@ -182,10 +196,16 @@ static struct error *resolve(struct arena *a, const struct planner *planner, str
     bool is_the_machines = provider.kind == PROVIDER_SYSTEM || provider.kind == PROVIDER_DRIVER;
     if (target && (is_reached || !is_the_machines))
         return link_to(a, planner, user, library, target);
-    if (provider.kind != PROVIDER_NONE || repair_is_excluded(job, library))
+    if (provider.kind != PROVIDER_NONE)
         return leave_to(a, planner, user, library, provider);
-    TRY(bundle(a, job, user, library, &target));
-    return link_to(a, planner, user, library, target);
+    struct required_library found;
+    if (required_find_library(a, &job->required, path_base(library), &found))
+        return leave_to_required(a, planner, user, library, &found);
+    if (!job->options->leave_binaries && !repair_is_excluded(a, job, library) &&
+        !repair_is_optional(a, job, user->member))
+        TRY(bundle(a, job, user, library, &target));
+    return target ? link_to(a, planner, user, library, target)
+                  : leave_to(a, planner, user, library, provider);
 }
 
 /* Only the wheel's own relative entries mean anything on another machine. */

@@ -116,14 +116,6 @@ static struct error *bundle(struct arena *a, struct survey_of_dlls *all, const s
     return NULL;
 }
 
-static bool is_excluded(struct arena *a, const struct repair_job *job, const char *name) {
-    const struct strlist *patterns = &job->options->exclude;
-    for (size_t i = 0; i < patterns->count; i++)
-        if (path_matches(str_lower(a, patterns->items[i]), str_lower(a, name)))
-            return true;
-    return false;
-}
-
 static struct error *resolve(struct arena *a, struct survey_of_dlls *all, struct dll *user,
                              const char *name) {
     struct repair_job *job = all->job;
@@ -133,7 +125,13 @@ static struct error *resolve(struct arena *a, struct survey_of_dlls *all, struct
     if (provider.kind == PROVIDER_DRIVER || provider.kind == PROVIDER_PYTHON)
         return NULL;
     struct dll *dll = find_in_wheel(a, all, user, name);
-    if (!dll && is_excluded(a, job, name))
+    struct required_library found;
+    if (!dll && provider.kind == PROVIDER_NONE &&
+        required_find_library(a, &job->required, name, &found)) {
+        strlist_add_unique(a, &user->package_dirs, path_dir(a, found.installed));
+        return NULL;
+    }
+    if (!dll && (repair_is_excluded(a, job, name) || repair_is_optional(a, job, user->name)))
         return NULL;
     if (!dll && provider.kind == PROVIDER_NONE)
         TRY(bundle(a, all, user, name, &dll));

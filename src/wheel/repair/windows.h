@@ -10,6 +10,7 @@ struct dll {
     const struct binary_facts *facts;
     VEC(struct dll *) uses; /* those of the wheel that it needs */
     const struct dll *last_visitor;
+    struct strlist package_dirs; /* where required packages have others that it needs */
 };
 
 struct survey_of_dlls {

@@ -18,6 +18,7 @@ static void collect_dirs(struct arena *a, const struct dll *root, struct dll *dl
     if (!str_eq(dir, path_dir(a, root->installed)))
         strlist_add_unique(a, dirs, dir);
     dll_hook_add_providers(a, &dll->facts->needed, dirs);
+    strlist_extend_unique(a, dirs, &dll->package_dirs);
     for (size_t i = 0; i < dll->uses.count; i++)
         collect_dirs(a, root, dll->uses.items[i], dirs);
 }
