@@ -10,6 +10,7 @@ import os
 import sys
 from typing import Any
 
+import keep_originals
 import parallel_setuptools
 
 
@@ -54,6 +55,7 @@ def main() -> None:
     options = parser.parse_args()
     del sys.argv[1:]
 
+    keep_originals.install()
     backend = load_backend(options.backend, options.backend_path)
     settings = parse_settings(options.setting) or None
     if options.out_dir:

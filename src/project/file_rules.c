@@ -5,12 +5,14 @@
 
 #include <string.h>
 
+bool folder_is_environment(struct arena *a, const char *dir) {
+    return fs_exists(path_join(a, dir, "pyvenv.cfg")) || fs_exists(path_join(a, dir, "conda-meta"));
+}
+
 bool folder_is_generated(struct arena *a, const char *dir) {
-    static const char *const markers[] = {"pyvenv.cfg", "conda-meta", "meson-private",
-                                          "CACHEDIR.TAG"};
-    for (size_t i = 0; i < ARRAY_LEN(markers); i++)
-        if (fs_exists(path_join(a, dir, markers[i])))
-            return true;
+    if (folder_is_environment(a, dir) || fs_exists(path_join(a, dir, "meson-private")) ||
+        fs_exists(path_join(a, dir, "CACHEDIR.TAG")))
+        return true;
     /* After `cmake .`, the cache lies among the sources. */
     return fs_exists(path_join(a, dir, "CMakeCache.txt")) &&
            !fs_exists(path_join(a, dir, "CMakeLists.txt"));

@@ -5,6 +5,7 @@
 #include "base/error.h"
 #include "base/str.h"
 
+bool folder_is_environment(struct arena *a, const char *dir);
 /* A build tree, an environment or a cache, by what it holds. */
 bool folder_is_generated(struct arena *a, const char *dir);
 /* Those, hidden files and editors' backups. */

@@ -27,15 +27,79 @@ static void add_words(struct arena *a, const char *line, struct strlist *words) 
             strlist_add(a, words, pieces.items[i]);
 }
 
-struct strlist mentions_in(struct arena *a, const char *file_name, const char *text) {
+static struct strlist telling_lines(struct arena *a, const char *file_name, const char *text) {
     bool is_source = file_is_build_input(file_name) && !is_cmake(file_name);
-    struct strlist lines = str_lines(a, str_after_bom(text)), words = {0};
+    struct strlist lines = str_lines(a, str_after_bom(text)), kept = {0};
     for (size_t i = 0; i < lines.count; i++) {
         const char *line = lines.items[i] + strspn(lines.items[i], " \t");
         if (is_source ? *line == '#' && strpbrk(line, "\"<") : *line != '#')
-            add_words(a, is_cmake(file_name) ? with_wildcards(a, line) : line, &words);
+            strlist_add(a, &kept, is_cmake(file_name) ? with_wildcards(a, line) : line);
     }
+    return kept;
+}
+
+struct strlist mentions_in(struct arena *a, const char *file_name, const char *text) {
+    struct strlist lines = telling_lines(a, file_name, text), words = {0};
+    for (size_t i = 0; i < lines.count; i++)
+        add_words(a, lines.items[i], &words);
     return words;
+}
+
+/* The longest row of `..`, as in `../..` or `"..", ".."`. */
+static int count_dots(struct arena *a, const char *line) {
+    struct strlist parts = str_split(a, line, " \t\"'<>()[],;=/\\");
+    int most = 0, row = 0;
+    for (size_t i = 0; i < parts.count; i++) {
+        const char *part = parts.items[i];
+        bool climbs = str_in(part, (const char *const[]){"..", "-I..", "-L..", NULL});
+        row = climbs || str_ends(part, "pardir") ? row + 1 : 0;
+        most = row > most ? row : most;
+    }
+    return most;
+}
+
+/* `heights` has Python's variables that hold a path. A file counts as one below its folder. */
+static int line_height(struct arena *a, const char *line, struct map *heights) {
+    enum { MOST = 32 };
+    struct strlist words = str_split(a, line, " \t.,:=/+()[]{}");
+    const int *start = NULL;
+    int steps = 0, dots = count_dots(a, line);
+    for (size_t i = 0; i < words.count; i++) {
+        const char *word = words.items[i];
+        const int *known = i || !strchr(line, '=') ? map_get(heights, word) : NULL;
+        uint64_t index = 0;
+        start = known && (!start || *known > *start) ? known : start;
+        steps += str_eq(word, "parent") || str_eq(word, "dirname");
+        if (str_eq(word, "parents") && i + 1 < words.count &&
+            str_to_u64(words.items[i + 1], &index) && index < MOST)
+            steps += (int)index + 1;
+    }
+    int *height = ARENA_NEW(a, int);
+    *height = start && *start + steps > 0 ? *start + steps + dots : dots;
+    *height = *height < MOST ? *height : MOST;
+    if (start && !dots && *start + steps < 0)
+        *height = -1;
+    if ((start || dots) && words.count && strchr(line, '=') && !map_has(heights, words.items[0]))
+        map_put(a, heights, words.items[0], height);
+    return *height;
+}
+
+unsigned mentions_height(struct arena *a, const char *file_name, const char *text) {
+    struct strlist lines = telling_lines(a, file_name, text);
+    struct map heights = {0};
+    int own_file = -1, own_folder = 0, most = 0;
+    map_put(a, &heights, "__file__", &own_file);
+    map_put(a, &heights, "cwd", &own_folder);
+    map_put(a, &heights, "getcwd", &own_folder);
+    for (size_t i = 0; i < lines.count; i++) {
+        const char *line = lines.items[i];
+        /* A library's search path climbs where it is installed. */
+        if (strstr(line, "ORIGIN") || strstr(line, "@loader_path"))
+            continue;
+        int height = line_height(a, line, &heights);
+        most = height > most ? height : most;
+    }
+    return (unsigned)most;
 }
 
 struct mentioned {

@@ -231,7 +231,7 @@ def test_errors_and_warnings_name_the_users_files(build, project):
 def test_leftovers_are_not_copied_and_the_copy_is_removed(build, project):
     listing = "[os.getcwd(), sorted(os.path.join(d, f) for d, _, fs in os.walk('.') for f in fs)]"
     leftovers = ["build/lib.linux/old.py", "x.egg-info/SOURCES.txt", "out/CMakeCache.txt"]
-    leftovers += ["env/pyvenv.cfg", "m.cpython-312-x86_64-linux-gnu.so"]
+    leftovers += ["env/pyvenv.cfg", "m.cpython-38-x86_64-linux-gnu.so"]
     folder = project({**reporting(listing), **dict.fromkeys([*leftovers, "build/gen.sh"], "")})
     project({"z/CMakeCache.txt": "", "z/CMakeLists.txt": ""})  # configured in place
     (folder / "link").symlink_to("../outside")

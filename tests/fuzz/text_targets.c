@@ -216,6 +216,7 @@ void fuzz_mentions(struct arena *a, const struct fuzz_input *input) {
     struct strlist words = mentions_in(a, "a.cu", text);
     PROMISE(strlist_has(&words, "last.h"));
     mentions_in(a, "CMakeLists.txt", input->text);
+    PROMISE(mentions_height(a, "setup.py", str_printf(a, "%s\n'../../a.c'", input->text)) >= 2);
 }
 
 /* Preprocessed C++. Whatever comes before it, a declaration of the program's own must be written.

@@ -10,6 +10,14 @@ static const char *const own_files[] = {"HEAD", "index", "sharedindex.*", NULL};
 static const char *const common_files[] = {"packed-refs", "shallow", "refs",
                                            "reftable",    "info",    NULL};
 
+static struct error *copy_tree(struct arena *a, const char *from, const char *to) {
+    struct strlist files = {0};
+    TRY(fs_walk(a, from, NULL, NULL, &files));
+    for (size_t i = 0; i < files.count; i++)
+        TRY(fs_copy(a, path_join(a, from, files.items[i]), path_join(a, to, files.items[i])));
+    return fs_make_dirs(a, to);
+}
+
 static struct error *copy_matches(struct arena *a, const char *from, const char *to,
                                   const char *const *patterns) {
     for (; *patterns; patterns++) {
@@ -17,7 +25,7 @@ static struct error *copy_matches(struct arena *a, const char *from, const char 
         for (size_t i = 0; i < names.count; i++) {
             const char *source = path_join(a, from, names.items[i]);
             const char *target = path_join(a, to, names.items[i]);
-            TRY(fs_is_dir(source) ? foreign_copy_tree(a, source, target)
+            TRY(fs_is_dir(source) ? copy_tree(a, source, target)
                                   : fs_copy_unflushed(a, source, target));
         }
     }

@@ -14,7 +14,8 @@
 #define MAX_WARNINGS_SHOWN 20
 #define LOG_EVERY_SECONDS 1.0
 
-static const char *const helper_files[] = {"call_backend.py", "parallel_setuptools.py"};
+static const char *const helper_files[] = {"call_backend.py", "keep_originals.py",
+                                           "parallel_setuptools.py"};
 
 struct hook_run {
     struct arena *arena;
@@ -97,8 +98,8 @@ static const char *without_colours(struct arena *a, const char *text) {
 
 /* Plain text that names the files which the user can edit, not their copies. */
 static char *for_the_user(struct arena *a, const struct foreign_job *job, const char *text) {
-    return str_replace(a, without_colours(a, text), path_join(a, job->work_dir, "source"),
-                       job->repository ? job->repository : job->cell->project->dir);
+    text = str_replace(a, without_colours(a, text), path_join(a, job->work_dir, "outside"), "");
+    return str_replace(a, text, path_join(a, job->work_dir, "source"), job->top);
 }
 
 static void on_line(void *context, const char *line) {

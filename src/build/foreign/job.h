@@ -3,6 +3,7 @@
 #define WARPWHEEL_BUILD_FOREIGN_JOB_H
 
 #include "build/cell.h"
+#include "project/checkout.h"
 
 /* What the build scripts reveal without being run. */
 struct findings {
@@ -12,12 +13,24 @@ struct findings {
     bool has_setup_requires;
 };
 
+/* What a build reads outside its project. */
+struct neighbours {
+    struct strlist paths;   /* the project, and then the other files and folders */
+    struct strlist heights; /* the folders that scripts and sources climb to */
+    struct map names;       /* the parts of the paths that they spell */
+    struct strlist patterns;
+};
+
 struct foreign_job {
     struct cell *cell;
     struct findings found;
-    const char *work_dir;        /* holds all that follows, and goes when the cell is closed */
-    const char *source_dir;      /* the copy of the project */
-    const char *repository;      /* set if the project is a part of one, and needs the rest */
+    const char *work_dir;   /* holds all that follows, and goes when the cell is closed */
+    const char *source_dir; /* the copy of the project */
+    const char *top;        /* the project or a folder above, whose copy is `source` */
+    const char *repository; /* set if the project is a part of one */
+    struct checkout checkout;
+    struct neighbours neighbours;
+    bool links_data;             /* the copy has links to the user's large files */
     const char *side_env;        /* has the build requirements that the user's environment lacks */
     struct strlist env;          /* for the backend, beside the search paths */
     struct strlist named_wheels; /* the files that build requirements come from */
@@ -27,16 +40,23 @@ struct foreign_job {
 
 /* survey.c */
 struct findings foreign_survey(struct arena *a, const struct cell *cell);
+/* The files below `dir` that may be sources, as far as they can be listed. */
+struct strlist foreign_list_files(struct arena *a, const struct cell *cell, const char *dir);
+bool foreign_is_script(const char *relative);
+
+/* neighbours.c */
+/* Adds the real path `root`, and what it needs from around it. */
+void foreign_find_neighbours(struct arena *a, const struct cell *cell, const char *root,
+                             struct neighbours *found);
 
 /* copy.c */
-/* Whether a file or folder of the project is left over from builds, and no source. */
-bool foreign_is_leftover(struct arena *a, const struct cell *cell, const char *relative,
-                         bool is_dir);
+/* Whether warpwheel writes to this folder. */
+bool foreign_is_ours(struct arena *a, const struct cell *cell, const char *path);
+/* Whether a file or folder looks left over from builds, and no source. */
+bool foreign_is_leftover(struct arena *a, const struct cell *cell, const char *path, bool is_dir);
 /* Decides where the copy goes, and makes it a root of the session, which has yet to begin. */
 void foreign_place_sources(struct arena *a, struct foreign_job *job);
 struct error *foreign_copy_sources(struct arena *a, struct foreign_job *job);
-/* Keeps times, and links that stay in the tree. */
-struct error *foreign_copy_tree(struct arena *a, const char *from, const char *to);
 
 /* git.c */
 /* Makes `to` a `.git` folder that borrows the objects behind `from` and shares nothing else, so

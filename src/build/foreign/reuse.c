@@ -56,6 +56,7 @@ static const char *stamp_given(struct arena *a, struct foreign_job *job) {
     stamp_add_environment(a, &stamp);
     stamp_add_words(&stamp, &request->config_settings);
     stamp_add_sources(a, &stamp, path_join(a, job->work_dir, "source"), &request->outputs);
+    stamp_add_contents(a, &stamp, path_join(a, job->work_dir, "outside"));
     if (job->found.reads_repository)
         add_history(a, &stamp, job->cell->project->dir);
     stamp_add_offered_wheels(a, &stamp, request);

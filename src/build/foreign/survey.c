@@ -29,7 +29,7 @@ static const char *const top_scripts[] = {"setup.py",       "setup.cfg",   "pypr
 static const struct clue {
     size_t finding; /* a flag in `struct findings` */
     const char *const *files;
-    const char *words[12];
+    const char *words[16];
 } clues[] = {
     {offsetof(struct findings, mentions_torch),
      build_scripts,
@@ -43,19 +43,35 @@ static const struct clue {
     {offsetof(struct findings, reads_repository),
      top_scripts,
      {"../", "/..", "\"..\"", "'..'", "parent.parent", "parents[", "scm", "vcs", "versioneer",
-      "\"git", "'git"}},
+      "\"git", "'git", "versioning", "dunamai"}},
+    {offsetof(struct findings, reads_repository), build_scripts, {"dirty"}},
     {offsetof(struct findings, has_setup_requires), build_scripts, {"setup_requires"}},
 };
 
 struct walk {
     struct arena *arena;
     const struct cell *cell;
+    const char *dir;
 };
 
 static bool skip(void *context, const char *relative, bool is_dir) {
     const struct walk *walk = context;
+    const char *path = path_join(walk->arena, walk->dir, relative);
+    struct strlist names = {0};
     return path_base(relative)[0] == '.' ||
-           foreign_is_leftover(walk->arena, walk->cell, relative, is_dir);
+           foreign_is_leftover(walk->arena, walk->cell, path, is_dir) ||
+           (is_dir && os_list_dir(walk->arena, path, &names));
+}
+
+struct strlist foreign_list_files(struct arena *a, const struct cell *cell, const char *dir) {
+    struct strlist files = {0};
+    /* Copying the project reports what cannot be read. */
+    (void)fs_walk(a, dir, skip, &(struct walk){a, cell, dir}, &files);
+    return files;
+}
+
+bool foreign_is_script(const char *relative) {
+    return path_matches_any(build_scripts, relative);
 }
 
 static void read_script(const char *dir, const char *relative, struct findings *found,
@@ -81,14 +97,11 @@ struct findings foreign_survey(struct arena *a, const struct cell *cell) {
     for (size_t i = 0; i < requirements->count; i++)
         found.requires_torch |= requirement_names(a, requirements->items[i], "torch");
 
-    struct walk walk = {a, cell};
-    struct strlist files = {0};
-    /* Copying the project reports what cannot be read. */
-    (void)fs_walk(a, project->dir, skip, &walk, &files);
+    struct strlist files = foreign_list_files(a, cell, project->dir);
     bool names_cuda = false;
     for (size_t i = 0; i < files.count; i++) {
         found.has_cuda_sources |= str_ends(files.items[i], ".cu");
-        if (path_matches_any(build_scripts, files.items[i]))
+        if (foreign_is_script(files.items[i]))
             read_script(project->dir, files.items[i], &found, &names_cuda);
     }
     /* Beside `.cu` files, the bare word is evidence enough. */
