@@ -1,5 +1,7 @@
 #include "build/ninja.h"
 
+#include "base/fs.h"
+#include "base/path.h"
 #include "base/report.h"
 #include "build/tools.h"
 
@@ -96,12 +98,15 @@ struct error *ninja_run(struct arena *a, struct cell *cell, const struct ninja_j
     const char *ninja = NULL;
     TRY(tool_find(a, cell, "ninja", &ninja));
     struct reader reader = {.a = a, .job = job, .outcome = outcome, .total = job->edge_count};
+    /* A Ninja that is told to end removes the outputs that have changed, whoever changed them. */
     struct os_command command = {.cwd = job->dir,
+                                 .lock = cell->lock.is_open ? &cell->lock : NULL,
                                  .output = OS_OUTPUT_MERGE,
                                  .on_line = on_line,
                                  .on_tick = on_tick,
                                  .context = &reader};
-    STRLIST_ADD(a, &command.argv, ninja, "-j", str_printf(a, "%u", cell->jobs + EXTRA_EDGES), "--");
+    STRLIST_ADD(a, &command.argv, ninja, "-f", job->file ? job->file : "build.ninja", "-j",
+                str_printf(a, "%u", cell->jobs + EXTRA_EDGES), "--");
     strlist_extend(a, &command.argv, &job->targets);
     strlist_extend(a, &command.env, &cell->env);
     strlist_extend(a, &command.env, &job->env);
@@ -114,4 +119,59 @@ struct error *ninja_run(struct arena *a, struct cell *cell, const struct ninja_j
     if (!err && result.status != 0 && outcome->failed.count == 0)
         return error_new(a, "Ninja stopped with status %d in `%s`", result.status, job->dir);
     return err;
+}
+
+static const char *stamps_path(struct arena *a, const char *dir) {
+    return path_join(a, dir, "warpwheel-stamps");
+}
+
+static struct map remembered_stamps(struct arena *a, const char *dir) {
+    const char *text = fs_try_read(a, stamps_path(a, dir));
+    struct strlist lines = str_lines(a, text ? text : "");
+    struct map remembered = {0};
+    for (size_t i = 0; i < lines.count; i++)
+        map_add(a, &remembered, lines.items[i]);
+    return remembered;
+}
+
+static const char *stamp_line(struct arena *a, const struct map_entry *stamp) {
+    return str_printf(a, "%s %s", (const char *)stamp->value, stamp->key);
+}
+
+/* An edge that Ninja's log lacks is run. Removing its output would do the same, but that may be a
+ * file of the user's which this build does not ask for. */
+struct error *ninja_forget_changed(struct arena *a, const char *dir, const struct map *stamps) {
+    enum { LOG_OUTPUT = 3 };
+    struct map remembered = remembered_stamps(a, dir), changed = {0};
+    for (size_t i = 0; i < stamps->count; i++)
+        if (!stamps->items[i].value || !map_has(&remembered, stamp_line(a, &stamps->items[i])))
+            map_add(a, &changed, path_normalize(a, stamps->items[i].key));
+    const char *path = path_join(a, dir, ".ninja_log"), *log = fs_try_read(a, path);
+    if (!log || !changed.count)
+        return NULL;
+    struct strlist lines = str_lines(a, log);
+    struct strbuf kept = {0};
+    for (size_t i = 0; i < lines.count; i++) {
+        struct strlist fields = str_split(a, lines.items[i], "\t");
+        if (fields.count <= LOG_OUTPUT ||
+            !map_has(&changed, path_normalize(a, fields.items[LOG_OUTPUT])))
+            strbuf_addf(a, &kept, "%s\n", lines.items[i]);
+    }
+    return fs_write_unflushed(a, path, kept.data, kept.size);
+}
+
+struct error *ninja_remember(struct arena *a, const char *dir, const struct map *stamps) {
+    struct map remembered = remembered_stamps(a, dir);
+    struct strbuf text = {0};
+    for (size_t i = 0; i < stamps->count; i++) {
+        if (!stamps->items[i].value)
+            continue;
+        const char *line = stamp_line(a, &stamps->items[i]);
+        const char *output = path_join(a, dir, stamps->items[i].key);
+        /* A power cut may keep a file's size and times, and lose its bytes. */
+        if (!map_has(&remembered, line) && fs_is_file(output))
+            TRY(os_flush_path(a, output));
+        strbuf_addf(a, &text, "%s\n", line);
+    }
+    return fs_write_if_changed(a, stamps_path(a, dir), text.data, text.size);
 }

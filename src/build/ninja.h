@@ -2,10 +2,12 @@
 #ifndef WARPWHEEL_BUILD_NINJA_H
 #define WARPWHEEL_BUILD_NINJA_H
 
+#include "base/map.h"
 #include "build/cell.h"
 
 struct ninja_job {
     const char *dir;
+    const char *file;            /* NULL for `build.ninja` */
     struct strlist targets, env; /* `env` is added to the cell's */
     size_t edge_count;           /* for the progress until Ninja tells; may be 0 */
     void (*on_finished)(void *context, const char *description, uint64_t done, uint64_t total);
@@ -22,5 +24,12 @@ struct ninja_outcome {
 /* A failed edge is an outcome, so that the caller can word the error. */
 struct error *ninja_run(struct arena *a, struct cell *cell, const struct ninja_job *job,
                         struct ninja_outcome *outcome);
+
+/* Ninja goes by times, and takes whatever it finds for an output. So `stamps` maps an output of
+ * each edge to a stamp of that file and of others that it depends on. This has the edge run unless
+ * the last `ninja_remember` had the same stamp; with a NULL stamp it always runs. */
+struct error *ninja_forget_changed(struct arena *a, const char *dir, const struct map *stamps);
+/* After a run that ended well. */
+struct error *ninja_remember(struct arena *a, const char *dir, const struct map *stamps);
 
 #endif

@@ -2,8 +2,12 @@
 
 #include "base/fs.h"
 #include "base/path.h"
+#include "base/run.h"
 #include "base/version.h"
+#include "compile/inputs.h"
+#include "compile/link_inputs.h"
 #include "project/file_rules.h"
+#include "project/repository.h"
 
 #include <string.h>
 
@@ -61,27 +65,32 @@ static void add_content(struct hasher *stamp, const char *name, const char *path
     struct arena scratch = {0};
     struct os_stat file = os_stat(path);
     struct digest digest = {0};
-    bool is_read = file.size < LARGE && !hash_file(&scratch, path, &digest);
-    const uint64_t facts[] = {file.size, file.executable, is_read ? 0 : (uint64_t)file.modified_ns};
+    bool is_read = file.size < LARGE ? !hash_file(&scratch, path, &digest)
+                                     : inputs_hash_remembering(&scratch, path, &digest);
+    const uint64_t facts[] = {file.size, file.executable, is_read};
     hasher_add_field(stamp, name);
     hasher_add(stamp, facts, sizeof facts);
     hasher_add(stamp, &digest, sizeof digest);
     arena_free(&scratch);
 }
 
-static void add_tree(struct arena *a, struct hasher *stamp, const char *dir, fs_skip_fn *skip,
-                     void *context) {
+static struct strlist list_tree(struct arena *a, const char *dir, fs_skip_fn *skip, void *context) {
     struct strlist files = {0};
-    /* Nothing can vouch for what cannot be listed. */
-    uint64_t doubt = fs_walk(a, dir, skip, context, &files) ? os_random() : 0;
-    hasher_add(stamp, &doubt, sizeof doubt);
+    /* Nothing can vouch for what cannot be listed, so it gets a name that never comes again. */
+    if (fs_walk(a, dir, skip, context, &files))
+        strlist_addf(a, &files, "unlisted-%llx", (unsigned long long)os_random());
+    return files;
+}
+
+static void add_tree(struct arena *a, struct hasher *stamp, const char *dir, struct strlist files) {
+    hasher_add(stamp, &files.count, sizeof files.count);
     for (size_t i = 0; i < files.count; i++)
         add_content(stamp, files.items[i], path_join(a, dir, files.items[i]));
 }
 
 void stamp_add_contents(struct arena *a, struct hasher *stamp, const char *path) {
     if (fs_is_dir(path))
-        add_tree(a, stamp, path, NULL, NULL);
+        add_tree(a, stamp, path, list_tree(a, path, NULL, NULL));
     else
         add_content(stamp, path_base(path), path);
 }
@@ -109,14 +118,55 @@ static bool is_no_source(void *context, const char *relative, bool is_dir) {
            (is_dir && (strlist_has(walk->outputs, path) || folder_is_generated(walk->arena, path)));
 }
 
+struct strlist stamp_list_sources(struct arena *a, const char *dir, const struct strlist *outputs) {
+    return list_tree(a, dir, is_no_source, &(struct source_walk){a, dir, outputs});
+}
+
 void stamp_add_sources(struct arena *a, struct hasher *stamp, const char *dir,
                        const struct strlist *outputs) {
-    add_tree(a, stamp, dir, is_no_source, &(struct source_walk){a, dir, outputs});
+    add_tree(a, stamp, dir, stamp_list_sources(a, dir, outputs));
+}
+
+void stamp_add_history(struct arena *a, struct hasher *stamp, const char *dir) {
+    const char *answer = "";
+    if (repository_top(a, dir))
+        (void)run_argv(a, ARGV("git", "-C", dir, "show-ref", "--head", "--tags"), &answer);
+    hasher_add_field(stamp, answer);
+}
+
+/* A wrapper may hide the real compiler, so it is asked what it would run. Nothing is run, and
+ * `-save-temps` only keeps random names out of the answer. */
+void stamp_add_compiler(struct arena *a, struct hasher *stamp, const char *compiler) {
+    stamp_add_file(stamp, compiler);
+    if (os_is_windows())
+        return;
+    struct os_command command = {.output = OS_OUTPUT_MERGE};
+    struct strlist words = {0};
+    const char *answer = "";
+    STRLIST_ADD(a, &command.argv, compiler, "-###", "-save-temps", "-shared", "-xc", "/dev/null");
+    strlist_add(a, &command.env, "LC_ALL=C");
+    (void)run_capture(a, &command, &answer);
+    hasher_add_field(stamp, str_replace(a, answer, os_cwd(a), ""));
+    shell_split(a, answer, &words);
+    for (const char *const *name = ARGV("as", "ld", "ld.gold", "ld.lld", "ld.mold"); *name; name++)
+        if (fs_which(a, *name))
+            strlist_add(a, &words, fs_which(a, *name));
+    struct strlist paths = link_inputs(a, "/", &words);
+    for (size_t i = 0; i < paths.count; i++)
+        stamp_add_file(stamp, paths.items[i]);
 }
 
 const char *stamp_finish(struct arena *a, struct hasher *stamp) {
     struct digest digest = hasher_finish(stamp);
     return digest_hex(a, &digest);
+}
+
+const char *stamp_with_file(struct arena *a, const char *earlier, const char *path) {
+    struct hasher stamp;
+    stamp_start(&stamp);
+    hasher_add_field(&stamp, earlier);
+    stamp_add_file(&stamp, path);
+    return stamp_finish(a, &stamp);
 }
 
 bool stamp_matches(struct arena *a, const char *path, const char *text) {

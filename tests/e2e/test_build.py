@@ -262,6 +262,34 @@ def test_a_killed_build_resumes(warpwheel, build, project):
     assert answer_of(wheel_from(resumed)) == 42
 
 
+def test_the_ninja_of_a_killed_build_keeps_the_folder_until_it_ends(warpwheel, project):
+    linker = """
+        #!/bin/sh
+        case "$*" in *module.so*) [ -e hold ] && trap "" TERM && cat hold;; esac
+        exec c++ "$@"
+    """
+    folder = project(demo(files={"held-c++": linker}))
+    os.mkfifo(folder / "hold")
+    command = [warpwheel.path, "build", folder]
+    options = {"env": {**os.environ, "CXX": str(folder / "held-c++")}, "text": True}
+    with subprocess.Popen(command, **options) as first, open(folder / "hold", "w") as hold:
+        (folder / "hold").unlink()
+        first.kill()
+        first.wait()
+        with subprocess.Popen(command, stderr=subprocess.PIPE, **options) as second:
+            waited = any("Waiting" in line for line in second.stderr)
+            hold.close()
+            second.communicate()
+    assert waited
+    assert answer_of(only_wheel(folder / "dist")) == 42
+
+
+def test_a_link_takes_more_objects_than_a_shell_does(build, project, tmp_path):
+    folder = project(demo(files={f"csrc/more{n}.c": f"int more{n};" for n in range(50)}))
+    deep = tmp_path.joinpath('a "b', *["d" * 200] * 14)
+    assert answer_of(wheel_from(build(folder, "--build-dir", deep))) == 42
+
+
 def test_folders_on_other_file_systems_and_a_read_only_torch(build, project, venv, tmp_path):
     environment = venv()
     torch = stand_in_torch(environment.site_packages, "2.9.0")

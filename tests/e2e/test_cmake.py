@@ -109,8 +109,8 @@ def test_an_extension_links_a_steps_shared_library(build, project):
 def test_turning_narrowing_off_reaches_a_step_that_is_built(build, project):
     folder = project(with_step())
     build(folder)
-    assert "`core/answer.c` " in build(folder, "--no-narrow", "-v").stderr
-    assert "`core/answer.c` " not in build(folder, "--no-narrow", "-v").stderr
+    assert "0 up to date" in build(folder, "--no-narrow").stderr
+    assert "Objects" not in build(folder, "--no-narrow").stderr
 
 
 def test_a_static_library_and_files_that_are_no_longer_installed(build, project):

@@ -143,6 +143,13 @@ def arch(folder):
     yield b"all default"
 
 
+def cmake_edges(folder):
+    (folder / "a b.c").write_text("")
+    (folder / "CMakeLists.txt").write_text('project(p C)\nadd_library(a SHARED "a b.c")\n')
+    run("cmake", "-G", "Ninja", "-S", folder, "-B", folder / "build")
+    yield (folder / "build/build.ninja").read_bytes()
+
+
 def depfile(folder):
     (folder / "a $#.h").write_text("#include <stddef.h>\n")
     (folder / "b.c").write_text('#include "a $#.h"\n')
@@ -213,6 +220,7 @@ SEEDS = {
     "requirement": requirement,
     "arch": arch,
     "depfile": depfile,
+    "cmake_edges": cmake_edges,
     "command_line": command_line,
     "narrow": narrow,
     "secrets": secrets,

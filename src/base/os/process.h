@@ -3,6 +3,7 @@
 #define WARPWHEEL_BASE_OS_PROCESS_H
 
 #include "base/error.h"
+#include "base/os/file.h"
 #include "base/str.h"
 
 enum os_output {
@@ -16,6 +17,9 @@ struct os_command {
     struct strlist env;  /* changes to our environment: `NAME=VALUE` sets, `NAME` removes */
     const char *cwd;     /* NULL for ours */
     enum os_output output;
+    /* An empty file that we have locked, or NULL. It becomes the child's input, so if we are killed
+     * the lock lasts until the child has ended too. On Windows, a child ends at once. */
+    const struct os_file *lock;
     /* On Windows, the arguments are joined as they are, unquoted: for `cmd.exe`, which has rules
      * of its own. A `.bat` or `.cmd` file can be the program without this. */
     bool is_verbatim;

@@ -72,7 +72,8 @@ static bool open_pipes(struct pipes *pipes, enum os_output output) {
 static _Noreturn void become_child(const struct os_command *command, const char *path,
                                    const struct strlist *env, const struct pipes *pipes) {
     if (command->output != OS_OUTPUT_INHERIT) {
-        int nothing = open("/dev/null", O_RDONLY | O_CLOEXEC);
+        int nothing =
+            command->lock ? (int)command->lock->handle : open("/dev/null", O_RDONLY | O_CLOEXEC);
         if (nothing >= 0)
             dup2(nothing, STDIN_FILENO);
         dup2(pipes->out[1], STDOUT_FILENO);

@@ -87,7 +87,7 @@ static struct error *hand_over_build(struct writer *writer) {
     static const char *const languages[] = {"C", "CXX", "CUDA", "HIP", "OBJCXX"};
     for (size_t i = 0; i < ARRAY_LEN(languages); i++)
         set(writer, str_printf(a, "CMAKE_%s_COMPILER_LAUNCHER", languages[i]),
-            str_printf(a, "%s;cc;--", cell->program));
+            str_printf(a, "%s;cc;--in-graph;--", cell->program));
     /* Stripping at install time would rewrite each library in every build. */
     if (str_eq(os_name(), "linux")) {
         set(writer, "CMAKE_SHARED_LINKER_FLAGS_RELEASE", "-s");

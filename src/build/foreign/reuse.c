@@ -9,7 +9,6 @@
 #include "base/run.h"
 #include "build/stamp.h"
 #include "compile/reads.h"
-#include "project/repository.h"
 
 /* The record is this heading, the wheel's name, the stamp, and the outside files, a line each. */
 #define RECORD_HEADING "warpwheel backend run 1"
@@ -29,23 +28,30 @@ static void add_tools(struct arena *a, struct hasher *stamp, struct cell *cell) 
     const struct compiler *compiler = NULL;
     stamp_add_file(stamp, cell->program);
     if (!sdk_c_compiler(&cell->sdk, &compiler))
-        stamp_add_file(stamp, compiler->path);
+        stamp_add_compiler(a, stamp, compiler->path);
     if (!sdk_cxx_compiler(&cell->sdk, &compiler))
-        stamp_add_file(stamp, compiler->path);
+        stamp_add_compiler(a, stamp, compiler->path);
     if (!cell->cuda)
         return;
     stamp_add_file(stamp, cell->cuda->nvcc);
     stamp_add_file(stamp, path_join(a, cell->cuda->root, "nvvm/bin/cicc"));
-    stamp_add_file(stamp, cell->host_compiler->path);
+    stamp_add_compiler(a, stamp, cell->host_compiler->path);
     hasher_add_field(stamp, arch_list_torch(a, cell->archs));
 }
 
-/* A version may come from the commit and its tags. */
-static void add_history(struct arena *a, struct hasher *stamp, const char *dir) {
-    const char *answer = "";
-    if (repository_top(a, dir))
-        (void)run_argv(a, ARGV("git", "-C", dir, "show-ref", "--head", "--tags"), &answer);
-    hasher_add_field(stamp, answer);
+/* A script may run a compiler past `cc`, and then only these tell where it looked. */
+static void add_search_folders(struct arena *a, struct hasher *stamp) {
+    const char *const *name = ARGV("CPATH", "C_INCLUDE_PATH", "CPLUS_INCLUDE_PATH", "LIBRARY_PATH");
+    for (; *name; name++) {
+        struct strlist dirs = path_list_split(a, os_env(*name));
+        for (size_t i = 0; i < dirs.count; i++) {
+            struct strlist files = path_is_absolute(dirs.items[i])
+                                       ? fs_glob(a, dirs.items[i], "**/*")
+                                       : (struct strlist){0};
+            for (size_t j = 0; j < files.count; j++)
+                stamp_add_file(stamp, path_join(a, dirs.items[i], files.items[j]));
+        }
+    }
 }
 
 static const char *stamp_given(struct arena *a, struct foreign_job *job) {
@@ -58,10 +64,11 @@ static const char *stamp_given(struct arena *a, struct foreign_job *job) {
     stamp_add_sources(a, &stamp, path_join(a, job->work_dir, "source"), &request->outputs);
     stamp_add_contents(a, &stamp, path_join(a, job->work_dir, "outside"));
     if (job->found.reads_repository)
-        add_history(a, &stamp, job->cell->project->dir);
+        stamp_add_history(a, &stamp, job->cell->project->dir);
     stamp_add_offered_wheels(a, &stamp, request);
     add_packages(a, &stamp, job->cell->python);
     add_tools(a, &stamp, job->cell);
+    add_search_folders(a, &stamp);
     return stamp_finish(a, &stamp);
 }
 

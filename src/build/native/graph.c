@@ -8,6 +8,7 @@
 #include "base/windows_words.h"
 #include "build/native/advice.h"
 #include "build/ninja.h"
+#include "build/stamp.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -23,6 +24,7 @@ struct graph {
     struct arena *a;
     const struct cell *cell;
     VEC(struct edge) edges; /* in the order in which they should start */
+    struct map by_output;
 };
 
 static bool is_compile(const struct edge *edge) {
@@ -160,10 +162,7 @@ static struct error *write_database(struct arena *a, const struct cell *cell,
 }
 
 static struct edge *edge_for(const struct graph *graph, const char *output) {
-    for (size_t i = 0; i < graph->edges.count; i++)
-        if (str_eq(graph->edges.items[i].action->output, output))
-            return &graph->edges.items[i];
-    return NULL;
+    return map_get(&graph->by_output, output);
 }
 
 static void on_finished(void *context, const char *output, uint64_t done, uint64_t total) {
@@ -210,22 +209,27 @@ static struct error *failure(const struct graph *graph, const struct ninja_outco
     return error_hint(a, err, "%s", advice_for_output(graph->cell, strbuf_text(&outcome->output)));
 }
 
-/* Ninja takes an output for good if its log has the same command from any earlier run. A link that
- * failed or was killed may have replaced the output since, and left no entry of its own. */
-static struct error *begin_run(struct arena *a, const struct cell *cell,
-                               const struct modules *modules, const char *mark) {
-    if (!fs_exists(mark))
-        return fs_write_text(a, mark, "");
+/* A link that failed or was killed, or a power cut, may have left anything in an output's place. */
+static struct map stamp_link_outputs(struct arena *a, const struct cell *cell,
+                                     const struct modules *modules) {
+    struct map stamps = {0};
     for (size_t i = 0; i < modules->count; i++)
-        for (size_t j = 0; j < modules->items[i].links.count; j++)
-            os_remove(path_join(a, cell->dir, modules->items[i].links.items[j].output));
-    return NULL;
+        for (size_t j = 0; j < modules->items[i].links.count; j++) {
+            const char *output = modules->items[i].links.items[j].output;
+            map_put(a, &stamps, output,
+                    (void *)stamp_with_file(a, "", path_join(a, cell->dir, output)));
+        }
+    return stamps;
 }
 
 static struct error *run_edges(struct graph *graph, struct cell *cell) {
     if (!graph->edges.count)
         return NULL;
     TRY(write_ninja_file(graph));
+    graph->by_output = (struct map){0};
+    for (struct edge *edge = graph->edges.items; edge < graph->edges.items + graph->edges.count;
+         edge++)
+        map_put(graph->a, &graph->by_output, edge->action->output, edge);
     struct ninja_job job = {.dir = cell->dir,
                             .edge_count = graph->edges.count,
                             .on_finished = on_finished,
@@ -250,14 +254,14 @@ struct error *graph_build(struct arena *a, struct cell *cell, struct modules *mo
     if (!modules->count)
         return NULL;
     TRY(write_database(a, cell, modules));
-    const char *mark = path_join(a, cell->dir, "unfinished");
-    TRY(begin_run(a, cell, modules, mark));
+    struct map stamps = stamp_link_outputs(a, cell, modules);
+    TRY(ninja_forget_changed(a, cell->dir, &stamps));
     struct graph graph = {.a = a, .cell = cell};
     add_compiles(&graph, modules);
     if (os_is_windows())
         TRY(compile_ahead(&graph, cell, modules));
     add_links(&graph, modules);
     TRY(run_edges(&graph, cell));
-    os_remove(mark);
-    return NULL;
+    stamps = stamp_link_outputs(a, cell, modules);
+    return ninja_remember(a, cell->dir, &stamps);
 }

@@ -14,11 +14,15 @@
 
 /* Ninja knows only our objects. This covers the rest of what a link reads: the linker, libraries,
  * and any file that a flag names, such as a version script. */
-static const char *stamp_other_inputs(struct arena *a, const struct cell *cell,
+static const char *stamp_other_inputs(struct arena *a, struct cell *cell,
                                       const struct strlist *argv) {
+    const struct compiler *compiler = NULL;
+    (void)sdk_cxx_compiler(&cell->sdk, &compiler);
     struct hasher stamp;
     stamp_start(&stamp);
     stamp_add_variables(&stamp, ARGV("LIBRARY_PATH", "NVCC_PREPEND_FLAGS", "NVCC_APPEND_FLAGS"));
+    if (compiler)
+        stamp_add_compiler(a, &stamp, compiler->path);
     struct strlist paths = link_inputs(a, cell->project->dir, argv);
     const char *stage = cell_stage(a, cell), *own_outputs = path_join(a, cell->dir, "modules");
     for (size_t i = 0; i < paths.count; i++)
@@ -41,7 +45,7 @@ static void add_objects(struct arena *a, const struct cell *cell, const struct m
 }
 
 /* Completes an action whose output is `name` in the module's folder, and gives that output. */
-static const char *add_link(struct arena *a, const struct cell *cell, struct module *module,
+static const char *add_link(struct arena *a, struct cell *cell, struct module *module,
                             struct action action, const char *name) {
     action.subject = module->extension->name;
     action.output = path_join(a, module->work, name);
@@ -190,13 +194,36 @@ static void add_device_runtime(struct arena *a, const struct cell *cell, struct 
     }
 }
 
+/* Ninja gives the shell a command as one argument, and Linux allows 128 KiB for one. So a long list
+ * of objects goes into a file, named by its content so that the command changes with it. */
+static struct error *add_host_objects(struct arena *a, const struct cell *cell,
+                                      const struct module *module, struct action *link) {
+    enum { LONG_LIST = 32 << 10 };
+    struct action objects = {0};
+    struct strbuf text = {0};
+    for (size_t i = 0; i < module->units.count; i++)
+        if (module->units.items[i].language != LANGUAGE_METAL)
+            module_add_input(a, cell, &objects, module->units.items[i].compile.output);
+    for (size_t i = 0; i < objects.argv.count; i++) {
+        const char *path = str_replace(a, objects.argv.items[i], "\\", "\\\\");
+        strbuf_addf(a, &text, "\"%s\"\n", str_replace(a, path, "\"", "\\\""));
+    }
+    strlist_extend(a, &link->inputs, &objects.inputs);
+    if (text.size < LONG_LIST) {
+        strlist_extend(a, &link->argv, &objects.argv);
+        return NULL;
+    }
+    struct digest digest = hash_bytes(text.data, text.size);
+    const char *list = str_printf(a, "%s/objects-%.16s.rsp", module->work, digest_hex(a, &digest));
+    strlist_addf(a, &link->argv, "@%s", module_path(a, cell, list));
+    return fs_write_if_changed(a, path_join(a, cell->dir, list), text.data, text.size);
+}
+
 struct error *module_plan_links(struct arena *a, struct cell *cell, struct module *module) {
     struct action link = {0};
     TRY(add_linker(a, cell, module, &link.argv));
     TRY(add_link_defaults(a, cell, module, &link.argv));
-    for (size_t i = 0; i < module->units.count; i++)
-        if (module->units.items[i].language != LANGUAGE_METAL)
-            module_add_input(a, cell, &link, module->units.items[i].compile.output);
+    TRY(add_host_objects(a, cell, module, &link));
     if (module_has(module, LANGUAGE_METAL))
         TRY(plan_metal_library(a, cell, module));
     bool links_device_code = module->rdc && module_has(module, LANGUAGE_CUDA);

@@ -216,11 +216,11 @@ static struct error *write_if_changed(struct arena *a, const struct cell *cell,
     const char *stamp_path = path_join(a, dir, "stamp");
     const char *stamp = stamp_members(a, cell, members);
     *path = path_join(a, dir, wheel_file_name(a, name));
-    if (stamp_matches(a, stamp_path, stamp) && fs_is_file(*path))
+    if (stamp_matches(a, stamp_path, stamp_with_file(a, stamp, *path)))
         return NULL;
     TRY(fs_remove_tree(a, dir));
     TRY(wheel_write(a, name, members, dir, path));
-    return fs_write_text(a, stamp_path, stamp);
+    return fs_write_text(a, stamp_path, stamp_with_file(a, stamp, *path));
 }
 
 struct error *package_wheel(struct arena *a, const struct cell *cell, const struct product *product,
