@@ -5,12 +5,9 @@
 #include "base/path.h"
 #include "base/run.h"
 #include "base/windows_words.h"
-<<<<<<< HEAD
+#include "build/cmake/edges.h"
 #include "compile/arch_filter.h"
 #include "compile/assembler_reads.h"
-=======
-#include "build/cmake/edges.h"
->>>>>>> 92d7273 (wip)
 #include "compile/command_line.h"
 #include "compile/msvc/notes.h"
 #include "compile/narrow/narrow.h"
@@ -117,7 +114,6 @@ void fuzz_arch(struct arena *a, const struct fuzz_input *input) {
     PROMISE(str_eq(arch_list_text(a, &again), arch_list_text(a, &list)));
 }
 
-<<<<<<< HEAD
 void fuzz_assembly(struct arena *a, const struct fuzz_input *input) {
     (void)assembler_may_read_files(input->text);
     PROMISE(assembler_may_read_files(str_printf(a, "%s;asm(\".incbin\");", input->text)));
@@ -133,7 +129,8 @@ void fuzz_arch_filter(struct arena *a, const struct fuzz_input *input) {
     PROMISE(once.count && str_eq(once.items[0], argv.items[0]));
     arch_filter_command(a, "86-real;gfx942", &once, &second);
     PROMISE(!second.left_out.count);
-=======
+}
+
 /* Whatever comes before it, an edge is read whole. */
 void fuzz_cmake_edges(struct arena *a, const struct fuzz_input *input) {
     const char *last = "build a$ b | c: RULE d$:e | f || g\n  NAME = h$$\n";
@@ -143,7 +140,6 @@ void fuzz_cmake_edges(struct arena *a, const struct fuzz_input *input) {
     PROMISE(str_eq(strlist_join(a, &edge->outputs, ","), "a b,c"));
     PROMISE(str_eq(strlist_join(a, &edge->inputs, ","), "d:e,f"));
     PROMISE(str_eq(map_get(&edge->variables, "NAME"), "h$"));
->>>>>>> 92d7273 (wip)
 }
 
 void fuzz_depfile(struct arena *a, const struct fuzz_input *input) {
