@@ -466,10 +466,10 @@ def supply_moved_libraries(major: int) -> None:
                 try:
                     return load(*arguments, **options)
                 except (ImportError, OSError) as error:
-                    # These are the words of glibc's loader and of musl's.
-                    before, is_missing, _ = str(error).partition(": No such file")
-                    name = before.removesuffix(": cannot open shared object file").split(" ")[-1]
-                    if not is_missing or name not in untried:
+                    # glibc names a library by its path once it has found it. The words after the
+                    # name depend on the locale.
+                    name = str(error).partition(": ")[0]
+                    if name not in untried:
                         raise
                     try:
                         ctypes.CDLL(os.path.join(SITE, untried.pop(name)))
