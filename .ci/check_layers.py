@@ -4,7 +4,7 @@ import re
 import sys
 from pathlib import Path
 
-LAYERS = ["base", "binary", "project", "sdk", "wheel", "compile", "build", "cli"]  # bottom first
+LAYERS = ["base", "binary", "engine", "project", "sdk", "wheel", "compile", "build", "cli"]  # bottom first
 OS_LAYER = "base/os/"
 PORTABLE_HEADERS = re.compile(
     r"(assert|ctype|errno|float|inttypes|limits|math|setjmp|string|time"

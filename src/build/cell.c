@@ -44,8 +44,7 @@ struct error *cell_open(struct arena *a, const struct build_request *request,
                     .no_narrow = request->no_narrow,
                     .verify = request->verify,
                     .verbose = report_is_verbose(),
-                    .jobs = request->jobs,
-                    .memory = request->memory},
+                    .budget = {.jobs = request->jobs, .memory = request->memory}},
     };
     TRY(portable_choose(a, cell));
     return sdk_python(&cell->sdk, &cell->python);
@@ -195,12 +194,12 @@ struct error *build_folder_claim(struct arena *a, const char *dir, struct os_fil
 static void add_root(struct arena *a, struct cell *cell, const char *path, const char *name) {
     /* The system's own folders are the same everywhere, and hold more than what `name` says. */
     if (path && !str_in(path, (const char *const[]){"/", "/usr", "/usr/local", NULL}))
-        session_add_root(a, &cell->session, path, name);
+        path_map_add(a, &cell->session.paths, path, name);
 }
 
 static bool is_below_a_root(const struct cell *cell, const char *path) {
-    for (size_t i = 0; i < cell->session.roots.count; i++)
-        if (path_below(path, cell->session.roots.items[i].path))
+    for (size_t i = 0; i < cell->session.paths.count; i++)
+        if (path_below(path, cell->session.paths.items[i].path))
             return true;
     return path_below(path, "/usr/include") != NULL;
 }

@@ -30,7 +30,7 @@ struct error *portable_start(struct arena *a, struct cell *cell) {
     if (!cell->sdk.manylinux || !may_compile(cell))
         return NULL;
     TRY(sdk_manylinux(&cell->sdk, &toolchain));
-    session_add_root(a, &cell->session, toolchain->root, "toolchain");
+    path_map_add(a, &cell->session.paths, toolchain->root, "toolchain");
     return NULL;
 }
 

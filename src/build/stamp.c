@@ -4,8 +4,8 @@
 #include "base/path.h"
 #include "base/run.h"
 #include "base/version.h"
-#include "compile/inputs.h"
 #include "compile/link_inputs.h"
+#include "engine/memo.h"
 #include "project/file_rules.h"
 #include "project/repository.h"
 
@@ -65,8 +65,8 @@ static void add_content(struct hasher *stamp, const char *name, const char *path
     struct arena scratch = {0};
     struct os_stat file = os_stat(path);
     struct digest digest = {0};
-    bool is_read = file.size < LARGE ? !hash_file(&scratch, path, &digest)
-                                     : inputs_hash_remembering(&scratch, path, &digest);
+    bool is_read =
+        file.size < LARGE ? !hash_file(&scratch, path, &digest) : file_digest(path, &digest);
     const uint64_t facts[] = {file.size, file.executable, is_read};
     hasher_add_field(stamp, name);
     hasher_add(stamp, facts, sizeof facts);

@@ -3,7 +3,7 @@
 #include "build/env/upkeep.h"
 #include "cli/command.h"
 #include "cli/output.h"
-#include "compile/store.h"
+#include "engine/cache.h"
 #include "sdk/probe.h"
 
 #include <inttypes.h>
@@ -17,19 +17,19 @@ struct cache_options {
     bool environments, json;
 };
 
-static json_t *usage_json(const struct store_usage *usage) {
+static json_t *usage_json(const struct cache_usage *usage) {
     return json_pack("{sIsI}", "entries", (json_int_t)usage->entries, "bytes",
                      (json_int_t)usage->bytes);
 }
 
-static const char *usage_text(struct arena *a, const struct store_usage *usage) {
+static const char *usage_text(struct arena *a, const struct cache_usage *usage) {
     return str_printf(a, "%" PRIu64 " %s (%s)", usage->entries,
                       usage->entries == 1 ? "entry" : "entries", str_from_size(a, usage->bytes));
 }
 
 /* `cap` is NULL if there is none. */
 static void print_info(struct arena *a, const struct cache_options *options, const char *dir,
-                       const struct store_usage *usage, const uint64_t *cap) {
+                       const struct cache_usage *usage, const uint64_t *cap) {
     dir = str_printable(a, dir);
     if (options->json) {
         json_t *info = usage_json(usage);
@@ -44,7 +44,7 @@ static void print_info(struct arena *a, const struct cache_options *options, con
 }
 
 static void print_removal(struct arena *a, const struct cache_options *options,
-                          const struct store_usage *removed, const struct store_usage *kept) {
+                          const struct cache_usage *removed, const struct cache_usage *kept) {
     if (options->json)
         output_json(json_pack("{soso}", "removed", usage_json(removed), "kept", usage_json(kept)));
     else
@@ -60,17 +60,17 @@ static struct error *read_size(struct arena *a, const char *text, uint64_t *out)
 
 static struct error *show_objects(struct arena *a, const struct cache_options *options) {
     uint64_t cap;
-    struct store_usage usage;
-    TRY(store_size_cap(a, &cap));
-    TRY(store_measure(a, &usage));
+    struct cache_usage usage;
+    TRY(cache_size_cap(a, &cap));
+    TRY(cache_measure(a, &usage));
     print_info(a, options, dirs_cache(a), &usage, &cap);
     return NULL;
 }
 
 static struct error *shrink_objects(struct arena *a, const struct cache_options *options,
                                     uint64_t keep_bytes) {
-    struct store_usage removed, kept;
-    TRY(store_prune(a, keep_bytes, &removed, &kept));
+    struct cache_usage removed, kept;
+    TRY(cache_prune(a, keep_bytes, &removed, &kept));
     probes_prune(a, keep_bytes == 0);
     print_removal(a, options, &removed, &kept);
     return NULL;
@@ -78,7 +78,7 @@ static struct error *shrink_objects(struct arena *a, const struct cache_options 
 
 static struct error *prune_objects(struct arena *a, const struct cache_options *options) {
     uint64_t keep_bytes;
-    TRY(options->size ? read_size(a, options->size, &keep_bytes) : store_size_cap(a, &keep_bytes));
+    TRY(options->size ? read_size(a, options->size, &keep_bytes) : cache_size_cap(a, &keep_bytes));
     return shrink_objects(a, options, keep_bytes);
 }
 
@@ -87,14 +87,14 @@ static struct error *clear_objects(struct arena *a, const struct cache_options *
 }
 
 static struct error *show_environments(struct arena *a, const struct cache_options *options) {
-    struct store_usage usage = envs_measure(a);
+    struct cache_usage usage = envs_measure(a);
     print_info(a, options, dirs_home(a), &usage, NULL);
     return NULL;
 }
 
 static struct error *shrink_environments(struct arena *a, const struct cache_options *options,
                                          int64_t used_before_ns, uint64_t keep_bytes) {
-    struct store_usage removed, kept;
+    struct cache_usage removed, kept;
     TRY(envs_prune(a, used_before_ns, keep_bytes, &removed, &kept));
     print_removal(a, options, &removed, &kept);
     return NULL;
@@ -140,7 +140,7 @@ static struct error *run_cache(struct arena *a, struct invocation *call) {
 
 static const struct option_spec option_specs[] = {
     {"size", 0, OPTION_TEXT, offsetof(struct cache_options, size), "SIZE",
-     "What `prune` may leave (default: " STORE_SIZE_VARIABLE ")"},
+     "What `prune` may leave (default: " CACHE_SIZE_VARIABLE ")"},
     {"environments", 0, OPTION_FLAG, offsetof(struct cache_options, environments), NULL,
      "Act on the kept Python environments; `prune` takes those unused for 30 days"},
     {"json", 0, OPTION_FLAG, offsetof(struct cache_options, json), NULL, "Print JSON"},

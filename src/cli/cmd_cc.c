@@ -21,11 +21,11 @@ static struct error *apply_options(struct arena *a, const struct cc_options *opt
     session->verify |= options->verify;
     session->verbose |= report_is_verbose();
     session->owns_graph = options->in_graph && session->dir;
-    session->memory = options->memory ? options->memory : session->memory;
-    session->jobs = options->jobs ? options->jobs : session->jobs;
+    session->budget.memory = options->memory ? options->memory : session->budget.memory;
+    session->budget.jobs = options->jobs ? options->jobs : session->budget.jobs;
     for (size_t i = 0; i < options->base_dirs.count; i++)
-        session_add_root(a, session, options->base_dirs.items[i],
-                         i ? str_printf(a, "base%zu", i) : ".");
+        path_map_add(a, &session->paths, options->base_dirs.items[i],
+                     i ? str_printf(a, "base%zu", i) : ".");
     return launcher_choose(a, session,
                            options->launcher ? options->launcher : os_env(LAUNCHER_VARIABLE), NULL);
 }
@@ -43,7 +43,7 @@ static struct error *run_cc(struct arena *a, struct invocation *call) {
     fwrite(strbuf_text(&result.out), 1, result.out.size, stdout);
     fwrite(strbuf_text(&result.err), 1, result.err.size, stderr);
     if (result.record.source)
-        report_detail("%s", record_describe(a, &result.record));
+        report_detail("%s", journal_describe(a, &result.record));
     if (result.record.blocker)
         report_detail("it could not be narrowed: %s", result.record.blocker);
     call->exit_status = result.status;

@@ -21,15 +21,15 @@ static bool find_metadata(const char *text, const char **start, const char **end
     return *end && skip_inert(*start) > *end;
 }
 
-const char *cython_source_digest(struct arena *a, const struct input *source) {
+const char *cython_source_digest(struct arena *a, const struct watch *source) {
     char *text;
     size_t size, lines = 0;
     const char *start, *end;
-    if (fs_read(a, source->path, &text, &size) || !find_metadata(text, &start, &end))
-        return source->digest;
+    if (fs_read(a, source->name, &text, &size) || !find_metadata(text, &start, &end))
+        return source->state;
     struct digest whole = hash_bytes(text, size);
-    if (!str_eq(digest_hex(a, &whole), source->digest))
-        return source->digest;
+    if (!str_starts(source->state, digest_hex(a, &whole)))
+        return source->state;
     for (const char *at = start; at < end; at++)
         lines += *at == '\n';
     struct hasher hasher;

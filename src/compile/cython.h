@@ -7,6 +7,6 @@
 
 /* The digest of a source that was read, to which that comment adds only its number of lines. For
  * any other file, or in any doubt, it is `source->digest`. */
-const char *cython_source_digest(struct arena *a, const struct input *source);
+const char *cython_source_digest(struct arena *a, const struct watch *source);
 
 #endif

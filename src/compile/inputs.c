@@ -1,142 +1,213 @@
+/* Finds what a compile depends on without having read it. The files are searched as plain text,
+ * so a line that `#if` skips counts too: that may cost a needless check, never a stale object. */
 #include "compile/inputs.h"
 
 #include "base/fs.h"
-#include "compile/roots.h"
-#include "compile/store.h"
+#include "base/path.h"
 
-#include <inttypes.h>
-#include <stdlib.h>
 #include <string.h>
 
-/* A file this young could be written again without its times changing. */
-#define SETTLING_NS INT64_C(2000000000)
+enum { DIGEST_DIGITS = 2 * sizeof(struct digest) };
 
-static bool has_digest(const struct input *input) {
-    return input->kind == INPUT_OWN || input->kind == INPUT_SYSTEM || input->kind == INPUT_TWIN;
+struct study {
+    struct arena *arena;
+    struct memo *inputs;
+    const struct strlist *search_dirs;
+    struct map kinds;              /* path to what is there */
+    struct map searched;           /* names that were followed through `search_dirs` */
+    struct map digests;            /* of the files that were read */
+    struct map spelled_out;        /* absolute names, which do not move with a checkout */
+    struct strlist computing_dirs; /* of files with an `#include MACRO` */
+    bool reads_more;
+};
+
+void inputs_add(struct arena *a, struct memo *inputs, enum input_role role, const char *path) {
+    struct watch *watch = memo_watch(a, inputs, WATCH_FILE, path);
+    watch->role = (char)(watch->role ? watch->role : (char)role);
 }
 
-uint64_t inputs_signature(const char *path) {
-    struct os_stat stat = os_stat(path);
-    const uint64_t fields[] = {stat.size, stat.device, stat.inode, (uint64_t)stat.modified_ns,
-                               (uint64_t)stat.changed_ns};
-    if (stat.kind != OS_FILE || stat.changed_ns > os_now_ns() - SETTLING_NS)
-        return 0;
-    uint64_t signature;
-    memcpy(&signature, hash_bytes(fields, sizeof fields).bytes, sizeof signature);
-    return signature;
-}
-
-bool inputs_hash_remembering(struct arena *a, const char *path, struct digest *out) {
-    uint64_t signature = inputs_signature(path);
-    const char *name = str_printf(a, "file digest 1 %" PRIx64 " %s", signature, path);
-    struct digest key = hash_bytes(name, strlen(name));
-    struct store_entry entry = {0};
-    const struct store_part *part =
-        signature && store_get(a, &key, &entry) ? store_entry_find(&entry, "digest") : NULL;
-    if (part && part->size == sizeof *out) {
-        memcpy(out, part->data, sizeof *out);
-        return true;
-    }
-    if (hash_file(a, path, out))
-        return false;
-    entry = (struct store_entry){0};
-    store_entry_add(a, &entry, "digest", out, sizeof *out);
-    if (signature)
-        store_put(&key, &entry);
-    return true;
-}
-
-void inputs_add(struct arena *a, struct inputs *inputs, enum input_kind kind, const char *path) {
-    if (!map_add(a, &inputs->known, path))
-        return;
-    *VEC_ADD(a, inputs) = (struct input){kind, path};
-    if (strpbrk(path, "\n\r\x01"))
-        inputs->volatility = "a header has a control character in its name";
-}
-
-bool inputs_touched_since(const struct inputs *inputs, int64_t time_ns) {
-    for (size_t i = 0; i < inputs->count; i++) {
-        struct os_stat stat = os_stat(inputs->items[i].path);
-        if (inputs->items[i].kind == INPUT_ABSENT
-                ? stat.kind != OS_ABSENT
-                : stat.kind == OS_FILE && stat.changed_ns >= time_ns)
-            return true;
-    }
-    return false;
-}
-
-static const char *change_of(struct arena *a, struct inputs *inputs, struct input *input) {
-    if (input->kind == INPUT_ABSENT)
-        return fs_exists(input->path) ? "is new, and could hide a header" : NULL;
-    if (input->kind == INPUT_FOLDER)
-        return fs_is_file(input->path) ? "is new, and could hide a header" : NULL;
-    if (input->kind == INPUT_PRESENT)
-        return fs_is_file(input->path) ? NULL : "is gone";
-    uint64_t signature = inputs_signature(input->path);
-    struct digest digest;
-    if (signature && signature == input->signature)
-        return NULL;
-    if (hash_file(a, input->path, &digest))
-        return "is gone";
-    inputs->has_new_signatures |= signature != input->signature;
-    input->signature = signature;
-    return str_eq(digest_hex(a, &digest), input->digest) ? NULL : "changed";
-}
-
-const char *inputs_find_change(struct arena *a, const struct session *session,
-                               struct inputs *inputs) {
-    for (size_t i = 0; i < inputs->count; i++) {
-        const char *change = change_of(a, inputs, &inputs->items[i]);
-        if (change)
-            return str_printf(a, "`%s` %s", roots_name(a, session, inputs->items[i].path), change);
-    }
-    return NULL;
-}
-
-struct strlist inputs_files(struct arena *a, const struct inputs *inputs, bool skip_system) {
+struct strlist inputs_files(struct arena *a, const struct memo *inputs, bool skip_system) {
     struct strlist files = {0};
     for (size_t i = 0; i < inputs->count; i++)
-        if (inputs->items[i].kind == INPUT_OWN ||
-            (inputs->items[i].kind == INPUT_SYSTEM && !skip_system))
-            strlist_add(a, &files, inputs->items[i].path);
+        if (inputs->items[i].role == INPUT_OWN ||
+            (inputs->items[i].role == INPUT_SYSTEM && !skip_system))
+            strlist_add(a, &files, inputs->items[i].name);
     return files;
 }
 
-/* A line is `KIND PATH`, or for a file that was read `KIND DIGEST SIGNATURE PATH`. */
-enum { DIGEST_SIZE = 64, SIGNATURE_SIZE = 16 };
-
-void inputs_write(struct arena *a, const struct session *session, const struct inputs *inputs,
-                  struct strbuf *out) {
-    for (size_t i = 0; i < inputs->count; i++) {
-        const struct input *input = &inputs->items[i];
-        const char *path = map_has(&inputs->spelled_out, input->path)
-                               ? input->path
-                               : roots_hide(a, session, input->path);
-        if (has_digest(input))
-            strbuf_addf(a, out, "%c %s %016" PRIx64 " %s\n", input->kind, input->digest,
-                        input->signature, path);
-        else
-            strbuf_addf(a, out, "%c %s\n", input->kind, path);
-    }
-    strbuf_add(a, out, ".\n");
+static enum os_kind kind_of(struct study *study, const char *path, size_t size) {
+    static const enum os_kind kinds[] = {OS_ABSENT, OS_FILE, OS_DIR, OS_LINK, OS_OTHER};
+    struct map_entry *entry = map_insert(study->arena, &study->kinds, path, size);
+    if (!entry->value)
+        entry->value = (void *)&kinds[os_stat(str_slice(study->arena, path, size)).kind];
+    return *(const enum os_kind *)entry->value;
 }
 
-bool inputs_parse(struct arena *a, const struct session *session, char *text, struct inputs *out) {
-    *out = (struct inputs){0};
-    for (char *end; !str_eq(text, ".\n"); text = end + 1) {
-        struct input input = {(enum input_kind)text[0]};
-        size_t path_at = has_digest(&input) ? 2 + DIGEST_SIZE + 1 + SIGNATURE_SIZE + 1 : 2;
-        end = strchr(text, '\n');
-        if (!end || (size_t)(end - text) <= path_at || !strchr("FSTAPD", text[0]))
-            return false;
-        *end = text[path_at - 1] = '\0';
-        if (has_digest(&input)) {
-            text[2 + DIGEST_SIZE] = '\0';
-            input.digest = text + 2;
-            input.signature = strtoull(text + 2 + DIGEST_SIZE + 1, NULL, 16);
-        }
-        input.path = roots_reveal(a, session, text + path_at);
-        *VEC_ADD(a, out) = input;
+/* Notes whether a header is there. One missing folder speaks for all that could be in it. */
+static void probe(struct study *study, const char *dir, const char *name) {
+    const char *path = path_join(study->arena, dir, name);
+    size_t size = path_is_absolute(name) ? strlen(path) : strlen(dir);
+    for (;; size += 1 + strcspn(path + size + 1, "/")) {
+        enum os_kind kind = size ? kind_of(study, path, size) : OS_DIR;
+        if (kind != OS_ABSENT && path[size])
+            continue;
+        const char *reached = str_slice(study->arena, path, size);
+        if (!memo_find(study->inputs, WATCH_FILE, reached))
+            memo_set_type(memo_watch(study->arena, study->inputs, WATCH_TYPE, reached), kind);
+        return;
     }
+}
+
+/* Through all folders, even past a hit: `#include_next` and `<>` start further on. */
+static void search(struct study *study, const char *name) {
+    if (map_add(study->arena, &study->searched, name))
+        for (size_t i = 0; i < study->search_dirs->count; i++)
+            probe(study, study->search_dirs->items[i], name);
+}
+
+/* False if no header's name stands at `text`. */
+static bool follow_name(struct study *study, const char *dir, const char *text) {
+    const char *ends = *text == '<' ? ">\n" : *text == '"' ? "\"\n" : NULL;
+    size_t size = ends ? strcspn(text + 1, ends) : 0;
+    if (!size || text[1 + size] != ends[0])
+        return false;
+    const char *name = str_slice(study->arena, text + 1, size);
+    if (path_is_absolute(name))
+        map_add(study->arena, &study->spelled_out, name);
+    if (*text == '"')
+        probe(study, dir, name);
+    search(study, name);
     return true;
+}
+
+static const char *skip_blanks(const char *text) {
+    return text + strspn(text, " \t");
+}
+
+static const char *line_start(const char *text, const char *at) {
+    while (at > text && (at[-1] != '\n' || (at - text > 1 && at[-2] == '\\')))
+        at--;
+    return skip_blanks(at);
+}
+
+/* `#define LIB_HAS_INCLUDE(x) __has_include(x)` is harmless, as its uses are found by name. */
+static bool defines_named_wrapper(struct arena *a, const char *line) {
+    const char *name = *line == '#' ? str_after(skip_blanks(line + 1), "define") : NULL;
+    if (!name)
+        return false;
+    name = skip_blanks(name);
+    return strstr(str_lower(a, str_slice(a, name, strcspn(name, "( \t\n"))), "has_include") != NULL;
+}
+
+static void follow_include(struct study *study, const char *dir, const char *text,
+                           const char *word) {
+    const char *rest = word + strlen("include"), *line = line_start(text, word);
+    rest = skip_blanks(
+        rest + (str_starts(rest, "_next") || str_starts(rest, "_NEXT") ? strlen("_next") : 0));
+    if (*line == '#' && skip_blanks(line + 1) == word) {
+        if (!follow_name(study, dir, rest))
+            strlist_add_unique(study->arena, &study->computing_dirs, dir);
+        return;
+    }
+    bool is_test = word - text >= 4 &&
+                   (str_starts(word - 4, "has_") || str_starts(word - 4, "HAS_")) && *rest == '(';
+    if (is_test && !follow_name(study, dir, skip_blanks(rest + 1)) && *line == '#' &&
+        !defines_named_wrapper(study->arena, line))
+        study->inputs->doubt = "it tests for a header whose name a macro gives";
+}
+
+static bool embeds_file(const char *text) {
+    for (const char *at = text; (at = strstr(at, "embed")); at++) {
+        const char *line = line_start(text, at);
+        if (*line == '#' && skip_blanks(line + 1) == at)
+            return true;
+    }
+    return strstr(text, ".incbin") || strstr(text, "\".include") || strstr(text, ".include \\\"") ||
+           strstr(text, "__has_embed");
+}
+
+const char *inputs_doubt_of(const char *text) {
+    if (embeds_file(text))
+        return "it embeds a file";
+    if (strstr(text, "__TIME__") || strstr(text, "__DATE__") || strstr(text, "__TIMESTAMP__"))
+        return "it uses the date or the time";
+    return NULL;
+}
+
+static void study_text(struct study *study, const char *path, const char *text) {
+    struct memo *inputs = study->inputs;
+    const char *dir = strchr(path, '/') ? path_dir(study->arena, path) : "";
+    for (const char *at = text; (at = strstr(at, "include")); at++)
+        follow_include(study, dir, text, at);
+    for (const char *at = text; (at = strstr(at, "HAS_INCLUDE")); at++)
+        follow_include(study, dir, text, at + strlen("HAS_"));
+    const char *doubt = inputs_doubt_of(text);
+    if (doubt) {
+        inputs->doubt = doubt;
+        study->reads_more |= embeds_file(text);
+    }
+}
+
+static void read_file(struct study *study, size_t index) {
+    struct arena scratch = {0};
+    struct watch *watch = &study->inputs->items[index];
+    const char *path = watch->name;
+    char *text;
+    size_t size;
+    uint64_t signature = file_signature(path);
+    if (fs_read(&scratch, path, &text, &size)) {
+        study->inputs->doubt = "a header could not be read again";
+    } else {
+        /* A state from before the compile is the better witness. */
+        if (!watch->state)
+            memo_set_file(study->arena, watch, signature, text, size);
+        if (strlen(watch->state) >= DIGEST_DIGITS)
+            map_insert(study->arena, &study->digests, watch->state, DIGEST_DIGITS);
+        /* gcc would compile from that file, whatever the header now says. */
+        if (fs_exists(str_printf(&scratch, "%s.gch", path))) {
+            study->inputs->doubt = "it reads a precompiled header";
+            study->reads_more = true;
+        }
+        study_text(study, path, str_after_bom(text));
+    }
+    arena_free(&scratch);
+}
+
+/* The name by which a file was found may stand in no file: `-include`, or `#include MACRO`. */
+static void follow_found_file(struct study *study, const char *path) {
+    for (size_t i = 0; i < study->search_dirs->count; i++) {
+        const char *dir = study->search_dirs->items[i], *name = str_after(path, dir);
+        if (!name || (*name != '/' && !str_ends(dir, "/")))
+            continue;
+        name += strspn(name, "/");
+        search(study, name);
+        probe(study, "", name);
+        for (size_t j = 0; j < study->computing_dirs.count; j++)
+            probe(study, study->computing_dirs.items[j], name);
+    }
+}
+
+/* gcc reports a system header by where its links lead, and `#pragma once` skips a copy. Either way
+ * the content at this path counted, and a link can be pointed elsewhere. */
+static void watch_if_twin(struct study *study, const char *path) {
+    struct digest digest;
+    if (file_digest(path, &digest) && map_has(&study->digests, digest_hex(study->arena, &digest)))
+        memo_watch(study->arena, study->inputs, WATCH_FILE, path);
+}
+
+bool inputs_study(struct arena *a, struct memo *inputs, const struct strlist *search_dirs) {
+    struct study study = {a, inputs, search_dirs};
+    size_t count = inputs->count;
+    for (size_t i = 0; i < count; i++)
+        if (inputs->items[i].role)
+            read_file(&study, i);
+    for (size_t i = 0; i < count; i++)
+        if (inputs->items[i].role)
+            follow_found_file(&study, inputs->items[i].name);
+    for (size_t i = count, end = inputs->count; i < end; i++)
+        if (kind_of(&study, inputs->items[i].name, strlen(inputs->items[i].name)) == OS_FILE)
+            watch_if_twin(&study, inputs->items[i].name);
+    for (size_t i = 0; i < inputs->count; i++)
+        inputs->items[i].is_verbatim = map_has(&study.spelled_out, inputs->items[i].name);
+    return study.reads_more;
 }

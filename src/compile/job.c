@@ -2,10 +2,14 @@
 
 #include "base/path.h"
 #include "compile/launcher/launch.h"
+#include "compile/launcher/launcher.h"
 #include "compile/losses.h"
 #include "compile/markers.h"
 #include "compile/msvc/msvc.h"
-#include "compile/roots.h"
+#include "compile/step_cache.h"
+#include "engine/cache.h"
+#include "engine/graph.h"
+#include "engine/path_map.h"
 
 #include <string.h>
 
@@ -56,7 +60,7 @@ static struct error *rename_files_in_ptx(struct arena *a, const struct job *job,
         struct marker file = {.quoted = name,
                               .quoted_size = (size_t)(marker_skip_quoted(name) - name)};
         strbuf_add_bytes(a, &out, text, (size_t)(name - text));
-        add_ptx_string(a, &out, roots_name(a, job->session, marker_path(a, &file)));
+        add_ptx_string(a, &out, path_map_name(a, &job->session->paths, marker_path(a, &file)));
         text = name + file.quoted_size;
         if (*text == '\n') /* a time and a size, or ptxas would record the file's own */
             strbuf_add(a, &out, ", 1, 1");
@@ -65,21 +69,22 @@ static struct error *rename_files_in_ptx(struct arena *a, const struct job *job,
     return fs_write_unflushed(a, path, out.data, out.size);
 }
 
-struct worker_turn {
+struct task_ref {
     const struct job *job;
     size_t index;
 };
 
 static void take_pass(void *context) {
-    const struct worker_turn *turn = context;
-    turn->job->tasks[turn->index].err = pass_take(turn->job, turn->index);
+    const struct task_ref *ref = context;
+    ref->job->tasks[ref->index].err = pass_take(ref->job, ref->index);
 }
 
-bool job_listens_for_losses(const struct job *job, const struct step *step) {
+bool job_listens_for_losses(const struct job *job, const struct plan_step *step) {
     return step->kind == STEP_HOST && job->rung != RUNG_UNTOUCHED && !job->plan.is_for_windows;
 }
 
-static struct strlist words_for(struct arena *a, const struct job *job, const struct step *step) {
+static struct strlist words_for(struct arena *a, const struct job *job,
+                                const struct plan_step *step) {
     bool starts_from_text = job->rung != RUNG_UNTOUCHED || job->shows_calls;
     const struct strlist *argv =
         starts_from_text && step->narrowed_argv.count ? &step->narrowed_argv : &step->argv;
@@ -94,107 +99,106 @@ static struct strlist words_for(struct arena *a, const struct job *job, const st
     return words;
 }
 
-/* Gives the processor time that it took. */
-static double run_task(const struct job *job, size_t index) {
-    const struct step *step = &job->plan.steps.items[index];
-    struct task *task = &job->tasks[index];
+static bool runs_anything(struct arena *a, const struct job *job, const struct plan_step *step) {
+    (void)a, (void)job, (void)step;
+    return true;
+}
+
+static struct error *run_here(struct arena *a, struct attempt *attempt) {
+    attempt->has_run = true;
+    return runner_run_here(a, &attempt->request, &attempt->command, &attempt->result);
+}
+
+/* In the order in which they are asked. One that declines a step or fails leaves it to the next,
+ * and hears of its failure once another has shown that the fault is not the source's. */
+static const struct runner {
+    bool (*accepts)(struct arena *a, const struct job *job, const struct plan_step *step);
+    struct error *(*run)(struct arena *a, struct attempt *attempt);
+    void (*note_fault)(struct arena *a, const struct session *session, const char *fault);
+} runners[] = {
+    {launch_accepts, launch_run, launcher_note_fault},
+    {runs_anything, run_here},
+};
+
+static struct error *offer_to_runners(struct arena *a, struct attempt *attempt, size_t row) {
+    const struct runner *runner = &runners[row];
+    bool is_accepted = runner->accepts(a, attempt->job, attempt->step);
+    struct error *fault = is_accepted ? runner->run(a, attempt) : NULL;
+    if (attempt->has_run) {
+        attempt->is_local = !runner->note_fault;
+        return fault;
+    }
+    TRY(offer_to_runners(a, attempt, row + 1));
+    if (fault && !attempt->result.status)
+        runner->note_fault(a, attempt->job->session, error_text(a, fault));
+    return NULL;
+}
+
+static struct attempt attempt_for(struct arena *a, struct task_ref *ref) {
+    const struct job *job = ref->job;
+    const struct plan_step *step = &job->plan.steps.items[ref->index];
+    const char *label =
+        str_printf(a, "%s %d%s", path_base(step->output ? step->output : step->argv.items[0]),
+                   job->rung, job->shows_calls && step->kind == STEP_HOST ? " calls" : "");
+    struct attempt attempt = {job,
+                              step,
+                              session_run_request(a, job->session, job->line->source, label,
+                                                  first_guess(job, step->kind)),
+                              {words_for(a, job, step), job->plan.env, .output = OS_OUTPUT_MERGE}};
+    attempt.request.then = step->kind == STEP_PREPROCESS ? take_pass : NULL;
+    attempt.request.context = ref;
+    return attempt;
+}
+
+static void run_program(struct task_ref *ref) {
+    const struct job *job = ref->job;
+    const struct plan_step *step = &job->plan.steps.items[ref->index];
+    struct task *task = &job->tasks[ref->index];
     struct arena *a = &task->arena;
-    struct os_command command = {words_for(a, job, step), job->plan.env, .output = OS_OUTPUT_MERGE};
-    struct os_result result = {0};
-    struct admitted_run run = {
-        job->line->source,
-        str_printf(a, "%s %d", path_base(step->output ? step->output : step->argv.items[0]),
-                   job->rung),
-        first_guess(job, step->kind), step->kind == STEP_PREPROCESS ? take_pass : NULL,
-        &(struct worker_turn){job, index}};
-    if (job->shows_calls && step->kind == STEP_HOST)
-        run.label = str_printf(a, "%s calls", run.label);
-    struct error *err = launch_or_run(a, job, index, &run, &command, &result, &task->was_launched);
-    if (!err && !result.status && step->kind == STEP_DEVICE && job->plan.has_device_lines &&
+    struct attempt attempt = attempt_for(a, ref);
+    struct error *err = offer_to_runners(a, &attempt, 0);
+    if (!err && !attempt.result.status && step->kind == STEP_DEVICE && job->plan.has_device_lines &&
         !job->plan.is_for_windows &&
         str_eq(path_extension(step->output ? step->output : ""), ".ptx"))
         err = rename_files_in_ptx(a, job, job_path(a, job, step->output));
     task->err = err ? err : task->err;
-    task->status = result.status;
-    task->messages = str_replace(a, strbuf_text(&result.out), job->scratch.path, "scratch");
+    task->status = attempt.result.status;
+    task->was_launched = !attempt.is_local;
+    task->cpu_seconds = attempt.result.cpu_seconds;
+    task->messages = str_replace(a, strbuf_text(&attempt.result.out), job->scratch.path, "scratch");
     if (job_listens_for_losses(job, step) && losses_wants_silence(&step->argv) && !task->status &&
         !losses_are_reported(task->messages))
         task->messages = "";
     if (job->plan.is_for_windows)
-        msvc_take_messages(job, index);
-    return result.cpu_seconds;
+        msvc_take_messages(job, ref->index);
 }
 
-static bool depends_on(const struct step *step, const struct step *earlier) {
-    if (step->kind >= STEP_PACK || strlist_has(&earlier->argv, "--gen_module_id_file"))
-        return true;
-    return earlier->output && strlist_has(&step->argv, earlier->output);
-}
-
-struct crew {
-    struct job *job;
-    struct os_monitor *monitor;
-    bool has_failed;
-};
-
-static bool is_ready(const struct job *job, size_t index) {
-    const struct step *steps = job->plan.steps.items;
-    for (size_t i = 0; i < index; i++)
-        if (job->tasks[i].state != TASK_DONE && depends_on(&steps[index], &steps[i]))
-            return false;
-    return true;
-}
-
-/* Earlier kinds go first: in the plan's order, the last architecture would run both its steps while
- * the other cores idle. But ptxas is likely to fail twice, which the plan's order shows soonest. */
-static bool overtakes(const struct job *job, const struct step *step, const struct step *earlier) {
-    return !job->ptxas_has_failed && step->kind < earlier->kind;
-}
-
-/* The count of steps if none is ready; `is_over` if none ever will be. */
-static size_t next_task(const struct crew *crew, bool *is_over) {
-    const struct job *job = crew->job;
-    const struct step *steps = job->plan.steps.items;
-    size_t none = job->plan.steps.count, next = none;
-    *is_over = true;
-    for (size_t i = 0; i < job->plan.steps.count && !crew->has_failed; i++) {
-        if (job->tasks[i].state != TASK_WAITING)
-            continue;
-        *is_over = false;
-        if (is_ready(job, i) && (next == none || overtakes(job, &steps[i], &steps[next])))
-            next = i;
+/* The lock makes all who want one result wait for whoever came first. */
+static bool run_task(struct arena *a, struct step *scheduled) {
+    struct task_ref *ref = scheduled->context;
+    const struct job *job = ref->job;
+    const struct plan_step *step = &job->plan.steps.items[ref->index];
+    struct task *task = &job->tasks[ref->index];
+    struct cache_lock lock = {0};
+    struct digest key;
+    bool is_cacheable = step_cache_key(a, job, step, &key);
+    if (is_cacheable) {
+        cache_lock(a, &key, &lock);
+        task->messages = step_cache_restore(&task->arena, job, step, &key);
     }
-    return next;
-}
-
-static void work(void *context, unsigned thread) {
-    struct crew *crew = context;
-    struct job *job = crew->job;
-    (void)thread;
-    os_monitor_enter(crew->monitor);
-    for (bool is_over = false; !is_over;) {
-        size_t index = next_task(crew, &is_over);
-        if (index == job->plan.steps.count) {
-            if (!is_over)
-                os_monitor_wait(crew->monitor);
-            continue;
-        }
-        struct task *task = &job->tasks[index];
-        task->state = TASK_RUNNING;
-        os_monitor_leave(crew->monitor);
-        double seconds = run_task(job, index);
-        os_monitor_enter(crew->monitor);
-        task->state = TASK_DONE;
-        job->cpu_seconds += seconds;
-        crew->has_failed |= task->err || task->status;
-        os_monitor_wake_all(crew->monitor);
+    if (!task->messages) {
+        run_program(ref);
+        if (is_cacheable && !task->err && !task->status)
+            step_cache_keep(job, step, &key, task->messages);
     }
-    os_monitor_leave(crew->monitor);
+    cache_unlock(&lock);
+    return !task->err && !task->status;
 }
 
 /* One thread for each pass is all that can be busy at once. */
 static unsigned thread_count(const struct job *job) {
-    uint64_t most = job->session->jobs ? job->session->jobs : os_cpu_count(), passes = 0, asked;
+    uint64_t most = job->session->budget.jobs ? job->session->budget.jobs : os_cpu_count(),
+             passes = 0, asked;
     for (size_t i = 0; i < job->plan.steps.count; i++)
         passes += job->plan.steps.items[i].kind == STEP_PREPROCESS;
     if (os_env("NVCC_THREADS") && str_to_u64(os_env("NVCC_THREADS"), &asked) && asked &&
@@ -230,15 +234,26 @@ static struct error *collect(struct arena *a, const struct job *job, bool prepro
 
 struct error *job_run(struct arena *a, struct job *job, enum step_kind first, enum step_kind last,
                       struct product *product) {
-    struct crew crew = {job, os_monitor_new(a)};
+    struct graph graph = {.threads = thread_count(job)};
     for (size_t i = 0; i < job->plan.steps.count; i++) {
+        const struct plan_step *step = &job->plan.steps.items[i];
         struct task *task = &job->tasks[i];
-        bool is_due =
-            job->plan.steps.items[i].kind >= first && job->plan.steps.items[i].kind <= last;
-        task->state = is_due ? TASK_WAITING : TASK_DONE;
         task->status = 0;
-        task->messages = is_due ? NULL : task->messages;
+        task->cpu_seconds = 0;
+        if (step->kind < first || step->kind > last)
+            continue;
+        task->messages = NULL;
+        /* Earlier kinds go first: in the plan's order, the last architecture would run both its
+         * steps while the other cores idle. But ptxas is likely to fail twice, which the plan's
+         * order shows soonest. */
+        graph_add(a, &graph,
+                  (struct step){run_task,
+                                arena_copy(a, &(struct task_ref){job, i}, sizeof(struct task_ref)),
+                                step->inputs, step->outputs,
+                                job->ptxas_has_failed ? 0 : -(double)step->kind});
     }
-    os_run_threads(thread_count(job), work, &crew);
+    graph_run(a, &graph);
+    for (size_t i = 0; i < job->plan.steps.count; i++)
+        job->cpu_seconds += job->tasks[i].cpu_seconds;
     return collect(a, job, last == STEP_PREPROCESS, product);
 }

@@ -10,7 +10,7 @@
 
 /* What one run of the preprocessor gave. */
 struct pass {
-    struct inputs files;
+    struct memo files;
     bool reads_torch;
     bool may_need_macros; /* the compiler would expand one that the preprocessor has left */
     bool has_assembler_reads;
@@ -28,7 +28,7 @@ struct task {
     struct error *err;
     int status;
     bool was_launched;
-    enum { TASK_WAITING, TASK_RUNNING, TASK_DONE } state;
+    double cpu_seconds;
 };
 
 struct job {
@@ -41,8 +41,9 @@ struct job {
     bool ptxas_has_failed; /* on an earlier rung */
     /* For `--verify`: the host compiler inlines nothing, so that every call shows as a symbol. */
     bool shows_calls;
-    bool embeds_files;  /* as `inputs.embeds_files` */
-    int64_t started_ns; /* a file written after this may not be the one that was compiled */
+    struct memo *inputs;
+    bool
+        reads_more; /* than its preprocessed text shows, so that nothing can vouch for the object */
     double cpu_seconds;
 };
 
@@ -54,12 +55,22 @@ struct product {
     size_t object_size;
 };
 
+/* One step, as it is offered to a runner. */
+struct attempt {
+    const struct job *job;
+    const struct plan_step *step;
+    struct run_request request;
+    struct os_command command; /* as it would run here */
+    struct os_result result;
+    bool has_run, is_local;
+};
+
 struct error *job_begin(struct arena *a, struct job *job);
 void job_end(struct job *job);
 /* A word of the plan, with the real scratch folder in it. */
 const char *job_path(struct arena *a, const struct job *job, const char *word);
 /* Whether the step runs with the warnings on that tell of a lost definition; see losses.h. */
-bool job_listens_for_losses(const struct job *job, const struct step *step);
+bool job_listens_for_losses(const struct job *job, const struct plan_step *step);
 /* Runs the steps of those kinds, side by side where they allow it. Sets the status and the
  * messages, and after the host's step the object. */
 struct error *job_run(struct arena *a, struct job *job, enum step_kind first, enum step_kind last,
@@ -70,7 +81,7 @@ struct error *pass_take(const struct job *job, size_t index);
 /* Brings it to the job's rung again, after that has changed. */
 struct error *pass_redo(const struct job *job, size_t index);
 /* Joins the files of all passes, and studies them. */
-void passes_inputs(struct arena *a, struct job *job, struct inputs *out);
+void passes_study(struct arena *a, struct job *job);
 
 struct error *job_move_to_rung(struct arena *a, struct job *job, enum rung rung);
 
@@ -79,8 +90,8 @@ struct error *verify_narrowing(struct arena *a, struct job *job);
 
 /* Preprocesses, then takes the object from the cache or compiles it, at the first rung that
  * works. `key` is where the cache has it, if it does. */
-struct error *job_produce(struct arena *a, struct job *job, struct inputs *inputs,
-                          struct product *product, struct digest *key, struct record *record);
+struct error *job_produce(struct arena *a, struct job *job, struct product *product,
+                          struct digest *key, struct journal_entry *record);
 bool product_load(struct arena *a, const struct session *session, const struct digest *key,
                   struct product *out);
 

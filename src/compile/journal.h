@@ -6,7 +6,7 @@
 
 enum outcome { OUTCOME_FRESH, OUTCOME_REUSED, OUTCOME_COMPILED, OUTCOME_FAILED };
 
-struct record {
+struct journal_entry {
     const char *source;
     enum outcome outcome;
     double seconds;        /* of the processor */
@@ -16,17 +16,19 @@ struct record {
     const char *blocker; /* of narrowing; may be NULL */
     /* As in `struct arch_changes`, parted by spaces. */
     const char *left_out, *added;
+    bool is_loose; /* the level at which it was narrowed */
 };
 
-struct records {
-    VEC_FIELDS(struct record);
+struct journal {
+    VEC_FIELDS(struct journal_entry);
 };
 
 void journal_clear(struct arena *a, const struct session *session);
 /* Does nothing without a session's folder. */
-void journal_add(struct arena *a, const struct session *session, const struct record *record);
-struct records journal_read(struct arena *a, const struct session *session);
+void journal_add(struct arena *a, const struct session *session,
+                 const struct journal_entry *record);
+struct journal journal_read(struct arena *a, const struct session *session);
 /* One line for `-v`. */
-const char *record_describe(struct arena *a, const struct record *record);
+const char *journal_describe(struct arena *a, const struct journal_entry *record);
 
 #endif

@@ -6,12 +6,11 @@
 #include "compile/job.h"
 #include "compile/markers.h"
 #include "compile/msvc/msvc.h"
-#include "compile/roots.h"
+#include "engine/path_map.h"
 
 #include <string.h>
 
-static void note_files(struct arena *a, const char *source, const char *text,
-                       struct inputs *files) {
+static void note_files(struct arena *a, const char *source, const char *text, struct memo *files) {
     struct marker marker;
     inputs_add(a, files, INPUT_OWN, source);
     for (; (text = marker_next(text, &marker)); text = marker.quoted)
@@ -67,7 +66,7 @@ static struct digest hash_text(struct arena *a, const struct session *session, c
     for (const char *at = text; (at = marker_next(at, &marker)); at = done) {
         struct map_entry *entry = map_insert(a, &hidden, marker.quoted, marker.quoted_size);
         if (!entry->value)
-            entry->value = (void *)roots_hide(a, session, marker_path(a, &marker));
+            entry->value = (void *)path_map_hide(a, &session->paths, marker_path(a, &marker));
         hasher_add(&hasher, done, (size_t)(marker.quoted - done));
         hasher_add_field(&hasher, entry->value);
         done = marker.quoted + marker.quoted_size;
@@ -149,7 +148,8 @@ struct error *pass_redo(const struct job *job, size_t index) {
 }
 
 /* As the compiler lists them. Those that are missing now are searched as soon as they exist. */
-static bool read_search_dirs(struct arena *a, const struct plan *plan, struct strlist *dirs) {
+static bool read_search_dirs(struct arena *a, const struct job *job, struct strlist *dirs) {
+    const struct plan *plan = &job->plan;
     const struct command_line *line = &plan->preprocessor;
     struct os_command command = {.output = OS_OUTPUT_MERGE};
     const char *answer;
@@ -160,7 +160,7 @@ static bool read_search_dirs(struct arena *a, const struct plan *plan, struct st
     command_line_add_flags(a, line, FLAGS_OF(FLAG_CODE) | FLAGS_OF(FLAG_SEARCH), &command.argv);
     STRLIST_ADD(a, &command.argv, "-w", "-E", "-v", "-x", line->language, "/dev/null", "-o",
                 "/dev/null");
-    if (run_capture(a, &command, &answer))
+    if (session_ask(a, job->session, &command, &answer))
         return false;
     struct strlist lines = str_lines(a, answer);
     for (size_t i = 0; i < lines.count; i++) {
@@ -177,28 +177,27 @@ static bool read_search_dirs(struct arena *a, const struct plan *plan, struct st
     return false;
 }
 
-void passes_inputs(struct arena *a, struct job *job, struct inputs *out) {
+void passes_study(struct arena *a, struct job *job) {
     struct strlist dirs = {0};
-    *out = (struct inputs){0};
     for (size_t i = 0; i < job->plan.steps.count; i++) {
-        const struct inputs *files = &job->tasks[i].pass.files;
-        if (job->tasks[i].pass.has_assembler_reads) {
-            out->embeds_files = true;
-            out->volatility = "it embeds a file, or its assembly could";
+        const struct pass *pass = &job->tasks[i].pass;
+        if (pass->has_assembler_reads) {
+            job->reads_more = true;
+            job->inputs->doubt = "it embeds a file, or its assembly could";
         }
-        for (size_t j = 0; j < files->count; j++)
-            if (!map_has(&out->known, files->items[j].path))
-                inputs_add(a, out, files->items[j].kind, str_dup(a, files->items[j].path));
+        for (size_t j = 0; j < pass->files.count; j++)
+            inputs_add(a, job->inputs, (enum input_role)pass->files.items[j].role,
+                       str_dup(a, pass->files.items[j].name));
     }
     if (job->plan.is_for_windows) {
-        msvc_study(a, job, out);
+        msvc_study(a, job);
         return;
     }
-    if (!read_search_dirs(a, &job->plan, &dirs))
-        out->volatility = "its compiler does not say where it looks for headers";
-    inputs_study(a, out, &dirs);
+    if (!read_search_dirs(a, job, &dirs))
+        job->inputs->doubt = "its compiler does not say where it looks for headers";
+    job->reads_more |= inputs_study(a, job->inputs, &dirs);
     if (job->tasks[0].pass.may_need_macros) {
-        out->embeds_files = true;
+        job->reads_more = true;
         job->plan.narrowing_blocker = "a pragma may hold a macro, which preprocessed text has lost";
     }
 }

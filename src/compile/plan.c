@@ -5,14 +5,14 @@
 #include "base/run.h"
 #include "compile/inputs.h"
 #include "compile/msvc/msvc.h"
-#include "compile/roots.h"
+#include "engine/path_map.h"
 
 #include <string.h>
 
 void plan_note_words(struct arena *a, const struct session *session, struct strbuf *recipe,
                      const struct strlist *words) {
     for (size_t i = 0; i < words->count; i++) {
-        const char *word = roots_hide(a, session, words->items[i]);
+        const char *word = path_map_hide(a, &session->paths, words->items[i]);
         strbuf_add_bytes(a, recipe, word, strlen(word) + 1);
     }
 }
@@ -33,11 +33,10 @@ const char *plan_find_tool(struct arena *a, const struct plan *plan, const char 
 
 bool plan_note_tool(struct arena *a, struct plan *plan, const char *program) {
     const char *path = plan_find_tool(a, plan, program);
-    struct digest digest;
-    if (!path || !inputs_hash_remembering(a, path, &digest))
-        return false;
-    strbuf_addf(a, &plan->tools, "%s\n", digest_hex(a, &digest));
-    return true;
+    const char *state = path ? file_state(a, plan->snapshot, path) : NULL;
+    if (state)
+        strbuf_addf(a, &plan->tools, "%s\n", state);
+    return state != NULL;
 }
 
 /* `-###` shows the real compiler behind any wrapper, the flags that wrappers and specs add, and
@@ -51,14 +50,14 @@ static const char *note_gnu_tools(struct arena *a, const struct session *session
     command_line_add_flags(a, line, FLAGS_OF(FLAG_CODE), &probe.argv);
     STRLIST_ADD(a, &probe.argv, "-###", "-pipe", "-c", "-x", line->language, "/dev/null", "-o",
                 "/dev/null");
-    if (run_capture(a, &probe, &answer) || !plan_note_tool(a, plan, line->argv.items[0]))
+    if (session_ask(a, session, &probe, &answer) || !plan_note_tool(a, plan, line->argv.items[0]))
         return "its compiler does not say what it would run";
     plan->has_clang = strstr(answer, "clang version") != NULL;
     struct strlist lines = str_lines(a, answer);
     for (size_t i = 0; i < lines.count; i++) {
         struct strlist words = {0};
         if (strstr(lines.items[i], " version ") && lines.items[i][0] != ' ')
-            strbuf_add(a, &plan->tools, lines.items[i]);
+            strbuf_addf(a, &plan->tools, "%s\n", lines.items[i]);
         if (lines.items[i][0] != ' ' || lines.items[i][1] == '(')
             continue;
         if (!shell_split(a, lines.items[i], &words) || !words.count ||
@@ -74,7 +73,7 @@ static struct strlist gnu_argv(struct arena *a, const struct session *session,
                                const struct command_line *line, unsigned roles) {
     struct strlist argv = {0};
     strlist_add(a, &argv, line->argv.items[0]);
-    roots_add_flags(a, session, &argv);
+    path_map_add_flags(a, &session->paths, &argv);
     strlist_add(a, &argv, "-fdebug-prefix-map=" SCRATCH_PLACEHOLDER "=scratch");
     command_line_add_flags(a, line, roles, &argv);
     return argv;
@@ -111,7 +110,7 @@ static const char *unseen_input(struct arena *a, const struct command_line *line
     for (size_t i = 0; i < line->flags.count; i++) {
         const struct flag *flag = &line->flags.items[i];
         const char *text = flag->value ? flag->value : flag->word;
-        if (flag->role == FLAG_DEFINE ? inputs_volatility_of(text) || strstr(text, "__has_include")
+        if (flag->role == FLAG_DEFINE ? inputs_doubt_of(text) || strstr(text, "__has_include")
                                       : flag->role == FLAG_CODE && names_a_file(a, text))
             return str_printf(a, "`%s` depends on more than the headers", text);
     }
@@ -123,8 +122,8 @@ const char *plan_add_gnu_step(struct arena *a, const struct session *session,
     const char *obstacle = line->obstacle ? line->obstacle : unseen_input(a, line);
     if (obstacle)
         return obstacle;
-    struct step step = {line->preprocesses ? STEP_PREPROCESS : STEP_HOST,
-                        gnu_argv(a, session, line, ALL_FLAGS), .output = line->output};
+    struct plan_step step = {line->preprocesses ? STEP_PREPROCESS : STEP_HOST,
+                             gnu_argv(a, session, line, ALL_FLAGS), .output = line->output};
     STRLIST_ADD(a, &step.argv, line->preprocesses ? "-E" : "-c", "-x", line->language, line->source,
                 "-o", line->output);
     *VEC_ADD(a, &plan->steps) = step;
@@ -191,11 +190,49 @@ static void note_environment(struct arena *a, const struct session *session, str
         strlist_add(a, &code, os_cwd(a));
     plan_note_words(a, session, &plan->text_recipe, &text);
     plan_note_words(a, session, &plan->code_recipe, &code);
+    plan_note_words(a, session, &plan->surroundings, &code);
+}
+
+/* Each once, so that a longer list of architectures is not taken for another compiler. */
+static void sort_tools(struct arena *a, struct plan *plan) {
+    struct strlist lines = str_lines(a, strbuf_text(&plan->tools)), tools = {0};
+    strlist_extend_unique(a, &tools, &lines);
+    strlist_sort(&tools);
+    plan->tools = (struct strbuf){0};
+    strbuf_add(a, &plan->tools, strlist_join(a, &tools, "\n"));
+}
+
+static const char *scratch_file(struct arena *a, const char *word) {
+    const char *file = strstr(word, SCRATCH_PLACEHOLDER);
+    return file ? path_from_native(a, file) : NULL;
+}
+
+/* The first step that names a file writes it, and the later ones read it. So no flag and no place
+ * of a word has to be known. What nvcc generates for the host includes other outputs unnamed. */
+static void declare_files(struct arena *a, struct plan *plan) {
+    struct strlist written = {0};
+    for (size_t i = 0; i < plan->steps.count; i++) {
+        struct plan_step *step = &plan->steps.items[i];
+        bool is_compiler = step->kind == STEP_PREPROCESS || step->kind == STEP_HOST;
+        if (step->kind >= STEP_PACK)
+            strlist_extend(a, &step->inputs, &written);
+        if (is_compiler)
+            strlist_add(a, &step->outputs, scratch_file(a, step->output));
+        for (size_t j = 0; !is_compiler && j < step->argv.count; j++) {
+            const char *file = scratch_file(a, step->argv.items[j]);
+            if (file)
+                strlist_add_unique(a, strlist_has(&written, file) ? &step->inputs : &step->outputs,
+                                   file);
+        }
+        strlist_extend(a, &written, &step->outputs);
+    }
 }
 
 const char *plan_make(struct arena *a, const struct session *session,
                       const struct command_line *line, struct plan *plan) {
-    *plan = (struct plan){.messages = "", .is_for_windows = command_line_is_for_windows(line)};
+    *plan = (struct plan){.messages = "",
+                          .is_for_windows = command_line_is_for_windows(line),
+                          .snapshot = session->snapshot};
     if (plan->is_for_windows && session->verify)
         plan->narrowing_blocker = "`--verify` cannot compare objects for Windows";
     if (line->obstacle)
@@ -209,6 +246,10 @@ const char *plan_make(struct arena *a, const struct session *session,
     const char *obstacle = line->family == FAMILY_NVCC   ? plan_from_nvcc(a, session, line, plan)
                            : line->family == FAMILY_MSVC ? msvc_plan(a, line, plan)
                                                          : plan_from_gnu(a, session, line, plan);
+    if (obstacle)
+        return obstacle;
     note_environment(a, session, plan);
-    return obstacle;
+    sort_tools(a, plan);
+    declare_files(a, plan);
+    return NULL;
 }

@@ -14,15 +14,18 @@
 
 enum step_kind { STEP_PREPROCESS, STEP_SPLIT, STEP_DEVICE, STEP_ASSEMBLE, STEP_PACK, STEP_HOST };
 
-struct step {
+struct plan_step {
     enum step_kind kind;
     struct strlist argv;
-    struct strlist narrowed_argv; /* where narrowed text needs another command; else empty */
-    const char *output;           /* NULL for those that have several */
+    struct strlist narrowed_argv;   /* where narrowed text needs another command; else empty */
+    const char *output;             /* NULL for those that have several */
+    struct strlist inputs, outputs; /* all of its files in the scratch folder */
+    struct strbuf
+        identity; /* of one of NVIDIA's tools: the other files that it reads, itself too */
 };
 
 struct plan {
-    VEC(struct step) steps; /* in an order in which they can run */
+    VEC(struct plan_step) steps; /* in an order in which they can run */
     struct strlist env;
     struct command_line preprocessor; /* the first step that preprocesses */
     const char *messages;             /* what the driver itself had to say */
@@ -33,9 +36,11 @@ struct plan {
     struct strlist search_dirs; /* for Windows; gcc and clang are asked for theirs */
 
     /* With this machine's folders hidden. */
-    struct strbuf tools;       /* each program, by content */
-    struct strbuf text_recipe; /* what decides the preprocessed text, besides the files */
-    struct strbuf code_recipe; /* what decides the object, besides that text */
+    struct strbuf tools;        /* each program, by content */
+    struct strbuf text_recipe;  /* what decides the preprocessed text, besides the files */
+    struct strbuf code_recipe;  /* what decides the object, besides that text */
+    struct strbuf surroundings; /* the variables and the folder among that */
+    struct snapshot *snapshot;  /* as the session's */
 };
 
 /* Gives what is not understood, as `command_line.obstacle` does, or NULL. */

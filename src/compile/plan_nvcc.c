@@ -5,7 +5,7 @@
 #include "base/run.h"
 #include "compile/msvc/msvc.h"
 #include "compile/plan.h"
-#include "compile/roots.h"
+#include "engine/path_map.h"
 
 #include <string.h>
 
@@ -61,13 +61,19 @@ static void note_named_files(const struct reading *reading, const struct strlist
 static const char *add_tool_step(const struct reading *reading, enum step_kind kind,
                                  struct strlist *words) {
     struct plan *plan = reading->plan;
+    struct arena *a = reading->arena;
+    size_t known = plan->tools.size;
+    const char *libdevice = plan_variable(plan, "NVVMIR_LIBRARY_DIR");
     take_out_paths(reading, words);
-    if (!plan_note_tool(reading->arena, plan, words->items[0]))
+    if (!plan_note_tool(a, plan, words->items[0]))
         return UNKNOWN_STEP;
+    if (kind == STEP_DEVICE && libdevice)
+        plan_note_tool(a, plan, path_join(a, libdevice, "libdevice.10.bc"));
     note_named_files(reading, words);
-    plan_note_words(reading->arena, reading->session, &plan->code_recipe, words);
-    *VEC_ADD(reading->arena, &plan->steps) =
-        (struct step){kind, *words, .output = value_after(words, "-o")};
+    plan_note_words(a, reading->session, &plan->code_recipe, words);
+    struct plan_step *step = VEC_ADD(a, &plan->steps);
+    *step = (struct plan_step){kind, *words, .output = value_after(words, "-o")};
+    strbuf_add(a, &step->identity, plan->tools.data + known);
     if (kind != STEP_DEVICE)
         return NULL;
     plan->has_device_lines |= strlist_has(words, "-generate-line-info");
@@ -75,7 +81,8 @@ static const char *add_tool_step(const struct reading *reading, enum step_kind k
         plan->has_device_lines = true;
         /* cicc writes the working folder into the GPU's debug information, and has no prefix map.
          */
-        strbuf_addf(reading->arena, &plan->code_recipe, "%s\n", os_cwd(reading->arena));
+        strbuf_addf(a, &plan->code_recipe, "%s\n", os_cwd(a));
+        strbuf_add(a, &step->identity, os_cwd(a));
         plan->narrowing_blocker = "`-G` describes every declaration to the debugger";
     }
     return NULL;
@@ -187,7 +194,8 @@ static const char *read_answer(const struct reading *reading, const char *answer
         if (obstacle)
             return obstacle;
     }
-    const struct step *last = plan->steps.count ? &plan->steps.items[plan->steps.count - 1] : NULL;
+    const struct plan_step *last =
+        plan->steps.count ? &plan->steps.items[plan->steps.count - 1] : NULL;
     return last && last->kind == STEP_HOST && str_eq(last->output, OBJECT_PLACEHOLDER) &&
                    plan->preprocessor.source
                ? NULL
@@ -214,16 +222,13 @@ static struct error *dry_run(const struct reading *reading, const char *seed, co
 
 const char *plan_from_nvcc(struct arena *a, const struct session *session,
                            const struct command_line *line, struct plan *plan) {
-    struct reading reading = {a, session, line, plan, roots_name(a, session, line->source)};
+    struct reading reading = {a, session, line, plan,
+                              path_map_name(a, &session->paths, line->source)};
     struct digest name = hash_bytes(reading.source_name, strlen(reading.source_name));
     const char *answer, *seed = str_printf(a, "--frandom-seed=w%.15s", digest_hex(a, &name));
     /* Without a seed, those names also vary from run to run. Older releases do not take one. */
     if ((strstr(shell_join(a, &line->argv), "frandom-seed") || dry_run(&reading, seed, &answer)) &&
         dry_run(&reading, NULL, &answer))
         return "nvcc refuses it";
-    const char *obstacle = read_answer(&reading, answer),
-               *libdevice = plan_variable(plan, "NVVMIR_LIBRARY_DIR");
-    if (libdevice)
-        plan_note_tool(a, plan, path_join(a, libdevice, "libdevice.10.bc"));
-    return obstacle;
+    return read_answer(&reading, answer);
 }

@@ -3,25 +3,25 @@
 #include "compile/cython.h"
 #include "compile/job.h"
 #include "compile/losses.h"
-#include "compile/roots.h"
-#include "compile/store.h"
+#include "engine/cache.h"
+#include "engine/path_map.h"
 
 #include <string.h>
 
 struct production {
     struct job *job;
-    const struct inputs *inputs;
     const char *preprocessor_messages;
     struct product *product;
-    struct record *record;
+    struct journal_entry *record;
+    bool is_settled, was_raced;
 };
 
 /* gcc alone is known to put no checksum of the source's bytes into the object. */
 static const char *digest_for_key(struct arena *a, const struct job *job,
-                                  const struct input *input) {
+                                  const struct watch *input) {
     bool is_gcc = strstr(strbuf_text(&job->plan.tools), "gcc version ");
-    return is_gcc && str_eq(input->path, job->line->source) ? cython_source_digest(a, input)
-                                                            : input->digest;
+    return is_gcc && str_eq(input->name, job->line->source) ? cython_source_digest(a, input)
+                                                            : input->state;
 }
 
 /* Defines and include folders count only through the text, so one that no file uses is ignored. */
@@ -33,14 +33,15 @@ static struct digest result_key(struct arena *a, const struct production *produc
                                          job->rung != RUNG_UNTOUCHED && job->session->verify));
     hasher_add_field(&hasher, strbuf_text(&job->plan.tools));
     hasher_add(&hasher, job->plan.code_recipe.data, job->plan.code_recipe.size);
-    hasher_add_field(&hasher, roots_hide(a, job->session, production->preprocessor_messages));
+    hasher_add_field(&hasher,
+                     path_map_hide(a, &job->session->paths, production->preprocessor_messages));
     for (size_t i = 0; i < job->plan.steps.count; i++)
         hasher_add(&hasher, &job->tasks[i].pass.digest, sizeof(struct digest));
     /* Such a compile starts from the source, where comments and columns count too. */
     if (job->line->family != FAMILY_NVCC && job->rung == RUNG_UNTOUCHED)
-        for (size_t i = 0; i < production->inputs->count; i++) {
-            const struct input *input = &production->inputs->items[i];
-            if (input->kind == INPUT_OWN || input->kind == INPUT_SYSTEM)
+        for (size_t i = 0; i < job->inputs->count; i++) {
+            const struct watch *input = &job->inputs->items[i];
+            if (input->role && input->state)
                 hasher_add_field(&hasher, digest_for_key(a, job, input));
         }
     return hasher_finish(&hasher);
@@ -48,13 +49,13 @@ static struct digest result_key(struct arena *a, const struct production *produc
 
 static bool read_entry(struct arena *a, const struct session *session, const struct digest *key,
                        struct product *out) {
-    struct store_entry entry = {0};
-    if (session->no_cache || !store_get(a, key, &entry))
+    struct cache_entry entry = {0};
+    if (session->no_cache || !cache_get(a, key, &entry))
         return false;
-    const struct store_part *object = store_entry_find(&entry, "object"),
-                            *messages = store_entry_find(&entry, "messages");
+    const struct cache_part *object = cache_entry_find(&entry, "object"),
+                            *messages = cache_entry_find(&entry, "messages");
     if (messages)
-        *out = (struct product){object ? 0 : 1, roots_reveal(a, session, messages->data),
+        *out = (struct product){object ? 0 : 1, path_map_reveal(a, &session->paths, messages->data),
                                 object ? object->data : NULL, object ? object->size : 0};
     return messages != NULL;
 }
@@ -67,18 +68,46 @@ bool product_load(struct arena *a, const struct session *session, const struct d
 /* With no object, the entry remembers that this rung does not compile. */
 static void write_entry(struct arena *a, const struct session *session, const struct digest *key,
                         const struct product *product) {
-    struct store_entry entry = {0};
-    const char *messages = roots_hide(a, session, product->messages);
-    if (session->no_cache ||
-        (product->object && roots_occur(session, product->object, product->object_size)))
+    struct cache_entry entry = {0};
+    const char *messages = path_map_hide(a, &session->paths, product->messages);
+    if (session->no_cache || (product->object && path_map_occurs(&session->paths, product->object,
+                                                                 product->object_size)))
         return;
-    store_entry_add(a, &entry, "messages", messages, strlen(messages));
+    cache_entry_add(a, &entry, "messages", messages, strlen(messages));
     if (product->object)
-        store_entry_add(a, &entry, "object", product->object, product->object_size);
-    store_put(key, &entry);
+        cache_entry_add(a, &entry, "object", product->object, product->object_size);
+    cache_put(key, &entry);
 }
 
-static struct error *compile_rung(struct arena *a, const struct production *production,
+/* Whether the preprocessor, run again, gives each pass the text that it has. */
+static bool preprocesses_the_same(struct arena *a, struct job *job) {
+    struct task *before = arena_copy(a, job->tasks, job->plan.steps.count * sizeof *job->tasks);
+    struct product again;
+    bool is_same = !job_run(a, job, STEP_PREPROCESS, STEP_PREPROCESS, &again) && !again.status;
+    for (size_t i = 0; i < job->plan.steps.count; i++)
+        is_same &= digest_eq(&before[i].pass.digest, &job->tasks[i].pass.digest) &&
+                   before[i].pass.files.count == job->tasks[i].pass.files.count;
+    return is_same;
+}
+
+/* Whether the files are the ones that were compiled. A new hard link, as uv makes, looks like a
+ * file that was replaced before we read it, and only the preprocessor can tell them apart. */
+static bool inputs_held_still(struct arena *a, struct production *production) {
+    struct job *job = production->job;
+    if (!production->is_settled) {
+        enum race race = memo_finish(a, job->inputs);
+        production->was_raced =
+            race == RACE_CERTAIN ||
+            (race == RACE_POSSIBLE &&
+             (!preprocesses_the_same(a, job) || memo_finish(a, job->inputs) == RACE_CERTAIN));
+        production->is_settled = true;
+    }
+    if (production->was_raced)
+        job->inputs->doubt = "a file changed while it was being compiled";
+    return !production->was_raced;
+}
+
+static struct error *compile_rung(struct arena *a, struct production *production,
                                   const struct digest *key) {
     struct job *job = production->job;
     struct product *product = production->product;
@@ -90,29 +119,29 @@ static struct error *compile_rung(struct arena *a, const struct production *prod
     if (product->status)
         return NULL;
     production->record->kept_percent = job->tasks[0].pass.kept_percent;
+    production->record->is_loose = job->rung == RUNG_LOOSE;
+    bool may_be_kept = inputs_held_still(a, production) && !job->reads_more;
     production->record->was_verified = is_narrowed && job->session->verify;
     if (production->record->was_verified)
         TRY(verify_narrowing(a, job));
-    if (!production->inputs->embeds_files &&
-        !inputs_touched_since(production->inputs, job->started_ns))
+    if (may_be_kept)
         write_entry(a, job->session, key, product);
     return NULL;
 }
 
 /* The lock makes all who want one object wait for whoever came first. */
-static struct error *try_rung(struct arena *a, const struct production *production,
-                              struct digest *key) {
+static struct error *try_rung(struct arena *a, struct production *production, struct digest *key) {
     const struct session *session = production->job->session;
-    struct store_lock lock = {0};
+    struct cache_lock lock = {0};
     struct error *err = NULL;
     *key = result_key(a, production);
     if (!session->no_cache)
-        store_lock(a, key, &lock);
-    if (!production->inputs->embeds_files && read_entry(a, session, key, production->product))
+        cache_lock(a, key, &lock);
+    if (!production->job->reads_more && read_entry(a, session, key, production->product))
         production->record->outcome = OUTCOME_REUSED;
     else
         err = compile_rung(a, production, key);
-    store_unlock(&lock);
+    cache_unlock(&lock);
     return err;
 }
 
@@ -125,7 +154,8 @@ struct error *job_move_to_rung(struct arena *a, struct job *job, enum rung rung)
 }
 
 /* All passes must stand on one rung, as the host's code registers what the GPU's defines. */
-static struct error *settle_first_rung(struct arena *a, struct job *job, struct record *record) {
+static struct error *settle_first_rung(struct arena *a, struct job *job,
+                                       struct journal_entry *record) {
     bool reads_torch = false, is_narrowed = !job->plan.narrowing_blocker;
     for (size_t i = 0; i < job->plan.steps.count; i++)
         if (job->plan.steps.items[i].kind == STEP_PREPROCESS) {
@@ -158,9 +188,9 @@ static bool failed_in_ptxas(const struct job *job) {
     return false;
 }
 
-struct error *job_produce(struct arena *a, struct job *job, struct inputs *inputs,
-                          struct product *product, struct digest *key, struct record *record) {
-    struct production production = {job, inputs, .product = product, .record = record};
+struct error *job_produce(struct arena *a, struct job *job, struct product *product,
+                          struct digest *key, struct journal_entry *record) {
+    struct production production = {job, .product = product, .record = record};
     struct digest failed_keys[RUNG_UNTOUCHED];
     struct product failures[RUNG_UNTOUCHED];
     size_t failure_count = 0;
@@ -170,8 +200,7 @@ struct error *job_produce(struct arena *a, struct job *job, struct inputs *input
     if (product->status)
         return NULL;
     production.preprocessor_messages = product->messages;
-    passes_inputs(a, job, inputs);
-    job->embeds_files = inputs->embeds_files;
+    passes_study(a, job);
     TRY(settle_first_rung(a, job, record));
     TRY(try_rung(a, &production, key));
     while (product->status && job->rung != RUNG_UNTOUCHED) {
@@ -181,7 +210,7 @@ struct error *job_produce(struct arena *a, struct job *job, struct inputs *input
         TRY(job_move_to_rung(a, job, job->rung + 1));
         TRY(try_rung(a, &production, key));
     }
-    if (product->status)
+    if (product->status || !inputs_held_still(a, &production))
         return NULL;
     /* Only now is it clear that the fault was not in the source. */
     for (size_t i = 0; i < failure_count; i++)

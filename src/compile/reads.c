@@ -40,18 +40,18 @@ void reads_note_unknown(struct arena *a, const struct session *session) {
         append(a, session, UNKNOWN "\n", sizeof UNKNOWN);
 }
 
-void reads_note_compile(struct arena *a, const struct session *session,
-                        const struct inputs *inputs) {
+void reads_note_compile(struct arena *a, const struct session *session, const struct memo *inputs,
+                        bool reads_more) {
     if (!is_wanted(a, session))
         return;
     const char *cwd = os_cwd(a);
     struct strbuf lines = {0};
-    if (inputs->embeds_files)
+    if (reads_more)
         strbuf_add(a, &lines, UNKNOWN "\n");
     /* `..` stays, as it may follow a link. */
     for (size_t i = 0; i < inputs->count; i++)
-        if (inputs->items[i].kind != INPUT_FOLDER)
-            strbuf_addf(a, &lines, "%s\n", path_join(a, cwd, inputs->items[i].path));
+        if (inputs->items[i].kind != WATCH_FACT && !fs_is_dir(inputs->items[i].name))
+            strbuf_addf(a, &lines, "%s\n", path_join(a, cwd, inputs->items[i].name));
     append(a, session, strbuf_text(&lines), lines.size);
 }
 

@@ -4,13 +4,14 @@
 #define WARPWHEEL_COMPILE_READS_H
 
 #include "compile/inputs.h"
+#include "compile/session.h"
 
 struct error *reads_begin(struct arena *a, const struct session *session);
 /* Ends the noting, and adds each absolute path once. False if some command's are not known. */
 bool reads_end(struct arena *a, const struct session *session, struct strlist *paths);
 
-void reads_note_compile(struct arena *a, const struct session *session,
-                        const struct inputs *inputs);
+void reads_note_compile(struct arena *a, const struct session *session, const struct memo *inputs,
+                        bool reads_more);
 void reads_note_link(struct arena *a, const struct session *session, const struct strlist *argv);
 void reads_note_unknown(struct arena *a, const struct session *session);
 

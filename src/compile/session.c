@@ -2,12 +2,14 @@
 
 #include "base/fs.h"
 #include "base/path.h"
+#include "base/run.h"
 #include "compile/amend.h"
 #include "compile/journal.h"
 #include "compile/launcher/launcher.h"
-#include "compile/store.h"
+#include "engine/cache.h"
 
 #include <inttypes.h>
+#include <string.h>
 
 /* One setting a line, as paths need not be UTF-8. */
 #define SETTINGS_HEADING "warpwheel session 2"
@@ -23,13 +25,13 @@ struct error *session_begin(struct arena *a, struct session *session, const char
                             struct strlist *env) {
     struct strbuf text = {0};
     uint64_t cap;
-    TRY(store_size_cap(a, &cap));
-    session->dir = fs_absolute(a, dir);
+    TRY(cache_size_cap(a, &cap));
+    session->dir = session->budget.name = fs_absolute(a, dir);
     strbuf_addf(a, &text, SETTINGS_HEADING "\n%d %d %d %d %u %" PRIu64 "\n%s\n", session->no_cache,
-                session->no_narrow, session->verify, session->verbose, session->jobs,
-                session->memory, session->named_archs ? session->named_archs : "");
-    for (size_t i = 0; i < session->roots.count; i++) {
-        const struct path_root *root = &session->roots.items[i];
+                session->no_narrow, session->verify, session->verbose, session->budget.jobs,
+                session->budget.memory, session->named_archs ? session->named_archs : "");
+    for (size_t i = 0; i < session->paths.count; i++) {
+        const struct path_root *root = &session->paths.items[i];
         strbuf_addf(a, &text, "%s\n%s\n%s\n%d\n", root->path, root->name, root->token,
                     root->is_alias);
     }
@@ -48,8 +50,9 @@ static bool read_switches(struct arena *a, const char *line, struct session *ses
     for (size_t i = 0; i < ARRAY_LEN(values); i++)
         if (words.count != ARRAY_LEN(values) || !str_to_u64(words.items[i], &values[i]))
             return false;
-    *session = (struct session){session->dir, values[0],           values[1], values[2],
-                                values[3],    (unsigned)values[4], values[5]};
+    *session =
+        (struct session){session->dir, values[0], values[1],
+                         values[2],    values[3], {session->dir, (unsigned)values[4], values[5]}};
     return true;
 }
 
@@ -67,11 +70,67 @@ struct error *session_load(struct arena *a, struct session *session) {
                           "unset it; `warpwheel build` sets it for its own compiles");
     session->named_archs = *lines.items[2] ? lines.items[2] : NULL;
     for (const char **line = lines.items + FIXED_LINES; *line; line += LINES_OF_A_ROOT)
-        *VEC_ADD(a, &session->roots) =
+        *VEC_ADD(a, &session->paths) =
             (struct path_root){line[0], line[1], line[2], str_eq(line[3], "1")};
     return NULL;
 }
 
 const char *session_scratch(struct arena *a, const struct session *session) {
     return session->dir ? path_join(a, session->dir, SCRATCH_NAME) : NULL;
+}
+
+/* Projects share names such as `csrc/kernel.cu`; the order of a file's size tells most apart. */
+static const char *history_key(struct arena *a, const struct session *session, const char *source,
+                               const char *label) {
+    unsigned magnitude = 0;
+    for (uint64_t size = os_stat(source).size; size; size /= 4)
+        magnitude++;
+    return str_printf(a, "%s %u %s", path_map_name(a, &session->paths, source), magnitude, label);
+}
+
+double session_predict_seconds(struct arena *a, const struct session *session, const char *source) {
+    bool is_for_gpu =
+        str_eq(path_extension(source), ".cu") || str_eq(path_extension(source), ".hip");
+    struct cost cost = {.seconds =
+                            (is_for_gpu ? 20 : 5) * (1 + (double)os_stat(source).size / 20000)};
+    history_predict(history_key(a, session, source, "whole"), &cost);
+    return cost.seconds;
+}
+
+void session_remember_seconds(struct arena *a, const struct session *session, const char *source,
+                              double seconds) {
+    history_remember(history_key(a, session, source, "whole"), &(struct cost){.seconds = seconds});
+}
+
+struct run_request session_run_request(struct arena *a, const struct session *session,
+                                       const char *source, const char *label,
+                                       uint64_t first_guess) {
+    return (struct run_request){&session->budget, source, history_key(a, session, source, label),
+                                session_predict_seconds(a, session, source), first_guess};
+}
+
+/* A wrapper may read any variable. */
+static const char *answer_path(struct arena *a, const struct session *session,
+                               const struct os_command *command) {
+    struct strlist words = os_environment(a);
+    strlist_add(a, &words, os_cwd(a));
+    strlist_extend(a, &words, &command->env);
+    strlist_extend(a, &words, &command->argv);
+    struct hasher hasher;
+    hasher_start(&hasher);
+    for (size_t i = 0; i < words.count; i++)
+        hasher_add_field(&hasher, words.items[i]);
+    struct digest key = hasher_finish(&hasher);
+    return str_printf(a, "%s/answer-%.32s", session_scratch(a, session), digest_hex(a, &key));
+}
+
+struct error *session_ask(struct arena *a, const struct session *session,
+                          const struct os_command *command, const char **answer) {
+    const char *path = session->dir ? answer_path(a, session, command) : NULL;
+    if (path && (*answer = fs_try_read(a, path)))
+        return NULL;
+    TRY(run_capture(a, command, answer));
+    if (path)
+        (void)fs_write_unflushed(a, path, *answer, strlen(*answer));
+    return NULL;
 }

@@ -4,24 +4,18 @@
 #define WARPWHEEL_COMPILE_SESSION_H
 
 #include "base/error.h"
-#include "base/str.h"
+#include "engine/memo.h"
+#include "engine/runner.h"
 
 /* Names the session's folder to `warpwheel cc`. */
 #define SESSION_VARIABLE "WARPWHEEL_SESSION"
 
-/* A folder of this machine, and the name that stands for it in objects and in cache keys. */
-struct path_root {
-    const char *path, *name;
-    const char *token; /* for cache entries; unlike a name, it can be turned back */
-    bool is_alias;     /* the same folder as another root, with links resolved */
-};
-
 struct session {
     const char *dir; /* NULL for a `cc` that runs on its own */
     bool no_cache, no_narrow, verify, verbose;
-    unsigned jobs;   /* 0 for all cores */
-    uint64_t memory; /* 0 for what is free */
-    VEC(struct path_root) roots;
+    struct budget budget;
+    /* `cc` gives the compiler the prefix maps for each root, so callers pass none. */
+    struct path_map paths;
     /* The GPUs that the user named, for `arch_filter_command`. NULL if none were. */
     const char *named_archs;
     /* See compile/launcher/launcher.h. NULL for none. */
@@ -29,12 +23,9 @@ struct session {
     const struct launcher_counters *launcher_start;
     /* Of one `cc` only: its caller runs it every time, and leaves it to judge what is fresh. */
     bool owns_graph;
+    struct snapshot *snapshot; /* while many compiles are only being judged; else NULL */
 };
 
-/* `cc` gives the compiler the prefix maps for each root, so callers pass none. The innermost
- * root wins. Builds use "." for the project, "build", "cuda", "python" for Python's headers,
- * "site-packages" and "prefix". */
-void session_add_root(struct arena *a, struct session *session, const char *path, const char *name);
 /* Writes the settings to `dir`, empties its journal, and adds the variable to `env`. */
 struct error *session_begin(struct arena *a, struct session *session, const char *dir,
                             struct strlist *env);
@@ -49,5 +40,13 @@ const char *session_scratch(struct arena *a, const struct session *session);
 void session_report_summary(struct arena *a, const struct session *session);
 /* How long a source is likely to compile, for starting the longest first. */
 double session_predict_seconds(struct arena *a, const struct session *session, const char *source);
+void session_remember_seconds(struct arena *a, const struct session *session, const char *source,
+                              double seconds);
+/* For one program of a source's compile; `label` tells it from the others. */
+struct run_request session_run_request(struct arena *a, const struct session *session,
+                                       const char *source, const char *label, uint64_t first_guess);
+/* What a compiler's driver says of itself, on both streams. Within one build it is asked once. */
+struct error *session_ask(struct arena *a, const struct session *session,
+                          const struct os_command *command, const char **answer);
 
 #endif

@@ -8,14 +8,14 @@ enum { SLOWEST_SHOWN = 3, BLOCKERS_SHOWN = 5 };
 #define SLOW_SECONDS 2.0
 
 static int slowest_first(const void *left, const void *right) {
-    const struct record *first = left, *second = right;
+    const struct journal_entry *first = left, *second = right;
     return (first->seconds < second->seconds) - (first->seconds > second->seconds);
 }
 
-static void report_narrowing(const struct records *records) {
+static void report_narrowing(const struct journal *records) {
     size_t narrowed = 0, verified = 0, percents = 0, blocked = 0;
     for (size_t i = 0; i < records->count; i++) {
-        const struct record *record = &records->items[i];
+        const struct journal_entry *record = &records->items[i];
         if (record->outcome != OUTCOME_COMPILED)
             continue;
         narrowed += record->kept_percent != 0;
@@ -39,7 +39,7 @@ static void add_names(struct arena *a, const char *text, struct strlist *names) 
     strlist_extend_unique(a, names, &more);
 }
 
-static void report_architectures(struct arena *a, const struct records *records) {
+static void report_architectures(struct arena *a, const struct journal *records) {
     struct strlist left_out = {0}, added = {0};
     for (size_t i = 0; i < records->count; i++) {
         add_names(a, records->items[i].left_out, &left_out);
@@ -54,11 +54,11 @@ static void report_architectures(struct arena *a, const struct records *records)
                     strlist_join(a, &added, ", "));
 }
 
-static void report_slowest(struct arena *a, struct records *records) {
+static void report_slowest(struct arena *a, struct journal *records) {
     struct strlist slowest = {0};
     qsort(records->items, records->count, sizeof *records->items, slowest_first);
     for (size_t i = 0; i < records->count && slowest.count < SLOWEST_SHOWN; i++) {
-        const struct record *record = &records->items[i];
+        const struct journal_entry *record = &records->items[i];
         if (record->outcome == OUTCOME_COMPILED && record->seconds >= SLOW_SECONDS)
             strlist_addf(a, &slowest, "%s (%s of CPU)", record->source,
                          str_from_seconds(a, record->seconds));
@@ -68,11 +68,11 @@ static void report_slowest(struct arena *a, struct records *records) {
 }
 
 void session_report_summary(struct arena *a, const struct session *session) {
-    struct records records = journal_read(a, session);
+    struct journal records = journal_read(a, session);
     size_t counts[OUTCOME_FAILED + 1] = {0};
     for (size_t i = 0; i < records.count; i++) {
         counts[records.items[i].outcome]++;
-        report_detail("%s", record_describe(a, &records.items[i]));
+        report_detail("%s", journal_describe(a, &records.items[i]));
     }
     if (!records.count || counts[OUTCOME_FRESH] == records.count)
         return;

@@ -3,15 +3,16 @@
 #include "base/fs.h"
 #include "base/path.h"
 #include "base/run.h"
-#include "compile/admit.h"
 #include "compile/assembler_reads.h"
 #include "compile/cc.h"
+#include "compile/inputs.h"
+#include "compile/manifest.h"
 #include "compile/msvc/msvc.h"
 #include "compile/msvc/notes.h"
 #include "compile/plan.h"
 #include "compile/reads.h"
-#include "compile/receipt.h"
-#include "compile/roots.h"
+#include "engine/path_map.h"
+#include "engine/runner.h"
 
 #include <string.h>
 
@@ -44,8 +45,19 @@ static void note_driver_plan(struct arena *a, const struct session *session,
     }
 }
 
-static struct receipt receipt_for(struct arena *a, const struct session *session,
-                                  const struct command_line *line, const struct strlist *argv) {
+/* In a build of ours, it falls to `cc` to keep paths out of the object. */
+static struct strlist command_for(struct arena *a, const struct session *session,
+                                  const struct command_line *line) {
+    struct strlist argv = {0};
+    strlist_add(a, &argv, line->argv.items[0]);
+    if (session->owns_graph && is_like_gcc(line))
+        path_map_add_flags(a, &session->paths, &argv);
+    strlist_add_array(a, &argv, line->argv.items + 1);
+    return argv;
+}
+
+struct manifest cc_unchanged_manifest(struct arena *a, const struct session *session,
+                                      const struct command_line *line) {
     static const char *const prefixes[] = {"CPATH=",
                                            "C_INCLUDE_PATH=",
                                            "CPLUS_INCLUDE_PATH=",
@@ -63,16 +75,17 @@ static struct receipt receipt_for(struct arena *a, const struct session *session
                                            "CL=",
                                            "_CL_=",
                                            NULL};
-    struct plan plan = {0};
-    struct strlist words = {0};
-    strlist_extend(a, &words, argv);
+    struct manifest manifest = manifest_begin(session, line->output);
+    struct plan plan = {.snapshot = session->snapshot};
+    struct strlist words = command_for(a, session, line);
+    plan_note_tool(a, &plan, words.items[0]);
+    if (is_like_gcc(line))
+        note_driver_plan(a, session, &words, &plan);
     plan_add_variables(a, prefixes, &words);
-    plan_note_tool(a, &plan, argv->items[0]);
-    if (session->owns_graph && is_like_gcc(line))
-        note_driver_plan(a, session, argv, &plan);
-    plan_note_words(a, &(struct session){0}, &plan.code_recipe, &words);
-    return (struct receipt){hash_bytes(plan.tools.data, plan.tools.size),
-                            hash_bytes(plan.code_recipe.data, plan.code_recipe.size)};
+    strlist_add(a, &words, strbuf_text(&plan.code_recipe));
+    memo_note(a, &manifest.memo, "the compiler", strbuf_text(&plan.tools));
+    memo_note_words(a, &manifest.memo, "a flag or a variable", &words);
+    return manifest;
 }
 
 static const char *search_dir_at(const struct strlist *argv, size_t index) {
@@ -120,7 +133,7 @@ static bool assembler_may_read(struct arena *a, const struct command_line *line)
 
 /* Those files, and any other that an argument names. */
 static bool read_inputs(struct arena *a, const struct command_line *line, struct strlist files,
-                        struct inputs *inputs) {
+                        struct memo *inputs) {
     struct strlist dirs = {0};
     for (size_t i = 0; i < files.count; i++)
         inputs_add(a, inputs, INPUT_OWN, files.items[i]);
@@ -139,26 +152,35 @@ static bool read_inputs(struct arena *a, const struct command_line *line, struct
     if (command_line_is_for_windows(line))
         msvc_add_all_dirs(a, line, inputs, &dirs);
     inputs_study(a, inputs, &dirs);
-    return files.count && !inputs->volatility &&
-           !inputs_volatility_of(strlist_join(a, &words, " ")) &&
+    return files.count && !inputs->doubt && !inputs_doubt_of(strlist_join(a, &words, " ")) &&
            !(is_like_gcc(line) && assembler_may_read(a, line));
 }
 
+static void keep_manifest(struct arena *a, const struct command_line *line, struct strlist files,
+                          struct manifest *manifest) {
+    struct os_mapping object = {0};
+    if (read_inputs(a, line, files, &manifest->memo) &&
+        memo_finish(a, &manifest->memo) == RACE_NONE && !os_map(a, line->output, &object))
+        manifest_keep(a, manifest, object.data, object.size);
+    os_unmap(&object);
+}
+
 static struct error *compile(struct arena *a, const struct session *session,
-                             const struct command_line *line, struct os_command *command,
-                             struct cc_result *result) {
-    struct receipt receipt = receipt_for(a, session, line, &command->argv);
+                             const struct command_line *line, struct cc_result *result) {
+    struct os_command command = {command_for(a, session, line)};
+    struct manifest manifest = {0};
     struct os_result ran;
-    const char *change;
-    int64_t started_ns = os_now_ns();
-    if (session->owns_graph && !session->no_cache &&
-        receipt_is_fresh(a, session, line, &receipt, &change)) {
-        result->record.outcome = OUTCOME_FRESH;
-        return NULL;
+    if (session->owns_graph) {
+        manifest = cc_unchanged_manifest(a, session, line);
+        if (!manifest_why_stale(a, &manifest)) {
+            result->record.outcome = OUTCOME_FRESH;
+            return NULL;
+        }
     }
-    strlist_add(a, &command->env, NESTED_VARIABLE "=1");
-    TRY(admit_and_run(a, session, &(struct admitted_run){line->source, "unchanged", FIRST_GUESS},
-                      command, &ran));
+    struct run_request run =
+        session_run_request(a, session, line->source, "unchanged", FIRST_GUESS);
+    strlist_add(a, &command.env, NESTED_VARIABLE "=1");
+    TRY(runner_run_here(a, &run, &command, &ran));
     *result = (struct cc_result){ran.status, ran.out, ran.err, result->record};
     result->record.seconds = ran.cpu_seconds;
     struct strlist files = {0};
@@ -166,11 +188,9 @@ static struct error *compile(struct arena *a, const struct session *session,
         files = take_files(a, line, &result->out);
     if (ran.status)
         return NULL;
-    admit_remember_seconds(a, session, line->source, ran.cpu_seconds);
-    if (session->owns_graph && read_inputs(a, line, files, &receipt.inputs) &&
-        !inputs_touched_since(&receipt.inputs, started_ns) &&
-        !hash_file(a, line->output, &receipt.object))
-        receipt_keep_for_output(a, session, line, &receipt);
+    session_remember_seconds(a, session, line->source, ran.cpu_seconds);
+    if (session->owns_graph)
+        keep_manifest(a, line, files, &manifest);
     return NULL;
 }
 
@@ -185,16 +205,10 @@ static struct error *hand_over(struct arena *a, const struct strlist *argv) {
 struct error *cc_run_unchanged(struct arena *a, const struct session *session,
                                const struct command_line *line, const char *obstacle,
                                struct cc_result *result) {
-    struct os_command command = {0};
     if (!line->compiles || !line->source || strlist_has(&line->argv, "-"))
         return hand_over(a, &line->argv);
     reads_note_unknown(a, session);
-    strlist_add(a, &command.argv, line->argv.items[0]);
-    /* In a build of ours, it falls to `cc` to keep paths out of the object. */
-    if (session->owns_graph && is_like_gcc(line))
-        roots_add_flags(a, session, &command.argv);
-    strlist_add_array(a, &command.argv, line->argv.items + 1);
     result->record.outcome = OUTCOME_COMPILED;
     result->record.why = str_printf(a, "its command cannot be cached: %s", obstacle);
-    return compile(a, session, line, &command, result);
+    return compile(a, session, line, result);
 }

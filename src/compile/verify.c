@@ -8,7 +8,7 @@
 /* Each image that goes into the object, by the name of its file. */
 static struct error *read_images(struct arena *a, const struct job *job, struct map *images) {
     for (size_t i = 0; i < job->plan.steps.count; i++) {
-        const struct step *step = &job->plan.steps.items[i];
+        const struct plan_step *step = &job->plan.steps.items[i];
         for (size_t j = 0; step->kind == STEP_PACK && j < step->argv.count; j++) {
             const char *file = strstr(step->argv.items[j], ",file=");
             if (!file)

@@ -164,7 +164,7 @@ def test_a_new_header_that_hides_another(checkout, compiler, line, flags, new):
         {"src/a.c": source, "late/v.h": define(1), "late/sub/v.h": define(1), "early/x": ""}
     )
     command = (compiler, "-Imissing", "-Iearly", "-I./late/", *flags, "src/a.c")
-    where.notices({new: define(2)}, *command, because="could hide a header")
+    where.notices({new: define(2)}, *command, because="is new")
 
 
 @both_compilers
@@ -199,7 +199,7 @@ def test_an_absolute_include_does_not_move_with_the_checkout(checkout, tmp_path)
 
 def test_flags_and_variables(checkout):
     where = checkout({"a.c": VALUE, "1/v.h": define(1), "2/v.h": define(2)})
-    one = where.compiles("gcc", "a.c", env={"CPATH": "1"}, because="not compiled before")
+    one = where.compiles("gcc", "a.c", env={"CPATH": "1"}, because="not made before")
     two = where.compiles("gcc", "a.c", env={"CPATH": "2"}, because="a flag or a variable")
     fast = where.compiles("gcc", "-O2", "a.c", env={"CPATH": "2"}, because="a flag or a variable")
     assert len({one, two, fast}) == 3

@@ -1,5 +1,5 @@
 #include "compile/command_line.h"
-#include "compile/roots.h"
+#include "engine/path_map.h"
 #include "unit.h"
 
 static struct command_line read_line(void **state, const char *text) {
@@ -80,11 +80,11 @@ static void moves_only_paths_that_start_at_a_root(void **state) {
     SKIP_ON_WINDOWS();
     struct arena *a = unit_arena(state);
     struct session here = {0}, there = {0};
-    session_add_root(a, &here, "/here", ".");
-    session_add_root(a, &there, "/there", ".");
+    path_map_add(a, &here.paths, "/here", ".");
+    path_map_add(a, &there.paths, "/there", ".");
     const char *text = "/here/a -I/here x=/here/b \033[K/here/c lib/here/d /x/here /here2 ../here";
     assert_string_equal(
-        roots_reveal(a, &there, roots_hide(a, &here, text)),
+        path_map_reveal(a, &there.paths, path_map_hide(a, &here.paths, text)),
         "/there/a -I/there x=/there/b \033[K/there/c lib/here/d /x/here /here2 ../here");
 }
 

@@ -1,8 +1,8 @@
 #include "unit.h"
 
 #include "base/run.h"
-#include "compile/admission.h"
-#include "compile/governor.h"
+#include "engine/admission.h"
+#include "engine/governor.h"
 
 #include <stdio.h>
 
@@ -32,7 +32,7 @@ static bool fake_stopped(struct arena *a, uint64_t process) {
 }
 
 static struct queued_step *add(void **state, struct step_queue *queue, uint64_t gibibytes,
-                               double priority, enum step_state step_state) {
+                               double priority, enum queue_state step_state) {
     if (!queue->count)
         memset(&fake, 0, sizeof fake);
     struct queued_step *step = VEC_ADD(unit_arena(state), queue);
@@ -50,10 +50,10 @@ static uint64_t next(void **state, struct step_queue *queue, unsigned jobs, uint
 
 static void the_longest_go_first_until_the_slots_are_full(void **state) {
     struct step_queue queue = {0};
-    add(state, &queue, 1, 5, STEP_WAITING);
-    add(state, &queue, 1, 9, STEP_WAITING);
-    add(state, &queue, 1, 5, STEP_WAITING);
-    add(state, &queue, 1, 0, STEP_RUNNING)->group = THEIRS;
+    add(state, &queue, 1, 5, QUEUE_WAITING);
+    add(state, &queue, 1, 9, QUEUE_WAITING);
+    add(state, &queue, 1, 5, QUEUE_WAITING);
+    add(state, &queue, 1, 0, QUEUE_RUNNING)->group = THEIRS;
     assert_int_equal(next(state, &queue, 2, 100), 2);
     assert_int_equal(next(state, &queue, 2, 100), 1);
     assert_int_equal(next(state, &queue, 2, 100), NOBODY);
@@ -61,16 +61,16 @@ static void the_longest_go_first_until_the_slots_are_full(void **state) {
 
 static void a_step_too_large_runs_when_nothing_else_does(void **state) {
     struct step_queue queue = {0};
-    add(state, &queue, 9, 1, STEP_WAITING);
-    add(state, &queue, 9, 1, STEP_WAITING);
+    add(state, &queue, 9, 1, QUEUE_WAITING);
+    add(state, &queue, 9, 1, QUEUE_WAITING);
     assert_int_equal(next(state, &queue, 4, 2), 1);
     assert_int_equal(next(state, &queue, 4, 2), NOBODY);
 }
 
 static void growth_still_to_come_is_kept_free(void **state) {
     struct step_queue queue = {0};
-    add(state, &queue, 4, 1, STEP_RUNNING)->group = THEIRS;
-    add(state, &queue, 4, 1, STEP_WAITING);
+    add(state, &queue, 4, 1, QUEUE_RUNNING)->group = THEIRS;
+    add(state, &queue, 4, 1, QUEUE_WAITING);
     fake.available = 6 * GIB;
     fake.held[1] = 1 * GIB;
     assert_int_equal(next(state, &queue, 4, 0), NOBODY);
@@ -80,8 +80,8 @@ static void growth_still_to_come_is_kept_free(void **state) {
 
 static void a_step_over_its_prediction_counts_in_full(void **state) {
     struct step_queue queue = {0};
-    add(state, &queue, 1, 1, STEP_RUNNING);
-    add(state, &queue, 2, 1, STEP_WAITING);
+    add(state, &queue, 1, 1, QUEUE_RUNNING);
+    add(state, &queue, 2, 1, QUEUE_WAITING);
     fake.held[1] = 3 * GIB;
     assert_int_equal(next(state, &queue, 4, 4), NOBODY);
     assert_int_equal(next(state, &queue, 4, 5), 2);
@@ -89,19 +89,19 @@ static void a_step_over_its_prediction_counts_in_full(void **state) {
 
 static void small_steps_pass_a_large_one_without_starving_it(void **state) {
     struct step_queue queue = {0};
-    add(state, &queue, 4, 9, STEP_RUNNING);
-    add(state, &queue, 7, 9, STEP_WAITING);
-    add(state, &queue, 1, 1, STEP_WAITING);
-    add(state, &queue, 1, 1, STEP_WAITING);
+    add(state, &queue, 4, 9, QUEUE_RUNNING);
+    add(state, &queue, 7, 9, QUEUE_WAITING);
+    add(state, &queue, 1, 1, QUEUE_WAITING);
+    add(state, &queue, 1, 1, QUEUE_WAITING);
     assert_int_equal(next(state, &queue, 4, 8), 3);
     assert_int_equal(next(state, &queue, 4, 8), NOBODY);
 }
 
 static void a_lone_step_waits_for_all_and_keeps_all_out(void **state) {
     struct step_queue queue = {0};
-    add(state, &queue, 1, 1, STEP_RUNNING)->group = THEIRS;
-    add(state, &queue, 1, 9, STEP_WAITING);
-    add(state, &queue, 1, 1, STEP_WAITING)->alone = true;
+    add(state, &queue, 1, 1, QUEUE_RUNNING)->group = THEIRS;
+    add(state, &queue, 1, 9, QUEUE_WAITING);
+    add(state, &queue, 1, 1, QUEUE_WAITING)->alone = true;
     assert_int_equal(next(state, &queue, 4, 100), NOBODY);
     fake.stopped[1] = true;
     assert_int_equal(next(state, &queue, 4, 100), 3);
@@ -109,7 +109,7 @@ static void a_lone_step_waits_for_all_and_keeps_all_out(void **state) {
 }
 
 struct crowd {
-    struct session session;
+    struct budget budget;
     struct os_monitor *monitor;
     unsigned inside, most_inside, done;
     bool lone_inside, lone_had_company;
@@ -120,7 +120,7 @@ static void take_turns(void *context, unsigned index) {
     struct arena a = {0};
     for (unsigned turn = 0; turn < 10; turn++) {
         struct governor_request request = {GIB, index, .alone = index == 0};
-        struct governor_ticket *ticket = governor_acquire(&a, &crowd->session, &request);
+        struct governor_ticket *ticket = governor_acquire(&a, &crowd->budget, &request);
         os_monitor_enter(crowd->monitor);
         crowd->lone_had_company |= crowd->lone_inside || (request.alone && crowd->inside);
         crowd->lone_inside = request.alone;
@@ -153,7 +153,7 @@ static void threads_keep_within_the_budget(void **state) {
 }
 
 static struct governor_ticket *take_the_only_slot(struct arena *a) {
-    return governor_acquire(a, &(struct session){.jobs = 1}, &(struct governor_request){GIB, 1});
+    return governor_acquire(a, &(struct budget){.jobs = 1}, &(struct governor_request){GIB, 1});
 }
 
 static int hold_and_die(struct arena *a, const char *const *words) {

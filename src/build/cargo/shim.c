@@ -8,13 +8,18 @@
 #include "base/run.h"
 #include "compile/depfile.h"
 #include "compile/msvc/notes.h"
+#include "engine/graph.h"
 #include "sdk/windows/msvc.h"
 
-struct queue {
-    struct arena *arena; /* used only inside the monitor */
-    struct os_monitor *monitor;
+/* The context of one step. */
+struct work {
     const struct crate *crate;
-    size_t next;
+    const struct unit *unit;
+    struct error *err; /* lasts until `on_end` has seen it */
+};
+
+struct first_error {
+    struct arena *arena;
     struct error *err;
 };
 
@@ -47,33 +52,42 @@ static struct error *compile(struct arena *a, const struct crate *crate, const s
     return result.status ? error_new(a, "cannot compile `%s`", unit->source) : NULL;
 }
 
-static void work(void *context, unsigned index) {
-    (void)index;
-    struct queue *queue = context;
-    const struct module *module = &queue->crate->module;
-    os_monitor_enter(queue->monitor);
-    while (!queue->err && queue->next < module->units.count) {
-        const struct unit *unit = &module->units.items[queue->next++];
-        os_monitor_leave(queue->monitor);
-        struct arena scratch = {0};
-        struct error *err = compile(&scratch, queue->crate, unit);
-        os_monitor_enter(queue->monitor);
-        if (!queue->err)
-            queue->err = error_copy(queue->arena, err);
-        arena_free(&scratch);
+static bool run_compile(struct arena *a, struct step *step) {
+    struct work *work = step->context;
+    work->err = compile(a, work->crate, work->unit);
+    return !work->err;
+}
+
+static void on_end(struct graph *graph, struct step *step) {
+    struct first_error *first = graph->context;
+    const struct work *work = step->context;
+    first->err = first->err ? first->err : error_copy(first->arena, work->err);
+}
+
+static struct error *compile_all(struct arena *a, const struct crate *crate) {
+    struct first_error first = {a};
+    struct graph graph = {.threads = crate->cell.jobs, .on_end = on_end, .context = &first};
+    for (size_t i = 0; i < crate->module.units.count; i++) {
+        struct work work = {crate, &crate->module.units.items[i]};
+        const char *source = path_join(a, crate->project.dir, work.unit->source);
+        graph_add(
+            a, &graph,
+            (struct step){run_compile, arena_copy(a, &work, sizeof work),
+                          .priority = session_predict_seconds(a, &crate->cell.session, source)});
     }
-    os_monitor_leave(queue->monitor);
+    graph_run(a, &graph);
+    return first.err;
 }
 
 static struct error *begin_session(struct arena *a, struct crate *crate) {
     struct cell *cell = &crate->cell;
-    cell->session = (struct session){.jobs = cell->jobs, .verbose = report_is_verbose()};
-    session_add_root(a, &cell->session, crate->project.dir, ".");
-    session_add_root(a, &cell->session, cell->dir, "build");
+    cell->session = (struct session){.budget.jobs = cell->jobs, .verbose = report_is_verbose()};
+    path_map_add(a, &cell->session.paths, crate->project.dir, ".");
+    path_map_add(a, &cell->session.paths, cell->dir, "build");
     if (cell->cuda && !str_eq(cell->cuda->root, "/usr"))
-        session_add_root(a, &cell->session, cell->cuda->root, "cuda");
+        path_map_add(a, &cell->session.paths, cell->cuda->root, "cuda");
     if (cell->torch && !str_eq(cell->torch->root, "/usr"))
-        session_add_root(a, &cell->session, cell->torch->root, "libtorch");
+        path_map_add(a, &cell->session.paths, cell->torch->root, "libtorch");
     TRY(fs_make_dirs(a, path_join(a, cell->dir, crate->module.work)));
     return session_begin(a, &cell->session, path_join(a, cell->dir, "session"), &cell->env);
 }
@@ -141,10 +155,7 @@ static struct error *write_archive(struct arena *a, struct crate *crate,
 struct error *crate_build_shim(struct arena *a, struct crate *crate) {
     struct module *module = &crate->module;
     TRY(begin_session(a, crate));
-    struct queue queue = {.arena = a, .monitor = os_monitor_new(a), .crate = crate};
-    unsigned jobs = crate->cell.jobs;
-    os_run_threads(module->units.count < jobs ? (unsigned)module->units.count : jobs, work, &queue);
-    TRY(queue.err);
+    TRY(compile_all(a, crate));
     session_report_summary(a, &crate->cell.session);
 
     struct strlist objects = {0};

@@ -44,9 +44,9 @@ static void add_watch(struct arena *a, struct hasher *stamp, const struct step_r
     hasher_add_field(stamp, watch);
     if (*watch == WATCH_COMPILER) {
         stamp_add_compiler(a, stamp, path);
-    } else if (*watch == WATCH_MATCHES || *watch == WATCH_SOURCES) {
+    } else if (*watch == TRACE_MATCHES || *watch == WATCH_SOURCES) {
         struct strlist names =
-            *watch == WATCH_MATCHES ? fs_glob(a, "", path) : step_sources(a, run, path);
+            *watch == TRACE_MATCHES ? fs_glob(a, "", path) : step_sources(a, run, path);
         stamp_add_words(stamp, &names);
     } else if (fs_is_dir(path)) {
         struct strlist names = step_sources(a, run, path);

@@ -17,9 +17,9 @@ struct step_run {
 };
 
 /* The letter before the path of a watch. */
-enum watch_kind {
+enum trace_kind {
     WATCH_CONTENT = 'F',  /* a file, or all that a folder holds */
-    WATCH_MATCHES = 'G',  /* the names that a pattern matches */
+    TRACE_MATCHES = 'G',  /* the names that a pattern matches */
     WATCH_SOURCES = 'S',  /* the names of all files in a folder of sources */
     WATCH_COMPILER = 'C', /* with the programs behind it */
     WATCH_DOUBT = 'D',    /* content that may have been read; configuring again will tell */

@@ -15,7 +15,7 @@ struct collector {
     struct map seen;
 };
 
-static void watch(struct collector *c, enum watch_kind kind, const char *word) {
+static void watch(struct collector *c, enum trace_kind kind, const char *word) {
     const char *path = path_normalize(c->a, path_join(c->a, c->list_dir, word));
     if (path_below(path, c->run->dir) || strpbrk(path, "\r\n") ||
         path_matches_any(ARGV("/proc/**", "/sys/**", "/dev/**"), path))
@@ -40,7 +40,7 @@ static void watch_pattern(struct collector *c, const char *pattern) {
         dir = path_dir(c->a, dir);
     if (!path_below(dir, c->run->cell->dir) &&
         !(step_owns(c->run, dir) && path_below(c->run->cell->dir, dir)))
-        watch(c, WATCH_MATCHES, pattern);
+        watch(c, TRACE_MATCHES, pattern);
 }
 
 /* The cache keeps what a search found, also after something better was installed. */

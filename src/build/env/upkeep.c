@@ -25,7 +25,7 @@ struct environment {
 struct survey {
     VEC_FIELDS(struct environment); /* the least recently used first */
     struct strlist leftovers;
-    struct store_usage usage;
+    struct cache_usage usage;
 };
 
 const char *envs_dir(struct arena *a) {
@@ -115,7 +115,7 @@ static struct survey take_survey(struct arena *a) {
     return survey;
 }
 
-struct store_usage envs_measure(struct arena *a) {
+struct cache_usage envs_measure(struct arena *a) {
     return take_survey(a).usage;
 }
 
@@ -132,7 +132,7 @@ static struct error *remove_environment(struct arena *a, const char *root) {
 }
 
 static struct error *prune_locked(struct arena *a, int64_t used_before_ns, uint64_t keep_bytes,
-                                  struct store_usage *removed, struct store_usage *kept) {
+                                  struct cache_usage *removed, struct cache_usage *kept) {
     struct survey survey = take_survey(a);
     *kept = survey.usage;
     for (size_t i = 0; i < survey.leftovers.count; i++)
@@ -142,16 +142,16 @@ static struct error *prune_locked(struct arena *a, int64_t used_before_ns, uint6
         if (oldest->used_ns >= used_before_ns && kept->bytes <= keep_bytes)
             break;
         TRY(remove_environment(a, oldest->root));
-        *removed = (struct store_usage){removed->entries + 1, removed->bytes + oldest->bytes};
-        *kept = (struct store_usage){kept->entries - 1, kept->bytes - oldest->bytes};
+        *removed = (struct cache_usage){removed->entries + 1, removed->bytes + oldest->bytes};
+        *kept = (struct cache_usage){kept->entries - 1, kept->bytes - oldest->bytes};
     }
     return NULL;
 }
 
 struct error *envs_prune(struct arena *a, int64_t used_before_ns, uint64_t keep_bytes,
-                         struct store_usage *removed, struct store_usage *kept) {
+                         struct cache_usage *removed, struct cache_usage *kept) {
     struct os_file lock = {0};
-    *removed = *kept = (struct store_usage){0};
+    *removed = *kept = (struct cache_usage){0};
     TRY(open_common_lock(a, &lock));
     struct error *err =
         os_try_lock(&lock)

@@ -2,7 +2,7 @@
 #ifndef WARPWHEEL_BUILD_ENV_UPKEEP_H
 #define WARPWHEEL_BUILD_ENV_UPKEEP_H
 
-#include "compile/store.h"
+#include "engine/cache.h"
 
 /* The folder that holds the environments of cells and tests. */
 const char *envs_dir(struct arena *a);
@@ -12,10 +12,10 @@ void envs_hold(struct arena *a);
 /* The same, and records that the one at `root`, which need not exist yet, was used now. */
 void env_note_use(struct arena *a, const char *root);
 
-struct store_usage envs_measure(struct arena *a);
+struct cache_usage envs_measure(struct arena *a);
 /* Removes what killed builds left, the environments that were last used before `used_before_ns`,
  * and then the least recently used until at most `keep_bytes` are left. Fails if a build runs. */
 struct error *envs_prune(struct arena *a, int64_t used_before_ns, uint64_t keep_bytes,
-                         struct store_usage *removed, struct store_usage *kept);
+                         struct cache_usage *removed, struct cache_usage *kept);
 
 #endif

@@ -245,9 +245,10 @@ void foreign_place_sources(struct arena *a, struct foreign_job *job) {
             job->top = path_dir(a, job->top);
     job->source_dir = place_of(a, job, dir);
     if (!str_eq(job->top, dir))
-        session_add_root(a, session, place_of(a, job, job->top), path_relative(a, dir, job->top));
-    session_add_root(a, session, job->source_dir, ".");
-    session_add_root(a, session, path_join(a, job->work_dir, "outside"), "outside");
+        path_map_add(a, &session->paths, place_of(a, job, job->top),
+                     path_relative(a, dir, job->top));
+    path_map_add(a, &session->paths, job->source_dir, ".");
+    path_map_add(a, &session->paths, path_join(a, job->work_dir, "outside"), "outside");
 }
 
 struct error *foreign_copy_sources(struct arena *a, struct foreign_job *job) {

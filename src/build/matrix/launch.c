@@ -5,7 +5,7 @@
 #include "base/path.h"
 #include "base/report.h"
 #include "build/matrix/worker.h"
-#include "compile/governor.h"
+#include "engine/governor.h"
 
 #include <inttypes.h>
 #include <string.h>

@@ -1,4 +1,5 @@
 #include "build/native/configure.h"
+#include "base/run.h"
 
 #include "build/tools.h"
 #include "project/requirement.h"
@@ -191,10 +192,9 @@ struct error *native_missing_packages(struct arena *a, struct cell *cell, struct
     TRY(preview(a, cell, &settings));
     struct strlist uses = all_uses(a, &settings);
     uses_missing_packages(a, cell, &uses, out);
-    if (!tool_works(a, cell, "ninja"))
-        strlist_add(a, out, "ninja");
     bool needs_cmake = settings.steps.count || uses_has_kind(a, &uses, "cmake");
-    if (needs_cmake && !tool_works(a, cell, "cmake"))
-        strlist_add(a, out, "cmake");
+    for (const char *const *tool = ARGV("ninja", "cmake"); needs_cmake && *tool; tool++)
+        if (!tool_works(a, cell, *tool))
+            strlist_add(a, out, *tool);
     return NULL;
 }

@@ -1,121 +1,43 @@
+/* Runs the compiles and links of a table's extensions. */
 #include "build/native/graph.h"
 
 #include "base/fs.h"
 #include "base/json.h"
+#include "base/os/thread.h"
 #include "base/path.h"
 #include "base/report.h"
 #include "base/run.h"
-#include "base/windows_words.h"
 #include "build/native/advice.h"
-#include "build/ninja.h"
-#include "build/stamp.h"
+#include "compile/cc.h"
+#include "engine/graph.h"
 
-#include <stdlib.h>
 #include <string.h>
 
-struct edge {
-    const struct action *action;
-    double seconds;      /* predicted */
-    int64_t modified_ns; /* of the output, before the run */
-    bool finished;
+/* Beyond the job limit, which the governor enforces: these find their cached objects meanwhile. */
+enum { EXTRA_THREADS = 2 };
+
+struct run {
+    struct arena *arena; /* while steps run, only for the graph's callbacks */
+    struct cell *cell;
+    struct graph graph;
+    struct os_monitor *progress; /* guards the next two */
+    struct strlist running;
+    uint64_t done;
+    struct strlist failed;
+    struct strbuf failures; /* what those printed */
+    struct error *err;
 };
 
-struct graph {
-    struct arena *a;
-    const struct cell *cell;
-    VEC(struct edge) edges; /* in the order in which they should start */
-    struct map by_output;
+/* The context of one step. What `run` leaves here lasts until `on_end` has seen it. */
+struct work {
+    struct run *run;
+    struct module *module; /* NULL for a compile */
+    struct action *action;
+    int64_t modified_ns; /* of the output, before the step */
+    struct journal_entry record;
+    struct os_result result;
+    struct error *err;
 };
-
-static bool is_compile(const struct edge *edge) {
-    return !edge->action->stamp;
-}
-
-static int64_t output_time(const struct graph *graph, const struct action *action) {
-    return os_stat(path_join(graph->a, graph->cell->dir, action->output)).modified_ns;
-}
-
-static void add_edge(struct graph *graph, const struct action *action, double seconds) {
-    *VEC_ADD(graph->a, &graph->edges) = (struct edge){action, seconds, output_time(graph, action)};
-}
-
-static int longest_first(const void *left, const void *right) {
-    const struct edge *first = left, *second = right;
-    if (first->seconds != second->seconds)
-        return first->seconds > second->seconds ? -1 : 1;
-    return strcmp(first->action->output, second->action->output);
-}
-
-static void add_compiles(struct graph *graph, const struct modules *modules) {
-    const struct cell *cell = graph->cell;
-    for (size_t i = 0; i < modules->count; i++) {
-        const struct module *module = &modules->items[i];
-        for (size_t j = 0; j < module->units.count; j++) {
-            const struct unit *unit = &module->units.items[j];
-            const char *source = path_join(graph->a, cell->project->dir, unit->source);
-            add_edge(graph, &unit->compile,
-                     session_predict_seconds(graph->a, &cell->session, source));
-        }
-    }
-    if (graph->edges.count)
-        qsort(graph->edges.items, graph->edges.count, sizeof(struct edge), longest_first);
-}
-
-static void add_links(struct graph *graph, const struct modules *modules) {
-    for (size_t i = 0; i < modules->count; i++)
-        for (size_t j = 0; j < modules->items[i].links.count; j++)
-            add_edge(graph, &modules->items[i].links.items[j], 0);
-}
-
-/* Ninja has no shell there, so `cc` changes the folder, for a link too. */
-static const char *windows_command(const struct graph *graph, const struct edge *edge) {
-    struct arena *a = graph->a;
-    struct strlist words = {0};
-    STRLIST_ADD(a, &words, path_to_native(a, graph->cell->program), "cc", "--in-graph",
-                "--directory", graph->cell->project->dir, "--");
-    strlist_extend(a, &words, &edge->action->argv);
-    return windows_join(a, &words);
-}
-
-/* `exec` makes each command Ninja's own child, so that it ends when Ninja does. */
-static const char *shell_command(const struct graph *graph, const struct edge *edge) {
-    struct arena *a = graph->a;
-    const struct action *action = edge->action;
-    const char *folder = shell_quote(a, graph->cell->project->dir);
-    if (is_compile(edge))
-        return str_printf(a, "cd %s && exec %s cc --in-graph -- %s", folder,
-                          shell_quote(a, graph->cell->program), shell_join(a, &action->argv));
-    return str_printf(a, "cd %s && exec %s # %s", folder, shell_join(a, &action->argv),
-                      action->stamp);
-}
-
-/* Only our own plain names appear as paths. The user's sources do not: `cc` judges whether an
- * object is fresh, since it sees what Ninja cannot, such as a header that now shadows another. */
-static struct error *write_ninja_file(const struct graph *graph) {
-    struct arena *a = graph->a;
-    struct strbuf text = {0};
-    strbuf_add(a, &text,
-               "# Written by warpwheel before each build.\n"
-               "rule run\n  command = $line\n  description = $out\n  restat = 1\n"
-               "build always: phony\n");
-    for (size_t i = 0; i < graph->edges.count; i++) {
-        const struct edge *edge = &graph->edges.items[i];
-        const char *line =
-            os_is_windows() ? windows_command(graph, edge) : shell_command(graph, edge);
-        if (strpbrk(line, "\r\n"))
-            return error_usage(a, "a flag, define or path for `%s` has a line break in it",
-                               edge->action->subject);
-        strbuf_addf(a, &text, "build %s: run %s\n  line = %s\n", edge->action->output,
-                    is_compile(edge) ? "| always" : strlist_join(a, &edge->action->inputs, " "),
-                    str_replace(a, line, "$", "$$"));
-        /* Ninja counts a response file as part of the command, whether or not that names it. */
-        if (os_is_windows() && !is_compile(edge))
-            strbuf_addf(a, &text, "  rspfile = %s.stamp\n  rspfile_content = %s\n",
-                        edge->action->output, edge->action->stamp);
-    }
-    return fs_write_if_changed(a, path_join(a, graph->cell->dir, "build.ninja"), text.data,
-                               text.size);
-}
 
 static json_t *database_entry(const struct cell *cell, const struct unit *unit) {
     json_t *arguments = json_array();
@@ -161,107 +83,183 @@ static struct error *write_database(struct arena *a, const struct cell *cell,
     return fs_write_if_changed(a, path_join(a, path_dir(a, cell->dir), name), text, strlen(text));
 }
 
-static struct edge *edge_for(const struct graph *graph, const char *output) {
-    return map_get(&graph->by_output, output);
-}
-
-static void on_finished(void *context, const char *output, uint64_t done, uint64_t total) {
-    struct graph *graph = context;
-    struct edge *edge = edge_for(graph, output);
-    if (!edge)
-        return;
-    edge->finished = true;
-    if (output_time(graph, edge->action) == edge->modified_ns)
-        return;
-    report_detail("%s", shell_join(graph->a, &edge->action->argv));
-    if (os_terminal_width(OS_STDERR))
-        return;
-    const char *file = path_base(output);
-    const char *part =
-        is_compile(edge) || str_starts(file, "module.") ? "" : str_printf(graph->a, " (%s)", file);
-    report_status(is_compile(edge) ? "Built" : "Linked", "[%llu/%llu] %s%s",
-                  (unsigned long long)done, (unsigned long long)total, edge->action->subject, part);
-}
-
-/* Ninja tells only of edges that end, but it starts them in our order. */
-static const char *running_now(void *context) {
-    const struct graph *graph = context;
+static void draw_progress(void *context) {
+    struct run *run = context;
+    struct arena scratch = {0};
     struct strlist names = {0};
-    for (size_t i = 0; i < graph->edges.count && names.count < graph->cell->jobs; i++) {
-        const struct edge *edge = &graph->edges.items[i];
-        if (!edge->finished && (is_compile(edge) || !names.count))
-            strlist_add(graph->a, &names, path_base(edge->action->subject));
-    }
-    return strlist_join(graph->a, &names, ", ");
+    os_monitor_enter(run->progress);
+    for (size_t i = 0; i < run->running.count && i < run->cell->jobs; i++)
+        strlist_add(&scratch, &names, path_base(run->running.items[i]));
+    report_progress("Compiling", run->done, run->graph.count, strlist_join(&scratch, &names, ", "));
+    os_monitor_leave(run->progress);
+    arena_free(&scratch);
 }
 
-static struct error *failure(const struct graph *graph, const struct ninja_outcome *outcome) {
-    struct arena *a = graph->a;
-    struct strlist parts = {0};
-    for (size_t i = 0; i < outcome->failed.count; i++) {
-        const struct edge *edge = edge_for(graph, outcome->failed.items[i]);
-        if (edge)
-            strlist_add_unique(a, &parts,
-                               str_printf(a, "%s `%s`", is_compile(edge) ? "compile" : "link",
-                                          edge->action->subject));
-    }
-    struct error *err = error_new(a, "cannot %s", strlist_join(a, &parts, ", nor "));
-    return error_hint(a, err, "%s", advice_for_output(graph->cell, strbuf_text(&outcome->output)));
+/* A program that is told to end may remove its output, so it holds the folder until it has. */
+static struct os_command command_for(struct run *run) {
+    const struct cell *cell = run->cell;
+    return (struct os_command){.env = cell->env,
+                               .cwd = cell->project->dir,
+                               .output = OS_OUTPUT_MERGE,
+                               .lock = cell->lock.is_open ? &cell->lock : NULL,
+                               .on_tick = draw_progress,
+                               .context = run};
 }
 
-/* A link that failed or was killed, or a power cut, may have left anything in an output's place. */
-static struct map stamp_link_outputs(struct arena *a, const struct cell *cell,
-                                     const struct modules *modules) {
-    struct map stamps = {0};
+static const char *output_path(struct arena *a, const struct work *work) {
+    return path_join(a, work->run->cell->dir, work->action->output);
+}
+
+static struct error *begin_work(struct arena *a, struct work *work) {
+    work->modified_ns = os_stat(output_path(a, work)).modified_ns;
+    return fs_make_dirs(a, path_dir(a, output_path(a, work)));
+}
+
+/* In a process of its own, as narrowing takes much memory for a short time. */
+static bool run_compile(struct arena *a, struct step *step) {
+    struct work *work = step->context;
+    struct os_command command = command_for(work->run);
+    STRLIST_ADD(a, &command.argv, work->run->cell->program, "cc", "--in-graph", "--");
+    strlist_extend(a, &command.argv, &work->action->argv);
+    if (!(work->err = begin_work(a, work)))
+        work->err = os_run(a, &command, &work->result);
+    return !work->err && !work->result.status;
+}
+
+static struct error *link_module(struct arena *a, struct work *work) {
+    const struct cell *cell = work->run->cell;
+    struct action *action = work->action;
+    struct link link = {manifest_begin(&cell->session, output_path(a, work)), action->subject,
+                        command_for(work->run)};
+    strlist_extend(a, &link.command.argv, &action->argv);
+    TRY(begin_work(a, work));
+    TRY(os_is_windows() ? windows_prepare_link(a, cell, work->module, action, &link)
+                        : module_prepare_link(a, cell, action, &link));
+    return link_run(a, &link, &work->record, &work->result);
+}
+
+static bool run_link(struct arena *a, struct step *step) {
+    struct work *work = step->context;
+    work->err = link_module(a, work);
+    return !work->err && !work->result.status;
+}
+
+static void on_start(struct graph *graph, struct step *step) {
+    struct run *run = graph->context;
+    const struct work *work = step->context;
+    os_monitor_enter(run->progress);
+    strlist_add(run->arena, &run->running, work->action->subject);
+    os_monitor_leave(run->progress);
+}
+
+static void note_end(struct run *run, const char *subject) {
+    struct strlist *running = &run->running;
+    size_t at = 0;
+    os_monitor_enter(run->progress);
+    while (running->items[at] != subject)
+        at++;
+    memmove(running->items + at, running->items + at + 1,
+            (running->count-- - at) * sizeof *running->items);
+    run->done++;
+    os_monitor_leave(run->progress);
+}
+
+static void log_success(const struct run *run, const struct work *work) {
+    struct arena scratch = {0};
+    const struct action *action = work->action;
+    const char *file = path_base(action->output);
+    bool is_new = os_stat(output_path(&scratch, work)).modified_ns != work->modified_ns;
+    if (is_new)
+        report_detail("%s", shell_join(&scratch, &action->argv));
+    if (is_new && work->module)
+        report_detail("`%s` was %s, because %s", action->subject,
+                      work->record.outcome == OUTCOME_REUSED ? "taken from the cache" : "linked",
+                      work->record.why);
+    if (is_new && !os_terminal_width(OS_STDERR))
+        report_status(work->module ? "Linked" : "Built", "[%llu/%zu] %s%s",
+                      (unsigned long long)run->done, run->graph.count, action->subject,
+                      !work->module || str_starts(file, "module.")
+                          ? ""
+                          : str_printf(&scratch, " (%s)", file));
+    arena_free(&scratch);
+}
+
+static void on_end(struct graph *graph, struct step *step) {
+    struct run *run = graph->context;
+    struct arena *a = run->arena;
+    const struct work *work = step->context;
+    const char *output = strbuf_text(&work->result.out);
+    note_end(run, work->action->subject);
+    if (step->state == STEP_DONE) {
+        log_success(run, work);
+    } else {
+        report_detail("the command that failed: %s", shell_join(a, &work->action->argv));
+        strlist_add_unique(
+            a, &run->failed,
+            str_printf(a, "%s `%s`", work->module ? "link" : "compile", work->action->subject));
+        strbuf_add(a, &run->failures, output);
+        run->err = run->err ? run->err : error_copy(a, work->err);
+    }
+    if (*output)
+        report_output(output);
+    draw_progress(run);
+}
+
+static void add_step(struct run *run, struct module *module, struct action *action,
+                     double priority) {
+    struct arena *a = run->arena;
+    struct step step = {module ? run_link : run_compile,
+                        arena_copy(a, &(struct work){run, module, action}, sizeof(struct work)),
+                        action->inputs, .priority = priority};
+    strlist_add(a, &step.outputs, action->output);
+    graph_add(a, &run->graph, step);
+}
+
+/* Only those that are stale, the longest first. */
+static struct error *add_compiles(struct run *run, struct modules *modules) {
+    struct arena *a = run->arena;
+    const struct cell *cell = run->cell;
+    struct cc_commands commands = {0};
+    VEC(struct unit *) units = {0};
     for (size_t i = 0; i < modules->count; i++)
-        for (size_t j = 0; j < modules->items[i].links.count; j++) {
-            const char *output = modules->items[i].links.items[j].output;
-            map_put(a, &stamps, output,
-                    (void *)stamp_with_file(a, "", path_join(a, cell->dir, output)));
+        for (size_t j = 0; j < modules->items[i].units.count; j++) {
+            struct unit *unit = *VEC_ADD(a, &units) = &modules->items[i].units.items[j];
+            *VEC_ADD(a, &commands) = (struct cc_command){
+                unit->compile.argv, path_join(a, cell->dir, unit->compile.output)};
         }
-    return stamps;
-}
-
-static struct error *run_edges(struct graph *graph, struct cell *cell) {
-    if (!graph->edges.count)
-        return NULL;
-    TRY(write_ninja_file(graph));
-    graph->by_output = (struct map){0};
-    for (struct edge *edge = graph->edges.items; edge < graph->edges.items + graph->edges.count;
-         edge++)
-        map_put(graph->a, &graph->by_output, edge->action->output, edge);
-    struct ninja_job job = {.dir = cell->dir,
-                            .edge_count = graph->edges.count,
-                            .on_finished = on_finished,
-                            .running_now = running_now,
-                            .context = graph};
-    struct ninja_outcome outcome = {0};
-    TRY(ninja_run(graph->a, cell, &job, &outcome));
-    return outcome.failed.count ? failure(graph, &outcome) : NULL;
-}
-
-/* On Windows a link's command depends on the objects, so they get a run of their own. */
-static struct error *compile_ahead(struct graph *graph, struct cell *cell,
-                                   struct modules *modules) {
-    TRY(run_edges(graph, cell));
-    graph->edges.count = 0;
-    for (size_t i = 0; i < modules->count; i++)
-        TRY(windows_finish_link(graph->a, cell, &modules->items[i]));
+    TRY(cc_judge(a, &cell->session, cell->project->dir, &commands));
+    for (size_t i = 0; i < units.count; i++) {
+        if (commands.items[i].is_fresh)
+            continue;
+        struct arena scratch = {0};
+        const char *source = path_join(&scratch, cell->project->dir, units.items[i]->source);
+        add_step(run, NULL, &units.items[i]->compile,
+                 session_predict_seconds(&scratch, &cell->session, source));
+        arena_free(&scratch);
+    }
     return NULL;
 }
 
 struct error *graph_build(struct arena *a, struct cell *cell, struct modules *modules) {
+    struct run run = {a, cell, .progress = os_monitor_new(a)};
     if (!modules->count)
         return NULL;
+    run.graph = (struct graph){.threads = cell->jobs + EXTRA_THREADS,
+                               .on_start = on_start,
+                               .on_end = on_end,
+                               .context = &run};
     TRY(write_database(a, cell, modules));
-    struct map stamps = stamp_link_outputs(a, cell, modules);
-    TRY(ninja_forget_changed(a, cell->dir, &stamps));
-    struct graph graph = {.a = a, .cell = cell};
-    add_compiles(&graph, modules);
-    if (os_is_windows())
-        TRY(compile_ahead(&graph, cell, modules));
-    add_links(&graph, modules);
-    TRY(run_edges(&graph, cell));
-    stamps = stamp_link_outputs(a, cell, modules);
-    return ninja_remember(a, cell->dir, &stamps);
+    TRY(add_compiles(&run, modules));
+    for (size_t i = 0; i < modules->count; i++)
+        for (size_t j = 0; j < modules->items[i].links.count; j++)
+            add_step(&run, &modules->items[i], &modules->items[i].links.items[j], 0);
+    bool has_succeeded = graph_run(a, &run.graph);
+    report_progress_end();
+    if (has_succeeded)
+        return NULL;
+    const char *failed = strlist_join(a, &run.failed, ", nor ");
+    if (run.err)
+        return error_wrap(a, run.err, "cannot %s", failed);
+    return error_hint(a, error_new(a, "cannot %s", failed), "%s",
+                      advice_for_output(cell, strbuf_text(&run.failures)));
 }

@@ -5,30 +5,67 @@
 #include "base/path.h"
 #include "base/run.h"
 #include "build/native/macos.h"
-#include "build/stamp.h"
 #include "compile/amend.h"
+#include "compile/command_line.h"
 #include "compile/link_inputs.h"
 #include "sdk/metal.h"
 
 #include <string.h>
 
-/* Ninja knows only our objects. This covers the rest of what a link reads: the linker, libraries,
- * and any file that a flag names, such as a version script. */
-static const char *stamp_other_inputs(struct arena *a, struct cell *cell,
-                                      const struct strlist *argv) {
-    const struct compiler *compiler = NULL;
-    (void)sdk_cxx_compiler(&cell->sdk, &compiler);
-    struct hasher stamp;
-    stamp_start(&stamp);
-    stamp_add_variables(&stamp, ARGV("LIBRARY_PATH", "NVCC_PREPEND_FLAGS", "NVCC_APPEND_FLAGS"));
-    if (compiler)
-        stamp_add_compiler(a, &stamp, compiler->path);
-    struct strlist paths = link_inputs(a, cell->project->dir, argv);
-    const char *stage = cell_stage(a, cell), *own_outputs = path_join(a, cell->dir, "modules");
+void module_watch_link_input(struct arena *a, const struct cell *cell, const char *path,
+                             struct link *link) {
+    const char *plain = path_normalize(a, path);
+    bool is_ours = path_below(plain, cell->dir) || path_below(plain, cell->project->dir);
+    if (str_eq(plain, link->manifest.output))
+        return;
+    memo_watch(a, &link->manifest.memo,
+               is_ours && !strstr(plain, "/site-packages/") ? WATCH_FILE : WATCH_IDENTITY, path);
+    if (str_ends(path, ".a") && fs_starts_with(path, "!<thin>"))
+        link->manifest.memo.doubt = "a thin archive only names its members";
+}
+
+/* A system limits the size of a command, so a long list of objects goes into a file. */
+static struct error *shorten(struct arena *a, const struct action *action, struct link *link) {
+    enum { LONG_COMMAND = 32 << 10 };
+    struct strlist *argv = &link->command.argv;
+    struct strbuf text = {0};
+    for (size_t i = 1; i < argv->count; i++) {
+        const char *word = str_replace(a, argv->items[i], "\\", "\\\\");
+        strbuf_addf(a, &text, "\"%s\"\n", str_replace(a, word, "\"", "\\\""));
+    }
+    if (text.size < LONG_COMMAND || !str_eq(argv->items[0], action->host_compiler))
+        return NULL;
+    const char *path = str_printf(a, "%s.rsp", link->manifest.output);
+    argv->count = 1;
+    strlist_addf(a, argv, "@%s", path);
+    return fs_write_if_changed(a, path, text.data, text.size);
+}
+
+struct error *module_prepare_link(struct arena *a, const struct cell *cell,
+                                  const struct action *action, struct link *link) {
+    struct memo *memo = &link->manifest.memo;
+    struct strlist words = {0}, paths = link_inputs(a, cell->project->dir, &action->argv);
+    for (size_t i = 0; i < action->argv.count; i++) {
+        const char *word = action->argv.items[i];
+        /* A search path goes into the module as it is spelled. */
+        bool is_kept =
+            strstr(word, "rpath") || (i >= 2 && strstr(action->argv.items[i - 2], "rpath"));
+        strlist_add(a, &words, is_kept ? word : path_map_hide(a, memo->paths, word));
+    }
+    memo_note_words(a, memo, "a flag", &words);
+    memo_watch_all(a, memo, WATCH_VARIABLE,
+                   ARGV("LIBRARY_PATH", "LD_RUN_PATH", "NVCC_PREPEND_FLAGS", "NVCC_APPEND_FLAGS"));
+    if (action->host_compiler)
+        link_watch_driver(a, &cell->session, memo, action->host_compiler);
+    if (cell->cuda && command_family(action->argv.items[0]) == FAMILY_NVCC)
+        memo_watch(a, memo, WATCH_IDENTITY, path_join(a, cell->cuda->root, "bin/nvlink"));
     for (size_t i = 0; i < paths.count; i++)
-        if (!path_below(path_normalize(a, paths.items[i]), own_outputs))
-            stamp_add_input(a, &stamp, stage, paths.items[i]);
-    return stamp_finish(a, &stamp);
+        module_watch_link_input(a, cell, paths.items[i], link);
+    const char *text = strlist_join(a, &words, " ");
+    link->writes_more = macos_is_target(cell) || strstr(text, "-Map") ||
+                        strstr(text, "-dependency-file") || strstr(text, "-save-temps") ||
+                        strstr(text, "-gsplit-dwarf");
+    return shorten(a, action, link);
 }
 
 void module_add_input(struct arena *a, const struct cell *cell, struct action *action,
@@ -51,7 +88,9 @@ static const char *add_link(struct arena *a, struct cell *cell, struct module *m
     action.output = path_join(a, module->work, name);
     STRLIST_ADD(a, &action.argv, "-o", module_path(a, cell, action.output));
     action.argv = amend_command(a, &cell->session, &action.argv, NULL);
-    action.stamp = stamp_other_inputs(a, cell, &action.argv);
+    const struct compiler *compiler = NULL;
+    if (!sdk_cxx_compiler(&cell->sdk, &compiler))
+        action.host_compiler = compiler->path;
     *VEC_ADD(a, &module->links) = action;
     return action.output;
 }
@@ -194,36 +233,13 @@ static void add_device_runtime(struct arena *a, const struct cell *cell, struct 
     }
 }
 
-/* Ninja gives the shell a command as one argument, and Linux allows 128 KiB for one. So a long list
- * of objects goes into a file, named by its content so that the command changes with it. */
-static struct error *add_host_objects(struct arena *a, const struct cell *cell,
-                                      const struct module *module, struct action *link) {
-    enum { LONG_LIST = 32 << 10 };
-    struct action objects = {0};
-    struct strbuf text = {0};
-    for (size_t i = 0; i < module->units.count; i++)
-        if (module->units.items[i].language != LANGUAGE_METAL)
-            module_add_input(a, cell, &objects, module->units.items[i].compile.output);
-    for (size_t i = 0; i < objects.argv.count; i++) {
-        const char *path = str_replace(a, objects.argv.items[i], "\\", "\\\\");
-        strbuf_addf(a, &text, "\"%s\"\n", str_replace(a, path, "\"", "\\\""));
-    }
-    strlist_extend(a, &link->inputs, &objects.inputs);
-    if (text.size < LONG_LIST) {
-        strlist_extend(a, &link->argv, &objects.argv);
-        return NULL;
-    }
-    struct digest digest = hash_bytes(text.data, text.size);
-    const char *list = str_printf(a, "%s/objects-%.16s.rsp", module->work, digest_hex(a, &digest));
-    strlist_addf(a, &link->argv, "@%s", module_path(a, cell, list));
-    return fs_write_if_changed(a, path_join(a, cell->dir, list), text.data, text.size);
-}
-
 struct error *module_plan_links(struct arena *a, struct cell *cell, struct module *module) {
     struct action link = {0};
     TRY(add_linker(a, cell, module, &link.argv));
     TRY(add_link_defaults(a, cell, module, &link.argv));
-    TRY(add_host_objects(a, cell, module, &link));
+    for (size_t i = 0; i < module->units.count; i++)
+        if (module->units.items[i].language != LANGUAGE_METAL)
+            module_add_input(a, cell, &link, module->units.items[i].compile.output);
     if (module_has(module, LANGUAGE_METAL))
         TRY(plan_metal_library(a, cell, module));
     bool links_device_code = module->rdc && module_has(module, LANGUAGE_CUDA);

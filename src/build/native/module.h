@@ -3,6 +3,7 @@
 #define WARPWHEEL_BUILD_NATIVE_MODULE_H
 
 #include "build/cell.h"
+#include "compile/link.h"
 #include "sdk/usage.h"
 
 /* A command that writes one file. */
@@ -11,7 +12,7 @@ struct action {
     const char *output;    /* relative to the build folder, and of plain characters only */
     struct strlist inputs; /* the outputs of other actions */
     struct strlist argv;
-    const char *stamp; /* of the other files that it reads; NULL for a compile */
+    const char *host_compiler; /* of a link that gcc or clang does or helps with; else NULL */
 };
 
 struct unit {
@@ -80,6 +81,12 @@ struct error *flags_from_variable(struct arena *a, const char *name, struct strl
 
 /* link.c */
 struct error *module_plan_links(struct arena *a, struct cell *cell, struct module *module);
+/* Once its inputs are there: notes all that the link reads, and makes its command fit. */
+struct error *module_prepare_link(struct arena *a, const struct cell *cell,
+                                  const struct action *action, struct link *link);
+/* What the build made or the project holds counts by its bytes, and the rest by its identity. */
+void module_watch_link_input(struct arena *a, const struct cell *cell, const char *path,
+                             struct link *link);
 
 /* Makes the output of another action an input and an argument of this one. */
 void module_add_input(struct arena *a, const struct cell *cell, struct action *action,
@@ -103,8 +110,10 @@ struct error *windows_shorten(struct arena *a, const struct cell *cell, const ch
 
 /* windows_link.c */
 struct error *windows_plan_links(struct arena *a, struct cell *cell, struct module *module);
-/* Completes the last link, which depends on what the objects define. They must be up to date. */
-struct error *windows_finish_link(struct arena *a, const struct cell *cell, struct module *module);
+/* As `module_prepare_link`. The module's own link also depends on what its objects define. */
+struct error *windows_prepare_link(struct arena *a, const struct cell *cell,
+                                   const struct module *module, const struct action *action,
+                                   struct link *link);
 
 /* search_path.c */
 /* Where the module looks for libraries at run time. Adds to the cell's `library_dirs` too. */

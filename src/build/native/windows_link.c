@@ -6,7 +6,6 @@
 #include "base/run.h"
 #include "base/windows_words.h"
 #include "binary/coff.h"
-#include "build/stamp.h"
 #include "sdk/windows/msvc.h"
 
 #include <string.h>
@@ -44,29 +43,25 @@ static struct strlist files_to_look_for(struct arena *a, const char *dir,
     return names;
 }
 
-/* Ninja knows only our objects. This covers the linker, the libraries, and a file that a flag such
- * as `-DEF:` names. */
-static const char *stamp_other_inputs(struct arena *a, const struct cell *cell,
-                                      const struct strlist *argv) {
+/* The linker, the objects, the libraries, and a file that a flag such as `-DEF:` names. */
+static void watch_inputs(struct arena *a, const struct cell *cell, struct link *link) {
     struct strlist words = {0};
-    windows_add_expanded(a, cell->project->dir, argv, &words);
+    windows_add_expanded(a, cell->project->dir, &link->command.argv, &words);
     windows_add_variables(a, cell->project->dir, ARGV("LINK", "_LINK_"), &words);
     struct strlist dirs = library_dirs(a, &words);
-    const char *stage = cell_stage(a, cell), *own_outputs = path_join(a, cell->dir, "modules");
-    struct hasher stamp;
-    stamp_start(&stamp);
-    stamp_add_words(&stamp, &words);
-    stamp_add_variables(&stamp, ARGV("LIB", "NVCC_PREPEND_FLAGS", "NVCC_APPEND_FLAGS"));
+    const char *own_outputs = path_join(a, cell->dir, "modules");
+    memo_note_words(a, &link->manifest.memo, "a flag", &words);
+    memo_watch_all(a, &link->manifest.memo, WATCH_VARIABLE,
+                   ARGV("LIB", "NVCC_PREPEND_FLAGS", "NVCC_APPEND_FLAGS"));
     for (size_t i = 0; i < dirs.count; i++) {
         const char *dir = path_join(a, cell->project->dir, dirs.items[i]);
         struct strlist names = files_to_look_for(a, dir, &words);
         for (size_t j = 0; j < names.count; j++) {
             const char *path = path_normalize(a, path_join(a, dir, names.items[j]));
-            if (!path_below(path, own_outputs) && fs_is_file(path))
-                stamp_add_input(a, &stamp, stage, path);
+            if ((!path_below(path, own_outputs) || str_ends(path, ".obj")) && fs_is_file(path))
+                module_watch_link_input(a, cell, path, link);
         }
     }
-    return stamp_finish(a, &stamp);
 }
 
 static struct action start_link(struct arena *a, const struct module *module, const char *name) {
@@ -100,7 +95,6 @@ static struct error *plan_device_link(struct arena *a, struct cell *cell, struct
             module_add_input(a, cell, &link, module->units.items[i].compile.output);
     strlist_extend(a, &link.argv, &module->prebuilt);
     strlist_extend(a, &link.argv, &module->step_libraries);
-    link.stamp = stamp_other_inputs(a, cell, &link.argv);
     TRY(windows_shorten(a, cell, link.output, first_input, &link.argv));
     *VEC_ADD(a, &module->links) = link;
     module_add_input(a, cell, final, link.output);
@@ -185,9 +179,15 @@ static void export_entry_point(struct arena *a, const struct cell *cell,
             strlist_addf(a, argv, "-EXPORT:%s", symbol);
 }
 
-struct error *windows_finish_link(struct arena *a, const struct cell *cell, struct module *module) {
-    struct action *link = &module->links.items[module->links.count - 1];
-    export_entry_point(a, cell, module, &link->argv);
-    link->stamp = stamp_other_inputs(a, cell, &link->argv);
-    return windows_shorten(a, cell, link->output, 1, &link->argv);
+struct error *windows_prepare_link(struct arena *a, const struct cell *cell,
+                                   const struct module *module, const struct action *action,
+                                   struct link *link) {
+    bool is_module = action == &module->links.items[module->links.count - 1];
+    if (is_module)
+        export_entry_point(a, cell, module, &link->command.argv);
+    watch_inputs(a, cell, link);
+    for (size_t i = 0; i < action->inputs.count; i++)
+        module_watch_link_input(a, cell, path_join(a, cell->dir, action->inputs.items[i]), link);
+    link->writes_more = true; /* an import library, and debug information */
+    return is_module ? windows_shorten(a, cell, action->output, 1, &link->command.argv) : NULL;
 }

@@ -1,7 +1,7 @@
 #include "compile/launcher/disguise.h"
 
 #include "compile/markers.h"
-#include "compile/roots.h"
+#include "engine/path_map.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -15,10 +15,11 @@ static const char *disguised_root(struct arena *a, const struct path_root *root)
 
 const char *disguise_paths(struct arena *a, const struct job *job, const char *text) {
     const struct session *session = job->session;
-    text = roots_hide(a, session, str_replace(a, text, job->scratch.path, DISGUISED_SCRATCH));
-    for (size_t i = 0; i < session->roots.count; i++)
-        text = str_replace(a, text, session->roots.items[i].token,
-                           disguised_root(a, &session->roots.items[i]));
+    text = path_map_hide(a, &session->paths,
+                         str_replace(a, text, job->scratch.path, DISGUISED_SCRATCH));
+    for (size_t i = 0; i < session->paths.count; i++)
+        text = str_replace(a, text, session->paths.items[i].token,
+                           disguised_root(a, &session->paths.items[i]));
     return text;
 }
 
@@ -73,16 +74,16 @@ static int by_path(const void *left, const void *right) {
 /* Only those in use, and sorted: the session's own order depends on the real folders. */
 void disguise_add_flags(struct arena *a, const struct job *job, const char *text,
                         struct strlist *flags) {
-    struct session used = {0};
-    for (size_t i = 0; i < job->session->roots.count; i++) {
-        const struct path_root *root = &job->session->roots.items[i];
+    struct path_map used = {0};
+    for (size_t i = 0; i < job->session->paths.count; i++) {
+        const struct path_root *root = &job->session->paths.items[i];
         const char *path = disguised_root(a, root);
         if (!root->is_alias && strstr(text, path))
-            *VEC_ADD(a, &used.roots) = (struct path_root){path, root->name};
+            *VEC_ADD(a, &used) = (struct path_root){path, root->name};
     }
-    if (used.roots.count)
-        qsort(used.roots.items, used.roots.count, sizeof *used.roots.items, by_path);
-    roots_add_flags(a, &used, flags);
+    if (used.count)
+        qsort(used.items, used.count, sizeof *used.items, by_path);
+    path_map_add_flags(a, &used, flags);
     strlist_add(a, flags, "-fdebug-prefix-map=" DISGUISED_SCRATCH "=scratch");
 }
 
@@ -95,8 +96,8 @@ static const char *put_back(struct arena *a, const char *text, const char *disgu
 
 const char *disguise_undo(struct arena *a, const struct job *job, const char *text,
                           bool in_literals) {
-    for (size_t i = 0; i < job->session->roots.count; i++) {
-        const struct path_root *root = &job->session->roots.items[i];
+    for (size_t i = 0; i < job->session->paths.count; i++) {
+        const struct path_root *root = &job->session->paths.items[i];
         if (!root->is_alias)
             text = put_back(a, text, disguised_root(a, root), root->path, in_literals);
     }

@@ -81,8 +81,7 @@ static struct error *take_output(struct arena *a, const struct launch *launch, c
 /* Leaves `result` zeroed if the step does not suit the launcher. */
 static struct error *try_launcher(struct arena *a, struct launch *launch, struct os_result *result,
                                   bool *was_launched) {
-    const struct job *job = launch->job;
-    struct admitted_run run = *launch->run;
+    struct run_request run = *launch->run;
     run.is_launched = true;
     TRY(fs_remove_tree(a, launch->dir));
     TRY(launch->step->kind == STEP_HOST ? launch_prepare_host(a, launch)
@@ -90,7 +89,7 @@ static struct error *try_launcher(struct arena *a, struct launch *launch, struct
     if (!launch->command.argv.count)
         return NULL;
     TRY(put_launcher_in_front(a, launch));
-    TRY(admit_and_run(a, job->session, &run, &launch->command, result));
+    TRY(runner_run_here(a, &run, &launch->command, result));
     if (result->status)
         return error_new(a, "%s", strbuf_text(&result->out));
     const char *bundle = path_join(a, launch->dir, BUNDLE);
@@ -102,8 +101,8 @@ static struct error *try_launcher(struct arena *a, struct launch *launch, struct
     return NULL;
 }
 
-static bool suits_launcher(struct arena *a, const struct job *job, const struct step *step) {
-    if (!job->session->launcher || job->embeds_files || job->plan.is_for_windows ||
+bool launch_accepts(struct arena *a, const struct job *job, const struct plan_step *step) {
+    if (!job->session->launcher || job->reads_more || job->plan.is_for_windows ||
         launcher_is_given_up(a, job->session))
         return false;
     /* With `-G`, cicc records its working folder. */
@@ -111,9 +110,10 @@ static bool suits_launcher(struct arena *a, const struct job *job, const struct 
            !(step->kind == STEP_DEVICE && strlist_has(&step->argv, "-g"));
 }
 
-static struct launch launch_new(struct arena *a, const struct job *job, size_t index,
-                                const struct admitted_run *run) {
-    struct launch launch = {job, &job->plan.steps.items[index], run,
+static struct launch launch_new(struct arena *a, const struct attempt *attempt) {
+    const struct job *job = attempt->job;
+    size_t index = (size_t)(attempt->step - job->plan.steps.items);
+    struct launch launch = {job, attempt->step, &attempt->request,
                             str_printf(a, "%s/launch-%zu", job->scratch.path, index)};
     hasher_start(&launch.key);
     hasher_add_field(&launch.key, str_printf(a, "step 1 " WARPWHEEL_VERSION " %zu %zu", index,
@@ -125,25 +125,16 @@ static struct launch launch_new(struct arena *a, const struct job *job, size_t i
     return launch;
 }
 
-struct error *launch_or_run(struct arena *a, const struct job *job, size_t index,
-                            const struct admitted_run *run, const struct os_command *command,
-                            struct os_result *result, bool *was_launched) {
-    struct error *fault = NULL;
-    *was_launched = false;
-    if (suits_launcher(a, job, &job->plan.steps.items[index])) {
-        struct arena texts = {0};
-        struct os_result launched = {0};
-        struct launch launch = launch_new(&texts, job, index, run);
-        fault = error_copy(a, try_launcher(&texts, &launch, &launched, was_launched));
-        /* The work may have been done by a server, whose time is not our child's. */
-        *result = (struct os_result){.cpu_seconds = launched.wall_seconds};
-        strbuf_add(a, &result->out, disguise_undo(&texts, job, strbuf_text(&launched.out), false));
-        arena_free(&texts);
-    }
-    if (*was_launched)
-        return NULL;
-    TRY(admit_and_run(a, job->session, run, command, result));
-    if (fault && !result->status) /* otherwise the fault is the source's */
-        launcher_note_fault(a, job->session, error_text(a, fault));
-    return NULL;
+struct error *launch_run(struct arena *a, struct attempt *attempt) {
+    struct arena texts = {0};
+    struct os_result launched = {0};
+    struct launch launch = launch_new(&texts, attempt);
+    struct error *fault =
+        error_copy(a, try_launcher(&texts, &launch, &launched, &attempt->has_run));
+    /* The work may have been done by a server, whose time is not our child's. */
+    attempt->result = (struct os_result){.cpu_seconds = launched.wall_seconds};
+    strbuf_add(a, &attempt->result.out,
+               disguise_undo(&texts, attempt->job, strbuf_text(&launched.out), false));
+    arena_free(&texts);
+    return fault;
 }

@@ -6,14 +6,14 @@
 #ifndef WARPWHEEL_COMPILE_LAUNCHER_LAUNCH_H
 #define WARPWHEEL_COMPILE_LAUNCHER_LAUNCH_H
 
-#include "compile/admit.h"
 #include "compile/job.h"
+#include "engine/runner.h"
 
 /* For the two functions below. */
 struct launch {
     const struct job *job;
-    const struct step *step;
-    const struct admitted_run *run;
+    const struct plan_step *step;
+    const struct run_request *run;
     const char *dir;
     bool names_working_folder; /* in its input, as gcc does */
     struct hasher key;
@@ -21,11 +21,9 @@ struct launch {
     struct strlist outputs;    /* in `dir`, and due in the scratch folder under the same names */
 };
 
-/* In place of `admit_and_run`. The plain `command` runs if the step does not suit the launcher, or
- * fails under it; `was_launched` tells. */
-struct error *launch_or_run(struct arena *a, const struct job *job, size_t index,
-                            const struct admitted_run *run, const struct os_command *command,
-                            struct os_result *result, bool *was_launched);
+/* Its row among the runners. */
+bool launch_accepts(struct arena *a, const struct job *job, const struct plan_step *step);
+struct error *launch_run(struct arena *a, struct attempt *attempt);
 
 /* cudafe++, cicc and ptxas. */
 struct error *launch_prepare_tool(struct arena *a, struct launch *launch);

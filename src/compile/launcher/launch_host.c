@@ -3,7 +3,7 @@
 #include "compile/launcher/disguise.h"
 #include "compile/launcher/launch.h"
 #include "compile/losses.h"
-#include "compile/roots.h"
+#include "engine/path_map.h"
 
 #include <string.h>
 
@@ -20,8 +20,9 @@ static struct error *preprocess(struct arena *a, const struct launch *launch,
     STRLIST_ADD(a, &words, "-E", "-x", line->language, line->source, "-o", *path);
     for (size_t i = 0; i < words.count; i++)
         strlist_add(a, &command.argv, job_path(a, job, words.items[i]));
-    struct admitted_run run = {job->line->source, "generated.ii", UINT64_C(400) << 20};
-    TRY(admit_and_run(a, job->session, &run, &command, &result));
+    struct run_request run = session_run_request(a, job->session, job->line->source, "generated.ii",
+                                                 UINT64_C(400) << 20);
+    TRY(runner_run_here(a, &run, &command, &result));
     return result.status ? error_new(a, "%s", strbuf_text(&result.out)) : NULL;
 }
 
@@ -30,7 +31,7 @@ static bool add_flags(struct arena *a, const struct job *job, const struct comma
                       const char *text, struct strlist *argv) {
     struct strlist flags = {0}, ours = {0};
     command_line_add_flags(a, line, FLAGS_OF(FLAG_CODE), &flags);
-    roots_add_flags(a, job->session, &ours);
+    path_map_add_flags(a, &job->session->paths, &ours);
     disguise_add_flags(a, job, text, argv);
     for (size_t i = 0; i < flags.count; i++) {
         const char *flag = flags.items[i];
@@ -48,9 +49,9 @@ static bool add_flags(struct arena *a, const struct job *job, const struct comma
  * launcher. clang takes the name from a flag, and gcc from the text's second line. */
 static void hide_working_folder(struct arena *a, struct launch *launch, struct strlist *argv) {
     const struct session *session = launch->job->session;
-    const char *name = roots_hide(a, session, os_cwd(a));
-    for (size_t i = 0; i < session->roots.count; i++)
-        name = str_replace(a, name, session->roots.items[i].token, session->roots.items[i].name);
+    const char *name = path_map_hide(a, &session->paths, os_cwd(a));
+    for (size_t i = 0; i < session->paths.count; i++)
+        name = str_replace(a, name, session->paths.items[i].token, session->paths.items[i].name);
     if (launch->job->plan.has_clang)
         strlist_addf(a, argv, "-fdebug-compilation-dir=%s", name);
     else

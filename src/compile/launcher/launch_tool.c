@@ -5,29 +5,36 @@
 
 #include <string.h>
 
-enum file_role { ROLE_UNKNOWN, ROLE_INPUT, ROLE_OUTPUT };
-
-static size_t input_place(const struct step *step) {
-    return step->argv.count - (step->kind == STEP_SPLIT ? 1 : 3);
+/* The text or the PTX. The module's id is the only other input. */
+static const char *main_input(const struct plan_step *step) {
+    for (size_t i = 0; i < step->inputs.count; i++)
+        if (!str_ends(step->inputs.items[i], ".module_id"))
+            return step->inputs.items[i];
+    return NULL;
 }
 
-/* Of a word that names a file in the scratch folder. */
-static enum file_role role_at(const struct step *step, size_t place) {
-    const char *flag = step->argv.items[place - 1];
-    if (place == input_place(step))
-        return ROLE_INPUT;
-    if (str_eq(flag, "--module_id_file_name"))
-        return strlist_has(&step->argv, "--gen_module_id_file") ? ROLE_OUTPUT : ROLE_INPUT;
-    bool is_output = str_in(flag, ARGV("-o", "--gen_c_file_name")) ||
-                     (step->kind == STEP_DEVICE &&
-                      str_in(flag, ARGV("--stub_file_name", "--gen_device_file_name")));
-    return is_output ? ROLE_OUTPUT : ROLE_UNKNOWN;
+/* sccache looks for the input at the end, before `-o` if there is one. */
+static struct strlist in_sccache_order(struct arena *a, const struct plan_step *step) {
+    struct strlist words = {0};
+    for (size_t i = 0; i < step->argv.count; i++)
+        if (step->output && str_eq(step->argv.items[i], "-o"))
+            i++;
+        else if (!str_eq(step->argv.items[i], main_input(step)))
+            strlist_add(a, &words, step->argv.items[i]);
+    STRLIST_ADD(a, &words, main_input(step), step->output ? "-o" : NULL, step->output);
+    return words;
+}
+
+/* sccache brings back only these outputs. */
+static bool is_known_output(const struct plan_step *step, const char *flag) {
+    return str_in(flag, ARGV("-o", "--gen_c_file_name", "--module_id_file_name")) ||
+           (step->kind == STEP_DEVICE &&
+            str_in(flag, ARGV("--stub_file_name", "--gen_device_file_name")));
 }
 
 /* sccache silently drops a word that it cannot take for the value of a flag. */
-static bool would_be_dropped(const struct step *step, size_t place) {
-    const char *before = step->argv.items[place - 1];
-    return *step->argv.items[place] != '-' && place != input_place(step) &&
+static bool would_be_dropped(const struct plan_step *step, const char *before, const char *word) {
+    return *word != '-' && !str_eq(word, main_input(step)) &&
            (*before != '-' || strchr(before, '=') || str_eq(before, "--gen_module_id_file"));
 }
 
@@ -38,28 +45,28 @@ static const char *tool_path(struct arena *a, const struct launch *launch) {
 }
 
 struct error *launch_prepare_tool(struct arena *a, struct launch *launch) {
-    const struct step *step = launch->step;
+    const struct plan_step *step = launch->step;
     const char *tool = tool_path(a, launch), *copy;
     struct strlist argv = {0};
-    if (!tool || step->argv.count < 4 ||
-        !str_starts(step->argv.items[input_place(step)], SCRATCH_PLACEHOLDER))
+    if (!tool || !main_input(step))
         return NULL;
+    struct strlist words = in_sccache_order(a, step);
     strlist_add(a, &argv, tool);
-    for (size_t i = 1; i < step->argv.count; i++) {
-        const char *word = step->argv.items[i], *name = str_after(word, SCRATCH_PLACEHOLDER "/");
-        if (would_be_dropped(step, i))
+    for (size_t i = 1; i < words.count; i++) {
+        const char *word = words.items[i], *name = str_after(word, SCRATCH_PLACEHOLDER "/");
+        if (would_be_dropped(step, words.items[i - 1], word))
             return NULL;
         strlist_add(a, &argv, name ? name : word);
         if (!strstr(word, SCRATCH_PLACEHOLDER))
             continue;
-        enum file_role role = name && *name != '-' ? role_at(step, i) : ROLE_UNKNOWN;
-        if (role == ROLE_OUTPUT) {
-            strlist_add(a, &launch->outputs, name);
-            continue;
-        }
-        if (role == ROLE_INPUT)
+        bool is_input = strlist_has(&step->inputs, word);
+        if (!name || *name == '-' || (!is_input && !is_known_output(step, words.items[i - 1])))
+            return NULL;
+        if (is_input)
             TRY(launch_add_input(a, launch, job_path(a, launch->job, word), name, &copy));
-        if (role == ROLE_UNKNOWN || !copy)
+        else
+            strlist_add(a, &launch->outputs, name);
+        if (is_input && !copy)
             return NULL;
     }
     launch->command.argv = argv;

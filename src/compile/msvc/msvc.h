@@ -23,17 +23,17 @@ void msvc_add_flag_dirs(struct arena *a, const struct command_line *line, struct
 /* `list` is the value of one of those variables, or NULL. */
 void msvc_add_listed_dirs(struct arena *a, const char *list, struct strlist *dirs);
 /* For `#include "x.h"`, cl looks beside every file that is still open, not only the innermost. */
-void msvc_add_includer_dirs(struct arena *a, const struct inputs *read, struct strlist *dirs);
+void msvc_add_includer_dirs(struct arena *a, const struct memo *read, struct strlist *dirs);
 /* All three kinds, for a command that has no plan; of nvcc's, not those that its own flags name. */
-void msvc_add_all_dirs(struct arena *a, const struct command_line *line, const struct inputs *read,
+void msvc_add_all_dirs(struct arena *a, const struct command_line *line, const struct memo *read,
                        struct strlist *dirs);
 
 /* pass.c */
 /* Takes the headers out of a step's messages, and fails the step if they cannot be trusted. */
 void msvc_take_messages(const struct job *job, size_t index);
-void msvc_note_files(struct arena *a, const char *text, struct inputs *files);
+void msvc_note_files(struct arena *a, const char *text, struct memo *files);
 /* `inputs_study`, by cl's rules. May block narrowing. */
-void msvc_study(struct arena *a, struct job *job, struct inputs *inputs);
+void msvc_study(struct arena *a, struct job *job);
 
 /* text.c: as in narrow/narrow.h, for cl's way of writing preprocessed text. */
 bool msvc_narrow_applies(const char *text, size_t size);

@@ -8,7 +8,7 @@
 #include <string.h>
 
 void msvc_take_messages(const struct job *job, size_t index) {
-    const struct step *step = &job->plan.steps.items[index];
+    const struct plan_step *step = &job->plan.steps.items[index];
     struct task *task = &job->tasks[index];
     struct arena *a = &task->arena;
     if (step->kind != STEP_PREPROCESS && step->kind != STEP_HOST)
@@ -28,7 +28,7 @@ void msvc_take_messages(const struct job *job, size_t index) {
 }
 
 /* A second witness, in case the notes come in a form that is not recognised. */
-void msvc_note_files(struct arena *a, const char *text, struct inputs *files) {
+void msvc_note_files(struct arena *a, const char *text, struct memo *files) {
     static const char entry[] = "#line 1 ";
     for (const char *at = text; (at = strstr(at, entry));) {
         at += strlen(entry);
@@ -40,23 +40,24 @@ void msvc_note_files(struct arena *a, const char *text, struct inputs *files) {
     }
 }
 
-static void study_encoding(struct job *job, struct inputs *inputs, const char *text, size_t size) {
+static void study_encoding(struct job *job, struct memo *inputs, const char *text, size_t size) {
     const char *after_mark = str_after_bom(text);
     if (after_mark != text && !windows_is_ascii(after_mark) && job->line->family == FAMILY_MSVC)
         job->plan.narrowing_blocker = "preprocessed text loses a file's byte order mark";
     bool is_wide = strlen(text) != size;
     if (is_wide || strstr(text, "#import ") || strstr(text, "#using ")) {
-        inputs->volatility = is_wide ? "a file is in UTF-16" : "it imports a type library";
-        inputs->embeds_files = true;
-        job->plan.narrowing_blocker = inputs->volatility;
+        inputs->doubt = is_wide ? "a file is in UTF-16" : "it imports a type library";
+        job->reads_more = true;
+        job->plan.narrowing_blocker = inputs->doubt;
     }
 }
 
-void msvc_study(struct arena *a, struct job *job, struct inputs *inputs) {
-    struct strlist dirs = {0};
+void msvc_study(struct arena *a, struct job *job) {
+    struct memo *inputs = job->inputs;
+    struct strlist dirs = {0}, files = inputs_files(a, inputs, false);
     strlist_extend(a, &dirs, &job->plan.search_dirs);
-    for (size_t i = 0; i < inputs->count; i++) {
-        const char *path = inputs->items[i].path;
+    for (size_t i = 0; i < files.count; i++) {
+        const char *path = files.items[i];
         struct arena scratch = {0};
         char *text = NULL;
         size_t size = 0;
@@ -65,5 +66,5 @@ void msvc_study(struct arena *a, struct job *job, struct inputs *inputs) {
         arena_free(&scratch);
     }
     msvc_add_includer_dirs(a, inputs, &dirs);
-    inputs_study(a, inputs, &dirs);
+    job->reads_more |= inputs_study(a, inputs, &dirs);
 }

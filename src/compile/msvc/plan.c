@@ -94,7 +94,7 @@ static const char *note_flags(struct arena *a, const struct command_line *line, 
     for (size_t i = 0; i < line->flags.count; i++) {
         const struct flag *flag = &line->flags.items[i];
         if (flag->role == FLAG_DEFINE &&
-            (inputs_volatility_of(flag->value) || strstr(flag->value, "__has_include")))
+            (inputs_doubt_of(flag->value) || strstr(flag->value, "__has_include")))
             return str_printf(a, "`%s` depends on more than the headers", flag->value);
     }
     return NULL;
@@ -107,8 +107,8 @@ const char *msvc_plan_add_step(struct arena *a, const struct command_line *line,
     const char *obstacle = line->obstacle ? line->obstacle : note_flags(a, line, plan);
     if (obstacle)
         return obstacle;
-    struct step step = {line->preprocesses ? STEP_PREPROCESS : STEP_HOST,
-                        start_command(a, line, ALL_FLAGS), .output = line->output};
+    struct plan_step step = {line->preprocesses ? STEP_PREPROCESS : STEP_HOST,
+                             start_command(a, line, ALL_FLAGS), .output = line->output};
     if (line->preprocesses)
         STRLIST_ADD(a, &step.argv, "-showIncludes", "-P", str_printf(a, "-Fi%s", line->output));
     else

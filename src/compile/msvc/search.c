@@ -22,10 +22,10 @@ static bool is_installed(const char *path) {
            strstr(path, "/Windows Kits/");
 }
 
-void msvc_add_includer_dirs(struct arena *a, const struct inputs *read, struct strlist *dirs) {
+void msvc_add_includer_dirs(struct arena *a, const struct memo *read, struct strlist *dirs) {
     for (size_t i = 0; i < read->count; i++)
-        if (!is_installed(read->items[i].path))
-            strlist_add_unique(a, dirs, path_dir(a, read->items[i].path));
+        if (read->items[i].role && !is_installed(read->items[i].name))
+            strlist_add_unique(a, dirs, path_dir(a, read->items[i].name));
 }
 
 /* With the flags that its variables and its response files add. */
@@ -40,7 +40,7 @@ static struct command_line whole_line(struct arena *a, const struct command_line
     return whole;
 }
 
-void msvc_add_all_dirs(struct arena *a, const struct command_line *line, const struct inputs *read,
+void msvc_add_all_dirs(struct arena *a, const struct command_line *line, const struct memo *read,
                        struct strlist *dirs) {
     struct command_line whole = whole_line(a, line);
     msvc_add_flag_dirs(a, &whole, dirs);

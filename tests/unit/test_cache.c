@@ -1,7 +1,7 @@
 #include "unit.h"
 
-#include "compile/history.h"
-#include "compile/store.h"
+#include "engine/cache.h"
+#include "engine/runner.h"
 
 #define ENTRY_SIZE 10000
 
@@ -11,7 +11,7 @@ static struct digest key_for(unsigned number) {
 
 static void use_cache(void **state, const char *cap) {
     os_set_env("WARPWHEEL_CACHE_DIR", unit_path(state, "cache"));
-    os_set_env(STORE_SIZE_VARIABLE, cap);
+    os_set_env(CACHE_SIZE_VARIABLE, cap);
 }
 
 static const char *file_of(void **state, unsigned number) {
@@ -25,34 +25,34 @@ static bool put(struct arena *a, unsigned number) {
     uint64_t *noise = arena_alloc(a, ENTRY_SIZE);
     for (size_t i = 0; i < ENTRY_SIZE / sizeof *noise; i++)
         noise[i] = os_random();
-    struct store_entry entry = {0};
-    store_entry_add(a, &entry, "object", noise, ENTRY_SIZE);
+    struct cache_entry entry = {0};
+    cache_entry_add(a, &entry, "object", noise, ENTRY_SIZE);
     struct digest key = key_for(number);
-    return store_put(&key, &entry);
+    return cache_put(&key, &entry);
 }
 
 static bool has(struct arena *a, unsigned number) {
     struct digest key = key_for(number);
-    struct store_entry entry;
-    return store_get(a, &key, &entry);
+    struct cache_entry entry;
+    return cache_get(a, &key, &entry);
 }
 
 static void parts_come_back(void **state) {
     struct arena *a = unit_arena(state);
     use_cache(state, NULL);
     struct digest key = key_for(1);
-    struct store_entry entry = {0}, read;
-    store_entry_add(a, &entry, "object", "a\0b", 3);
-    store_entry_add(a, &entry, "empty", NULL, 0);
-    store_entry_add(a, &entry, "warnings", "unused", 6);
-    assert_false(store_get(a, &key, &read));
-    assert_true(store_put(&key, &entry));
-    assert_true(store_get(a, &key, &read));
-    assert_int_equal(store_entry_find(&read, "object")->size, 3);
-    assert_memory_equal(store_entry_find(&read, "object")->data, "a\0b", 4);
-    assert_int_equal(store_entry_find(&read, "empty")->size, 0);
-    assert_string_equal(store_entry_find(&read, "warnings")->data, "unused");
-    assert_null(store_entry_find(&read, "other"));
+    struct cache_entry entry = {0}, read;
+    cache_entry_add(a, &entry, "object", "a\0b", 3);
+    cache_entry_add(a, &entry, "empty", NULL, 0);
+    cache_entry_add(a, &entry, "warnings", "unused", 6);
+    assert_false(cache_get(a, &key, &read));
+    assert_true(cache_put(&key, &entry));
+    assert_true(cache_get(a, &key, &read));
+    assert_int_equal(cache_entry_find(&read, "object")->size, 3);
+    assert_memory_equal(cache_entry_find(&read, "object")->data, "a\0b", 4);
+    assert_int_equal(cache_entry_find(&read, "empty")->size, 0);
+    assert_string_equal(cache_entry_find(&read, "warnings")->data, "unused");
+    assert_null(cache_entry_find(&read, "other"));
 }
 
 static void damage_is_a_miss(void **state) {
@@ -83,8 +83,8 @@ static void the_least_recently_used_go_first(void **state) {
     for (unsigned number = 0; number < 20; number++) {
         assert_true(put(a, number));
         assert_true(has(a, 0));
-        struct store_usage usage;
-        assert_ok(store_measure(a, &usage));
+        struct cache_usage usage;
+        assert_ok(cache_measure(a, &usage));
         assert_true(usage.bytes <= 55000);
     }
     assert_false(has(a, 1));
@@ -109,14 +109,14 @@ static void prune_removes_what_killed_builds_left(void **state) {
     const char *unheld = unit_write(state, "cache/object-locks/00", "");
     assert_true(os_set_modified(old, 1));
     struct digest key = key_for(2);
-    struct store_lock held;
-    store_lock(a, &key, &held);
-    struct store_usage removed, kept;
-    assert_ok(store_prune(a, UINT64_MAX, &removed, &kept));
+    struct cache_lock held;
+    cache_lock(a, &key, &held);
+    struct cache_usage removed, kept;
+    assert_ok(cache_prune(a, UINT64_MAX, &removed, &kept));
     assert_int_equal(kept.entries, 1);
     assert_false(fs_exists(old) || fs_exists(unheld));
     assert_true(fs_exists(being_written) && fs_exists(held.file.path));
-    store_unlock(&held);
+    cache_unlock(&held);
 }
 
 static void an_unusable_folder_only_misses(void **state) {
@@ -124,11 +124,11 @@ static void an_unusable_folder_only_misses(void **state) {
     use_cache(state, NULL);
     unit_write(state, "cache", "a file where the folder should be");
     struct digest key = key_for(1);
-    struct store_lock lock;
-    store_lock(a, &key, &lock);
+    struct cache_lock lock;
+    cache_lock(a, &key, &lock);
     assert_false(put(a, 1));
     assert_false(has(a, 1));
-    store_unlock(&lock);
+    cache_unlock(&lock);
 }
 
 enum { RACERS = 6, RACED_KEYS = 25 };
@@ -138,15 +138,15 @@ static void make_each_once(void *context, unsigned index) {
     struct arena a = {0};
     for (unsigned number = 0; number < RACED_KEYS; number++) {
         struct digest outer_key = key_for(number), inner_key = key_for(number + RACED_KEYS);
-        struct store_lock outer, inner;
-        store_lock(&a, &outer_key, &outer);
-        store_lock(&a, &inner_key, &inner);
+        struct cache_lock outer, inner;
+        cache_lock(&a, &outer_key, &outer);
+        cache_lock(&a, &inner_key, &inner);
         if (!has(&a, number)) {
             os_sleep(0.001);
             made_by[index] += put(&a, number);
         }
-        store_unlock(&inner);
-        store_unlock(&outer);
+        cache_unlock(&inner);
+        cache_unlock(&outer);
     }
     arena_free(&a);
 }

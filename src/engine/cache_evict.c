@@ -1,6 +1,6 @@
 /* Keeps the store under its cap. A put only adjusts a running total; the entries are listed when
  * that passes the cap, and enough are evicted then that many more puts fit. */
-#include "compile/store_layout.h"
+#include "engine/cache_layout.h"
 
 #include "base/dirs.h"
 #include "base/fs.h"
@@ -28,14 +28,14 @@ struct listing {
     uint64_t bytes;
 };
 
-struct error *store_size_cap(struct arena *a, uint64_t *cap) {
-    const char *text = os_env(STORE_SIZE_VARIABLE);
+struct error *cache_size_cap(struct arena *a, uint64_t *cap) {
+    const char *text = os_env(CACHE_SIZE_VARIABLE);
     if (text && str_to_size(text, cap))
         return NULL;
     *cap = DEFAULT_CAP;
     if (!text)
         return NULL;
-    return error_hint(a, error_usage(a, "`" STORE_SIZE_VARIABLE "` is `%s`, not a size", text),
+    return error_hint(a, error_usage(a, "`" CACHE_SIZE_VARIABLE "` is `%s`, not a size", text),
                       "write it like `500M` or `20G`");
 }
 
@@ -64,7 +64,7 @@ static struct error *list_shard(struct arena *a, const char *dir, struct listing
 }
 
 static struct error *list_entries(struct arena *a, struct listing *listing) {
-    const char *root = store_entries_dir(a);
+    const char *root = cache_entries_dir(a);
     if (!fs_exists(root))
         return NULL;
     struct strlist shards = {0};
@@ -77,10 +77,10 @@ static struct error *list_entries(struct arena *a, struct listing *listing) {
     return NULL;
 }
 
-struct error *store_measure(struct arena *a, struct store_usage *usage) {
+struct error *cache_measure(struct arena *a, struct cache_usage *usage) {
     struct listing listing = {0};
     TRY(list_entries(a, &listing));
-    *usage = (struct store_usage){listing.entries.count, listing.bytes};
+    *usage = (struct cache_usage){listing.entries.count, listing.bytes};
     return NULL;
 }
 
@@ -89,15 +89,15 @@ static int least_recent_first(const void *left, const void *right) {
     return (first->used_ns > second->used_ns) - (first->used_ns < second->used_ns);
 }
 
-static struct error *evict(struct arena *a, uint64_t keep_bytes, struct store_usage *removed,
-                           struct store_usage *kept) {
+static struct error *evict(struct arena *a, uint64_t keep_bytes, struct cache_usage *removed,
+                           struct cache_usage *kept) {
     struct listing listing = {0};
     TRY(list_entries(a, &listing));
     if (listing.entries.count)
         qsort(listing.entries.items, listing.entries.count, sizeof *listing.entries.items,
               least_recent_first);
-    *removed = (struct store_usage){0};
-    *kept = (struct store_usage){listing.entries.count, listing.bytes};
+    *removed = (struct cache_usage){0};
+    *kept = (struct cache_usage){listing.entries.count, listing.bytes};
     const char *stuck = NULL;
     for (size_t i = 0; i < listing.entries.count && (kept->bytes > keep_bytes || !keep_bytes);
          i++) {
@@ -106,12 +106,12 @@ static struct error *evict(struct arena *a, uint64_t keep_bytes, struct store_us
             stuck = file->path;
             continue;
         }
-        *removed = (struct store_usage){removed->entries + 1, removed->bytes + file->size};
-        *kept = (struct store_usage){kept->entries - 1, kept->bytes - file->size};
+        *removed = (struct cache_usage){removed->entries + 1, removed->bytes + file->size};
+        *kept = (struct cache_usage){kept->entries - 1, kept->bytes - file->size};
     }
     for (size_t i = 0; i < listing.abandoned.count; i++)
         os_remove(listing.abandoned.items[i]);
-    store_sweep_locks(a);
+    cache_sweep_locks(a);
     if (stuck && kept->bytes > keep_bytes)
         return error_hint(a, error_new(a, "cannot remove the cache entry `%s`", stuck),
                           "check that you may write to the cache's folder");
@@ -120,7 +120,7 @@ static struct error *evict(struct arena *a, uint64_t keep_bytes, struct store_us
 
 /* Its lock also lets only one process evict at a time. */
 static struct error *open_total(struct arena *a, struct os_file *file) {
-    TRY(os_open(a, path_join(a, store_entries_dir(a), "total-v1"), OS_UPDATE, file));
+    TRY(os_open(a, path_join(a, cache_entries_dir(a), "total-v1"), OS_UPDATE, file));
     /* Without locks the total drifts, which the next eviction corrects. */
     (void)os_lock(a, file);
     return NULL;
@@ -135,7 +135,7 @@ static void write_total(struct arena *a, const struct os_file *file, uint64_t to
     (void)os_write_at(a, file, 0, str_printf(a, "%0*" PRIu64, TOTAL_DIGITS, total), TOTAL_DIGITS);
 }
 
-void store_account(struct arena *a, int64_t change, uint64_t cap) {
+void cache_account(struct arena *a, int64_t change, uint64_t cap) {
     struct os_file file = {0};
     if (open_total(a, &file))
         return;
@@ -143,7 +143,7 @@ void store_account(struct arena *a, int64_t change, uint64_t cap) {
     bool known = read_total(a, &file, &total);
     total += (uint64_t)change; /* below zero wraps, and so leads to a recount */
     if (!known || total > cap) {
-        struct store_usage removed, kept = {0};
+        struct cache_usage removed, kept = {0};
         (void)evict(a, cap - cap / 10, &removed, &kept);
         total = kept.bytes;
     }
@@ -151,10 +151,10 @@ void store_account(struct arena *a, int64_t change, uint64_t cap) {
     os_close(&file);
 }
 
-struct error *store_prune(struct arena *a, uint64_t keep_bytes, struct store_usage *removed,
-                          struct store_usage *kept) {
-    *removed = *kept = (struct store_usage){0};
-    if (!fs_exists(store_entries_dir(a)))
+struct error *cache_prune(struct arena *a, uint64_t keep_bytes, struct cache_usage *removed,
+                          struct cache_usage *kept) {
+    *removed = *kept = (struct cache_usage){0};
+    if (!fs_exists(cache_entries_dir(a)))
         return NULL;
     struct os_file file = {0};
     struct error *err = open_total(a, &file);

@@ -1,4 +1,4 @@
-#include "compile/admission.h"
+#include "engine/admission.h"
 
 /* Left for the linker, Python and the rest of the machine, when no budget was given. */
 #define RESERVE_BYTES ((uint64_t)256 << 20)
@@ -20,7 +20,7 @@ static uint64_t minus(uint64_t left, uint64_t right) {
 }
 
 static bool is_running(const struct queued_step *step) {
-    return step->state != STEP_WAITING;
+    return step->state != QUEUE_WAITING;
 }
 
 static bool is_ours(const struct judge *judge, const struct queued_step *step) {
@@ -95,7 +95,7 @@ static struct memory_room measure_room(const struct judge *judge) {
         const struct queued_step *step = &judge->queue->items[i];
         if (!shares_memory(judge, step))
             continue;
-        jumped += step->state == STEP_JUMPED ? step->bytes : 0;
+        jumped += step->state == QUEUE_JUMPED ? step->bytes : 0;
         uint64_t promised = promised_to_process(judge, i);
         if (!promised)
             continue;
@@ -109,7 +109,7 @@ static struct memory_room measure_room(const struct judge *judge) {
     return (struct memory_room){minus(unused, yet_to_grow), minus(unused + held, jumped)};
 }
 
-static struct queued_step *start(struct queued_step *step, enum step_state state) {
+static struct queued_step *start(struct queued_step *step, enum queue_state state) {
     if (step)
         step->state = state;
     return step;
@@ -125,16 +125,16 @@ struct queued_step *admission_next(struct arena *a, struct step_queue *queue,
     struct queued_step *lone = find_lone_step(&judge);
     if (lone) {
         bool may_start = is_ours(&judge, lone) && !must_wait_for_any(&judge, true);
-        return may_start ? start(lone, STEP_RUNNING) : NULL;
+        return may_start ? start(lone, QUEUE_RUNNING) : NULL;
     }
     if (!has_free_slot(&judge))
         return NULL;
     if (!must_wait_for_any(&judge, false))
-        return start(first, STEP_RUNNING);
+        return start(first, QUEUE_RUNNING);
     struct memory_room room = measure_room(&judge);
     if (first->bytes <= room.now)
-        return start(first, STEP_RUNNING);
+        return start(first, QUEUE_RUNNING);
     /* A smaller step may use the idle core, if it leaves enough for the first one's turn. */
     uint64_t spare = minus(room.when_idle, first->bytes);
-    return start(best_waiting(&judge, spare < room.now ? spare : room.now), STEP_JUMPED);
+    return start(best_waiting(&judge, spare < room.now ? spare : room.now), QUEUE_JUMPED);
 }

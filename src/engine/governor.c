@@ -1,13 +1,13 @@
 /* The queue is one locked file in a private folder. Each step in it has a bell beside that file,
  * which wakes it when it is admitted and tells the others when its process has died. */
-#include "compile/governor.h"
+#include "engine/governor.h"
 
 #include "base/fs.h"
 #include "base/hash.h"
 #include "base/os/bell.h"
 #include "base/os/memory.h"
 #include "base/path.h"
-#include "compile/admission.h"
+#include "engine/admission.h"
 
 #include <inttypes.h>
 #include <string.h>
@@ -86,7 +86,7 @@ static void drop_dead_steps(struct arena *a, const struct governor_ticket *ticke
     for (size_t i = queue->count; i-- > 0;) {
         struct queued_step *step = &queue->items[i];
         bool can_wait =
-            step->group == ticket->step.group && step->state == STEP_WAITING && !step->alone;
+            step->group == ticket->step.group && step->state == QUEUE_WAITING && !step->alone;
         if (!can_wait && !os_bell_is_open(bell_path(a, ticket->dir, step)))
             drop_step(a, ticket->dir, queue, step);
     }
@@ -107,7 +107,7 @@ static void wake_other_build(struct arena *a, const struct governor_ticket *tick
     const struct queued_step *chosen = NULL;
     for (size_t i = 0; i < queue->count; i++) {
         const struct queued_step *step = &queue->items[i];
-        if (step->group != ticket->step.group && step->state == STEP_WAITING &&
+        if (step->group != ticket->step.group && step->state == QUEUE_WAITING &&
             (!chosen || step->alone > chosen->alone))
             chosen = step;
     }
@@ -118,7 +118,7 @@ static void wake_other_build(struct arena *a, const struct governor_ticket *tick
 static size_t count_waiting(const struct step_queue *queue, uint64_t group) {
     size_t count = 0;
     for (size_t i = 0; i < queue->count; i++)
-        count += queue->items[i].group == group && queue->items[i].state == STEP_WAITING;
+        count += queue->items[i].group == group && queue->items[i].state == QUEUE_WAITING;
     return count;
 }
 
@@ -128,7 +128,7 @@ typedef double visit_fn(struct arena *a, struct governor_ticket *ticket, struct 
 static double ask_for_turn(struct arena *a, struct governor_ticket *ticket,
                            struct step_queue *queue) {
     const struct queued_step *ours = find_step(queue, ticket->step.id);
-    if (ours && ours->state != STEP_WAITING)
+    if (ours && ours->state != QUEUE_WAITING)
         return 0;
     if (!ours)
         *VEC_ADD(a, queue) = ticket->step;
@@ -136,7 +136,7 @@ static double ask_for_turn(struct arena *a, struct governor_ticket *ticket,
     admit_all_that_fit(a, ticket, queue);
     /* It is gone if a cleaner of temporary files took its bell; waiting could not end then. */
     ours = find_step(queue, ticket->step.id);
-    if (!ours || ours->state != STEP_WAITING)
+    if (!ours || ours->state != QUEUE_WAITING)
         return 0;
     double seconds = LOOK_SECONDS_PER_WAITER * (double)count_waiting(queue, ticket->step.group);
     return seconds < MAX_LOOK_SECONDS ? seconds : MAX_LOOK_SECONDS;
@@ -169,23 +169,23 @@ static double visit_queue(struct governor_ticket *ticket, visit_fn *visit) {
     return seconds;
 }
 
-/* Compiles with no session make up one group. */
-static uint64_t group_of(const struct session *session) {
+/* Compiles outside any build make up one group. */
+static uint64_t group_of(const struct budget *budget) {
     uint64_t group = 0;
-    const char *name = os_env(BUDGET_VARIABLE) ? os_env(BUDGET_VARIABLE) : session->dir;
-    if (session->dir)
+    const char *name = os_env(BUDGET_VARIABLE) ? os_env(BUDGET_VARIABLE) : budget->name;
+    if (budget->name)
         memcpy(&group, hash_bytes(name, strlen(name)).bytes, sizeof group);
     return group;
 }
 
-struct governor_ticket *governor_acquire(struct arena *a, const struct session *session,
+struct governor_ticket *governor_acquire(struct arena *a, const struct budget *budget,
                                          const struct governor_request *request) {
     struct governor_ticket *ticket = ARENA_NEW(a, struct governor_ticket);
     ticket->dir = os_private_dir(a, FOLDER_NAME);
     ticket->limits = (struct admission_limits){
-        .group = group_of(session),
-        .jobs = session->jobs ? session->jobs : os_cpu_count(),
-        .budget = session->memory,
+        .group = group_of(budget),
+        .jobs = budget->jobs ? budget->jobs : os_cpu_count(),
+        .budget = budget->memory,
     };
     ticket->step = (struct queued_step){
         .id = os_random(),

@@ -1,13 +1,13 @@
 /* The governor's rules: given who runs and who waits, who may start now. */
-#ifndef WARPWHEEL_COMPILE_ADMISSION_H
-#define WARPWHEEL_COMPILE_ADMISSION_H
+#ifndef WARPWHEEL_ENGINE_ADMISSION_H
+#define WARPWHEEL_ENGINE_ADMISSION_H
 
 #include "base/arena.h"
 
-enum step_state {
-    STEP_WAITING,
-    STEP_RUNNING,
-    STEP_JUMPED, /* running, admitted ahead of a larger step that did not fit */
+enum queue_state {
+    QUEUE_WAITING,
+    QUEUE_RUNNING,
+    QUEUE_JUMPED, /* running, admitted ahead of a larger step that did not fit */
 };
 
 /* Stored as it is, so there is no padding. */

@@ -2,58 +2,58 @@
  * Entries are compressed, checksummed and appear whole, so builds and machines can share the
  * folder. A cache that is damaged, full or read-only costs time but never fails a build, which is
  * why reading and writing give no errors. Threads may call all of this at once. */
-#ifndef WARPWHEEL_COMPILE_STORE_H
-#define WARPWHEEL_COMPILE_STORE_H
+#ifndef WARPWHEEL_ENGINE_CACHE_H
+#define WARPWHEEL_ENGINE_CACHE_H
 
 #include "base/hash.h"
 #include "base/os/file.h"
 
-#define STORE_SIZE_VARIABLE "WARPWHEEL_CACHE_SIZE"
+#define CACHE_SIZE_VARIABLE "WARPWHEEL_CACHE_SIZE"
 
-struct store_part {
+struct cache_part {
     const char *name;
-    const char *data; /* after `store_get`, a NUL follows the bytes */
+    const char *data; /* after `cache_get`, a NUL follows the bytes */
     size_t size;
 };
 
 /* Empty when zeroed. */
-struct store_entry {
-    VEC_FIELDS(struct store_part);
+struct cache_entry {
+    VEC_FIELDS(struct cache_part);
 };
 
 /* Neither the name nor the data is copied. */
-void store_entry_add(struct arena *a, struct store_entry *entry, const char *name, const void *data,
+void cache_entry_add(struct arena *a, struct cache_entry *entry, const char *name, const void *data,
                      size_t size);
 /* NULL if the entry has no such part. */
-const struct store_part *store_entry_find(const struct store_entry *entry, const char *name);
+const struct cache_part *cache_entry_find(const struct cache_entry *entry, const char *name);
 
 /* False if the entry is absent or damaged. A hit counts as a use. */
-bool store_get(struct arena *a, const struct digest *key, struct store_entry *out);
+bool cache_get(struct arena *a, const struct digest *key, struct cache_entry *out);
 /* Replaces any entry with that key, and evicts the least recently used ones if the cache has
  * outgrown its cap. False if nothing was stored. */
-bool store_put(const struct digest *key, const struct store_entry *entry);
+bool cache_put(const struct digest *key, const struct cache_entry *entry);
 
 /* Unlocked when zeroed. */
-struct store_lock {
+struct cache_lock {
     struct os_file file;
 };
 
 /* Waits until no other process or thread holds `key`; look the entry up again afterwards. Keys
  * never share a lock, so locks may nest. The lock ends with its holder. Where the folder cannot
  * be locked, this returns at once and the worst outcome is work done twice. */
-void store_lock(struct arena *a, const struct digest *key, struct store_lock *lock);
-void store_unlock(struct store_lock *lock);
+void cache_lock(struct arena *a, const struct digest *key, struct cache_lock *lock);
+void cache_unlock(struct cache_lock *lock);
 
-struct store_usage {
+struct cache_usage {
     uint64_t entries, bytes;
 };
 
 /* The cap from `WARPWHEEL_CACHE_SIZE`. A bad value is an error, and gives the default as well. */
-struct error *store_size_cap(struct arena *a, uint64_t *cap);
-struct error *store_measure(struct arena *a, struct store_usage *usage);
+struct error *cache_size_cap(struct arena *a, uint64_t *cap);
+struct error *cache_measure(struct arena *a, struct cache_usage *usage);
 /* Removes the least recently used entries until at most `keep_bytes` are left, and whatever killed
  * builds left behind. */
-struct error *store_prune(struct arena *a, uint64_t keep_bytes, struct store_usage *removed,
-                          struct store_usage *kept);
+struct error *cache_prune(struct arena *a, uint64_t keep_bytes, struct cache_usage *removed,
+                          struct cache_usage *kept);
 
 #endif

@@ -1,4 +1,4 @@
-#include "compile/roots.h"
+#include "engine/path_map.h"
 
 #include "base/fs.h"
 #include "base/path.h"
@@ -10,46 +10,44 @@
 #define TOKEN_MARK '\x01'
 
 /* Longest first, so that the innermost root is met first. */
-static void insert_root(struct arena *a, struct session *session, struct path_root root) {
-    for (size_t i = 0; i < session->roots.count; i++)
-        if (str_eq(session->roots.items[i].path, root.path))
+static void insert_root(struct arena *a, struct path_map *map, struct path_root root) {
+    for (size_t i = 0; i < map->count; i++)
+        if (str_eq(map->items[i].path, root.path))
             return;
-    size_t at = session->roots.count;
-    *VEC_ADD(a, &session->roots) = root;
-    for (struct path_root *roots = session->roots.items;
-         at && strlen(roots[at - 1].path) < strlen(root.path); at--) {
+    size_t at = map->count;
+    *VEC_ADD(a, map) = root;
+    for (struct path_root *roots = map->items; at && strlen(roots[at - 1].path) < strlen(root.path);
+         at--) {
         roots[at] = roots[at - 1];
         roots[at - 1] = root;
     }
 }
 
-void session_add_root(struct arena *a, struct session *session, const char *path,
-                      const char *name) {
+void path_map_add(struct arena *a, struct path_map *map, const char *path, const char *name) {
     size_t namesakes = 0;
-    for (size_t i = 0; i < session->roots.count; i++)
-        namesakes +=
-            str_eq(session->roots.items[i].name, name) && !session->roots.items[i].is_alias;
+    for (size_t i = 0; i < map->count; i++)
+        namesakes += str_eq(map->items[i].name, name) && !map->items[i].is_alias;
     struct path_root root = {fs_absolute(a, path), name,
                              str_printf(a, "%c%s%zu%c", TOKEN_MARK, name, namesakes, TOKEN_MARK)};
     if (str_eq(root.path, "/"))
         return;
-    insert_root(a, session, root);
+    insert_root(a, map, root);
     /* Compilers resolve some links, and the working folder has none. */
     root.path = os_real_path(a, root.path);
     root.is_alias = true;
     if (root.path)
-        insert_root(a, session, root);
+        insert_root(a, map, root);
 }
 
 static bool continues_name(char c) {
     return isalnum((unsigned char)c) || (unsigned char)c >= 128 || c == '_' || c == '-' || c == '.';
 }
 
-static const struct path_root *root_at(const struct session *session, const char *text) {
-    for (size_t i = 0; i < session->roots.count; i++) {
-        const char *rest = str_after(text, session->roots.items[i].path);
+static const struct path_root *root_at(const struct path_map *map, const char *text) {
+    for (size_t i = 0; i < map->count; i++) {
+        const char *rest = str_after(text, map->items[i].path);
         if (rest && !continues_name(*rest))
-            return &session->roots.items[i];
+            return &map->items[i];
     }
     return NULL;
 }
@@ -65,11 +63,11 @@ static bool starts_path(const char *text, const char *slash) {
     return word[-1] != '/' && (word == slash || *word == '-' || strchr("[;", word[-1]));
 }
 
-const char *roots_hide(struct arena *a, const struct session *session, const char *text) {
+const char *path_map_hide(struct arena *a, const struct path_map *map, const char *text) {
     struct strbuf out = {0};
     const char *start = text;
     for (const char *at = strchr(text, '/'); at; at = strchr(at, '/')) {
-        const struct path_root *root = starts_path(start, at) ? root_at(session, at) : NULL;
+        const struct path_root *root = starts_path(start, at) ? root_at(map, at) : NULL;
         if (!root) {
             at++;
             continue;
@@ -84,9 +82,9 @@ const char *roots_hide(struct arena *a, const struct session *session, const cha
     return out.data;
 }
 
-const char *roots_reveal(struct arena *a, const struct session *session, const char *text) {
-    for (size_t i = 0; i < session->roots.count && strchr(text, TOKEN_MARK); i++) {
-        const struct path_root *root = &session->roots.items[i];
+const char *path_map_reveal(struct arena *a, const struct path_map *map, const char *text) {
+    for (size_t i = 0; i < map->count && strchr(text, TOKEN_MARK); i++) {
+        const struct path_root *root = &map->items[i];
         if (!root->is_alias && strstr(text, root->token))
             text = str_replace(a, text, root->token, root->path);
     }
@@ -98,24 +96,24 @@ static const char *name_prefix(struct arena *a, const struct path_root *root) {
     return str_eq(root->name, ".") ? "" : str_printf(a, "%s/", root->name);
 }
 
-const char *roots_name(struct arena *a, const struct session *session, const char *path) {
+const char *path_map_name(struct arena *a, const struct path_map *map, const char *path) {
     path = fs_absolute(a, path);
-    const struct path_root *root = root_at(session, path);
+    const struct path_root *root = root_at(map, path);
     const char *rest = root ? path_below(path, root->path) : NULL;
     return rest ? str_printf(a, "%s%s", name_prefix(a, root), rest) : path;
 }
 
-void roots_add_flags(struct arena *a, const struct session *session, struct strlist *flags) {
-    for (size_t i = session->roots.count; i--;) { /* the last flag that matches wins */
-        const struct path_root *root = &session->roots.items[i];
+void path_map_add_flags(struct arena *a, const struct path_map *map, struct strlist *flags) {
+    for (size_t i = map->count; i--;) { /* the last flag that matches wins */
+        const struct path_root *root = &map->items[i];
         strlist_addf(a, flags, "-fdebug-prefix-map=%s=%s", root->path, root->name);
         strlist_addf(a, flags, "-ffile-prefix-map=%s/=%s", root->path, name_prefix(a, root));
     }
 }
 
-bool roots_occur(const struct session *session, const void *bytes, size_t size) {
-    for (size_t i = 0; i < session->roots.count; i++)
-        if (bytes_find(bytes, size, session->roots.items[i].path))
+bool path_map_occurs(const struct path_map *map, const void *bytes, size_t size) {
+    for (size_t i = 0; i < map->count; i++)
+        if (bytes_find(bytes, size, map->items[i].path))
             return true;
     return false;
 }

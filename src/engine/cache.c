@@ -1,7 +1,7 @@
 /* An entry's file is the magic, a SHA-256 of the key and all that follows, and one zstd frame.
  * The frame holds, for each part: its name and a NUL, a little-endian u64 size, the bytes, a NUL.
  */
-#include "compile/store_layout.h"
+#include "engine/cache_layout.h"
 
 #include "base/dirs.h"
 #include "base/fs.h"
@@ -18,7 +18,7 @@
 #define COMPRESSION_LEVEL 1
 #define MAX_UNPACKED_SIZE ((uint64_t)4 << 30)
 
-char *store_entries_dir(struct arena *a) {
+char *cache_entries_dir(struct arena *a) {
     return path_join(a, dirs_cache(a), "objects");
 }
 
@@ -28,15 +28,15 @@ static char *locks_dir(struct arena *a) {
 
 static char *entry_path(struct arena *a, const struct digest *key) {
     const char *hex = digest_hex(a, key);
-    return str_printf(a, "%s/%.2s/%s", store_entries_dir(a), hex, hex);
+    return str_printf(a, "%s/%.2s/%s", cache_entries_dir(a), hex, hex);
 }
 
-void store_entry_add(struct arena *a, struct store_entry *entry, const char *name, const void *data,
+void cache_entry_add(struct arena *a, struct cache_entry *entry, const char *name, const void *data,
                      size_t size) {
-    *VEC_ADD(a, entry) = (struct store_part){name, data, size};
+    *VEC_ADD(a, entry) = (struct cache_part){name, data, size};
 }
 
-const struct store_part *store_entry_find(const struct store_entry *entry, const char *name) {
+const struct cache_part *cache_entry_find(const struct cache_entry *entry, const char *name) {
     for (size_t i = 0; i < entry->count; i++)
         if (str_eq(entry->items[i].name, name))
             return &entry->items[i];
@@ -52,13 +52,13 @@ static struct digest checksum(const struct digest *key, const void *frame, size_
     return hasher_finish(&hasher);
 }
 
-static char *join_parts(struct arena *a, const struct store_entry *entry, size_t *size) {
+static char *join_parts(struct arena *a, const struct cache_entry *entry, size_t *size) {
     *size = 0;
     for (size_t i = 0; i < entry->count; i++)
         *size += strlen(entry->items[i].name) + 1 + SIZE_FIELD + entry->items[i].size + 1;
     char *joined = arena_alloc(a, *size + 1), *at = joined;
     for (size_t i = 0; i < entry->count; i++) {
-        const struct store_part *part = &entry->items[i];
+        const struct cache_part *part = &entry->items[i];
         size_t name_size = strlen(part->name) + 1;
         memcpy(at, part->name, name_size);
         at += name_size;
@@ -71,7 +71,7 @@ static char *join_parts(struct arena *a, const struct store_entry *entry, size_t
     return joined;
 }
 
-static bool split_parts(struct arena *a, const char *at, const char *end, struct store_entry *out) {
+static bool split_parts(struct arena *a, const char *at, const char *end, struct cache_entry *out) {
     while (at < end) {
         const char *name = at, *name_end = memchr(at, 0, (size_t)(end - at));
         if (!name_end || end - name_end <= SIZE_FIELD)
@@ -82,14 +82,14 @@ static bool split_parts(struct arena *a, const char *at, const char *end, struct
             size |= (uint64_t)(unsigned char)*at++ << (8 * byte);
         if (size >= (uint64_t)(end - at) || at[size])
             return false;
-        store_entry_add(a, out, name, at, (size_t)size);
+        cache_entry_add(a, out, name, at, (size_t)size);
         at += size + 1;
     }
     return true;
 }
 
 /* NULL if the entry is too large. */
-static char *encode(struct arena *a, const struct digest *key, const struct store_entry *entry,
+static char *encode(struct arena *a, const struct digest *key, const struct cache_entry *entry,
                     size_t *size) {
     size_t joined_size;
     const char *joined = join_parts(a, entry, &joined_size);
@@ -108,7 +108,7 @@ static char *encode(struct arena *a, const struct digest *key, const struct stor
 }
 
 static bool decode(struct arena *a, const struct digest *key, const char *file, size_t size,
-                   struct store_entry *out) {
+                   struct cache_entry *out) {
     if (size < HEADER_SIZE || memcmp(file, MAGIC, MAGIC_SIZE) != 0)
         return false;
     const char *frame = file + HEADER_SIZE;
@@ -125,9 +125,9 @@ static bool decode(struct arena *a, const struct digest *key, const char *file, 
            split_parts(a, joined, joined + joined_size, out);
 }
 
-bool store_get(struct arena *a, const struct digest *key, struct store_entry *out) {
+bool cache_get(struct arena *a, const struct digest *key, struct cache_entry *out) {
     struct arena scratch = {0};
-    struct store_entry entry = {0};
+    struct cache_entry entry = {0};
     const char *path = entry_path(&scratch, key);
     char *file;
     size_t size;
@@ -138,15 +138,15 @@ bool store_get(struct arena *a, const struct digest *key, struct store_entry *ou
     else if (present)
         report_detail("ignoring the damaged cache entry `%s`", path);
     arena_free(&scratch);
-    *out = sound ? entry : (struct store_entry){0};
+    *out = sound ? entry : (struct cache_entry){0};
     return sound;
 }
 
 static struct error *write_entry(struct arena *a, const struct digest *key,
-                                 const struct store_entry *entry) {
+                                 const struct cache_entry *entry) {
     uint64_t cap;
     /* The command that started the build has reported a bad value; the default serves here. */
-    (void)store_size_cap(a, &cap);
+    (void)cache_size_cap(a, &cap);
     size_t size = 0;
     const char *file = encode(a, key, entry, &size);
     if (!file || size > cap)
@@ -154,13 +154,13 @@ static struct error *write_entry(struct arena *a, const struct digest *key,
     const char *path = entry_path(a, key);
     uint64_t replaced_size = os_stat(path).size;
     TRY(fs_write_unflushed(a, path, file, size));
-    /* File systems stamp coarsely, and a server by its own clock: match what `store_get` does. */
+    /* File systems stamp coarsely, and a server by its own clock: match what `cache_get` does. */
     os_set_modified(path, os_now_ns());
-    store_account(a, (int64_t)size - (int64_t)replaced_size, cap);
+    cache_account(a, (int64_t)size - (int64_t)replaced_size, cap);
     return NULL;
 }
 
-bool store_put(const struct digest *key, const struct store_entry *entry) {
+bool cache_put(const struct digest *key, const struct cache_entry *entry) {
     struct arena scratch = {0};
     struct error *err = write_entry(&scratch, key, entry);
     bool stored = !err;
@@ -176,8 +176,8 @@ static bool is_retired(const struct os_file *file) {
     return os_file_size(file) != 0;
 }
 
-void store_lock(struct arena *a, const struct digest *key, struct store_lock *lock) {
-    *lock = (struct store_lock){0};
+void cache_lock(struct arena *a, const struct digest *key, struct cache_lock *lock) {
+    *lock = (struct cache_lock){0};
     const char *dir = locks_dir(a), *path = path_join(a, dir, digest_hex(a, key));
     if (fs_make_dirs(a, dir))
         return;
@@ -192,7 +192,7 @@ void store_lock(struct arena *a, const struct digest *key, struct store_lock *lo
     }
 }
 
-void store_unlock(struct store_lock *lock) {
+void cache_unlock(struct cache_lock *lock) {
     if (!lock->file.is_open)
         return;
     struct arena scratch = {0};
@@ -202,17 +202,17 @@ void store_unlock(struct store_lock *lock) {
     arena_free(&scratch);
 }
 
-void store_sweep_locks(struct arena *a) {
+void cache_sweep_locks(struct arena *a) {
     const char *dir = locks_dir(a);
     struct strlist names = {0};
     if (os_list_dir(a, dir, &names))
         return;
     for (size_t i = 0; i < names.count; i++) {
-        struct store_lock lock = {0};
+        struct cache_lock lock = {0};
         if (os_open(a, path_join(a, dir, names.items[i]), OS_UPDATE, &lock.file))
             continue;
         if (os_try_lock(&lock.file) && !is_retired(&lock.file))
-            store_unlock(&lock);
+            cache_unlock(&lock);
         os_close(&lock.file);
     }
 }

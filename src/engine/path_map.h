@@ -1,0 +1,33 @@
+/* Keeps this machine's folders out of objects and cache entries. */
+#ifndef WARPWHEEL_ENGINE_PATH_MAP_H
+#define WARPWHEEL_ENGINE_PATH_MAP_H
+
+#include "base/str.h"
+
+/* A folder of this machine, and the name that stands for it in objects and in cache keys. */
+struct path_root {
+    const char *path, *name;
+    const char *token; /* for cache entries; unlike a name, it can be turned back */
+    bool is_alias;     /* the same folder as another root, with links resolved */
+};
+
+/* Empty when zeroed. */
+struct path_map {
+    VEC_FIELDS(struct path_root);
+};
+
+/* The innermost root wins. Builds use "." for the project, "build", "cuda", "python" for Python's
+ * headers, "site-packages" and "prefix". */
+void path_map_add(struct arena *a, struct path_map *map, const char *path, const char *name);
+/* Puts a token for each root in place of its path, wherever that stands in the text. */
+const char *path_map_hide(struct arena *a, const struct path_map *map, const char *text);
+/* The way back, to this map's folders. */
+const char *path_map_reveal(struct arena *a, const struct path_map *map, const char *text);
+/* A path as objects and people see it: `csrc/k.cu`, `site-packages/torch/...`. */
+const char *path_map_name(struct arena *a, const struct path_map *map, const char *path);
+/* The flags that make gcc and clang write such names. */
+void path_map_add_flags(struct arena *a, const struct path_map *map, struct strlist *flags);
+/* Whether any root's path occurs in the bytes. */
+bool path_map_occurs(const struct path_map *map, const void *bytes, size_t size);
+
+#endif
