@@ -3,6 +3,7 @@
 #include "base/fs.h"
 #include "base/path.h"
 #include "base/run.h"
+#include "binary/facts.h"
 #include "compile/command_line.h"
 
 #include <string.h>
@@ -12,7 +13,7 @@
 static const char native_mark[] =
     "#if defined __ELF__ && !defined __CUDA_ARCH__ && !defined __HIP_DEVICE_COMPILE__ && "
     "!defined __ASSEMBLER__\n"
-    "__asm__(\".pushsection .warpwheel.native\\n.byte 1\\n.popsection\");\n"
+    "__asm__(\".pushsection " NATIVE_CODE_SECTION "\\n.byte 1\\n.popsection\");\n"
     "#endif\n";
 
 /* gcc before 13 and clang before 19 link these even into a shared library, under `-ffast-math`,

@@ -262,7 +262,7 @@ def test_a_killed_build_resumes(warpwheel, build, project):
     assert answer_of(wheel_from(resumed)) == 42
 
 
-def test_the_ninja_of_a_killed_build_keeps_the_folder_until_it_ends(warpwheel, project):
+def test_the_linker_of_a_killed_build_keeps_the_folder_until_it_ends(warpwheel, project):
     linker = """
         #!/bin/sh
         case "$*" in *module.so*) [ -e hold ] && trap "" TERM && cat hold;; esac

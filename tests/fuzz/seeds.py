@@ -156,6 +156,11 @@ def depfile(folder):
     yield run("cc", "-M", "-MP", "b.c", cwd=folder).stdout.encode()
 
 
+def memo(folder):
+    heading = f"warpwheel memo 1 {run(warpwheel_program(), '--version').stdout.split()[1]}\n"
+    yield f"{heading}N  ab 0 a flag\nFo=absent 1f /a b.h\n.3\nkey".encode()
+
+
 def assembly(folder):
     yield rb'''__asm__ volatile("\x2e" "a\142\n" R"x(.i{)x" : "=r"(v)); section("s") asm((e))'''
 
@@ -229,5 +234,6 @@ SEEDS = {
     "windows_line": windows_line,
     "include_notes": include_notes,
     "assembly": assembly,
+    "memo": memo,
     "arch_filter": arch_filter,
 }

@@ -11,6 +11,7 @@
 #include "compile/command_line.h"
 #include "compile/msvc/notes.h"
 #include "compile/narrow/narrow.h"
+#include "engine/memo.h"
 #include "project/file_rules.h"
 #include "project/headers.h"
 #include "project/matrix_settings.h"
@@ -140,6 +141,16 @@ void fuzz_cmake_edges(struct arena *a, const struct fuzz_input *input) {
     PROMISE(str_eq(strlist_join(a, &edge->outputs, ","), "a b,c"));
     PROMISE(str_eq(strlist_join(a, &edge->inputs, ","), "d:e,f"));
     PROMISE(str_eq(map_get(&edge->variables, "NAME"), "h$"));
+}
+
+void fuzz_memo(struct arena *a, const struct fuzz_input *input) {
+    struct memo memo = {0}, again = {0};
+    if (!memo_decode(a, str_dup(a, input->text), strlen(input->text), &memo))
+        return;
+    struct strbuf text = memo_encode(a, &memo);
+    PROMISE(memo_decode(a, text.data, text.size, &again));
+    struct digest first = memo_digest(a, &memo), second = memo_digest(a, &again);
+    PROMISE(digest_eq(&first, &second) && str_eq(memo.answer, again.answer));
 }
 
 void fuzz_depfile(struct arena *a, const struct fuzz_input *input) {

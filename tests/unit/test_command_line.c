@@ -79,12 +79,12 @@ static void reads_back_the_depfile_that_it_writes(void **state) {
 static void moves_only_paths_that_start_at_a_root(void **state) {
     SKIP_ON_WINDOWS();
     struct arena *a = unit_arena(state);
-    struct session here = {0}, there = {0};
-    path_map_add(a, &here.paths, "/here", ".");
-    path_map_add(a, &there.paths, "/there", ".");
+    struct path_map here = {0}, there = {0};
+    path_map_add(a, &here, "/here", ".");
+    path_map_add(a, &there, "/there", ".");
     const char *text = "/here/a -I/here x=/here/b \033[K/here/c lib/here/d /x/here /here2 ../here";
     assert_string_equal(
-        path_map_reveal(a, &there.paths, path_map_hide(a, &here.paths, text)),
+        path_map_reveal(a, &there, path_map_hide(a, &here, text)),
         "/there/a -I/there x=/there/b \033[K/there/c lib/here/d /x/here /here2 ../here");
 }
 

@@ -115,7 +115,7 @@ static void log_new_objects(struct hook_run *run) {
     if (os_terminal_width(OS_STDERR))
         return;
     struct arena scratch = {0};
-    struct records records = journal_read(&scratch, &run->job->cell->session);
+    struct journal records = journal_read(&scratch, &run->job->cell->session);
     for (; run->logged < records.count; run->logged++)
         if (records.items[run->logged].outcome != OUTCOME_FAILED)
             report_status("Built", "%s", records.items[run->logged].source);
@@ -124,9 +124,9 @@ static void log_new_objects(struct hook_run *run) {
 }
 
 struct map foreign_compiles(struct arena *a, const struct foreign_job *job) {
-    struct records records = journal_read(a, &job->cell->session);
+    struct journal records = journal_read(a, &job->cell->session);
     struct map compiles = {0};
-    for (struct record *record = records.items; records.count--; record++)
+    for (struct journal_entry *record = records.items; records.count--; record++)
         map_put(a, &compiles, record->source, record->outcome == OUTCOME_FAILED ? NULL : record);
     return compiles;
 }

@@ -215,6 +215,15 @@ static void add_step(struct run *run, struct module *module, struct action *acti
     graph_add(a, &run->graph, step);
 }
 
+/* A compiler drops the rest of a define at a line break, without a word. */
+static struct error *refuse_line_breaks(struct arena *a, const struct action *action) {
+    for (size_t i = 0; i < action->argv.count; i++)
+        if (strpbrk(action->argv.items[i], "\r\n"))
+            return error_usage(a, "a flag, define or path for `%s` has a line break in it",
+                               action->subject);
+    return NULL;
+}
+
 /* Only those that are stale, the longest first. */
 static struct error *add_compiles(struct run *run, struct modules *modules) {
     struct arena *a = run->arena;
@@ -224,6 +233,7 @@ static struct error *add_compiles(struct run *run, struct modules *modules) {
     for (size_t i = 0; i < modules->count; i++)
         for (size_t j = 0; j < modules->items[i].units.count; j++) {
             struct unit *unit = *VEC_ADD(a, &units) = &modules->items[i].units.items[j];
+            TRY(refuse_line_breaks(a, &unit->compile));
             *VEC_ADD(a, &commands) = (struct cc_command){
                 unit->compile.argv, path_join(a, cell->dir, unit->compile.output)};
         }
