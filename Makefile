@@ -59,7 +59,7 @@ aarch64:
 	@$(call cross_configure,aarch64,$(AARCH64_LIBS))
 	@cmake --build build/aarch64 -j $(JOBS)
 
-# tests/e2e/test_platforms.py runs them.
+# tests/product/test_platforms.py runs them.
 cross-unit: windows aarch64
 	@cmake --build build/windows -j $(JOBS) --target unit_tests
 	@cmake --build build/aarch64 -j $(JOBS) --target unit_tests

@@ -4,7 +4,8 @@ import re
 import sys
 from pathlib import Path
 
-LAYERS = ["base", "binary", "engine", "project", "sdk", "wheel", "compile", "build", "cli"]  # bottom first
+# The bottom comes first.
+LAYERS = "base format engine project toolchain compile wheel driver release cli".split()
 OS_LAYER = "base/os/"
 PORTABLE_HEADERS = re.compile(
     r"(assert|ctype|errno|float|inttypes|limits|math|setjmp|string|time"

@@ -2,8 +2,8 @@
 #ifndef WARPWHEEL_CLI_BUILD_OPTIONS_H
 #define WARPWHEEL_CLI_BUILD_OPTIONS_H
 
-#include "build/matrix/plan.h"
 #include "cli/command.h"
+#include "release/matrix/plan.h"
 
 /* A command's struct of options must start with a `struct matrix_request`. */
 #define MATRIX(field) offsetof(struct matrix_request, field)

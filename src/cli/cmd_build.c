@@ -1,10 +1,10 @@
 #include "base/report.h"
-#include "build/build.h"
-#include "build/cell.h"
 #include "cli/actions.h"
 #include "cli/build_options.h"
 #include "cli/matrix_view.h"
 #include "cli/output.h"
+#include "driver/build.h"
+#include "driver/cell.h"
 
 #include <stdio.h>
 

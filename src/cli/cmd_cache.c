@@ -1,10 +1,10 @@
 #include "base/dirs.h"
 #include "base/report.h"
-#include "build/env/upkeep.h"
 #include "cli/command.h"
 #include "cli/output.h"
+#include "driver/environment/upkeep.h"
 #include "engine/cache.h"
-#include "sdk/probe.h"
+#include "toolchain/probe.h"
 
 #include <inttypes.h>
 #include <stdio.h>

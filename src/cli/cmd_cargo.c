@@ -1,6 +1,6 @@
 #include "base/report.h"
-#include "build/cargo/cargo.h"
 #include "cli/command.h"
+#include "driver/cargo/cargo.h"
 
 #include <stdio.h>
 

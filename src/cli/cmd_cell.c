@@ -1,7 +1,7 @@
 #include "base/fs.h"
-#include "build/matrix/worker.h"
 #include "cli/actions.h"
 #include "cli/build_options.h"
+#include "release/matrix/worker.h"
 
 struct cell_options {
     struct matrix_request matrix;

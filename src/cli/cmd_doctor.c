@@ -1,10 +1,10 @@
 #include "base/fs.h"
 #include "base/path.h"
 #include "base/version.h"
-#include "build/native/examine.h"
 #include "cli/command.h"
+#include "cli/doctor/doctor.h"
+#include "cli/doctor/examine.h"
 #include "cli/output.h"
-#include "sdk/doctor/doctor.h"
 
 #include <stdio.h>
 

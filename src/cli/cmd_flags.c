@@ -1,9 +1,9 @@
 #include "base/os/system.h"
 #include "cli/command.h"
 #include "cli/flags_view.h"
-#include "sdk/backend.h"
-#include "sdk/libtorch.h"
-#include "sdk/torch.h"
+#include "toolchain/backend.h"
+#include "toolchain/libtorch.h"
+#include "toolchain/torch.h"
 
 struct flags_options {
     const char *format, *python, *cuda, *arch;

@@ -1,7 +1,7 @@
 /* What the PEP 517 shim calls, in the project's folder. A hook's answer is its standard output. */
 #include "base/path.h"
-#include "build/build.h"
 #include "cli/command.h"
+#include "driver/build.h"
 
 #include <stdio.h>
 

@@ -1,8 +1,8 @@
 #include "base/path.h"
 #include "base/report.h"
 #include "base/run.h"
-#include "build/init/init.h"
 #include "cli/command.h"
+#include "cli/init/init.h"
 #include "cli/output.h"
 
 #include <stdio.h>

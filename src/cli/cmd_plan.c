@@ -1,8 +1,8 @@
-#include "build/ci/ci.h"
-#include "build/source.h"
 #include "cli/build_options.h"
 #include "cli/matrix_view.h"
 #include "cli/output.h"
+#include "driver/source.h"
+#include "release/ci/ci.h"
 
 #include <stdio.h>
 

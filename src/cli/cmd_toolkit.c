@@ -1,7 +1,7 @@
 #include "base/report.h"
 #include "cli/command.h"
 #include "cli/output.h"
-#include "sdk/store/store.h"
+#include "toolchain/store/store.h"
 
 #include <stdio.h>
 

@@ -1,9 +1,9 @@
 #include "base/os/os.h"
 #include "base/path.h"
-#include "build/foreign/wrap.h"
 #include "cli/command.h"
 #include "compile/amend.h"
 #include "compile/reads.h"
+#include "driver/pep517/wrap.h"
 
 static struct error *run_wrap(struct arena *a, struct invocation *call) {
     if (path_eq(os_cwd(a), os_env(EXTENSION_DIR_VARIABLE)))

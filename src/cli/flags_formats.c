@@ -2,10 +2,10 @@
 #include "cli/flags_view.h"
 
 #include "base/run.h"
-#include "build/cargo/cargo.h"
 #include "cli/output.h"
-#include "sdk/arch.h"
-#include "sdk/cuda.h"
+#include "driver/cargo/cargo.h"
+#include "toolchain/arch.h"
+#include "toolchain/cuda.h"
 
 #include <stdio.h>
 #include <string.h>

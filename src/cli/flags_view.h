@@ -2,8 +2,8 @@
 #ifndef WARPWHEEL_CLI_FLAGS_VIEW_H
 #define WARPWHEEL_CLI_FLAGS_VIEW_H
 
-#include "sdk/toolchain.h"
-#include "sdk/usage.h"
+#include "toolchain/toolchain.h"
+#include "toolchain/usage.h"
 
 enum { FLAGS_LANGUAGE_COUNT = 4 };
 

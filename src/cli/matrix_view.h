@@ -2,7 +2,7 @@
 #ifndef WARPWHEEL_CLI_MATRIX_VIEW_H
 #define WARPWHEEL_CLI_MATRIX_VIEW_H
 
-#include "build/matrix/run.h"
+#include "release/matrix/run.h"
 
 #include <jansson.h>
 

@@ -3,8 +3,8 @@
 #include "base/fs.h"
 #include "base/path.h"
 #include "base/run.h"
-#include "binary/facts.h"
 #include "compile/command_line.h"
+#include "format/facts.h"
 
 #include <string.h>
 

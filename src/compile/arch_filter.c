@@ -2,9 +2,9 @@
 
 #include "base/fs.h"
 #include "base/run.h"
-#include "binary/gpu_rules.h"
 #include "compile/command_line.h"
-#include "sdk/arch.h"
+#include "format/gpu_rules.h"
+#include "toolchain/arch.h"
 
 #include <string.h>
 

@@ -1,7 +1,7 @@
 /* `--verify`: holds a narrowed compile against one of the untouched text. */
 #include "base/path.h"
-#include "binary/elf.h"
 #include "compile/job.h"
+#include "format/elf.h"
 
 #include <string.h>
 

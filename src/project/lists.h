@@ -3,7 +3,7 @@
 #ifndef WARPWHEEL_PROJECT_LISTS_H
 #define WARPWHEEL_PROJECT_LISTS_H
 
-#include "project/toml.h"
+#include "format/toml.h"
 
 /* What parts items that have neither commas nor spaces of their own. */
 #define LIST_SEPARATORS ", \t\r\n"

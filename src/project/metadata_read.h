@@ -2,8 +2,8 @@
 #ifndef WARPWHEEL_PROJECT_METADATA_READ_H
 #define WARPWHEEL_PROJECT_METADATA_READ_H
 
+#include "format/toml.h"
 #include "project/metadata.h"
-#include "project/toml.h"
 
 struct metadata_reader {
     struct arena *a;

@@ -3,8 +3,8 @@
 #ifndef WARPWHEEL_PROJECT_SETTINGS_H
 #define WARPWHEEL_PROJECT_SETTINGS_H
 
+#include "format/toml.h"
 #include "project/facts.h"
-#include "project/toml.h"
 
 /* Paths are as written: relative to the project, or absolute. */
 struct extension {

@@ -2,7 +2,7 @@
 #ifndef WARPWHEEL_WHEEL_INTERPRETER_H
 #define WARPWHEEL_WHEEL_INTERPRETER_H
 
-#include "sdk/python.h"
+#include "toolchain/python.h"
 #include "wheel/name.h"
 
 bool wheel_suits_abi(struct arena *a, const struct wheel_name *name, const struct python *python);

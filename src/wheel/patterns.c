@@ -1,7 +1,7 @@
 #include "wheel/patterns.h"
 
 #include "base/path.h"
-#include "binary/symbol.h"
+#include "format/symbol.h"
 
 #include <string.h>
 

@@ -1,6 +1,6 @@
 #include "wheel/policy.h"
 
-#include "binary/facts.h"
+#include "format/facts.h"
 
 #include <ctype.h>
 #include <stdlib.h>

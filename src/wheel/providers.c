@@ -1,12 +1,12 @@
 #include "wheel/providers.h"
 
 #include "base/path.h"
-#include "sdk/nvidia.h"
+#include "toolchain/nvidia.h"
 #include "wheel/policy.h"
 
 #define PATTERNS(...) ((const char *const[]){__VA_ARGS__, NULL})
 
-/* DLLs are matched in lower case. NVIDIA's packages have their own table, in sdk/nvidia.h. */
+/* DLLs are matched in lower case. NVIDIA's packages have their own table, in toolchain/nvidia.h. */
 static const struct provider_row {
     enum provider_kind kind;
     const char *label, *package, *dir;

@@ -2,7 +2,7 @@
 #ifndef WARPWHEEL_WHEEL_REPAIR_H
 #define WARPWHEEL_WHEEL_REPAIR_H
 
-#include "sdk/python.h"
+#include "toolchain/python.h"
 
 /* All optional. */
 struct repair_options {

@@ -2,7 +2,7 @@
 
 #include "base/fs.h"
 #include "base/path.h"
-#include "binary/facts.h"
+#include "format/facts.h"
 #include "project/headers.h"
 #include "project/requirement.h"
 #include "wheel/record.h"

@@ -3,7 +3,7 @@
 #define WARPWHEEL_WHEEL_REQUIRED_H
 
 #include "base/map.h"
-#include "sdk/python.h"
+#include "toolchain/python.h"
 
 struct required_package {
     const char *name; /* normalized */

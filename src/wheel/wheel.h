@@ -2,10 +2,10 @@
 #ifndef WARPWHEEL_WHEEL_WHEEL_H
 #define WARPWHEEL_WHEEL_WHEEL_H
 
+#include "format/zip_write.h"
 #include "project/headers.h"
 #include "wheel/name.h"
 #include "wheel/record.h"
-#include "wheel/zip_write.h"
 
 /* The file WHEEL. Absent fields are NULL. */
 struct wheel_info {

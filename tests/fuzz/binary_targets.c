@@ -3,14 +3,14 @@
 
 #include "base/fs.h"
 #include "base/path.h"
-#include "binary/coff.h"
-#include "binary/containers.h"
-#include "binary/elf_edit.h"
-#include "binary/facts.h"
-#include "binary/inflate.h"
-#include "binary/macho.h"
-#include "binary/pe.h"
-#include "binary/zip.h"
+#include "format/coff.h"
+#include "format/containers.h"
+#include "format/elf_edit.h"
+#include "format/facts.h"
+#include "format/inflate.h"
+#include "format/macho.h"
+#include "format/pe.h"
+#include "format/zip.h"
 
 #include <string.h>
 #include <zlib.h>

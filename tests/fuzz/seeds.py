@@ -7,7 +7,7 @@ import struct
 import zipfile
 import zlib
 
-from support import ROOT, narrowing, run
+from support import ROOT, narrowing, run, warpwheel_program
 from support.specimens import (
     HIP_KERNEL,
     cuda_object,

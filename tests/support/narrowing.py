@@ -11,7 +11,7 @@ FLAGS = ("-std=c++20", "-Iinclude")
 
 def read_cases():
     """Each case's name, library, program, expected output and flags."""
-    text = (ROOT / "tests/e2e/narrow_cases.txt").read_text(encoding="utf-8")
+    text = (ROOT / "tests/compile/narrow_cases.txt").read_text(encoding="utf-8")
     for case in text.split("\n== ")[1:]:
         title, rest = case.split("\n", 1)
         name, outcome = title.split(": ")

@@ -3,9 +3,9 @@
 #include "base/path.h"
 #include "base/run.h"
 #include "base/version.h"
-#include "binary/extract.h"
 #include "compile/launcher/disguise.h"
 #include "compile/launcher/launcher.h"
+#include "format/extract.h"
 
 #include <string.h>
 

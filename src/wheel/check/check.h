@@ -3,7 +3,7 @@
 #define WARPWHEEL_WHEEL_CHECK_CHECK_H
 
 #include "project/project.h"
-#include "sdk/python.h"
+#include "toolchain/python.h"
 
 enum severity {
     SEVERITY_NOTE,    /* worth knowing; never fails */

@@ -2,10 +2,10 @@
 #ifndef WARPWHEEL_WHEEL_CHECK_CHECKER_H
 #define WARPWHEEL_WHEEL_CHECK_CHECKER_H
 
-#include "binary/gpu_models.h"
+#include "format/gpu_models.h"
 #include "project/headers.h"
 #include "project/requirement.h"
-#include "sdk/python.h"
+#include "toolchain/python.h"
 #include "wheel/check/codes.h"
 #include "wheel/inspect/alternatives.h"
 #include "wheel/inspect/needs.h"

@@ -1,6 +1,6 @@
 /* `--python`: would that interpreter take the wheel, and does it have what the wheel requires? */
 #include "base/path.h"
-#include "sdk/torch.h"
+#include "toolchain/torch.h"
 #include "wheel/check/checker.h"
 #include "wheel/inspect/variants.h"
 #include "wheel/interpreter.h"

@@ -1,6 +1,6 @@
 /* Which sub-indexes there are, and which wheels each lists. */
 #include "base/map.h"
-#include "binary/facts.h"
+#include "format/facts.h"
 #include "wheel/index/catalog.h"
 
 #include <stdlib.h>

@@ -1,7 +1,7 @@
 #include "wheel/inspect/reach.h"
 
 #include "base/path.h"
-#include "sdk/nvidia.h"
+#include "toolchain/nvidia.h"
 #include "wheel/inspect/platform.h"
 #include "wheel/inspect/variants.h"
 

@@ -2,7 +2,7 @@
 #ifndef WARPWHEEL_WHEEL_INSPECT_REACH_H
 #define WARPWHEEL_WHEEL_INSPECT_REACH_H
 
-#include "binary/gpu_rules.h"
+#include "format/gpu_rules.h"
 #include "wheel/inspect/survey.h"
 
 struct gpu_reach {

@@ -3,7 +3,7 @@
 #define WARPWHEEL_WHEEL_INSPECT_STABLE_ABI_H
 
 #include "base/map.h"
-#include "binary/facts.h"
+#include "format/facts.h"
 
 struct stable_abi {
     struct map since;   /* from a symbol to a version such as "3.11" */

@@ -2,8 +2,8 @@
 #ifndef WARPWHEEL_WHEEL_INSPECT_SURVEY_H
 #define WARPWHEEL_WHEEL_INSPECT_SURVEY_H
 
-#include "binary/elf_edit.h"
-#include "binary/facts.h"
+#include "format/elf_edit.h"
+#include "format/facts.h"
 #include "wheel/wheel.h"
 
 struct surveyed_binary {

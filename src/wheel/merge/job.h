@@ -3,10 +3,10 @@
 #define WARPWHEEL_WHEEL_MERGE_JOB_H
 
 #include "base/fs.h"
+#include "format/zip/splice.h"
 #include "project/headers.h"
 #include "wheel/inspect/variants.h"
 #include "wheel/merge/merge.h"
-#include "wheel/zip/splice.h"
 
 struct merge_input {
     const char *path;

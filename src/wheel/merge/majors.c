@@ -2,7 +2,7 @@
 #include "base/path.h"
 #include "base/report.h"
 #include "project/requirement.h"
-#include "sdk/nvidia.h"
+#include "toolchain/nvidia.h"
 #include "wheel/inspect/reach.h"
 #include "wheel/merge/job.h"
 

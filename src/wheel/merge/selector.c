@@ -4,7 +4,7 @@
 #include "base/path.h"
 #include "base/report.h"
 #include "project/requirement.h"
-#include "sdk/nvidia.h"
+#include "toolchain/nvidia.h"
 #include "wheel/merge/job.h"
 #include "wheel/python_source.h"
 

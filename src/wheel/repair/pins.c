@@ -1,7 +1,7 @@
 /* The requirements that a wheel's binaries imply. */
 #include "base/report.h"
 #include "project/requirement.h"
-#include "sdk/nvidia.h"
+#include "toolchain/nvidia.h"
 #include "wheel/inspect/stable_abi.h"
 #include "wheel/inspect/variants.h"
 #include "wheel/repair/job.h"

@@ -4,7 +4,7 @@
 
 #include "base/path.h"
 #include "base/report.h"
-#include "sdk/windows/dll_dirs.h"
+#include "toolchain/windows/dll_dirs.h"
 #include "wheel/inspect/variants.h"
 
 #include <string.h>

@@ -1,0 +1,26 @@
+/* What `warpwheel build` and the PEP 517 hooks do, from a request to its result. */
+#ifndef WARPWHEEL_DRIVER_BUILD_H
+#define WARPWHEEL_DRIVER_BUILD_H
+
+#include "driver/source.h"
+
+/* What does not apply to a build is NULL. */
+struct build_result {
+    const char *path; /* of the wheel or the sdist */
+    const char *build_dir;
+    const char *python, *torch, *cuda, *arch; /* what it was built for */
+};
+
+struct error *build_run(struct arena *a, struct build_request *request,
+                        struct build_result *result);
+/* The same for a source that is open already. */
+struct error *build_from(struct arena *a, struct build_request *request,
+                         const struct build_source *source, struct build_result *result);
+
+/* The packages that a front end should add to the environment before it asks for a wheel. */
+struct error *build_requirements(struct arena *a, struct build_request *request,
+                                 struct strlist *out);
+/* Writes the `.dist-info` folder into `out_dir` without building, and gives its path. */
+struct error *build_metadata(struct arena *a, struct build_request *request, const char **path);
+
+#endif

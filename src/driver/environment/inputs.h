@@ -1,0 +1,20 @@
+/* What decides the packages of an environment, beside the text of its requirements: the user's
+ * constraints, and the folders and sdists that requirements name by a `file://` URL. */
+#ifndef WARPWHEEL_DRIVER_ENVIRONMENT_INPUTS_H
+#define WARPWHEEL_DRIVER_ENVIRONMENT_INPUTS_H
+
+#include "base/hash.h"
+#include "driver/environment/installer.h"
+
+/* The folder or sdist on this machine that the requirement is built from, or NULL. */
+const char *requirement_source(struct arena *a, const char *requirement);
+/* `NAME=VALUE` for each variable that names constraint files, with paths that hold in any folder.
+ */
+struct strlist constraint_settings(struct arena *a, const char *dir);
+
+/* Adds nothing for an install that has neither. With `no_cache`, a source counts as changed. */
+void install_stamp_inputs(struct arena *a, struct hasher *stamp, const struct install *install);
+/* The files and folders whose change would change that stamp. */
+struct strlist install_input_paths(struct arena *a, const struct install *install);
+
+#endif

@@ -1,0 +1,42 @@
+/* Virtual environments, and packages put into them by uv or pip. */
+#ifndef WARPWHEEL_DRIVER_ENVIRONMENT_INSTALLER_H
+#define WARPWHEEL_DRIVER_ENVIRONMENT_INSTALLER_H
+
+#include "toolchain/python.h"
+
+struct venv {
+    const struct python *base;
+    const char *root, *scripts, *python, *site;
+};
+
+/* Where its parts are, whether or not it exists. */
+struct venv venv_at(struct arena *a, const struct python *base, const char *root);
+/* Makes it anew and empty. It imports from the folders in `below` too, after its own. */
+struct error *venv_create(struct arena *a, const struct venv *venv, const struct strlist *below);
+
+struct install {
+    struct strlist requirements;
+    struct strlist find_links; /* URLs and absolute folders */
+    const char *index;         /* in place of the user's; may be NULL */
+    /* The version of a torch that the environment sees below it, and must not get a second of. */
+    const char *torch_below;
+    /* `NAME @ URL` for wheels that it must get although it sees that version below it. */
+    struct strlist replacements;
+    const char *dir;  /* that relative paths start from; NULL for the environment's */
+    bool prefers_pip; /* unless `WARPWHEEL_INSTALLER` says otherwise */
+    bool no_cache;    /* for what is built from a source on this machine */
+    bool no_dependencies, offline;
+};
+
+struct error *venv_install(struct arena *a, const struct venv *venv, const struct install *install);
+bool installer_is_uv(struct arena *a, const struct install *install);
+/* Names that are not installed are passed over. */
+struct error *venv_uninstall(struct arena *a, const struct venv *venv, const struct strlist *names);
+
+bool is_url(const char *text);
+/* For an absolute path. */
+const char *file_url(struct arena *a, const char *path);
+/* The reverse; NULL unless it names an absolute path on this machine. */
+const char *file_url_path(struct arena *a, const char *url);
+
+#endif

@@ -1,0 +1,262 @@
+/* The fresh copy of the sources. In the user's own folder, a backend would trust what earlier
+ * builds left there, and would leave more. What links lead to is copied too, so that the backend
+ * cannot write through them. */
+#include "driver/pep517/job.h"
+
+#include "base/dirs.h"
+#include "base/fs.h"
+#include "base/path.h"
+#include "project/file_rules.h"
+#include "project/repository.h"
+
+#include <string.h>
+
+/* Data is linked to instead of copied if a file, or the folder that it is in, is larger. */
+#define LARGE_FILE ((uint64_t)1 << 20)
+#define LARGE_FOLDER ((uint64_t)8 << 20)
+/* 1980-01-03: older than any source, and a time that a zip file can hold in any time zone. */
+#define LONG_AGO_NS ((int64_t)315705600 * 1000000000)
+
+/* `build` and `dist` are not here whole, because some projects keep sources under those names. */
+static const char *const leftover_dirs[] = {
+    "build/lib",      "build/lib.*",   "build/temp.*", "build/bdist.*", "build/scripts-*",
+    "_skbuild",       ".mesonpy-*",    ".eggs",        ".tox",          ".nox",
+    "**/__pycache__", "**/CMakeFiles", NULL,
+};
+static const char *const leftover_files[] = {"**/CMakeCache.txt", "dist/*.whl", "dist/*.tar.gz",
+                                             NULL};
+static const char *const modules[] = {"*.cpython-*.so", "*.abi3.so", NULL};
+
+struct copy {
+    struct arena *a;
+    struct foreign_job *job;
+    struct map done;
+    uint64_t folder_size; /* so far, of the project's or neighbour's folder that is being copied */
+};
+
+/* Our own folders may have been put inside the project. */
+bool foreign_is_ours(struct arena *a, const struct cell *cell, const char *path) {
+    return str_ends(path, "/build/warpwheel") || str_eq(path, cell->dir) ||
+           str_eq(path, dirs_cache(a)) || strlist_has(&cell->request->outputs, path) ||
+           str_eq(path, dirs_home(a)) || str_starts(path_base(path), "warpwheel-builds-");
+}
+
+bool foreign_is_leftover(struct arena *a, const struct cell *cell, const char *path, bool is_dir) {
+    const char *dir = cell->project->dir, *below = path_below(path, dir);
+    if (path_matches_any(is_dir ? leftover_dirs : leftover_files, below ? below : path_base(path)))
+        return true;
+    if (!is_dir)
+        return false;
+    /* An sdist's list of files is all that some builds know of its package data. */
+    if (str_ends(path, ".egg-info"))
+        return !fs_exists(path_join(a, dir, "PKG-INFO"));
+    return folder_is_generated(a, path) || foreign_is_ours(a, cell, path);
+}
+
+static const char *place_of(struct arena *a, const struct foreign_job *job, const char *path) {
+    const char *below = path_below(path, job->top);
+    if (!below && os_is_windows())
+        path = str_replace(a, path, ":", "");
+    return path_normalize(a, str_printf(a, "%s/%s/%s", job->work_dir, below ? "source" : "outside",
+                                        below ? below : path));
+}
+
+static bool is_in_project(const struct copy *copy, const char *path) {
+    return path_below(path, copy->job->cell->project->dir) != NULL;
+}
+
+/* Where git fails, all is copied. Nothing leaks by that, since the backend chooses what to pack. */
+static enum standing standing_of(const struct copy *copy, const char *path) {
+    enum standing standing = checkout_standing(&copy->job->checkout, path);
+    return copy->job->checkout.error ? FILE_UNTRACKED : standing;
+}
+
+static bool is_no_source(const struct copy *copy, const char *path) {
+    return standing_of(copy, path) <= (is_in_project(copy, path) ? FILE_IGNORED : FILE_UNTRACKED);
+}
+
+/* The backend may pack such a file, so it must be there. Python's writes to it are caught (see
+ * keep_originals.py), but not those of other programs, so what they could mean is not data. */
+static bool is_large_data(const struct copy *copy, const char *path, uint64_t size) {
+    bool is_code = file_is_build_input(path) || str_ends(path, ".py") ||
+                   (file_is_binary(path) && !str_ends(path, ".whl") && is_in_project(copy, path));
+    return (size > LARGE_FILE || copy->folder_size > LARGE_FOLDER) && !is_code &&
+           !map_has(&copy->job->neighbours.names, path_base(path)) && is_no_source(copy, path);
+}
+
+static struct error *make_link(struct arena *a, const char *target, const char *path) {
+    TRY(fs_make_dirs(a, path_dir(a, path)));
+    return os_make_link(a, target, path);
+}
+
+static struct error *copy_file(struct copy *copy, const char *from, struct os_stat info) {
+    struct arena *a = copy->a;
+    const char *to = place_of(a, copy->job, from);
+    /* A module may be prebuilt, or left from a build in place. With an old time it is packed as
+     * the first and built again as the second. Another Python's is of no use either way. */
+    if (path_matches_any(modules, path_base(from)) && standing_of(copy, from) != FILE_TRACKED) {
+        if (!str_ends(from, ".abi3.so") &&
+            !str_ends(from, copy->job->cell->python->extension_suffix))
+            return NULL;
+        info.modified_ns = LONG_AGO_NS;
+    } else if (is_large_data(copy, from, info.size)) {
+        copy->job->links_data = true;
+        return make_link(a, from, to);
+    }
+    struct os_file file;
+    if (os_open(a, from, OS_READ, &file) && is_no_source(copy, from))
+        return NULL;
+    os_close(&file);
+    copy->folder_size += info.size;
+    TRY(fs_copy(a, from, to));
+    /* Cython and make tell generated sources from stale ones by time. */
+    os_set_modified(to, info.modified_ns);
+    return NULL;
+}
+
+static struct error *copy_path(struct copy *copy, const char *from, bool only_tracked);
+
+static struct error *copy_neighbours(struct copy *copy, size_t first) {
+    const struct strlist *paths = &copy->job->neighbours.paths;
+    for (size_t i = first; i < paths->count; i++) {
+        copy->folder_size = 0;
+        TRY(copy_path(copy, paths->items[i], false));
+    }
+    return NULL;
+}
+
+static struct error *copy_link_target(struct copy *copy, const char *target) {
+    struct arena *a = copy->a;
+    struct neighbours *neighbours = &copy->job->neighbours;
+    size_t known = neighbours->paths.count;
+    if (is_in_project(copy, target) || map_has(&copy->done, target) ||
+        !target[path_root_size(target)])
+        return NULL;
+    if (!fs_exists(target))
+        return fs_make_dirs(a, path_dir(a, place_of(a, copy->job, target)));
+    foreign_find_neighbours(a, copy->job->cell, target, neighbours);
+    return copy_neighbours(copy, known);
+}
+
+/* It stays a link, as backends treat links in their own ways, but leads to the copy. */
+static struct error *copy_link(struct copy *copy, const char *from) {
+    struct arena *a = copy->a;
+    const char *text = os_read_link(a, from), *dir = os_real_path(a, path_dir(a, from));
+    if (!text || !dir)
+        return error_new(a, "cannot read the link `%s`", from);
+    const char *to = place_of(a, copy->job, from), *target = os_real_path(a, from);
+    const char *reached = path_normalize(a, path_join(a, dir, text));
+    target = target ? target : reached;
+    if (foreign_is_ours(a, copy->job->cell, from) || foreign_is_ours(a, copy->job->cell, target))
+        return NULL;
+    if (folder_is_environment(a, target))
+        return make_link(a, target, to);
+    TRY(copy_link_target(copy, target));
+    /* git would take a link with another text for a changed file. */
+    const char *place = place_of(a, copy->job, is_in_project(copy, reached) ? reached : target);
+    if (!str_eq(path_normalize(a, path_join(a, path_dir(a, to), text)), place))
+        text = path_relative(a, path_dir(a, to), place);
+    return make_link(a, text, to);
+}
+
+static struct error *copy_item(struct copy *copy, const char *from, bool only_tracked) {
+    struct arena *a = copy->a;
+    const struct cell *cell = copy->job->cell;
+    if (str_eq(path_base(from), ".git"))
+        return copy_path(copy, from, false);
+    bool is_dir = os_stat_link(from).kind == OS_DIR;
+    only_tracked = only_tracked || foreign_is_leftover(a, cell, from, is_dir);
+    if (only_tracked && (foreign_is_ours(a, cell, from) || standing_of(copy, from) != FILE_TRACKED))
+        return NULL;
+    return copy_path(copy, from, only_tracked);
+}
+
+static struct error *copy_dir(struct copy *copy, const char *from, bool only_tracked) {
+    struct arena *a = copy->a;
+    struct strlist names = {0};
+    struct error *err = os_list_dir(a, from, &names);
+    if (err)
+        return is_no_source(copy, from) ? NULL : err;
+    TRY(fs_make_dirs(a, place_of(a, copy->job, from)));
+    for (size_t i = 0; i < names.count; i++) {
+        if (str_eq(from, copy->job->cell->project->dir))
+            copy->folder_size = 0;
+        TRY(copy_item(copy, path_join(a, from, names.items[i]), only_tracked));
+    }
+    return NULL;
+}
+
+static struct error *copy_path(struct copy *copy, const char *from, bool only_tracked) {
+    struct arena *a = copy->a;
+    struct os_stat info = os_stat_link(from);
+    if (!map_add(a, &copy->done, from))
+        return NULL;
+    if (str_eq(path_base(from), ".git"))
+        return foreign_copy_git(a, from, place_of(a, copy->job, from));
+    /* `build` may be a link to a roomier disk, and has leftovers that are known by their paths. */
+    if (info.kind == OS_DIR ||
+        (str_eq(path_below(from, copy->job->cell->project->dir), "build") && fs_is_dir(from)))
+        return copy_dir(copy, from, only_tracked);
+    if (info.kind == OS_LINK)
+        return copy_link(copy, from);
+    return info.kind == OS_FILE ? copy_file(copy, from, info) : NULL;
+}
+
+/* Of a submodule too, only the tracked files. */
+static struct error *copy_tracked(struct copy *copy, const char *top) {
+    struct arena *a = copy->a;
+    struct strlist tracked = checkout_tracked(&copy->job->checkout, top);
+    for (size_t i = 0; i < tracked.count; i++) {
+        const char *path = path_join(a, top, tracked.items[i]);
+        if (os_stat_link(path).kind != OS_DIR)
+            TRY(copy_path(copy, path, true));
+        else if (repository_starts_at(a, path))
+            TRY(copy_tracked(copy, path));
+        else
+            TRY(fs_make_dirs(a, place_of(a, copy->job, path)));
+    }
+    return copy_path(copy, path_join(a, top, ".git"), false);
+}
+
+/* Backends choose files by git's index and rules, also where no script speaks of git. */
+static struct error *copy_repository(struct copy *copy) {
+    struct arena *a = copy->a;
+    const struct foreign_job *job = copy->job;
+    for (const char *dir = job->cell->project->dir; !str_eq(dir, job->repository);) {
+        dir = path_dir(a, dir);
+        TRY(copy_path(copy, path_join(a, dir, ".gitignore"), false));
+        TRY(copy_path(copy, path_join(a, dir, ".gitattributes"), false));
+    }
+    if (job->found.reads_repository)
+        return copy_tracked(copy, job->repository);
+    return copy_path(copy, path_join(a, job->repository, ".git"), false);
+}
+
+void foreign_place_sources(struct arena *a, struct foreign_job *job) {
+    const char *dir = job->cell->project->dir, *repository = repository_top(a, dir);
+    struct session *session = &job->cell->session;
+    job->checkout = checkout_open(a, dir);
+    job->top = dir;
+    if (repository && !str_eq(repository, dir) && checkout_is_in_repository(&job->checkout))
+        job->top = job->repository = repository;
+    foreign_find_neighbours(a, job->cell, dir, &job->neighbours);
+    for (size_t i = 0; i < job->neighbours.paths.count; i++)
+        while (!path_below(job->neighbours.paths.items[i], job->top))
+            job->top = path_dir(a, job->top);
+    job->source_dir = place_of(a, job, dir);
+    if (!str_eq(job->top, dir))
+        path_map_add(a, &session->paths, place_of(a, job, job->top),
+                     path_relative(a, dir, job->top));
+    path_map_add(a, &session->paths, job->source_dir, ".");
+    path_map_add(a, &session->paths, path_join(a, job->work_dir, "outside"), "outside");
+}
+
+struct error *foreign_copy_sources(struct arena *a, struct foreign_job *job) {
+    struct copy copy = {a, job};
+    TRY(copy_neighbours(&copy, 0));
+    if (job->repository)
+        TRY(copy_repository(&copy));
+    if (job->links_data)
+        strlist_addf(a, &job->env, "WARPWHEEL_COPIES=%s", job->work_dir);
+    return NULL;
+}

@@ -1,0 +1,274 @@
+/* Calls the backend's hooks through python/helpers/call_backend.py, and shows what they print. */
+#include "driver/pep517/job.h"
+
+#include "base/embedded.h"
+#include "base/fs.h"
+#include "base/path.h"
+#include "base/report.h"
+#include "base/run.h"
+#include "compile/journal.h"
+#include "driver/pep517/pep517.h"
+
+#include <string.h>
+
+#define MAX_WARNINGS_SHOWN 20
+#define LOG_EVERY_SECONDS 1.0
+
+static const char *const helper_files[] = {"call_backend.py", "keep_originals.py",
+                                           "parallel_setuptools.py"};
+
+struct hook_run {
+    struct arena *arena;
+    const struct foreign_job *job;
+    const char *last_line;
+    size_t logged; /* records of the journal */
+    double logged_at;
+};
+
+static bool backend_is(const struct foreign_job *job, const char *module) {
+    const char *rest = str_after(job->cell->project->build_system.backend, module);
+    return rest && (!*rest || *rest == ':') && !job->cell->project->build_system.backend_path.count;
+}
+
+static bool has_setting(const struct foreign_job *job, const char *const *prefixes) {
+    for (; *prefixes; prefixes++)
+        for (size_t i = 0; i < job->config_settings.count; i++)
+            if (str_starts(job->config_settings.items[i], *prefixes))
+                return true;
+    return false;
+}
+
+/* These two would build in a folder with a random name, which would end up in the cache's keys. */
+static void choose_config_settings(struct arena *a, struct foreign_job *job) {
+    const struct strlist *given = &job->cell->request->config_settings;
+    for (size_t i = 0; i < given->count; i++)
+        if (!str_starts(given->items[i], "warpwheel."))
+            strlist_add(a, &job->config_settings, given->items[i]);
+    if (has_setting(job, ARGV("build-dir=", "builddir=", "skbuild.build-dir=")))
+        return;
+    const struct toml_value *document = job->cell->project->document;
+    if (backend_is(job, "mesonpy"))
+        strlist_add(a, &job->config_settings, "build-dir=.mesonpy-build");
+    else if (!os_env("SKBUILD_BUILD_DIR") && !toml_find(document, "tool.scikit-build.build-dir"))
+        strlist_addf(a, &job->env, "SKBUILD_BUILD_DIR=%s/build/skbuild", job->source_dir);
+}
+
+static const char *search_path(struct arena *a, const char *variable, struct strlist dirs) {
+    if (os_env(variable))
+        strlist_add(a, &dirs, os_env(variable));
+    const char separator[] = {os_path_list_separator(), 0};
+    return str_printf(a, "%s=%s", variable, strlist_join(a, &dirs, separator));
+}
+
+/* As if the environment were active. Our own folder comes last, for the ninja that we came with. */
+static void add_search_paths(struct arena *a, const struct foreign_job *job, struct strlist *env) {
+    struct strlist programs = {0};
+    strlist_extend(a, &programs, &job->program_dirs);
+    if (job->side_env) {
+        struct strlist packages = {0};
+        strlist_add(a, &packages, foreign_side_packages(a, job));
+        strlist_add(a, env, search_path(a, "PYTHONPATH", packages));
+        strlist_add(a, env, search_path(a, "CMAKE_PREFIX_PATH", packages));
+        strlist_add(a, &programs, python_scripts_dir(a, job->side_env));
+    }
+    /* The system's own folder must not get ahead of what the user put before it. */
+    const char *scripts = path_dir(a, job->cell->python->executable);
+    if (!str_in(scripts, ARGV("/usr/bin", "/bin")))
+        strlist_add(a, &programs, scripts);
+    if (os_is_windows())
+        strlist_add_unique(a, &programs, python_scripts_dir(a, job->cell->python->prefix));
+    const char *setting = str_printf(a, "%s%c%s", search_path(a, "PATH", programs),
+                                     os_path_list_separator(), path_dir(a, job->cell->program));
+    strlist_add(a, env, setting);
+    if (!os_env("CMAKE_GENERATOR") && os_find_program(a, "ninja", str_after(setting, "PATH=")))
+        strlist_add(a, env, "CMAKE_GENERATOR=Ninja");
+}
+
+/* Meson has compilers colour their messages even in a pipe. */
+static const char *without_colours(struct arena *a, const char *text) {
+    struct strbuf plain = {0};
+    for (const char *escape; (escape = strstr(text, "\033["));) {
+        strbuf_add_bytes(a, &plain, text, (size_t)(escape - text));
+        text = escape + 2 + strspn(escape + 2, "0123456789;");
+        text += *text == 'm' || *text == 'K';
+    }
+    strbuf_add(a, &plain, text);
+    return strbuf_text(&plain);
+}
+
+/* Plain text that names the files which the user can edit, not their copies. */
+static char *for_the_user(struct arena *a, const struct foreign_job *job, const char *text) {
+    text = str_replace(a, without_colours(a, text), path_join(a, job->work_dir, "outside"), "");
+    return str_replace(a, text, path_join(a, job->work_dir, "source"), job->top);
+}
+
+static void on_line(void *context, const char *line) {
+    struct hook_run *run = context;
+    if (report_is_verbose())
+        report_output(for_the_user(run->arena, run->job, line));
+    else if (*line)
+        run->last_line = for_the_user(run->arena, run->job, line);
+}
+
+/* A log has no line that is redrawn, and would stay silent for the whole build. */
+static void log_new_objects(struct hook_run *run) {
+    if (os_terminal_width(OS_STDERR))
+        return;
+    struct arena scratch = {0};
+    struct journal records = journal_read(&scratch, &run->job->cell->session);
+    for (; run->logged < records.count; run->logged++)
+        if (records.items[run->logged].outcome != OUTCOME_FAILED)
+            report_status("Built", "%s", records.items[run->logged].source);
+    arena_free(&scratch);
+    run->logged_at = os_seconds();
+}
+
+struct map foreign_compiles(struct arena *a, const struct foreign_job *job) {
+    struct journal records = journal_read(a, &job->cell->session);
+    struct map compiles = {0};
+    for (struct journal_entry *record = records.items; records.count--; record++)
+        map_put(a, &compiles, record->source, record->outcome == OUTCOME_FAILED ? NULL : record);
+    return compiles;
+}
+
+static void on_tick(void *context) {
+    struct hook_run *run = context;
+    if (os_seconds() - run->logged_at >= LOG_EVERY_SECONDS)
+        log_new_objects(run);
+    if (run->last_line)
+        report_progress("Building", 0, 0, run->last_line);
+}
+
+static bool is_warning(const char *line) {
+    return strstr(line, ": warning: ") || strstr(line, "): warning #") ||
+           strstr(line, " warning : ") || str_starts(line, "CMake Warning");
+}
+
+static void show_warnings(struct arena *a, const char *output) {
+    struct strlist lines = str_lines(a, output);
+    struct map seen = {0};
+    for (size_t i = 0; i < lines.count; i++)
+        if (is_warning(lines.items[i]) && map_add(a, &seen, lines.items[i]) &&
+            seen.count <= MAX_WARNINGS_SHOWN)
+            report_output(lines.items[i]);
+    if (seen.count)
+        report_note("the backend printed %zu warning%s; `-v` shows its whole output", seen.count,
+                    str_plural(seen.count));
+}
+
+static struct os_command hook_command(struct arena *a, const struct foreign_job *job,
+                                      const char *hook, const char *answer_file) {
+    const struct build_system *system = &job->cell->project->build_system;
+    struct os_command command = {.cwd = job->source_dir, .output = OS_OUTPUT_MERGE};
+    STRLIST_ADD(a, &command.argv, job->cell->python->executable, "-u",
+                path_join(a, job->work_dir, "helpers/call_backend.py"), system->backend, hook,
+                answer_file);
+    strlist_addf(a, &command.argv, "--jobs=%u", job->cell->jobs);
+    for (size_t i = 0; i < system->backend_path.count; i++)
+        strlist_addf(a, &command.argv, "--backend-path=%s", system->backend_path.items[i]);
+    for (size_t i = 0; i < job->config_settings.count; i++)
+        strlist_addf(a, &command.argv, "--setting=%s", job->config_settings.items[i]);
+    strlist_extend(a, &command.env, &job->env);
+    add_search_paths(a, job, &command.env);
+    return command;
+}
+
+static const char *log_path(struct arena *a, const struct foreign_job *job) {
+    return path_join(a, job->cell->dir, "backend.log");
+}
+
+/* The answer is a line for each requirement, or the name of the file that was built. */
+static struct error *call_hook(struct arena *a, const struct foreign_job *job, const char *hook,
+                               const char *out_dir, struct strlist *answer) {
+    const char *answer_file = path_join(a, job->work_dir, hook);
+    const char *backend = job->cell->project->build_system.backend;
+    struct hook_run run = {a, job, .logged = journal_read(a, &job->cell->session).count};
+    struct os_command command = hook_command(a, job, hook, answer_file);
+    if (out_dir)
+        strlist_addf(a, &command.argv, "--out-dir=%s", out_dir);
+    command.on_line = on_line;
+    command.on_tick = on_tick;
+    command.context = &run;
+
+    struct os_result result;
+    TRY(os_run(a, &command, &result));
+    report_progress_end();
+    log_new_objects(&run);
+    const char *output = for_the_user(a, job, strbuf_text(&result.out));
+    TRY(fs_write_text(a, log_path(a, job), str_without_secrets(a, output)));
+    const char *text = result.status == 0 ? fs_try_read(a, answer_file) : NULL;
+    if (text) {
+        if (!report_is_verbose())
+            show_warnings(a, output);
+        *answer = str_split(a, text, "\r\n");
+        return NULL;
+    }
+    if (!report_is_verbose())
+        report_output(output);
+    if (result.killed)
+        return error_hint(a, error_new(a, "the backend `%s` was killed in `%s`", backend, hook),
+                          "memory may have run out; try `--memory` with less than is free");
+    return error_hint(a, error_new(a, "the backend `%s` failed in `%s`", backend, hook),
+                      "its output is above");
+}
+
+/* setuptools answers by running setup.py, which costs seconds when that imports torch. All that it
+ * can ask for is `setup_requires` and, before 70.1, `wheel`. */
+static bool is_worth_asking(struct arena *a, const struct foreign_job *job) {
+    if (!backend_is(job, "setuptools.build_meta") || job->found.has_setup_requires)
+        return true;
+    const struct python *python = job->cell->python;
+    const char *installed = python_package_version(a, python, "setuptools");
+    struct release version;
+    if (!installed || python_package_version(a, python, "wheel"))
+        return !installed;
+    return !release_parse(installed, &version) || !release_at_least(version, 70, 1);
+}
+
+static struct error *meet_requirements(struct arena *a, struct foreign_job *job, const char *kind) {
+    struct strlist requirements = {0}, more = {0};
+    strlist_extend(a, &requirements, &job->cell->project->build_system.requirements);
+    TRY(foreign_provide(a, job, &requirements));
+    if (!is_worth_asking(a, job))
+        return NULL;
+    TRY(call_hook(a, job, str_printf(a, "get_requires_for_build_%s", kind), NULL, &more));
+    strlist_extend(a, &requirements, &more);
+    return more.count ? foreign_provide(a, job, &requirements) : NULL;
+}
+
+/* It is kept beside the wheel, which a later build may take without running the backend. */
+static const char *site_note(struct arena *a, const char *wheel) {
+    return path_join(a, path_dir(a, wheel), "extra-site");
+}
+
+const char *foreign_extra_site(struct arena *a, const char *raw_wheel) {
+    return fs_try_read(a, site_note(a, raw_wheel));
+}
+
+static struct error *accept_wheel(struct arena *a, const struct foreign_job *job,
+                                  const char *wheel) {
+    const char *output = fs_try_read(a, log_path(a, job));
+    TRY(foreign_check_swallowed(a, job, wheel, output ? output : ""));
+    return job->side_env ? fs_write_text(a, site_note(a, wheel), foreign_side_packages(a, job))
+                         : NULL;
+}
+
+struct error *foreign_call_backend(struct arena *a, struct foreign_job *job, const char *kind,
+                                   const char *out_dir, const char **product) {
+    const char *backend = job->cell->project->build_system.backend;
+    for (size_t i = 0; i < ARRAY_LEN(helper_files); i++)
+        TRY(fs_write_text(a, str_printf(a, "%s/helpers/%s", job->work_dir, helper_files[i]),
+                          embedded_text(helper_files[i])));
+    choose_config_settings(a, job);
+    TRY(meet_requirements(a, job, kind));
+    TRY(fs_remove_tree(a, out_dir));
+    TRY(fs_make_dirs(a, out_dir));
+    report_status("Running", "`%s` on a copy of the sources", backend);
+    struct strlist answer = {0};
+    TRY(call_hook(a, job, str_printf(a, "build_%s", kind), out_dir, &answer));
+    *product = answer.count == 1 ? path_join(a, out_dir, path_base(answer.items[0])) : out_dir;
+    if (!fs_is_file(*product))
+        return error_new(a, "the backend `%s` answered `%s`, but wrote no such %s", backend,
+                         strlist_join(a, &answer, " "), kind);
+    return str_eq(kind, "wheel") ? accept_wheel(a, job, *product) : NULL;
+}

@@ -1,0 +1,30 @@
+/* What a foreign build's compiler wrappers do with a command line. Each wrapper is a two-line
+ * script that hands its settings and its arguments to the hidden command `warpwheel wrap`. */
+#ifndef WARPWHEEL_DRIVER_PEP517_WRAP_H
+#define WARPWHEEL_DRIVER_PEP517_WRAP_H
+
+#include "base/str.h"
+
+/* Set below a wrapper. nvcc may reach a wrapper as its host compiler by ways that we cannot see in
+ * its arguments, and that compile must not pass through `cc` a second time. */
+#define WRAPPED_VARIABLE "WARPWHEEL_WRAPPED"
+
+/* The temporary folder that parallel_setuptools.py gave one extension. torch starts its compiles
+ * there, with absolute paths. They run in the folder above, as they would in a serial build, so
+ * that a relative `-I` means the same and extensions can share objects that record the folder. */
+#define EXTENSION_DIR_VARIABLE "WARPWHEEL_EXTENSION_DIR"
+
+struct wrap_settings {
+    /* Pairs: a path of ours, and the real one that `cc` and the compiler get instead. */
+    struct strlist stand_ins, originals;
+    struct strlist include_dirs; /* searched after the project's own, in each compile */
+    const char *host_compiler;   /* for an nvcc that was given none; NULL unless this is nvcc */
+    struct strlist arch_flags;   /* for an nvcc that was given no architecture */
+};
+
+/* The command to run for `COMPILER ARGS...`. It starts with `program cc --` if it is a compile of
+ * the project's, and not a link or a build system's probe. */
+struct strlist wrap_command(struct arena *a, const struct wrap_settings *settings,
+                            const char *program, const char *cwd, const struct strlist *words);
+
+#endif

@@ -1,0 +1,57 @@
+/* What the user asked a build to do. A flag beats `--config-settings`, which beats the
+ * environment, which beats the project's file. The first three are settled here, so a field that
+ * is still zero afterwards leaves the choice to the file or to discovery. */
+#ifndef WARPWHEEL_DRIVER_REQUEST_H
+#define WARPWHEEL_DRIVER_REQUEST_H
+
+#include "base/error.h"
+#include "base/map.h"
+#include "base/str.h"
+
+enum build_goal {
+    GOAL_RELEASE,  /* `warpwheel build`: a wheel for other machines, repaired, pinned and checked */
+    GOAL_WHEEL,    /* PEP 517: a wheel with `[project]` as written */
+    GOAL_EDITABLE, /* PEP 660: binaries beside the sources, and a wheel that points there */
+    GOAL_INPLACE,  /* binaries beside the sources, and no wheel */
+};
+
+struct build_request {
+    enum build_goal goal;
+    const char *source;  /* a project's folder or an sdist */
+    const char *out_dir; /* NULL for `dist` in the project; for an sdist, in our own folder */
+    bool sdist;          /* write an sdist instead of a wheel */
+
+    const char *python; /* a program or a version */
+    const char *cuda;   /* a version or a toolkit's root */
+    const char *torch;  /* a version */
+    const char *arch;
+    const char *local_version;
+    const char *build_dir;
+    const char *launcher, *manylinux; /* as the keys of those names */
+    unsigned jobs;
+    uint64_t memory;
+    bool no_cache, no_narrow, verify, offline;
+
+    /* These three shape the kept environment that a version in `python` or `torch` gets. */
+    const char *backend;       /* "cuda", "rocm" or "none": also the only back end; may be NULL */
+    struct strlist find_links; /* URLs, and folders that are absolute or relative to the project */
+    struct strlist fresh_wheels; /* files; one that meets a requirement beats any index */
+
+    /* `KEY=VALUE`, as given. Another backend gets them all, untouched. */
+    struct strlist config_settings;
+    /* For a cell of a matrix: names its build folder, and lets a foreign backend's last wheel be
+     * used again. `outputs` are folders that the run writes to, and that are no sources. */
+    const char *cell_name;
+    struct strlist outputs;
+    const struct map *written; /* by `before`, with absolute paths as keys; may be NULL */
+    bool in_hook;              /* `python` is running a PEP 517 hook, perhaps in isolation */
+};
+
+/* Fills what no flag set from `config_settings` and the environment. Our keys are the flags'
+ * names. Only `warpwheel.KEY` is read unless `bare_keys`, since a bare key may be meant for
+ * another backend. The settings that are read but name no flag go to `others`, less any
+ * `warpwheel.`. */
+struct error *request_settle(struct arena *a, struct build_request *request, bool bare_keys,
+                             struct strlist *others);
+
+#endif

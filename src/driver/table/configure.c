@@ -1,0 +1,200 @@
+#include "driver/table/configure.h"
+#include "base/run.h"
+
+#include "driver/tools.h"
+#include "project/requirement.h"
+#include "toolchain/backend.h"
+#include "toolchain/usage.h"
+
+#include <string.h>
+
+enum backend backend_for_language(enum language language) {
+    switch (language) {
+    case LANGUAGE_CUDA:
+        return BACKEND_CUDA;
+    case LANGUAGE_HIP:
+        return BACKEND_ROCM;
+    case LANGUAGE_METAL:
+        return BACKEND_METAL;
+    case LANGUAGE_ASCEND:
+        return BACKEND_ASCEND;
+    default:
+        return BACKEND_NONE;
+    }
+}
+
+bool uses_has_kind(struct arena *a, const struct strlist *uses, const char *kind) {
+    for (size_t i = 0; i < uses->count; i++) {
+        struct use use = {0};
+        if (!use_parse(a, uses->items[i], &use) && str_eq(use.kind, kind))
+            return true;
+    }
+    return false;
+}
+
+struct strlist uses_with_implied(struct arena *a, const struct strlist *uses,
+                                 const struct strlist *sources) {
+    struct strlist all = {0};
+    strlist_extend(a, &all, uses);
+    for (size_t i = 0; i < sources->count; i++) {
+        enum language language = LANGUAGE_C;
+        if (language_of(sources->items[i], &language) &&
+            backend_for_language(language) != BACKEND_NONE)
+            strlist_add_unique(a, &all, backend_name(backend_for_language(language)));
+    }
+    return all;
+}
+
+/* The sources of all extensions. Those of one that cannot be listed yet, as when a CMake step
+ * writes them, are judged by their patterns. */
+static struct strlist likely_sources(struct arena *a, const struct settings *settings) {
+    struct strlist all = {0};
+    for (size_t i = 0; i < settings->extensions.count; i++) {
+        const struct extension *extension = &settings->extensions.items[i];
+        struct strlist files = {0};
+        bool listed = !extension_sources(a, settings->project_dir, extension, &files);
+        strlist_extend(a, &all, listed ? &files : &extension->sources);
+    }
+    return all;
+}
+
+static struct strlist all_uses(struct arena *a, const struct settings *settings) {
+    struct strlist uses = {0};
+    for (size_t i = 0; i < settings->extensions.count; i++)
+        strlist_extend(a, &uses, &settings->extensions.items[i].uses);
+    for (size_t i = 0; i < settings->steps.count; i++)
+        strlist_extend(a, &uses, &settings->steps.items[i].uses);
+    struct strlist sources = likely_sources(a, settings);
+    return uses_with_implied(a, &uses, &sources);
+}
+
+struct strlist backends_among(struct arena *a, const struct strlist *uses) {
+    struct strlist names = {0};
+    for (enum backend backend = BACKEND_CUDA; backend < BACKEND_NONE; backend++)
+        if (uses_has_kind(a, uses, backend_name(backend)))
+            strlist_add(a, &names, backend_name(backend));
+    return names;
+}
+
+static struct error *supposed_version(struct arena *a, void *context, const char *name,
+                                      const char **out) {
+    enum backend backend = BACKEND_NONE;
+    *out = "0.0";
+    if (backend_by_name(name, &backend))
+        return NULL;
+    struct error *err = cell_facts(a, context).version(a, context, name, out);
+    if (!*out)
+        *out = "0.0";
+    return err;
+}
+
+static struct error *supposed_value(struct arena *a, void *context, const char *name,
+                                    const char **out) {
+    (void)context;
+    *out = str_dup(a, name);
+    return NULL;
+}
+
+/* The settings as they would be with these back ends on. No SDK is looked for. */
+static struct error *suppose(struct arena *a, struct cell *cell, struct strlist backends,
+                             struct settings *out) {
+    struct facts facts = {.backends = backends,
+                          .version = supposed_version,
+                          .placeholder = supposed_value,
+                          .context = cell};
+    return settings_resolve(a, &cell->project->settings, &facts, out);
+}
+
+/* Back ends are chosen by what is used, and what is used depends on the back ends. So: suppose the
+ * listed ones on. With no list, take what is used whatever they are; only if that names none are
+ * those under a condition taken, so that `if = "cuda"` alone never gives a silent CPU build. */
+static struct error *preview(struct arena *a, struct cell *cell, struct settings *out) {
+    const struct settings *loaded = &cell->project->settings;
+    if (cell->backends.count)
+        return suppose(a, cell, backends_among(a, &cell->backends), out);
+    TRY(suppose(a, cell, (struct strlist){0}, out));
+    struct strlist uses = all_uses(a, out);
+    if (!backends_among(a, &uses).count)
+        uses = uses_with_implied(a, &loaded->possible_uses, &loaded->possible_sources);
+    return suppose(a, cell, backends_among(a, &uses), out);
+}
+
+struct backend_request backend_request_of(struct arena *a, const struct cell *cell,
+                                          const struct settings *settings) {
+    struct backend_request request = {.order = cell->backends, .env_prefix = settings->env_prefix};
+    for (size_t i = 0; i < settings->options.count; i++) {
+        const struct project_option *option = &settings->options.items[i];
+        if (option->on && option->backend)
+            strlist_add(a, &request.forced_on, option->backend);
+    }
+    return request;
+}
+
+static struct error *choose_backends(struct arena *a, struct cell *cell) {
+    struct settings settings = {0};
+    TRY(preview(a, cell, &settings));
+    struct strlist uses = all_uses(a, &settings);
+    TRY(sdk_expect(&cell->sdk, &uses));
+    struct backend_request request = backend_request_of(a, cell, &settings);
+    return backends_choose(&cell->sdk, &request);
+}
+
+static struct error *resolve(struct arena *a, struct cell *cell) {
+    struct facts facts = cell_facts(a, cell);
+    return settings_resolve(a, &cell->project->settings, &facts, &cell->settings);
+}
+
+static bool may_compile_cuda(struct arena *a, const struct settings *settings) {
+    struct strlist sources = likely_sources(a, settings);
+    struct strlist implied = uses_with_implied(a, &(struct strlist){0}, &sources);
+    return settings->steps.count || strlist_has(&implied, "cuda");
+}
+
+struct error *native_configure(struct arena *a, struct cell *cell) {
+    TRY(choose_backends(a, cell));
+    TRY(resolve(a, cell));
+    cell->sdk.file_arch = cell->settings.arch;
+    struct strlist uses = all_uses(a, &cell->settings);
+    if (uses_has_kind(a, &uses, "torch"))
+        TRY(cell_use_torch(cell));
+    if (cell->sdk.enabled[BACKEND_CUDA])
+        TRY(cell_use_cuda(cell, may_compile_cuda(a, &cell->settings)));
+    cell_place(a, cell);
+    return resolve(a, cell); /* now with `{stage}` and `{arch}` */
+}
+
+/* As the project itself requires it, if it does, so that the build gets a version that it runs
+ * with. */
+static const char *requirement_for(struct arena *a, const struct cell *cell, const char *package) {
+    if (str_eq(package, "torch") && cell->request->torch)
+        return str_printf(a, "torch==%s.*", cell->request->torch);
+    const struct strlist *dependencies = &cell->project->metadata.dependencies;
+    for (size_t i = 0; i < dependencies->count; i++) {
+        struct requirement requirement = {0};
+        if (!requirement_parse(a, dependencies->items[i], &requirement) && !requirement.marker &&
+            str_eq_nocase(requirement.name, package))
+            return dependencies->items[i];
+    }
+    return package;
+}
+
+void uses_missing_packages(struct arena *a, struct cell *cell, const struct strlist *uses,
+                           struct strlist *out) {
+    if (uses_has_kind(a, uses, "torch") && !sdk_has_torch(&cell->sdk))
+        strlist_add(a, out, requirement_for(a, cell, "torch"));
+    for (const char *const *name = (const char *const[]){"pybind11", "numpy", NULL}; *name; name++)
+        if (uses_has_kind(a, uses, *name) && !python_find(a, cell->python, *name, NULL))
+            strlist_add(a, out, requirement_for(a, cell, *name));
+}
+
+struct error *native_missing_packages(struct arena *a, struct cell *cell, struct strlist *out) {
+    struct settings settings = {0};
+    TRY(preview(a, cell, &settings));
+    struct strlist uses = all_uses(a, &settings);
+    uses_missing_packages(a, cell, &uses, out);
+    bool needs_cmake = settings.steps.count || uses_has_kind(a, &uses, "cmake");
+    for (const char *const *tool = ARGV("ninja", "cmake"); needs_cmake && *tool; tool++)
+        if (!tool_works(a, cell, *tool))
+            strlist_add(a, out, *tool);
+    return NULL;
+}

@@ -1,0 +1,275 @@
+/* Runs the compiles and links of a table's extensions. */
+#include "driver/table/graph.h"
+
+#include "base/fs.h"
+#include "base/json.h"
+#include "base/os/thread.h"
+#include "base/path.h"
+#include "base/report.h"
+#include "base/run.h"
+#include "compile/cc.h"
+#include "driver/table/advice.h"
+#include "engine/graph.h"
+
+#include <string.h>
+
+/* Beyond the job limit, which the governor enforces: these find their cached objects meanwhile. */
+enum { EXTRA_THREADS = 2 };
+
+struct run {
+    struct arena *arena; /* while steps run, only for the graph's callbacks */
+    struct cell *cell;
+    struct graph graph;
+    struct os_monitor *progress; /* guards the next two */
+    struct strlist running;
+    uint64_t done;
+    struct strlist failed;
+    struct strbuf failures; /* what those printed */
+    struct error *err;
+};
+
+/* The context of one step. What `run` leaves here lasts until `on_end` has seen it. */
+struct work {
+    struct run *run;
+    struct module *module; /* NULL for a compile */
+    struct action *action;
+    int64_t modified_ns; /* of the output, before the step */
+    struct journal_entry record;
+    struct os_result result;
+    struct error *err;
+};
+
+static json_t *database_entry(const struct cell *cell, const struct unit *unit) {
+    json_t *arguments = json_array();
+    for (size_t i = 0; i < unit->compile.argv.count; i++)
+        json_array_append_new(arguments, json_string(unit->compile.argv.items[i]));
+    /* NULL, and so left out, if a path is not UTF-8: JSON has no way to spell it. */
+    return json_pack("{s:o, s:s, s:s}", "arguments", arguments, "directory", cell->project->dir,
+                     "file", unit->source);
+}
+
+/* `--build-dir` may name a folder that has another tool's database. Ours is a copy of the one in
+ * some configuration's folder. */
+static bool may_replace_database(struct arena *a, const struct cell *cell, const char *name) {
+    const char *root = path_dir(a, cell->dir), *path = path_join(a, root, name);
+    if (!cell->request->build_dir || os_stat_link(path).kind == OS_ABSENT)
+        return true;
+    const char *present = fs_try_read(a, path);
+    struct strlist sessions = fs_glob(a, root, "*/session");
+    for (size_t i = 0; present && i < sessions.count; i++) {
+        const char *own = str_printf(a, "%s/%s/%s", root, path_dir(a, sessions.items[i]), name);
+        if (str_eq(fs_try_read(a, own), present))
+            return true;
+    }
+    report_note("`%s` was kept; this build's is in `%s`", path, cell->dir);
+    return false;
+}
+
+static struct error *write_database(struct arena *a, const struct cell *cell,
+                                    const struct modules *modules) {
+    json_t *entries = json_array();
+    for (size_t i = 0; i < modules->count; i++)
+        for (size_t j = 0; j < modules->items[i].units.count; j++)
+            json_array_append_new(entries, database_entry(cell, &modules->items[i].units.items[j]));
+    const char *json = json_dump_text(a, entries, JSON_INDENT(1));
+    const char *text = str_printf(a, "%s\n", json ? json : "[]");
+    json_decref(entries);
+    /* The copy above the build folders gives an editor one path, whatever was built last. */
+    const char *name = "compile_commands.json";
+    bool is_ours = may_replace_database(a, cell, name);
+    TRY(fs_write_if_changed(a, path_join(a, cell->dir, name), text, strlen(text)));
+    if (!is_ours)
+        return NULL;
+    return fs_write_if_changed(a, path_join(a, path_dir(a, cell->dir), name), text, strlen(text));
+}
+
+static void draw_progress(void *context) {
+    struct run *run = context;
+    struct arena scratch = {0};
+    struct strlist names = {0};
+    os_monitor_enter(run->progress);
+    for (size_t i = 0; i < run->running.count && i < run->cell->jobs; i++)
+        strlist_add(&scratch, &names, path_base(run->running.items[i]));
+    report_progress("Compiling", run->done, run->graph.count, strlist_join(&scratch, &names, ", "));
+    os_monitor_leave(run->progress);
+    arena_free(&scratch);
+}
+
+/* A program that is told to end may remove its output, so it holds the folder until it has. */
+static struct os_command command_for(struct run *run) {
+    const struct cell *cell = run->cell;
+    return (struct os_command){.env = cell->env,
+                               .cwd = cell->project->dir,
+                               .output = OS_OUTPUT_MERGE,
+                               .lock = cell->lock.is_open ? &cell->lock : NULL,
+                               .on_tick = draw_progress,
+                               .context = run};
+}
+
+static const char *output_path(struct arena *a, const struct work *work) {
+    return path_join(a, work->run->cell->dir, work->action->output);
+}
+
+static struct error *begin_work(struct arena *a, struct work *work) {
+    work->modified_ns = os_stat(output_path(a, work)).modified_ns;
+    return fs_make_dirs(a, path_dir(a, output_path(a, work)));
+}
+
+/* In a process of its own, as narrowing takes much memory for a short time. */
+static bool run_compile(struct arena *a, struct step *step) {
+    struct work *work = step->context;
+    struct os_command command = command_for(work->run);
+    STRLIST_ADD(a, &command.argv, work->run->cell->program, "cc", "--in-graph", "--");
+    strlist_extend(a, &command.argv, &work->action->argv);
+    if (!(work->err = begin_work(a, work)))
+        work->err = os_run(a, &command, &work->result);
+    return !work->err && !work->result.status;
+}
+
+static struct error *link_module(struct arena *a, struct work *work) {
+    const struct cell *cell = work->run->cell;
+    struct action *action = work->action;
+    struct link link = {manifest_begin(&cell->session, output_path(a, work)), action->subject,
+                        command_for(work->run)};
+    strlist_extend(a, &link.command.argv, &action->argv);
+    TRY(begin_work(a, work));
+    TRY(os_is_windows() ? windows_prepare_link(a, cell, work->module, action, &link)
+                        : module_prepare_link(a, cell, action, &link));
+    return link_run(a, &link, &work->record, &work->result);
+}
+
+static bool run_link(struct arena *a, struct step *step) {
+    struct work *work = step->context;
+    work->err = link_module(a, work);
+    return !work->err && !work->result.status;
+}
+
+static void on_start(struct graph *graph, struct step *step) {
+    struct run *run = graph->context;
+    const struct work *work = step->context;
+    os_monitor_enter(run->progress);
+    strlist_add(run->arena, &run->running, work->action->subject);
+    os_monitor_leave(run->progress);
+}
+
+static void note_end(struct run *run, const char *subject) {
+    struct strlist *running = &run->running;
+    size_t at = 0;
+    os_monitor_enter(run->progress);
+    while (running->items[at] != subject)
+        at++;
+    memmove(running->items + at, running->items + at + 1,
+            (running->count-- - at) * sizeof *running->items);
+    run->done++;
+    os_monitor_leave(run->progress);
+}
+
+static void log_success(const struct run *run, const struct work *work) {
+    struct arena scratch = {0};
+    const struct action *action = work->action;
+    const char *file = path_base(action->output);
+    bool is_new = os_stat(output_path(&scratch, work)).modified_ns != work->modified_ns;
+    if (is_new)
+        report_detail("%s", shell_join(&scratch, &action->argv));
+    if (is_new && work->module)
+        report_detail("`%s` was %s, because %s", action->subject,
+                      work->record.outcome == OUTCOME_REUSED ? "taken from the cache" : "linked",
+                      work->record.why);
+    if (is_new && !os_terminal_width(OS_STDERR))
+        report_status(work->module ? "Linked" : "Built", "[%llu/%zu] %s%s",
+                      (unsigned long long)run->done, run->graph.count, action->subject,
+                      !work->module || str_starts(file, "module.")
+                          ? ""
+                          : str_printf(&scratch, " (%s)", file));
+    arena_free(&scratch);
+}
+
+static void on_end(struct graph *graph, struct step *step) {
+    struct run *run = graph->context;
+    struct arena *a = run->arena;
+    const struct work *work = step->context;
+    const char *output = strbuf_text(&work->result.out);
+    note_end(run, work->action->subject);
+    if (step->state == STEP_DONE) {
+        log_success(run, work);
+    } else {
+        report_detail("the command that failed: %s", shell_join(a, &work->action->argv));
+        strlist_add_unique(
+            a, &run->failed,
+            str_printf(a, "%s `%s`", work->module ? "link" : "compile", work->action->subject));
+        strbuf_add(a, &run->failures, output);
+        run->err = run->err ? run->err : error_copy(a, work->err);
+    }
+    if (*output)
+        report_output(output);
+    draw_progress(run);
+}
+
+static void add_step(struct run *run, struct module *module, struct action *action,
+                     double priority) {
+    struct arena *a = run->arena;
+    struct step step = {module ? run_link : run_compile,
+                        arena_copy(a, &(struct work){run, module, action}, sizeof(struct work)),
+                        action->inputs, .priority = priority};
+    strlist_add(a, &step.outputs, action->output);
+    graph_add(a, &run->graph, step);
+}
+
+/* A compiler drops the rest of a define at a line break, without a word. */
+static struct error *refuse_line_breaks(struct arena *a, const struct action *action) {
+    for (size_t i = 0; i < action->argv.count; i++)
+        if (strpbrk(action->argv.items[i], "\r\n"))
+            return error_usage(a, "a flag, define or path for `%s` has a line break in it",
+                               action->subject);
+    return NULL;
+}
+
+/* Only those that are stale, the longest first. */
+static struct error *add_compiles(struct run *run, struct modules *modules) {
+    struct arena *a = run->arena;
+    const struct cell *cell = run->cell;
+    struct cc_commands commands = {0};
+    VEC(struct unit *) units = {0};
+    for (size_t i = 0; i < modules->count; i++)
+        for (size_t j = 0; j < modules->items[i].units.count; j++) {
+            struct unit *unit = *VEC_ADD(a, &units) = &modules->items[i].units.items[j];
+            TRY(refuse_line_breaks(a, &unit->compile));
+            *VEC_ADD(a, &commands) = (struct cc_command){
+                unit->compile.argv, path_join(a, cell->dir, unit->compile.output)};
+        }
+    TRY(cc_judge(a, &cell->session, cell->project->dir, &commands));
+    for (size_t i = 0; i < units.count; i++) {
+        if (commands.items[i].is_fresh)
+            continue;
+        struct arena scratch = {0};
+        const char *source = path_join(&scratch, cell->project->dir, units.items[i]->source);
+        add_step(run, NULL, &units.items[i]->compile,
+                 session_predict_seconds(&scratch, &cell->session, source));
+        arena_free(&scratch);
+    }
+    return NULL;
+}
+
+struct error *graph_build(struct arena *a, struct cell *cell, struct modules *modules) {
+    struct run run = {a, cell, .progress = os_monitor_new(a)};
+    if (!modules->count)
+        return NULL;
+    run.graph = (struct graph){.threads = cell->jobs + EXTRA_THREADS,
+                               .on_start = on_start,
+                               .on_end = on_end,
+                               .context = &run};
+    TRY(write_database(a, cell, modules));
+    TRY(add_compiles(&run, modules));
+    for (size_t i = 0; i < modules->count; i++)
+        for (size_t j = 0; j < modules->items[i].links.count; j++)
+            add_step(&run, &modules->items[i], &modules->items[i].links.items[j], 0);
+    bool has_succeeded = graph_run(a, &run.graph);
+    report_progress_end();
+    if (has_succeeded)
+        return NULL;
+    const char *failed = strlist_join(a, &run.failed, ", nor ");
+    if (run.err)
+        return error_wrap(a, run.err, "cannot %s", failed);
+    return error_hint(a, error_new(a, "cannot %s", failed), "%s",
+                      advice_for_output(cell, strbuf_text(&run.failures)));
+}

@@ -1,0 +1,128 @@
+/* An extension, worked out into the commands that build it. They run in the project's folder. */
+#ifndef WARPWHEEL_DRIVER_TABLE_MODULE_H
+#define WARPWHEEL_DRIVER_TABLE_MODULE_H
+
+#include "compile/link.h"
+#include "driver/cell.h"
+#include "toolchain/usage.h"
+
+/* A command that writes one file. */
+struct action {
+    const char *subject;   /* for people: the source, or the module's name */
+    const char *output;    /* relative to the build folder, and of plain characters only */
+    struct strlist inputs; /* the outputs of other actions */
+    struct strlist argv;
+    const char *host_compiler; /* of a link that gcc or clang does or helps with; else NULL */
+};
+
+struct unit {
+    const char *source;
+    enum language language;
+    struct action compile;
+};
+
+/* A file that the build made, and its place in the wheel. */
+struct built_file {
+    const char *path, *target;
+};
+struct built_files {
+    VEC_FIELDS(struct built_file);
+};
+
+struct build_type {
+    const char *name, *optimization;
+    bool debug_info, asserts;
+};
+
+struct module {
+    const struct extension *extension;
+    const struct build_type *build_type; /* NULL for the one that the settings name */
+    struct python_abi abi;
+    struct usage usage;
+    struct strlist include_dirs; /* the project's own */
+    struct strlist prebuilt;     /* objects and archives among the sources */
+    struct strlist step_libraries;
+    const char *target; /* "fastops/_C.abi3.so" */
+    const char *work;   /* its folder, relative to the build folder */
+    bool rdc;           /* by the key, or by the project's own flags */
+    bool own_archs;     /* `nvcc-flags` names architectures, which replace the build's */
+    bool has_debug_info;
+
+    VEC(struct unit) units;
+    VEC(struct action) links; /* the module itself is the last */
+    struct built_files files; /* the module itself is the last */
+};
+struct modules {
+    VEC_FIELDS(struct module);
+};
+
+/* For each of the cell's extensions. The CMake steps must have run. */
+struct error *modules_plan(struct arena *a, struct cell *cell, struct modules *out);
+/* The part of that which needs no Python: from `extension` and `work` to `usage` and `units`. */
+struct error *module_plan_compiles(struct arena *a, struct cell *cell, struct module *module);
+bool module_has(const struct module *module, enum language language);
+/* `_C` for `fastops._C`. */
+const char *module_last_name(const struct module *module);
+/* An action's output as a command names it. */
+const char *module_path(struct arena *a, const struct cell *cell, const char *output);
+
+/* compile_flags.c */
+/* Sets `rdc`, `own_archs` and `has_debug_info`. */
+struct error *module_read_flags(struct arena *a, const struct cell *cell, struct module *module);
+/* The compiler, with the architectures that this module is built for. */
+struct error *module_compiler(struct arena *a, struct cell *cell, const struct module *module,
+                              enum language language, struct strlist *argv);
+/* All of a compile command but its source and outputs. */
+struct error *module_compile_command(struct arena *a, struct cell *cell,
+                                     const struct module *module, enum language language,
+                                     struct strlist *argv);
+/* The words of a variable such as `LDFLAGS`. */
+struct error *flags_from_variable(struct arena *a, const char *name, struct strlist *argv);
+
+/* link.c */
+struct error *module_plan_links(struct arena *a, struct cell *cell, struct module *module);
+/* Once its inputs are there: notes all that the link reads, and makes its command fit. */
+struct error *module_prepare_link(struct arena *a, const struct cell *cell,
+                                  const struct action *action, struct link *link);
+/* What the build made or the project holds counts by its bytes, and the rest by its identity. */
+void module_watch_link_input(struct arena *a, const struct cell *cell, const char *path,
+                             struct link *link);
+
+/* Makes the output of another action an input and an argument of this one. */
+void module_add_input(struct arena *a, const struct cell *cell, struct action *action,
+                      const char *output);
+
+/* windows.c */
+/* Our flags for cl, whether it compiles the language itself or is run by nvcc. */
+struct strlist windows_host_flags(struct arena *a, const struct build_type *type,
+                                  enum language language);
+/* cl's flag for a level such as `-Os`. */
+const char *windows_optimization(const char *level);
+/* The first `-Z7`, `-Zi` or `-ZI` in a flag for cl, or in the list of an `-Xcompiler`; or NULL. */
+const char *windows_find_debug_flag(const char *word);
+/* Makes each of those `-Z7`. The others write a `.pdb` that all compiles would share, and that the
+ * cache would not hold. The linker makes the same of both. */
+void windows_keep_debug_info_in_objects(struct arena *a, struct strlist *flags);
+/* If a command is too long, moves all but its first `kept` words to `STEM.rsp` in the build folder.
+ */
+struct error *windows_shorten(struct arena *a, const struct cell *cell, const char *stem,
+                              size_t kept, struct strlist *argv);
+
+/* windows_link.c */
+struct error *windows_plan_links(struct arena *a, struct cell *cell, struct module *module);
+/* As `module_prepare_link`. The module's own link also depends on what its objects define. */
+struct error *windows_prepare_link(struct arena *a, const struct cell *cell,
+                                   const struct module *module, const struct action *action,
+                                   struct link *link);
+
+/* search_path.c */
+/* Where the module looks for libraries at run time. Adds to the cell's `library_dirs` too. */
+struct error *module_search_path(struct arena *a, struct cell *cell, const struct module *module,
+                                 struct strlist *out);
+/* Adds the entries by which a binary in the wheel's `folder` ("" for its root) finds `usage`. */
+void search_path_for_usage(struct arena *a, struct cell *cell, const struct usage *usage,
+                           const char *folder, struct strlist *out);
+/* The entry that leads from one folder of the wheel to another. */
+const char *search_path_entry(struct arena *a, const char *folder, const char *to);
+
+#endif

@@ -1,0 +1,255 @@
+#include "driver/table/package.h"
+
+#include "base/fs.h"
+#include "base/map.h"
+#include "base/path.h"
+#include "base/run.h"
+#include "driver/stamp.h"
+#include "driver/table/macos.h"
+#include "driver/written.h"
+#include "format/facts.h"
+#include "project/files.h"
+#include "project/requirement.h"
+#include "toolchain/windows/dll_dirs.h"
+#include "wheel/python_source.h"
+#include "wheel/wheel.h"
+
+#include <string.h>
+
+/* Each ties a wheel to Python more closely than the one before. */
+enum tie { TIE_NONE, TIE_PLATFORM, TIE_STABLE_ABI, TIE_INTERPRETER };
+
+struct tagging {
+    enum tie tie;
+    const char *oldest_python; /* under the stable ABI: "cp310" */
+};
+
+static void tie_to(struct tagging *tagging, enum tie tie, const char *python_tag) {
+    if (tie > tagging->tie)
+        tagging->tie = tie;
+    const char *oldest = tagging->oldest_python;
+    if (tie == TIE_STABLE_ABI &&
+        (!oldest || dotted_compare(python_tag + strlen("cp"), oldest + strlen("cp")) > 0))
+        tagging->oldest_python = python_tag;
+}
+
+static bool calls_python(const struct binary_facts *facts) {
+    for (size_t i = 0; i < facts->imports.count; i++)
+        if (str_starts(facts->imports.items[i].name, "Py") ||
+            str_starts(facts->imports.items[i].name, "_Py"))
+            return true;
+    return facts->python_modules.count > 0;
+}
+
+/* For a file that is none of our modules, only its bytes can tell. */
+static struct error *tie_by_content(struct arena *a, const struct cell *cell,
+                                    const struct zip_member *member, struct tagging *tagging) {
+    if (str_ends(member->name, ".py"))
+        return NULL;
+    struct binary_facts facts = {0};
+    TRY(binary_read_file(a, member->path, BINARY_WITHOUT_GPU_CODE, &facts));
+    if (facts.format == BINARY_NONE || facts.format == BINARY_DEVICE)
+        return NULL;
+    if (strstr(member->name, ".abi3."))
+        tie_to(tagging, TIE_STABLE_ABI, cell->python->python_tag);
+    else if (calls_python(&facts) || str_ends(member->name, cell->python->extension_suffix))
+        tie_to(tagging, TIE_INTERPRETER, NULL);
+    else
+        tie_to(tagging, TIE_PLATFORM, NULL);
+    return NULL;
+}
+
+static struct error *choose_tags(struct arena *a, const struct cell *cell,
+                                 const struct modules *modules, const struct zip_members *members,
+                                 struct wheel_name *name) {
+    struct tagging tagging = {0};
+    struct map own = {0};
+    for (size_t i = 0; i < modules->count; i++) {
+        const struct python_abi *abi = &modules->items[i].abi;
+        tie_to(&tagging, str_eq(abi->abi_tag, "abi3") ? TIE_STABLE_ABI : TIE_INTERPRETER,
+               abi->python_tag);
+        map_add(a, &own, modules->items[i].target);
+    }
+    if (cell->request->goal == GOAL_EDITABLE && cell->settings.steps.count)
+        tie_to(&tagging, TIE_INTERPRETER, NULL);
+    for (size_t i = 0; tagging.tie != TIE_INTERPRETER && i < members->count; i++)
+        if (members->items[i].path && !map_has(&own, members->items[i].name))
+            TRY(tie_by_content(a, cell, &members->items[i], &tagging));
+
+    const struct python *python = cell->python;
+    name->platform = tagging.tie == TIE_NONE ? "any" : python->platform_tag;
+    if (tagging.tie != TIE_NONE && macos_is_target(cell))
+        TRY(macos_platform_tag(a, members, &name->platform));
+    name->python = "py3";
+    name->abi = "none";
+    if (tagging.tie == TIE_STABLE_ABI) {
+        name->python = tagging.oldest_python;
+        name->abi = "abi3";
+    } else if (tagging.tie == TIE_INTERPRETER) {
+        name->python = python->python_tag;
+        name->abi = python->abi_tag;
+    }
+    return NULL;
+}
+
+static void add_metadata(struct arena *a, const struct project *project, const char *dist_info,
+                         struct zip_members *members) {
+    const struct metadata *metadata = &project->metadata;
+    zip_add_text(a, members, path_join(a, dist_info, "METADATA"), metadata_text(a, metadata));
+    if (metadata->entry_points)
+        zip_add_text(a, members, path_join(a, dist_info, "entry_points.txt"),
+                     metadata->entry_points);
+    for (size_t i = 0; i < metadata->license_files.count; i++) {
+        const char *file = metadata->license_files.items[i];
+        zip_add_file(a, members, str_printf(a, "%s/licenses/%s", dist_info, file),
+                     path_join(a, project->dir, file));
+    }
+}
+
+/* One for all cells, since a step may leave alone a file that another cell's has written. */
+static const char *written_record(struct arena *a, const struct cell *cell) {
+    return path_join(a, builds_root(a, cell->request, cell->project->dir), "steps.written");
+}
+
+struct map package_survey(struct arena *a, const struct cell *cell) {
+    struct package_files packages = {0};
+    struct strlist dirs = {0};
+    /* A fault in `packages` is reported when they are packed. */
+    if (cell->settings.steps.count && !files_packages(a, cell->project, &cell->settings, &packages))
+        for (size_t i = 0; i < packages.count; i++)
+            strlist_add(a, &dirs, path_join(a, cell->project->dir, packages.items[i].source));
+    return written_survey(a, &dirs, &cell->request->outputs);
+}
+
+struct error *package_note_written(struct arena *a, const struct cell *cell,
+                                   const struct map *before) {
+    struct map after = package_survey(a, cell);
+    if (!written_between(a, before, &after, &(struct map){0}).count)
+        return NULL;
+    struct map earlier = written_load(a, written_record(a, cell));
+    struct map written = written_between(a, before, &after, &earlier);
+    return written_save(a, written_record(a, cell), &written);
+}
+
+static void add_keys(struct arena *a, struct strlist *list, const struct map *map) {
+    for (size_t i = 0; map && i < map->count; i++)
+        strlist_add(a, list, map->items[i].key);
+}
+
+static struct strlist made_among_sources(struct arena *a, const struct cell *cell,
+                                         const struct built_files *built) {
+    struct strlist made = package_places(a, cell, built);
+    add_keys(a, &made, cell->request->written);
+    if (cell->settings.steps.count) {
+        struct map by_steps = written_load(a, written_record(a, cell));
+        add_keys(a, &made, &by_steps);
+    }
+    return made;
+}
+
+/* What was built replaces a source file of its name, such as a copy from an in-place build. */
+static struct error *add_content(struct arena *a, const struct cell *cell,
+                                 const struct built_files *built, struct zip_members *members) {
+    struct map taken = {0};
+    for (size_t i = 0; i < built->count; i++) {
+        if (!map_add(a, &taken, built->items[i].target))
+            return error_usage(a, "two extensions or steps both make `%s`", built->items[i].target);
+        zip_add_file(a, members, built->items[i].target, built->items[i].path);
+    }
+    struct package_files files = {0};
+    struct strlist made = made_among_sources(a, cell, built);
+    TRY(files_for_wheel(a, cell->project, &cell->settings, &made, &files));
+    for (size_t i = 0; i < files.count; i++)
+        if (!map_has(&taken, files.items[i].target))
+            zip_add_file(a, members, files.items[i].target,
+                         path_join(a, cell->project->dir, files.items[i].source));
+    if (members->count)
+        return NULL;
+    return error_hint(a, error_usage(a, "the wheel would be empty"),
+                      "name the Python package in `packages`, or add an extension");
+}
+
+/* Python runs a line of a `.pth` file that starts with `import`. */
+static const char *dll_folder_lines(struct arena *a, const struct cell *cell) {
+    struct strlist dirs = dll_dirs_near(a, &cell->library_dirs);
+    struct strbuf lines = {0};
+    for (size_t i = 0; i < dirs.count; i++)
+        strbuf_addf(
+            a, &lines,
+            "import os; d = os.fsdecode(%s); os.path.isdir(d) and os.add_dll_directory(d)\n",
+            python_bytes_literal(a, path_to_native(a, dirs.items[i])));
+    return strbuf_text(&lines);
+}
+
+static void add_editable_content(struct arena *a, const struct cell *cell,
+                                 const struct wheel_name *name, const struct built_files *built,
+                                 const struct strlist *import_dirs, struct zip_members *members) {
+    zip_add_text(a, members, str_printf(a, "_%s_editable.pth", name->distribution),
+                 str_printf(a, "%s\n%s", strlist_join(a, import_dirs, "\n"),
+                            os_is_windows() ? dll_folder_lines(a, cell) : ""));
+    for (size_t i = 0; i < built->count; i++)
+        if (package_is_data(built->items[i].target))
+            zip_add_file(a, members, built->items[i].target, built->items[i].path);
+}
+
+static const char *stamp_members(struct arena *a, const struct cell *cell,
+                                 const struct zip_members *members) {
+    struct hasher stamp;
+    stamp_start(&stamp);
+    stamp_add_file(&stamp, cell->program);
+    stamp_add_variables(&stamp, ARGV("SOURCE_DATE_EPOCH"));
+    for (size_t i = 0; i < members->count; i++) {
+        const struct zip_member *member = &members->items[i];
+        hasher_add_field(&stamp, member->name);
+        if (member->path)
+            stamp_add_input(a, &stamp, cell_stage(a, cell), member->path);
+        else
+            hasher_add(&stamp, member->data, member->size);
+    }
+    return stamp_finish(a, &stamp);
+}
+
+static struct error *write_if_changed(struct arena *a, const struct cell *cell,
+                                      const struct wheel_name *name, struct zip_members *members,
+                                      const char **path) {
+    const char *dir = path_join(a, cell->dir, "wheel");
+    const char *stamp_path = path_join(a, dir, "stamp");
+    const char *stamp = stamp_members(a, cell, members);
+    *path = path_join(a, dir, wheel_file_name(a, name));
+    if (stamp_matches(a, stamp_path, stamp_with_file(a, stamp, *path)))
+        return NULL;
+    TRY(fs_remove_tree(a, dir));
+    TRY(wheel_write(a, name, members, dir, path));
+    return fs_write_text(a, stamp_path, stamp_with_file(a, stamp, *path));
+}
+
+struct error *package_wheel(struct arena *a, const struct cell *cell, const struct product *product,
+                            const struct strlist *import_dirs, const char **path) {
+    const struct metadata *metadata = &cell->project->metadata;
+    struct wheel_name name = {.distribution = name_for_file(a, metadata->name),
+                              .version = metadata->version};
+    struct zip_members members = {0};
+    if (import_dirs)
+        add_editable_content(a, cell, &name, &product->files, import_dirs, &members);
+    else
+        TRY(add_content(a, cell, &product->files, &members));
+    TRY(choose_tags(a, cell, &product->modules, &members, &name));
+    const char *dist_info = wheel_dist_info(a, &name);
+    add_metadata(a, cell->project, dist_info, &members);
+    zip_add_text(a, &members, path_join(a, dist_info, "WHEEL"),
+                 wheel_info_text(a, &name, str_eq(name.platform, "any")));
+    return write_if_changed(a, cell, &name, &members, path);
+}
+
+struct error *package_metadata(struct arena *a, const struct project *project, const char *out_dir,
+                               const char **path) {
+    *path = str_printf(a, "%s/%s.dist-info", out_dir, metadata_stem(a, &project->metadata));
+    struct zip_members members = {0};
+    add_metadata(a, project, *path, &members);
+    for (size_t i = 0; i < members.count; i++) {
+        const struct zip_member *member = &members.items[i];
+        TRY(member->path ? fs_copy(a, member->path, member->name)
+                         : fs_write(a, member->name, member->data, member->size));
+    }
+    return NULL;
+}

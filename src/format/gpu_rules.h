@@ -1,0 +1,45 @@
+/* Which device code runs on which GPU, and under which driver. */
+#ifndef WARPWHEEL_FORMAT_GPU_RULES_H
+#define WARPWHEEL_FORMAT_GPU_RULES_H
+
+#include "format/facts.h"
+#include "format/gpu_models.h"
+
+/* From worst to best. */
+enum gpu_fit {
+    FIT_NONE,
+    FIT_PARTLY, /* only of several containers: some run, and some do not */
+    FIT_JIT,
+    FIT_NATIVE,
+};
+enum gpu_fit gpu_target_fit(const struct gpu_target *target, const struct gpu *gpu);
+
+/* The oldest NVIDIA driver that will do. Zeroed, any will. */
+struct driver_need {
+    const char *version; /* "525.60.13" */
+    const char *reason;  /* "CUDA 12" */
+};
+bool driver_need_exceeds(struct driver_need left, struct driver_need right);
+void driver_need_raise(struct driver_need *need, struct driver_need other);
+/* Only as many parts count as `driver` gives, so "525" meets "525.60.13". NULL meets all. */
+bool driver_meets(const char *driver, struct driver_need need);
+/* What the binary's CUDA runtime needs on any GPU, by minor-version compatibility. */
+struct driver_need driver_for_runtime(struct arena *a, const struct binary_facts *facts);
+
+/* Counts of containers, of one binary or summed over several. */
+struct gpu_verdict {
+    size_t native, jit;
+    size_t missing;     /* no image fits the GPU */
+    size_t specialised; /* none fits, but they are meant for other GPUs only; see below */
+    struct driver_need driver;
+};
+
+/* A container whose images are all `a` or `f` targets is specialised: its host code is expected to
+ * choose it by GPU. With `picks_kernels`, so is every container that has no machine code for the
+ * GPU, provided that another has. Containers of another vendor are not counted. */
+struct gpu_verdict gpu_judge(struct arena *a, const struct binary_facts *facts,
+                             const struct gpu *gpu, bool picks_kernels);
+void gpu_verdict_add(struct gpu_verdict *sum, const struct gpu_verdict *part);
+enum gpu_fit gpu_verdict_fit(const struct gpu_verdict *verdict);
+
+#endif

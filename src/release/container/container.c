@@ -1,0 +1,169 @@
+#include "release/container/container.h"
+
+#include "base/dirs.h"
+#include "base/fs.h"
+#include "base/os/user.h"
+#include "base/path.h"
+#include "base/report.h"
+#include "base/run.h"
+#include "project/repository.h"
+
+#include <inttypes.h>
+#include <string.h>
+
+/* `--memory` is for compiles alone; the backend, Ninja and the linker come on top. */
+#define BEYOND_COMPILES ((uint64_t)1 << 30)
+
+/* These change what is built or how, and name nothing on this machine. */
+static const char *const build_variables[] = {
+    "CMAKE_BUILD_PARALLEL_LEVEL",
+    "CUDAARCHS",
+    "MAX_JOBS",
+    "NO_COLOR",
+    "NVCC_THREADS",
+    "PYTORCH_ROCM_ARCH",
+    "SOURCE_DATE_EPOCH",
+    "TORCH_CUDA_ARCH_LIST",
+    "WARPWHEEL_*",
+    NULL,
+};
+
+void container_add_limits(struct arena *a, const struct container_job *job, struct strlist *argv) {
+    const struct engine *engine = &job->engine;
+    bool is_nested = job->mounts.own_workspace != NULL;
+    bool is_windows = str_eq(engine->system, "windows");
+    /* Under a rootless engine the container's root is the user. In a container of that engine, we
+     * already have the numbers that it uses. */
+    if (!is_windows)
+        STRLIST_ADD(a, argv, "--user",
+                    engine->is_rootless && !is_nested ? "0:0" : os_user_and_group(a));
+    /* SELinux would hide the mounts, and relabelling would change the user's files. */
+    if (engine->is_podman)
+        STRLIST_ADD(a, argv, "--security-opt", "label=disable");
+
+    unsigned cpus = job->jobs && job->jobs < engine->cpus ? job->jobs : engine->cpus;
+    STRLIST_ADD(a, argv, is_windows ? "--cpu-count" : "--cpus", str_printf(a, "%u", cpus));
+    uint64_t memory = engine->memory / 10 * 9;
+    if (job->memory && job->memory < memory && memory - job->memory > BEYOND_COMPILES)
+        memory = job->memory + BEYOND_COMPILES;
+    STRLIST_ADD(a, argv, "--memory", str_printf(a, "%" PRIu64 "m", memory >> 20));
+}
+
+static struct error *mount_sources(struct arena *a, struct container_job *job) {
+    struct mounts *mounts = &job->mounts;
+    TRY(mounts_add(a, mounts, job->project_dir));
+    const char *top = repository_top(a, job->project_dir);
+    struct git_dirs git;
+    if (top && mounts_can_reach(a, mounts, top)) {
+        TRY(mounts_add(a, mounts, top));
+        if (repository_git_dirs(a, path_join(a, top, ".git"), &git) &&
+            mounts_can_reach(a, mounts, git.common))
+            TRY(mounts_add(a, mounts, git.common));
+    }
+    for (size_t i = 0; i < job->dirs.count; i++)
+        TRY(mounts_add(a, mounts, job->dirs.items[i]));
+    for (size_t i = 0; i < job->settings.mounts.count; i++)
+        TRY(mounts_add(a, mounts, job->settings.mounts.items[i]));
+    return NULL;
+}
+
+/* The store or the cache. For one that the host does not have, the build folder serves. */
+static struct error *mount_kept_dir(struct arena *a, struct container_job *job,
+                                    const char *variable, const char *dir) {
+    if (!mounts_can_reach(a, &job->mounts, dir)) {
+        const char *instead = path_join(a, job->work_dir, str_lower(a, variable));
+        report_detail("`%s` is outside `CONTAINER_WORKSPACE`, so the container uses `%s`", dir,
+                      instead);
+        dir = instead;
+    }
+    TRY(fs_make_dirs(a, dir));
+    strlist_addf(a, &job->env, "%s=%s", variable, dir);
+    return mounts_add(a, &job->mounts, dir);
+}
+
+/* A copy, since Windows mounts only folders, the program's own may be `/usr/bin`, and the host may
+ * not have it at all. An equal copy is left alone, so that what it built stays fresh. */
+static struct error *copy_program(struct arena *a, struct container_job *job) {
+    const char *own = os_own_path(a);
+    job->program = str_printf(a, "%s/bin/%s", job->work_dir, path_base(own));
+    struct os_stat original = os_stat(own), copy = os_stat(job->program);
+    if (copy.size == original.size && copy.modified_ns == original.modified_ns)
+        return NULL;
+    TRY(fs_copy(a, own, job->program));
+    os_set_modified(job->program, original.modified_ns); /* or it is copied again next time */
+    return NULL;
+}
+
+/* The image knows nothing of our user, who thus has no home there. */
+static const char *home_of(struct arena *a, const struct container_job *job) {
+    return path_join(a, job->work_dir, "home");
+}
+
+/* Without the user's own rules, git in the container would call private files merely untracked. */
+static struct error *copy_global_ignores(struct arena *a, const struct container_job *job) {
+    const char *xdg = os_env("XDG_CONFIG_HOME"), *home = os_env("HOME"), *named = "";
+    const char *from = xdg ? path_join(a, xdg, "git/ignore")
+                           : path_join(a, home ? home : "", ".config/git/ignore");
+    if (!run_argv(a, ARGV("git", "-C", job->project_dir, "config", "--path", "core.excludesFile"),
+                  &named))
+        from = path_join(a, job->project_dir, str_trim(a, named));
+    const char *rules = fs_try_read(a, from);
+    return fs_write_text(a, path_join(a, home_of(a, job), ".config/git/ignore"),
+                         rules ? rules : "");
+}
+
+struct error *container_prepare(struct arena *a, struct container_job *job) {
+    TRY(mounts_open(a, &job->mounts));
+    TRY(mount_sources(a, job));
+    TRY(copy_global_ignores(a, job));
+    TRY(mounts_add(a, &job->mounts, job->work_dir));
+    TRY(mount_kept_dir(a, job, "WARPWHEEL_HOME", dirs_home(a)));
+    TRY(mount_kept_dir(a, job, "WARPWHEEL_CACHE_DIR", dirs_cache(a)));
+    strlist_addf(a, &job->env, CONTAINER_VARIABLE "=%s", job->settings.image);
+    return copy_program(a, job);
+}
+
+static const char *name_of(struct arena *a, const char *entry) {
+    return str_slice(a, entry, strcspn(entry, "="));
+}
+
+/* With a bare name the engine takes the value from its own environment, so no value is ever in an
+ * argument, where `ps` and logs would show it. */
+static void pass_variables(struct arena *a, const struct container_job *job,
+                           const struct strlist *changes, struct strlist *argv) {
+    struct strlist patterns = {0}, names = {0}, ambient = os_environment(a);
+    strlist_add_array(a, &patterns, build_variables);
+    strlist_extend(a, &patterns, &job->variables);
+    strlist_extend(a, &patterns, &job->settings.pass_env);
+    for (size_t i = 0; i < ambient.count; i++) {
+        const char *name = name_of(a, ambient.items[i]);
+        if (*name && path_matches_any(patterns.items, name) && !strlist_has(changes, name))
+            strlist_add_unique(a, &names, name);
+    }
+    for (size_t i = 0; i < changes->count; i++)
+        if (strchr(changes->items[i], '='))
+            strlist_add_unique(a, &names, name_of(a, changes->items[i]));
+    strlist_sort(&names);
+    for (size_t i = 0; i < names.count; i++)
+        STRLIST_ADD(a, argv, "--env", names.items[i]);
+}
+
+void container_wrap(struct arena *a, const struct container_job *job, struct os_command *command) {
+    struct strlist argv = {0};
+    const char *cwd = os_cwd(a);
+    /* A flag may hold a path that is relative to our folder. */
+    STRLIST_ADD(a, &argv, job->engine.program, "run", "--rm", "--workdir",
+                path_to_native(a, mounts_cover(&job->mounts, cwd) ? cwd : job->project_dir));
+    container_add_limits(a, job, &argv);
+    mounts_add_arguments(a, &job->mounts, &argv);
+    strlist_extend(a, &command->env, &job->env);
+    pass_variables(a, job, &command->env, &argv);
+    /* The engine needs the real `HOME` for its own settings, so this one goes by value. */
+    if (!os_is_windows())
+        STRLIST_ADD(a, &argv, "--env", str_printf(a, "HOME=%s", home_of(a, job)));
+    strlist_extend(a, &argv, &job->settings.options);
+    STRLIST_ADD(a, &argv, job->settings.image, path_to_native(a, job->program));
+    strlist_add_array(a, &argv, command->argv.items + 1);
+    command->argv = argv;
+    report_detail("running %s", shell_join(a, &argv));
+}

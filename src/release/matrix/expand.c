@@ -1,0 +1,328 @@
+/* From a member's axes to its cells. */
+#include "release/matrix/planning.h"
+
+#include "base/fs.h"
+#include "base/path.h"
+#include "project/version.h"
+#include "toolchain/cuda.h"
+#include "toolchain/interpreters.h"
+#include "toolchain/torch_builds.h"
+
+#include <ctype.h>
+#include <string.h>
+
+/* A value of an axis, and what it stands for in names: "cp312", or "12.9" for a toolkit's root. */
+struct point {
+    const char *value, *label;
+};
+struct points {
+    VEC_FIELDS(struct point);
+};
+
+struct strlist axis_flag_values(struct arena *a, const char *text) {
+    struct strlist one = {0};
+    strlist_add(a, &one, text);
+    return fs_exists(text) ? one : str_split(a, text, ",");
+}
+
+static struct error *read_flag(struct arena *a, enum axis axis, const char *text,
+                               struct strlist *out) {
+    struct strlist items = axis_flag_values(a, text);
+    if (!items.count)
+        return error_usage(a, "`--%s` has no value", axis_keys[axis]);
+    for (size_t i = 0; i < items.count; i++) {
+        const char *item = items.items[i];
+        TRY(error_wrap(a, axis_value_check(a, axis, &item), "cannot use `--%s`", axis_keys[axis]));
+        strlist_add_unique(a, out, strpbrk(item, "/\\") ? fs_absolute(a, item) : item);
+    }
+    return NULL;
+}
+
+static struct error *label_python(struct arena *a, const char *value, const char **label) {
+    struct python_version version;
+    struct python python;
+    if (python_version_parse(value, &version)) {
+        *label = str_printf(a, "cp%u%u%s", version.release.major, version.release.minor,
+                            version.free_threaded ? "t" : "");
+        return NULL;
+    }
+    TRY(python_open(a, value, &python));
+    *label = python.abi_tag;
+    return NULL;
+}
+
+static struct error *label_cuda(struct arena *a, const char *value, const char **label) {
+    struct cuda cuda;
+    if (!value[strspn(value, "0123456789.")])
+        return NULL;
+    TRY(error_wrap(a, cuda_open(a, value, &cuda), "cannot use `%s` as a CUDA toolkit", value));
+    *label = release_minor_text(a, cuda.version);
+    return NULL;
+}
+
+/* The oldest comes first, as a wheel for the stable ABI is built with that one. */
+static void sort_pythons(struct points *pythons) {
+    for (size_t i = 1; i < pythons->count; i++)
+        for (size_t j = i; j > 0; j--) {
+            struct point left = pythons->items[j - 1], right = pythons->items[j];
+            size_t left_size = strcspn(left.label, "t"), right_size = strcspn(right.label, "t");
+            if (left_size == right_size ? strcmp(left.label, right.label) <= 0
+                                        : left_size < right_size)
+                break;
+            pythons->items[j - 1] = right;
+            pythons->items[j] = left;
+        }
+}
+
+/* An axis that the member does not have is one point with no value. */
+static struct error *read_points(struct arena *a, const struct member *member, bool is_dropped,
+                                 enum axis axis, const char *flag, struct points *out) {
+    const struct axis_values *listed = &member->matrix.axes[axis];
+    struct strlist values = {0};
+    if (flag)
+        TRY(read_flag(a, axis, flag, &values));
+    else
+        values = listed->values;
+    if (is_dropped || (listed->is_given && !listed->values.count) || !values.count) {
+        *VEC_ADD(a, out) = (struct point){0};
+        return NULL;
+    }
+    for (size_t i = 0; i < values.count; i++) {
+        struct point point = {values.items[i], values.items[i]};
+        if (axis == AXIS_PYTHON)
+            TRY(label_python(a, point.value, &point.label));
+        if (axis == AXIS_CUDA)
+            TRY(label_cuda(a, point.value, &point.label));
+        *VEC_ADD(a, out) = point;
+    }
+    if (axis == AXIS_PYTHON)
+        sort_pythons(out);
+    return NULL;
+}
+
+const char *gpu_axes_name(struct arena *a, const struct planned_cell *cell) {
+    struct strlist parts = {0};
+    if (cell->torch)
+        strlist_addf(a, &parts, "torch%s", cell->torch);
+    if (cell->cuda)
+        strlist_addf(a, &parts, "cu%s", cell->cuda_version);
+    else if (cell->backend)
+        strlist_add(a, &parts, str_eq(cell->backend, "none") ? "cpu" : cell->backend);
+    return strlist_join(a, &parts, "-");
+}
+
+const char *merged_name(struct arena *a, const struct planned_cell *cell) {
+    const char *toolkit = str_printf(a, "cu%s", cell->cuda_version);
+    return str_replace(a, cell->name, toolkit, "merged");
+}
+
+static bool is_taken(const struct matrix_plan *plan, const char *name) {
+    for (size_t i = 0; i < plan->cells.count; i++)
+        if (str_eq(plan->cells.items[i]->name, name))
+            return true;
+    return false;
+}
+
+/* Only two paths to like interpreters or toolkits make a number necessary. */
+static const char *cell_name(struct arena *a, const struct matrix_plan *plan,
+                             const struct planned_cell *cell) {
+    struct strlist parts = {0};
+    if (plan->is_workspace)
+        strlist_add(a, &parts, cell->member->name);
+    if (cell->python_tag)
+        strlist_add(a, &parts, cell->python_tag);
+    if (*gpu_axes_name(a, cell))
+        strlist_add(a, &parts, gpu_axes_name(a, cell));
+    const char *stem = parts.count ? strlist_join(a, &parts, "-") : "default", *name = stem;
+    for (unsigned number = 2; is_taken(plan, name); number++)
+        name = str_printf(a, "%s-%u", stem, number);
+    return name;
+}
+
+/* "12" matches "12.9", and "3.14" does not match "3.14t". */
+static bool value_matches(const char *wanted, const char *value) {
+    if (!value || !isdigit((unsigned char)*wanted))
+        return str_eq(wanted, value);
+    size_t size = strcspn(wanted, "t");
+    return str_ends(wanted, "t") == str_ends(value, "t") && !strncmp(wanted, value, size) &&
+           !isdigit((unsigned char)value[size]);
+}
+
+static bool any_matches(const struct strlist *wanted, const char *value, const char *label) {
+    for (size_t i = 0; i < wanted->count; i++)
+        if (value_matches(wanted->items[i], value) || value_matches(wanted->items[i], label))
+            return true;
+    return !wanted->count;
+}
+
+/* "3.14t" for "cp314t". */
+static const char *python_of_tag(struct arena *a, const char *tag) {
+    return tag && str_starts(tag, "cp3") ? str_printf(a, "3.%s", tag + strlen("cp3")) : NULL;
+}
+
+static bool is_excluded_by(struct arena *a, const struct exclusion *rule, const char *platform,
+                           const struct planned_cell *cell) {
+    if (rule->pattern)
+        return path_matches(rule->pattern, cell->name);
+    return any_matches(&rule->values[AXIS_PYTHON], cell->python,
+                       python_of_tag(a, cell->python_tag)) &&
+           any_matches(&rule->values[AXIS_TORCH], cell->torch, NULL) &&
+           any_matches(&rule->values[AXIS_CUDA], cell->cuda, cell->cuda_version) &&
+           any_matches(&rule->values[AXIS_BACKEND], cell->backend, cell->cuda ? "cuda" : NULL) &&
+           any_matches(&rule->values[AXIS_PLATFORM], platform, NULL);
+}
+
+/* Any release of that minor will do, so `>=3.10.2` admits 3.10. */
+static const char *why_python_is_refused(struct arena *a, const struct planned_cell *cell) {
+    const char *range = cell->member->project.metadata.requires_python;
+    struct python_version version;
+    struct specifiers allowed;
+    if (!range || !python_version_parse(python_of_tag(a, cell->python_tag), &version) ||
+        specifiers_parse(a, range, &allowed))
+        return NULL;
+    const char *minor = release_minor_text(a, version.release);
+    if (specifiers_allow(a, &allowed, minor) ||
+        specifiers_allow(a, &allowed, str_printf(a, "%s.99", minor)))
+        return NULL;
+    return str_printf(a, "`requires-python` is `%s`", range);
+}
+
+/* A given interpreter has its torch already, wherever that came from. */
+static const char *why_torch_is_missing(struct arena *a, struct matrix_plan *plan,
+                                        const struct planned_cell *cell) {
+    struct python_version version;
+    if (!cell->torch || (cell->python && !python_version_parse(cell->python, &version)))
+        return NULL;
+    struct torch_build build =
+        torch_build_for(a, &(struct torch_target){.torch = cell->torch,
+                                                  .python = cell->python,
+                                                  .backend = cell->backend,
+                                                  .cuda = cell->cuda_version,
+                                                  .system = platform_system(plan->platform),
+                                                  .machine = platform_machine(plan->platform)});
+    if (build.verdict == TORCH_UNKNOWN)
+        strlist_add_unique(a, &plan->notes, build.reason);
+    return build.verdict == TORCH_PUBLISHED || build.verdict == TORCH_UNKNOWN ? NULL : build.reason;
+}
+
+static const char *why_omitted(struct arena *a, struct matrix_plan *plan,
+                               const struct planned_cell *cell) {
+    const struct matrix_settings *matrix = &cell->member->matrix;
+    const struct strlist *platforms = &matrix->axes[AXIS_PLATFORM].values;
+    for (size_t i = 0; i < matrix->exclusions.count; i++) {
+        const struct exclusion *rule = &matrix->exclusions.items[i];
+        if (is_excluded_by(a, rule, plan->platform, cell))
+            return str_printf(a, "`exclude` names it, at %s:%u",
+                              path_relative(a, plan->root->dir, rule->place.file),
+                              rule->place.line);
+    }
+    /* The root's list is for CI alone: any machine may build the matrix for itself. */
+    if (platforms->count && !strlist_has(platforms, plan->platform) &&
+        platforms->items != plan->root_matrix->axes[AXIS_PLATFORM].values.items)
+        return str_printf(a, "the member's `platforms` lack %s", plan->platform);
+    const char *reason = why_python_is_refused(a, cell);
+    return reason ? reason : why_torch_is_missing(a, plan, cell);
+}
+
+static struct error *expand_local(struct arena *a, const struct scope *scope,
+                                  const char *template_text, const char **out) {
+    const char *text = "";
+    if (template_text)
+        TRY(local_version_expand(a, scope, template_text, &text));
+    *out = *text ? text : NULL;
+    return NULL;
+}
+
+/* Sets what the project's settings say for these axes: the local version, and perhaps the reach. */
+static struct error *forecast(struct arena *a, const struct matrix_request *request,
+                              const char *platform, struct planned_cell *cell) {
+    const struct project *project = &cell->member->project;
+    struct cell_values values;
+    struct build_request own;
+    struct settings loaded = project->settings, resolved;
+    struct strlist overrides = {0};
+    cell_values_start(a, platform, cell, &values);
+    TRY(cell_values_request(a, &values, &request->build, &own));
+    TRY(request_settle(a, &own, project->native, &overrides));
+    if (overrides.count)
+        TRY(error_wrap(a, settings_load(a, project->dir, loaded.table, &overrides, &loaded),
+                       "cannot configure `%s`", cell->name));
+    /* What the axes leave open may be needed to resolve them; the build then knows better. */
+    if (settings_resolve(a, &loaded, &values.facts, &resolved))
+        resolved = loaded;
+    else if (project->native && cell->reach == REACH_ONE_PYTHON)
+        cell->reach = native_reach(&resolved);
+    const char *template_text = own.local_version ? own.local_version : resolved.local_version;
+    values.scope.options = &loaded.options;
+    TRY(expand_local(a, &values.scope, template_text, &cell->local_version));
+    values.facts.backends = (struct strlist){0};
+    return expand_local(a, &values.scope, template_text, &cell->merged_local_version);
+}
+
+static struct error *add_cell(struct arena *a, const struct matrix_request *request,
+                              struct planned_cell draft, struct matrix_plan *plan) {
+    draft.name = cell_name(a, plan, &draft);
+    draft.index = plan->cells.count;
+    const char *reason = why_omitted(a, plan, &draft);
+    if (reason) {
+        *VEC_ADD(a, &plan->omitted) = (struct omitted_cell){draft.name, reason};
+        return NULL;
+    }
+    TRY(forecast(a, request, plan->platform, &draft));
+    struct planned_cell *cell = arena_copy(a, &draft, sizeof draft);
+    *VEC_ADD(a, &plan->cells) = cell;
+    return NULL;
+}
+
+/* Only CUDA's back end is multiplied by the toolkits. */
+static struct error *add_toolkit_cells(struct arena *a, const struct matrix_request *request,
+                                       const struct points *axes, struct planned_cell draft,
+                                       struct matrix_plan *plan) {
+    bool has_toolkit = !draft.backend || str_eq(draft.backend, "cuda");
+    for (size_t i = 0; i < (has_toolkit ? axes[AXIS_CUDA].count : 1); i++) {
+        draft.cuda = has_toolkit ? axes[AXIS_CUDA].items[i].value : NULL;
+        draft.cuda_version = has_toolkit ? axes[AXIS_CUDA].items[i].label : NULL;
+        for (size_t j = 0; j < axes[AXIS_PYTHON].count; j++) {
+            draft.python = axes[AXIS_PYTHON].items[j].value;
+            draft.python_tag = axes[AXIS_PYTHON].items[j].label;
+            TRY(add_cell(a, request, draft, plan));
+        }
+    }
+    return NULL;
+}
+
+/* A workspace's axes are for all its members, of which some have no use for them. */
+static bool is_needless(struct arena *a, const struct matrix_plan *plan,
+                        const struct planned_cell *draft, enum axis axis) {
+    const struct member *member = draft->member;
+    if (axis == AXIS_PYTHON)
+        return false;
+    if (draft->reach == REACH_PURE)
+        return !member->metadata_may_follow_gpu;
+    bool is_own = toml_get(toml_get(member->project.settings.table, "matrix"), axis_keys[axis]);
+    return plan->is_workspace && !is_own && axis != AXIS_BACKEND &&
+           !member_may_use(a, member, axis);
+}
+
+struct error *member_expand(struct arena *a, const struct matrix_request *request,
+                            const struct member *member, struct matrix_plan *plan) {
+    const char *flags[AXIS_COUNT] = {[AXIS_PYTHON] = request->build.python,
+                                     [AXIS_TORCH] = request->build.torch,
+                                     [AXIS_CUDA] = request->build.cuda};
+    struct points axes[AXIS_PLATFORM] = {0};
+    struct planned_cell draft = {.member = member, .reach = member_reach(a, member)};
+    for (enum axis axis = 0; axis < AXIS_PLATFORM; axis++)
+        TRY(read_points(a, member, is_needless(a, plan, &draft, axis), axis, flags[axis],
+                        &axes[axis]));
+    const struct strlist *backends = &member->matrix.axes[AXIS_BACKEND].values;
+    /* Naming toolkits is asking for their cells. */
+    if (axes[AXIS_CUDA].items[0].value && backends->count && !strlist_has(backends, "cuda"))
+        *VEC_ADD(a, &axes[AXIS_BACKEND]) = (struct point){"cuda"};
+    for (size_t i = 0; i < axes[AXIS_TORCH].count; i++)
+        for (size_t j = 0; j < axes[AXIS_BACKEND].count; j++) {
+            draft.torch = axes[AXIS_TORCH].items[i].value;
+            draft.backend = axes[AXIS_BACKEND].items[j].value;
+            TRY(add_toolkit_cells(a, request, axes, draft, plan));
+        }
+    return NULL;
+}

@@ -1,0 +1,249 @@
+#include "release/matrix/worker.h"
+
+#include "base/fs.h"
+#include "base/hash.h"
+#include "base/path.h"
+#include "base/report.h"
+#include "base/run.h"
+#include "driver/build.h"
+#include "driver/environment/inputs.h"
+#include "driver/environment/installer.h"
+#include "driver/stamp.h"
+#include "release/matrix/planning.h"
+#include "release/matrix/turn.h"
+#include "release/test.h"
+
+#include <string.h>
+
+struct worker {
+    const struct matrix_request *shared;
+    const struct cell_order *order;
+    const char *dir;
+    struct matrix_plan plan;
+    const struct planned_cell *cell;
+    struct cell_values values;
+    struct strlist links; /* URLs and absolute folders */
+    struct build_request request;
+    struct cell_answer answer;
+    const char *test_record; /* to be written once the test counts as passed */
+};
+
+static struct error *find_cell(struct arena *a, struct worker *worker) {
+    const char *name = worker->shared->only.items[0];
+    TRY(matrix_plan_make(a, worker->shared, &worker->plan));
+    for (size_t i = 0; i < worker->plan.cells.count; i++)
+        if (str_eq(worker->plan.cells.items[i]->name, name))
+            worker->cell = worker->plan.cells.items[i];
+    return worker->cell ? NULL : error_new(a, "the matrix no longer has a cell `%s`", name);
+}
+
+/* A release must not depend on what the shell of the one who makes it has exported. */
+static void drop_ambient_architectures(struct arena *a, const struct worker *worker) {
+    const struct member *member = worker->cell->member;
+    struct cell_values forecast;
+    struct settings resolved;
+    cell_values_start(a, worker->plan.platform, worker->cell, &forecast);
+    if (settings_resolve(a, &member->project.settings, &forecast.facts, &resolved))
+        resolved = member->project.settings;
+    if (!member->matrix.is_given || !resolved.arch)
+        return;
+    for (const char *const *name = ARGV("TORCH_CUDA_ARCH_LIST", "CUDAARCHS", "PYTORCH_ROCM_ARCH",
+                                        "GPU_TARGETS", "AMDGPU_TARGETS");
+         *name; name++)
+        if (os_env(*name)) {
+            report_note("ignoring `%s`, as the project sets `arch`", *name);
+            os_set_env(*name, NULL);
+        }
+}
+
+static struct error *set_variables(struct arena *a, const struct worker *worker) {
+    struct strlist variables = {0};
+    drop_ambient_architectures(a, worker);
+    if (worker->order->test_wheel && worker->cell->merged_with)
+        os_set_env(SELECT_VARIABLE, NULL);
+    os_set_env("WARPWHEEL_CELL", worker->cell->name);
+    TRY(placeholders_expand_list(a, &worker->values.scope, &worker->cell->member->matrix.env,
+                                 &variables));
+    for (size_t i = 0; i < variables.count; i++) {
+        const char *pair = variables.items[i];
+        size_t size = strcspn(pair, "=");
+        os_set_env(str_slice(a, pair, size), pair[size] ? pair + size + 1 : NULL);
+    }
+    return NULL;
+}
+
+static struct error *expand_links(struct arena *a, struct worker *worker) {
+    const struct matrix_settings *matrix = &worker->cell->member->matrix;
+    struct strlist *links = &worker->links;
+    TRY(placeholders_expand_list(a, &worker->values.scope, &matrix->find_links, links));
+    for (size_t i = 0; i < links->count; i++)
+        if (!is_url(links->items[i]))
+            links->items[i] =
+                path_normalize(a, path_join(a, matrix->find_links_dir, links->items[i]));
+    return NULL;
+}
+
+/* A folder need not exist for every cell, as when only the previous major's wheels are fetched. */
+static void add_find_links(struct arena *a, struct worker *worker) {
+    for (size_t i = 0; i < worker->links.count; i++) {
+        const char *link = worker->links.items[i];
+        if (is_url(link) || fs_exists(link))
+            strlist_add(a, &worker->request.find_links, link);
+        else
+            report_note("`%s`, of `find-links`, does not exist", link);
+    }
+}
+
+/* A workspace's own keys serve the members for which nothing else decides. */
+static struct error *inherit_tools(struct arena *a, struct worker *worker) {
+    const struct project *root = worker->plan.root, *own = &worker->cell->member->project;
+    struct build_request settled = worker->request;
+    TRY(request_settle(a, &settled, own->native, &(struct strlist){0}));
+    if (!settled.manylinux && !own->settings.manylinux)
+        worker->request.manylinux = root->settings.manylinux;
+    if (!settled.launcher && !own->settings.launcher)
+        worker->request.launcher = project_launcher(a, root);
+    return NULL;
+}
+
+static struct error *prepare(struct arena *a, struct worker *worker) {
+    TRY(find_cell(a, worker));
+    cell_values_start(a, worker->plan.platform, worker->cell, &worker->values);
+    worker->values.may_search = true;
+    worker->values.sdk.offline = worker->shared->build.offline;
+    TRY(set_variables(a, worker));
+    return expand_links(a, worker);
+}
+
+/* An equal wheel keeps its time, so that what was made from it counts as fresh too. */
+static struct error *keep_wheel(struct arena *a, struct worker *worker) {
+    const char *made = worker->answer.wheel, *dir = path_join(a, worker->dir, "final");
+    const char *kept = worker->answer.wheel = path_join(a, dir, path_base(made));
+    if (files_are_equal(a, made, kept)) {
+        worker->answer.was_fresh = !worker->request.no_cache;
+        return NULL;
+    }
+    TRY(fs_remove_tree(a, dir));
+    TRY(fs_make_dirs(a, dir));
+    return os_rename(a, made, kept);
+}
+
+static const char *incoming_dir(struct arena *a, const struct worker *worker) {
+    return path_join(a, worker->dir, "incoming");
+}
+
+static struct error *build(struct arena *a, struct worker *worker) {
+    struct build_result result = {0};
+    worker->request.out_dir = incoming_dir(a, worker);
+    TRY(fs_remove_tree(a, worker->request.out_dir));
+    TRY(build_run(a, &worker->request, &result));
+    worker->answer.torch = result.torch;
+    worker->answer.wheel = result.path;
+    return NULL;
+}
+
+static const char *test_stamp(struct arena *a, const struct worker *worker) {
+    const struct build_request *request = &worker->request;
+    const char *root = worker->plan.root->dir, *dir = worker->cell->member->project.dir;
+    struct strlist words = {0};
+    struct hasher stamp;
+    stamp_start(&stamp);
+    matrix_request_flags(a, worker->shared, &words);
+    strlist_add(a, &words, request->out_dir);
+    stamp_add_words(&stamp, &words);
+    stamp_add_file(&stamp, os_own_path(a));
+    stamp_add_environment(a, &stamp);
+    stamp_add_contents(a, &stamp, worker->order->test_wheel);
+    stamp_add_offered_wheels(a, &stamp, request);
+    install_stamp_inputs(a, &stamp, &(struct install){0});
+    stamp_add_sources(a, &stamp, root, &request->outputs);
+    if (!path_below(dir, root))
+        stamp_add_sources(a, &stamp, dir, &request->outputs);
+    return stamp_finish(a, &stamp);
+}
+
+static bool has_passed(struct arena *a, const char *record, struct worker *worker) {
+    struct cell_answer last;
+    if (worker->request.no_cache || !cell_answer_read(a, record, &last))
+        return false;
+    for (size_t i = 0; i < last.artifacts.count; i++)
+        if (!fs_exists(last.artifacts.items[i]))
+            return false;
+    worker->answer = (struct cell_answer){.was_fresh = true, .artifacts = last.artifacts};
+    return true;
+}
+
+static struct error *test(struct arena *a, struct worker *worker) {
+    const struct member *member = worker->cell->member;
+    const char *records = path_join(a, worker->dir, "passed");
+    worker->test_record = path_join(a, records, test_stamp(a, worker));
+    if (has_passed(a, worker->test_record, worker)) {
+        report_status("Skipping", "a test that has passed, as nothing has changed");
+        return NULL;
+    }
+    struct wheel_test trial = {
+        .settings = &member->matrix.test,
+        .project = &member->project,
+        .root = worker->plan.is_workspace ? worker->plan.root : NULL,
+        .wheel = worker->order->test_wheel,
+        .request = &worker->request,
+        .torch = worker->order->torch,
+        .variant = worker->cell->merged_with ? cell_cuda_major(worker->cell) : 0,
+        .select_by = member->matrix.merge.select_by,
+        .facts = &worker->values.facts,
+        .artifact_dir = str_printf(a, "%s/tests/%s", worker->request.out_dir, worker->cell->name),
+    };
+    TRY(fs_remove_tree(a, records));
+    TRY(request_settle(a, &worker->request, member->project.native, &(struct strlist){0}));
+    return wheel_test_run(a, &trial, &worker->answer.artifacts);
+}
+
+/* Leaves no result that a later run would trust, as this one may have to be repeated. */
+static struct error *attempt(struct arena *a, struct worker *worker, const struct turn *turn) {
+    worker->answer = (struct cell_answer){0};
+    TRY(cell_values_request(a, &worker->values, &worker->shared->build, &worker->request));
+    TRY(inherit_tools(a, worker));
+    add_find_links(a, worker);
+    worker->request.written = &turn->written;
+    return worker->order->test_wheel ? test(a, worker) : build(a, worker);
+}
+
+static struct error *attempt_undisturbed(struct arena *a, struct worker *worker,
+                                         struct turn *turn) {
+    TRY(turn_begin(a, turn, worker->order->skip_before));
+    struct error *err = attempt(a, worker, turn);
+    if (!turn_was_disturbed(a, turn))
+        return err;
+    TRY(turn_begin_alone(a, turn));
+    return attempt(a, worker, turn);
+}
+
+static struct error *keep_result(struct arena *a, struct worker *worker) {
+    if (worker->order->test_wheel)
+        return cell_answer_write(a, worker->test_record, &worker->answer);
+    TRY(keep_wheel(a, worker));
+    return fs_remove_tree(a, incoming_dir(a, worker));
+}
+
+static struct error *work(struct arena *a, struct worker *worker) {
+    TRY(prepare(a, worker));
+    struct turn turn = {&worker->plan, worker->cell, &worker->shared->build, &worker->values.scope};
+    for (size_t i = 0; i < worker->links.count; i++)
+        if (!is_url(worker->links.items[i]))
+            strlist_add(a, &turn.link_dirs, worker->links.items[i]);
+    struct error *err = attempt_undisturbed(a, worker, &turn);
+    turn_end(&turn);
+    return err ? err : keep_result(a, worker);
+}
+
+struct error *cell_work(struct arena *a, const struct matrix_request *request,
+                        const struct cell_order *order) {
+    struct worker worker = {request, order,
+                            path_join(a, request->build.build_dir, request->only.items[0])};
+    struct error *err = work(a, &worker);
+    if (err)
+        worker.answer = (struct cell_answer){.error = error_text(a, err)};
+    struct error *unsaid = cell_answer_write(
+        a, cell_answer_path(a, worker.dir, order->test_wheel != NULL), &worker.answer);
+    return err ? err : unsaid;
+}

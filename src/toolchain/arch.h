@@ -1,0 +1,49 @@
+/* Lists of GPU architectures, in every spelling that people type. */
+#ifndef WARPWHEEL_TOOLCHAIN_ARCH_H
+#define WARPWHEEL_TOOLCHAIN_ARCH_H
+
+#include "toolchain/sdk.h"
+
+struct cuda;
+
+struct arch {
+    unsigned number; /* 86 for 8.6 */
+    char suffix;     /* 0, 'a' or 'f' */
+    bool sass, ptx;
+};
+
+/* Sorted, with each architecture once. */
+struct arch_list {
+    VEC_FIELDS(struct arch);
+    const char *origin;    /* "`TORCH_CUDA_ARCH_LIST`", "the default" */
+    bool is_named;         /* by the user, so that it also filters a build script's own list */
+    bool yields_to_script; /* only for a script that has no list, as `--arch script` asks */
+};
+
+/* This build's list, checked against its nvcc. Says so when it is the default, or when a variable
+ * overrode the file. */
+struct error *sdk_cuda_archs(struct sdk *sdk, const struct arch_list **out);
+/* This build's AMD targets: "gfx90a:xnack+". */
+struct error *sdk_hip_archs(struct sdk *sdk, const struct strlist **out);
+
+/* Those of the build's architectures that the user named, for all vendors that are on, as in
+ * `CUDAARCHS`. NULL if there are none. `cuda` is NULL for a build without NVIDIA's code. */
+struct error *sdk_named_archs(struct sdk *sdk, const struct arch_list *cuda, const char **out);
+
+/* The compute capability of the GPU that an architecture's number means. */
+unsigned arch_capability(unsigned number);
+/* The items of a list, whichever separators it uses. */
+struct strlist arch_items(struct arena *a, const char *text);
+enum backend arch_vendor(struct arena *a, const char *item);
+/* Items that start with `gfx` or `dav-` are another vendor's, and are passed over. With
+ * `cmake_rules`, a bare `86` means PTX as well, as it does in `CUDAARCHS`. */
+struct error *arch_parse(struct arena *a, const char *text, const struct cuda *cuda,
+                         bool cmake_rules, struct arch_list *out);
+
+void arch_gencode_flags(struct arena *a, const struct arch_list *list, struct strlist *flags);
+char *arch_list_text(struct arena *a,
+                     const struct arch_list *list); /* "sm_80, sm_90, compute_90" */
+char *arch_list_torch(struct arena *a, const struct arch_list *list); /* "8.0;9.0+PTX" */
+char *arch_list_cmake(struct arena *a, const struct arch_list *list); /* "80-real;90" */
+
+#endif

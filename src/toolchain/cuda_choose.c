@@ -1,0 +1,250 @@
+/* Which toolkit a build gets. */
+#include "toolchain/cuda.h"
+
+#include "base/fs.h"
+#include "base/report.h"
+#include "toolchain/found.h"
+#include "toolchain/store/store.h"
+#include "toolchain/torch.h"
+
+/* The version given to `--cuda`; unknown if it was not given, or names a folder. */
+static struct release asked_version(const struct sdk *sdk) {
+    /* nvcc's third number counts builds, so it says nothing about which update this is. */
+    return release_minor_of(sdk->cuda);
+}
+
+static struct release torch_cuda(struct sdk *sdk) {
+    const struct torch *torch = sdk_torch_to_match(sdk);
+    return torch ? torch->cuda : (struct release){0};
+}
+
+const char *cuda_misfit(struct sdk *sdk, const struct cuda *cuda) {
+    struct arena *a = sdk->arena;
+    struct release torch = torch_cuda(sdk);
+    if (!release_starts(cuda->version, asked_version(sdk)))
+        return str_printf(a, "`--cuda` asks for %s", sdk->cuda);
+    if (!release_in_range(cuda->version, sdk->ranges[BACKEND_CUDA]))
+        return str_printf(a, "the project needs `cuda%s`", sdk->ranges[BACKEND_CUDA]);
+    if (torch.parts && torch.major != cuda->version.major)
+        return str_printf(a, "torch was built with CUDA %s", release_text(a, torch));
+    return NULL;
+}
+
+static const char *describe(struct arena *a, const struct cuda *cuda) {
+    return str_printf(a, "CUDA %s in `%s`", release_minor_text(a, cuda->version), cuda->root);
+}
+
+struct error *cuda_candidate_error(struct arena *a, const struct cuda_candidate *candidate) {
+    struct error *err =
+        error_wrap(a, candidate->fault, "cannot use `%s`, from %s, as a CUDA toolkit",
+                   candidate->path, candidate->origin);
+    if (!candidate->is_explicit)
+        return err;
+    err->kind = ERROR_USAGE;
+    if (candidate->fault->hint)
+        return err;
+    return error_hint(a, err, "point %s at a toolkit that has `bin/nvcc`, or leave it out",
+                      candidate->origin);
+}
+
+/* Requirements that no toolkit could meet, so that fetching one would be in vain. */
+static struct error *check_requirements(struct sdk *sdk) {
+    struct arena *a = sdk->arena;
+    const struct torch *torch = NULL;
+    if (sdk->match_torch)
+        TRY(sdk_torch(sdk, &torch));
+    struct release asked = asked_version(sdk);
+    if (torch && torch->cuda.parts && asked.parts && asked.major != torch->cuda.major)
+        return error_hint(a,
+                          error_usage(a, "`--cuda %s` does not suit torch %s, built with CUDA %s",
+                                      sdk->cuda, torch->version_text, release_text(a, torch->cuda)),
+                          "use `--cuda %s`, or a torch that was built with CUDA %u",
+                          release_text(a, torch->cuda), asked.major);
+    return NULL;
+}
+
+/* The version to install when none fits: "13.0", "12", or NULL for any. */
+static const char *wanted_version(struct sdk *sdk) {
+    enum { NEWEST_MAJOR = 13, OLDEST_MAJOR = 11, LAST_MINOR = 9 };
+    const char *range = sdk->ranges[BACKEND_CUDA];
+    struct release torch = torch_cuda(sdk);
+    if (asked_version(sdk).parts)
+        return sdk->cuda;
+    if (torch.parts && release_in_range(torch, range))
+        return release_text(sdk->arena, torch);
+    for (unsigned major = NEWEST_MAJOR; range && major >= OLDEST_MAJOR; major--) {
+        for (unsigned minor = LAST_MINOR + 1; minor-- > 0;) {
+            struct release version = {major, minor, 0, minor == LAST_MINOR ? 1 : 2};
+            if ((!torch.parts || torch.major == major) && release_in_range(version, range))
+                return release_text(sdk->arena, version);
+        }
+    }
+    return NULL;
+}
+
+static struct error *none_fits(struct sdk *sdk, const struct cuda_survey *survey) {
+    struct arena *a = sdk->arena;
+    struct strbuf text = {0};
+    const char *mend = NULL;
+    strbuf_add(a, &text,
+               survey->count ? "no CUDA toolkit suits this build" : "no CUDA toolkit was found");
+    for (size_t i = 0; i < survey->count; i++) {
+        const struct cuda_candidate *candidate = &survey->items[i];
+        if (candidate->fault)
+            strbuf_addf(a, &text, "\n  `%s`: %s", candidate->path, error_text(a, candidate->fault));
+        else
+            strbuf_addf(a, &text, "\n  %s: %s", describe(a, &candidate->cuda),
+                        cuda_misfit(sdk, &candidate->cuda));
+        if (!mend && candidate->fault)
+            mend = candidate->fault->hint;
+    }
+    struct error *err =
+        error_new(a, "%s\n  looked in: %s", text.data, strlist_join(a, &survey->looked_in, ", "));
+    const char *version = wanted_version(sdk);
+    if (mend)
+        return error_hint(a, err, "%s", mend);
+    if (!version && sdk->ranges[BACKEND_CUDA] && torch_cuda(sdk).parts)
+        return error_hint(a, err, "install a torch whose CUDA version is in `%s`",
+                          sdk->ranges[BACKEND_CUDA]);
+    return error_hint(a, err, "run `warpwheel toolkit install cuda@%s`, or set `CUDA_HOME`",
+                      version ? version : "13");
+}
+
+static void explain_choice(struct sdk *sdk, const struct cuda_candidate *first,
+                           const struct cuda *chosen) {
+    struct arena *a = sdk->arena;
+    struct release torch = torch_cuda(sdk);
+    if (&first->cuda == chosen || asked_version(sdk).parts) {
+        report_detail("using %s, from %s", describe(a, chosen), chosen->origin);
+    } else if (first->fault) {
+        sdk_note(sdk, "using %s, since `%s` does not work: %s", describe(a, chosen), first->path,
+                 error_text(a, first->fault));
+    } else {
+        const char *misfit = cuda_misfit(sdk, &first->cuda);
+        sdk_note(sdk, "using %s, not %s from %s: %s", describe(a, chosen),
+                 describe(a, &first->cuda), first->origin,
+                 misfit ? misfit : "it is the release that torch was built with");
+    }
+    if (!release_starts(chosen->version, torch))
+        sdk_note(sdk, "torch was built with CUDA %s and the toolkit is %s; one major is enough",
+                 release_text(a, torch), release_minor_text(a, chosen->version));
+}
+
+/* A variable's toolkit if it fits, else torch's own release, else the first that fits. `out` stays
+ * NULL if there is none. */
+static struct error *pick(struct sdk *sdk, const struct cuda_survey *survey,
+                          const struct cuda **out) {
+    for (size_t i = 0; i < survey->count; i++) {
+        const struct cuda_candidate *candidate = &survey->items[i];
+        if (candidate->fault && candidate->is_explicit && !sdk->cuda)
+            return cuda_candidate_error(sdk->arena, candidate);
+        if (candidate->fault || cuda_misfit(sdk, &candidate->cuda))
+            continue;
+        bool is_best =
+            candidate->is_explicit || release_starts(candidate->cuda.version, torch_cuda(sdk));
+        if (is_best || !*out)
+            *out = &candidate->cuda;
+        if (is_best)
+            break;
+    }
+    if (*out)
+        explain_choice(sdk, &survey->items[0], *out);
+    return NULL;
+}
+
+static struct error *open_given_root(struct sdk *sdk, const struct cuda **out) {
+    struct arena *a = sdk->arena;
+    struct cuda_candidate *given = ARENA_NEW(a, struct cuda_candidate);
+    *given = (struct cuda_candidate){sdk->cuda, "`--cuda`", true, NULL, {0}};
+    given->fault = cuda_open(a, given->path, &given->cuda);
+    if (given->fault)
+        return cuda_candidate_error(a, given);
+    given->cuda.origin = given->origin;
+    const char *misfit = cuda_misfit(sdk, &given->cuda);
+    if (misfit)
+        return error_hint(a, error_usage(a, "cannot use %s: %s", describe(a, &given->cuda), misfit),
+                          "leave `--cuda` out to have a toolkit chosen");
+    explain_choice(sdk, given, &given->cuda);
+    *out = &given->cuda;
+    return NULL;
+}
+
+/* Called when CUDA is required and no installed toolkit fits. Gives the root of a new one. */
+static struct error *fetch_toolkit(struct sdk *sdk, struct error *not_found, const char **root) {
+    struct arena *a = sdk->arena;
+    struct release torch = torch_cuda(sdk);
+    const char *version = wanted_version(sdk);
+    if (sdk->never_fetch || (!version && sdk->ranges[BACKEND_CUDA]))
+        return not_found;
+    struct toolkit_request request = {.kind = TOOLKIT_CUDA,
+                                      .version = version ? version : "13",
+                                      .reason = "no toolkit here suits this build",
+                                      .offline = sdk->offline};
+    if (asked_version(sdk).parts)
+        request.reason = "`--cuda` asks for it and it is not installed";
+    else if (torch.parts)
+        request.reason = str_printf(a, "torch was built with CUDA %s and no toolkit here suits it",
+                                    release_text(a, torch));
+    if (torch.parts)
+        strlist_add(a, &request.components, "torch");
+    struct toolkit toolkit = {0};
+    struct error *err = toolkit_ensure(a, &request, &toolkit);
+    *root = toolkit.root;
+    not_found->cause = err;
+    return err ? not_found : NULL;
+}
+
+struct error *cuda_fetch_component(struct sdk *sdk, const struct cuda *cuda, const char *name) {
+    struct arena *a = sdk->arena;
+    struct toolkit_list stored = toolkits_installed(a, TOOLKIT_CUDA);
+    for (size_t i = 0; !sdk->never_fetch && i < stored.count; i++) {
+        struct toolkit *toolkit = &stored.items[i];
+        struct toolkit_request request = {.kind = TOOLKIT_CUDA,
+                                          .dir = toolkit->dir,
+                                          .version = toolkit->version,
+                                          .reason = "the build needs it",
+                                          .offline = sdk->offline};
+        strlist_add(a, &request.components, name);
+        struct toolkit_request known = request;
+        if (str_eq(os_real_path(a, toolkit->root), os_real_path(a, cuda->root)) &&
+            !toolkit_request_check(a, &known))
+            return toolkit_ensure(a, &request, toolkit);
+    }
+    return NULL;
+}
+
+static struct error *choose(struct sdk *sdk, bool may_fetch, const struct cuda **out) {
+    TRY(check_requirements(sdk));
+    if (sdk->cuda && !asked_version(sdk).parts)
+        return open_given_root(sdk, out);
+    struct cuda_survey survey;
+    cuda_survey(sdk, &survey);
+    TRY(pick(sdk, &survey, out));
+    if (*out)
+        return NULL;
+    if (!may_fetch)
+        return none_fits(sdk, &survey);
+    const char *root = NULL;
+    TRY(fetch_toolkit(sdk, none_fits(sdk, &survey), &root));
+    struct cuda *fetched = ARENA_NEW(sdk->arena, struct cuda);
+    TRY(cuda_open(sdk->arena, root, fetched));
+    fetched->origin = "warpwheel's store";
+    *out = fetched;
+    return NULL;
+}
+
+static struct error *find_once(struct sdk *sdk, bool may_fetch, const struct cuda **out) {
+    struct sdk_found *found = sdk_found(sdk);
+    if (!found->cuda)
+        TRY(choose(sdk, may_fetch, &found->cuda));
+    *out = found->cuda;
+    return NULL;
+}
+
+struct error *sdk_cuda(struct sdk *sdk, const struct cuda **out) {
+    return find_once(sdk, true, out);
+}
+
+struct error *sdk_installed_cuda(struct sdk *sdk, const struct cuda **out) {
+    return find_once(sdk, false, out);
+}

@@ -1,0 +1,223 @@
+/* conda-forge's CUDA packages, through micromamba, mamba or conda. Only NVIDIA's files are kept:
+ * the environment's own libstdc++ would otherwise end up on link lines. */
+#include "toolchain/store/source.h"
+
+#include "base/fs.h"
+#include "base/path.h"
+
+#include <jansson.h>
+
+static struct error *find_client(struct arena *a, struct fetch *fetch) {
+    const char *const names[] = {"micromamba", "mamba", "conda", os_env("MAMBA_EXE"),
+                                 os_env("CONDA_EXE")};
+    const char *path = NULL;
+    for (size_t i = 0; !path && i < ARRAY_LEN(names); i++)
+        path = names[i] ? fs_which(a, names[i]) : NULL;
+    if (!path)
+        return error_new(a, "none of `micromamba`, `mamba` and `conda` is on `PATH`");
+    strlist_add(a, &fetch->client, path);
+    return NULL;
+}
+
+static const char *channel(const struct fetch *fetch) {
+    return fetch->mirror ? fetch->mirror : "conda-forge";
+}
+
+static void set_option(struct arena *a, struct os_command *command, const char *setting) {
+    strlist_addf(a, &command->env, "CONDA_%s", setting);
+    strlist_addf(a, &command->env, "MAMBA_%s", setting);
+}
+
+static struct os_command create_command(struct arena *a, const struct fetch *fetch,
+                                        const char *prefix) {
+    struct os_command command = {0};
+    strlist_extend(a, &command.argv, &fetch->client);
+    STRLIST_ADD(a, &command.argv, "create", "--yes", "--prefix", prefix, "--override-channels",
+                "--channel", channel(fetch));
+    set_option(a, &command, "REGISTER_ENVS=false");
+    set_option(a, &command, "ALWAYS_SOFTLINK=false");
+    set_option(a, &command, "ALLOW_SOFTLINKS=false");
+    strlist_add(a, &command.env, "PYTHONPATH");
+    if (fetch->platform != store_host_platform()) {
+        strlist_addf(a, &command.env, "CONDA_SUBDIR=%s", fetch->platform->conda);
+        strlist_add(a, &command.env, "CONDA_OVERRIDE_GLIBC=2.28");
+    }
+    return command;
+}
+
+static bool is_published(const struct fetch *fetch, const struct cuda_part *part) {
+    if (part->linux_only && !str_eq(fetch->platform->system, "linux"))
+        return false;
+    return fetch->version.parts < 2 ||
+           release_at_least(fetch->version, part->since / 100, part->since % 100);
+}
+
+static struct strlist package_names(struct arena *a, const struct fetch *fetch, bool headers_only) {
+    struct strlist all = {0};
+    for (size_t i = 0; i < fetch->parts.count; i++) {
+        const struct cuda_part *part = fetch->parts.items[i];
+        if (part->headers_only != headers_only || !is_published(fetch, part))
+            continue;
+        struct strlist names = str_split(a, part->conda, " ");
+        for (size_t k = 0; k < names.count; k++)
+            /* Windows has the driver's import library in the runtime's package. */
+            if (!str_eq(names.items[k], "cuda-driver-dev") ||
+                str_eq(fetch->platform->system, "linux"))
+                strlist_add_unique(a, &all, names.items[k]);
+    }
+    return all;
+}
+
+static const char *solved_version(struct arena *a, const json_t *plan, const char *name) {
+    const json_t *packages = json_object_get(json_object_get(plan, "actions"), "LINK");
+    for (size_t i = 0; i < json_array_size(packages); i++) {
+        const json_t *package = json_array_get(packages, i);
+        const char *version = json_string_value(json_object_get(package, "version"));
+        if (version && str_eq(json_string_value(json_object_get(package, "name")), name))
+            return str_dup(a, version);
+    }
+    return NULL;
+}
+
+static void pin_list(struct arena *a, const json_t *plan, struct strlist *packages) {
+    for (size_t i = 0; i < packages->count; i++) {
+        const char *version = solved_version(a, plan, packages->items[i]);
+        if (version)
+            packages->items[i] = str_printf(a, "%s==%s", packages->items[i], version);
+    }
+}
+
+static struct error *pin_packages(struct arena *a, struct fetch *fetch, const json_t *plan) {
+    const char *minor = solved_version(a, plan, "cuda-version");
+    struct release solved;
+    if (!minor || !release_parse(minor, &solved))
+        return error_new(a, "the channel has no CUDA %s", release_text(a, fetch->version));
+    pin_list(a, plan, &fetch->packages);
+    pin_list(a, plan, &fetch->header_packages);
+    if (fetch->version.parts < 3)
+        fetch->version = solved;
+    return NULL;
+}
+
+/* Clients retry for minutes, so a channel that curl cannot reach gets little time. It gets some,
+ * because the client may know of a proxy that curl does not. */
+static bool channel_seems_down(struct arena *a, const struct fetch *fetch) {
+    struct os_command command = {0};
+    STRLIST_ADD(a, &command.argv, fetch->client.items[0], "info", "--json");
+    strlist_addf(a, &command.env, "CONDA_CHANNELS=%s", channel(fetch));
+    const char *text;
+    json_t *info = fetch_run_client(a, &command, &text) ? NULL : json_loads(text, 0, NULL);
+    const char *url = json_string_value(json_array_get(json_object_get(info, "channels"), 0));
+    bool exists;
+    uint64_t size;
+    bool down = url && download_size(a, path_join(a, url, "repodata.json"), &exists, &size);
+    json_decref(info);
+    return down;
+}
+
+/* With `--json`, conda gives its reason in `message`, and micromamba at the end of its log. */
+static struct error *explain_failure(struct arena *a, const struct fetch *fetch,
+                                     const json_t *reply, struct error *err) {
+    const json_t *log = json_object_get(reply, "log_history");
+    const json_t *last =
+        json_array_size(log) ? json_array_get(log, json_array_size(log) - 1) : reply;
+    const char *message = json_string_value(json_object_get(last, "message"));
+    if (json_object_get(reply, "solver_problems"))
+        return error_new(a, "the channel has no CUDA %s for %s with those components",
+                         release_text(a, fetch->version), fetch->platform->name);
+    if (!message)
+        return err;
+    struct strlist lines = str_split(a, message, "\n");
+    lines.count = lines.count > 3 ? 3 : lines.count;
+    return error_new(a, "%s", str_replace(a, strlist_join(a, &lines, " "), "    ", ""));
+}
+
+static struct error *resolve(struct arena *a, struct fetch *fetch) {
+    if (fetch->version.major < 12)
+        return error_new(a, "conda-forge's compiler packages begin with CUDA 12");
+    TRY(find_client(a, fetch));
+    const char *unused =
+        str_printf(a, "%s/warpwheel-%llx", os_temp_dir(), (unsigned long long)os_random());
+    struct os_command command = create_command(a, fetch, unused);
+    set_option(a, &command, "REMOTE_CONNECT_TIMEOUT_SECS=5");
+    set_option(a, &command, "REMOTE_MAX_RETRIES=0");
+    bool down = channel_seems_down(a, fetch);
+    command.timeout_seconds = down ? 6 : 0;
+    const char *version = release_text(a, fetch->version);
+    STRLIST_ADD(a, &command.argv, "--dry-run", "--json");
+    strlist_addf(a, &command.argv, "cuda-version=%s",
+                 fetch->version.parts == 3 ? release_minor_text(a, fetch->version) : version);
+    /* Only these two know which builds make up a patch release. They are not installed. */
+    if (fetch->version.parts == 3) {
+        strlist_addf(a, &command.argv, "cuda-compiler=%s", version);
+        strlist_addf(a, &command.argv, "cuda-libraries-dev=%s", version);
+    }
+    fetch->packages = package_names(a, fetch, false);
+    fetch->header_packages = package_names(a, fetch, true);
+    strlist_extend(a, &command.argv, &fetch->packages);
+    strlist_extend(a, &command.argv, &fetch->header_packages);
+    const char *text = "";
+    struct error *err = fetch_run_client(a, &command, &text);
+    if (err && down)
+        return error_wrap(a, err, "cannot reach `%s`", url_for_display(a, channel(fetch)));
+    json_t *plan = json_loads(text, JSON_DISABLE_EOF_CHECK, NULL);
+    err = err ? explain_failure(a, fetch, plan, err) : pin_packages(a, fetch, plan);
+    json_decref(plan);
+    return err;
+}
+
+/* `TOP` was two folders deep, and is now the root. */
+static struct error *flatten_profile(struct arena *a, const char *root) {
+    const char *path = path_join(a, root, "bin/nvcc.profile"), *text = fs_try_read(a, path);
+    return text ? fs_write_text(a, path, str_replace(a, text, "$(TOP)/../../", "$(TOP)/")) : NULL;
+}
+
+static struct error *take_folders(struct arena *a, const char *from, const char *to,
+                                  const char *names) {
+    struct strlist list = str_split(a, names, " ");
+    for (size_t i = 0; i < list.count; i++)
+        TRY(tree_merge(a, path_join(a, from, list.items[i]), path_join(a, to, list.items[i])));
+    return NULL;
+}
+
+static struct error *install_packages(struct arena *a, const struct fetch *fetch,
+                                      bool headers_only) {
+    const struct strlist *packages = headers_only ? &fetch->header_packages : &fetch->packages;
+    if (!packages->count)
+        return NULL;
+    const char *prefix = path_join(a, fetch->scratch_dir, headers_only ? "headers" : "whole");
+    struct os_command command = create_command(a, fetch, prefix);
+    /* The libraries are packages of their own, of hundreds of megabytes. */
+    if (headers_only)
+        strlist_add(a, &command.argv, "--no-deps");
+    strlist_addf(a, &command.argv, "cuda-version=%s", release_minor_text(a, fetch->version));
+    strlist_extend(a, &command.argv, packages);
+    TRY(fetch_run_client(a, &command, NULL));
+    if (str_eq(fetch->platform->system, "windows"))
+        return take_folders(a, path_join(a, prefix, "Library"), fetch->stage_dir,
+                            headers_only ? "include" : "bin include lib nvvm");
+    struct strlist targets = fs_glob(a, prefix, "targets/*");
+    for (size_t i = 0; i < targets.count; i++)
+        TRY(take_folders(a, path_join(a, prefix, targets.items[i]), fetch->stage_dir,
+                         headers_only ? "include" : "include lib"));
+    return take_folders(a, prefix, fetch->stage_dir, headers_only ? "" : "bin nvvm");
+}
+
+static struct error *install(struct arena *a, struct fetch *fetch) {
+    TRY(install_packages(a, fetch, false));
+    TRY(install_packages(a, fetch, true));
+    return flatten_profile(a, fetch->stage_dir);
+}
+
+struct error *conda_create(struct arena *a, const char *mirror, const char *prefix,
+                           const struct strlist *packages) {
+    struct fetch fetch = {.platform = store_host_platform(),
+                          .mirror = mirror ? mirror : os_env(source_conda_forge.mirror_variable)};
+    TRY(find_client(a, &fetch));
+    struct os_command command = create_command(a, &fetch, prefix);
+    strlist_extend(a, &command.argv, packages);
+    return fetch_run_client(a, &command, NULL);
+}
+
+const struct toolkit_source source_conda_forge = {"conda-forge", TOOLKIT_CUDA,
+                                                  "WARPWHEEL_MIRROR_CONDA_FORGE", resolve, install};

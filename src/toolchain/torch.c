@@ -1,0 +1,269 @@
+#include "toolchain/torch.h"
+
+#include "base/fs.h"
+#include "base/path.h"
+#include "base/report.h"
+#include "base/run.h"
+#include "toolchain/found.h"
+#include "toolchain/probe.h"
+#include "toolchain/python.h"
+
+#include <string.h>
+
+#define API_HEADERS "torch/csrc/api/include"
+
+/* The quoted value of `name = '...'` or `name: Optional[str] = '...'`; NULL for `None`. */
+static const char *assigned_text(struct arena *a, const struct strlist *lines, const char *name) {
+    for (size_t i = 0; i < lines->count; i++) {
+        const char *rest = str_after(lines->items[i], name);
+        if (!rest || !*rest || !strchr(" :=", *rest) || !strchr(rest, '='))
+            continue;
+        const char *value = str_trim(a, strchr(rest, '=') + 1);
+        if (*value != '\'' && *value != '"')
+            return NULL;
+        return str_slice(a, value + 1, strcspn(value + 1, "'\""));
+    }
+    return NULL;
+}
+
+static const char *library_file(struct arena *a, const struct torch *torch, const char *name) {
+    if (os_is_windows())
+        return first_existing(a, torch->library_dir,
+                              ARGV(str_printf(a, "%s.dll", name), str_printf(a, "%s.lib", name)));
+    return first_existing(a, torch->library_dir,
+                          ARGV(str_printf(a, "lib%s.so", name), str_printf(a, "lib%s.dylib", name),
+                               str_printf(a, "lib%s.a", name)));
+}
+
+bool torch_has_library(struct arena *a, const struct torch *torch, const char *name) {
+    return library_file(a, torch, name) != NULL;
+}
+
+/* conda keeps the C++ side of torch in the environment's own `include` and `lib`. */
+static const char *conda_prefix_of(struct arena *a, const char *site_dir) {
+    const char *prefix =
+        path_normalize(a, path_join(a, site_dir, os_is_windows() ? "../../Library" : "../../.."));
+    bool has_torch =
+        fs_is_dir(path_join(a, prefix, "include/" API_HEADERS)) &&
+        first_existing(a, prefix, ARGV("lib/libc10.so", "lib/libc10.dylib", "lib/c10.lib"));
+    return has_torch ? prefix : NULL;
+}
+
+/* A wheel that pip put into a conda environment still has its own copy of everything. */
+static bool is_self_contained(struct arena *a, const char *root) {
+    const char *library = os_is_windows() ? "lib/c10.dll" : "lib/libc10.so";
+    return os_stat_link(path_join(a, root, library)).kind == OS_FILE &&
+           fs_is_dir(path_join(a, root, "include/" API_HEADERS));
+}
+
+static void set_folders(struct arena *a, const char *headers_root, const char *libraries_root,
+                        struct torch *out) {
+    STRLIST_ADD(a, &out->include_dirs, path_join(a, headers_root, "include"),
+                path_join(a, headers_root, "include/" API_HEADERS));
+    out->library_dir = path_join(a, libraries_root, "lib");
+    out->cmake_prefix = path_join(a, libraries_root, "share/cmake");
+}
+
+static void read_package(struct arena *a, const char *version_py, struct torch *out) {
+    struct strlist lines = str_lines(a, version_py);
+    out->version_text = assigned_text(a, &lines, "__version__");
+    release_parse(assigned_text(a, &lines, "cuda"), &out->cuda);
+    release_parse(assigned_text(a, &lines, "hip"), &out->hip);
+    out->site_dir = path_dir(a, out->root);
+    const char *prefix = is_self_contained(a, out->root) ? NULL : conda_prefix_of(a, out->site_dir);
+    out->layout = prefix ? TORCH_CONDA : TORCH_WHEEL;
+    set_folders(a, prefix ? prefix : out->root, prefix ? prefix : out->root, out);
+}
+
+static const char *version_in_headers(struct arena *a, const char *include_dir) {
+    static const char *const headers[] = {"torch/headeronly/version.h",
+                                          API_HEADERS "/torch/version.h"};
+    static const char *const macros[] = {"TORCH_VERSION_MAJOR", "TORCH_VERSION_MINOR",
+                                         "TORCH_VERSION_PATCH", NULL};
+    for (size_t i = 0; i < ARRAY_LEN(headers); i++) {
+        const char *text = fs_try_read(a, path_join(a, include_dir, headers[i]));
+        struct release version;
+        if (release_from_macros(a, text, macros, &version) && version.parts == 3)
+            return release_text(a, version);
+    }
+    return NULL;
+}
+
+/* `+cu128` is CUDA 12.8, and `+rocm6.4` is ROCm 6.4. */
+static void read_local_version(struct torch *out) {
+    const char *local = strchr(out->version_text, '+');
+    struct release digits;
+    if (local && release_parse(str_after(local, "+cu"), &digits))
+        out->cuda = (struct release){digits.major / 10, digits.major % 10, 0, 2};
+    if (local)
+        release_parse(str_after(local, "+rocm"), &out->hip);
+}
+
+/* Without a version file, the runtime that torch's GPU library needs tells the major. */
+static struct release needed_major(struct arena *a, const char *library, const char *runtime) {
+    struct release major = {0};
+    struct os_mapping file = {0};
+    if (!library || os_map(a, library, &file))
+        return major;
+    const char *name = bytes_find(file.data, file.size, runtime);
+    if (name) {
+        const char *digits = name + strlen(runtime);
+        size_t left = file.size - (size_t)(digits - (const char *)file.data);
+        release_parse(str_slice(a, digits, left < 2 ? left : 2), &major);
+    }
+    os_unmap(&file);
+    return major;
+}
+
+static void set_overridden_folders(struct arena *a, struct torch *out) {
+    const char *headers = os_env("LIBTORCH_INCLUDE"), *libraries = os_env("LIBTORCH_LIB");
+    out->include_dirs = (struct strlist){0};
+    set_folders(a, headers ? fs_absolute(a, headers) : out->root,
+                libraries ? fs_absolute(a, libraries) : out->root, out);
+}
+
+/* `LIBTORCH` may name a wheel's `torch` folder, and the other variables then apply to that. */
+static bool takes_overrides(struct arena *a, const struct torch *torch) {
+    const char *named = os_env("LIBTORCH");
+    return torch->layout == TORCH_LIBTORCH ||
+           (torch->layout == TORCH_WHEEL && named && str_eq(fs_absolute(a, named), torch->root));
+}
+
+static void read_libtorch(struct arena *a, struct torch *out) {
+    out->layout = TORCH_LIBTORCH;
+    set_overridden_folders(a, out);
+    const char *build_version = fs_try_read(a, path_join(a, out->root, "build-version"));
+    out->version_text = build_version ? str_trim(a, build_version)
+                                      : version_in_headers(a, out->include_dirs.items[0]);
+    if (out->version_text)
+        read_local_version(out);
+    if (!out->cuda.parts)
+        out->cuda = needed_major(a, library_file(a, out, "c10_cuda"),
+                                 os_is_windows() ? "cudart64_" : "libcudart.so.");
+    if (!out->hip.parts)
+        out->hip = needed_major(a, library_file(a, out, "c10_hip"), "libamdhip64.so.");
+}
+
+static struct error *read_abi(struct arena *a, struct torch *torch) {
+    const char *library = library_file(a, torch, "c10");
+    if (!library)
+        return error_new(a, "there is no `%s` in `%s`", os_is_windows() ? "c10.lib" : "libc10.so",
+                         torch->library_dir);
+    /* The two string ABIs are libstdc++'s alone. */
+    if (os_is_windows()) {
+        torch->cxx11_abi = torch->library_cxx11_abi = true;
+        return NULL;
+    }
+    struct os_mapping file = {0};
+    TRY(os_map(a, library, &file));
+    /* A library of the old ABI can have parts of a newer libstdc++ linked in, so the way that it
+     * spells `std::string` (`Ss`) in the constructor of `c10::Error` has the last word. */
+    torch->cxx11_abi = bytes_find(file.data, file.size, "__cxx11") &&
+                       !bytes_find(file.data, file.size, "SourceLocationESs");
+    os_unmap(&file);
+    torch->library_cxx11_abi = torch->cxx11_abi;
+    const char *forced = takes_overrides(a, torch) ? os_env("LIBTORCH_CXX11_ABI") : NULL;
+    if (forced && !str_to_bool(forced, &torch->cxx11_abi))
+        return error_usage(a, "`LIBTORCH_CXX11_ABI` must be 0 or 1, not `%s`", forced);
+    return NULL;
+}
+
+static struct error *read_torch(struct arena *a, struct torch *out) {
+    if (!fs_is_dir(out->root))
+        return error_new(a, "there is no such folder");
+    const char *version_py = fs_try_read(a, path_join(a, out->root, "version.py"));
+    if (version_py)
+        read_package(a, version_py, out);
+    else
+        read_libtorch(a, out);
+    if (version_py && takes_overrides(a, out))
+        set_overridden_folders(a, out);
+    if (!fs_is_dir(out->include_dirs.items[1]))
+        return error_new(a, "its headers are not in `%s`", out->include_dirs.items[0]);
+    if (!release_parse(out->version_text, &out->version))
+        return error_new(a, "its version is not in `%s`",
+                         version_py ? "version.py" : "build-version");
+    out->cxx_standard = release_at_least(out->version, 2, 12) ? 20 : 17;
+    return read_abi(a, out);
+}
+
+struct error *torch_open(struct arena *a, const char *root, struct torch *out) {
+    *out = (struct torch){.root = fs_absolute(a, root)};
+    return error_wrap(a, read_torch(a, out), "cannot use the torch in `%s`", out->root);
+}
+
+static const char *torch_root(struct sdk *sdk) {
+    if (sdk->torch_source == TORCH_FROM_LIBTORCH)
+        return sdk->libtorch;
+    const struct python *python = sdk_optional_python(sdk);
+    const char *file = python ? python_find(sdk->arena, python, "torch/version.py", NULL) : NULL;
+    return file ? path_dir(sdk->arena, file) : NULL;
+}
+
+bool sdk_has_torch(struct sdk *sdk) {
+    return torch_root(sdk) != NULL;
+}
+
+static struct error *missing_torch(struct sdk *sdk) {
+    struct arena *a = sdk->arena;
+    const struct python *python;
+    TRY(sdk_python(sdk, &python));
+    const char *program =
+        python->target_executable ? python->target_executable : python->executable;
+    struct error *err = error_new(a, "torch is not installed for `%s`; looked in %s", program,
+                                  quoted_list(a, &python->site_dirs));
+    return error_hint(a, err,
+                      "run `%s -m pip install torch`, or choose another Python with "
+                      "`--python`",
+                      shell_quote(a, program));
+}
+
+struct error *sdk_torch(struct sdk *sdk, const struct torch **out) {
+    struct sdk_found *found = sdk_found(sdk);
+    if (!found->torch) {
+        const char *root = torch_root(sdk);
+        if (!root)
+            return missing_torch(sdk);
+        struct torch *torch = ARENA_NEW(sdk->arena, struct torch);
+        TRY(torch_open(sdk->arena, root, torch));
+        report_detail("torch %s is in `%s`", torch->version_text, torch->root);
+        found->torch = torch;
+    }
+    *out = found->torch;
+    return NULL;
+}
+
+/* pybind11 keys its shared state by a name such as
+ * `__pybind11_internals_v4_gcc_libstdcpp_cxxabi1011__`. Gives the words after the version, or "".
+ */
+static const char *pybind11_key(struct arena *a, const char *library) {
+    static const char marker[] = "__pybind11_internals_v";
+    struct probe probe = {0};
+    STRLIST_ADD(a, &probe.key, marker, library);
+    strlist_add(a, &probe.watched, library);
+    const char *key = probe_recall(a, &probe);
+    struct os_mapping file = {0};
+    if (key || os_map(a, library, &file))
+        return key ? key : "";
+    const char *start = bytes_find(file.data, file.size, marker);
+    const char *end =
+        start ? memchr(start, 0, file.size - (size_t)(start - (const char *)file.data)) : NULL;
+    key = end ? start + strlen(marker) : "";
+    key = str_dup(a, key + strspn(key, "0123456789"));
+    os_unmap(&file);
+    probe_store(a, &probe, key);
+    return key;
+}
+
+void torch_pybind11_defines(struct arena *a, const struct torch *torch, struct strlist *defines) {
+    static const char *const names[] = {"COMPILER_TYPE", "STDLIB", "BUILD_ABI"};
+    if (release_at_least(torch->version, 2, 9))
+        return;
+    const char *library = path_join(a, torch->root, "lib/libtorch_python.so");
+    struct strlist words = str_split(a, pybind11_key(a, library), "_");
+    if (words.count != ARRAY_LEN(names))
+        return;
+    for (size_t i = 0; i < words.count; i++)
+        strlist_add_unique(a, defines,
+                           str_printf(a, "PYBIND11_%s=\"_%s\"", names[i], words.items[i]));
+}

@@ -1,0 +1,219 @@
+#include "toolchain/torch_builds.h"
+
+#include "base/os/system.h"
+#include "toolchain/interpreters.h"
+
+/* Lists are ascending, and separated by spaces. CUDA and ROCm are as the index's folders name them.
+ * The Pythons and `cuda` hold for x86-64 Linux; `exceptions` has what Windows and macOS lack. */
+static const struct torch_release {
+    const char *version, *pythons;
+    const char *cuda, *cuda_on_pypi, *cuda_on_arm;
+    const char *rocm;
+} releases[] = {
+    {"2.14", "3.10 3.11 3.12 3.13 3.14 3.14t 3.15 3.15t", "12.6 13.0 13.2", "13.0",
+     "12.6 13.0 13.2", "7.2 7.14"},
+    {"2.13", "3.10 3.11 3.12 3.13 3.14 3.14t 3.15 3.15t", "12.6 12.9 13.0 13.2", "13.0",
+     "12.6 12.9 13.0 13.2", "7.1 7.2"},
+    {"2.12", "3.10 3.11 3.12 3.13 3.13t 3.14 3.14t", "12.6 12.9 13.0 13.2", "13.0",
+     "12.6 12.9 13.0 13.2", "7.1 7.2"},
+    {"2.11", "3.10 3.11 3.12 3.13 3.13t 3.14 3.14t", "12.6 12.8 12.9 13.0", "13.0",
+     "12.6 12.8 12.9 13.0", "7.1 7.2"},
+    {"2.10", "3.10 3.11 3.12 3.13 3.13t 3.14 3.14t", "12.6 12.8 12.9 13.0", "12.8",
+     "12.6 12.8 12.9 13.0", "7.0 7.1"},
+    {"2.9", "3.10 3.11 3.12 3.13 3.13t 3.14 3.14t", "12.6 12.8 12.9 13.0", "12.8",
+     "12.6 12.8 12.9 13.0", "6.3 6.4"},
+    {"2.8", "3.9 3.10 3.11 3.12 3.13 3.13t", "12.6 12.8 12.9", "12.8", "12.9", "6.3 6.4"},
+    {"2.7", "3.9 3.10 3.11 3.12 3.13 3.13t", "11.8 12.6 12.8", "12.6", "12.8", "6.2.4 6.3"},
+    {"2.6", "3.9 3.10 3.11 3.12 3.13 3.13t", "11.8 12.4 12.6", "12.4", "12.6", "6.1 6.2.4"},
+    {"2.5", "3.9 3.10 3.11 3.12 3.13", "11.8 12.1 12.4", "12.4", "12.4", "6.1 6.2"},
+    {"2.4", "3.8 3.9 3.10 3.11 3.12", "11.8 12.1 12.4", "12.1", "12.4", "6.0 6.1"},
+    {"2.3", "3.8 3.9 3.10 3.11 3.12", "11.8 12.1", "12.1", "", "5.7 6.0"},
+    {"2.2", "3.8 3.9 3.10 3.11 3.12", "11.8 12.1", "12.1", "", "5.6 5.7"},
+    {"2.1", "3.8 3.9 3.10 3.11", "11.8 12.1", "12.1", "", "5.5 5.6"},
+};
+
+/* Versions of Python or CUDA that only Linux has. */
+static const struct exception {
+    const char *torch, *linux_only;
+} exceptions[] = {
+    {"2.13", "12.9"}, {"2.12", "12.9"}, {"2.11", "12.9"},
+    {"2.10", "12.9"}, {"2.6", "3.13t"}, {"2.5", "3.13"},
+};
+
+enum platform { LINUX_X86, LINUX_ARM, WINDOWS_X86, MACOS_ARM, OTHER_PLATFORM };
+
+static const struct {
+    const char *system, *machine, *name;
+} platforms[] = {
+    [LINUX_X86] = {"linux", "x86_64", "x86-64 Linux"},
+    [LINUX_ARM] = {"linux", "aarch64", "Arm Linux"},
+    [WINDOWS_X86] = {"windows", "x86_64", "Windows"},
+    [MACOS_ARM] = {"macos", "aarch64", "macOS"},
+};
+
+struct question {
+    struct arena *a;
+    const struct torch_target *target;
+    const struct torch_release *release;
+    enum platform platform;
+};
+
+static enum platform platform_of(const struct torch_target *target) {
+    const char *system = target->system ? target->system : os_name();
+    const char *machine = target->machine ? target->machine : os_machine();
+    enum platform platform = LINUX_X86;
+    while (platform < OTHER_PLATFORM && !(str_eq(platforms[platform].system, system) &&
+                                          str_eq(platforms[platform].machine, machine)))
+        platform++;
+    return platform;
+}
+
+static const char *backend_of(const struct torch_target *target) {
+    return target->backend ? target->backend : target->cuda ? "cuda" : NULL;
+}
+
+static const char *variant_name(struct arena *a, const char *backend, const char *version) {
+    return str_eq(backend, "cuda") ? str_printf(a, "cu%s", str_replace(a, version, ".", ""))
+                                   : str_printf(a, "rocm%s", version);
+}
+
+static bool is_linux_only(const struct question *q, const char *version) {
+    for (size_t i = 0; i < ARRAY_LEN(exceptions); i++)
+        if (str_eq(exceptions[i].torch, q->release->version) &&
+            str_eq(exceptions[i].linux_only, version))
+            return true;
+    return false;
+}
+
+static struct strlist offered(const struct question *q, const char *list) {
+    struct strlist all = str_split(q->a, list, " "), here = {0};
+    for (size_t i = 0; i < all.count; i++)
+        if (q->platform == LINUX_X86 || q->platform == LINUX_ARM || !is_linux_only(q, all.items[i]))
+            strlist_add(q->a, &here, all.items[i]);
+    return here;
+}
+
+static const char *gpu_versions(const struct question *q, const char *backend) {
+    if (str_eq(backend, "rocm"))
+        return q->platform == LINUX_X86 ? q->release->rocm : "";
+    if (q->platform == MACOS_ARM)
+        return "";
+    return q->platform == LINUX_ARM ? q->release->cuda_on_arm : q->release->cuda;
+}
+
+static const char *variant_on_pypi(const struct question *q) {
+    bool has_cuda = q->platform == LINUX_X86 ||
+                    (q->platform == LINUX_ARM &&
+                     release_at_least(release_minor_of(q->release->version), 2, 11));
+    return has_cuda ? variant_name(q->a, "cuda", q->release->cuda_on_pypi) : "cpu";
+}
+
+static const char *refusal(const struct question *q, const char *kind, struct strlist versions,
+                           const char *wanted) {
+    struct arena *a = q->a;
+    const char *where =
+        q->platform == LINUX_X86 ? "" : str_printf(a, " on %s", platforms[q->platform].name);
+    if (!versions.count)
+        return str_printf(a, "torch %s is not published for %s%s", q->release->version, kind,
+                          where);
+    const char *last = versions.items[--versions.count];
+    return str_printf(a, "torch %s is published%s for %s %s%s%s, not %s", q->release->version,
+                      where, kind, strlist_join(a, &versions, ", "), versions.count ? " and " : "",
+                      last, wanted);
+}
+
+/* The highest that is no later than the one wanted, else the first after it; in one major. */
+static const char *nearest(const struct strlist *versions, struct release wanted) {
+    const char *best = NULL;
+    for (size_t i = 0; i < versions->count; i++) {
+        struct release version = release_minor_of(versions->items[i]);
+        if (wanted.parts && version.major != wanted.major)
+            continue;
+        if (!best || wanted.parts < 2 || version.minor <= wanted.minor)
+            best = versions->items[i];
+    }
+    return best;
+}
+
+static struct torch_build gpu_build(const struct question *q, const char *backend) {
+    bool is_cuda = str_eq(backend, "cuda");
+    struct release wanted = release_minor_of(is_cuda ? q->target->cuda : q->target->rocm);
+    struct strlist versions = offered(q, gpu_versions(q, backend));
+    const char *version = nearest(&versions, wanted), *usual = q->release->cuda_on_pypi;
+    if (is_cuda && strlist_has(&versions, usual) && release_starts(release_minor_of(usual), wanted))
+        version = usual;
+    struct torch_build build = {.verdict = TORCH_UNPUBLISHED};
+    if (version) {
+        bool is_exact = release_starts(release_minor_of(version), wanted);
+        build.verdict = is_exact ? TORCH_PUBLISHED : TORCH_OTHER_MINOR;
+        build.variant = variant_name(q->a, backend, version);
+    }
+    if (build.verdict != TORCH_PUBLISHED)
+        build.reason = refusal(q, is_cuda ? "CUDA" : "ROCm", versions, release_text(q->a, wanted));
+    return build;
+}
+
+static const char *python_refusal(const struct question *q) {
+    struct python_version python;
+    if (!python_version_parse(q->target->python, &python))
+        return NULL;
+    python.release.parts = 2;
+    const char *name = python_version_text(q->a, python);
+    struct strlist versions = offered(q, q->release->pythons);
+    return strlist_has(&versions, name) ? NULL : refusal(q, "Python", versions, name);
+}
+
+/* The folders of PyTorch's index have kept one naming for years, so it is assumed to go on. */
+static struct torch_build unknown_build(const struct question *q) {
+    const struct torch_target *target = q->target;
+    const char *backend = backend_of(target);
+    struct release gpu = release_minor_of(str_eq(backend, "rocm") ? target->rocm : target->cuda);
+    struct torch_build build = {.verdict = TORCH_UNKNOWN};
+    build.reason =
+        q->release
+            ? "warpwheel does not know which builds of torch are published for this platform"
+            : str_printf(q->a,
+                         "warpwheel knows the published builds of torch %s to %s; those of %s are "
+                         "taken on trust",
+                         releases[ARRAY_LEN(releases) - 1].version, releases[0].version,
+                         target->torch);
+    if (str_eq(backend, "none"))
+        build.variant = "cpu";
+    else if (backend && gpu.parts == 2)
+        build.variant = variant_name(q->a, backend, release_text(q->a, gpu));
+    return build;
+}
+
+static const struct torch_release *release_named(const char *text) {
+    struct release wanted = {0};
+    release_parse(text, &wanted);
+    for (size_t i = 0; wanted.parts >= 2 && i < ARRAY_LEN(releases); i++)
+        if (release_starts(wanted, release_minor_of(releases[i].version)))
+            return &releases[i];
+    return NULL;
+}
+
+struct torch_build torch_build_for(struct arena *a, const struct torch_target *target) {
+    struct torch_build build = {.verdict = TORCH_PUBLISHED};
+    if (!target->torch)
+        return build;
+    struct question q = {a, target, release_named(target->torch), platform_of(target)};
+    if (!q.release || q.platform == OTHER_PLATFORM)
+        return unknown_build(&q);
+    const char *reason = python_refusal(&q), *backend = backend_of(target);
+    if (reason)
+        return (struct torch_build){.verdict = TORCH_UNPUBLISHED, .reason = reason};
+    if (str_eq(backend, "cuda") || str_eq(backend, "rocm"))
+        build = gpu_build(&q, backend);
+    else if (backend)
+        build.variant = "cpu";
+    build.on_pypi = !backend || str_eq(build.variant, variant_on_pypi(&q));
+    return build;
+}
+
+struct strlist torch_known_releases(struct arena *a) {
+    struct strlist versions = {0};
+    for (size_t i = 0; i < ARRAY_LEN(releases); i++)
+        strlist_add(a, &versions, releases[i].version);
+    return versions;
+}

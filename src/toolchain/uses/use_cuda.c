@@ -1,0 +1,331 @@
+/* `cuda`, and `cuda:COMPONENT` from the toolkit or from NVIDIA's pip packages. */
+#include "toolchain/uses/uses.h"
+
+#include "base/fs.h"
+#include "base/path.h"
+#include "base/run.h"
+#include "toolchain/cuda.h"
+#include "toolchain/found.h"
+#include "toolchain/nvidia.h"
+#include "toolchain/python.h"
+#include "toolchain/torch.h"
+
+#include <string.h>
+
+/* A component, or one library of it: `cuda:cublasLt`, `cuda:nppig`. */
+static const struct nvidia_component *component_named(struct arena *a, const char *name,
+                                                      const char **library) {
+    const struct nvidia_component *component = nvidia_by_name(name);
+    *library = component ? component->libraries[0] : name;
+    if (component)
+        return component;
+    component = nvidia_by_soname(str_printf(a, "%s.dll", name)); /* which ignores case */
+    for (size_t i = 0; component && i < ARRAY_LEN(component->libraries); i++)
+        if (component->libraries[i] && str_eq_nocase(component->libraries[i], name))
+            *library = component->libraries[i];
+    return component;
+}
+
+struct error *check_cuda_component(struct arena *a, const char *name) {
+    const char *library;
+    if (component_named(a, name, &library))
+        return NULL;
+    struct strlist names = {0};
+    for (const struct nvidia_component *row = nvidia_components; row->name; row++)
+        strlist_add(a, &names, row->name);
+    struct error *err = error_usage(a, "CUDA has no component `%s`", name);
+    const char *nearest = str_nearest(name, &names);
+    return nearest ? error_hint(a, err, "did you mean `cuda:%s`?", nearest)
+                   : error_hint(a, err, "the components are %s", quoted_list(a, &names));
+}
+
+/* Folders in which to look for a component, in order. */
+struct places {
+    struct strlist includes, libraries;
+};
+
+static void add_prefix(struct arena *a, struct places *places, const char *prefix) {
+    strlist_add_unique(a, &places->includes, path_join(a, prefix, "include"));
+    strlist_add_unique(a, &places->libraries,
+                       path_join(a, prefix, os_is_windows() ? "lib/x64" : "lib64"));
+    strlist_add_unique(a, &places->libraries, path_join(a, prefix, "lib"));
+}
+
+static void add_toolkit_places(struct arena *a, const struct cuda *cuda,
+                               const struct nvidia_component *component, struct places *places) {
+    strlist_add_unique(a, &places->includes, cuda->include_dir);
+    strlist_extend_unique(a, &places->includes, &cuda->include_dirs);
+    strlist_extend(a, &places->libraries, &cuda->library_dirs);
+    if (str_eq(component->name, "cupti"))
+        add_prefix(a, places, path_join(a, cuda->root, "extras/CUPTI"));
+    if (str_eq(component->name, "cupti") && os_is_windows())
+        strlist_add(a, &places->libraries, path_join(a, cuda->root, "extras/CUPTI/lib64"));
+    if (str_eq(component->name, "nvvm"))
+        add_prefix(a, places, path_join(a, cuda->root, "nvvm"));
+}
+
+/* cuDNN's and NCCL's packages for CUDA 12 and 13 install the same files. */
+static bool holds_another_major(struct arena *a, const char *site,
+                                const struct nvidia_component *component, unsigned major) {
+    if (component->packaging != NVIDIA_SEPARATE ||
+        site_package_version(a, site, nvidia_package(a, component, major)))
+        return false;
+    return site_package_version(a, site, nvidia_package(a, component, major - 1)) ||
+           site_package_version(a, site, nvidia_package(a, component, major + 1));
+}
+
+static void add_pip_places(struct resolver *r, const struct nvidia_component *component,
+                           unsigned major, struct places *places) {
+    struct arena *a = r->a;
+    const struct python *python = sdk_optional_python(r->sdk);
+    /* The driver's headers come in a package of their own. */
+    const struct nvidia_component nvml = {"nvml", .folder = "nvml_dev", .packaging = NVIDIA_CORE};
+    component = str_eq(component->name, "nvml") ? &nvml : component;
+    if (component->packaging == NVIDIA_DRIVER)
+        return;
+    for (size_t i = 0; python && i < python->site_dirs.count; i++) {
+        const char *site = python->site_dirs.items[i];
+        if (holds_another_major(a, site, component, major))
+            continue;
+        strlist_add_unique(a, &places->includes,
+                           path_join(a, site, nvidia_include_dir(a, component, major)));
+        const char *dir = path_join(a, site, nvidia_library_dir(a, component, major));
+        strlist_add_unique(a, &places->libraries, os_is_windows() ? path_join(a, dir, "x64") : dir);
+    }
+}
+
+static struct places places_of(struct resolver *r, const struct cuda *cuda,
+                               const struct nvidia_component *component) {
+    struct arena *a = r->a;
+    struct places places = {0};
+    bool is_separate = component->packaging != NVIDIA_CORE && component->packaging != NVIDIA_DRIVER;
+    for (const char *const *ending = ARGV("HOME", "PATH", "ROOT"); is_separate && *ending;
+         ending++) {
+        const char *prefix = os_env(str_printf(a, "%s_%s", str_upper(a, component->name), *ending));
+        if (prefix)
+            add_prefix(a, &places, fs_absolute(a, prefix));
+    }
+    /* Beside torch, its own cuDNN and NCCL are the ones that will be loaded. */
+    if (is_separate && r->usage->torch)
+        add_pip_places(r, component, cuda->version.major, &places);
+    add_toolkit_places(a, cuda, component, &places);
+    add_pip_places(r, component, cuda->version.major, &places);
+    if (!is_separate)
+        return places;
+    struct strlist prefixes = sdk_prefixes(r->sdk);
+    strlist_add(a, &prefixes, system_path(a, "/usr"));
+    for (size_t i = 0; i < prefixes.count; i++)
+        add_prefix(a, &places, prefixes.items[i]);
+    strlist_add(a, &places.includes,
+                system_path(a, str_printf(a, "/usr/include/%s-linux-gnu", os_machine())));
+    strlist_add(a, &places.libraries,
+                system_path(a, str_printf(a, "/usr/lib/%s-linux-gnu", os_machine())));
+    return places;
+}
+
+static const char *dir_with_header(struct arena *a, const struct places *places,
+                                   const char *header) {
+    for (size_t i = 0; i < places->includes.count; i++)
+        if (fs_is_file(path_join(a, places->includes.items[i], header)))
+            return places->includes.items[i];
+    return NULL;
+}
+
+/* Ties a package to the toolkit's major, which the names under CUDA 13 do not. */
+static const char *pip_requirement(struct arena *a, const struct nvidia_component *component,
+                                   const struct cuda *cuda) {
+    unsigned major = cuda->version.major;
+    if (component->packaging == NVIDIA_DRIVER)
+        return major < 13 ? str_printf(a, "nvidia-nvml-dev-cu%u", major) : "nvidia-nvml-dev";
+    const char *package = nvidia_package(a, component, major);
+    if (major == 13 && component->packaging == NVIDIA_CORE && component->soversion[2] >= 10)
+        return str_printf(a, "'%s==%u.*'", package, component->soversion[2]);
+    return package;
+}
+
+static struct error *not_found(struct resolver *r, const struct cuda *cuda,
+                               const struct nvidia_component *component, const char *file,
+                               const struct strlist *dirs) {
+    struct error *err = error_new(r->a, "`cuda:%s` needs `%s`, which is not in %s", component->name,
+                                  file, quoted_list(r->a, dirs));
+    return error_hint(r->a, err, "run `pip install %s`", pip_requirement(r->a, component, cuda));
+}
+
+static struct error *link_shared(struct resolver *r, const struct cuda *cuda,
+                                 const struct nvidia_component *component, const char *library) {
+    struct places places = places_of(r, cuda, component);
+    for (size_t i = 0; i < places.libraries.count; i++) {
+        const char *item = shared_library_in(r->a, places.libraries.items[i], library);
+        if (!item)
+            continue;
+        add_library_dir(r, places.libraries.items[i]);
+        add_library(r, item);
+        if (component->packaging != NVIDIA_DRIVER)
+            strlist_add_unique(r->a, &r->usage->runtime_dirs,
+                               nvidia_library_dir(r->a, component, cuda->version.major));
+        return NULL;
+    }
+    return not_found(r, cuda, component,
+                     str_printf(r->a, os_is_windows() ? "%s.lib" : "lib%s.so", library),
+                     &places.libraries);
+}
+
+/* Many sources never include them, so a build that cannot fetch goes on with a warning. */
+static void fetch_headers_for_torch(struct resolver *r, const struct cuda *cuda) {
+    const struct nvidia_component *component = nvidia_by_name("cusolver");
+    struct places places = places_of(r, cuda, component);
+    struct error *err = dir_with_header(r->a, &places, component->header)
+                            ? NULL
+                            : cuda_fetch_component(r->sdk, cuda, "torch");
+    if (err)
+        sdk_warn_once(r->sdk, error_text(r->a, err));
+}
+
+/* torch's CUDA headers include these whether or not a project uses them. */
+static void add_headers_for_torch(struct resolver *r, const struct cuda *cuda) {
+    struct strlist headers = {0}, packages = {0};
+    for (const char *const *name = ARGV("cublas", "cusparse", "cusolver", "curand"); *name;
+         name++) {
+        const struct nvidia_component *component = nvidia_by_name(*name);
+        struct places places = places_of(r, cuda, component);
+        const char *dir = dir_with_header(r->a, &places, component->header);
+        if (dir) {
+            add_include_dir(r, dir);
+        } else if (!str_eq(*name, "curand")) { /* which only a few of them include */
+            strlist_add(r->a, &headers, component->header);
+            strlist_add(r->a, &packages, pip_requirement(r->a, component, cuda));
+        }
+    }
+    if (headers.count == 0)
+        return;
+    struct error *err = error_new(r->a,
+                                  "torch's CUDA headers include %s, which neither the toolkit "
+                                  "nor pip's packages have",
+                                  quoted_list(r->a, &headers));
+    error_hint(r->a, err, "run `pip install %s`", strlist_join(r->a, &packages, " "));
+    sdk_found(r->sdk)->torch_headers_error = err;
+    sdk_warn_once(r->sdk, str_printf(r->a, "%s; %s", err->message, err->hint));
+}
+
+static void add_torch_nvcc_flags(struct resolver *r) {
+    STRLIST_ADD(r->a, &r->usage->flags[LANGUAGE_CUDA], "-D__CUDA_NO_HALF_OPERATORS__",
+                "-D__CUDA_NO_HALF_CONVERSIONS__", "-D__CUDA_NO_BFLOAT16_CONVERSIONS__",
+                "-D__CUDA_NO_HALF2_OPERATORS__", "--expt-relaxed-constexpr");
+}
+
+static bool link_static_runtime(struct resolver *r, const struct cuda *cuda) {
+    for (size_t i = 0; i < cuda->library_dirs.count; i++) {
+        const char *dir = cuda->library_dirs.items[i];
+        if (!fs_is_file(
+                path_join(r->a, dir, os_is_windows() ? "cudart_static.lib" : "libcudart_static.a")))
+            continue;
+        if (!is_system_dir(dir))
+            strlist_add_unique(r->a, &r->usage->library_dirs, dir);
+        add_library(r, "cudart_static");
+        for (const char *const *name = ARGV("rt", "pthread", "dl"); !os_is_windows() && *name;
+             name++)
+            add_library(r, *name);
+        return true;
+    }
+    return false;
+}
+
+static struct error *add_runtime(struct resolver *r, const struct cuda *cuda, bool shared) {
+    if (r->usage->cuda)
+        return NULL;
+    r->usage->cuda = true;
+    const struct torch *torch = NULL;
+    if (r->usage->torch) {
+        TRY(sdk_torch(r->sdk, &torch));
+        add_torch_nvcc_flags(r);
+    }
+    if (torch && torch->cuda.parts) {
+        fetch_headers_for_torch(r, cuda);
+        add_headers_for_torch(r, cuda);
+        add_library(r, "c10_cuda");
+        add_library(r, "torch_cuda");
+        shared = true;
+    } else if (torch) {
+        sdk_warn_once(r->sdk, str_printf(r->a,
+                                         "torch %s was built without CUDA, so the extension "
+                                         "cannot use its CUDA headers or tensors",
+                                         torch->version_text));
+    }
+    if (!shared && link_static_runtime(r, cuda))
+        return NULL;
+    return link_shared(r, cuda, nvidia_by_name("cudart"), "cudart");
+}
+
+static struct error *link_driver_stub(struct resolver *r, const struct nvidia_component *component,
+                                      const char *include_dir) {
+    const char *dir;
+    if (str_eq(component->name, "nvml"))
+        TRY(cuda_nvml_stub_dir(r->sdk, path_join(r->a, include_dir, component->header), &dir));
+    else
+        TRY(cuda_driver_stub_dir(r->sdk, &dir));
+    strlist_add(r->a, &r->stub_dirs, dir);
+    add_library(r, component->libraries[0]);
+    return NULL;
+}
+
+static struct error *add_driver_library(struct resolver *r,
+                                        const struct nvidia_component *component,
+                                        const char *include_dir) {
+    /* On Windows, the toolkit has import libraries for the driver's DLLs. */
+    TRY(os_is_windows() ? link_shared(r, sdk_found(r->sdk)->cuda, component,
+                                      str_eq(component->name, "nvml") ? "nvml" : "cuda")
+                        : link_driver_stub(r, component, include_dir));
+    /* Beside torch this is a CUDA extension, whose use of `at::cuda` needs the runtime too. */
+    const struct torch *torch = r->usage->torch ? sdk_torch_to_match(r->sdk) : NULL;
+    return torch && torch->cuda.parts ? add_runtime(r, sdk_found(r->sdk)->cuda, true) : NULL;
+}
+
+/* Asking for the shared runtime replaces a static one that an earlier entry brought. */
+static struct error *use_shared_runtime(struct resolver *r, const struct cuda *cuda) {
+    struct strlist kept = {0}, *libraries = &r->usage->libraries;
+    for (size_t i = 0; i < libraries->count; i++)
+        if (!str_eq(libraries->items[i], "cudart_static"))
+            strlist_add(r->a, &kept, libraries->items[i]);
+    *libraries = kept;
+    TRY(add_runtime(r, cuda, true));
+    return link_shared(r, cuda, nvidia_by_name("cudart"), "cudart");
+}
+
+static bool is_complete(struct arena *a, const struct places *places,
+                        const struct nvidia_component *component, const char *library) {
+    bool has_library = component->packaging == NVIDIA_DRIVER || str_eq(component->name, "nvtx");
+    for (size_t i = 0; !has_library && i < places->libraries.count; i++)
+        has_library = shared_library_in(a, places->libraries.items[i], library) != NULL;
+    return has_library && dir_with_header(a, places, component->header);
+}
+
+static struct error *add_component(struct resolver *r, const struct cuda *cuda, const char *name) {
+    const char *library;
+    const struct nvidia_component *component = component_named(r->a, name, &library);
+    struct places places = places_of(r, cuda, component);
+    if (!is_complete(r->a, &places, component, library))
+        TRY(cuda_fetch_component(r->sdk, cuda, component->name));
+    const char *include_dir = dir_with_header(r->a, &places, component->header);
+    if (!include_dir)
+        return not_found(r, cuda, component, component->header, &places.includes);
+    add_include_dir(r, include_dir);
+    if (component->packaging == NVIDIA_DRIVER)
+        return add_driver_library(r, component, include_dir);
+    if (str_eq(component->name, "cudart"))
+        return use_shared_runtime(r, cuda);
+    if (!str_eq_nocase(name, "nvtx")) /* NVTX 3 is all in its headers */
+        TRY(link_shared(r, cuda, component, library));
+    else if (!os_is_windows())
+        add_library(r, "dl");
+    return add_runtime(r, cuda, false);
+}
+
+struct error *use_cuda(struct resolver *r, const struct use *use) {
+    const struct cuda *cuda;
+    TRY(sdk_cuda(r->sdk, &cuda));
+    TRY(check_version(r, &(struct use){use->text, "cuda", NULL, use->range, {0}},
+                      release_text(r->a, cuda->version), cuda->root));
+    for (size_t i = 0; i < cuda->include_dirs.count; i++)
+        add_include_dir(r, cuda->include_dirs.items[i]);
+    return use->name ? add_component(r, cuda, use->name) : add_runtime(r, cuda, false);
+}

@@ -1,0 +1,126 @@
+/* `python`, `pybind11` and `numpy`. */
+#include "toolchain/packages.h"
+
+#include "base/fs.h"
+#include "base/path.h"
+#include "base/run.h"
+#include "toolchain/found.h"
+#include "toolchain/python.h"
+#include "toolchain/torch.h"
+#include "toolchain/uses/uses.h"
+
+static struct error *add_python_headers(struct resolver *r, const struct python **out) {
+    TRY(sdk_python(r->sdk, out));
+    const struct python *python = *out;
+    if (!fs_is_file(path_join(r->a, python->include_dirs.items[0], "Python.h")))
+        return error_hint(
+            r->a, error_new(r->a, "`Python.h` is not in `%s`", python->include_dirs.items[0]),
+            "install Python's headers (`apt install python%s-dev`)",
+            release_minor_text(r->a, python->version));
+    for (size_t i = 0; i < python->include_dirs.count; i++)
+        add_include_dir(r, python->include_dirs.items[i]);
+    /* pyconfig.h names the import library, by this define and by `Py_LIMITED_API`. */
+    if (os_is_windows() && python->free_threaded)
+        add_define(r, "Py_GIL_DISABLED=1");
+    if (os_is_windows())
+        strlist_add_unique(r->a, &r->usage->library_dirs, python->library_dir);
+    return NULL;
+}
+
+struct error *use_python(struct resolver *r, const struct use *use) {
+    const struct python *python;
+    TRY(add_python_headers(r, &python));
+    return check_version(r, use, release_text(r->a, python->version), python->prefix);
+}
+
+/* Unlike torch, these tie a module to nothing, so what `build-system.requires` asked for wins. */
+static struct strlist in_site_dirs(struct arena *a, const struct python *python,
+                                   const char *relative) {
+    struct strlist paths = {0};
+    for (size_t i = 0; i < python->own_site_dirs.count; i++)
+        strlist_add_unique(a, &paths, path_join(a, python->own_site_dirs.items[i], relative));
+    for (size_t i = 0; i < python->site_dirs.count; i++)
+        strlist_add_unique(a, &paths, path_join(a, python->site_dirs.items[i], relative));
+    return paths;
+}
+
+static const char *first_with(struct arena *a, const struct strlist *dirs, const char *file) {
+    for (size_t i = 0; i < dirs->count; i++)
+        if (fs_is_file(path_join(a, dirs->items[i], file)))
+            return dirs->items[i];
+    return NULL;
+}
+
+static struct error *not_installed(struct arena *a, const char *name, const struct strlist *dirs) {
+    return error_hint(a, error_new(a, "%s was not found; looked in %s", name, quoted_list(a, dirs)),
+                      "run `pip install %s`, and add it to `build-system.requires`", name);
+}
+
+/* The folders that hold pybind11's `include` and `share`. */
+static struct strlist pybind11_prefixes(struct sdk *sdk) {
+    struct arena *a = sdk->arena;
+    const struct python *python = sdk_optional_python(sdk);
+    struct strlist dirs = python ? in_site_dirs(a, python, "pybind11") : (struct strlist){0};
+    struct strlist prefixes = sdk_prefixes(sdk);
+    strlist_extend(a, &dirs, &prefixes);
+    STRLIST_ADD(a, &dirs, system_path(a, "/usr/local"), system_path(a, "/usr"));
+    return dirs;
+}
+
+const char *sdk_pybind11_cmake_dir(struct sdk *sdk) {
+    struct arena *a = sdk->arena;
+    struct strlist prefixes = pybind11_prefixes(sdk), dirs = {0};
+    for (size_t i = 0; i < prefixes.count; i++)
+        STRLIST_ADD(a, &dirs, path_join(a, prefixes.items[i], "share/cmake/pybind11"),
+                    path_join(a, prefixes.items[i], "lib/cmake/pybind11"));
+    return first_with(a, &dirs, "pybind11Config.cmake");
+}
+
+static const char *pybind11_version(struct arena *a, const char *include_dir) {
+    const char *text = fs_try_read(a, path_join(a, include_dir, "pybind11/detail/common.h"));
+    struct release version;
+    release_from_macros(
+        a, text, ARGV("PYBIND11_VERSION_MAJOR", "PYBIND11_VERSION_MINOR", "PYBIND11_VERSION_PATCH"),
+        &version);
+    return release_text(a, version);
+}
+
+struct error *use_pybind11(struct resolver *r, const struct use *use) {
+    struct arena *a = r->a;
+    const struct python *python;
+    TRY(add_python_headers(r, &python));
+    struct strlist dirs = {0}, prefixes = pybind11_prefixes(r->sdk);
+    /* Tensors only cross into a module that shares torch's own pybind11. */
+    if (r->usage->torch) {
+        const struct torch *torch;
+        TRY(sdk_torch(r->sdk, &torch));
+        strlist_add(a, &dirs, torch->include_dirs.items[0]);
+    }
+    for (size_t i = 0; i < prefixes.count; i++)
+        strlist_add(a, &dirs, path_join(a, prefixes.items[i], "include"));
+    const char *dir = first_with(a, &dirs, "pybind11/pybind11.h");
+    if (!dir)
+        return not_installed(a, "pybind11", &dirs);
+    TRY(check_version(r, use, pybind11_version(a, dir), dir));
+    add_include_dir(r, dir);
+    if (!r->usage->torch && !os_is_windows())
+        add_host_flag(r, "-fvisibility=hidden");
+    return NULL;
+}
+
+struct error *use_numpy(struct resolver *r, const struct use *use) {
+    struct arena *a = r->a;
+    const struct python *python;
+    TRY(add_python_headers(r, &python));
+    struct strlist packages = in_site_dirs(a, python, "numpy");
+    for (size_t i = 0; i < packages.count; i++) {
+        const char *package = packages.items[i];
+        const char *dir = first_existing(a, package, ARGV("_core/include", "core/include"));
+        if (!dir)
+            continue;
+        add_include_dir(r, dir);
+        return check_version(r, use, site_package_version(a, path_dir(a, package), "numpy"),
+                             package);
+    }
+    return not_installed(a, "numpy", &packages);
+}

@@ -1,0 +1,257 @@
+#include "toolchain/windows/msvc.h"
+
+#include "base/fs.h"
+#include "base/path.h"
+#include "base/run.h"
+#include "toolchain/found.h"
+#include "toolchain/probe.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+/* Toolset 14.N has compiler 19.N, whose `_MSC_VER` is 1900 + N. */
+enum { COMPILER_MAJOR = 19 };
+
+static const char *find_vswhere(struct arena *a) {
+    const char *path =
+        path_join(a, program_files(a, true), "Microsoft Visual Studio/Installer/vswhere.exe");
+    return fs_is_file(path) ? path : fs_which(a, "vswhere");
+}
+
+static struct release toolset_version(const char *cl) {
+    const char *marker = "/MSVC/", *number = NULL;
+    for (const char *at = cl; (at = strstr(at, marker)); at++)
+        number = at + strlen(marker);
+    struct release version = {0};
+    release_parse(number, &version);
+    return version;
+}
+
+static int newest_toolset_first(const void *left_item, const void *right_item) {
+    const char *left = *(const char *const *)left_item, *right = *(const char *const *)right_item;
+    int order = release_compare(toolset_version(right), toolset_version(left));
+    return order ? order : strcmp(left, right);
+}
+
+static struct strlist toolsets_among(struct arena *a, const char *const *vswhere_command) {
+    const char *answer = NULL, *machine = msvc_architecture();
+    const char *pattern = str_printf(a, "VC/Tools/MSVC/*/bin/Host%s/%s/cl.exe", machine, machine);
+    struct strlist toolsets = {0};
+    if (run_argv(a, vswhere_command, &answer))
+        return toolsets;
+    struct strlist installations = str_split(a, answer, "\r\n");
+    for (size_t i = 0; i < installations.count; i++) {
+        struct strlist more = newest_first(a, path_from_native(a, installations.items[i]), pattern);
+        strlist_extend(a, &toolsets, &more);
+    }
+    if (toolsets.count)
+        qsort((void *)toolsets.items, toolsets.count, sizeof *toolsets.items, newest_toolset_first);
+    return toolsets;
+}
+
+/* `-products *` takes in the Build Tools. A preview serves only where no release is installed. */
+struct strlist msvc_toolsets(struct arena *a) {
+    const char *vswhere = find_vswhere(a);
+    if (!vswhere)
+        return (struct strlist){0};
+    const char *command[] = {vswhere,     "-products",        "*",  "-utf8",
+                             "-property", "installationPath", NULL, NULL};
+    struct strlist toolsets = toolsets_among(a, command);
+    command[ARRAY_LEN(command) - 2] = "-prerelease";
+    return toolsets.count ? toolsets : toolsets_among(a, command);
+}
+
+static bool is_clang_cl(struct arena *a, const char *path) {
+    return str_starts(str_lower(a, path_base(path)), "clang-cl");
+}
+
+static bool is_cl(const char *path) {
+    return str_eq_nocase(path_base(path), "cl") || str_eq_nocase(path_base(path), "cl.exe");
+}
+
+struct error *msvc_identify(struct arena *a, struct compiler *compiler) {
+    bool is_clang = is_clang_cl(a, compiler->path);
+    if (!is_clang && !is_cl(compiler->path))
+        return error_new(a, "`%s` is neither cl nor clang-cl, which modules for Windows need",
+                         compiler->path);
+    compiler->family = is_clang ? COMPILER_CLANG_CL : COMPILER_MSVC;
+    if (!is_clang && msvc_toolset_dir(a, compiler->path)) {
+        compiler->version = toolset_version(compiler->path);
+        compiler->version.major = COMPILER_MAJOR;
+        return NULL;
+    }
+    /* cl's banner may be in any language, but its first dotted number is the version. */
+    const char *banner = NULL;
+    TRY(probe_argv(a, ARGV(compiler->path, is_clang ? "--version" : NULL), &banner));
+    struct strlist words = str_split(a, banner, " \r\n");
+    for (size_t i = 0; i < words.count; i++)
+        if (release_parse(words.items[i], &compiler->version) && compiler->version.parts == 3)
+            return NULL;
+    return error_new(a, "`%s` does not say its version", compiler->path);
+}
+
+static bool is_accepted(struct arena *a, const struct cuda *cuda, const struct compiler *cl) {
+    unsigned number = cl->version.major * 100 + cl->version.minor;
+    return !cuda || !cuda->max_msvc || ambient_allows_any_host(a) ||
+           (number >= cuda->min_msvc && number <= cuda->max_msvc);
+}
+
+static const char *refusal(struct arena *a, const struct cuda *cuda, const struct compiler *cl) {
+    return str_printf(a, "CUDA %s takes MSVC %u.%u to %u.%u, and `%s` is %s",
+                      release_minor_text(a, cuda->version), cuda->min_msvc / 100,
+                      cuda->min_msvc % 100, cuda->max_msvc / 100, cuda->max_msvc % 100, cl->path,
+                      compiler_text(a, cl));
+}
+
+/* Leaves `out->path` NULL unless a variable has the path of a cl, or for nvcc of its folder. */
+static struct error *open_named(struct arena *a, const struct cuda *cuda, struct compiler *out) {
+    const struct {
+        const char *origin, *value;
+    } sources[] = {
+        {"`-ccbin` in `NVCC_PREPEND_FLAGS` or `NVCC_APPEND_FLAGS`", cuda ? ambient_ccbin(a) : NULL},
+        {"`CUDAHOSTCXX`", cuda ? os_env("CUDAHOSTCXX") : NULL},
+        {"`NVCC_CCBIN`", cuda ? os_env("NVCC_CCBIN") : NULL},
+        {"`CXX`", os_env("CXX")},
+        {"`CC`", os_env("CC")},
+    };
+    for (size_t i = 0; i < ARRAY_LEN(sources); i++) {
+        const char *path = path_from_native(a, sources[i].value);
+        if (path && fs_is_dir(path))
+            path = path_join(a, path, "cl.exe");
+        if (!path || !strchr(path, '/') || !is_cl(path))
+            continue;
+        struct error *err = compiler_open(a, path, LANGUAGE_CXX, out);
+        out->origin = sources[i].origin;
+        return error_wrap(a, err, "cannot use the compiler from %s", out->origin);
+    }
+    return NULL;
+}
+
+/* The plain "Developer Command Prompt" is for 32-bit programs, and does not count. */
+static bool open_prompts(struct arena *a, struct compiler *out) {
+    const char *target = os_env("VSCMD_ARG_TGT_ARCH");
+    if (!os_env("INCLUDE") || (target && !str_eq_nocase(target, msvc_architecture())) ||
+        compiler_open(a, "cl", LANGUAGE_CXX, out))
+        return false;
+    out->origin = "the developer prompt";
+    return true;
+}
+
+static struct error *none_installed(struct arena *a) {
+    const char *vswhere = find_vswhere(a);
+    struct error *err = vswhere ? error_new(a,
+                                            "no Visual Studio that `%s` lists has a C++ "
+                                            "compiler for %s",
+                                            vswhere, msvc_architecture())
+                                : error_new(a, "Visual Studio was not found: there is no "
+                                               "`vswhere.exe`, and this is no developer prompt");
+    return error_hint(a, err,
+                      "install the Visual Studio Build Tools with the workload \"Desktop "
+                      "development with C++\"");
+}
+
+/* With no toolset that nvcc takes, gives the first: a build may have nothing for nvcc. */
+static struct error *choose(struct sdk *sdk, const struct cuda *cuda,
+                            const struct compiler *prompts, struct compiler *out) {
+    struct arena *a = sdk->arena;
+    TRY(open_named(a, cuda, out));
+    if (out->path)
+        return NULL;
+    if (prompts)
+        *out = *prompts;
+    if (prompts && is_accepted(a, cuda, prompts))
+        return NULL;
+    struct strlist toolsets = msvc_toolsets(a);
+    for (size_t i = 0; i < toolsets.count; i++) {
+        struct compiler next = {.path = toolsets.items[i], .origin = "Visual Studio"};
+        TRY(msvc_identify(a, &next));
+        bool suits = is_accepted(a, cuda, &next);
+        if (suits && out->path)
+            sdk_note(sdk, "using %s: %s", compiler_text(a, &next), refusal(a, cuda, out));
+        if (suits || !out->path)
+            *out = next;
+        if (suits)
+            break;
+    }
+    return out->path ? NULL : none_installed(a);
+}
+
+struct error *sdk_msvc(struct sdk *sdk, const struct compiler **out) {
+    struct arena *a = sdk->arena;
+    struct sdk_found *found = sdk_found(sdk);
+    if (!found->msvc) {
+        const struct cuda *cuda = found->cuda;
+        if (sdk->enabled[BACKEND_CUDA])
+            TRY(sdk_cuda(sdk, &cuda));
+        struct compiler prompts = {0}, *cl = ARENA_NEW(a, struct compiler);
+        bool in_prompt = open_prompts(a, &prompts);
+        TRY(choose(sdk, cuda, in_prompt ? &prompts : NULL, cl));
+        const char *toolset_dir = msvc_toolset_dir(a, cl->path);
+        if (toolset_dir && !(in_prompt && path_eq(prompts.path, cl->path)))
+            TRY(msvc_enter(a, toolset_dir));
+        found->msvc = cl;
+    }
+    *out = found->msvc;
+    return NULL;
+}
+
+struct error *msvc_find_compiler(struct sdk *sdk, const char *variable, struct compiler *out) {
+    struct arena *a = sdk->arena;
+    const struct compiler *cl = NULL;
+    const char *command = os_env(variable);
+    /* clang-cl may be one of Visual Studio's programs, and may also do without them. */
+    struct error *no_toolset = sdk_msvc(sdk, &cl);
+    if (!command || is_cl(command)) {
+        if (cl)
+            *out = *cl;
+        return no_toolset;
+    }
+    struct error *err = compiler_open(a, os_env(variable), LANGUAGE_CXX, out);
+    out->origin = str_printf(a, "`%s`", variable);
+    return error_hint(a, error_wrap(a, err, "cannot use the compiler that `%s` names", variable),
+                      "correct `%s`, or unset it", variable);
+}
+
+struct error *msvc_find_cuda_host(struct sdk *sdk, struct compiler *out) {
+    struct arena *a = sdk->arena;
+    const struct cuda *cuda = NULL;
+    const struct compiler *cl = NULL;
+    TRY(sdk_cuda(sdk, &cuda));
+    TRY(sdk_msvc(sdk, &cl));
+    *out = *cl;
+    if (is_accepted(a, cuda, cl))
+        return NULL;
+    return error_hint(a, error_new(a, "no host compiler suits nvcc: %s", refusal(a, cuda, cl)),
+                      "add a toolset from 14.%u to 14.%u under \"Individual components\" in the "
+                      "Visual Studio Installer, use another CUDA, or at your own risk set "
+                      "`NVCC_APPEND_FLAGS=-allow-unsupported-compiler`",
+                      cuda->min_msvc % 100, cuda->max_msvc % 100);
+}
+
+void msvc_add_nvcc_flags(struct arena *a, const struct cuda *cuda, struct strlist *argv) {
+    /* Or nvcc would run Visual Studio's script again, for its default toolset. */
+    strlist_add(a, argv, "--use-local-env");
+    /* From this release on, CCCL's headers refuse cl's traditional preprocessor. */
+    if (release_at_least(cuda->version, 13, 2))
+        strlist_add(a, argv, "-Xcompiler=-Zc:preprocessor");
+}
+
+const char *msvc_nvcc_variable(struct arena *a, const struct cuda *cuda, const char *name) {
+    struct strlist flags = {0};
+    msvc_add_nvcc_flags(a, cuda, &flags);
+    STRLIST_ADD(a, &flags, os_env(name));
+    return strlist_join(a, &flags, " ");
+}
+
+/* Never by `PATH`, where Git for Windows has a `link.exe` that makes hard links. */
+struct error *msvc_linker(struct sdk *sdk, const char **out) {
+    struct arena *a = sdk->arena;
+    const struct compiler *compiler = NULL;
+    TRY(sdk_cxx_compiler(sdk, &compiler));
+    *out = path_join(a, path_dir(a, compiler->path), "lld-link.exe");
+    if (compiler->family == COMPILER_CLANG_CL && fs_is_file(*out))
+        return NULL;
+    TRY(sdk_msvc(sdk, &compiler));
+    *out = path_join(a, path_dir(a, compiler->path), "link.exe");
+    return fs_is_file(*out) ? NULL : error_new(a, "there is no linker `%s`", *out);
+}

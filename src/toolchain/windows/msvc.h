@@ -1,0 +1,36 @@
+/* Microsoft's C++ toolsets, found without a developer prompt. One toolset serves a whole build,
+ * since its headers and libraries reach the compiler through the environment. */
+#ifndef WARPWHEEL_TOOLCHAIN_WINDOWS_MSVC_H
+#define WARPWHEEL_TOOLCHAIN_WINDOWS_MSVC_H
+
+#include "toolchain/cuda.h"
+#include "toolchain/toolchain.h"
+
+/* The `cl.exe` of each installed toolset, newest first. */
+struct strlist msvc_toolsets(struct arena *a);
+/* Fills in the family and version of a `cl` or `clang-cl` at `compiler->path`. */
+struct error *msvc_identify(struct arena *a, struct compiler *compiler);
+
+/* The toolset for this build: one that this build's nvcc accepts, if there is any. Its variables
+ * become part of our environment, and so of every child's. */
+struct error *sdk_msvc(struct sdk *sdk, const struct compiler **out);
+/* What `CC` or `CXX` names if that is clang-cl, else the toolset. */
+struct error *msvc_find_compiler(struct sdk *sdk, const char *variable, struct compiler *out);
+/* The toolset, or an error if nvcc does not accept it. */
+struct error *msvc_find_cuda_host(struct sdk *sdk, struct compiler *out);
+/* What every command of that nvcc needs, to work with the toolset. */
+void msvc_add_nvcc_flags(struct arena *a, const struct cuda *cuda, struct strlist *argv);
+/* The same before the present value of the variable `name`, for other build systems. */
+const char *msvc_nvcc_variable(struct arena *a, const struct cuda *cuda, const char *name);
+/* `link.exe`, or the `lld-link.exe` that comes with clang-cl. With `-lib` it writes archives. */
+struct error *msvc_linker(struct sdk *sdk, const char **out);
+
+/* msvc_environment.c */
+/* "x64" or "arm64" */
+const char *msvc_architecture(void);
+/* The folder `VC/Tools/MSVC/VERSION` that a `cl.exe` lies in, or NULL. */
+const char *msvc_toolset_dir(struct arena *a, const char *cl);
+/* Sets the variables that a developer prompt for that toolset would have. */
+struct error *msvc_enter(struct arena *a, const char *toolset_dir);
+
+#endif

@@ -1,0 +1,98 @@
+#include "unit.h"
+
+#include "format/gpu_rules.h"
+
+static void names_gpus(void **state) {
+    static const char *const rows[][2] = {
+        {"9.0", "9.0"},
+        {"sm_90a", "9.0"},
+        {"120", "12.0"},
+        {"10.1", "11.0"},
+        {"h100", "9.0"},
+        {"NVIDIA A100-SXM4-80GB", "8.0"},
+        {"A10G", "8.6"},
+        {"Tesla T4", "7.5"},
+        {"NVIDIA GeForce RTX 4090", "8.9"},
+        {"RTX5070 Ti", "12.0"},
+        {"RTX 5000 Ada Generation", "8.9"},
+        {"Quadro RTX 5000", "7.5"},
+        {"RTX A4000", "8.6"},
+        {"NVIDIA RTX PRO 6000 Blackwell", "12.0"},
+        {"L40S", "8.9"},
+        {"Jetson AGX Orin", "8.7"},
+        {"AMD Instinct MI300X", "gfx942"},
+        {"gfx90a:xnack-", "gfx90a:xnack-"},
+    };
+    struct arena *a = unit_arena(state);
+    struct gpu gpu;
+    for (size_t i = 0; i < ARRAY_LEN(rows); i++) {
+        assert_ok(gpu_parse(a, rows[i][0], &gpu));
+        assert_string_equal(gpu_name(a, &gpu), rows[i][1]);
+    }
+    static const char *const wrong[] = {"", "9", "9.00", "H1000", "gfx", "RTX 5000", "-1"};
+    for (size_t i = 0; i < ARRAY_LEN(wrong); i++)
+        assert_error(gpu_parse(a, wrong[i], &gpu), "no GPU");
+}
+
+static void fits_targets_to_gpus(void **state) {
+    static const struct {
+        struct gpu_target target;
+        struct gpu gpu;
+        enum gpu_fit fit;
+    } rows[] = {
+        {{GPU_SASS, 80}, {89}, FIT_NATIVE},
+        {{GPU_SASS, 86}, {80}, FIT_NONE},
+        {{GPU_SASS, 80}, {90}, FIT_NONE},
+        {{GPU_SASS, 80}, {87}, FIT_NONE},
+        {{GPU_SASS, 87}, {89}, FIT_NONE},
+        {{GPU_SASS, 101}, {110}, FIT_NATIVE},
+        {{GPU_SASS, 101}, {103}, FIT_NONE},
+        {{GPU_PTX, 80}, {120}, FIT_JIT},
+        {{GPU_PTX, 90}, {89}, FIT_NONE},
+        {{GPU_PTX, 90, 'a'}, {90}, FIT_JIT},
+        {{GPU_PTX, 90, 'a'}, {100}, FIT_NONE},
+        {{GPU_SASS, 100, 'a'}, {103}, FIT_NONE},
+        {{GPU_SASS, 100, 'f'}, {103}, FIT_NATIVE},
+        {{GPU_SASS, 103, 'f'}, {100}, FIT_NONE},
+        {{GPU_PTX, 100, 'f'}, {120}, FIT_NONE},
+        {{GPU_LTO, 90}, {90}, FIT_NONE},
+        {{GPU_HIP, .hip_id = "gfx90a"}, {0, "gfx90a:xnack+"}, FIT_NATIVE},
+        {{GPU_HIP, .hip_id = "gfx1100"}, {0, "gfx1101"}, FIT_NONE},
+        {{GPU_HIP, .hip_id = "gfx11-generic"}, {0, "gfx1151"}, FIT_NATIVE},
+        {{GPU_HIP, .hip_id = "gfx9-generic"}, {0, "gfx90a"}, FIT_NONE},
+        {{GPU_HIP, .hip_id = "gfx942"}, {90}, FIT_NONE},
+    };
+    (void)state;
+    for (size_t i = 0; i < ARRAY_LEN(rows); i++)
+        if (gpu_target_fit(&rows[i].target, &rows[i].gpu) != rows[i].fit)
+            fail_msg("row %zu", i);
+}
+
+/* A CUDA 12.9 binary with sm_80 and compute_80. */
+static struct driver_need need_for(struct arena *a, enum gpu_codec codec, unsigned cc) {
+    struct gpu_image images[] = {{{GPU_SASS, 80}, codec}, {{GPU_PTX, 80}, GPU_ZSTD, 88}};
+    struct gpu_container container = {.images = images, .image_count = 2};
+    struct binary_facts facts = {BINARY_ELF, .containers = {&container, 1}, .cuda_major = 12};
+    return gpu_judge(a, &facts, &(struct gpu){cc}, false).driver;
+}
+
+static void only_the_chosen_image_raises_the_driver(void **state) {
+    struct arena *a = unit_arena(state);
+    assert_string_equal(need_for(a, GPU_LZ4, 86).version, "525.60.13");
+    assert_string_equal(need_for(a, GPU_ZSTD, 86).version, "550.54.14");
+    assert_string_equal(need_for(a, GPU_STORED, 90).version, "575.51.03");
+    assert_contains(need_for(a, GPU_STORED, 90).reason, "PTX 8.8");
+}
+
+static void a_branch_meets_its_own_releases(void **state) {
+    const struct driver_need need = {"550.54.14"};
+    (void)state;
+    assert_true(driver_meets("550", need));
+    assert_true(driver_meets("550.127.05", need));
+    assert_true(driver_meets("555", need));
+    assert_false(driver_meets("550.40.07", need));
+    assert_false(driver_meets("535", need));
+}
+
+UNIT_MAIN(UNIT(names_gpus), UNIT(fits_targets_to_gpus),
+          UNIT(only_the_chosen_image_raises_the_driver), UNIT(a_branch_meets_its_own_releases))
