@@ -76,11 +76,27 @@ static bool is_source(const char *output) {
     return str_in(path_extension(output), ARGV(".c", ".cpp"));
 }
 
-typedef const char *path_map_fn(struct arena *a, const struct path_map *map, const char *text);
+/* Stands for the path of the very file that it is in. */
+#define OWN_PATH "\x02"
+
+typedef const char *rename_fn(struct arena *a, const struct job *job, const char *own_path,
+                              const char *name);
+
+static const char *hide(struct arena *a, const struct job *job, const char *own_path,
+                        const char *name) {
+    name = str_replace(a, name, own_path, OWN_PATH);
+    return can_hide_folders(job) ? path_map_hide(a, &job->session->paths, name) : name;
+}
+
+static const char *reveal(struct arena *a, const struct job *job, const char *own_path,
+                          const char *name) {
+    return str_replace(a, path_map_reveal(a, &job->session->paths, name), OWN_PATH, own_path);
+}
 
 /* Only in line markers: a path in a string of the program's must stay the path that it is. */
-static struct strbuf map_markers(struct arena *a, const struct job *job, const char *text,
-                                 path_map_fn *map) {
+static struct strbuf rename_in_markers(struct arena *a, const struct job *job, const char *output,
+                                       const char *text, rename_fn *rename_one) {
+    const char *own_path = job_path(a, job, output);
     struct strbuf out = {0};
     struct map names = {0};
     const char *done = text;
@@ -94,7 +110,7 @@ static struct strbuf map_markers(struct arena *a, const struct job *job, const c
         size_t size = strcspn(name, "\n");
         struct map_entry *entry = map_insert(a, &names, name, size);
         if (!entry->value)
-            entry->value = (void *)map(a, &job->session->paths, str_slice(a, name, size));
+            entry->value = (void *)rename_one(a, job, own_path, str_slice(a, name, size));
         strbuf_add_bytes(a, &out, done, (size_t)(name - done));
         strbuf_add(a, &out, entry->value);
         done = name + size;
@@ -114,8 +130,8 @@ static bool write_outputs(struct arena *a, const struct job *job, const struct p
             return false;
         struct strbuf bytes = {(char *)entry->items[part].data, entry->items[part].size};
         part++;
-        if (is_source(output) && can_hide_folders(job))
-            bytes = map_markers(a, job, bytes.data, path_map_reveal);
+        if (is_source(output))
+            bytes = rename_in_markers(a, job, output, bytes.data, reveal);
         if (fs_write_unflushed(a, job_path(a, job, output), bytes.data, bytes.size))
             return false;
     }
@@ -157,8 +173,8 @@ static bool read_outputs(struct arena *a, const struct job *job, const struct pl
         if (fs_read(a, job_path(a, job, output), &bytes.data, &bytes.size) ||
             (is_source(output) && strlen(bytes.data) != bytes.size))
             return false;
-        if (is_source(output) && can_hide_folders(job))
-            bytes = map_markers(a, job, bytes.data, path_map_hide);
+        if (is_source(output))
+            bytes = rename_in_markers(a, job, output, bytes.data, hide);
         if (holds_what_the_key_lacks(job, step, &bytes))
             return false;
         cache_entry_add(a, entry, "output", bytes.data, bytes.size);
