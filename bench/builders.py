@@ -3,17 +3,20 @@
 import contextlib
 import json
 import os
+import re
 import shlex
 import shutil
 import subprocess
 import sys
 import sysconfig
 import tempfile
+import threading
 import time
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
+from generated import Generated
 from projects import FROM_SOURCE, ROOT, Project
 
 WARPWHEEL = Path(os.environ.get("WARPWHEEL") or ROOT / "build" / "warpwheel").absolute()
@@ -28,13 +31,35 @@ class Timing:
     seconds: float
     cpu_seconds: float
     peak_mib: int  # of the largest process
-    wheel: str
+    wheel: str = ""
+    own_peak_mib: float = 0  # of the command's own process
+
+
+class PeakWatcher(threading.Thread):
+    """Follows one process's peak memory, which `wait4` gives only with that of its children."""
+
+    def __init__(self, pid: int):
+        super().__init__(daemon=True)
+        self.status = Path(f"/proc/{pid}/status")
+        self.mib = 0.0
+
+    def run(self) -> None:
+        with contextlib.suppress(OSError):
+            while found := re.search(r"VmHWM:\s*(\d+)", self.status.read_text()):
+                self.mib = int(found[1]) / 1024
+                time.sleep(0.02)
 
 
 def cuda_home() -> Path:
     if os.environ.get("CUDA_HOME"):
         return Path(os.environ["CUDA_HOME"])
     return Path(shutil.which("nvcc") or "/usr/local/cuda/bin/nvcc").resolve().parents[1]
+
+
+def markdown_table(rows: list[dict[str, str]]) -> str:
+    """Each row maps the columns' titles to its cells."""
+    lines = [rows[0], ["---"] * len(rows[0]), *(row.values() for row in rows)]
+    return "".join(f"| {' | '.join(line)} |\n" for line in lines)
 
 
 def write_wrapper(path: Path, *command: object) -> None:
@@ -60,7 +85,7 @@ class Workshop:
             "WARPWHEEL_OFFLINE": "1",
         }
 
-    def checkout(self, project: Project, name: str, *, table: bool = False) -> Path:
+    def checkout(self, project: Project | Generated, name: str, *, table: bool = False) -> Path:
         source = self.work / "sources" / name
         shutil.rmtree(source, ignore_errors=True)
         project.write(source, self.folder / "downloads", table=table)
@@ -75,31 +100,40 @@ class Workshop:
     ) -> Timing:
         options = ["--no-build-isolation", "--no-deps", "--no-index", "--no-cache-dir", "-v"]
         command = [python, "-m", "pip", "wheel", *options, source, "-w"]
-        return self._time(name, command, env or {})
+        return self._build(name, command, env or {})
 
     def warpwheel(
         self, name: str, source: Path, cache: str, *options: str, python: str = sys.executable
     ) -> Timing:
         """`python` may list several versions; the timing then names the first of the wheels."""
         command = [WARPWHEEL, "build", source, "--python", python, *options, "-o"]
-        return self._time(name, command, {"WARPWHEEL_CACHE_DIR": str(self.work / "caches" / cache)})
+        env = {"WARPWHEEL_CACHE_DIR": str(self.work / "caches" / cache)}
+        return self._build(name, command, env)
 
-    def _time(self, name: str, command: list[object], env: dict[str, str]) -> Timing:
+    def _build(self, name: str, command: list[object], env: dict[str, str]) -> Timing:
         """The command's last option gets the output folder."""
-        out, log = self.folder / "wheels" / name, self.folder / "logs" / f"{name}.log"
+        out = self.folder / "wheels" / name
         shutil.rmtree(out, ignore_errors=True)
+        timing = self.time(name, [*command, out], env)
+        return replace(timing, wheel=str(min(out.glob("*.whl"))))
+
+    def time(self, name: str, command: list[object], env: dict[str, str]) -> Timing:
+        log = self.folder / "logs" / f"{name}.log"
         print(f"{name} ...", end=" ", file=sys.stderr, flush=True)
         with log.open("w") as output:
             started = time.monotonic()
-            words = [str(word) for word in (*command, out)]
+            words = [str(word) for word in command]
             child = subprocess.Popen(words, env=self.env | env, stdout=output, stderr=output)
+            watcher = PeakWatcher(child.pid)
+            watcher.start()
             _, status, usage = os.wait4(child.pid, 0)
             seconds = time.monotonic() - started
+        watcher.join()
         print(f"{seconds:.2f} s", file=sys.stderr)
         if status != 0:
             raise BuildFailed(f"{name} failed; see {log}")
-        wheel = min(out.glob("*.whl"))
-        return Timing(seconds, usage.ru_utime + usage.ru_stime, usage.ru_maxrss // 1024, str(wheel))
+        cpu_seconds = usage.ru_utime + usage.ru_stime
+        return Timing(seconds, cpu_seconds, usage.ru_maxrss // 1024, own_peak_mib=watcher.mib)
 
     @contextlib.contextmanager
     def sccache(self, name: str) -> Iterator[dict[str, str]]:

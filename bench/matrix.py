@@ -12,7 +12,7 @@ from importlib.metadata import version
 from pathlib import Path
 
 import kernels
-from builders import WARPWHEEL, BuildFailed, Timing, Workshop
+from builders import WARPWHEEL, BuildFailed, Timing, Workshop, markdown_table
 from builds import describe_machine
 from projects import EXTENSION, PLAIN, ROOT, Project
 
@@ -115,8 +115,7 @@ class MatrixRun:
             "Target": f"{TARGET}x{' MISSED' * (ratio < TARGET)}" * (self.project == EXTENSION),
             "Kernels in each wheel": same,
         }
-        lines = [row, ["---"] * len(row), row.values()]
-        return "".join(f"| {' | '.join(line)} |\n" for line in lines)
+        return markdown_table([row])
 
 
 def measure(run: MatrixRun, machine: str, with_sccache: bool) -> bool:
