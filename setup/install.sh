@@ -1,6 +1,6 @@
 #!/usr/bin/env bash
 # Installs what the named targets need and this machine lacks: Debian or Ubuntu packages
-# (apt.txt), and Python packages (pip.txt) into the environment $VENV.
+# (apt.txt), and Python packages (pip.txt) and micromamba into the environment $VENV.
 set -euo pipefail
 here=$(dirname "$0")
 venv=${VENV:-.venv}
@@ -12,9 +12,9 @@ sections_for() {
     lint) echo build python lint ;;
     demo) echo build python demo ;;
     test) echo build python demo unit test ;;
-    test-all) echo build python demo unit test test-all ;;
+    test-all) echo build python demo unit test windows aarch64 test-all ;;
     fuzz) echo build python demo test fuzz ;;
-    windows) echo build python windows ;;
+    windows) echo build python unit windows ;;
     aarch64) echo build aarch64 ;;
     bench) echo build python demo test bench ;;
     *) echo "error: unknown target \`$1\`" >&2 && return 2 ;;
@@ -97,4 +97,8 @@ fi
 install_system_packages
 if wants python; then
     install_python_packages
+fi
+if wants test-all && ! PATH=$venv/bin:$PATH command -v micromamba >/dev/null; then
+    echo "Installing micromamba from conda-forge into $venv"
+    "$venv/bin/python" "$here/install_micromamba.py" "$venv/bin"
 fi
