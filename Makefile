@@ -21,7 +21,7 @@ pytest = $(in_venv) pytest -n $(WORKERS) --dist worksteal $(PYTEST_FLAGS)
 c_files = $(shell find src tests -name '*.[ch]')
 
 .PHONY: all setup install wheel sdist demo unit test test-all fuzz bench lint format clean
-.PHONY: windows aarch64 cross-unit
+.PHONY: windows windows-check aarch64 cross-unit
 .NOTPARALLEL:
 
 all:
@@ -30,7 +30,7 @@ all:
 	@cmake --build build -j $(JOBS)
 
 setup:
-	$(call need,test lint)
+	$(call need,test-all lint)
 
 install: all
 	cmake --install build --strip --prefix "$(PREFIX)"
@@ -52,6 +52,12 @@ windows: all
 	@$(call cross_configure,mingw,$(WINDOWS_LIBS))
 	@cmake --build build/windows -j $(JOBS)
 	$(in_venv) python packaging/bootstrap.py build/windows/warpwheel.exe build/windows build/warpwheel
+
+windows-check:
+	$(call need,windows)
+	@cmake -S cmake/windows-check -B build/$@ -G Ninja --log-level=WARNING \
+	    -DCMAKE_TOOLCHAIN_FILE="$(CURDIR)/cmake/mingw.cmake"
+	@cmake --build build/$@ -j $(JOBS) -- -k 0
 
 aarch64:
 	$(call need,aarch64)
@@ -100,6 +106,7 @@ bench: all
 	$(if $(CASES),,$(in_venv) python bench/wheel_io.py)
 	$(if $(CASES),,$(in_venv) python bench/wheel_io.py --ten-times)
 	$(if $(CASES),,$(in_venv) python bench/merge.py)
+	$(if $(CASES),,$(in_venv) python bench/many_files.py)
 
 lint:
 	$(call need,lint)

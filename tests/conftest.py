@@ -17,6 +17,8 @@ from support.msvc import StandIns
 from support.windows import Windows, make_conda_environment
 from support.wine import Wine
 
+pytest_plugins = ["support.skips"]
+
 # Settings of the person or job that runs the tests, which would change what a build does.
 AMBIENT = (
     "CFLAGS",

@@ -3,8 +3,10 @@
 import datetime
 import email.parser
 import json
+import os
 import random
 import re
+from pathlib import Path
 
 import pytest
 from packaging.licenses import InvalidLicenseExpression, canonicalize_license_expression
@@ -14,7 +16,7 @@ from packaging.utils import InvalidName, canonicalize_name
 from packaging.version import InvalidVersion, Version
 from support import ROOT, run, warpwheel_program
 
-TOML_TEST = ROOT.parent / "shared" / "toml-test" / "tests"
+TOML_TEST = Path(os.environ.get("TOML_TEST") or ROOT / "build" / "toml-test") / "tests"
 
 
 @pytest.fixture(scope="module")
@@ -82,8 +84,8 @@ def from_python(value):
 
 @pytest.mark.parametrize("dialect", ["1.0.0", "1.1.0"])
 def test_toml_test(probe, dialect):
-    if not TOML_TEST.is_dir():
-        pytest.skip(f"{TOML_TEST} is absent; it is the `tests` folder of toml-lang/toml-test")
+    if not (os.environ.get("TOML_TEST") or TOML_TEST.is_dir()):
+        pytest.skip("needs toml-lang/toml-test in build/toml-test, or where TOML_TEST says")
     names = (TOML_TEST / f"files-toml-{dialect}").read_text().split()
     paths = [TOML_TEST / name for name in names if name.endswith(".toml")]
     answers = probe("toml", [(path.read_bytes().hex(), dialect) for path in paths])
@@ -107,7 +109,7 @@ TOML_VALUES = [
 
 
 def test_toml_agrees_with_tomllib(probe):
-    tomllib = pytest.importorskip("tomllib")
+    tomllib = pytest.importorskip("tomllib", reason="needs Python 3.11, for tomllib")
     rng = random.Random(1)
 
     def document():
