@@ -80,12 +80,12 @@ static void take_pass(void *context) {
 }
 
 bool job_listens_for_losses(const struct job *job, const struct plan_step *step) {
-    return step->kind == STEP_HOST && job->rung != RUNG_UNTOUCHED && !job->plan.is_for_windows;
+    return step->kind == STEP_HOST && job->level != LEVEL_UNTOUCHED && !job->plan.is_for_windows;
 }
 
 static struct strlist words_for(struct arena *a, const struct job *job,
                                 const struct plan_step *step) {
-    bool starts_from_text = job->rung != RUNG_UNTOUCHED || job->shows_calls;
+    bool starts_from_text = job->level != LEVEL_UNTOUCHED || job->shows_calls;
     const struct strlist *argv =
         starts_from_text && step->narrowed_argv.count ? &step->narrowed_argv : &step->argv;
     struct strlist words = {0};
@@ -139,7 +139,7 @@ static struct attempt attempt_for(struct arena *a, struct task_ref *ref) {
     const struct plan_step *step = &job->plan.steps.items[ref->index];
     const char *label =
         str_printf(a, "%s %d%s", path_base(step->output ? step->output : step->argv.items[0]),
-                   job->rung, job->shows_calls && step->kind == STEP_HOST ? " calls" : "");
+                   job->level, job->shows_calls && step->kind == STEP_HOST ? " calls" : "");
     struct attempt attempt = {job,
                               step,
                               session_run_request(a, job->session, job->line->source, label,
@@ -215,7 +215,8 @@ static struct error *collect(struct arena *a, const struct job *job, bool prepro
     *product = (struct product){0};
     strbuf_add(a, &messages, job->plan.messages);
     /* A host compiler that starts from the source repeats what its preprocessor said. */
-    bool repeats = !preprocess && job->line->family != FAMILY_NVCC && job->rung == RUNG_UNTOUCHED &&
+    bool repeats = !preprocess && job->line->family != FAMILY_NVCC &&
+                   job->level == LEVEL_UNTOUCHED &&
                    !job->tasks[job->plan.steps.count - 1].was_launched;
     for (size_t i = 0; i < job->plan.steps.count && !product->status; i++) {
         const struct task *task = &job->tasks[i];

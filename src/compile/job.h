@@ -14,7 +14,7 @@ struct pass {
     bool reads_torch;
     bool may_need_macros; /* the compiler would expand one that the preprocessor has left */
     bool has_assembler_reads;
-    enum rung rung;       /* at which its text now stands */
+    enum level level;     /* at which its text now stands */
     struct digest digest; /* of that text, with this machine's folders hidden */
     size_t size;
     unsigned kept_percent;
@@ -37,8 +37,8 @@ struct job {
     struct plan plan;
     struct scratch_dir scratch;
     struct task *tasks; /* one for each step */
-    enum rung rung;
-    bool ptxas_has_failed; /* on an earlier rung */
+    enum level level;
+    bool ptxas_has_failed; /* at an earlier level */
     /* For `--verify`: the host compiler inlines nothing, so that every call shows as a symbol. */
     bool shows_calls;
     struct memo *inputs;
@@ -76,19 +76,19 @@ bool job_listens_for_losses(const struct job *job, const struct plan_step *step)
 struct error *job_run(struct arena *a, struct job *job, enum step_kind first, enum step_kind last,
                       struct product *product);
 
-/* Reads a pass's fresh output, and brings it to the job's rung. */
+/* Reads a pass's fresh output, and brings it to the job's level. */
 struct error *pass_take(const struct job *job, size_t index);
-/* Brings it to the job's rung again, after that has changed. */
+/* Brings it to the job's level again, after that has changed. */
 struct error *pass_redo(const struct job *job, size_t index);
 /* Joins the files of all passes, and studies them. */
 void passes_study(struct arena *a, struct job *job);
 
-struct error *job_move_to_rung(struct arena *a, struct job *job, enum rung rung);
+struct error *job_move_to_level(struct arena *a, struct job *job, enum level level);
 
 /* Compiles again from the untouched text; an error if that gives other GPU code or symbols. */
 struct error *verify_narrowing(struct arena *a, struct job *job);
 
-/* Preprocesses, then takes the object from the cache or compiles it, at the first rung that
+/* Preprocesses, then takes the object from the cache or compiles it, at the first level that
  * works. `key` is where the cache has it, if it does. */
 struct error *job_produce(struct arena *a, struct job *job, struct product *product,
                           struct digest *key, struct journal_entry *record);

@@ -82,20 +82,20 @@ static const char *whole_text_path(struct arena *a, const char *path) {
 static bool narrow_for(struct arena *a, const struct job *job, const char *text, size_t size,
                        struct narrowed *out) {
     if (!job->plan.is_for_windows)
-        return narrow_text(a, text, size, job->rung, out);
+        return narrow_text(a, text, size, job->level, out);
     struct strlist forced = {0};
     command_line_add_flags(a, &job->plan.preprocessor, FLAGS_OF(FLAG_FORCED), &forced);
-    return strlen(text) == size && msvc_narrow_text(a, text, forced.count > 0, job->rung, out);
+    return strlen(text) == size && msvc_narrow_text(a, text, forced.count > 0, job->level, out);
 }
 
-/* Leaves at `path` the text for the job's rung, or the whole text if it cannot be narrowed. */
-static struct error *bring_to_rung(struct arena *a, const struct job *job, struct pass *pass,
-                                   const char *path, const char *text, size_t size) {
+/* Leaves at `path` the text for the job's level, or the whole text if it cannot be narrowed. */
+static struct error *bring_to_level(struct arena *a, const struct job *job, struct pass *pass,
+                                    const char *path, const char *text, size_t size) {
     struct narrowed narrowed;
-    bool was_whole = pass->rung == RUNG_UNTOUCHED;
-    bool is_narrowed = job->rung != RUNG_UNTOUCHED && pass->reads_torch &&
+    bool was_whole = pass->level == LEVEL_UNTOUCHED;
+    bool is_narrowed = job->level != LEVEL_UNTOUCHED && pass->reads_torch &&
                        narrow_for(a, job, text, size, &narrowed);
-    pass->rung = is_narrowed ? job->rung : RUNG_UNTOUCHED;
+    pass->level = is_narrowed ? job->level : LEVEL_UNTOUCHED;
     pass->size = is_narrowed ? narrowed.text.size : size;
     pass->kept_percent =
         is_narrowed ? (unsigned)((narrowed.tokens_after * 100 + narrowed.tokens_before - 1) /
@@ -117,9 +117,9 @@ static struct error *process(const struct job *job, size_t index, bool is_new) {
     char *text;
     size_t size;
     if (is_new)
-        pass->rung = RUNG_UNTOUCHED;
+        pass->level = LEVEL_UNTOUCHED;
     struct error *err =
-        fs_read(&scratch, pass->rung == RUNG_UNTOUCHED ? path : whole_text_path(&scratch, path),
+        fs_read(&scratch, pass->level == LEVEL_UNTOUCHED ? path : whole_text_path(&scratch, path),
                 &text, &size);
     if (!err && is_new) {
         note_files(&task->arena, job->line->source, text, &pass->files);
@@ -133,7 +133,7 @@ static struct error *process(const struct job *job, size_t index, bool is_new) {
                                 has_macro_in_pragma(&scratch, text);
     }
     if (!err)
-        err = bring_to_rung(&scratch, job, pass, path, text, size);
+        err = bring_to_level(&scratch, job, pass, path, text, size);
     err = error_copy(&task->arena, err);
     arena_free(&scratch);
     return err;
@@ -144,7 +144,7 @@ struct error *pass_take(const struct job *job, size_t index) {
 }
 
 struct error *pass_redo(const struct job *job, size_t index) {
-    return job->tasks[index].pass.rung == job->rung ? NULL : process(job, index, false);
+    return job->tasks[index].pass.level == job->level ? NULL : process(job, index, false);
 }
 
 /* As the compiler lists them. Those that are missing now are searched as soon as they exist. */

@@ -1,4 +1,4 @@
-/* From preprocessed text to an object: the cache first, then each rung in turn. */
+/* From preprocessed text to an object: the cache first, then each level in turn. */
 #include "base/version.h"
 #include "compile/cython.h"
 #include "compile/job.h"
@@ -29,8 +29,8 @@ static struct digest result_key(struct arena *a, const struct production *produc
     const struct job *job = production->job;
     struct hasher hasher;
     hasher_start(&hasher);
-    hasher_add_field(&hasher, str_printf(a, "object 1 " WARPWHEEL_VERSION " %d %d", job->rung,
-                                         job->rung != RUNG_UNTOUCHED && job->session->verify));
+    hasher_add_field(&hasher, str_printf(a, "object 1 " WARPWHEEL_VERSION " %d %d", job->level,
+                                         job->level != LEVEL_UNTOUCHED && job->session->verify));
     hasher_add_field(&hasher, strbuf_text(&job->plan.tools));
     hasher_add(&hasher, job->plan.code_recipe.data, job->plan.code_recipe.size);
     hasher_add_field(&hasher,
@@ -38,7 +38,7 @@ static struct digest result_key(struct arena *a, const struct production *produc
     for (size_t i = 0; i < job->plan.steps.count; i++)
         hasher_add(&hasher, &job->tasks[i].pass.digest, sizeof(struct digest));
     /* Such a compile starts from the source, where comments and columns count too. */
-    if (job->line->family != FAMILY_NVCC && job->rung == RUNG_UNTOUCHED)
+    if (job->line->family != FAMILY_NVCC && job->level == LEVEL_UNTOUCHED)
         for (size_t i = 0; i < job->inputs->count; i++) {
             const struct watch *input = &job->inputs->items[i];
             if (input->role && input->state)
@@ -65,7 +65,7 @@ bool product_load(struct arena *a, const struct session *session, const struct d
     return read_entry(a, session, key, out) && out->object;
 }
 
-/* With no object, the entry remembers that this rung does not compile. */
+/* With no object, the entry remembers that this level does not compile. */
 static void write_entry(struct arena *a, const struct session *session, const struct digest *key,
                         const struct product *product) {
     struct cache_entry entry = {0};
@@ -107,11 +107,11 @@ static bool inputs_held_still(struct arena *a, struct production *production) {
     return !production->was_raced;
 }
 
-static struct error *compile_rung(struct arena *a, struct production *production,
-                                  const struct digest *key) {
+static struct error *compile_level(struct arena *a, struct production *production,
+                                   const struct digest *key) {
     struct job *job = production->job;
     struct product *product = production->product;
-    bool is_narrowed = job->rung != RUNG_UNTOUCHED;
+    bool is_narrowed = job->level != LEVEL_UNTOUCHED;
     production->record->outcome = OUTCOME_COMPILED;
     TRY(job_run(a, job, STEP_SPLIT, STEP_HOST, product));
     if (is_narrowed && !product->status && losses_are_reported(product->messages))
@@ -119,7 +119,7 @@ static struct error *compile_rung(struct arena *a, struct production *production
     if (product->status)
         return NULL;
     production->record->kept_percent = job->tasks[0].pass.kept_percent;
-    production->record->is_loose = job->rung == RUNG_LOOSE;
+    production->record->is_loose = job->level == LEVEL_LOOSE;
     bool may_be_kept = inputs_held_still(a, production) && !job->reads_more;
     production->record->was_verified = is_narrowed && job->session->verify;
     if (production->record->was_verified)
@@ -130,7 +130,7 @@ static struct error *compile_rung(struct arena *a, struct production *production
 }
 
 /* The lock makes all who want one object wait for whoever came first. */
-static struct error *try_rung(struct arena *a, struct production *production, struct digest *key) {
+static struct error *try_level(struct arena *a, struct production *production, struct digest *key) {
     const struct session *session = production->job->session;
     struct cache_lock lock = {0};
     struct error *err = NULL;
@@ -140,27 +140,27 @@ static struct error *try_rung(struct arena *a, struct production *production, st
     if (!production->job->reads_more && read_entry(a, session, key, production->product))
         production->record->outcome = OUTCOME_REUSED;
     else
-        err = compile_rung(a, production, key);
+        err = compile_level(a, production, key);
     cache_unlock(&lock);
     return err;
 }
 
-struct error *job_move_to_rung(struct arena *a, struct job *job, enum rung rung) {
-    job->rung = rung;
+struct error *job_move_to_level(struct arena *a, struct job *job, enum level level) {
+    job->level = level;
     for (size_t i = 0; i < job->plan.steps.count; i++)
         if (job->plan.steps.items[i].kind == STEP_PREPROCESS)
             TRY(error_copy(a, pass_redo(job, i)));
     return NULL;
 }
 
-/* All passes must stand on one rung, as the host's code registers what the GPU's defines. */
-static struct error *settle_first_rung(struct arena *a, struct job *job,
-                                       struct journal_entry *record) {
+/* All passes must be at one level, as the host's code registers what the GPU's defines. */
+static struct error *settle_first_level(struct arena *a, struct job *job,
+                                        struct journal_entry *record) {
     bool reads_torch = false, is_narrowed = !job->plan.narrowing_blocker;
     for (size_t i = 0; i < job->plan.steps.count; i++)
         if (job->plan.steps.items[i].kind == STEP_PREPROCESS) {
             reads_torch |= job->tasks[i].pass.reads_torch;
-            is_narrowed &= job->tasks[i].pass.rung == RUNG_TIGHT;
+            is_narrowed &= job->tasks[i].pass.level == LEVEL_TIGHT;
         }
     if (is_narrowed)
         return NULL;
@@ -169,7 +169,7 @@ static struct error *settle_first_rung(struct arena *a, struct job *job,
             job->plan.narrowing_blocker
                 ? job->plan.narrowing_blocker
                 : "its passes do not all read torch's headers in a way that warpwheel can follow";
-    return job_move_to_rung(a, job, RUNG_UNTOUCHED);
+    return job_move_to_level(a, job, LEVEL_UNTOUCHED);
 }
 
 static const char *first_complaint(struct arena *a, const char *messages) {
@@ -191,31 +191,31 @@ static bool failed_in_ptxas(const struct job *job) {
 struct error *job_produce(struct arena *a, struct job *job, struct product *product,
                           struct digest *key, struct journal_entry *record) {
     struct production production = {job, .product = product, .record = record};
-    struct digest failed_keys[RUNG_UNTOUCHED];
-    struct product failures[RUNG_UNTOUCHED];
+    struct digest failed_keys[LEVEL_UNTOUCHED];
+    struct product failures[LEVEL_UNTOUCHED];
     size_t failure_count = 0;
-    job->rung =
-        job->session->no_narrow || job->plan.narrowing_blocker ? RUNG_UNTOUCHED : RUNG_TIGHT;
+    job->level =
+        job->session->no_narrow || job->plan.narrowing_blocker ? LEVEL_UNTOUCHED : LEVEL_TIGHT;
     TRY(job_run(a, job, STEP_PREPROCESS, STEP_PREPROCESS, product));
     if (product->status)
         return NULL;
     production.preprocessor_messages = product->messages;
     passes_study(a, job);
-    TRY(settle_first_rung(a, job, record));
-    TRY(try_rung(a, &production, key));
-    while (product->status && job->rung != RUNG_UNTOUCHED) {
+    TRY(settle_first_level(a, job, record));
+    TRY(try_level(a, &production, key));
+    while (product->status && job->level != LEVEL_UNTOUCHED) {
         failed_keys[failure_count] = *key;
         failures[failure_count++] = *product;
         job->ptxas_has_failed |= failed_in_ptxas(job);
-        TRY(job_move_to_rung(a, job, job->rung + 1));
-        TRY(try_rung(a, &production, key));
+        TRY(job_move_to_level(a, job, job->level + 1));
+        TRY(try_level(a, &production, key));
     }
     if (product->status || !inputs_held_still(a, &production))
         return NULL;
     /* Only now is it clear that the fault was not in the source. */
     for (size_t i = 0; i < failure_count; i++)
         write_entry(a, job->session, &failed_keys[i], &failures[i]);
-    if (failure_count == RUNG_UNTOUCHED)
+    if (failure_count == LEVEL_UNTOUCHED)
         record->blocker = first_complaint(a, failures[failure_count - 1].messages);
     return NULL;
 }

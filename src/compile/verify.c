@@ -112,7 +112,7 @@ static struct error *compare(struct arena *a, struct job *job) {
     struct observation narrowed = {0}, untouched = {0};
     struct strlist differences = {0};
     TRY(observe(a, job, STEP_HOST, &narrowed));
-    TRY(job_move_to_rung(a, job, RUNG_UNTOUCHED));
+    TRY(job_move_to_level(a, job, LEVEL_UNTOUCHED));
     TRY(observe(a, job, STEP_SPLIT, &untouched));
     for (size_t i = 0; i < narrowed.images.count; i++)
         if (!digest_eq(narrowed.images.items[i].value, untouched.images.items[i].value))
@@ -127,12 +127,12 @@ static struct error *compare(struct arena *a, struct job *job) {
 }
 
 struct error *verify_narrowing(struct arena *a, struct job *job) {
-    enum rung rung = job->rung;
+    enum level level = job->level;
     job->shows_calls = true;
     struct error *err =
         error_wrap(a, compare(a, job), "`%s` does not pass `--verify`", job->line->source);
     job->shows_calls = false;
-    job->rung = rung;
+    job->level = level;
     return error_hint(a, err,
                       "build with `--no-narrow`, and report this with the source if you can");
 }

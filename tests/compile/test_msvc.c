@@ -73,7 +73,7 @@ static const char *narrowed_with(void **state, const char *library) {
                                   library);
     struct narrowed out;
     assert_true(msvc_narrow_applies(text, strlen(text)));
-    return msvc_narrow_text(a, text, false, RUNG_TIGHT, &out) ? out.text.data : NULL;
+    return msvc_narrow_text(a, text, false, LEVEL_TIGHT, &out) ? out.text.data : NULL;
 }
 
 static void narrows_the_text_of_cl(void **state) {

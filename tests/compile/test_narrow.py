@@ -41,7 +41,7 @@ def failed_compiles(folder):
 
 
 def counting_compiler(folder):
-    """A g++ that notes each failure, which tells on which rung a compile ended."""
+    """A g++ that notes each failure, which tells at which level a compile ended."""
     path = folder / "bin" / "g++"
     real = find_program("g++")
     script = f'#!/bin/sh\n"{real}" "$@" || {{ echo failed >> "{folder}/failures"; exit 1; }}\n'
@@ -107,7 +107,7 @@ def test_falls_back_to_the_untouched_text_and_says_why(compile_main, tmp_path):
 def test_a_lost_destructor_is_noticed_with_warnings_off(
     compile_main, tmp_path, monkeypatch, compiler, flag, launcher
 ):
-    """The tight rung leaves out Python's classes where only earlier text names them."""
+    """The tight level leaves out Python's classes where only earlier text names them."""
     library = """struct _object;
         inline int destroyed = 0;
         template <class T> void drop(T *object) { delete object; }
@@ -193,7 +193,7 @@ def test_a_kernel_launched_only_from_an_unused_function_stays(compile_main, tmp_
 def test_ptxas_goes_before_the_next_architecture_only_once_it_has_failed(
     compile_main, tmp_path, monkeypatch, use, first_error
 ):
-    """The last rung has both errors. Unless `spoiled` is used, the first has only that of ptxas."""
+    """The last level has both errors. Unless `spoiled` is used, the first has only that of ptxas."""
     library = """inline __device__ void spoiled() {
         #if __CUDA_ARCH__ == 900
         second_front_end();

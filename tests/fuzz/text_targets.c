@@ -252,11 +252,11 @@ void fuzz_narrow(struct arena *a, const struct fuzz_input *input) {
     const char *text = str_printf(a, "%s\n\n# 1 \"own.cpp\"\n;\n%s\n", input->text, own);
     bool enters_headers = *input->text && strchr(input->text + 1, '#');
     bool may_shrink = enters_headers || strstr(text, "namespace") || strstr(text, "extern");
-    for (enum rung rung = RUNG_TIGHT; rung < RUNG_UNTOUCHED; rung++) {
+    for (enum level level = LEVEL_TIGHT; level < LEVEL_UNTOUCHED; level++) {
         struct narrowed narrowed;
         /* Only the bare input lets the sanitizers see a text that ends in mid-token. */
-        narrow_text(a, input->text, strlen(input->text), rung, &narrowed);
-        if (!narrow_text(a, text, strlen(text), rung, &narrowed))
+        narrow_text(a, input->text, strlen(input->text), level, &narrowed);
+        if (!narrow_text(a, text, strlen(text), level, &narrowed))
             continue;
         PROMISE(may_swallow_own || strstr(narrowed.text.data, own));
         PROMISE(may_shrink || narrowed.tokens_after == narrowed.tokens_before);

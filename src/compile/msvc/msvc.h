@@ -37,7 +37,7 @@ void msvc_study(struct arena *a, struct job *job);
 
 /* text.c: as in narrow/narrow.h, for cl's way of writing preprocessed text. */
 bool msvc_narrow_applies(const char *text, size_t size);
-bool msvc_narrow_text(struct arena *a, const char *text, bool has_preamble, enum rung rung,
+bool msvc_narrow_text(struct arena *a, const char *text, bool has_preamble, enum level level,
                       struct narrowed *out);
 
 #endif

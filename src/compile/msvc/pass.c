@@ -13,7 +13,7 @@ void msvc_take_messages(const struct job *job, size_t index) {
     struct arena *a = &task->arena;
     if (step->kind != STEP_PREPROCESS && step->kind != STEP_HOST)
         return;
-    bool is_narrowed = job->rung != RUNG_UNTOUCHED && step->narrowed_argv.count;
+    bool is_narrowed = job->level != LEVEL_UNTOUCHED && step->narrowed_argv.count;
     const struct strlist *argv = is_narrowed ? &step->narrowed_argv : &step->argv;
     const char *source = argv->items[argv->count - 1] + strlen("-Tp");
     struct include_notes notes = include_notes_read(a, task->messages, source, "");

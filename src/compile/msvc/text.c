@@ -138,12 +138,12 @@ bool msvc_narrow_applies(const char *text, size_t size) {
            bytes_find(text, size, "c10\\\\macros\\\\Macros.h");
 }
 
-bool msvc_narrow_text(struct arena *a, const char *text, bool has_preamble, enum rung rung,
+bool msvc_narrow_text(struct arena *a, const char *text, bool has_preamble, enum level level,
                       struct narrowed *out) {
     struct translation from_cl = {a, .has_preamble = has_preamble}, to_cl = {a, .to_cl = true};
     translate(&from_cl, text);
     if (from_cl.is_unsafe ||
-        !narrow_text(a, strbuf_text(&from_cl.out), from_cl.out.size, rung, out))
+        !narrow_text(a, strbuf_text(&from_cl.out), from_cl.out.size, level, out))
         return false;
     if (from_cl.had_cl_markers) {
         translate(&to_cl, strbuf_text(&out->text));

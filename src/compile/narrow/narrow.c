@@ -8,7 +8,7 @@ bool narrow_applies(const char *text, size_t size) {
     return bytes_find(text, size, TORCH_LANDMARK "\" 1") != NULL;
 }
 
-bool narrow_text(struct arena *a, const char *text, size_t size, enum rung rung,
+bool narrow_text(struct arena *a, const char *text, size_t size, enum level level,
                  struct narrowed *out) {
     struct arena scratch = {0};
     struct tokens tokens;
@@ -18,7 +18,7 @@ bool narrow_text(struct arena *a, const char *text, size_t size, enum rung rung,
     *out = (struct narrowed){0};
     if (is_understood) {
         libraries_mark_own(&scratch, &outline);
-        reach_mark(&scratch, &outline, rung == RUNG_TIGHT);
+        reach_mark(&scratch, &outline, level == LEVEL_TIGHT);
         out->tokens_before = tokens.end - FIRST_TOKEN;
         out->tokens_after = emit_kept(a, &outline, &out->text);
     }

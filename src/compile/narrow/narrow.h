@@ -7,7 +7,7 @@
 #include "base/str.h"
 
 /* In the order in which they are tried. */
-enum rung { RUNG_TIGHT, RUNG_LOOSE, RUNG_UNTOUCHED };
+enum level { LEVEL_TIGHT, LEVEL_LOOSE, LEVEL_UNTOUCHED };
 
 struct narrowed {
     struct strbuf text;
@@ -17,7 +17,7 @@ struct narrowed {
 /* Whether the text reads torch's headers, the ones that make narrowing worth its while. */
 bool narrow_applies(const char *text, size_t size);
 /* A NUL must follow the text. False if it could not be understood. */
-bool narrow_text(struct arena *a, const char *text, size_t size, enum rung rung,
+bool narrow_text(struct arena *a, const char *text, size_t size, enum level level,
                  struct narrowed *out);
 
 #endif
