@@ -39,4 +39,9 @@ bool path_matches(const char *pattern, const char *path);
 bool path_matches_any(const char *const *patterns, const char *path);
 bool path_is_pattern(const char *text);
 
+/* For an absolute path. */
+const char *file_url(struct arena *a, const char *path);
+/* The reverse; NULL unless it names an absolute path on this machine. */
+const char *file_url_path(struct arena *a, const char *url);
+
 #endif

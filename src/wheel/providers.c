@@ -102,3 +102,7 @@ struct provider provider_beside(struct arena *a, const char *name, unsigned cuda
     }
     return provider_of(a, name, cuda_major);
 }
+
+bool provider_yields_to_packages(const struct provider *provider) {
+    return provider->kind == PROVIDER_NONE || provider->kind == PROVIDER_VENDOR;
+}

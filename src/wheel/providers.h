@@ -29,5 +29,7 @@ struct provider provider_of(struct arena *a, const char *name, unsigned cuda_maj
  * runtime from torch, because a second copy would keep its own threads and settings. */
 struct provider provider_beside(struct arena *a, const char *name, unsigned cuda_major,
                                 const struct strlist *needed);
+/* Whether a package that the wheel requires is asked for the library first. ROCm has such too. */
+bool provider_yields_to_packages(const struct provider *provider);
 
 #endif

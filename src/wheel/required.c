@@ -1,7 +1,9 @@
 #include "wheel/required.h"
 
 #include "base/fs.h"
+#include "base/json.h"
 #include "base/path.h"
+#include "base/run.h"
 #include "format/facts.h"
 #include "project/headers.h"
 #include "project/requirement.h"
@@ -29,6 +31,27 @@ static void list_installed(struct reader *r, const char *site) {
     }
 }
 
+/* The folder that an editable install imports its packages from (PEP 610), or NULL. */
+static const char *editable_site(struct arena *a, const char *dist_info) {
+    json_t *origin = json_try_read(a, path_join(a, dist_info, "direct_url.json"));
+    bool is_editable =
+        json_is_true(json_object_get(json_object_get(origin, "dir_info"), "editable"));
+    const char *url = is_editable ? json_text_at(a, origin, "url") : NULL;
+    json_decref(origin);
+    const char *project = url ? file_url_path(a, url) : NULL;
+    for (const char *const *dir = ARGV("src", "python"); project && *dir; dir++)
+        if (fs_glob(a, path_join(a, project, *dir), "*/__init__.py").count)
+            return path_join(a, project, *dir);
+    return project;
+}
+
+static void add_package(struct reader *r, const struct required_package *package) {
+    const char *sources = editable_site(r->a, package->dist_info);
+    *VEC_ADD(r->a, &r->required->packages) = *package;
+    if (sources)
+        *VEC_ADD(r->a, &r->required->packages) = (struct required_package){package->name, sources};
+}
+
 static void follow_all(struct reader *r, const struct strlist *requirements, const char *extra);
 
 static void follow(struct reader *r, const struct required_package *package, const char *extra) {
@@ -36,7 +59,7 @@ static void follow(struct reader *r, const struct required_package *package, con
     if (!map_add(a, &r->followed, str_printf(a, "%s[%s]", package->name, extra)))
         return;
     if (!*extra)
-        *VEC_ADD(a, &r->required->packages) = *package;
+        add_package(r, package);
     const char *text = fs_try_read(a, path_join(a, package->dist_info, "METADATA"));
     struct headers metadata = headers_parse(a, text ? text : "");
     struct strlist requirements = headers_get_all(a, &metadata, "Requires-Dist");
@@ -75,13 +98,26 @@ void required_read(struct arena *a, struct required *required) {
     follow_all(&r, &required->requirements, "");
 }
 
-const struct strlist *required_files(struct arena *a, struct required_package *package) {
+static void list_record(struct arena *a, struct required_package *package) {
     struct record record = {0};
-    const char *text =
-        package->files.count ? NULL : fs_try_read(a, path_join(a, package->dist_info, "RECORD"));
+    const char *text = fs_try_read(a, path_join(a, package->dist_info, "RECORD"));
     if (text && !record_parse(a, text, strlen(text), &record))
         for (size_t i = 0; i < record.count; i++)
             strlist_add(a, &package->files, record.items[i].path);
+}
+
+static void list_sources(struct arena *a, struct required_package *package) {
+    struct strlist inits = fs_glob(a, package->site, "*/__init__.py");
+    for (size_t i = 0; i < inits.count; i++) {
+        struct strlist files =
+            fs_glob(a, package->site, path_join(a, path_dir(a, inits.items[i]), "**/*"));
+        strlist_extend(a, &package->files, &files);
+    }
+}
+
+const struct strlist *required_files(struct arena *a, struct required_package *package) {
+    if (!package->files.count)
+        (package->dist_info ? list_record : list_sources)(a, package);
     return &package->files;
 }
 

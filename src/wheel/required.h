@@ -6,10 +6,10 @@
 #include "toolchain/python.h"
 
 struct required_package {
-    const char *name; /* normalized */
-    const char *site; /* the folder that it is installed in */
-    const char *dist_info;
-    struct strlist files; /* relative to `site`; see `required_files` */
+    const char *name;      /* normalized */
+    const char *site;      /* the folder that it is installed in */
+    const char *dist_info; /* NULL for the sources of an editable install, which come as a second */
+    struct strlist files;  /* relative to `site`; see `required_files` */
 };
 
 /* Set the first two fields. Nothing is read until it is asked for, as most builds never ask. */

@@ -1,11 +1,12 @@
 """Where a build's libraries come from, and `[tool.warpwheel.repair]`, under either backend."""
 
+import json
 import sys
 import zipfile
 
 import pytest
-from support import only_wheel, wheel_names
-from support.extensions import MODULE_C, call_hook, demo, module_c, module_of, needed
+from support import only_wheel, wheel_names, write_files
+from support.extensions import MODULE_C, call_hook, demo, module_c, module_of, needed, search_path
 from support.packages import install_library_package
 from support.wheels import link, make_wheel
 
@@ -88,7 +89,7 @@ def test_a_front_ends_wheel_reaches_it_too(warpwheel, project, venv, tmp_path):
     assert environment.run(CALL_BOTH) == "2"
 
 
-def test_so_is_one_that_was_installed_only_for_the_build(build, venv, tmp_path):
+def test_a_package_that_was_installed_only_for_the_build(build, venv, tmp_path):
     members = {"base/__init__.py": "", "base/lib/libreg.so": link(tmp_path / "libreg.so", COUNTER)}
     base = make_wheel(tmp_path, members, name="base-1.0")
     files = with_setup_py(tmp_path / "libreg.so", ["base"])
@@ -97,6 +98,18 @@ def test_so_is_one_that_was_installed_only_for_the_build(build, venv, tmp_path):
     environment = venv()
     environment.install(base, wheel)
     assert environment.run(CALL_BOTH) == "2"
+
+
+@pytest.mark.parametrize("name", ["libreg.so", "librocblas.so.5"])
+def test_a_package_that_is_installed_as_editable(build, venv, tmp_path, name):
+    library = install_library_package(tmp_path / "a b/src", "base", name, COUNTER)
+    environment = venv()
+    origin = {"url": (tmp_path / "a b").as_uri(), "dir_info": {"editable": True}}
+    info = environment.site_packages / "base-1.0.dist-info"
+    write_files(info, {"direct_url.json": json.dumps(origin)})
+    wheel, _ = build(with_table(library, ["base"]), "--python", environment.python)
+    assert not bundled(wheel)
+    assert search_path(module_of(wheel)) == ["$ORIGIN/../base/lib"]
 
 
 @either_backend

@@ -161,11 +161,10 @@ def test_weak_and_allowed_symbols(warpwheel, project):
 OPENS = "import ctypes\nctypes.CDLL(__path__[0] + '/lib/libhelper.so', ctypes.RTLD_GLOBAL)\n"
 
 
-@pytest.mark.parametrize("hash_style", ["gnu", "sysv"])
-def test_a_library_that_a_required_package_opens_globally(warpwheel, project, venv, hash_style):
+def test_a_library_that_a_required_package_opens_globally(warpwheel, project, venv):
     environment = venv()
     site = environment.site_packages
-    install_library_package(site, "base", "libhelper.so", HELPER, f"-Wl,--hash-style={hash_style}")
+    install_library_package(site, "base", "libhelper.so", HELPER)
     init = {"demo/__init__.py": "import base\nfrom demo._core import answer\n"}
     root = project(calling_helper(files=init, before=requiring("base")))
     text = failure(warpwheel, root, "--python", environment.python)
@@ -176,6 +175,20 @@ def test_a_library_that_a_required_package_opens_globally(warpwheel, project, ve
     warpwheel("build", root, "--python", environment.python)
     environment.install(only_wheel(root / "dist"))
     assert environment.run("import demo; print(demo.answer())") == "42"
+
+
+@pytest.mark.parametrize("hash_style", ["gnu", "sysv"])
+def test_many_and_long_names_are_found(warpwheel, project, tmp_path, hash_style):
+    names = [f"f{number}_" + "x" * number for number in range(300)]
+    code = "".join(f"long {name}(void) {{ return 1; }}" for name in names)
+    library = link(tmp_path / "libmany.so", code, f"-Wl,--hash-style={hash_style}")
+    called = [*names, names[-1] + "y"]
+    source = "".join(f"long {name}(void);" for name in called)
+    source += f"long answer(void) {{ return {'() + '.join(called)}(); }}"
+    keys = f'libraries = ["many"]\nlibrary-dirs = ["{library.parent}"]'
+    text = failure(warpwheel, project(demo(keys, {"csrc/answer.c": source})), "--inplace")
+    assert " 1 undefined symbol;" in text
+    assert called[-1] in text
 
 
 def test_an_installed_library_that_is_older_than_the_linked_one(warpwheel, project, venv, tmp_path):

@@ -8,7 +8,6 @@
 #include "toolchain/interpreters.h"
 #include "toolchain/store/source.h"
 
-#include <ctype.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -37,31 +36,6 @@ struct installer {
 
 bool is_url(const char *text) {
     return strstr(text, "://") != NULL;
-}
-
-const char *file_url(struct arena *a, const char *path) {
-    struct strbuf url = {0};
-    strbuf_add(a, &url, *path == '/' ? "file://" : "file:///");
-    for (const unsigned char *c = (const unsigned char *)path; *c; c++)
-        strbuf_addf(a, &url, *c < 0x80 && (isalnum(*c) || strchr("/._-:", *c)) ? "%c" : "%%%02X",
-                    *c);
-    return url.data;
-}
-
-const char *file_url_path(struct arena *a, const char *url) {
-    const char *at = str_after(url, "file://localhost");
-    at = at ? at : str_after(url, "file://");
-    if (!at || *at != '/')
-        return NULL;
-    struct strbuf path = {0};
-    for (at += os_is_windows(); *at && *at != '#'; at++) {
-        bool is_escape =
-            *at == '%' && isxdigit((unsigned char)at[1]) && isxdigit((unsigned char)at[2]);
-        strbuf_add_char(a, &path,
-                        (char)(is_escape ? strtol(str_slice(a, at + 1, 2), NULL, 16) : *at));
-        at += is_escape ? 2 : 0;
-    }
-    return strbuf_text(&path);
 }
 
 struct venv venv_at(struct arena *a, const struct python *base, const char *root) {

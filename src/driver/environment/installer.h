@@ -34,9 +34,5 @@ bool installer_is_uv(struct arena *a, const struct install *install);
 struct error *venv_uninstall(struct arena *a, const struct venv *venv, const struct strlist *names);
 
 bool is_url(const char *text);
-/* For an absolute path. */
-const char *file_url(struct arena *a, const char *path);
-/* The reverse; NULL unless it names an absolute path on this machine. */
-const char *file_url_path(struct arena *a, const char *url);
 
 #endif

@@ -82,7 +82,8 @@ static bool is_out_of_reach(struct arena *a, const struct cell *cell, const char
 static bool lacks_way(struct arena *a, struct required *required,
                       const struct surveyed_binary *binary, const char *soname) {
     struct required_library library;
-    if (provider_of(a, soname, 0).kind != PROVIDER_NONE ||
+    struct provider provider = provider_of(a, soname, 0);
+    if (!provider_yields_to_packages(&provider) ||
         !required_find_library(a, required, path_base(soname), &library))
         return false;
     struct strlist dirs = origin_dirs(a, binary);

@@ -107,7 +107,7 @@ static struct loaded *find_elsewhere(struct loader *loader, const struct provide
     const char *variable = os_env("LD_LIBRARY_PATH");
     struct strlist from_variable = str_split(loader->a, variable ? variable : "", ":");
     struct loaded *loaded = in_packages(loader, provider, name);
-    if (!loaded && provider->kind == PROVIDER_NONE)
+    if (!loaded && provider_yields_to_packages(provider))
         loaded = in_required(loader, name);
     if (!loaded && provider->kind != PROVIDER_SYSTEM)
         loaded = in_dirs(loader, &loader->library_dirs, name);

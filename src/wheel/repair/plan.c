@@ -196,11 +196,12 @@ static struct error *resolve(struct arena *a, const struct planner *planner, str
     bool is_the_machines = provider.kind == PROVIDER_SYSTEM || provider.kind == PROVIDER_DRIVER;
     if (target && (is_reached || !is_the_machines))
         return link_to(a, planner, user, library, target);
+    struct required_library found;
+    if (provider_yields_to_packages(&provider) &&
+        required_find_library(a, &job->required, path_base(library), &found))
+        return leave_to_required(a, planner, user, library, &found);
     if (provider.kind != PROVIDER_NONE)
         return leave_to(a, planner, user, library, provider);
-    struct required_library found;
-    if (required_find_library(a, &job->required, path_base(library), &found))
-        return leave_to_required(a, planner, user, library, &found);
     if (!job->options->leave_binaries && !repair_is_excluded(a, job, library) &&
         !repair_is_optional(a, job, user->member))
         TRY(bundle(a, job, user, library, &target));
