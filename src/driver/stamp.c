@@ -50,7 +50,7 @@ void stamp_add_environment(struct arena *a, struct hasher *stamp) {
         a,
         "_ SHLVL PWD OLDPWD TERM TERM_* COLORTERM COLUMNS LINES NO_COLOR SSH_* TMUX TMUX_* STY "
         "WINDOW WINDOWID XDG_SESSION_* HOSTNAME SLURM* SRUN_* MAKEFLAGS MFLAGS MAX_JOBS "
-        "CMAKE_BUILD_PARALLEL_LEVEL WARPWHEEL_MEMORY",
+        "CMAKE_BUILD_PARALLEL_LEVEL WARPWHEEL_MEMORY PIP_*_TRACKER",
         " ");
     struct strlist all = os_environment(a);
     strlist_sort(&all);

@@ -71,6 +71,19 @@ EDITS = {
         "COMMAND cp ${CMAKE_SOURCE_DIR}/v.txt ${STAGE})",
         {"v.txt": "@"},
     ),
+    "an installed file": ("install(FILES ${OUTSIDE}/v DESTINATION .)", {"../outside/v": "@"}),
+    "a folder that a subdirectory installs": (
+        "add_subdirectory(sub)",
+        {
+            "sub/CMakeLists.txt": "install(DIRECTORY ${OUTSIDE}/c ${OUTSIDE}/d DESTINATION .)",
+            "../outside/c/v": "",
+            "../outside/d/v": "@",
+        },
+    ),
+    "what code reads as it installs": (
+        'install(CODE "configure_file(v.txt ${STAGE}/v COPYONLY)")',
+        {"v.txt": "@"},
+    ),
     "a linker's script": (
         "target_link_options(m PRIVATE -Wl,--version-script=${OUTSIDE}/map)",
         {"../outside/map": "@ { global: *; };\n"},
@@ -235,7 +248,9 @@ def test_a_later_step_follows_an_earlier_one_and_else_rests(build, project):
     rules = "find_library(FIRST first REQUIRED)\ntarget_link_libraries(m ${FIRST})"
     folder = project(files_with(rules, files, textwrap.dedent(first) + textwrap.dedent(STEP)))
     build(folder)
-    assert "CMake" not in build(folder).stderr
+    again = build(folder, "-v").stderr
+    assert "CMake" not in again
+    assert "--install" not in again
     renew(folder / "first/first.c")
     result = build(folder)
     assert result.values == [NEW]
@@ -256,6 +271,12 @@ def test_an_edit_of_one_source_costs_one_compile_and_a_link(build, project):
     assert "1 compiled, 0 reused from the cache, 1 up to date" in result.stderr
     assert result.stderr.count("CMake [") == 2
     assert "Configuring" not in result.stderr
+
+
+def test_a_build_in_place_does_not_mind_what_it_left(warpwheel, project):
+    folder = project(files_with())
+    assert "Configuring" in warpwheel("build", folder, "--inplace").stderr
+    assert "CMake" not in warpwheel("build", folder, "--inplace").stderr
 
 
 def test_a_command_that_is_not_asked_for_loses_no_file_of_the_users(build, project):

@@ -5,6 +5,7 @@
 #include "base/path.h"
 #include "base/run.h"
 #include "driver/stamp.h"
+#include "project/file_rules.h"
 
 /* The record has the stamp of what is certain, that of what is in doubt, and the watches. */
 enum { LINE_CERTAIN, LINE_DOUBTS, LINE_FIRST_WATCH };
@@ -38,16 +39,26 @@ static void add_file(struct arena *a, struct hasher *stamp, const struct step_ru
         stamp_add_file(stamp, path);
 }
 
+/* A build in place leaves its own binaries among the sources. */
+static void add_source_names(struct arena *a, struct hasher *stamp, const struct step_run *run,
+                             const char *dir) {
+    struct strlist names = step_sources(a, run, dir);
+    for (size_t i = 0; i < names.count; i++)
+        if (!cell_is_local(run->cell) || !file_is_binary(names.items[i]))
+            hasher_add_field(stamp, names.items[i]);
+}
+
 static void add_watch(struct arena *a, struct hasher *stamp, const struct step_run *run,
                       const char *watch) {
     const char *path = watch + 1;
     hasher_add_field(stamp, watch);
     if (*watch == WATCH_COMPILER) {
         stamp_add_compiler(a, stamp, path);
-    } else if (*watch == TRACE_MATCHES || *watch == WATCH_SOURCES) {
-        struct strlist names =
-            *watch == TRACE_MATCHES ? fs_glob(a, "", path) : step_sources(a, run, path);
+    } else if (*watch == TRACE_MATCHES) {
+        struct strlist names = fs_glob(a, "", path);
         stamp_add_words(stamp, &names);
+    } else if (*watch == WATCH_SOURCES) {
+        add_source_names(a, stamp, run, path);
     } else if (fs_is_dir(path)) {
         struct strlist names = step_sources(a, run, path);
         for (size_t i = 0; i < names.count; i++)

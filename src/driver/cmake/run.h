@@ -52,4 +52,7 @@ struct map commands_stamp(struct arena *a, const struct step_run *run, struct ma
 /* Where the libraries are that the links name by their paths. */
 void commands_add_library_dirs(struct arena *a, const struct step_run *run, struct strlist *dirs);
 
+/* installed.c */
+const char *installed_stamp_sources(struct arena *a, const struct step_run *run);
+
 #endif

@@ -133,19 +133,13 @@ static bool configures_the_same(struct arena *a, struct step_run *run) {
            !configured_settle_doubt(a, run);
 }
 
-/* The times of files that may be written again with the same bytes. */
-static void note_time(struct arena *a, struct map *times, const char *name, const char *path) {
-    int64_t *time_ns = arena_alloc(a, sizeof *time_ns);
-    *time_ns = os_stat(path).modified_ns;
-    map_put(a, times, name, time_ns);
-}
-
 struct progress {
     struct arena *a;
     const struct step_run *run;
     struct map object_times;
 };
 
+/* Each compile is run, but only one that wrote its object is news. */
 static void log_edge(void *context, const char *description, uint64_t done, uint64_t total) {
     const struct progress *progress = context;
     const char *object = strrchr(description, ' ');
@@ -169,10 +163,12 @@ static struct error *run_ninja(struct arena *a, const struct step_run *run) {
                             .env = run->handover.env,
                             .on_finished = log_edge,
                             .context = &progress};
+    int64_t *times = arena_array(a, run->edges.count, sizeof *times);
     for (size_t i = 0; i < run->edges.count; i++) {
         const char *output = path_from_native(a, run->edges.items[i].outputs.items[0]);
+        times[i] = os_stat(in_build_dir(a, run, output)).modified_ns;
         if (cmake_edge_compiles(&run->edges.items[i]))
-            note_time(a, &progress.object_times, output, in_build_dir(a, run, output));
+            map_put(a, &progress.object_times, output, &times[i]);
     }
     struct ninja_outcome outcome = {0};
     TRY(fs_write_if_changed(a, in_build_dir(a, run, job.file), text, strlen(text)));
@@ -233,33 +229,39 @@ static struct error *install_confined(struct arena *a, const struct cell *cell,
     return err ? err : cleanup;
 }
 
-static const char *content_key(struct arena *a, const char *path) {
-    struct digest digest = {0};
-    (void)hash_file(a, path, &digest);
-    return str_printf(a, "%s %s", digest_hex(a, &digest), path);
+/* Another step may have written over what this one installed. */
+static const char *stamp_install(struct arena *a, const char *sources,
+                                 const struct strlist *files) {
+    struct hasher stamp;
+    stamp_start(&stamp);
+    hasher_add_field(&stamp, sources);
+    for (size_t i = 0; i < files->count; i++)
+        stamp_add_file(&stamp, files->items[i]);
+    return stamp_finish(a, &stamp);
 }
 
-/* The links of later steps go by time, so for them a file that stays the same keeps its time. */
-static struct error *install(struct arena *a, const struct cell *cell, const struct step_run *run) {
-    const char *stage = cell_stage(a, cell);
-    bool is_last = run->step == &cell->settings.steps.items[cell->settings.steps.count - 1];
+static struct error *install_if_changed(struct arena *a, const struct cell *cell,
+                                        const struct step_run *run) {
+    const char *stamp_path = in_build_dir(a, run, "warpwheel-installed");
+    const char *sources = installed_stamp_sources(a, run), *stage = cell_stage(a, cell);
     struct strlist before = installed_files(a, run);
-    struct map times = {0}, installed = {0};
-    for (size_t i = 0; !is_last && i < before.count; i++)
-        if (path_below(before.items[i], stage))
-            note_time(a, &times, content_key(a, before.items[i]), before.items[i]);
+    if (stamp_matches(a, stamp_path, stamp_install(a, sources, &before)))
+        return NULL;
     TRY(install_confined(a, cell, run));
     struct strlist after = installed_files(a, run);
-    for (size_t i = 0; i < after.count; i++) {
-        const char *path = after.items[i];
-        const int64_t *time_ns = times.count ? map_get(&times, content_key(a, path)) : NULL;
-        if (time_ns)
-            os_set_modified(path, *time_ns);
-        map_add(a, &installed, path);
-    }
+    struct map kept = {0};
+    for (size_t i = 0; i < after.count; i++)
+        map_add(a, &kept, after.items[i]);
     for (size_t i = 0; i < before.count; i++)
-        if (path_below(before.items[i], stage) && !map_has(&installed, before.items[i]))
+        if (path_below(before.items[i], stage) && !map_has(&kept, before.items[i]))
             os_remove(before.items[i]);
+    return fs_write_text(a, stamp_path, stamp_install(a, sources, &after));
+}
+
+static struct error *install(struct arena *a, const struct cell *cell, const struct step_run *run) {
+    const char *stage = cell_stage(a, cell);
+    TRY(install_if_changed(a, cell, run));
+    struct strlist after = installed_files(a, run);
     for (size_t i = 0; i < after.count; i++)
         if (!path_below(after.items[i], stage))
             report_warning("the step `%s` may not install `%s` outside the wheel; give its "
