@@ -154,6 +154,14 @@ def renew(path):
     os.utime(path, ns=times)
 
 
+def commit(folder, tag):
+    git = ["git", "-C", folder, "-c", "user.name=a", "-c", "user.email=a@example.com"]
+    run(*git, "init")
+    run(*git, "add", "--", ".", ":!dist")
+    run(*git, "commit", "--allow-empty", "-m", tag)
+    run(*git, "tag", tag)
+
+
 @pytest.fixture
 def build(warpwheel):
     def run_build(folder, *flags, **options):
@@ -219,13 +227,33 @@ def test_a_link_flag_of_a_compiler_behind_a_wrapper(build, project, tmp_path):
 def test_a_tag_that_a_script_asks_git_for(build, project):
     ask = "execute_process(COMMAND git describe --tags OUTPUT_VARIABLE V"
     folder = project(files_with(ask + " OUTPUT_STRIP_TRAILING_WHITESPACE)" + USE))
-    git = ["git", "-C", folder, "-c", "user.name=a", "-c", "user.email=a@example.com"]
-    run(*git, "init")
-    run(*git, "add", ".")
     for value in (OLD, NEW):
-        run(*git, "commit", "--allow-empty", "-m", value)
-        run(*git, "tag", value)
+        commit(folder, value)
         assert build(folder).values == [value]
+
+
+@pytest.mark.parametrize(
+    "rules",
+    [
+        "include(FetchContent)\nFetchContent_Declare(d {})\nFetchContent_MakeAvailable(d)\n"
+        "install(FILES ${{d_SOURCE_DIR}}/v DESTINATION .)",
+        "include(ExternalProject)\nExternalProject_Add(d {} CONFIGURE_COMMAND true\n"
+        "BUILD_COMMAND true INSTALL_COMMAND cmake -E copy <SOURCE_DIR>/v ${{STAGE}}/v)",
+    ],
+    ids=["FetchContent", "ExternalProject"],
+)
+def test_a_download_is_kept_until_its_patch_changes(rules, build, project, tmp_path):
+    origin = write_files(tmp_path / "origin", {"v": ""})
+    commit(origin, "wanted")
+    source = f"GIT_REPOSITORY {origin} GIT_TAG wanted PATCH_COMMAND cp ${{OUTSIDE}}/patch v"
+    folder = project(files_with(rules.format(source), {"../outside/patch": OLD}))
+    assert build(folder).values == [OLD]
+    (clone,) = folder.glob("build/**/.git")
+    (clone / "mark").touch()
+    assert build(folder, "--no-cache").values == [OLD]
+    assert (clone / "mark").exists()
+    renew(tmp_path / "outside/patch")
+    assert build(folder).values == [NEW]
 
 
 def test_a_later_step_follows_an_earlier_one_and_else_rests(build, project):

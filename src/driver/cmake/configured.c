@@ -141,6 +141,25 @@ bool configured_is_in_doubt(struct arena *a, const struct step_run *run) {
     return lines.count <= LINE_DOUBTS || !str_eq(lines.items[LINE_DOUBTS], stamp_doubts(a, run));
 }
 
+/* Each such watch, and the digest of its file on the next line. */
+static const char *downloads_text(struct arena *a, const struct strlist *watches) {
+    struct strbuf text = {0};
+    for (size_t i = 0; i < watches->count; i++) {
+        struct digest digest = {0};
+        if (*watches->items[i] != WATCH_DOWNLOAD)
+            continue;
+        (void)hash_file(a, watches->items[i] + 1, &digest);
+        strbuf_addf(a, &text, "%s\n%s\n", watches->items[i], digest_hex(a, &digest));
+    }
+    return strbuf_text(&text);
+}
+
+bool configured_downloads_hold(struct arena *a, const struct step_run *run) {
+    const char *text = fs_try_read(a, path_join(a, run->dir, DOWNLOADS_RECORD));
+    struct strlist lines = str_split(a, text ? text : "", "\n");
+    return !text || str_eq(text, downloads_text(a, &lines));
+}
+
 /* Any other file may have been written by the scripts themselves. */
 static bool has_script_changed_since(const struct step_run *run, int64_t time_ns) {
     for (size_t i = 0; i < run->edges.configure_reads.count; i++) {
@@ -157,6 +176,8 @@ struct error *configured_begin(struct arena *a, struct step_run *run, const char
                                int64_t started_ns) {
     read_edges(a, run);
     TRY(watches_collect(a, run, trace_path));
+    TRY(fs_write_text(a, path_join(a, run->dir, DOWNLOADS_RECORD),
+                      downloads_text(a, &run->watches)));
     const char *certain = stamp_certain(a, run);
     return has_script_changed_since(run, started_ns) ? NULL : write_record(a, run, certain);
 }

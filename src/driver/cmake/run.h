@@ -22,6 +22,7 @@ enum trace_kind {
     TRACE_MATCHES = 'G',  /* the names that a pattern matches */
     WATCH_SOURCES = 'S',  /* the names of all files in a folder of sources */
     WATCH_COMPILER = 'C', /* with the programs behind it */
+    WATCH_DOWNLOAD = 'A', /* an archive or a patch that a dependency is made from */
     WATCH_DOUBT = 'D',    /* content that may have been read; configuring again will tell */
 };
 
@@ -39,6 +40,10 @@ bool step_owns(const struct step_run *run, const char *path);
 bool configured_holds(struct arena *a, struct step_run *run);
 /* Whether something changed that configuring may have read, without its being known. */
 bool configured_is_in_doubt(struct arena *a, const struct step_run *run);
+/* False if what FetchContent or ExternalProject unpacked came from a file that has changed. They
+ * would not notice. The record is in the step's folder, and has to outlast a failed configuring. */
+#define DOWNLOADS_RECORD "warpwheel-downloads"
+bool configured_downloads_hold(struct arena *a, const struct step_run *run);
 /* After a first configuring, which began at `started_ns`. */
 struct error *configured_begin(struct arena *a, struct step_run *run, const char *trace_path,
                                int64_t started_ns);

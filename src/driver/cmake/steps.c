@@ -67,17 +67,18 @@ static const char *stamp_runs(struct arena *a, const struct cell *cell, const st
 
 /* Empties a step's folder, but for what FetchContent and ExternalProject have downloaded. */
 static struct error *clear_folder(struct arena *a, const struct step_run *run, const char *below) {
-    const char *const *holders = ARGV("_deps", "CMakeFiles", "*-prefix", "*-prefix/src");
-    const char *const *built = ARGV("_deps/*-build", "*-prefix/src/*-build");
-    const char *const *kept = ARGV("_deps/*", "CMakeFiles/fc-*", "*-prefix/src/*", "*-prefix/tmp");
+    const char *const *emptied = ARGV("CMakeFiles", "_deps", "_deps/*-build", "*-prefix",
+                                      "*-prefix/src", "*-prefix/src/*-build");
+    const char *const *kept =
+        ARGV(DOWNLOADS_RECORD, "_deps/*", "CMakeFiles/fc-*", "*-prefix/src/*", "*-prefix/tmp");
     struct strlist names = {0};
     if (fs_is_dir(in_build_dir(a, run, below)))
         TRY(os_list_dir(a, in_build_dir(a, run, below), &names));
     for (size_t i = 0; i < names.count; i++) {
         const char *name = path_join(a, below, names.items[i]), *path = in_build_dir(a, run, name);
-        if (path_matches_any(holders, name) && os_stat_link(path).kind == OS_DIR)
+        if (path_matches_any(emptied, name) && os_stat_link(path).kind == OS_DIR)
             TRY(clear_folder(a, run, name));
-        else if (path_matches_any(built, name) || !path_matches_any(kept, name))
+        else if (!path_matches_any(kept, name))
             TRY(fs_remove_tree(a, path));
     }
     return NULL;
@@ -285,7 +286,8 @@ static struct error *finish_step(struct arena *a, struct cell *cell, const struc
 static struct error *run_afresh(struct arena *a, struct cell *cell, struct step_run *runs,
                                 size_t count) {
     for (size_t i = 0; i < count; i++)
-        TRY(clear_folder(a, &runs[i], ""));
+        TRY(configured_downloads_hold(a, &runs[i]) ? clear_folder(a, &runs[i], "")
+                                                   : fs_remove_tree(a, runs[i].dir));
     TRY(fs_remove_tree(a, cell_stage(a, cell)));
     TRY(fs_make_dirs(a, cell_stage(a, cell)));
     for (size_t i = 0; i < count; i++) {

@@ -105,13 +105,28 @@ static void on_program(struct collector *c, const struct strlist *args) {
     }
 }
 
+static void on_dependency(struct collector *c, const struct strlist *args) {
+    for (size_t i = 0; i < args->count; i++) {
+        const char *path = str_after(args->items[i], "file://");
+        path = path ? path : args->items[i];
+        if (fs_is_file(path_join(c->a, c->list_dir, path)))
+            watch(c, WATCH_DOWNLOAD, path);
+    }
+}
+
 static const struct {
     const char *command;
     void (*take)(struct collector *c, const struct strlist *args);
 } readers[] = {
-    {"file", on_file},       {"if", on_condition},  {"elseif", on_condition},
-    {"include", on_include}, {"find_*", on_search}, {"execute_process", on_program},
+    {"file", on_file},
+    {"if", on_condition},
+    {"elseif", on_condition},
+    {"include", on_include},
+    {"find_*", on_search},
+    {"execute_process", on_program},
     {"try_*", on_program},
+    {"fetchcontent_declare", on_dependency},
+    {"externalproject_add", on_dependency},
 };
 
 static void take_call(struct collector *c, const json_t *call) {
