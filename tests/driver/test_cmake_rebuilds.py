@@ -301,6 +301,21 @@ def test_an_edit_of_one_source_costs_one_compile_and_a_link(build, project):
     assert "Configuring" not in result.stderr
 
 
+def test_after_a_failure_just_what_failed_runs_again(build, project, tmp_path):
+    check = "add_custom_command(TARGET m POST_BUILD COMMAND sh -c ${OUTSIDE}/check)"
+    files = {
+        "../outside/write": WRITER.replace("@", OLD),
+        "../outside/check": f"#!/bin/sh\n[ ! -e {tmp_path}/broken ]\n",
+    }
+    folder = project(files_with(GENERATE + "COMMAND ${OUTSIDE}/write)\n" + check, files))
+    for edit in ("", "int more;"):
+        write_files(tmp_path, {"broken": "", "project/m.c": textwrap.dedent(M_C) + edit})
+        build(folder, status=1)
+        assert "Generating" not in build(folder, status=1).stderr
+        (tmp_path / "broken").unlink()
+        assert build(folder).values == [OLD]
+
+
 def test_a_build_in_place_does_not_mind_what_it_left(warpwheel, project):
     folder = project(files_with())
     assert "Configuring" in warpwheel("build", folder, "--inplace").stderr

@@ -100,6 +100,8 @@ static void add_words(struct arena *a, const char *text, struct strlist *words) 
 static const char *stamp_edge(struct stamper *s, const struct cmake_edge *edge) {
     struct arena *a = s->a;
     struct strlist words = {0};
+    /* ExternalProject's patches seldom apply twice, so they do not run on a mere doubt. */
+    bool may_repeat = !str_ends(edge->outputs.items[0], "-patch");
     stamp_start(&s->stamp);
     for (size_t i = 0; i < edge->outputs.count; i++)
         add_built_file(s, whole_path(a, s->run, edge->outputs.items[i]));
@@ -112,7 +114,7 @@ static const char *stamp_edge(struct stamper *s, const struct cmake_edge *edge) 
         const struct map_entry *variable = &edge->variables.items[i];
         size_t first = words.count;
         add_words(a, variable->value, &words);
-        if (str_in(variable->key, ARGV("COMMAND", "PRE_LINK", "POST_BUILD")))
+        if (may_repeat && str_in(variable->key, ARGV("COMMAND", "PRE_LINK", "POST_BUILD")))
             for (size_t j = first; j < words.count; j++)
                 add_surroundings(s, words.items[j]);
     }

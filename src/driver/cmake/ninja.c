@@ -157,7 +157,7 @@ struct error *ninja_forget_changed(struct arena *a, const char *dir, const struc
             !map_has(&changed, path_normalize(a, fields.items[LOG_OUTPUT])))
             strbuf_addf(a, &kept, "%s\n", lines.items[i]);
     }
-    return fs_write_unflushed(a, path, kept.data, kept.size);
+    return fs_write(a, path, kept.data, kept.size);
 }
 
 struct error *ninja_remember(struct arena *a, const char *dir, const struct map *stamps) {

@@ -29,7 +29,6 @@ struct error *ninja_run(struct arena *a, struct cell *cell, const struct ninja_j
  * each edge to a stamp of that file and of others that it depends on. This has the edge run unless
  * the last `ninja_remember` had the same stamp; with a NULL stamp it always runs. */
 struct error *ninja_forget_changed(struct arena *a, const char *dir, const struct map *stamps);
-/* After a run that ended well. */
 struct error *ninja_remember(struct arena *a, const char *dir, const struct map *stamps);
 
 #endif

@@ -180,12 +180,15 @@ static struct error *run_ninja(struct arena *a, const struct step_run *run) {
                       "the tool's own message is above; `--verbose` shows the command too");
 }
 
+/* After a failure, Ninja's log still tells which edges have yet to run. The others are remembered,
+ * or each attempt to mend a source would make all that the custom commands made again. */
 static struct error *build(struct arena *a, const struct step_run *run) {
     struct map known = {0}, stamps = commands_stamp(a, run, &known);
     TRY(ninja_forget_changed(a, run->dir, &stamps));
-    TRY(run_ninja(a, run));
+    struct error *err = run_ninja(a, run);
     stamps = commands_stamp(a, run, &known);
-    return ninja_remember(a, run->dir, &stamps);
+    struct error *unwritten = ninja_remember(a, run->dir, &stamps);
+    return err ? err : unwritten;
 }
 
 static struct strlist installed_files(struct arena *a, const struct step_run *run) {
