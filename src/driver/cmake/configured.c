@@ -52,12 +52,12 @@ static void add_watch(struct arena *a, struct hasher *stamp, const struct step_r
                       const char *watch) {
     const char *path = watch + 1;
     hasher_add_field(stamp, watch);
-    if (*watch == WATCH_COMPILER) {
+    if (*watch == TRACE_COMPILER) {
         stamp_add_compiler(a, stamp, path);
     } else if (*watch == TRACE_MATCHES) {
         struct strlist names = fs_glob(a, "", path);
         stamp_add_words(stamp, &names);
-    } else if (*watch == WATCH_SOURCES) {
+    } else if (*watch == TRACE_SOURCES) {
         add_source_names(a, stamp, run, path);
     } else if (fs_is_dir(path)) {
         struct strlist names = step_sources(a, run, path);
@@ -84,7 +84,7 @@ static const char *stamp_certain(struct arena *a, const struct step_run *run) {
     struct hasher stamp;
     stamp_start(&stamp);
     for (size_t i = 0; i < run->watches.count; i++)
-        if (*run->watches.items[i] != WATCH_DOUBT)
+        if (*run->watches.items[i] != TRACE_DOUBT)
             add_watch(a, &stamp, run, run->watches.items[i]);
     add_edges(&stamp, &run->edges);
     stamp_add_contents(a, &stamp, path_join(a, run->dir, "CMakeFiles/rules.ninja"));
@@ -96,7 +96,7 @@ static const char *stamp_doubts(struct arena *a, const struct step_run *run) {
     stamp_start(&stamp);
     for (size_t i = 0; i < run->watches.count; i++) {
         const char *watch = run->watches.items[i];
-        if (*watch != WATCH_DOUBT)
+        if (*watch != TRACE_DOUBT)
             continue;
         add_watch(a, &stamp, run, watch);
         if (step_owns(run, watch + 1))
@@ -146,7 +146,7 @@ static const char *downloads_text(struct arena *a, const struct strlist *watches
     struct strbuf text = {0};
     for (size_t i = 0; i < watches->count; i++) {
         struct digest digest = {0};
-        if (*watches->items[i] != WATCH_DOWNLOAD)
+        if (*watches->items[i] != TRACE_DOWNLOAD)
             continue;
         (void)hash_file(a, watches->items[i] + 1, &digest);
         strbuf_addf(a, &text, "%s\n%s\n", watches->items[i], digest_hex(a, &digest));

@@ -18,12 +18,12 @@ struct step_run {
 
 /* The letter before the path of a watch. */
 enum trace_kind {
-    WATCH_CONTENT = 'F',  /* a file, or all that a folder holds */
+    TRACE_CONTENT = 'F',  /* a file, or all that a folder holds */
     TRACE_MATCHES = 'G',  /* the names that a pattern matches */
-    WATCH_SOURCES = 'S',  /* the names of all files in a folder of sources */
-    WATCH_COMPILER = 'C', /* with the programs behind it */
-    WATCH_DOWNLOAD = 'A', /* an archive or a patch that a dependency is made from */
-    WATCH_DOUBT = 'D',    /* content that may have been read; configuring again will tell */
+    TRACE_SOURCES = 'S',  /* the names of all files in a folder of sources */
+    TRACE_COMPILER = 'C', /* with the programs behind it */
+    TRACE_DOWNLOAD = 'A', /* an archive or a patch that a dependency is made from */
+    TRACE_DOUBT = 'D',    /* content that may have been read; configuring again will tell */
 };
 
 /* watches.c */

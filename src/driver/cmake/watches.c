@@ -22,7 +22,7 @@ static void watch(struct collector *c, enum trace_kind kind, const char *word) {
         return;
     /* Earlier steps have yet to bring these up to date when the watches are first looked at. */
     if (path_below(path, c->run->cell->dir))
-        kind = WATCH_DOUBT;
+        kind = TRACE_DOUBT;
     const char *line = str_printf(c->a, "%c%s", kind, path);
     if (map_add(c->a, &c->seen, line))
         strlist_add(c->a, &c->run->watches, line);
@@ -30,7 +30,7 @@ static void watch(struct collector *c, enum trace_kind kind, const char *word) {
 
 static void watch_if_file(struct collector *c, const char *word) {
     if (fs_is_file(path_join(c->a, c->list_dir, word)))
-        watch(c, WATCH_CONTENT, word);
+        watch(c, TRACE_CONTENT, word);
 }
 
 /* A folder of the project that holds the build folder gains `dist`, and its sources are watched. */
@@ -72,7 +72,7 @@ static void on_file(struct collector *c, const struct strlist *args) {
     if (str_starts(verb, "GLOB"))
         watch_glob(c, args, str_eq(verb, "GLOB_RECURSE"));
     for (size_t i = 1; copies && i < args->count && !str_eq(args->items[i], "DESTINATION"); i++)
-        watch(c, WATCH_CONTENT, args->items[i]);
+        watch(c, TRACE_CONTENT, args->items[i]);
     for (size_t i = 1; reads && i < args->count; i++)
         watch_if_file(c, args->items[i]);
 }
@@ -110,7 +110,7 @@ static void on_dependency(struct collector *c, const struct strlist *args) {
         const char *path = str_after(args->items[i], "file://");
         path = path ? path : args->items[i];
         if (fs_is_file(path_join(c->a, c->list_dir, path)))
-            watch(c, WATCH_DOWNLOAD, path);
+            watch(c, TRACE_DOWNLOAD, path);
     }
 }
 
@@ -140,8 +140,8 @@ static void take_call(struct collector *c, const json_t *call) {
     name = str_lower(a, name);
     /* A program of the project's may read anything. */
     if (str_eq(name, "execute_process") && step_owns(c->run, file)) {
-        watch(c, WATCH_DOUBT, c->run->cell->project->dir);
-        watch(c, WATCH_DOUBT, c->run->source);
+        watch(c, TRACE_DOUBT, c->run->cell->project->dir);
+        watch(c, TRACE_DOUBT, c->run->source);
     }
     for (size_t i = 0; i < ARRAY_LEN(readers); i++) {
         if (!path_matches(readers[i].command, name))
@@ -185,7 +185,7 @@ static void take_cache(struct collector *c) {
         if (!value++ || !path_is_absolute(value))
             continue;
         if (str_in(name, ARGV("CMAKE_C_COMPILER", "CMAKE_CXX_COMPILER")))
-            watch(c, WATCH_COMPILER, value);
+            watch(c, TRACE_COMPILER, value);
         else if (path_matches("CMAKE_*_PATH", name))
             watch_prefixes(c, str_split(a, value, ";"));
         else if (strstr(line, ":FILEPATH="))
@@ -204,18 +204,18 @@ static void take_environment(struct collector *c) {
         watch_pattern(c, path_join(c->a, dirs.items[i], "*"));
     dirs = path_list_split(c->a, os_env("PKG_CONFIG_PATH"));
     for (size_t i = 0; i < dirs.count; i++)
-        watch(c, WATCH_CONTENT, dirs.items[i]);
+        watch(c, TRACE_CONTENT, dirs.items[i]);
 }
 
 struct error *watches_collect(struct arena *a, struct step_run *run, const char *trace_path) {
     struct collector c = {a, run, run->source};
     run->watches = (struct strlist){0};
-    watch(&c, WATCH_SOURCES, run->cell->project->dir);
+    watch(&c, TRACE_SOURCES, run->cell->project->dir);
     if (!path_below(run->source, run->cell->project->dir))
-        watch(&c, WATCH_SOURCES, run->source);
-    watch(&c, WATCH_CONTENT, run->configure.items[0]);
+        watch(&c, TRACE_SOURCES, run->source);
+    watch(&c, TRACE_CONTENT, run->configure.items[0]);
     for (size_t i = 0; i < run->edges.configure_reads.count; i++)
-        watch(&c, WATCH_CONTENT, path_join(a, run->dir, run->edges.configure_reads.items[i]));
+        watch(&c, TRACE_CONTENT, path_join(a, run->dir, run->edges.configure_reads.items[i]));
     take_cache(&c);
     take_environment(&c);
     return take_trace(&c, trace_path);
