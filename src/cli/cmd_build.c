@@ -19,8 +19,7 @@ static const struct option_spec options[] = {
     {"sdist", 0, OPTION_FLAG, MATRIX(build.sdist), NULL, "Write an sdist instead of a wheel"},
     {"inplace", 0, OPTION_FLAG, offsetof(struct build_options, inplace), NULL,
      "Put the binaries beside the Python sources"},
-    {"build-dir", 0, OPTION_TEXT, MATRIX(build.build_dir), "DIR",
-     "Where to keep build folders (default: build/warpwheel)"},
+    BUILD_FOLDER(SETTING_ROW) /* which `plan` does not take */
     {"only", 0, OPTION_LIST, MATRIX(only), "CELL", "Build only this cell, member or pattern"},
     {"group", 0, OPTION_LIST, MATRIX(groups), "NAME", "Build only this group of cells"},
     {"cells-to", 0, OPTION_TEXT, MATRIX(cells_to), "DIR",

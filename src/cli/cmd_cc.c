@@ -7,7 +7,8 @@
 #include <stdio.h>
 
 struct cc_options {
-    bool no_cache, no_narrow, verify, in_graph;
+    COMPILE_SWITCHES(SWITCH_FIELD)
+    bool in_graph;
     uint64_t memory;
     unsigned jobs;
     struct strlist base_dirs;
@@ -16,9 +17,8 @@ struct cc_options {
 
 static struct error *apply_options(struct arena *a, const struct cc_options *options,
                                    struct session *session) {
-    session->no_cache |= options->no_cache;
-    session->no_narrow |= options->no_narrow;
-    session->verify |= options->verify;
+#define APPLY_SWITCH(field, ...) session->field |= options->field;
+    COMPILE_SWITCHES(APPLY_SWITCH)
     session->verbose |= report_is_verbose();
     session->owns_graph = options->in_graph && session->dir;
     session->budget.memory = options->memory ? options->memory : session->budget.memory;
@@ -51,6 +51,7 @@ static struct error *run_cc(struct arena *a, struct invocation *call) {
 }
 
 #define OPTION(field) offsetof(struct cc_options, field)
+#define SWITCH_ROW(field, key, variable, help) {key, 0, OPTION_FLAG, OPTION(field), NULL, help},
 static const struct option_spec option_specs[] = {
     {"base-dir", 0, OPTION_LIST, OPTION(base_dirs), "DIR",
      "Keep this folder's path out of objects, so that other checkouts share them"},
@@ -60,11 +61,7 @@ static const struct option_spec option_specs[] = {
      "Memory that they may use together (default: what is free)"},
     {"launcher", 0, OPTION_TEXT, OPTION(launcher), "EXE",
      "Run the steps through sccache or ccache"},
-    {"no-cache", 0, OPTION_FLAG, OPTION(no_cache), NULL, "Compile afresh, and store nothing"},
-    {"no-narrow", 0, OPTION_FLAG, OPTION(no_narrow), NULL,
-     "Give the compiler all of torch's headers"},
-    {"verify", 0, OPTION_FLAG, OPTION(verify), NULL,
-     "Compile with and without narrowing, and fail on a difference"},
+    COMPILE_SWITCHES(SWITCH_ROW) /* as `build` has them */
     {"directory", 0, OPTION_TEXT, OPTION(directory), "DIR", "Run the command in this folder"},
     {"in-graph", 0, OPTION_FLAG, OPTION(in_graph), NULL,
      "For `warpwheel build`: leave an object that is up to date untouched"},

@@ -12,10 +12,14 @@
 #include <string.h>
 
 /* One setting a line, as paths need not be UTF-8. */
-#define SETTINGS_HEADING "warpwheel session 2"
+#define SETTINGS_HEADING "warpwheel session 3"
 #define SCRATCH_NAME "scratch"
 
 enum { FIXED_LINES = 3, LINES_OF_A_ROOT = 4 };
+
+#define SWITCH_OFFSET(field, ...) offsetof(struct session, field),
+static const size_t switch_offsets[] = {offsetof(struct session, verbose),
+                                        COMPILE_SWITCHES(SWITCH_OFFSET)};
 
 static const char *settings_path(struct arena *a, const char *dir) {
     return path_join(a, dir, "settings");
@@ -27,9 +31,11 @@ struct error *session_begin(struct arena *a, struct session *session, const char
     uint64_t cap;
     TRY(cache_size_cap(a, &cap));
     session->dir = session->budget.name = fs_absolute(a, dir);
-    strbuf_addf(a, &text, SETTINGS_HEADING "\n%d %d %d %d %u %" PRIu64 "\n%s\n", session->no_cache,
-                session->no_narrow, session->verify, session->verbose, session->budget.jobs,
-                session->budget.memory, session->named_archs ? session->named_archs : "");
+    strbuf_addf(a, &text, SETTINGS_HEADING "\n");
+    for (size_t i = 0; i < ARRAY_LEN(switch_offsets); i++)
+        strbuf_addf(a, &text, "%d", *(bool *)((char *)session + switch_offsets[i]));
+    strbuf_addf(a, &text, " %u %" PRIu64 "\n%s\n", session->budget.jobs, session->budget.memory,
+                session->named_archs ? session->named_archs : "");
     for (size_t i = 0; i < session->paths.count; i++) {
         const struct path_root *root = &session->paths.items[i];
         strbuf_addf(a, &text, "%s\n%s\n%s\n%d\n", root->path, root->name, root->token,
@@ -46,13 +52,13 @@ struct error *session_begin(struct arena *a, struct session *session, const char
 
 static bool read_switches(struct arena *a, const char *line, struct session *session) {
     struct strlist words = str_split(a, line, " ");
-    uint64_t values[6];
-    for (size_t i = 0; i < ARRAY_LEN(values); i++)
-        if (words.count != ARRAY_LEN(values) || !str_to_u64(words.items[i], &values[i]))
-            return false;
-    *session =
-        (struct session){session->dir, values[0], values[1],
-                         values[2],    values[3], {session->dir, (unsigned)values[4], values[5]}};
+    uint64_t jobs, memory;
+    if (words.count != 3 || strlen(words.items[0]) > ARRAY_LEN(switch_offsets) ||
+        !str_to_u64(words.items[1], &jobs) || !str_to_u64(words.items[2], &memory))
+        return false;
+    for (size_t i = 0; words.items[0][i]; i++)
+        *(bool *)((char *)session + switch_offsets[i]) = words.items[0][i] == '1';
+    session->budget = (struct budget){session->dir, (unsigned)jobs, memory};
     return true;
 }
 

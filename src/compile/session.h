@@ -10,9 +10,18 @@
 /* Names the session's folder to `warpwheel cc`. */
 #define SESSION_VARIABLE "WARPWHEEL_SESSION"
 
+/* The switches that `build` and `cc` both take. A row makes the field in `struct session` and in
+ * `struct build_request`, the flag, the `--config-settings` key and the variable of `build`. */
+#define COMPILE_SWITCHES(X)                                                            \
+    X(no_cache, "no-cache", "WARPWHEEL_NO_CACHE", "Compile afresh, and store nothing") \
+    X(no_narrow, "no-narrow", "WARPWHEEL_NO_NARROW", "Leave torch's headers whole")    \
+    X(verify, "verify", "WARPWHEEL_VERIFY", "Compile with and without narrowing, and compare")
+#define SWITCH_FIELD(field, ...) bool field;
+
 struct session {
     const char *dir; /* NULL for a `cc` that runs on its own */
-    bool no_cache, no_narrow, verify, verbose;
+    COMPILE_SWITCHES(SWITCH_FIELD)
+    bool verbose;
     struct budget budget;
     /* `cc` gives the compiler the prefix maps for each root, so callers pass none. */
     struct path_map paths;

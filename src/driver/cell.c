@@ -40,11 +40,7 @@ struct error *cell_open(struct arena *a, const struct build_request *request,
                 .offline = request->offline},
         .program = os_own_path(a),
         .jobs = request->jobs ? request->jobs : os_cpu_count(),
-        .session = {.no_cache = request->no_cache,
-                    .no_narrow = request->no_narrow,
-                    .verify = request->verify,
-                    .verbose = report_is_verbose(),
-                    .budget = {.jobs = request->jobs, .memory = request->memory}},
+        .session = request_session(request),
     };
     TRY(portable_choose(a, cell));
     return sdk_python(&cell->sdk, &cell->python);

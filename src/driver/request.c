@@ -1,41 +1,33 @@
 #include "driver/request.h"
 
 #include "base/os/os.h"
+#include "base/report.h"
 
+#include <inttypes.h>
 #include <string.h>
 
-enum field_type { FIELD_TEXT, FIELD_SWITCH, FIELD_COUNT, FIELD_SIZE };
+enum field_type { FIELD_TEXT, FIELD_FLAG, FIELD_COUNT, FIELD_SIZE };
 enum { MOST_JOBS = 65535 };
 
-static const struct field {
+struct field {
     const char *key;
     enum field_type type;
     size_t offset;
-    const char *variables[3]; /* the first that is set wins */
-} fields[] = {
-    {"cuda", FIELD_TEXT, offsetof(struct build_request, cuda)},
-    {"torch", FIELD_TEXT, offsetof(struct build_request, torch)},
-    {"arch", FIELD_TEXT, offsetof(struct build_request, arch)},
-    {"local-version", FIELD_TEXT, offsetof(struct build_request, local_version)},
-    {"build-dir", FIELD_TEXT, offsetof(struct build_request, build_dir), {"WARPWHEEL_BUILD_DIR"}},
-    {"launcher", FIELD_TEXT, offsetof(struct build_request, launcher), {"WARPWHEEL_LAUNCHER"}},
-    {"manylinux", FIELD_TEXT, offsetof(struct build_request, manylinux), {"WARPWHEEL_MANYLINUX"}},
-    {"jobs",
-     FIELD_COUNT,
-     offsetof(struct build_request, jobs),
-     {"MAX_JOBS", "CMAKE_BUILD_PARALLEL_LEVEL"}},
-    {"memory", FIELD_SIZE, offsetof(struct build_request, memory), {"WARPWHEEL_MEMORY"}},
-    {"no-cache", FIELD_SWITCH, offsetof(struct build_request, no_cache), {"WARPWHEEL_NO_CACHE"}},
-    {"no-narrow", FIELD_SWITCH, offsetof(struct build_request, no_narrow), {"WARPWHEEL_NO_NARROW"}},
-    {"verify", FIELD_SWITCH, offsetof(struct build_request, verify), {"WARPWHEEL_VERIFY"}},
-    {"offline", FIELD_SWITCH, offsetof(struct build_request, offline), {"WARPWHEEL_OFFLINE"}},
+    const char *variables[3];
 };
+
+#define SETTING(field, key, letter, type, value_name, help, ...) \
+    {key, FIELD_##type, offsetof(struct build_request, field), {__VA_ARGS__}},
+#define SWITCH(field, key, variable, help) SETTING(field, key, 0, FLAG, NULL, help, variable)
+#define REPEATED_FIELDS BUILD_SETTINGS(SETTING) COMPILE_SWITCHES(SWITCH)
+
+static const struct field fields[] = {REPEATED_FIELDS BUILD_LIMITS(SETTING) BUILD_FOLDER(SETTING)};
 
 static bool is_set(const struct field *field, const void *slot) {
     switch (field->type) {
     case FIELD_TEXT:
         return *(const char *const *)slot != NULL;
-    case FIELD_SWITCH:
+    case FIELD_FLAG:
         return *(const bool *)slot;
     case FIELD_COUNT:
         return *(const unsigned *)slot != 0;
@@ -57,7 +49,7 @@ static struct error *parse_value(struct arena *a, enum field_type type, const ch
     case FIELD_TEXT:
         *(const char **)slot = *text ? text : NULL;
         break;
-    case FIELD_SWITCH:
+    case FIELD_FLAG:
         /* A bare `-C verify` comes with no value. */
         if (!str_to_bool(*text ? text : "true", slot))
             return bad_value(a, origin, text, "`true` or `false`");
@@ -130,4 +122,33 @@ struct error *request_settle(struct arena *a, struct build_request *request, boo
             strlist_add(a, others, bare ? bare : setting);
     }
     return check_nvcc_threads(a);
+}
+
+void request_flags(struct arena *a, const struct build_request *request, struct strlist *argv) {
+    static const struct field repeated[] = {REPEATED_FIELDS};
+    if (request->python)
+        strlist_addf(a, argv, "--python=%s", request->python);
+    for (const struct field *field = repeated; field < repeated + ARRAY_LEN(repeated); field++) {
+        const void *slot = (const char *)request + field->offset;
+        if (!is_set(field, slot))
+            continue;
+        if (field->type == FIELD_FLAG)
+            strlist_addf(a, argv, "--%s", field->key);
+        else if (field->type == FIELD_TEXT)
+            strlist_addf(a, argv, "--%s=%s", field->key, *(const char *const *)slot);
+        else
+            strlist_addf(a, argv, "--%s=%" PRIu64, field->key,
+                         field->type == FIELD_COUNT ? *(const unsigned *)slot
+                                                    : *(const uint64_t *)slot);
+    }
+    for (size_t i = 0; i < request->config_settings.count; i++)
+        strlist_addf(a, argv, "--config-settings=%s", request->config_settings.items[i]);
+}
+
+struct session request_session(const struct build_request *request) {
+    struct session session = {.verbose = report_is_verbose(),
+                              .budget = {.jobs = request->jobs, .memory = request->memory}};
+#define COPY_SWITCH(field, ...) session.field = request->field;
+    COMPILE_SWITCHES(COPY_SWITCH)
+    return session;
 }

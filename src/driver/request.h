@@ -7,6 +7,35 @@
 #include "base/error.h"
 #include "base/map.h"
 #include "base/str.h"
+#include "compile/session.h"
+
+/* The settings of `build` beside `COMPILE_SWITCHES`. A row makes the flag and the
+ * `--config-settings` key: field, key, letter, type, the value's name, help, and the variables
+ * that set it, of which the first that is set wins. */
+// clang-format off
+#define BUILD_SETTINGS(X) \
+    X(cuda, "cuda", 0, TEXT, "VERSION|ROOT,...", "The CUDA toolkits to use", NULL) \
+    X(torch, "torch", 0, TEXT, "VERSION,...", "The versions of torch to build for", NULL) \
+    X(arch, "arch", 0, TEXT, "LIST", \
+      "GPU architectures, such as '8.0;9.0+PTX'; 'script' keeps a script's own", NULL) \
+    X(local_version, "local-version", 0, TEXT, "TEMPLATE", \
+      "Add a local version, such as 'cu{cuda.major}'", NULL) \
+    X(manylinux, "manylinux", 0, TEXT, "2_28|2_34|none", \
+      "Build for older systems, with compilers from conda-forge", "WARPWHEEL_MANYLINUX") \
+    X(launcher, "launcher", 0, TEXT, "EXE", "Compile through sccache or ccache", \
+      "WARPWHEEL_LAUNCHER") \
+    X(offline, "offline", 0, FLAG, NULL, "Download nothing", "WARPWHEEL_OFFLINE")
+
+/* These rows belong to one machine, so `request_flags` does not repeat them. */
+#define BUILD_LIMITS(X) \
+    X(jobs, "jobs", 'j', COUNT, "N", "Compiles at once (default: all cores)", \
+      "MAX_JOBS", "CMAKE_BUILD_PARALLEL_LEVEL") \
+    X(memory, "memory", 0, SIZE, "SIZE", "Memory for all compiles (default: what is free)", \
+      "WARPWHEEL_MEMORY")
+#define BUILD_FOLDER(X) \
+    X(build_dir, "build-dir", 0, TEXT, "DIR", \
+      "Where to keep build folders (default: build/warpwheel)", "WARPWHEEL_BUILD_DIR")
+// clang-format on
 
 enum build_goal {
     GOAL_RELEASE,  /* `warpwheel build`: a wheel for other machines, repaired, pinned and checked */
@@ -30,7 +59,8 @@ struct build_request {
     const char *launcher, *manylinux; /* as the keys of those names */
     unsigned jobs;
     uint64_t memory;
-    bool no_cache, no_narrow, verify, offline;
+    bool offline;
+    COMPILE_SWITCHES(SWITCH_FIELD)
 
     /* These three shape the kept environment that a version in `python` or `torch` gets. */
     const char *backend;       /* "cuda", "rocm" or "none": also the only back end; may be NULL */
@@ -53,5 +83,9 @@ struct build_request {
  * `warpwheel.`. */
 struct error *request_settle(struct arena *a, struct build_request *request, bool bare_keys,
                              struct strlist *others);
+/* Adds the flags that would make another `warpwheel` ask for the same. */
+void request_flags(struct arena *a, const struct build_request *request, struct strlist *argv);
+/* A session with the request's switches and limits. */
+struct session request_session(const struct build_request *request);
 
 #endif

@@ -102,7 +102,7 @@ def test_a_header_that_changes_or_hides_another(cc, cl, tmp_path, header):
 def test_a_header_hides_another_from_a_command_that_runs_unchanged(cc, cl, tmp_path, flags, env):
     write_files(tmp_path, {"a.c": SOURCE, "last/v.h": "#define V 1\n", "more": "/Ifirst"})
     command = (cl, "-O2", "-clang:-fno-common", *flags, "-showIncludes", "-c", "a.c")
-    session = write_files(tmp_path / "session", {"settings": "warpwheel session 1\n0 0 0 0 1 0\n"})
+    session = write_files(tmp_path / "session", {"settings": "warpwheel session 3\n0 1 0\n\n"})
     env = {"INCLUDE": "last", "WARPWHEEL_SESSION": session, **env}
     cc(*command, options=["--in-graph"], env=env)
     assert "up to date" in cc(*command, options=["--in-graph"], env=env).stderr

@@ -87,3 +87,10 @@ struct error *matrix_plan_platforms(struct arena *a, const struct matrix_request
     }
     return NULL;
 }
+
+void matrix_request_flags(struct arena *a, const struct matrix_request *request,
+                          struct strlist *argv) {
+    request_flags(a, &request->build, argv);
+    if (request->merge)
+        strlist_add(a, argv, "--merge");
+}
