@@ -4,6 +4,7 @@
 
 #include "format/elf.h"
 #include "format/gpu_code.h"
+#include "format/version.h"
 
 enum binary_format {
     BINARY_NONE, /* not a binary at all */
@@ -89,8 +90,6 @@ bool symbol_is_torch_cxx(const char *name);
 bool symbol_is_torch_c(const char *name);
 /* Whether it is named as the functions and data of Python's C API are. */
 bool symbol_is_python_c(const char *name);
-/* Compares dotted numbers: negative, zero or positive. */
-int dotted_compare(const char *left, const char *right);
 
 /* One target, over the loadable containers of a binary. */
 struct gpu_target_use {

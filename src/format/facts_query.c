@@ -2,28 +2,11 @@
 #include "format/facts.h"
 
 #include <ctype.h>
-#include <stdlib.h>
 #include <string.h>
 
 struct strlist binary_search_path(struct arena *a, const struct binary_facts *facts) {
     const char *path = facts->runpath ? facts->runpath : facts->rpath;
     return str_split(a, path ? path : "", ":");
-}
-
-static unsigned long long next_number(const char **text) {
-    char *end = NULL;
-    unsigned long long number = strtoull(*text, &end, 10);
-    *text = *end == '.' ? end + 1 : "";
-    return number;
-}
-
-int dotted_compare(const char *left, const char *right) {
-    while (*left || *right) {
-        unsigned long long left_number = next_number(&left), right_number = next_number(&right);
-        if (left_number != right_number)
-            return left_number < right_number ? -1 : 1;
-    }
-    return 0;
 }
 
 const char *binary_version_floor(const struct binary_facts *facts, const char *family) {
@@ -35,7 +18,8 @@ const char *binary_version_floor(const struct binary_facts *facts, const char *f
             continue;
         /* Packed relocations are asked for by name; they came with glibc 2.36. */
         const char *number = str_eq(need->name, "GLIBC_ABI_DT_RELR") ? "2.36" : rest + 1;
-        if (isdigit((unsigned char)*number) && (!floor || dotted_compare(number, floor) > 0))
+        if (isdigit((unsigned char)*number) &&
+            (!floor || version_compare_numbers(number, floor) > 0))
             floor = number;
     }
     return floor;

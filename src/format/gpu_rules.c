@@ -53,7 +53,8 @@ struct driver_need driver_for_runtime(struct arena *a, const struct binary_facts
 }
 
 bool driver_need_exceeds(struct driver_need left, struct driver_need right) {
-    return left.version && (!right.version || dotted_compare(left.version, right.version) > 0);
+    return left.version &&
+           (!right.version || version_compare_numbers(left.version, right.version) > 0);
 }
 
 void driver_need_raise(struct driver_need *need, struct driver_need other) {
@@ -66,7 +67,7 @@ bool driver_meets(const char *driver, struct driver_need need) {
         return true;
     size_t length = strlen(driver);
     bool is_its_branch = !strncmp(need.version, driver, length) && need.version[length] == '.';
-    return is_its_branch || dotted_compare(driver, need.version) >= 0;
+    return is_its_branch || version_compare_numbers(driver, need.version) >= 0;
 }
 
 static bool is_integrated(unsigned cc) {

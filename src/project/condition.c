@@ -3,7 +3,7 @@
 #include "project/facts.h"
 
 #include "base/os/system.h"
-#include "project/version.h"
+#include "format/version.h"
 
 #include <ctype.h>
 #include <string.h>

@@ -1,6 +1,6 @@
 #include "project/facts.h"
 
-#include "project/version.h"
+#include "format/version.h"
 
 #include <ctype.h>
 #include <inttypes.h>

@@ -4,7 +4,7 @@
 
 #include "base/map.h"
 #include "base/str.h"
-#include "project/version.h"
+#include "format/version.h"
 
 bool name_is_valid(const char *name);
 bool name_is_dotted_identifier(const char *name);        /* as after `import` */

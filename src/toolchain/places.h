@@ -3,7 +3,7 @@
 #define WARPWHEEL_TOOLCHAIN_PLACES_H
 
 #include "base/str.h"
-#include "toolchain/release.h"
+#include "format/version.h"
 
 /* A standard place such as `/opt/rocm`, moved below `WARPWHEEL_SYSTEM_ROOT` if that is set. */
 const char *system_path(struct arena *a, const char *path);

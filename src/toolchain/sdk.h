@@ -12,7 +12,7 @@
 #define WARPWHEEL_TOOLCHAIN_SDK_H
 
 #include "base/str.h"
-#include "toolchain/release.h"
+#include "format/version.h"
 
 /* In the order of `backend_names`. */
 enum backend {
@@ -49,7 +49,7 @@ struct sdk {
 
     /* Set by `sdk_expect` and `backends_choose`; a caller that uses neither may set them. */
     bool match_torch;                  /* the toolkit must suit torch's */
-    const char *ranges[BACKEND_COUNT]; /* see toolchain/release.h */
+    const char *ranges[BACKEND_COUNT]; /* see format/version.h */
     bool backends_chosen;
     bool enabled[BACKEND_COUNT];
 

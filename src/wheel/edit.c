@@ -2,7 +2,7 @@
 
 #include "base/path.h"
 #include "base/report.h"
-#include "project/version.h"
+#include "format/version.h"
 #include "wheel/verify.h"
 
 #include <string.h>

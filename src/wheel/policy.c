@@ -163,7 +163,7 @@ static unsigned read_minor(const char *text, const char **rest) {
 static unsigned first_allowing(const char *arch, enum family family, const char *number) {
     const struct policy *row = policy_lowest(arch) == OLDEST ? x86_64_policies : aarch64_policies;
     for (; row->glibc; row++)
-        if (row->highest[family] && dotted_compare(number, row->highest[family]) <= 0)
+        if (row->highest[family] && version_compare_numbers(number, row->highest[family]) <= 0)
             return row->glibc;
     /* A glibc that is newer than the table names its own policy. */
     const char *rest;

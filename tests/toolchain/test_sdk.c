@@ -23,8 +23,8 @@ static void ranges_compare_the_parts_that_they_give(void **state) {
     assert_false(release_in_range(release("12.6"), "~=12.8"));
     assert_false(release_in_range(release("13.0"), "~=12.8"));
     assert_false(release_in_range(release("12.9.86"), "~=12.8.0"));
-    static const char *const malformed[] = {"~=12",  "12",    ">=",           "=12",
-                                            ">=12,", ">=12x", ">=99999999999"};
+    static const char *const malformed[] = {"~=12",  "12",    ">=",      "=12",
+                                            "===12", ">=12x", ">=12rc1", ">=999999999999999999999"};
     for (size_t i = 0; i < ARRAY_LEN(malformed); i++)
         assert_error(release_range_check(unit_arena(state), malformed[i]), "not a range");
 }

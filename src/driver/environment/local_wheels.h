@@ -6,7 +6,7 @@
 
 #include "driver/environment/installer.h"
 #include "driver/request.h"
-#include "project/version.h"
+#include "format/version.h"
 
 struct local_wheel {
     const char *path; /* absolute */

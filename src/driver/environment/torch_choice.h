@@ -3,7 +3,7 @@
 #define WARPWHEEL_DRIVER_ENVIRONMENT_TORCH_CHOICE_H
 
 #include "driver/request.h"
-#include "project/version.h"
+#include "format/version.h"
 #include "toolchain/python.h"
 #include "toolchain/torch.h"
 

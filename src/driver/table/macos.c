@@ -24,7 +24,7 @@ static uint32_t oldest_for_python(const struct cell *cell) {
     return as_in_tags(MACOS_VERSION(major, *rest ? strtoul(rest + 1, NULL, 10) : 0));
 }
 
-static const char *version_text(struct arena *a, uint32_t version, char separator) {
+static const char *macos_version_text(struct arena *a, uint32_t version, char separator) {
     return str_printf(a, "%u%c%u", version >> 16, separator, version >> 8 & 0xff);
 }
 
@@ -34,7 +34,7 @@ struct error *macos_add_flags(struct arena *a, const struct cell *cell, struct s
         return NULL;
     const char *chosen = os_env(TARGET_VARIABLE);
     strlist_addf(a, argv, "-mmacosx-version-min=%s",
-                 chosen ? chosen : version_text(a, oldest_for_python(cell), '.'));
+                 chosen ? chosen : macos_version_text(a, oldest_for_python(cell), '.'));
     return flags_from_variable(a, "ARCHFLAGS", argv);
 }
 
@@ -89,11 +89,11 @@ struct error *macos_platform_tag(struct arena *a, const struct zip_members *memb
     /* No arm64 Mac has a system before 11, so only a later need raises a universal tag. */
     if (is_universal && for_arm > MACOS_VERSION(11, 0) && for_arm > oldest)
         oldest = for_arm;
-    *tag = str_printf(a, "macosx_%s_%s", version_text(a, as_in_tags(oldest), '_'),
+    *tag = str_printf(a, "macosx_%s_%s", macos_version_text(a, as_in_tags(oldest), '_'),
                       is_universal ? "universal2" : names[machine]);
     if (as_in_tags(oldest) >> 8 != oldest >> 8)
         report_warning("the wheel needs macOS %s, but no tag is more exact than `%s`; set `%s` to "
                        "a version that ends in `.0`",
-                       version_text(a, oldest, '.'), *tag, TARGET_VARIABLE);
+                       macos_version_text(a, oldest, '.'), *tag, TARGET_VARIABLE);
     return NULL;
 }

@@ -29,7 +29,7 @@ static void tie_to(struct tagging *tagging, enum tie tie, const char *python_tag
         tagging->tie = tie;
     const char *oldest = tagging->oldest_python;
     if (tie == TIE_STABLE_ABI &&
-        (!oldest || dotted_compare(python_tag + strlen("cp"), oldest + strlen("cp")) > 0))
+        (!oldest || version_compare_numbers(python_tag + strlen("cp"), oldest + strlen("cp")) > 0))
         tagging->oldest_python = python_tag;
 }
 

@@ -3,7 +3,7 @@
 
 #include "base/fs.h"
 #include "base/path.h"
-#include "project/version.h"
+#include "format/version.h"
 #include "toolchain/cuda.h"
 #include "toolchain/interpreters.h"
 #include "toolchain/torch_builds.h"

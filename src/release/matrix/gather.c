@@ -4,7 +4,7 @@
 #include "base/fs.h"
 #include "base/hash.h"
 #include "base/path.h"
-#include "project/version.h"
+#include "format/version.h"
 #include "release/matrix/planning.h"
 #include "wheel/check/check.h"
 #include "wheel/name.h"

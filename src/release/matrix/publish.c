@@ -5,7 +5,7 @@
 #include "base/hash.h"
 #include "base/path.h"
 #include "base/report.h"
-#include "project/version.h"
+#include "format/version.h"
 #include "wheel/name.h"
 
 /* Then the paths that a cell's wheels were copied to, a line each. */

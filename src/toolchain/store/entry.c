@@ -5,7 +5,7 @@
 #include "base/json.h"
 #include "base/lock.h"
 #include "base/path.h"
-#include "toolchain/release.h"
+#include "format/version.h"
 #include "toolchain/store/catalog.h"
 
 #include <stdlib.h>

@@ -3,7 +3,7 @@
 #define WARPWHEEL_TOOLCHAIN_STORE_SOURCE_H
 
 #include "base/os/process.h"
-#include "toolchain/release.h"
+#include "format/version.h"
 #include "toolchain/store/catalog.h"
 #include "toolchain/store/download.h"
 #include "toolchain/store/store.h"

@@ -60,7 +60,7 @@ static bool is_allowed(const void *context, const char *version) {
     for (size_t i = 0; i < ARRAY_LEN(families); i++) {
         const char *number = str_after(version, families[i]);
         if (number && isdigit((unsigned char)*number))
-            return dotted_compare(number, ceiling->highest[i]) <= 0;
+            return version_compare_numbers(number, ceiling->highest[i]) <= 0;
     }
     return true;
 }

@@ -21,7 +21,7 @@ static const char *oldest_python(struct arena *a, const struct wheel_name *name)
         const char *minor = str_after(tags.items[i], "cp3");
         const char *version =
             minor && isdigit((unsigned char)*minor) ? str_printf(a, "3.%s", minor) : NULL;
-        if (version && (!oldest || dotted_compare(version, oldest) < 0))
+        if (version && (!oldest || version_compare_numbers(version, oldest) < 0))
             oldest = version;
     }
     return oldest;
@@ -52,7 +52,7 @@ static void report_unstable(const struct audit *audit, const char *file,
                             const struct strlist *symbols) {
     struct checker *c = audit->c;
     const char *names = quote_some(c->a, symbols, SYMBOLS_SHOWN);
-    if (dotted_compare(audit->python, audit->abi.newest) > 0)
+    if (version_compare_numbers(audit->python, audit->abi.newest) > 0)
         found(c, CODE_NOT_JUDGED, file, "check it with a newer warpwheel",
               "it needs %s, and the stable ABI is known only up to Python %s", names,
               audit->abi.newest);
@@ -73,9 +73,9 @@ static void check_imports(const struct audit *audit, const struct surveyed_binar
         const char *since = map_get(&audit->abi.since, import->name);
         if (!since) {
             strlist_add(c->a, &unstable, import->name);
-        } else if (dotted_compare(since, audit->python) > 0) {
+        } else if (version_compare_numbers(since, audit->python) > 0) {
             strlist_add(c->a, &too_new, import->name);
-            floor = dotted_compare(since, floor) > 0 ? since : floor;
+            floor = version_compare_numbers(since, floor) > 0 ? since : floor;
         }
     }
     if (unstable.count)

@@ -97,7 +97,7 @@ static struct error *read_machine(struct checker *c) {
             TRY(gpu_parse(a, names.items[k], VEC_ADD(a, &c->gpus)));
     }
     if (options->driver &&
-        (!is_dotted_number(options->driver) || dotted_compare(options->driver, "100") < 0))
+        (!is_dotted_number(options->driver) || version_compare_numbers(options->driver, "100") < 0))
         return error_hint(a, error_usage(a, "`%s` is not a driver version", options->driver),
                           "give what nvidia-smi prints as `Driver Version`, such as `550` or "
                           "`550.54.14`");

@@ -116,7 +116,7 @@ static void judge_variant(struct checker *c, const struct survey *survey) {
 
 static bool suits_glibc(struct checker *c, const struct surveyed_binary *binary) {
     const char *glibc = binary_version_floor(&binary->facts, "GLIBC");
-    return !glibc || dotted_compare(glibc, c->options->glibc) <= 0;
+    return !glibc || version_compare_numbers(glibc, c->options->glibc) <= 0;
 }
 
 static void check_glibc_of(struct checker *c, const struct surveyed_binary *binary,

@@ -158,7 +158,7 @@ static const char *judge_dynamic(struct arena *a, const char *value) {
 
 bool metadata_is_at_least(const struct checker *c, const char *version) {
     const char *given = headers_get(&c->metadata, "Metadata-Version");
-    return given && dotted_compare(given, version) >= 0;
+    return given && version_compare_numbers(given, version) >= 0;
 }
 
 static const char correct[] = "correct the project's metadata, and build again";

@@ -8,7 +8,7 @@
 #ifndef WARPWHEEL_WHEEL_INDEX_CATALOG_H
 #define WARPWHEEL_WHEEL_INDEX_CATALOG_H
 
-#include "project/version.h"
+#include "format/version.h"
 #include "wheel/name.h"
 
 #include <jansson.h>

@@ -109,9 +109,9 @@ static int newest_shelf_first(const void *left_item, const void *right_item) {
     int order = left->platform ? *left->platform - *right->platform : 0;
     if (left->platform && !order)
         order = strcmp(right->platform, left->platform);
-    return order
-               ? order
-               : dotted_compare(right->torch ? right->torch : "0", left->torch ? left->torch : "0");
+    return order ? order
+                 : version_compare_numbers(right->torch ? right->torch : "0",
+                                           left->torch ? left->torch : "0");
 }
 
 struct shelves shelves_of(struct arena *a, const struct catalog *catalog) {

@@ -216,7 +216,7 @@ struct driver_need reach_lowest_driver(struct arena *a, const struct survey *sur
     for (size_t i = 0; i < needs.count; i++) {
         if (!needs.items[i].version)
             return needs.items[i];
-        if (!lowest.version || dotted_compare(needs.items[i].version, lowest.version) < 0)
+        if (!lowest.version || version_compare_numbers(needs.items[i].version, lowest.version) < 0)
             lowest = needs.items[i];
     }
     return lowest;

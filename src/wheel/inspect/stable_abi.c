@@ -57,7 +57,7 @@ void torch_floor_raise(struct arena *a, const struct stable_abi *abi,
         /* Anyone may call a function `torch_something`. */
         if (!since && (str_starts(import->name, "aoti_") || links_torch(a, facts)))
             since = built_for ? built_for : next_minor(a, abi->newest);
-        if (since && (!floor->version || dotted_compare(since, floor->version) > 0))
+        if (since && (!floor->version || version_compare_numbers(since, floor->version) > 0))
             *floor = (struct torch_floor){since, import->name};
     }
 }

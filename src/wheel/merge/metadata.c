@@ -67,7 +67,7 @@ static void unite(struct arena *a, struct headers *merged, const struct headers 
 
 static void raise_format(struct arena *a, struct headers *merged, const char *version) {
     const char *present = headers_get(merged, "Metadata-Version");
-    if (version && (!present || dotted_compare(version, present) > 0))
+    if (version && (!present || version_compare_numbers(version, present) > 0))
         headers_set(a, merged, "Metadata-Version", version);
 }
 
