@@ -2,6 +2,7 @@
 #ifndef WARPWHEEL_BASE_FS_H
 #define WARPWHEEL_BASE_FS_H
 
+#include "base/os/file.h"
 #include "base/os/os.h"
 
 /* These follow links. */
@@ -78,5 +79,10 @@ struct error *outfile_begin(struct arena *a, struct outfile *out, const char *pa
 struct error *outfile_commit(struct arena *a, struct outfile *out);
 /* Does nothing if `out` is zeroed or was committed. */
 void outfile_discard(struct outfile *out);
+
+/* Locks the file at `path`, making it and its folders. If another process has it, says that it
+ * waits for the work on `subject`. Close `lock` to let go, also after an error. */
+struct error *lock_take(struct arena *a, const char *path, const char *subject,
+                        struct os_file *lock);
 
 #endif

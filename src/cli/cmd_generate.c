@@ -1,6 +1,6 @@
 #include "cli/generate/generate.h"
 #include "cli/output.h"
-#include "project/schema.h"
+#include "project/settings_table.h"
 
 #include <stdio.h>
 

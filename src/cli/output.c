@@ -2,7 +2,7 @@
 #include "cli/output.h"
 
 #include "base/json.h"
-#include "base/os/thread.h"
+#include "base/os/sync.h"
 #include "base/report.h"
 #include "cli/actions.h"
 

@@ -3,7 +3,7 @@
 #include "compile/amend.h"
 #include "compile/job.h"
 #include "compile/manifest.h"
-#include "compile/msvc/notes.h"
+#include "compile/msvc/msvc.h"
 #include "compile/reads.h"
 #include "engine/graph.h"
 

@@ -8,7 +8,6 @@
 #include "compile/inputs.h"
 #include "compile/manifest.h"
 #include "compile/msvc/msvc.h"
-#include "compile/msvc/notes.h"
 #include "compile/plan.h"
 #include "compile/reads.h"
 #include "engine/path_map.h"

@@ -6,8 +6,8 @@
 #include "base/version.h"
 #include "compile/link_inputs.h"
 #include "engine/memo.h"
+#include "project/checkout.h"
 #include "project/file_rules.h"
-#include "project/repository.h"
 
 #include <string.h>
 

@@ -1,11 +1,11 @@
-/* The queue is one locked file in a private folder. Each step in it has a bell beside that file,
- * which wakes it when it is admitted and tells the others when its process has died. */
+/* The queue is one locked file in a private folder. Each step in it has a wake-up event beside that
+ * file, which wakes it when it is admitted and tells the others when its process has died. */
 #include "engine/governor.h"
 
 #include "base/fs.h"
 #include "base/hash.h"
-#include "base/os/bell.h"
-#include "base/os/memory.h"
+#include "base/os/sync.h"
+#include "base/os/system.h"
 #include "base/path.h"
 #include "engine/admission.h"
 
@@ -15,8 +15,8 @@
 /* The number is the version of the queue's format. */
 #define FOLDER_NAME "warpwheel-governor1"
 #define MAX_QUEUE_BYTES ((uint64_t)16 << 20)
-/* No bell rings when a holder is killed or other programs free memory, so waiters also look for
- * themselves: about ten times a second between them, however many they are. */
+/* No event is signalled when a holder is killed or other programs free memory, so waiters also look
+ * for themselves: about ten times a second between them, however many they are. */
 #define LOOK_SECONDS_PER_WAITER 0.1
 #define MAX_LOOK_SECONDS 2.0
 
@@ -24,7 +24,7 @@ struct governor_ticket {
     const char *dir;
     struct admission_limits limits;
     struct queued_step step;
-    struct os_file bell;
+    struct os_file event;
 };
 
 static uint64_t machine_available(struct arena *a) {
@@ -34,7 +34,7 @@ static uint64_t machine_available(struct arena *a) {
 static const struct admission_probes machine = {machine_available, os_memory_of_descendants,
                                                 os_process_is_stopped};
 
-static char *bell_path(struct arena *a, const char *dir, const struct queued_step *step) {
+static char *event_path(struct arena *a, const char *dir, const struct queued_step *step) {
     return str_printf(a, "%s/%016" PRIx64, dir, step->id);
 }
 
@@ -75,7 +75,7 @@ static struct queued_step *find_step(const struct step_queue *queue, uint64_t id
 
 static void drop_step(struct arena *a, const char *dir, struct step_queue *queue,
                       struct queued_step *step) {
-    os_remove(bell_path(a, dir, step));
+    os_remove(event_path(a, dir, step));
     queue->count--;
     memmove(step, step + 1, (queue->count - (size_t)(step - queue->items)) * sizeof *step);
 }
@@ -87,7 +87,7 @@ static void drop_dead_steps(struct arena *a, const struct governor_ticket *ticke
         struct queued_step *step = &queue->items[i];
         bool can_wait =
             step->group == ticket->step.group && step->state == QUEUE_WAITING && !step->alone;
-        if (!can_wait && !os_bell_is_open(bell_path(a, ticket->dir, step)))
+        if (!can_wait && !os_event_is_open(event_path(a, ticket->dir, step)))
             drop_step(a, ticket->dir, queue, step);
     }
 }
@@ -97,7 +97,7 @@ static void admit_all_that_fit(struct arena *a, const struct governor_ticket *ti
                                struct step_queue *queue) {
     struct queued_step *step;
     while ((step = admission_next(a, queue, &ticket->limits, &machine)))
-        if (!os_bell_ring(bell_path(a, ticket->dir, step)))
+        if (!os_event_signal(event_path(a, ticket->dir, step)))
             drop_step(a, ticket->dir, queue, step);
 }
 
@@ -112,7 +112,7 @@ static void wake_other_build(struct arena *a, const struct governor_ticket *tick
             chosen = step;
     }
     if (chosen)
-        os_bell_ring(bell_path(a, ticket->dir, chosen));
+        os_event_signal(event_path(a, ticket->dir, chosen));
 }
 
 static size_t count_waiting(const struct step_queue *queue, uint64_t group) {
@@ -134,7 +134,7 @@ static double ask_for_turn(struct arena *a, struct governor_ticket *ticket,
         *VEC_ADD(a, queue) = ticket->step;
     drop_dead_steps(a, ticket, queue);
     admit_all_that_fit(a, ticket, queue);
-    /* It is gone if a cleaner of temporary files took its bell; waiting could not end then. */
+    /* It is gone if a cleaner of temporary files took its event; waiting could not end then. */
     ours = find_step(queue, ticket->step.id);
     if (!ours || ours->state != QUEUE_WAITING)
         return 0;
@@ -195,18 +195,18 @@ struct governor_ticket *governor_acquire(struct arena *a, const struct budget *b
         .priority = request->priority,
         .alone = request->alone,
     };
-    if (!ticket->dir || !os_bell_open(bell_path(a, ticket->dir, &ticket->step), &ticket->bell))
+    if (!ticket->dir || !os_event_open(event_path(a, ticket->dir, &ticket->step), &ticket->event))
         return NULL;
     double seconds;
     while ((seconds = visit_queue(ticket, ask_for_turn)) > 0)
-        os_bell_wait(&ticket->bell, seconds);
+        os_event_wait(&ticket->event, seconds);
     return ticket;
 }
 
 void governor_release(struct governor_ticket *ticket) {
-    if (!ticket || !ticket->bell.is_open)
+    if (!ticket || !ticket->event.is_open)
         return;
     visit_queue(ticket, leave);
-    os_remove(ticket->bell.path);
-    os_close(&ticket->bell);
+    os_remove(ticket->event.path);
+    os_close(&ticket->event);
 }

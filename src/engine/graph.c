@@ -1,7 +1,7 @@
 #include "engine/graph.h"
 
 #include "base/map.h"
-#include "base/os/thread.h"
+#include "base/os/sync.h"
 
 struct scheduler {
     struct graph *graph;

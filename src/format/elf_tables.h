@@ -31,12 +31,9 @@ struct string_table {
     uint64_t size;
 };
 
-struct error *string_table_load(struct arena *a, struct source *source, uint64_t offset,
-                                uint64_t size, struct string_table *out);
 /* The names that a table of symbols links to. */
 struct error *elf_load_symbol_names(struct arena *a, const struct elf *elf,
                                     const struct section *table, struct string_table *out);
-const char *string_table_at(const struct string_table *table, uint64_t index); /* NULL if outside */
 
 /* False for a row that names no function or variable. */
 bool elf_parse_symbol(const unsigned char *row, const struct string_table *names,

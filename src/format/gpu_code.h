@@ -4,6 +4,7 @@
 #define WARPWHEEL_FORMAT_GPU_CODE_H
 
 #include "format/source.h"
+#include "format/symbol.h"
 
 enum gpu_code_kind { GPU_SASS, GPU_PTX, GPU_LTO, GPU_HIP };
 
@@ -50,5 +51,32 @@ bool gpu_container_has(const struct gpu_container *container, const struct gpu_t
  * (LTO IR) comes as it is stored. */
 struct error *gpu_image_load(struct arena *a, struct source *source, const struct gpu_image *image,
                              const unsigned char **data, size_t *size);
+
+#define FATBIN_MAGIC 0xBA55ED50U
+#define BUNDLE_MAGIC "__CLANG_OFFLOAD_BUNDLE__"
+#define COMPRESSED_BUNDLE_MAGIC "CCOB"
+
+/* Reads the one container at `offset`, which must end by `end`. */
+struct error *fatbin_read(struct arena *a, struct source *source, uint64_t offset, uint64_t end,
+                          struct gpu_container *out);
+
+/* An ELF file says only at its end where its device code is. So that a deflated file need not be
+ * inflated twice, all that looks like a container is read on the way there. */
+struct container_scan {
+    bool done;
+    struct gpu_container_list found;
+    VEC(uint64_t) failures; /* offsets that had a magic number and no sound container */
+};
+struct error *containers_scan(struct arena *a, struct source *source, struct container_scan *out);
+
+/* Adds the containers in a range. `scan` may be zeroed. */
+struct error *containers_read(struct arena *a, struct source *source,
+                              const struct container_scan *scan, uint64_t offset, uint64_t size,
+                              struct gpu_container_list *out);
+/* The same for every section that holds device code. */
+struct error *containers_read_sections(struct arena *a, struct source *source,
+                                       const struct container_scan *scan,
+                                       const struct section_list *sections,
+                                       struct gpu_container_list *out);
 
 #endif

@@ -30,4 +30,13 @@ const struct inflate_mark *inflater_mark(struct arena *a, const struct inflater 
 /* Goes back, or forward, to a mark of the same stream. */
 void inflater_rewind(struct inflater *inflater, const struct inflate_mark *mark);
 
+/* The decoder does not check for the end of the input. Instead, this many bytes must be
+ * readable before a header or one length-and-distance pair is read, and the caller then looks at
+ * how far the reader went. */
+enum { DEFLATE_LOOKAHEAD = 1024 };
+/* Gives the bit offsets at which the last block of a whole stream starts and ends.
+ * DEFLATE_LOOKAHEAD bytes after the stream must be readable. */
+bool deflate_find_last_block(const unsigned char *stream, size_t size, uint64_t *start,
+                             uint64_t *end);
+
 #endif

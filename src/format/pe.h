@@ -1,7 +1,9 @@
-/* Windows programs and libraries (PE32 and PE32+). Most callers want format/facts.h instead. */
+/* Windows programs, libraries (PE32 and PE32+) and objects (COFF). Most callers want
+ * format/facts.h instead. */
 #ifndef WARPWHEEL_FORMAT_PE_H
 #define WARPWHEEL_FORMAT_PE_H
 
+#include "base/str.h"
 #include "format/source.h"
 #include "format/symbol.h"
 
@@ -19,5 +21,15 @@ struct pe {
 /* Whether the PE signature is there: many a file starts with `MZ`. */
 bool pe_recognize(struct arena *a, struct source *source);
 struct error *pe_read(struct arena *a, struct source *source, struct pe *out);
+
+/* Objects for Windows, plain or made with `-bigobj`. */
+
+struct coff_object {
+    struct strlist defined;    /* the symbols that other objects can use */
+    struct strlist directives; /* its flags for the linker, such as `/EXPORT:name` */
+};
+
+/* False if it is damaged or of another kind, as those for link-time optimization are. */
+bool coff_read(struct arena *a, const unsigned char *data, size_t size, struct coff_object *out);
 
 #endif

@@ -1,11 +1,478 @@
-/* The structure of a TOML document: keys, tables and arrays. */
 #include "format/toml.h"
 
 #include "base/fs.h"
-#include "format/toml_scan.h"
 
 #include <ctype.h>
+#include <errno.h>
+#include <stdlib.h>
 #include <string.h>
+
+struct toml_scanner {
+    struct arena *a;
+    const char *at, *end; /* a NUL stands at `end` */
+    enum toml_dialect dialect;
+    /* The last place that was worked out, so that finding the next one is not quadratic. */
+    const char *placed;
+    struct toml_place place;
+};
+
+static bool toml_is_control(char c) {
+    return ((unsigned char)c < 0x20 && c != '\t') || c == 0x7F;
+}
+
+/* Looking things up in a TOML document, with errors that point into it. */
+
+struct toml_value *toml_get(const struct toml_value *table, const char *key) {
+    return table && table->type == TOML_TABLE ? map_get(&table->table, key) : NULL;
+}
+
+struct toml_value *toml_find(const struct toml_value *table, const char *dotted_keys) {
+    const char *dot = strchr(dotted_keys, '.');
+    if (!dot || !table)
+        return toml_get(table, dotted_keys);
+    const struct map_entry *entry =
+        map_find(&table->table, dotted_keys, (size_t)(dot - dotted_keys));
+    return entry ? toml_find(entry->value, dot + 1) : NULL;
+}
+
+const char *toml_type_name(const struct toml_value *value) {
+    static const char *const names[] = {
+        [TOML_STRING] = "a string",   [TOML_INTEGER] = "a number",
+        [TOML_FLOAT] = "a number",    [TOML_BOOLEAN] = "a boolean",
+        [TOML_DATETIME] = "a date",   [TOML_LOCAL_DATETIME] = "a date",
+        [TOML_LOCAL_DATE] = "a date", [TOML_LOCAL_TIME] = "a time",
+        [TOML_ARRAY] = "a list",      [TOML_TABLE] = "a table",
+    };
+    return names[value->type];
+}
+
+char *toml_quote(struct arena *a, const char *text) {
+    struct strbuf quoted = {0};
+    strbuf_add_char(a, &quoted, '"');
+    for (; *text; text++) {
+        if (*text == '"' || *text == '\\')
+            strbuf_addf(a, &quoted, "\\%c", *text);
+        else if (toml_is_control(*text))
+            strbuf_addf(a, &quoted, "\\u%04X", (unsigned)*text);
+        else
+            strbuf_add_char(a, &quoted, *text);
+    }
+    strbuf_add_char(a, &quoted, '"');
+    return quoted.data;
+}
+
+struct error *toml_error(struct arena *a, struct toml_place place, const char *format, ...) {
+    va_list args;
+    va_start(args, format);
+    const char *message = str_vprintf(a, format, args);
+    va_end(args);
+    if (!place.file)
+        return error_usage(a, "%s", message);
+    if (!place.line)
+        return error_usage(a, "%s: %s", place.file, message);
+    return error_usage(a, "%s:%u:%u: %s", place.file, place.line, place.column, message);
+}
+
+struct error *toml_locate(struct arena *a, struct toml_place place, struct error *err) {
+    if (err && err->kind == ERROR_USAGE)
+        err->message = toml_error(a, place, "%s", err->message)->message;
+    return err;
+}
+
+struct error *toml_unknown_key(struct arena *a, const char *table_name, const char *key,
+                               const struct toml_value *value, const struct strlist *valid) {
+    struct error *err =
+        toml_error(a, value->key_place, "unknown key `%s` in `%s`", key, table_name);
+    const char *respelled = str_lower(a, str_replace(a, key, "_", "-"));
+    const char *nearest = strlist_has(valid, respelled) ? respelled : str_nearest(respelled, valid);
+    if (nearest)
+        return error_hint(a, err, "did you mean `%s`?", nearest);
+    return error_hint(a, err, "the keys are %s", quoted_list(a, valid));
+}
+
+static struct error *wrong_type(struct arena *a, const char *key, const struct toml_value *value,
+                                const char *wanted) {
+    return toml_error(a, value->place, "`%s` must be %s, not %s", key, wanted,
+                      toml_type_name(value));
+}
+
+static bool is_text(const struct toml_value *value) {
+    return value->type == TOML_STRING || value->type == TOML_INTEGER || value->type == TOML_FLOAT;
+}
+
+struct error *toml_as_text(struct arena *a, const char *key, const struct toml_value *value,
+                           const char **out) {
+    if (!value)
+        return NULL;
+    if (!is_text(value))
+        return wrong_type(a, key, value, "a string");
+    if (strlen(value->text) != value->text_size)
+        return toml_error(a, value->place, "`%s` cannot hold a NUL character", key);
+    *out = value->text;
+    return NULL;
+}
+
+size_t toml_item_count(const struct toml_value *value) {
+    return !value ? 0 : value->type == TOML_ARRAY ? value->array.count : 1;
+}
+
+const struct toml_value *toml_item(const struct toml_value *value, size_t index) {
+    return value->type == TOML_ARRAY ? value->array.items[index] : value;
+}
+
+struct error *toml_as_list(struct arena *a, const char *key, const struct toml_value *value,
+                           struct strlist *out) {
+    for (size_t i = 0; i < toml_item_count(value); i++) {
+        const struct toml_value *item = toml_item(value, i);
+        if (item == value && !is_text(item))
+            return wrong_type(a, key, value, "a list of strings");
+        if (!is_text(item))
+            return toml_error(a, item->place, "each item of `%s` must be a string, not %s", key,
+                              toml_type_name(item));
+        const char *text = NULL;
+        TRY(toml_as_text(a, key, item, &text));
+        strlist_add(a, out, text);
+    }
+    return NULL;
+}
+
+struct error *toml_as_bool(struct arena *a, const char *key, const struct toml_value *value,
+                           bool *out) {
+    if (!value || (value->text && str_to_bool(value->text, out)))
+        return NULL;
+    if (value->text)
+        return toml_error(a, value->place, "`%s` must be `true` or `false`, not `%s`", key,
+                          value->text);
+    return wrong_type(a, key, value, "`true` or `false`");
+}
+
+struct error *toml_expect_table(struct arena *a, const char *key, const struct toml_value *value) {
+    return !value || value->type == TOML_TABLE ? NULL : wrong_type(a, key, value, "a table");
+}
+
+struct error *toml_check_keys(struct arena *a, const char *table_name,
+                              const struct toml_value *table, const char *const *valid) {
+    TRY(toml_expect_table(a, table_name, table));
+    for (size_t i = 0; table && i < table->table.count; i++) {
+        const struct map_entry *entry = &table->table.items[i];
+        if (str_in(entry->key, valid))
+            continue;
+        struct strlist names = {0};
+        strlist_add_array(a, &names, valid);
+        return toml_unknown_key(a, table_name, entry->key, entry->value, &names);
+    }
+    return NULL;
+}
+
+/* Scalars: strings, numbers, dates and booleans. */
+
+static bool continues_character(char c) {
+    return ((unsigned char)c & 0xC0) == 0x80;
+}
+
+static struct toml_place toml_here(struct toml_scanner *s) {
+    for (; s->placed < s->at; s->placed++) {
+        if (*s->placed == '\n') {
+            s->place.line++;
+            s->place.column = 1;
+        } else if (!continues_character(*s->placed)) {
+            s->place.column++;
+        }
+    }
+    return s->place;
+}
+
+static bool toml_take_newline(struct toml_scanner *s) {
+    size_t size = *s->at == '\n' ? 1 : str_starts(s->at, "\r\n") ? 2 : 0;
+    s->at += size;
+    return size > 0;
+}
+
+static const char *describe_cursor(struct toml_scanner *s) {
+    static const struct {
+        const char *bytes, *description;
+    } hard_to_see[] = {
+        {"\n", "the end of the line"},
+        {"\r\n", "the end of the line"},
+        {"\r", "a carriage return with no line feed after it"},
+        {"\xC2\xA0", "a no-break space (U+00A0) in place of a plain one"},
+        {"\xE2\x80\x8B", "a zero-width space (U+200B)"},
+        {"\xE3\x80\x80", "a full-width space (U+3000) in place of a plain one"},
+        {"\xEF\xBB\xBF", "a byte order mark (U+FEFF)"},
+        {"\xE2\x80\x9C", "a typographic quote in place of a straight `\"`"},
+        {"\xE2\x80\x9D", "a typographic quote in place of a straight `\"`"},
+        {"\xE2\x80\x98", "a typographic quote in place of a straight `'`"},
+        {"\xE2\x80\x99", "a typographic quote in place of a straight `'`"},
+    };
+    if (s->at == s->end)
+        return "the end of the file";
+    for (size_t i = 0; i < ARRAY_LEN(hard_to_see); i++)
+        if (str_starts(s->at, hard_to_see[i].bytes))
+            return hard_to_see[i].description;
+    if (toml_is_control(*s->at))
+        return str_printf(s->a, "the control character U+%04X", (unsigned)*s->at);
+    int size = 1;
+    while (continues_character(s->at[size]))
+        size++;
+    return str_printf(s->a, "`%.*s`", size, s->at);
+}
+
+/* "expected WHAT, found ..." at the cursor. */
+static struct error *toml_expected(struct toml_scanner *s, const char *what) {
+    return toml_error(s->a, toml_here(s), "expected %s, found %s", what, describe_cursor(s));
+}
+
+static void add_utf8(struct arena *a, struct strbuf *text, uint32_t code) {
+    static const unsigned char lead[] = {0x00, 0xC0, 0xE0, 0xF0};
+    unsigned rest = (code >= 0x80) + (code >= 0x800) + (code >= 0x10000);
+    strbuf_add_char(a, text, (char)(lead[rest] | code >> (6 * rest)));
+    while (rest-- > 0)
+        strbuf_add_char(a, text, (char)(0x80 | (code >> (6 * rest) & 0x3F)));
+}
+
+static struct error *bad_escape(struct toml_scanner *s, const char *what) {
+    return error_hint(s->a, toml_expected(s, what),
+                      "for a backslash write `\\\\`, or put the text in single quotes; "
+                      "paths take `/` on every system");
+}
+
+static struct error *scan_code_point(struct toml_scanner *s, size_t digits, struct strbuf *text) {
+    struct toml_place place = toml_here(s);
+    const char *start = ++s->at;
+    for (size_t i = 0; i < digits; i++, s->at++)
+        if (!isxdigit((unsigned char)*s->at))
+            return bad_escape(s, "a hexadecimal digit");
+    unsigned long code = strtoul(str_slice(s->a, start, digits), NULL, 16);
+    if (code > 0x10FFFF || (code >= 0xD800 && code <= 0xDFFF))
+        return toml_error(s->a, place, "U+%04lX is not a character", code);
+    add_utf8(s->a, text, (uint32_t)code);
+    return NULL;
+}
+
+/* A backslash that ends a line swallows all white space that follows it. */
+static bool skip_continuation(struct toml_scanner *s) {
+    const char *after = s->at + strspn(s->at, " \t");
+    if (*after != '\n' && !str_starts(after, "\r\n"))
+        return false;
+    do
+        s->at += strspn(s->at, " \t");
+    while (toml_take_newline(s));
+    return true;
+}
+
+static struct error *scan_escape(struct toml_scanner *s, bool multiline, struct strbuf *text) {
+    static const char letters[] = "btnfr\"\\e", meanings[] = "\b\t\n\f\r\"\\\x1B";
+    char letter = *++s->at;
+    if (multiline && skip_continuation(s))
+        return NULL;
+    if ((letter == 'e' || letter == 'x') && s->dialect == TOML_1_0)
+        return bad_escape(s, "an escape of TOML 1.0");
+    if (letter == 'x' || letter == 'u' || letter == 'U')
+        return scan_code_point(s, letter == 'x' ? 2 : letter == 'u' ? 4 : 8, text);
+    const char *known = letter ? strchr(letters, letter) : NULL;
+    if (!known)
+        return bad_escape(s, "an escape such as `\\n` after the backslash");
+    strbuf_add_char(s->a, text, meanings[known - letters]);
+    s->at++;
+    return NULL;
+}
+
+/* Up to two quotes may stand just before the three that close a multi-line string. */
+static bool scan_quotes(struct toml_scanner *s, char quote, struct strbuf *text) {
+    size_t run = 0;
+    while (run < 5 && s->at[run] == quote)
+        run++;
+    strbuf_add_bytes(s->a, text, s->at, run >= 3 ? run - 3 : run);
+    s->at += run;
+    return run >= 3;
+}
+
+/* The cursor is on the opening quote. */
+static struct error *toml_scan_string(struct toml_scanner *s, bool allow_multiline,
+                                      struct toml_value *out) {
+    struct toml_place start = toml_here(s);
+    char quote = *s->at++;
+    bool multiline = allow_multiline && s->at[0] == quote && s->at[1] == quote;
+    if (multiline) {
+        s->at += 2;
+        toml_take_newline(s);
+    }
+    struct strbuf text = {0};
+    for (bool closed = false; !closed;) {
+        if (*s->at == quote && multiline) {
+            closed = scan_quotes(s, quote, &text);
+        } else if (*s->at == quote) {
+            s->at++;
+            closed = true;
+        } else if (*s->at == '\\' && quote == '"') {
+            TRY(scan_escape(s, multiline, &text));
+        } else if (multiline && toml_take_newline(s)) {
+            strbuf_add_char(s->a, &text, '\n');
+        } else if (multiline && s->at == s->end) {
+            return toml_error(s->a, start, "this string is never closed");
+        } else if (toml_is_control(*s->at)) {
+            return toml_expected(s, quote == '"' ? "the closing `\"`" : "the closing `'`");
+        } else {
+            strbuf_add_char(s->a, &text, *s->at++);
+        }
+    }
+    out->type = TOML_STRING;
+    out->text = strbuf_text(&text);
+    out->text_size = text.size;
+    return NULL;
+}
+
+static bool take_one_of(const char **at, const char *choices) {
+    if (!**at || !strchr(choices, **at))
+        return false;
+    ++*at;
+    return true;
+}
+
+/* Exactly `digits` digits, whose value lies in the range; else -1. */
+static int take_field(const char **at, int digits, int low, int high) {
+    int value = 0;
+    for (; digits > 0; digits--, ++*at) {
+        if (!isdigit((unsigned char)**at))
+            return -1;
+        value = value * 10 + (**at - '0');
+    }
+    return value >= low && value <= high ? value : -1;
+}
+
+static bool take_date(const char **at) {
+    static const int days[] = {31, 28, 31, 30, 31, 30, 31, 31, 30, 31, 30, 31};
+    int year = take_field(at, 4, 0, 9999);
+    int month = year >= 0 && take_one_of(at, "-") ? take_field(at, 2, 1, 12) : -1;
+    if (month < 1 || !take_one_of(at, "-"))
+        return false;
+    bool leap_day = month == 2 && year % 4 == 0 && (year % 100 != 0 || year % 400 == 0);
+    return take_field(at, 2, 1, days[month - 1] + leap_day) >= 0;
+}
+
+static bool take_hour_and_minute(const char **at) {
+    return take_field(at, 2, 0, 23) >= 0 && take_one_of(at, ":") && take_field(at, 2, 0, 59) >= 0;
+}
+
+static bool take_time(const char **at, enum toml_dialect dialect) {
+    if (!take_hour_and_minute(at))
+        return false;
+    if (!take_one_of(at, ":"))
+        return dialect != TOML_1_0;
+    if (take_field(at, 2, 0, 60) < 0)
+        return false;
+    if (!take_one_of(at, "."))
+        return true;
+    size_t digits = strspn(*at, "0123456789");
+    *at += digits;
+    return digits > 0;
+}
+
+static bool parse_moment(const char *text, enum toml_dialect dialect, struct toml_value *out) {
+    const char *at = text;
+    out->type = TOML_LOCAL_TIME;
+    if (take_time(&at, dialect))
+        return !*at;
+    at = text;
+    out->type = TOML_LOCAL_DATE;
+    if (!take_date(&at))
+        return false;
+    if (!*at)
+        return true;
+    out->type = TOML_LOCAL_DATETIME;
+    if (!take_one_of(&at, "Tt ") || !take_time(&at, dialect))
+        return false;
+    if (!*at)
+        return true;
+    out->type = TOML_DATETIME;
+    return (take_one_of(&at, "Zz") || (take_one_of(&at, "+-") && take_hour_and_minute(&at))) &&
+           !*at;
+}
+
+/* Digits, with single underscores between them. */
+static bool take_digits(const char **at, const char *digits) {
+    if (!take_one_of(at, digits))
+        return false;
+    for (;;) {
+        bool underscore = take_one_of(at, "_");
+        if (!take_one_of(at, digits))
+            return !underscore;
+    }
+}
+
+static bool convert_integer(struct arena *a, const char *digits, int base, struct toml_value *out) {
+    const char *plain = str_replace(a, digits, "_", "");
+    errno = 0;
+    out->type = TOML_INTEGER;
+    out->integer = strtoll(plain, NULL, base);
+    return errno == 0;
+}
+
+static bool parse_number(struct arena *a, const char *text, struct toml_value *out) {
+    static const char decimal[] = "0123456789";
+    static const struct {
+        const char *prefix, *digits;
+        int base;
+    } bases[] = {{"0x", "0123456789abcdefABCDEF", 16}, {"0o", "01234567", 8}, {"0b", "01", 2}};
+    for (size_t i = 0; i < ARRAY_LEN(bases); i++) {
+        const char *digits = str_after(text, bases[i].prefix), *end = digits;
+        if (digits)
+            return take_digits(&end, bases[i].digits) && !*end &&
+                   convert_integer(a, digits, bases[i].base, out);
+    }
+    const char *at = text;
+    take_one_of(&at, "+-");
+    if (!str_eq(at, "inf") && !str_eq(at, "nan")) {
+        if (!take_one_of(&at, "0") && !take_digits(&at, decimal))
+            return false;
+        if (!*at)
+            return convert_integer(a, text, 10, out);
+        if (take_one_of(&at, ".") && !take_digits(&at, decimal))
+            return false;
+        if (take_one_of(&at, "eE")) {
+            take_one_of(&at, "+-");
+            if (!take_digits(&at, decimal))
+                return false;
+        }
+        if (*at)
+            return false;
+    }
+    out->type = TOML_FLOAT;
+    out->real = strtod(str_replace(a, text, "_", ""), NULL);
+    return true;
+}
+
+static void skip_word(struct toml_scanner *s) {
+    while (isalnum((unsigned char)*s->at) || (*s->at && strchr("_+-.:", *s->at)))
+        s->at++;
+}
+
+/* A boolean, a number, a date or a time. */
+static struct error *toml_scan_bare_value(struct toml_scanner *s, struct toml_value *out) {
+    const char *start = s->at, *date_end = start;
+    skip_word(s);
+    if (s->at == start)
+        return toml_expected(s, "a value");
+    if (take_date(&date_end) && date_end == s->at && *s->at == ' ' &&
+        isdigit((unsigned char)s->at[1])) {
+        s->at++;
+        skip_word(s);
+    }
+    out->text_size = (size_t)(s->at - start);
+    out->text = str_slice(s->a, start, out->text_size);
+    out->type = TOML_BOOLEAN;
+    out->boolean = str_eq(out->text, "true");
+    if (out->boolean || str_eq(out->text, "false") || parse_number(s->a, out->text, out) ||
+        parse_moment(out->text, s->dialect, out))
+        return NULL;
+    struct error *err = toml_error(s->a, out->place, "`%s` is not a valid TOML value", out->text);
+    bool meaning;
+    if (isalpha((unsigned char)*start) && str_to_bool(out->text, &meaning))
+        return error_hint(s->a, err, "write `%s`", meaning ? "true" : "false");
+    return error_hint(s->a, err, "text needs quotes around it");
+}
+
+/* The structure of a TOML document: keys, tables and arrays. */
 
 enum { MAX_DEPTH = 128, MAX_FILE_SIZE = 4 << 20 };
 

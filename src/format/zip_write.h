@@ -3,6 +3,7 @@
 #ifndef WARPWHEEL_FORMAT_ZIP_WRITE_H
 #define WARPWHEEL_FORMAT_ZIP_WRITE_H
 
+#include "format/elf_edit.h"
 #include "format/zip.h"
 
 /* Parts of open files, read one after another. */
@@ -57,5 +58,26 @@ struct error *zip_writer_add(struct arena *a, struct zip_writer *writer, struct 
 struct error *zip_writer_commit(struct arena *a, struct zip_writer *writer);
 /* Call it always; does nothing on NULL or after the commit. */
 void zip_writer_discard(struct zip_writer *writer);
+
+/* Patching a large member without deflating all of it again. */
+
+/* Takes the bytes that are deflated anew. Belongs to one thread at a time. */
+struct splice_scratch {
+    struct os_file file;
+    uint64_t size;
+};
+
+/* For a `struct zip_member`. */
+struct spliced {
+    struct zip_entry entry;
+    struct file_ranges ranges; /* of the archive and the scratch file, which must stay open */
+    struct digest digest;
+};
+
+/* Stretches that the edit cannot affect keep their compressed bytes, and stay where they are. It
+ * takes about 12 MiB of memory, and leaves verifying the original to the caller. */
+struct error *zip_splice(struct arena *a, const struct zip *zip, const struct zip_entry *entry,
+                         const struct file_edit *edit, struct splice_scratch *scratch,
+                         struct spliced *out);
 
 #endif

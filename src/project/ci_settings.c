@@ -1,7 +1,7 @@
-#include "project/ci_settings.h"
+#include "project/matrix_settings.h"
 
-#include "project/lists.h"
 #include "project/requirement.h"
+#include "project/settings_table.h"
 
 #include <string.h>
 

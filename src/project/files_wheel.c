@@ -3,9 +3,9 @@
 #include "base/fs.h"
 #include "base/path.h"
 #include "base/report.h"
+#include "project/checkout.h"
 #include "project/file_choice.h"
 #include "project/file_rules.h"
-#include "project/repository.h"
 #include "project/requirement.h"
 
 #include <stdlib.h>

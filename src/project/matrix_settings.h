@@ -4,7 +4,39 @@
 #define WARPWHEEL_PROJECT_MATRIX_SETTINGS_H
 
 #include "project/settings_table.h"
-#include "project/test_settings.h"
+
+/* The matrix's `test` key: a command, a list of commands, or a table of the fields below. */
+
+/* Texts are as written: placeholders are filled in when the test runs. */
+struct test_settings {
+    bool present;                /* false if there is no `test`, or it is `false` */
+    struct strlist commands;     /* `command`: each is split into words, and no shell runs it */
+    struct strlist extras;       /* of the wheel */
+    struct strlist groups;       /* of `[dependency-groups]` */
+    struct strlist requirements; /* `requires` */
+    struct strlist sources;      /* patterns: copied to the folder that the commands run in */
+    bool has_sources;
+    struct strlist extensions; /* projects that are built against the wheel, installed and kept */
+    struct strlist artifacts;  /* patterns: files that the commands make, and that are kept */
+};
+
+/* Ends with a zeroed row. */
+extern const struct setting test_settings_rows[];
+
+/* `value` and `options` may be NULL. `true` only installs the wheel. Errors are usage errors, with
+ * their place. */
+struct error *test_settings_read(struct arena *a, const struct toml_value *value,
+                                 const struct project_options *options, struct test_settings *out);
+/* A project's placeholders, with `{wheel}` and the test environment's `{python}`. Has no facts. */
+struct scope test_scope(struct arena *a, const struct project_options *options,
+                        const char *project_dir, const char *wheel, const char *python);
+
+/* Adds the requirements of a PEP 735 group of `document`, and of the groups that it includes. */
+struct error *dependency_group_read(struct arena *a, const struct toml_value *document,
+                                    const char *name, struct strlist *out);
+bool dependency_group_exists(struct arena *a, const struct toml_value *document, const char *name);
+
+/* The matrix table itself, and the workspace. */
 
 enum axis { AXIS_PYTHON, AXIS_TORCH, AXIS_CUDA, AXIS_BACKEND, AXIS_PLATFORM, AXIS_COUNT };
 
@@ -45,7 +77,7 @@ struct matrix_settings {
     const char *find_links_dir, *before_dir; /* of the file that has the key */
     struct test_settings test;
 
-    /* Left as they are for container_settings.h and ci_settings.h; NULL unless given. */
+    /* Left as they are for `container_settings_read` and `ci_settings_read`; NULL unless given. */
     const struct toml_value *container, *runners, *install_from, *github, *slurm;
 };
 
@@ -65,5 +97,60 @@ struct error *axis_value_check(struct arena *a, enum axis axis, const char **val
 /* Adds the absolute folders of the members, as they are listed; none without the table. */
 struct error *workspace_members_read(struct arena *a, const struct settings *settings,
                                      struct strlist *dirs);
+
+/* `container` in the matrix table: which image a cell is built in, and how it is started. */
+
+struct container_settings {
+    const char *image; /* with its placeholders; NULL to build on this machine */
+    struct toml_place image_place;
+    const char *engine;      /* or NULL */
+    struct strlist pass_env; /* names of variables, or patterns */
+    struct strlist mounts;   /* folders */
+    struct strlist options;  /* for the engine's `run` */
+};
+
+/* Names and describes the keys beside `cuN` and the platforms. Ends with a zeroed row. */
+extern const struct setting container_settings[];
+
+/* Checks all of `value` (may be NULL), and gives what holds for one cell. `cuda_major` is 0 for a
+ * cell without CUDA. */
+struct error *container_settings_read(struct arena *a, const struct toml_value *value,
+                                      const char *platform, unsigned cuda_major,
+                                      struct container_settings *out);
+
+/* The matrix table's keys for schedulers: `runners`, `install-from`, `github` and `slurm`. */
+
+struct github_settings {
+    bool upload, publish;
+    const char *environment;    /* of the publishing job */
+    const char *repository_url; /* NULL for PyPI */
+    struct strlist branches;
+    struct strlist secrets; /* names */
+};
+
+struct slurm_settings {
+    unsigned cpus;
+    uint64_t memory;
+    const char *time, *partition, *account; /* or NULL */
+    const char *shared_dir;                 /* absolute, relative to the project, or NULL */
+    struct strlist options, merge_options;  /* for sbatch */
+};
+
+/* For one platform, with the defaults filled in. */
+struct ci_settings {
+    struct strlist runner_labels; /* empty unless given */
+    const char *install_from;     /* or NULL */
+    struct github_settings github;
+    struct slurm_settings slurm;
+};
+
+/* Each ends with a zeroed row. */
+extern const struct setting github_settings[], slurm_settings[];
+
+/* Checks all four keys, whatever the platform. */
+struct error *ci_settings_read(struct arena *a, const struct matrix_settings *matrix,
+                               const char *platform, struct ci_settings *out);
+/* A usage error, without a place, unless pip can install from it without asking an index. */
+struct error *install_source_check(struct arena *a, const char *source);
 
 #endif

@@ -2,6 +2,7 @@
 #ifndef WARPWHEEL_PROJECT_METADATA_H
 #define WARPWHEEL_PROJECT_METADATA_H
 
+#include "format/toml.h"
 #include "project/headers.h"
 
 struct metadata {
@@ -24,5 +25,24 @@ char *metadata_stem(struct arena *a, const struct metadata *metadata);
 /* Puts `+LOCAL`, normalized, in place of any local part. An empty `local` changes nothing. */
 struct error *metadata_set_local_version(struct arena *a, struct metadata *metadata,
                                          const char *local);
+
+/* The readers of `[project]`, for the files of this folder. */
+
+struct metadata_reader {
+    struct arena *a;
+    const char *dir;
+    const struct toml_value *document, *project;
+    struct metadata *out;
+};
+
+/* All of the table, strictly. */
+struct error *metadata_read(const struct metadata_reader *reader);
+/* Only what a foreign project states plainly. Faults are its own backend's to report. */
+void metadata_peek(const struct metadata_reader *reader);
+
+/* `version`, or the dynamic one. Needs the name. */
+struct error *metadata_read_version(const struct metadata_reader *reader);
+/* `readme`, `license` and `license-files`. */
+struct error *metadata_read_documents(const struct metadata_reader *reader);
 
 #endif

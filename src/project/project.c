@@ -3,7 +3,7 @@
 #include "base/fs.h"
 #include "base/path.h"
 #include "project/matrix_settings.h"
-#include "project/metadata_read.h"
+#include "project/metadata.h"
 #include "project/requirement.h"
 
 #include <ctype.h>

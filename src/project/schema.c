@@ -1,7 +1,6 @@
-#include "project/schema.h"
+#include "project/settings_table.h"
 
-#include "project/ci_settings.h"
-#include "project/container_settings.h"
+#include "project/matrix_settings.h"
 
 /* Pieces of JSON, written with single quotes. */
 #define REF(name) "{'$ref': '#/definitions/" name "'}"

@@ -1,6 +1,215 @@
 #include "project/settings.h"
 
+#include "base/fs.h"
+#include "base/path.h"
+#include "base/report.h"
+#include "project/requirement.h"
 #include "project/settings_table.h"
+
+#include <ctype.h>
+#include <string.h>
+
+/* Config-settings, turned into TOML values so that the file's own reader judges them. */
+
+static const struct toml_place nowhere = {"--config-settings", 0, 0};
+
+static struct toml_value *child(struct arena *a, struct toml_value *table, const char *key) {
+    struct toml_value *value = toml_get(table, key);
+    if (!value) {
+        value = ARENA_NEW(a, struct toml_value);
+        *value = (struct toml_value){.type = TOML_TABLE, .place = nowhere, .key_place = nowhere};
+        map_put(a, &table->table, key, value);
+    }
+    return value;
+}
+
+/* A key that is given again adds to a list, and replaces anything else. */
+static void put(struct arena *a, struct toml_value *table, const char *key, const char *text,
+                const struct setting *row) {
+    struct toml_value *value = child(a, table, key);
+    enum setting_kind kind = row ? row->kind : SETTING_TEXT;
+    if (kind == SETTING_PATHS || kind == SETTING_INCLUDES) {
+        value->type = TOML_ARRAY;
+        struct toml_value *item = ARENA_NEW(a, struct toml_value);
+        *item = (struct toml_value){TOML_STRING, nowhere, nowhere, text, strlen(text)};
+        *VEC_ADD(a, &value->array) = item;
+        return;
+    }
+    if (value->text && (kind == SETTING_NAMES || kind == SETTING_FLAGS || kind == SETTING_MACROS))
+        text = str_printf(a, "%s %s", value->text, text);
+    *value = (struct toml_value){TOML_STRING, nowhere, nowhere, text, strlen(text)};
+}
+
+static bool holds_value(const struct setting *row) {
+    return row && row->kind != SETTING_STRUCTURE && row->kind != SETTING_WHEN &&
+           !str_eq(row->key, "name");
+}
+
+static struct error *unknown_setting(struct arena *a, const char *key,
+                                     const struct toml_value *options) {
+    struct strlist valid = {0};
+    for (const struct setting *row = top_settings; row->key; row++)
+        if (holds_value(row))
+            strlist_add(a, &valid, row->key);
+    for (size_t i = 0; options && i < options->table.count; i++)
+        strlist_add(a, &valid, options->table.items[i].key);
+    const char *listed = quoted_list(a, &valid);
+    for (const struct setting *row = extension_settings; row->key; row++)
+        if (holds_value(row))
+            strlist_addf(a, &valid, "defaults.%s", row->key);
+    const char *nearest = holds_value(setting_find(extension_settings, key))
+                              ? str_printf(a, "defaults.%s", key)
+                              : str_nearest(key, &valid);
+    struct error *err = error_usage(a, "unknown config setting `%s`", key);
+    if (nearest)
+        return error_hint(a, err, "did you mean `%s`?", nearest);
+    return error_hint(a, err, "this project takes %s, `defaults.KEY` and `cmake.define.VAR`",
+                      listed);
+}
+
+static struct error *sort_in(struct arena *a, struct toml_value *root, const char *key,
+                             const char *text, const struct toml_value *options) {
+    const char *option = str_starts(key, "options.") ? str_after(key, "options.") : key;
+    const char *variable = str_after(key, "cmake.define."), *shared = str_after(key, "defaults.");
+    const struct setting *top_row = setting_find(top_settings, key);
+    const struct setting *shared_row = setting_find(extension_settings, shared);
+    if (holds_value(top_row))
+        put(a, child(a, root, "top"), key, text, top_row);
+    else if (toml_get(options, option))
+        put(a, child(a, root, "options"), option, text, NULL);
+    else if (holds_value(shared_row))
+        put(a, child(a, root, "defaults"), shared, text, shared_row);
+    else if (variable)
+        put(a, child(a, child(a, root, "cmake"), "define"), variable, text, NULL);
+    else
+        return unknown_setting(a, key, options);
+    return NULL;
+}
+
+/* Sorts `KEY=VALUE` into the tables `top`, `options`, `defaults` and `cmake` of a document. */
+static struct error *overrides_parse(struct arena *a, const struct strlist *overrides,
+                                     const struct toml_value *options,
+                                     const struct toml_value **out) {
+    struct toml_value *root = ARENA_NEW(a, struct toml_value);
+    root->type = TOML_TABLE;
+    for (size_t i = 0; overrides && i < overrides->count; i++) {
+        const char *item = overrides->items[i], *equals = strchr(item, '=');
+        if (!equals)
+            return error_usage(a, "the config setting `%s` needs a value: `%s=VALUE`", item, item);
+        TRY(sort_in(a, root, str_slice(a, item, (size_t)(equals - item)), equals + 1, options));
+    }
+    *out = root;
+    return NULL;
+}
+
+/* `[tool.warpwheel.options]`: the project's own switches. */
+
+static struct error *check_name(struct arena *a, const char *name, struct toml_place place) {
+    static const char *const placeholders[] = {"project", "stage", NULL};
+    struct strlist builtin = condition_builtin_names(a);
+    if (strlist_has(&builtin, name) || str_in(name, placeholders) ||
+        setting_find(top_settings, name))
+        return toml_error(a, place, "an option cannot be named `%s`, which has a meaning", name);
+    if (!isalpha((unsigned char)*name) || !name_is_valid(name) || strchr(name, '.'))
+        return toml_error(a, place, "`%s` cannot name an option: use letters, digits, `-` and `_`",
+                          name);
+    return NULL;
+}
+
+static void set_switch(struct project_option *option, bool on) {
+    option->on = on;
+    option->value = on ? "ON" : "OFF";
+}
+
+/* `source` names where the text came from. */
+static struct error *set_value(struct arena *a, struct project_option *option, const char *text,
+                               const char *source) {
+    bool on = false;
+    if (!option->is_switch) {
+        option->value = text;
+        option->on = str_is_on(text);
+    } else if (str_to_bool(text, &on)) {
+        set_switch(option, on);
+    } else {
+        return error_hint(a,
+                          error_usage(a, "%s is `%s`, which is neither on nor off", source, text),
+                          "use `1`, `true`, `on` or `yes`, or `0`, `false`, `off` or `no`");
+    }
+    return NULL;
+}
+
+static struct error *set_default(struct arena *a, struct project_option *option,
+                                 const struct toml_value *value) {
+    option->is_switch = !value || value->type == TOML_BOOLEAN;
+    const char *text = value && value->boolean ? "on" : "off";
+    if (!option->is_switch)
+        TRY(toml_as_text(a, "default", value, &text));
+    return set_value(a, option, text, "`default`");
+}
+
+/* Without its files an option that was merely on by default goes off; one asked for fails. */
+static struct error *check_files(struct arena *a, const char *project_dir,
+                                 const struct strlist *files, const char *asked_by,
+                                 struct project_option *option) {
+    for (size_t i = 0; option->on && i < files->count; i++) {
+        if (fs_glob(a, project_dir, files->items[i]).count)
+            continue;
+        if (asked_by)
+            return error_usage(a,
+                               "%s turns the option `%s` on, but it needs `%s`, which is missing",
+                               asked_by, option->name, files->items[i]);
+        report_note("the option `%s` is off, since `%s` is missing", option->name, files->items[i]);
+        option->on = false;
+        option->value = option->is_switch ? "OFF" : "";
+    }
+    return NULL;
+}
+
+static struct error *read_option(struct arena *a, const char *project_dir,
+                                 const struct toml_value *value, const struct toml_value *given,
+                                 struct project_option *option) {
+    struct option_declaration declared = {0};
+    TRY(check_name(a, option->name, value->key_place));
+    if (value->type == TOML_TABLE) {
+        struct scope scope = {.project_dir = project_dir};
+        struct settings_reader reader = {a, &scope, option_settings,
+                                         str_printf(a, "tool.warpwheel.options.%s", option->name)};
+        TRY(settings_read(&reader, value, &declared));
+        value = toml_get(value, "default");
+    }
+    option->env = declared.env;
+    option->backend = declared.backend;
+    TRY(set_default(a, option, value));
+
+    const char *source = NULL, *from_env = option->env ? os_env(option->env) : NULL;
+    if (given) {
+        source = str_printf(a, "the config setting `%s`", option->name);
+        TRY(set_value(a, option, given->text, source));
+    } else if (from_env) {
+        const char *before = option->value;
+        source = str_printf(a, "`%s`", option->env);
+        TRY(set_value(a, option, from_env, source));
+        if (!str_eq(before, option->value))
+            report_note("%s sets the option `%s` to %s", source, option->name, option->value);
+    }
+    return check_files(a, project_dir, &declared.needs_files, source, option);
+}
+
+/* `given` holds what config-settings said, by option name. */
+static struct error *options_read(struct arena *a, const char *project_dir,
+                                  const struct toml_value *table, const struct toml_value *given,
+                                  struct project_options *out) {
+    TRY(toml_expect_table(a, "tool.warpwheel.options", table));
+    for (size_t i = 0; table && i < table->table.count; i++) {
+        const struct map_entry *entry = &table->table.items[i];
+        struct project_option *option = VEC_ADD(a, out);
+        option->name = entry->key;
+        TRY(read_option(a, project_dir, entry->value, toml_get(given, entry->key), option));
+    }
+    return NULL;
+}
+
+/* Loading and resolving the whole table. */
 
 /* One reading of the whole table. */
 struct pass {

@@ -4,7 +4,7 @@
 #define WARPWHEEL_PROJECT_SETTINGS_H
 
 #include "format/toml.h"
-#include "project/facts.h"
+#include "project/condition.h"
 
 /* Paths are as written: relative to the project, or absolute. */
 struct extension {

@@ -2,7 +2,11 @@
 #ifndef WARPWHEEL_PROJECT_SETTINGS_TABLE_H
 #define WARPWHEEL_PROJECT_SETTINGS_TABLE_H
 
+#include "base/arena.h"
+#include "format/toml.h"
 #include "project/settings.h"
+
+#include <jansson.h>
 
 /* Wherever a list is expected, one string will do; the kinds differ in how it is split. */
 enum setting_kind {
@@ -75,11 +79,24 @@ struct error *settings_read_plain(struct arena *a, const struct settings *settin
 struct error *settings_check_keys(struct arena *a, const char *table_name,
                                   const struct toml_value *table, const struct setting *rows);
 
-/* `given` holds what config-settings said, by option name. */
-struct error *options_read(struct arena *a, const char *project_dir, const struct toml_value *table,
-                           const struct toml_value *given, struct project_options *out);
-/* Sorts `KEY=VALUE` into the tables `top`, `options`, `defaults` and `cmake` of a document. */
-struct error *overrides_parse(struct arena *a, const struct strlist *overrides,
-                              const struct toml_value *options, const struct toml_value **out);
+/* One string will do for a list of one. These readers refuse a string that holds several items,
+ * which would otherwise pass for one that matches nothing. A real list is taken as it is. */
+
+/* What parts items that have neither commas nor spaces of their own. */
+#define LIST_SEPARATORS ", \t\r\n"
+
+/* As `toml_as_list`, for items that hold none of the `separators`. */
+struct error *list_read_words(struct arena *a, const char *key, const struct toml_value *value,
+                              const char *separators, struct strlist *out);
+/* As `toml_as_list`, for paths and patterns, which may hold spaces and commas. */
+struct error *list_read_paths(struct arena *a, const char *key, const struct toml_value *value,
+                              struct strlist *out);
+/* If `text` has several words, hints at the list of them. Returns `err`. */
+struct error *list_hint(struct arena *a, struct error *err, const char *text);
+
+/* A JSON Schema (draft 7) of `[tool.warpwheel]`, made from the settings tables. It judges keys and
+ * types; what a text means is left to the program. */
+
+json_t *settings_schema(struct arena *a);
 
 #endif

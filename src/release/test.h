@@ -3,8 +3,8 @@
 #define WARPWHEEL_RELEASE_TEST_H
 
 #include "driver/request.h"
+#include "project/matrix_settings.h"
 #include "project/project.h"
-#include "project/test_settings.h"
 
 #define SELECT_VARIABLE "WARPWHEEL_SELECT_CUDA"
 

@@ -3,7 +3,7 @@
 #define WARPWHEEL_RELEASE_TEST_COMMANDS_H
 
 #include "driver/environment/installer.h"
-#include "project/facts.h"
+#include "project/condition.h"
 
 struct test_place {
     struct venv venv;

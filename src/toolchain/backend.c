@@ -2,7 +2,7 @@
 
 #include "base/os/os.h"
 #include "base/report.h"
-#include "project/facts.h"
+#include "project/condition.h"
 #include "toolchain/ascend.h"
 #include "toolchain/cuda.h"
 #include "toolchain/found.h"

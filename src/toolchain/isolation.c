@@ -1,7 +1,7 @@
 #include "toolchain/isolation.h"
 
 #include "base/fs.h"
-#include "base/os/ancestry.h"
+#include "base/os/system.h"
 #include "base/path.h"
 #include "base/report.h"
 #include "base/run.h"

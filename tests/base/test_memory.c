@@ -1,6 +1,6 @@
 #include "unit.h"
 
-#include "base/os/memory.h"
+#include "base/os/system.h"
 
 static void machine_with(void **state, const char *cgroup, const char *mountinfo) {
     unit_write(state, "proc/meminfo", "MemTotal: 9000 kB\nMemAvailable:    8000 kB\n");

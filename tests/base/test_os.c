@@ -2,8 +2,7 @@
 #include "unit.h"
 
 #include "base/hash.h"
-#include "base/os/ancestry.h"
-#include "base/os/memory.h"
+#include "base/os/system.h"
 #include "base/run.h"
 
 #include <stdio.h>

@@ -1,5 +1,4 @@
 #include "compile/msvc/msvc.h"
-#include "compile/msvc/notes.h"
 #include "unit.h"
 #include "wheel/dll_hook.h"
 

@@ -1,4 +1,4 @@
-#include "format/coff.h"
+#include "format/pe.h"
 #include "unit.h"
 
 #include <stdlib.h>

@@ -1,6 +1,6 @@
 #include "unit.h"
 
-#include "format/zip/deflate.h"
+#include "format/deflate.h"
 #include "format/zip_write.h"
 
 #include <zlib.h>

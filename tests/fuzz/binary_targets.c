@@ -3,10 +3,9 @@
 
 #include "base/fs.h"
 #include "base/path.h"
-#include "format/coff.h"
-#include "format/containers.h"
 #include "format/elf_edit.h"
 #include "format/facts.h"
+#include "format/gpu_code.h"
 #include "format/inflate.h"
 #include "format/macho.h"
 #include "format/pe.h"

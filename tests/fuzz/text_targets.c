@@ -8,7 +8,7 @@
 #include "compile/arch_filter.h"
 #include "compile/assembler_reads.h"
 #include "compile/command_line.h"
-#include "compile/msvc/notes.h"
+#include "compile/msvc/msvc.h"
 #include "compile/narrow/narrow.h"
 #include "driver/cmake/edges.h"
 #include "engine/memo.h"

@@ -1,7 +1,7 @@
 #include "unit.h"
 
 #include "project/files.h"
-#include "project/test_settings.h"
+#include "project/matrix_settings.h"
 
 #define BACKEND "build-system.build-backend = 'warpwheel'\n"
 #define NAMED BACKEND "[project]\nname = 'My.Ops'\n"

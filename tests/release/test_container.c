@@ -1,7 +1,7 @@
 /* The engines that the end-to-end tests' stand-in cannot play. */
 #include "unit.h"
 
-#include "base/os/user.h"
+#include "base/os/system.h"
 #include "release/container/container.h"
 
 #define GIB ((uint64_t)1 << 30)

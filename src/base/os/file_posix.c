@@ -258,3 +258,12 @@ bool os_set_modified(const char *path, int64_t time_ns) {
     struct timespec time = {time_ns / 1000000000, time_ns % 1000000000};
     return utimensat(AT_FDCWD, path, (struct timespec[]){time, time}, 0) == 0;
 }
+
+struct error *os_set_cwd(struct arena *a, const char *path) {
+    return chdir(path) == 0 ? NULL : posix_error(a, "enter", path);
+}
+
+char *os_cwd(struct arena *a) {
+    char path[PATH_MAX];
+    return str_dup(a, getcwd(path, sizeof path) ? path : ".");
+}

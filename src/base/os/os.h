@@ -4,7 +4,7 @@
 
 #include "base/os/file.h"
 #include "base/os/process.h"
+#include "base/os/sync.h"
 #include "base/os/system.h"
-#include "base/os/thread.h"
 
 #endif

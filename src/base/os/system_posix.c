@@ -1,10 +1,12 @@
 #include "base/os/posix.h"
 
+#include "base/os/system.h"
 #include "base/path.h"
 
 #include <limits.h>
 #include <stdlib.h>
 #include <sys/ioctl.h>
+#include <sys/stat.h>
 #include <time.h>
 #include <unistd.h>
 
@@ -37,15 +39,6 @@ struct strlist os_environment(struct arena *a) {
     for (char **entry = environ; *entry; entry++)
         strlist_add(a, &entries, str_dup(a, *entry));
     return entries;
-}
-
-struct error *os_set_cwd(struct arena *a, const char *path) {
-    return chdir(path) == 0 ? NULL : posix_error(a, "enter", path);
-}
-
-char *os_cwd(struct arena *a) {
-    char path[PATH_MAX];
-    return str_dup(a, getcwd(path, sizeof path) ? path : ".");
 }
 
 const char *os_temp_dir(void) {
@@ -82,16 +75,30 @@ int64_t os_now_ns(void) {
     return (int64_t)now.tv_sec * 1000000000 + now.tv_nsec;
 }
 
-void os_sleep(double seconds) {
-    struct timespec left = {(time_t)seconds};
-    left.tv_nsec = (long)((seconds - (double)left.tv_sec) * 1e9);
-    while (nanosleep(&left, &left) != 0 && errno == EINTR)
-        continue;
-}
-
 unsigned os_terminal_width(enum os_stream stream) {
     struct winsize size;
     if (!isatty((int)stream) || str_eq(os_env("TERM"), "dumb"))
         return 0;
     return ioctl((int)stream, TIOCGWINSZ, &size) == 0 && size.ws_col ? size.ws_col : 80;
+}
+
+char *os_private_dir(struct arena *a, const char *purpose) {
+    /* A cluster's temporary folder may be on a file server. */
+    char host[256] = "";
+    gethostname(host, sizeof host - 1);
+    const char *parents[] = {os_temp_dir(), "/dev/shm"};
+    for (size_t i = 0; i < ARRAY_LEN(parents); i++) {
+        char *path = str_printf(a, "%s/%s-%lu-%s", parents[i], purpose, (unsigned long)geteuid(),
+                                str_replace(a, host, "/", "_"));
+        struct stat info;
+        mkdir(path, 0700);
+        if (lstat(path, &info) == 0 && S_ISDIR(info.st_mode) && info.st_uid == geteuid() &&
+            !(info.st_mode & (S_IWGRP | S_IWOTH)))
+            return path;
+    }
+    return NULL;
+}
+
+const char *os_user_and_group(struct arena *a) {
+    return str_printf(a, "%lu:%lu", (unsigned long)geteuid(), (unsigned long)getegid());
 }

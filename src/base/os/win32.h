@@ -41,8 +41,6 @@ HANDLE win32_open(const char *path, DWORD access, DWORD flags);
 struct win32_launch {
     wchar_t *program, *line, *environment, *cwd;
 };
-struct error *win32_prepare_launch(struct arena *a, const struct os_command *command,
-                                   struct win32_launch *out);
 
 /* Of a process that still runs or is held open; 0 if it cannot be asked. */
 uint64_t win32_start_time(HANDLE process);

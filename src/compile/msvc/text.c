@@ -3,7 +3,6 @@
  * out: half of a pair of `pack` pragmas would change the layout of what follows. */
 #include "compile/markers.h"
 #include "compile/msvc/msvc.h"
-#include "compile/narrow/libraries.h"
 
 #include <ctype.h>
 #include <string.h>

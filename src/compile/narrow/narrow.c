@@ -1,8 +1,309 @@
 #include "compile/narrow/narrow.h"
 
-#include "compile/narrow/emit.h"
-#include "compile/narrow/libraries.h"
+#include "base/path.h"
+#include "base/str.h"
+#include "compile/narrow/outline.h"
 #include "compile/narrow/reach.h"
+
+#include <string.h>
+
+/* Telling the headers that may be narrowed (torch's, Python's, the toolkit's and the standard
+ * library's) from a program's own text, which is everything else. */
+
+#define PYTHON_LANDMARK "/pyport.h"
+
+/* A library is found by a header that it always reads. Its include folder may hold other
+ * libraries too, as conda's does, so only the listed parts of it count. */
+static const struct library {
+    const char *landmark;
+    const char *parts[6];
+    /* libcu++ declares its constants `__device__` for the GPU's passes only. The host's pass must
+     * keep them too, as it registers them. */
+    bool has_device_constants;
+} libraries[] = {
+    {TORCH_LANDMARK, {"/ATen/", "/c10/", "/torch/", "/caffe2/", "/fmt/"}},
+    {"/pybind11/detail/common.h", {"/pybind11/"}},
+    {PYTHON_LANDMARK, {"/"}},
+    {"/xmmintrin.h", {"/"}},
+    {"/cuda/std/__cccl/version.h", {"/cuda/", "/thrust/", "/nv/"}, true},
+    {"/cuda_runtime_api.h", {"/cuda_", "/cuda.h", "/cublas", "/cusparse", "/cusolver"}},
+};
+
+struct part {
+    const char *prefix;
+    const struct library *library;
+};
+
+struct parts {
+    VEC_FIELDS(struct part);
+};
+
+static void add_parts(struct arena *a, struct parts *parts, const char *path) {
+    for (const struct library *library = libraries; library < libraries + ARRAY_LEN(libraries);
+         library++) {
+        if (!str_ends(path, library->landmark))
+            continue;
+        int root_size = (int)(strlen(path) - strlen(library->landmark));
+        for (const char *const *part = library->parts; *part; part++)
+            *VEC_ADD(a, parts) =
+                (struct part){str_printf(a, "%.*s%s", root_size, path, *part), library};
+    }
+}
+
+static const struct library *library_of(const struct parts *parts, const struct span *span) {
+    static const struct library standard_library = {0};
+    for (size_t i = 0; i < parts->count; i++)
+        if (str_starts(span->file->path, parts->items[i].prefix))
+            return parts->items[i].library;
+    return span->is_system && strstr(span->file->path, "/c++/") ? &standard_library : NULL;
+}
+
+/* A kernel is compiled as soon as any function launches it, even one that nothing calls. So where
+ * a library brings kernels, all that could launch them stays: the `.cuh` files and Thrust. */
+static bool may_launch_kernels(const char *path) {
+    return str_ends(path, ".cuh") || strstr(path, "/thrust/");
+}
+
+/* An optimiser turns a call of one mathematical function into calls of others, as `pow` into `exp`,
+ * and their declarations say whether they have vector forms or go by another symbol. */
+static bool steers_optimiser(const struct outline *outline, const struct span *span,
+                             const struct decl *decl) {
+    if (!decl->has_c_linkage || decl->kind != DECL_FUNCTION)
+        return false;
+    bool is_mathematical = strstr(path_base(span->file->path), "math") != NULL;
+    for (uint32_t at = decl->first; at < decl->end; at++)
+        if (word_at(outline, at) == WORD_ASM ? is_mathematical
+                                             : tokens_spell(outline->tokens, at, "simd"))
+            return true;
+    return false;
+}
+
+static void keep_vector_forms(struct outline *outline) {
+    const struct tokens *tokens = outline->tokens;
+    size_t next = 0;
+    for (size_t i = 0; i < tokens->pragmas.count; i++) {
+        const struct pragma *pragma = &tokens->pragmas.items[i];
+        if (!str_starts(pragma->text, "#pragma omp declare simd"))
+            continue;
+        while (next < outline->decls.count && outline->decls.items[next]->first < pragma->before)
+            next++;
+        if (next < outline->decls.count && outline->decls.items[next]->has_c_linkage)
+            outline->decls.items[next]->is_own = true;
+    }
+}
+
+static bool is_own(const struct parts *parts, const struct span *span, const struct decl *decl,
+                   bool has_library_kernels) {
+    const struct library *library = library_of(parts, span);
+    if (span->is_preamble || (has_library_kernels && may_launch_kernels(span->file->path)))
+        return true;
+    if (library)
+        return library->has_device_constants && decl->is_variable;
+    return !(span->is_system && span->is_c && decl->has_c_linkage);
+}
+
+static bool is_in_python(const struct parts *parts, const struct span *span) {
+    const struct library *library = library_of(parts, span);
+    return library && str_eq(library->landmark, PYTHON_LANDMARK);
+}
+
+/* Which of the C library's headers they read differs between versions too. */
+static void mark_pythons(const struct parts *parts, struct outline *outline) {
+    const struct tokens *tokens = outline->tokens;
+    uint32_t start = 0, last = 0;
+    for (size_t i = 0; i < tokens->spans.count; i++)
+        if (is_in_python(parts, &tokens->spans.items[i])) {
+            last = tokens->spans.items[i].first;
+            start = start ? start : last;
+        }
+    outline->python_start = start;
+    for (size_t i = 0; start && i < outline->decls.count; i++) {
+        struct decl *decl = outline->decls.items[i];
+        if (decl->first < start || decl->is_member)
+            continue;
+        const struct span *span = tokens_span(tokens, decl->first);
+        decl->is_pythons =
+            span->first <= last && (is_in_python(parts, span) ||
+                                    (span->is_c && decl->kind == DECL_TYPE && decl->has_c_linkage));
+    }
+}
+
+/* Sets `is_own` on each declaration. */
+static void libraries_mark_own(struct arena *a, struct outline *outline) {
+    const struct tokens *tokens = outline->tokens;
+    struct parts parts = {0};
+    bool has_library_kernels = false;
+    for (size_t i = 0; i < tokens->files.count; i++)
+        add_parts(a, &parts, ((const struct source_file *)tokens->files.items[i].value)->path);
+    for (size_t i = 0; i < outline->decls.count; i++) {
+        const struct decl *decl = outline->decls.items[i];
+        const struct span *span = decl->is_kernel ? tokens_span(tokens, decl->first) : NULL;
+        has_library_kernels |=
+            span && (library_of(&parts, span) || strstr(span->file->path, "/cub/"));
+    }
+    for (size_t i = 0; i < outline->decls.count; i++) {
+        struct decl *decl = outline->decls.items[i];
+        const struct span *span = tokens_span(tokens, decl->first);
+        decl->is_own = span->file == tokens->files.items[0].value ||
+                       (decl->is_member && decl->outer->is_own) ||
+                       is_own(&parts, span, decl, has_library_kernels) ||
+                       steers_optimiser(outline, span, decl);
+    }
+    keep_vector_forms(outline);
+    mark_pythons(&parts, outline);
+}
+
+/* Writing the kept declarations as preprocessed text. Each token stays at its file, line and
+ * column, and nothing is said of files that give no token. */
+
+struct writer {
+    struct arena *arena;
+    const struct tokens *tokens;
+    struct strbuf *out;
+    struct strlist pragmas; /* met since the last token that was written */
+    const struct span *span;
+    uint32_t line, previous, placeholders;
+};
+
+static bool *kept_tokens(struct arena *a, const struct outline *outline) {
+    const struct tokens *tokens = outline->tokens;
+    bool *kept = arena_array(a, tokens->end + 1, sizeof *kept);
+    for (size_t i = 0; i < outline->decls.count; i++) {
+        const struct decl *decl = outline->decls.items[i];
+        if (!decl->need)
+            continue;
+        uint32_t head_end = decl->body ? decl->body + 1 : decl->end;
+        uint32_t tail = decl->body ? tokens->items[decl->body].partner : decl->end;
+        memset(kept + decl->first, true, head_end - decl->first);
+        memset(kept + tail, true, decl->end - tail);
+    }
+    return kept;
+}
+
+/* These speak of the statement or declaration that follows, and go where it goes. */
+static bool binds_to_next(const char *pragma) {
+    static const char *const words[] = {"nv_exec_check_disable",
+                                        "hd_warning_disable",
+                                        "unroll",
+                                        "nounroll",
+                                        "omp ",
+                                        "GCC unroll",
+                                        "GCC ivdep",
+                                        "clang loop"};
+    static const char *const standing_alone[] = {"omp threadprivate",  "omp declare reduction",
+                                                 "omp declare target", "omp declare mapper",
+                                                 "omp begin",          "omp end",
+                                                 "omp requires"};
+    const char *rest = str_after(pragma, "#pragma ");
+    for (size_t i = 0; rest && i < ARRAY_LEN(standing_alone); i++)
+        if (str_starts(rest, standing_alone[i]))
+            return false;
+    for (size_t i = 0; rest && i < ARRAY_LEN(words); i++)
+        if (str_starts(rest, words[i]))
+            return true;
+    return false;
+}
+
+/* Warning settings around nothing are dropped, so that they do not tell Pythons apart. */
+static void queue_pragma(struct writer *writer, const char *text) {
+    struct strlist *queued = &writer->pragmas;
+    size_t count = queued->count;
+    while (count && str_starts(queued->items[count - 1], "#pragma GCC diagnostic ignored"))
+        count--;
+    if (count && str_eq(text, "#pragma GCC diagnostic pop") &&
+        str_eq(queued->items[count - 1], "#pragma GCC diagnostic push"))
+        queued->count = count - 1;
+    else
+        strlist_add(writer->arena, queued, text);
+}
+
+static void write_marker(struct writer *writer, const struct span *span, uint32_t line) {
+    strbuf_addf(writer->arena, writer->out, "%s# %u %s%s%s\n", writer->out->size ? "\n" : "", line,
+                span->file->spelling, span->is_system ? " 3" : "", span->is_c ? " 4" : "");
+    writer->span = span;
+    writer->line = line;
+}
+
+static void write_pragmas(struct writer *writer) {
+    for (size_t i = 0; i < writer->pragmas.count; i++)
+        strbuf_addf(writer->arena, writer->out, "\n%s", writer->pragmas.items[i]);
+    writer->pragmas.count = 0;
+}
+
+static bool is_same_origin(const struct span *left, const struct span *right) {
+    return left->file == right->file && left->is_system == right->is_system &&
+           left->is_c == right->is_c;
+}
+
+/* A macro can put thousands of declarations on one line; past this, columns are not kept. */
+enum { MAX_INDENT = 200, MAX_BLANK_LINES = 8 };
+
+static void move_to(struct writer *writer, const struct span *span, const struct token *token) {
+    const char *text = writer->tokens->text, *start = text + token->offset;
+    bool is_near = is_same_origin(span, writer->span) && !writer->pragmas.count &&
+                   token->line > writer->line && token->line - writer->line < MAX_BLANK_LINES;
+    if (writer->pragmas.count && !is_same_origin(span, writer->span))
+        write_marker(writer, span, token->line);
+    write_pragmas(writer);
+    if (!is_near)
+        write_marker(writer, span, token->line);
+    for (; writer->line < token->line; writer->line++)
+        strbuf_add_char(writer->arena, writer->out, '\n');
+    for (const char *at = start; at > text && at[-1] != '\n' && start - at < MAX_INDENT; at--)
+        strbuf_add_char(writer->arena, writer->out, ' ');
+}
+
+static void write_token(struct writer *writer, const struct span *span, uint32_t at) {
+    const struct token *token = &writer->tokens->items[at], *before = token - 1;
+    const char *text = writer->tokens->text;
+    uint32_t from = before->offset + before->size;
+    if (writer->previous != at - 1 || memchr(text + from, '\n', token->offset - from)) {
+        move_to(writer, span, token);
+        from = token->offset;
+    }
+    strbuf_add_bytes(writer->arena, writer->out, text + from, token->offset + token->size - from);
+    for (uint32_t i = 0; token->word == WORD_LITERAL && i < token->size; i++)
+        writer->line += text[token->offset + i] == '\n';
+    writer->previous = at;
+}
+
+/* No call can choose this function, but it ends a lookup just as the one left out did. */
+static void write_placeholder(struct writer *writer, const struct span *span,
+                              const struct decl *decl) {
+    const struct token *name = &writer->tokens->items[decl->name_at];
+    write_pragmas(writer);
+    write_marker(writer, span, name->line);
+    strbuf_addf(writer->arena, writer->out,
+                "template <class __T> void %.*s(typename __T::__left_out_%u);", (int)name->size,
+                writer->tokens->text + name->offset, ++writer->placeholders);
+}
+
+/* Gives the number of tokens written. */
+static size_t emit_kept(struct arena *a, const struct outline *outline, struct strbuf *out) {
+    const struct tokens *tokens = outline->tokens;
+    const bool *kept = kept_tokens(a, outline);
+    const struct span *span = tokens->spans.items, *last_span = span + tokens->spans.count - 1;
+    struct writer writer = {a, tokens, out};
+    size_t pragma = 0, decl = 0, written = 0;
+    write_marker(&writer, span, 1); /* the first one names the source */
+    for (uint32_t at = FIRST_TOKEN; at <= tokens->end; at++) {
+        for (; pragma < tokens->pragmas.count && tokens->pragmas.items[pragma].before == at;
+             pragma++)
+            if (kept[at] || !binds_to_next(tokens->pragmas.items[pragma].text))
+                queue_pragma(&writer, tokens->pragmas.items[pragma].text);
+        while (span < last_span && span[1].first <= at)
+            span++;
+        if (kept[at])
+            write_token(&writer, span, at);
+        written += kept[at];
+        for (; decl < outline->decls.count && outline->decls.items[decl]->first == at; decl++)
+            if (outline->decls.items[decl]->hides_name)
+                write_placeholder(&writer, span, outline->decls.items[decl]);
+    }
+    write_pragmas(&writer);
+    strbuf_add_char(a, out, '\n');
+    return written;
+}
 
 bool narrow_applies(const char *text, size_t size) {
     return bytes_find(text, size, TORCH_LANDMARK "\" 1") != NULL;

@@ -6,7 +6,10 @@
 
 #include "base/str.h"
 
-/* In the order in which they are tried. */
+/* A header that every use of torch reads. */
+#define TORCH_LANDMARK "/c10/macros/Macros.h"
+
+/* How much narrowing leaves out, in the order in which the levels are tried. */
 enum level { LEVEL_TIGHT, LEVEL_LOOSE, LEVEL_UNTOUCHED };
 
 struct narrowed {

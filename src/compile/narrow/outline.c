@@ -1,6 +1,6 @@
 #include "compile/narrow/outline.h"
 
-#include "compile/narrow/classify.h"
+#include "compile/narrow/shape.h"
 
 enum { MAX_DEPTH = 100 };
 
@@ -13,31 +13,6 @@ struct place {
 
 static bool read_block(struct arena *a, struct outline *outline, uint32_t at, uint32_t end,
                        struct place place);
-
-const struct member *outline_member(const struct outline *outline, uint32_t owner, uint32_t name) {
-    const uint32_t key[] = {owner, name};
-    const struct map_entry *entry = map_find(&outline->members, (const char *)key, sizeof key);
-    return entry ? entry->value : NULL;
-}
-
-struct member *outline_add_member(struct arena *a, struct outline *outline, uint32_t owner,
-                                  uint32_t name) {
-    struct member *member = arena_copy(a, &(struct member){{owner, name}}, sizeof *member);
-    struct map_entry *entry =
-        map_insert(a, &outline->members, (const char *)member->key, sizeof member->key);
-    if (!entry->value)
-        entry->value = member;
-    return entry->value;
-}
-
-struct scope_set outline_namespace_at(const struct outline *outline, uint32_t at,
-                                      const struct scope_set *visible) {
-    struct scope_set found = *visible;
-    for (uint32_t word; (word = word_at(outline, at)) == WORD_SCOPE || word_is_name(word); at++)
-        if (word != WORD_SCOPE)
-            scopes_qualify(&outline->scopes, &found, word, &found);
-    return found;
-}
 
 static uint32_t enter_namespace(struct arena *a, struct outline *outline, uint32_t parent,
                                 uint32_t name) {

@@ -1,7 +1,6 @@
 #include "compile/narrow/reach.h"
 
-#include "compile/narrow/syntax.h"
-#include "compile/narrow/uses.h"
+#include "compile/narrow/shape.h"
 
 struct reach {
     struct arena *arena;
@@ -27,7 +26,7 @@ static void keep(struct reach *reach, struct decl *decl, enum need need) {
     uses_add(reach->arena, outline, decl, reach->names);
     if (decl->member && decl->is_member && decl->member->need < need)
         decl->member->need = need;
-    if (need == NEED_GLIMPSE || !declares_type(outline, decl))
+    if (need == NEED_FORWARD || !declares_type(outline, decl))
         return;
     struct scope_set home = scope_set_of(decl->scope);
     scope_set_merge(&reach->associated, scopes_associated(&outline->scopes, decl->scope));
@@ -149,13 +148,13 @@ static bool may_be_virtual(const struct reach *reach, const struct decl *decl) {
 
 static enum need member_need(const struct reach *reach, const struct decl *decl) {
     if (decl->kind == DECL_FRIEND_CLASS)
-        return reach->kept_classes[decl->names.items[0]] ? NEED_GLIMPSE : NEED_NOTHING;
+        return reach->kept_classes[decl->names.items[0]] ? NEED_FORWARD : NEED_NOTHING;
     if (is_wholly_compiled(reach, decl) || (is_named(reach, decl) && could_apply(reach, decl)))
         return NEED_WHOLE;
     if (!decl->member || (!may_be_virtual(reach, decl) && !decl->member->need))
         return NEED_NOTHING;
     /* A virtual function that nobody calls only has to hold its place in the table. */
-    return decl->member->need == NEED_WHOLE || !decl->is_signature_only ? NEED_WHOLE : NEED_GLIMPSE;
+    return decl->member->need == NEED_WHOLE || !decl->is_signature_only ? NEED_WHOLE : NEED_FORWARD;
 }
 
 /* For what a class declares, and the text defines later. */
@@ -173,13 +172,13 @@ static bool is_definition_needed(const struct reach *reach, const struct decl *d
     return !decl->names.count || is_named(reach, decl) || traits & NAME_INSTANTIATED;
 }
 
-static enum need glimpse_need(const struct reach *reach, const struct decl *decl) {
+static enum need forward_need(const struct reach *reach, const struct decl *decl) {
     if (decl->kind == DECL_FUNCTION || (decl->was_declared && reach->is_tight))
         return NEED_NOTHING;
     for (size_t i = 0; i < decl->names.count; i++)
-        if (scope_set_has(reach->names[decl->names.items[i]].glimpsed, decl->scope) &&
+        if (scope_set_has(reach->names[decl->names.items[i]].forward, decl->scope) &&
             could_apply(reach, decl))
-            return decl->is_signature_only && reach->is_tight ? NEED_GLIMPSE : NEED_WHOLE;
+            return decl->is_signature_only && reach->is_tight ? NEED_FORWARD : NEED_WHOLE;
     return NEED_NOTHING;
 }
 
@@ -208,7 +207,7 @@ static enum need need_for(const struct reach *reach, const struct decl *decl) {
     if (decl->kind == DECL_OPERATOR)
         return is_operator_needed(reach, decl) ? NEED_WHOLE : NEED_NOTHING;
     return is_named(reach, decl) && could_apply(reach, decl) ? NEED_WHOLE
-                                                             : glimpse_need(reach, decl);
+                                                             : forward_need(reach, decl);
 }
 
 static bool is_same_operator(const struct outline *outline, uint32_t named, uint32_t declared) {

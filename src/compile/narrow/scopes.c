@@ -1,4 +1,5 @@
-#include "compile/narrow/scopes.h"
+/* What names are looked up in: namespaces, and the members of classes. */
+#include "compile/narrow/outline.h"
 
 struct scope_set scope_set_of(uint32_t scope) {
     struct scope_set set = {0};
@@ -73,5 +74,30 @@ uint32_t scopes_qualify(const struct scopes *scopes, const struct scope_set *amo
             found = i;
         }
     *out = searched;
+    return found;
+}
+
+const struct member *outline_member(const struct outline *outline, uint32_t owner, uint32_t name) {
+    const uint32_t key[] = {owner, name};
+    const struct map_entry *entry = map_find(&outline->members, (const char *)key, sizeof key);
+    return entry ? entry->value : NULL;
+}
+
+struct member *outline_add_member(struct arena *a, struct outline *outline, uint32_t owner,
+                                  uint32_t name) {
+    struct member *member = arena_copy(a, &(struct member){{owner, name}}, sizeof *member);
+    struct map_entry *entry =
+        map_insert(a, &outline->members, (const char *)member->key, sizeof member->key);
+    if (!entry->value)
+        entry->value = member;
+    return entry->value;
+}
+
+struct scope_set outline_namespace_at(const struct outline *outline, uint32_t at,
+                                      const struct scope_set *visible) {
+    struct scope_set found = *visible;
+    for (uint32_t word; (word = word_at(outline, at)) == WORD_SCOPE || word_is_name(word); at++)
+        if (word != WORD_SCOPE)
+            scopes_qualify(&outline->scopes, &found, word, &found);
     return found;
 }

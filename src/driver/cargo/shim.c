@@ -7,7 +7,7 @@
 #include "base/report.h"
 #include "base/run.h"
 #include "compile/depfile.h"
-#include "compile/msvc/notes.h"
+#include "compile/msvc/msvc.h"
 #include "engine/graph.h"
 #include "toolchain/windows/msvc.h"
 

@@ -3,7 +3,6 @@
 #include "driver/environment/kept.h"
 
 #include "base/fs.h"
-#include "base/lock.h"
 #include "base/path.h"
 #include "base/report.h"
 #include "base/run.h"

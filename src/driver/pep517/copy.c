@@ -6,8 +6,8 @@
 #include "base/dirs.h"
 #include "base/fs.h"
 #include "base/path.h"
+#include "project/checkout.h"
 #include "project/file_rules.h"
-#include "project/repository.h"
 
 #include <string.h>
 

@@ -3,7 +3,7 @@
 
 #include "base/fs.h"
 #include "base/path.h"
-#include "project/repository.h"
+#include "project/checkout.h"
 
 /* A linked work tree has its own of the first, and shares the second with the main one. */
 static const char *const own_files[] = {"HEAD", "index", "sharedindex.*", NULL};

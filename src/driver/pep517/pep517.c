@@ -2,7 +2,7 @@
 
 #include "base/fs.h"
 #include "base/hash.h"
-#include "base/os/bell.h"
+#include "base/os/sync.h"
 #include "base/path.h"
 #include "driver/pep517/job.h"
 #include "driver/table/configure.h"

@@ -3,7 +3,7 @@
 
 #include "base/fs.h"
 #include "base/json.h"
-#include "base/os/thread.h"
+#include "base/os/sync.h"
 #include "base/path.h"
 #include "base/report.h"
 #include "base/run.h"

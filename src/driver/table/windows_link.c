@@ -5,7 +5,7 @@
 #include "base/path.h"
 #include "base/run.h"
 #include "base/windows_words.h"
-#include "format/coff.h"
+#include "format/pe.h"
 #include "toolchain/windows/msvc.h"
 
 #include <string.h>

@@ -2,8 +2,8 @@
 
 #include "base/path.h"
 #include "base/report.h"
-#include "project/ci_settings.h"
-#include "project/repository.h"
+#include "project/checkout.h"
+#include "project/matrix_settings.h"
 #include "release/ci/script.h"
 
 #include <string.h>

@@ -4,7 +4,7 @@
 #include "base/fs.h"
 #include "base/path.h"
 #include "base/report.h"
-#include "project/ci_settings.h"
+#include "project/matrix_settings.h"
 #include "release/ci/script.h"
 
 #include <inttypes.h>

@@ -2,11 +2,11 @@
 
 #include "base/dirs.h"
 #include "base/fs.h"
-#include "base/os/user.h"
+#include "base/os/system.h"
 #include "base/path.h"
 #include "base/report.h"
 #include "base/run.h"
-#include "project/repository.h"
+#include "project/checkout.h"
 
 #include <inttypes.h>
 #include <string.h>

@@ -3,7 +3,7 @@
 #define WARPWHEEL_RELEASE_CONTAINER_CONTAINER_H
 
 #include "base/os/os.h"
-#include "project/container_settings.h"
+#include "project/matrix_settings.h"
 #include "release/container/engine.h"
 #include "release/container/mounts.h"
 

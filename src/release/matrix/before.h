@@ -2,7 +2,7 @@
 #ifndef WARPWHEEL_RELEASE_MATRIX_BEFORE_H
 #define WARPWHEEL_RELEASE_MATRIX_BEFORE_H
 
-#include "project/facts.h"
+#include "project/condition.h"
 
 /* A plain command becomes its words, and one with a shell's syntax becomes `sh -c TEXT`. Either
  * way, a placeholder's value stays text. `argv` stays empty if one names something absent. */

@@ -1,7 +1,7 @@
 #include "release/matrix/planning.h"
 
 #include "base/path.h"
-#include "project/ci_settings.h"
+#include "project/matrix_settings.h"
 
 static bool is_list(struct arena *a, const char *flag) {
     return flag && axis_flag_values(a, flag).count > 1;

@@ -2,7 +2,7 @@
 #ifndef WARPWHEEL_RELEASE_MATRIX_PLANNING_H
 #define WARPWHEEL_RELEASE_MATRIX_PLANNING_H
 
-#include "project/container_settings.h"
+#include "project/matrix_settings.h"
 #include "release/matrix/plan.h"
 #include "toolchain/sdk.h"
 

@@ -2,7 +2,7 @@
 #ifndef WARPWHEEL_RELEASE_MATRIX_RUNNING_H
 #define WARPWHEEL_RELEASE_MATRIX_RUNNING_H
 
-#include "base/os/thread.h"
+#include "base/os/sync.h"
 #include "release/container/container.h"
 #include "release/matrix/run.h"
 

@@ -3,7 +3,6 @@
 #include "base/dirs.h"
 #include "base/fs.h"
 #include "base/json.h"
-#include "base/lock.h"
 #include "base/path.h"
 #include "format/version.h"
 #include "toolchain/store/catalog.h"

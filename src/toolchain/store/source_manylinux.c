@@ -7,8 +7,8 @@
 #include "base/fs.h"
 #include "base/path.h"
 #include "base/run.h"
+#include "format/elf_edit.h"
 #include "format/facts.h"
-#include "format/link_edit.h"
 #include "toolchain/store/source.h"
 
 #include <ctype.h>

@@ -2,7 +2,7 @@
 #ifndef WARPWHEEL_WHEEL_CHECK_CHECKER_H
 #define WARPWHEEL_WHEEL_CHECK_CHECKER_H
 
-#include "format/gpu_models.h"
+#include "format/gpu_rules.h"
 #include "project/headers.h"
 #include "project/requirement.h"
 #include "toolchain/python.h"

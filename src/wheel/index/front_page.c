@@ -4,7 +4,7 @@
 #include "base/fs.h"
 #include "base/path.h"
 #include "base/run.h"
-#include "format/gpu_models.h"
+#include "format/gpu_rules.h"
 #include "wheel/index/pages.h"
 
 #include <string.h>

@@ -3,7 +3,7 @@
 #define WARPWHEEL_WHEEL_MERGE_JOB_H
 
 #include "base/fs.h"
-#include "format/zip/splice.h"
+#include "format/zip_write.h"
 #include "project/headers.h"
 #include "wheel/inspect/variants.h"
 #include "wheel/merge/merge.h"
