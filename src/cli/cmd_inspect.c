@@ -1,5 +1,505 @@
+#include "base/path.h"
 #include "cli/command.h"
-#include "cli/inspect_view.h"
+#include "cli/output.h"
+#include "wheel/inspect/needs.h"
+#include "wheel/inspect/reach.h"
+#include "wheel/inspect/sizes.h"
+#include "wheel/inspect/survey.h"
+#include "wheel/policy.h"
+
+#include <stdio.h>
+#include <string.h>
+
+/* A survey as text. */
+
+enum { PAGE_WIDTH = 100, LABEL_WIDTH = 10, BAR_WIDTH = 28, NAME_WIDTH = 46 };
+enum { FILES_SHOWN = 10, BINARIES_SHOWN_IN_FULL = 8 };
+
+static const char *paint(struct arena *a, enum color color, const char *text) {
+    return output_paint(a, OS_STDOUT, color, text);
+}
+
+static void print_heading(struct arena *a, const char *text) {
+    printf("\n%s\n", paint(a, COLOR_BOLD, text));
+}
+
+/* A label and its items, which wrap under the first. */
+static void print_items(struct arena *a, const char *label, const struct strlist *items) {
+    size_t indent = 2 + LABEL_WIDTH, column = indent;
+    if (!items->count)
+        return;
+    printf("  %s", paint(a, COLOR_DIM, str_printf(a, "%-*s", LABEL_WIDTH, label)));
+    for (size_t i = 0; i < items->count; i++) {
+        const char *item = str_printable(a, items->items[i]);
+        if (i && column + strlen(item) + 3 > PAGE_WIDTH) {
+            printf(",\n%*s", (int)indent, "");
+            column = indent;
+        } else if (i) {
+            column += (size_t)printf(", ");
+        }
+        column += (size_t)printf("%s", item);
+    }
+    putchar('\n');
+}
+
+static void print_field(struct arena *a, const char *label, const char *text) {
+    if (text)
+        print_items(a, label, &(struct strlist){&text, 1, 1});
+}
+
+static void print_targets(struct arena *a, const struct binary_facts *facts) {
+    static const char *const labels[] = {
+        [GPU_SASS] = "SASS", [GPU_PTX] = "PTX", [GPU_LTO] = "LTO IR", [GPU_HIP] = "HIP"};
+    struct strlist names[ARRAY_LEN(labels)] = {0}, relocatable = {0};
+    struct gpu_target_uses uses = {0};
+    binary_add_targets(a, facts, &uses);
+    for (size_t i = 0; i < uses.count; i++) {
+        const struct gpu_target *target = &uses.items[i].target;
+        size_t total = 0, lacking = binary_containers_lacking(facts, target, &total);
+        const char *share = lacking == total ? " (empty)"
+                            : lacking ? str_printf(a, " (%zu of %zu)", total - lacking, total)
+                                      : "";
+        strlist_addf(a, &names[target->kind], "%s%s", gpu_target_name(a, target), share);
+    }
+    for (size_t kind = 0; kind < ARRAY_LEN(labels); kind++)
+        print_items(a, labels[kind], &names[kind]);
+    for (size_t c = 0; c < facts->containers.count; c++) {
+        const struct gpu_container *container = &facts->containers.items[c];
+        for (size_t i = 0; container->relocatable && i < container->image_count; i++)
+            strlist_add_unique(a, &relocatable, gpu_target_name(a, &container->images[i].target));
+    }
+    print_items(a, "unlinked", &relocatable);
+    if (facts->external_gpu_code)
+        print_field(a, "HIP", "in separate kpack files, which are not read");
+}
+
+static void print_abis(struct arena *a, const struct binary_facts *facts) {
+    unsigned built = facts->cuda_version;
+    if (built)
+        print_field(
+            a, "CUDA",
+            str_printf(a, "%u, device code from %u.%u", facts->cuda_major, built / 10, built % 10));
+    else if (facts->cuda_major)
+        print_field(a, "CUDA", str_printf(a, "%u", facts->cuda_major));
+    const char *strings = facts->string_abi == STRING_ABI_CXX11 ? ", with C++11 strings"
+                          : facts->string_abi == STRING_ABI_OLD ? ", with the old strings"
+                                                                : "";
+    if (facts->torch_abi == TORCH_ABI_STABLE)
+        print_field(a, "torch", "stable ABI");
+    else if (facts->torch_abi == TORCH_ABI_VERSIONED)
+        print_field(a, "torch", str_printf(a, "C++ ABI of one minor version%s", strings));
+}
+
+static struct strlist floors_of(struct arena *a, const struct binary_facts *facts) {
+    static const char *const families[][2] = {
+        {"GLIBC", "glibc "}, {"GLIBCXX", "GLIBCXX_"}, {"CXXABI", "CXXABI_"}};
+    struct strlist floors = {0};
+    for (size_t i = 0; i < ARRAY_LEN(families); i++) {
+        const char *floor = binary_version_floor(facts, families[i][0]);
+        if (floor)
+            strlist_addf(a, &floors, "%s%s", families[i][1], floor);
+    }
+    return floors;
+}
+
+/* From each provider to the `struct strlist` of its libraries. */
+static struct map needs_by_provider(struct arena *a, const struct survey *survey,
+                                    const struct surveyed_binary *binary) {
+    struct map groups = {0};
+    for (size_t i = 0; i < binary->facts.needed.count; i++) {
+        const char *name = binary->facts.needed.items[i];
+        struct library_need need = need_resolve(a, survey, binary, name);
+        const char *label = need_label(survey, &need);
+        if (!map_has(&groups, label))
+            map_put(a, &groups, label, ARENA_NEW(a, struct strlist));
+        strlist_add(a, map_get(&groups, label), name);
+    }
+    return groups;
+}
+
+static void print_needs(struct arena *a, const struct survey *survey,
+                        const struct surveyed_binary *binary) {
+    struct map groups = needs_by_provider(a, survey, binary);
+    for (size_t i = 0; i < groups.count; i++) {
+        struct strlist *names = groups.items[i].value;
+        names->items[0] = str_printf(a, "%s: %s", groups.items[i].key, names->items[0]);
+        print_items(a, i ? "" : "needs", names);
+    }
+}
+
+static const char *kind_text(struct arena *a, const struct binary_facts *facts) {
+    static const char *const roles[] = {[BINARY_LIBRARY] = "library",
+                                        [BINARY_PROGRAM] = "program",
+                                        [BINARY_OBJECT] = "object file"};
+    if (facts->format == BINARY_DEVICE)
+        return "device code";
+    if (facts->format == BINARY_MACH_O)
+        return "Mach-O, which is not read";
+    return str_printf(a, "%s %s %s", facts->format == BINARY_PE ? "PE" : "ELF",
+                      facts->machine ? facts->machine : "(unknown machine)",
+                      facts->python_modules.count ? "Python module" : roles[facts->role]);
+}
+
+static void print_binary(struct arena *a, const struct survey *survey,
+                         const struct surveyed_binary *binary) {
+    const struct binary_facts *facts = &binary->facts;
+    struct strlist floors = floors_of(a, facts), search_path = binary_search_path(a, facts);
+    printf("\n%s  %s, %s\n", paint(a, COLOR_CYAN, binary->name), kind_text(a, facts),
+           str_from_size(a, facts->size));
+    print_targets(a, facts);
+    print_abis(a, facts);
+    print_items(a, "floors", &floors);
+    print_needs(a, survey, binary);
+    print_items(a, "searches", &search_path);
+}
+
+/* The end of a long name says more than its start. */
+static const char *shortened(struct arena *a, const char *name, size_t width) {
+    name = str_printable(a, name);
+    if (strlen(name) <= width)
+        return name;
+    const char *tail = name + strlen(name) - (width - 3);
+    while (((unsigned char)*tail & 0xc0) == 0x80) /* not from the middle of a character */
+        tail++;
+    return str_printf(a, "...%s", tail);
+}
+
+/* Providers other than the system and Python, which nearly every binary needs. */
+static struct strlist notable_providers(struct arena *a, const struct survey *survey,
+                                        const struct surveyed_binary *binary) {
+    struct strlist labels = {0};
+    for (size_t i = 0; i < binary->facts.needed.count; i++) {
+        const char *name = binary->facts.needed.items[i];
+        struct library_need need = need_resolve(a, survey, binary, name);
+        enum provider_kind kind = need.provider.kind;
+        if (!need.in_wheel && kind == PROVIDER_NONE)
+            strlist_addf(a, &labels, "%s (missing)", name);
+        else if (need.in_wheel || (kind != PROVIDER_SYSTEM && kind != PROVIDER_PYTHON))
+            strlist_add_unique(a, &labels, need_label(survey, &need));
+    }
+    return labels;
+}
+
+static const char *brief_text(struct arena *a, const struct survey *survey,
+                              const struct surveyed_binary *binary) {
+    if (binary->facts.format == BINARY_DEVICE)
+        return binary_targets_text(a, &binary->facts);
+    struct strlist parts = floors_of(a, &binary->facts);
+    struct strlist providers = notable_providers(a, survey, binary);
+    if (parts.count > 2)
+        parts.count = 2;
+    strlist_extend(a, &parts, &providers);
+    return parts.count ? strlist_join(a, &parts, ", ") : kind_text(a, &binary->facts);
+}
+
+static void print_binaries(struct arena *a, const struct survey *survey, bool all) {
+    struct strlist lines = {0};
+    all = all || survey->binaries.count <= BINARIES_SHOWN_IN_FULL;
+    for (size_t i = 0; i < survey->binaries.count; i++) {
+        const struct surveyed_binary *binary = &survey->binaries.items[i];
+        if (all || (binary->facts.format != BINARY_DEVICE && binary->facts.containers.count))
+            print_binary(a, survey, binary);
+        else
+            strlist_addf(a, &lines, "  %-*s  %s", NAME_WIDTH,
+                         shortened(a, binary->name, NAME_WIDTH),
+                         str_printable(a, brief_text(a, survey, binary)));
+    }
+    if (lines.count)
+        print_heading(a, "Other binaries (in full with `--all`)");
+    for (size_t i = 0; i < lines.count; i++)
+        puts(lines.items[i]);
+}
+
+static void print_gpus(struct arena *a, const struct gpu_reach_list *table) {
+    static const struct {
+        const char *text;
+        enum color color;
+    } fits[] = {[FIT_NONE] = {"no", COLOR_RED},
+                [FIT_PARTLY] = {"in part", COLOR_YELLOW},
+                [FIT_JIT] = {"by JIT", COLOR_YELLOW},
+                [FIT_NATIVE] = {"natively", COLOR_GREEN}};
+    if (!table->count)
+        return;
+    print_heading(
+        a, str_printf(a, "%-10s %-10s %-18s %-9s %s", "GPU", "", "for example", "runs", "driver"));
+    for (size_t i = 0; i < table->count; i++) {
+        const struct gpu_reach *row = &table->items[i];
+        const struct gpu_model *model = gpu_model_of(&row->gpu);
+        const char *driver = row->fit ? row->verdict.driver.version : NULL;
+        const char *fit = str_printf(a, "%-*s", driver ? 10 : 0, fits[row->fit].text);
+        const char *remark = row->fit == FIT_PARTLY && row->lacking
+                                 ? str_printf(a, "  not all of %s", path_base(row->lacking->name))
+                                 : "";
+        printf("  %-8s %-10s %-18s %s%s%s%s\n", str_printable(a, gpu_name(a, &row->gpu)),
+               model ? model->generation : "", model ? model->examples : "",
+               paint(a, fits[row->fit].color, fit), driver ? driver : "", driver ? "+" : "",
+               str_printable(a, remark));
+    }
+}
+
+static const char *bar(struct arena *a, uint64_t size, uint64_t largest) {
+    static const char *const eighths[] = {"", "▏", "▎", "▍", "▌", "▋", "▊", "▉"};
+    size_t length = (size_t)((double)size / (double)largest * BAR_WIDTH * 8);
+    struct strbuf text = {0};
+    for (size_t i = 0; i < length / 8; i++)
+        strbuf_add(a, &text, "█");
+    strbuf_add(a, &text, eighths[length ? length % 8 : 1]);
+    return paint(a, COLOR_CYAN, strbuf_text(&text));
+}
+
+static void print_chart(struct arena *a, const char *title, const struct size_shares *shares,
+                        uint64_t total) {
+    uint64_t largest = 1;
+    size_t width = 0;
+    for (size_t i = 0; i < shares->count; i++) {
+        size_t length = strlen(shortened(a, shares->items[i].label, NAME_WIDTH));
+        largest = shares->items[i].size > largest ? shares->items[i].size : largest;
+        width = length > width ? length : width;
+    }
+    if (shares->count)
+        print_heading(a, title);
+    for (size_t i = 0; i < shares->count; i++) {
+        const struct size_share *share = &shares->items[i];
+        printf("  %-*s %10s %3.0f%% %s\n", (int)width, shortened(a, share->label, NAME_WIDTH),
+               str_from_size(a, share->size), 100 * (double)share->size / (double)total,
+               bar(a, share->size, largest));
+    }
+}
+
+static void print_sizes(struct arena *a, const struct survey *survey, bool all) {
+    struct size_shares files = sizes_by_file(a, survey), targets = sizes_by_architecture(a, survey);
+    if (!all && files.count > FILES_SHOWN + 1) {
+        struct size_share *rest = &files.items[FILES_SHOWN];
+        for (size_t i = FILES_SHOWN + 1; i < files.count; i++)
+            rest->size += files.items[i].size;
+        rest->label = str_printf(a, "%zu others", files.count - FILES_SHOWN);
+        files.count = FILES_SHOWN + 1;
+    }
+    uint64_t total = survey_unpacked_size(survey);
+    print_chart(a, survey->is_wheel ? "Size by file" : "Size by section", &files, total);
+    if (survey->binaries.count)
+        print_chart(a, "Size by architecture", &targets, total);
+}
+
+static void print_lowest_tag(struct arena *a, const struct survey *survey) {
+    struct platform platform = survey_platform(a, survey);
+    if (platform.format != BINARY_ELF || !platform.machine)
+        return;
+    struct policy_need need = policy_needed(a, survey, platform.machine);
+    print_field(a, "allows", policy_tag(a, need.policy, platform.machine));
+    if (need.binary)
+        print_field(
+            a, "",
+            str_printf(a, "no lower, as `%s` needs %s", path_base(need.binary->name), need.reason));
+}
+
+/* With `all`, no list is cut short. */
+static void inspect_print(struct arena *a, const struct survey *survey, bool all) {
+    struct gpu_reach_list table = reach_table(a, survey);
+    struct driver_need driver = reach_lowest_driver(a, survey, &table);
+    const struct zip *zip = &survey->wheel.zip;
+    puts(paint(a, COLOR_BOLD, path_base(survey->path)));
+    if (survey->is_wheel)
+        print_field(a, "size",
+                    str_printf(a, "%s; unpacked %s in %zu file%s", str_from_size(a, zip->file_size),
+                               str_from_size(a, zip->unpacked_size), zip->count,
+                               str_plural(zip->count)));
+    print_field(
+        a, "runs on",
+        str_replace(a, reach_summary(a, survey), "; ", str_printf(a, "\n  %*s", LABEL_WIDTH, "")));
+    if (driver.version)
+        print_field(a, "", str_printf(a, "(no older one, for %s)", driver.reason));
+    for (size_t i = 0; i < survey->variants.count; i++) {
+        const struct survey *variant = &survey->variants.items[i];
+        print_field(a, str_printf(a, "CUDA %u", variant->cuda_major),
+                    reach_gpu_summary(a, variant));
+    }
+    print_lowest_tag(a, survey);
+    print_binaries(a, survey, all);
+    print_gpus(a, &table);
+    print_sizes(a, survey, all);
+}
+
+/* A survey as JSON. */
+
+enum { FORMAT_VERSION = 1 };
+
+static void set_text(struct arena *a, json_t *object, const char *key, const char *text) {
+    json_object_set_new(object, key, json_from_text(a, text));
+}
+
+static void set_count(json_t *object, const char *key, uint64_t count) {
+    json_object_set_new(object, key, json_integer((json_int_t)count));
+}
+
+static void set_targets(struct arena *a, json_t *object, const struct binary_facts *facts) {
+    static const char *const keys[] = {
+        [GPU_SASS] = "sass", [GPU_PTX] = "ptx", [GPU_LTO] = "lto", [GPU_HIP] = "hip"};
+    struct gpu_target_uses uses = {0};
+    binary_add_targets(a, facts, &uses);
+    json_t *targets = json_array();
+    for (size_t kind = 0; kind < ARRAY_LEN(keys); kind++)
+        json_object_set_new(object, keys[kind], json_array());
+    for (size_t i = 0; i < uses.count; i++) {
+        const struct gpu_target_use *use = &uses.items[i];
+        const char *name = gpu_target_name(a, &use->target);
+        json_array_append_new(json_object_get(object, keys[use->target.kind]),
+                              json_from_text(a, name));
+        json_t *target = json_object();
+        set_text(a, target, "name", name);
+        set_count(target, "containers", use->containers);
+        set_count(target, "size", use->size);
+        json_array_append_new(targets, target);
+    }
+    size_t relocatable = 0;
+    for (size_t i = 0; i < facts->containers.count; i++)
+        relocatable += facts->containers.items[i].relocatable;
+    json_object_set_new(object, "targets", targets);
+    set_count(object, "containers", facts->containers.count - relocatable);
+    set_count(object, "relocatable_containers", relocatable);
+    json_object_set_new(object, "external_gpu_code", json_boolean(facts->external_gpu_code));
+}
+
+static json_t *needs_json(struct arena *a, const struct survey *survey,
+                          const struct surveyed_binary *binary) {
+    static const char *const kinds[] = {
+        [PROVIDER_NONE] = "none",     [PROVIDER_SYSTEM] = "system", [PROVIDER_PYTHON] = "python",
+        [PROVIDER_DRIVER] = "driver", [PROVIDER_TORCH] = "torch",   [PROVIDER_NVIDIA] = "nvidia",
+        [PROVIDER_VENDOR] = "vendor"};
+    json_t *array = json_array();
+    for (size_t i = 0; i < binary->facts.needed.count; i++) {
+        const char *name = binary->facts.needed.items[i];
+        struct library_need need = need_resolve(a, survey, binary, name);
+        json_t *object = json_object();
+        set_text(a, object, "name", name);
+        set_text(a, object, "provider", need.in_wheel ? "wheel" : kinds[need.provider.kind]);
+        set_text(a, object, "package", need.in_wheel ? NULL : need.provider.package);
+        set_text(a, object, "member", need.in_wheel ? need.in_wheel->name : NULL);
+        json_array_append_new(array, object);
+    }
+    return array;
+}
+
+static json_t *binary_json(struct arena *a, const struct survey *survey,
+                           const struct surveyed_binary *binary) {
+    static const char *const formats[] = {[BINARY_ELF] = "elf",
+                                          [BINARY_PE] = "pe",
+                                          [BINARY_MACH_O] = "mach-o",
+                                          [BINARY_DEVICE] = "device"};
+    static const char *const roles[] = {
+        [BINARY_LIBRARY] = "library", [BINARY_PROGRAM] = "program", [BINARY_OBJECT] = "object"};
+    static const char *const torch_abis[] = {
+        [TORCH_ABI_STABLE] = "stable", [TORCH_ABI_VERSIONED] = "versioned"};
+    static const char *const string_abis[] = {
+        [STRING_ABI_OLD] = "old", [STRING_ABI_CXX11] = "cxx11"};
+    const struct binary_facts *facts = &binary->facts;
+    struct strlist search_path = binary_search_path(a, facts);
+    unsigned cuda = facts->cuda_version;
+    json_t *object = json_object();
+    set_text(a, object, "path", binary->name);
+    set_text(a, object, "format", formats[facts->format]);
+    set_text(a, object, "machine", facts->machine);
+    set_text(a, object, "role", roles[facts->role]);
+    set_count(object, "size", facts->size);
+    set_text(a, object, "soname", facts->soname);
+    json_object_set_new(object, "python_modules", json_from_list(a, &facts->python_modules));
+    set_targets(a, object, facts);
+    json_object_set_new(object, "cuda_major",
+                        facts->cuda_major ? json_integer(facts->cuda_major) : json_null());
+    json_object_set_new(object, "variant",
+                        binary->variant ? json_integer(binary->variant) : json_null());
+    set_text(a, object, "cuda_version", cuda ? str_printf(a, "%u.%u", cuda / 10, cuda % 10) : NULL);
+    set_text(a, object, "torch_abi", torch_abis[facts->torch_abi]);
+    set_text(a, object, "string_abi", string_abis[facts->string_abi]);
+    set_text(a, object, "glibc", binary_version_floor(facts, "GLIBC"));
+    set_text(a, object, "glibcxx", binary_version_floor(facts, "GLIBCXX"));
+    set_text(a, object, "cxxabi", binary_version_floor(facts, "CXXABI"));
+    json_object_set_new(object, "needed", needs_json(a, survey, binary));
+    json_object_set_new(object, "search_path", json_from_list(a, &search_path));
+    return object;
+}
+
+static json_t *gpus_json(struct arena *a, const struct gpu_reach_list *table) {
+    json_t *array = json_array();
+    for (size_t i = 0; i < table->count; i++) {
+        const struct gpu_reach *row = &table->items[i];
+        const struct gpu_model *model = gpu_model_of(&row->gpu);
+        json_t *object = json_object();
+        set_text(a, object, "gpu", gpu_name(a, &row->gpu));
+        set_text(a, object, "examples", model ? model->examples : NULL);
+        set_text(a, object, "runs", gpu_fit_name(row->fit));
+        set_text(a, object, "driver", row->fit ? row->verdict.driver.version : NULL);
+        json_array_append_new(array, object);
+    }
+    return array;
+}
+
+static json_t *variants_json(struct arena *a, const struct survey *survey) {
+    json_t *array = json_array();
+    for (size_t i = 0; i < survey->variants.count; i++) {
+        const struct survey *variant = &survey->variants.items[i];
+        struct gpu_reach_list table = reach_table(a, variant);
+        json_t *object = json_object();
+        set_count(object, "cuda_major", variant->cuda_major);
+        set_text(a, object, "runs_on", reach_gpu_summary(a, variant));
+        set_text(a, object, "lowest_driver", reach_lowest_driver(a, variant, &table).version);
+        json_object_set_new(object, "gpus", gpus_json(a, &table));
+        json_array_append_new(array, object);
+    }
+    return array;
+}
+
+static json_t *shares_json(struct arena *a, struct size_shares shares) {
+    json_t *array = json_array();
+    for (size_t i = 0; i < shares.count; i++) {
+        json_t *object = json_object();
+        set_text(a, object, "name", shares.items[i].label);
+        set_count(object, "size", shares.items[i].size);
+        if (shares.items[i].packed)
+            set_count(object, "packed_size", shares.items[i].packed);
+        json_array_append_new(array, object);
+    }
+    return array;
+}
+
+static json_t *wheel_json(struct arena *a, const struct survey *survey) {
+    const struct wheel_name *name = &survey->wheel.name;
+    struct strlist tags = wheel_name_tags(a, name);
+    json_t *object = json_object();
+    set_text(a, object, "name", name->distribution);
+    set_text(a, object, "version", name->version);
+    json_object_set_new(object, "tags", json_from_list(a, &tags));
+    set_count(object, "packed_size", survey->wheel.zip.file_size);
+    return object;
+}
+
+static json_t *inspect_json(struct arena *a, const struct survey *survey) {
+    struct gpu_reach_list table = reach_table(a, survey);
+    struct platform platform = survey_platform(a, survey);
+    const char *lowest_tag = NULL;
+    if (platform.format == BINARY_ELF && platform.machine)
+        lowest_tag =
+            policy_tag(a, policy_needed(a, survey, platform.machine).policy, platform.machine);
+    json_t *object = json_object(), *binaries = json_array();
+    for (size_t i = 0; i < survey->binaries.count; i++)
+        json_array_append_new(binaries, binary_json(a, survey, &survey->binaries.items[i]));
+    set_count(object, "format_version", FORMAT_VERSION);
+    set_text(a, object, "file", survey->path);
+    json_object_set_new(object, "wheel", survey->is_wheel ? wheel_json(a, survey) : json_null());
+    set_count(object, "size", survey_unpacked_size(survey));
+    set_text(a, object, "lowest_tag", lowest_tag);
+    set_text(a, object, "lowest_driver", reach_lowest_driver(a, survey, &table).version);
+    set_text(a, object, "runs_on", reach_summary(a, survey));
+    json_object_set_new(object, "binaries", binaries);
+    json_object_set_new(object, "gpus", gpus_json(a, &table));
+    json_object_set_new(object, "variants", variants_json(a, survey));
+    json_object_set_new(object, "size_by_file", shares_json(a, sizes_by_file(a, survey)));
+    json_object_set_new(object, "size_by_architecture",
+                        shares_json(a, sizes_by_architecture(a, survey)));
+    return object;
+}
+
+/* The command. */
 
 struct inspect_options {
     bool json, all;

@@ -23,7 +23,8 @@ struct option_spec {
 };
 
 struct invocation {
-    const void *options; /* the command's struct, zeroed and then filled in */
+    const struct command *const *commands; /* all that the program has; ends with NULL */
+    const void *options;                   /* the command's struct, zeroed and then filled in */
     struct strlist operands;
     int exit_status; /* for a command that has said all there is to say, and still fails */
 };
@@ -43,7 +44,18 @@ struct command {
     struct error *(*run)(struct arena *a, struct invocation *call);
 };
 
-/* Ends with NULL. */
-extern const struct command *const commands[];
+struct common_options {
+    bool help, verbose, quiet;
+};
+
+extern const struct option_spec common_option_specs[];
+
+/* Reads a command's arguments by its option table. `words` ends with NULL. */
+struct error *arguments_parse(struct arena *a, const struct command *command,
+                              const char *const *words, struct common_options *common,
+                              struct invocation *call);
+
+const char *help_for_program(struct arena *a, const struct command *const *commands);
+const char *help_for_command(struct arena *a, const struct command *command);
 
 #endif

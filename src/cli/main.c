@@ -1,11 +1,48 @@
 #include "base/os/os.h"
 #include "base/version.h"
 #include "cli/actions.h"
-#include "cli/arguments.h"
-#include "cli/help.h"
+#include "cli/command.h"
 #include "cli/output.h"
 
 #include <stdio.h>
+
+/* One row a command, in the order of the help. */
+// clang-format off
+#define COMMANDS(ROW) \
+    /* building */ \
+    ROW(build) \
+    ROW(plan) \
+    ROW(cell) \
+    ROW(hook) \
+    ROW(init) \
+    ROW(doctor) \
+    /* wheels */ \
+    ROW(repair) \
+    ROW(merge) \
+    ROW(pack) \
+    ROW(unpack) \
+    ROW(retag) \
+    ROW(inspect) \
+    ROW(check) \
+    ROW(index) \
+    /* toolkits and other build systems */ \
+    ROW(toolkit) \
+    ROW(flags) \
+    ROW(cargo) \
+    /* the compile engine */ \
+    ROW(cc) \
+    ROW(cache) \
+    ROW(wrap) \
+    /* about the program itself */ \
+    ROW(generate) \
+    /* end */
+// clang-format on
+
+#define DECLARE(name) extern const struct command command_##name;
+COMMANDS(DECLARE)
+
+#define ADDRESS(name) &command_##name,
+static const struct command *const commands[] = {COMMANDS(ADDRESS) NULL};
 
 static struct error *find_command(struct arena *a, const char *name, const struct command **out) {
     struct strlist names = {0};
@@ -39,7 +76,7 @@ static struct error *run_command(struct arena *a, const char *name, const char *
 
 static struct error *run(struct arena *a, const char *const *words, struct invocation *call) {
     if (!words[0]) {
-        fputs(help_for_program(a), stderr);
+        fputs(help_for_program(a, commands), stderr);
         call->exit_status = ERROR_USAGE;
     } else if (str_eq(words[0], "--version") || str_eq(words[0], "-V")) {
         puts("warpwheel " WARPWHEEL_VERSION);
@@ -48,14 +85,14 @@ static struct error *run(struct arena *a, const char *const *words, struct invoc
     } else if (words[1]) {
         return run_command(a, words[1], (const char *const[]){"--help", NULL}, call);
     } else {
-        fputs(help_for_program(a), stdout);
+        fputs(help_for_program(a, commands), stdout);
     }
     return NULL;
 }
 
 int main(int argc, char **argv) {
     struct arena a = {0};
-    struct invocation call = {0};
+    struct invocation call = {commands};
     struct strlist words = os_start(&a, argc, argv);
     struct error *err = run(&a, words.count ? words.items + 1 : (const char *const[]){NULL}, &call);
     if ((fflush(stdout) != 0 || ferror(stdout)) && !err)

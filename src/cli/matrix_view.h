@@ -15,6 +15,5 @@ void matrix_results_to_actions(struct arena *a, const struct matrix_plan *plan,
 json_t *matrix_plans_json(struct arena *a, const struct matrix_request *request,
                           const struct matrix_plans *plans);
 json_t *matrix_results_json(struct arena *a, const struct matrix_results *results);
-json_t *matrix_json_list(struct arena *a, const struct strlist *texts);
 
 #endif

@@ -3,9 +3,9 @@
 #include "base/path.h"
 #include "compile/launcher/launch.h"
 #include "compile/launcher/launcher.h"
-#include "compile/losses.h"
 #include "compile/markers.h"
 #include "compile/msvc/msvc.h"
+#include "compile/narrow/warnings.h"
 #include "compile/step_cache.h"
 #include "engine/cache.h"
 #include "engine/graph.h"
@@ -79,7 +79,7 @@ static void take_pass(void *context) {
     ref->job->tasks[ref->index].err = pass_take(ref->job, ref->index);
 }
 
-bool job_listens_for_losses(const struct job *job, const struct plan_step *step) {
+bool job_watches_for_missing_definition(const struct job *job, const struct plan_step *step) {
     return step->kind == STEP_HOST && job->level != LEVEL_UNTOUCHED && !job->plan.is_for_windows;
 }
 
@@ -91,8 +91,8 @@ static struct strlist words_for(struct arena *a, const struct job *job,
     struct strlist words = {0};
     for (size_t i = 0; i < argv->count; i++)
         strlist_add(a, &words, job_path(a, job, argv->items[i]));
-    if (job_listens_for_losses(job, step))
-        words = losses_unmute(a, &words);
+    if (job_watches_for_missing_definition(job, step))
+        words = missing_definition_unmute(a, &words);
     if (job->shows_calls && step->kind == STEP_HOST)
         STRLIST_ADD(a, &words, "-O1", "-fno-inline", "-ffunction-sections", "-fno-lto", "-g0",
                     "-w");
@@ -166,8 +166,8 @@ static void run_program(struct task_ref *ref) {
     task->was_launched = !attempt.is_local;
     task->cpu_seconds = attempt.result.cpu_seconds;
     task->messages = str_replace(a, strbuf_text(&attempt.result.out), job->scratch.path, "scratch");
-    if (job_listens_for_losses(job, step) && losses_wants_silence(&step->argv) && !task->status &&
-        !losses_are_reported(task->messages))
+    if (job_watches_for_missing_definition(job, step) && flags_silence_warnings(&step->argv) &&
+        !task->status && !missing_definition_is_reported(task->messages))
         task->messages = "";
     if (job->plan.is_for_windows)
         msvc_take_messages(job, ref->index);

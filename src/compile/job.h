@@ -69,8 +69,8 @@ struct error *job_begin(struct arena *a, struct job *job);
 void job_end(struct job *job);
 /* A word of the plan, with the real scratch folder in it. */
 const char *job_path(struct arena *a, const struct job *job, const char *word);
-/* Whether the step runs with the warnings on that tell of a lost definition; see losses.h. */
-bool job_listens_for_losses(const struct job *job, const struct plan_step *step);
+/* Whether the step runs with the warnings on that tell of a missing definition. */
+bool job_watches_for_missing_definition(const struct job *job, const struct plan_step *step);
 /* Runs the steps of those kinds, side by side where they allow it. Sets the status and the
  * messages, and after the host's step the object. */
 struct error *job_run(struct arena *a, struct job *job, enum step_kind first, enum step_kind last,

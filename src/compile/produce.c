@@ -2,7 +2,7 @@
 #include "base/version.h"
 #include "compile/cython.h"
 #include "compile/job.h"
-#include "compile/losses.h"
+#include "compile/narrow/warnings.h"
 #include "engine/cache.h"
 #include "engine/path_map.h"
 
@@ -114,7 +114,7 @@ static struct error *compile_level(struct arena *a, struct production *productio
     bool is_narrowed = job->level != LEVEL_UNTOUCHED;
     production->record->outcome = OUTCOME_COMPILED;
     TRY(job_run(a, job, STEP_SPLIT, STEP_HOST, product));
-    if (is_narrowed && !product->status && losses_are_reported(product->messages))
+    if (is_narrowed && !product->status && missing_definition_is_reported(product->messages))
         *product = (struct product){1, product->messages};
     if (product->status)
         return NULL;
@@ -175,7 +175,7 @@ static struct error *settle_first_level(struct arena *a, struct job *job,
 static const char *first_complaint(struct arena *a, const char *messages) {
     struct strlist lines = str_lines(a, messages);
     for (size_t i = 0; i < lines.count; i++)
-        if (strstr(lines.items[i], "error") || losses_are_reported(lines.items[i]))
+        if (strstr(lines.items[i], "error") || missing_definition_is_reported(lines.items[i]))
             return str_printf(a, "with fewer declarations, the compiler says \"%.300s\"",
                               lines.items[i]);
     return "with fewer declarations, the compiler fails";

@@ -4,6 +4,7 @@
 #include "base/path.h"
 
 #include <ctype.h>
+#include <stdlib.h>
 #include <string.h>
 
 /* No path holds it, so a token cannot be mistaken for a folder's name. */
@@ -116,4 +117,51 @@ bool path_map_occurs(const struct path_map *map, const void *bytes, size_t size)
         if (bytes_find(bytes, size, map->items[i].path))
             return true;
     return false;
+}
+
+/* The final `~` keeps one folder's name from being the start of another's. */
+static const char *virtual_dir(struct arena *a, const struct path_root *root) {
+    return str_printf(a, VIRTUAL_ROOT "/%.*s~", (int)strlen(root->token) - 2, root->token + 1);
+}
+
+const char *path_map_virtualize(struct arena *a, const struct path_map *map, const char *text) {
+    text = path_map_hide(a, map, text);
+    for (size_t i = 0; i < map->count; i++)
+        text = str_replace(a, text, map->items[i].token, virtual_dir(a, &map->items[i]));
+    return text;
+}
+
+const char *path_map_escape(struct arena *a, const char *path) {
+    path = str_replace(a, str_replace(a, path, "\\", "\\\\"), "\"", "\\\"");
+    return str_replace(a, path, "\n", "\\n");
+}
+
+const char *path_map_devirtualize(struct arena *a, const struct path_map *map, const char *text,
+                                  bool in_literals) {
+    for (size_t i = 0; i < map->count; i++) {
+        const struct path_root *root = &map->items[i];
+        const char *dir = virtual_dir(a, root);
+        if (!root->is_alias && strstr(text, dir))
+            text = str_replace(a, text, dir,
+                               in_literals ? path_map_escape(a, root->path) : root->path);
+    }
+    return text;
+}
+
+static int by_path(const void *left, const void *right) {
+    return strcmp(((const struct path_root *)left)->path, ((const struct path_root *)right)->path);
+}
+
+/* The flags are sorted, because the map's own order depends on the real folders. */
+void path_map_add_virtual_flags(struct arena *a, const struct path_map *map, const char *text,
+                                struct strlist *flags) {
+    struct path_map used = {0};
+    for (size_t i = 0; i < map->count; i++) {
+        const char *dir = virtual_dir(a, &map->items[i]);
+        if (!map->items[i].is_alias && strstr(text, dir))
+            *VEC_ADD(a, &used) = (struct path_root){dir, map->items[i].name};
+    }
+    if (used.count)
+        qsort(used.items, used.count, sizeof *used.items, by_path);
+    path_map_add_flags(a, &used, flags);
 }

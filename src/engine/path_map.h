@@ -30,4 +30,18 @@ void path_map_add_flags(struct arena *a, const struct path_map *map, struct strl
 /* Whether any root's path occurs in the bytes. */
 bool path_map_occurs(const struct path_map *map, const void *bytes, size_t size);
 
+/* Another cache, such as sccache, hashes the paths that it is given, and a compiler must accept
+ * them. So for such a cache each root gets a virtual folder below this one, which is the same in
+ * every checkout. */
+#define VIRTUAL_ROOT "/warpwheel-root"
+const char *path_map_virtualize(struct arena *a, const struct path_map *map, const char *text);
+/* Puts the real folders back. `in_literals` is for text that has its paths in C's quotes. */
+const char *path_map_devirtualize(struct arena *a, const struct path_map *map, const char *text,
+                                  bool in_literals);
+/* As `path_map_add_flags`, for the virtual folders that occur in `text`. */
+void path_map_add_virtual_flags(struct arena *a, const struct path_map *map, const char *text,
+                                struct strlist *flags);
+/* A path as it is written between the quotes of a C string or a line marker. */
+const char *path_map_escape(struct arena *a, const char *path);
+
 #endif

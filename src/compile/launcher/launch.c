@@ -1,34 +1,270 @@
+/* One step of a compile, through sccache or ccache. The launcher gets the step in a folder of
+ * its own, with copies of the inputs that have virtual paths, and with a key of ours added to
+ * its own: one over the programs, the flags and those inputs. So it can miss where we would hit,
+ * but never hit where we would miss. Outputs are taken only after a success. */
 #include "compile/launcher/launch.h"
 
 #include "base/path.h"
 #include "base/run.h"
 #include "base/version.h"
-#include "compile/launcher/disguise.h"
 #include "compile/launcher/launcher.h"
+#include "compile/markers.h"
+#include "compile/narrow/warnings.h"
+#include "engine/path_map.h"
 #include "format/extract.h"
 
+#include <stdlib.h>
 #include <string.h>
 
-#define BUNDLE "outputs.o"
+struct launch {
+    const struct job *job;
+    const struct plan_step *step;
+    const struct run_request *run;
+    const char *dir;
+    bool names_working_folder; /* in its input, as gcc does */
+    struct hasher key;
+    struct os_command command; /* without the launcher; empty if the step is not one for it */
+    struct strlist outputs;    /* in `dir`, and due in the scratch folder under the same names */
+};
 
-struct error *launch_add_input(struct arena *a, struct launch *launch, const char *path,
-                               const char *name, const char **copy) {
+#define VIRTUAL_SCRATCH VIRTUAL_ROOT "/scratch~"
+
+static const char *virtualize(struct arena *a, const struct job *job, const char *text) {
+    text = str_replace(a, text, job->scratch.path, VIRTUAL_SCRATCH);
+    return path_map_virtualize(a, &job->session->paths, text);
+}
+
+/* Puts the real folders back. `in_literals` is for C or PTX, which has its paths in quotes. */
+static const char *devirtualize(struct arena *a, const struct job *job, const char *text,
+                                bool in_literals) {
+    const char *scratch = in_literals ? path_map_escape(a, job->scratch.path) : job->scratch.path;
+    text = path_map_devirtualize(a, &job->session->paths, text, in_literals);
+    return strstr(text, VIRTUAL_SCRATCH) ? str_replace(a, text, VIRTUAL_SCRATCH, scratch) : text;
+}
+
+static const char *virtual_name(struct arena *a, const struct job *job, const struct marker *marker,
+                                bool anchors) {
+    const char *path = marker_path(a, marker);
+    if (anchors && *path != '<' && !marker->is_working_folder)
+        path = fs_absolute(a, path);
+    return str_printf(a, "\"%s\"", path_map_escape(a, virtualize(a, job, path)));
+}
+
+/* Preprocessed text, with virtual paths in its line markers. With `anchors`, relative paths are
+ * made absolute first. */
+static struct strbuf virtualize_markers(struct arena *a, const struct job *job, const char *text,
+                                        size_t size, bool anchors) {
+    struct strbuf out = {0};
+    struct marker marker;
+    struct map names = {0};
+    const char *done = text;
+    for (const char *at = text; (at = marker_next(at, &marker)); at = done) {
+        struct map_entry *name = map_insert(a, &names, marker.quoted, marker.quoted_size);
+        if (!name->value)
+            name->value = (void *)virtual_name(a, job, &marker, anchors);
+        strbuf_add_bytes(a, &out, done, (size_t)(marker.quoted - done));
+        strbuf_add(a, &out, name->value);
+        done = marker.quoted + marker.quoted_size;
+    }
+    strbuf_add_bytes(a, &out, done, size - (size_t)(done - text));
+    return out;
+}
+
+/* Preprocessed text, with the marker that tells gcc its working folder, unless it has that. */
+static struct strbuf with_working_folder(struct arena *a, const struct strbuf *text) {
+    const char *end = strchr(text->data, '\n');
+    struct marker marker;
+    struct strbuf out = {0};
+    if (!end || (marker_read(end + 1, &marker) && marker.is_working_folder))
+        return *text;
+    size_t first_size = (size_t)(end + 1 - text->data);
+    strbuf_add_bytes(a, &out, text->data, first_size);
+    strbuf_addf(a, &out, "# 1 \"%s//\"\n", path_map_escape(a, os_cwd(a)));
+    strbuf_add_bytes(a, &out, text->data, text->size); /* whose first marker ends the added one */
+    return out;
+}
+
+/* Puts a copy of `path` in the launch's folder, and adds it to the key. Gives the copy's text, or
+ * NULL if the file already names a virtual folder. */
+static struct error *launch_add_input(struct arena *a, struct launch *launch, const char *path,
+                                      const char *name, const char **copy) {
     struct strbuf text = {0};
     *copy = NULL;
     TRY(fs_read(a, path, &text.data, &text.size));
-    if (bytes_find(text.data, text.size, DISGUISE_DIR))
+    if (bytes_find(text.data, text.size, VIRTUAL_ROOT))
         return NULL;
     /* cicc would make a relative name absolute, from the launch's own folder. */
     bool anchors = launch->step->kind == STEP_DEVICE && launch->job->plan.has_device_lines;
     if (launch->names_working_folder)
-        text = disguise_name_working_folder(a, &text);
+        text = with_working_folder(a, &text);
     if (str_in(path_extension(name), ARGV(".i", ".ii")))
-        text = disguise_markers(a, launch->job, text.data, text.size, anchors);
+        text = virtualize_markers(a, launch->job, text.data, text.size, anchors);
     struct digest digest = hash_bytes(text.data, text.size);
     hasher_add(&launch->key, &digest, sizeof digest);
     *copy = strbuf_text(&text);
     return fs_write_unflushed(a, path_join(a, launch->dir, name), text.data, text.size);
 }
+
+/* The host's compiler. The launcher gets preprocessed text, so that it reads no header itself. */
+
+/* What nvcc's tools generate includes more files, and no step preprocesses that. */
+static struct error *preprocess(struct arena *a, const struct launch *launch,
+                                const struct command_line *line, const char **path) {
+    const struct job *job = launch->job;
+    struct os_command command = {.env = job->plan.env, .output = OS_OUTPUT_MERGE};
+    struct strlist words = {0};
+    struct os_result result;
+    *path = path_join(a, job->scratch.path, "generated.ii");
+    strlist_add(a, &words, line->argv.items[0]);
+    command_line_add_flags(a, line, ALL_FLAGS, &words);
+    STRLIST_ADD(a, &words, "-E", "-x", line->language, line->source, "-o", *path);
+    for (size_t i = 0; i < words.count; i++)
+        strlist_add(a, &command.argv, job_path(a, job, words.items[i]));
+    struct run_request run = session_run_request(a, job->session, job->line->source, "generated.ii",
+                                                 UINT64_C(400) << 20);
+    TRY(runner_run_here(a, &run, &command, &result));
+    return result.status ? error_new(a, "%s", strbuf_text(&result.out)) : NULL;
+}
+
+/* False if a flag must not leave this machine. */
+static bool add_flags(struct arena *a, const struct job *job, const struct command_line *line,
+                      const char *text, struct strlist *argv) {
+    struct strlist flags = {0}, ours = {0};
+    command_line_add_flags(a, line, FLAGS_OF(FLAG_CODE), &flags);
+    path_map_add_flags(a, &job->session->paths, &ours);
+    path_map_add_virtual_flags(a, &job->session->paths, text, argv);
+    strlist_add(a, argv, "-fdebug-prefix-map=" VIRTUAL_SCRATCH "=scratch");
+    for (size_t i = 0; i < flags.count; i++) {
+        const char *flag = flags.items[i];
+        if (str_ends(flag, "=native")) /* sccache-dist would build for its server's processor */
+            return false;
+        if (!strlist_has(&ours, flag) && !strstr(flag, SCRATCH_PLACEHOLDER))
+            strlist_add(a, argv, strstr(flag, "-prefix-map=") ? virtualize(a, job, flag) : flag);
+    }
+    plan_add_text_flags(a, argv);
+    return true;
+}
+
+/* Debug information names the working folder, and a prefix map for that would name it to the
+ * launcher. clang takes the name from a flag, and gcc from the text's second line. */
+static void hide_working_folder(struct arena *a, struct launch *launch, struct strlist *argv) {
+    const struct session *session = launch->job->session;
+    const char *name = path_map_hide(a, &session->paths, os_cwd(a));
+    for (size_t i = 0; i < session->paths.count; i++)
+        name = str_replace(a, name, session->paths.items[i].token, session->paths.items[i].name);
+    if (launch->job->plan.has_clang)
+        strlist_addf(a, argv, "-fdebug-compilation-dir=%s", name);
+    else
+        launch->names_working_folder = true;
+}
+
+static struct error *launch_prepare_host(struct arena *a, struct launch *launch) {
+    const struct job *job = launch->job;
+    const char *compiler = plan_find_tool(a, &job->plan, launch->step->argv.items[0]), *path, *text;
+    struct command_line line;
+    struct strlist words = job_watches_for_missing_definition(job, launch->step)
+                               ? missing_definition_unmute(a, &launch->step->argv)
+                               : launch->step->argv;
+    command_line_read(a, FAMILY_GNU, &words, &line);
+    /* sccache takes the language of preprocessed text from its name, and g++ takes all for C++. */
+    bool is_c = str_eq(line.language, "c");
+    if (!compiler || line.obstacle || (is_c && strstr(path_base(compiler), "++")))
+        return NULL;
+    if (job->line->family == FAMILY_NVCC)
+        TRY(preprocess(a, launch, &line, &path));
+    else
+        path = job_path(a, job, job->plan.steps.items[0].output);
+
+    const char *input = is_c ? "text.i" : "text.ii", *output = path_base(OBJECT_PLACEHOLDER);
+    struct strlist argv = {0};
+    strlist_add(a, &argv, fs_absolute(a, compiler));
+    if (job->plan.has_debug_info)
+        hide_working_folder(a, launch, &argv);
+    TRY(launch_add_input(a, launch, path, input, &text));
+    if (!text || !add_flags(a, job, &line, text, &argv))
+        return NULL;
+    STRLIST_ADD(a, &argv, "-c", path_join(a, launch->dir, input), "-o",
+                path_join(a, launch->dir, output));
+    strlist_add(a, &launch->outputs, output);
+    launch->command.argv = argv;
+    return NULL;
+}
+
+/* cudafe++, cicc and ptxas, which sccache knows by their names and reads by the place of each
+ * word. */
+
+/* The text or the PTX. The module's id is the only other input. */
+static const char *main_input(const struct plan_step *step) {
+    for (size_t i = 0; i < step->inputs.count; i++)
+        if (!str_ends(step->inputs.items[i], ".module_id"))
+            return step->inputs.items[i];
+    return NULL;
+}
+
+/* sccache looks for the input at the end, before `-o` if there is one. */
+static struct strlist in_sccache_order(struct arena *a, const struct plan_step *step) {
+    struct strlist words = {0};
+    for (size_t i = 0; i < step->argv.count; i++)
+        if (step->output && str_eq(step->argv.items[i], "-o"))
+            i++;
+        else if (!str_eq(step->argv.items[i], main_input(step)))
+            strlist_add(a, &words, step->argv.items[i]);
+    STRLIST_ADD(a, &words, main_input(step), step->output ? "-o" : NULL, step->output);
+    return words;
+}
+
+/* sccache brings back only these outputs. */
+static bool is_known_output(const struct plan_step *step, const char *flag) {
+    return str_in(flag, ARGV("-o", "--gen_c_file_name", "--module_id_file_name")) ||
+           (step->kind == STEP_DEVICE &&
+            str_in(flag, ARGV("--stub_file_name", "--gen_device_file_name")));
+}
+
+/* sccache silently drops a word that it cannot take for the value of a flag. */
+static bool would_be_dropped(const struct plan_step *step, const char *before, const char *word) {
+    return *word != '-' && !str_eq(word, main_input(step)) &&
+           (*before != '-' || strchr(before, '=') || str_eq(before, "--gen_module_id_file"));
+}
+
+/* The launcher would look a bare name up, and sccache-dist packs the program that it finds. */
+static const char *tool_path(struct arena *a, const struct launch *launch) {
+    const char *path = plan_find_tool(a, &launch->job->plan, launch->step->argv.items[0]);
+    return path ? fs_absolute(a, path) : NULL;
+}
+
+static struct error *launch_prepare_tool(struct arena *a, struct launch *launch) {
+    const struct plan_step *step = launch->step;
+    const char *tool = tool_path(a, launch), *copy;
+    struct strlist argv = {0};
+    if (!tool || !main_input(step))
+        return NULL;
+    struct strlist words = in_sccache_order(a, step);
+    strlist_add(a, &argv, tool);
+    for (size_t i = 1; i < words.count; i++) {
+        const char *word = words.items[i], *name = str_after(word, SCRATCH_PLACEHOLDER "/");
+        if (would_be_dropped(step, words.items[i - 1], word))
+            return NULL;
+        strlist_add(a, &argv, name ? name : word);
+        if (!strstr(word, SCRATCH_PLACEHOLDER))
+            continue;
+        bool is_input = strlist_has(&step->inputs, word);
+        if (!name || *name == '-' || (!is_input && !is_known_output(step, words.items[i - 1])))
+            return NULL;
+        if (is_input)
+            TRY(launch_add_input(a, launch, job_path(a, launch->job, word), name, &copy));
+        else
+            strlist_add(a, &launch->outputs, name);
+        if (is_input && !copy)
+            return NULL;
+    }
+    launch->command.argv = argv;
+    launch->command.cwd = launch->dir;
+    return NULL;
+}
+
+/* Running the step. */
+
+#define BUNDLE "outputs.o"
 
 /* ccache knows none of NVIDIA's tools. It gets a script that poses as a compiler, and whose
  * "object" is an archive of the tool's outputs. */
@@ -74,7 +310,7 @@ static struct error *take_output(struct arena *a, const struct launch *launch, c
     if (launch->step->kind != STEP_SPLIT && launch->step->kind != STEP_DEVICE)
         return os_rename(a, from, to);
     TRY(fs_read(a, from, &text, &size));
-    return strlen(text) == size ? fs_write_text(a, to, disguise_undo(a, launch->job, text, true))
+    return strlen(text) == size ? fs_write_text(a, to, devirtualize(a, launch->job, text, true))
                                 : os_rename(a, from, to);
 }
 
@@ -134,7 +370,7 @@ struct error *launch_run(struct arena *a, struct attempt *attempt) {
     /* The work may have been done by a server, whose time is not our child's. */
     attempt->result = (struct os_result){.cpu_seconds = launched.wall_seconds};
     strbuf_add(a, &attempt->result.out,
-               disguise_undo(&texts, attempt->job, strbuf_text(&launched.out), false));
+               devirtualize(&texts, attempt->job, strbuf_text(&launched.out), false));
     arena_free(&texts);
     return fault;
 }

@@ -1,9 +1,14 @@
 #include "cli/matrix_view.h"
 
+#include "base/fs.h"
 #include "base/os/os.h"
 #include "base/path.h"
+#include "cli/actions.h"
+#include "cli/output.h"
 
 #include <string.h>
+
+/* Plans and results as text. */
 
 enum { MOST_COLUMNS = 8 };
 
@@ -149,4 +154,120 @@ const char *matrix_results_text(struct arena *a, const struct matrix_results *re
     add_table(a, &table, &text);
     add_failures(a, results, &text);
     return str_printable(a, strbuf_text(&text));
+}
+
+/* Plans and results as JSON. */
+
+#define FORMAT_VERSION 1
+
+static json_t *cell_json(struct arena *a, const struct matrix_plan *plan,
+                         const struct planned_cell *cell) {
+    json_t *sees = json_array();
+    for (size_t i = 0; i < cell->sees.count; i++)
+        json_array_append_new(sees, json_string(cell->sees.items[i]->name));
+    return json_pack("{ss ss ss ss so so ss? ss? so ss? ss? so}", "name", cell->name, "platform",
+                     plan->platform, "member", cell->member->name, "group", cell->group, "python",
+                     json_from_text(a, cell->python), "cuda", json_from_text(a, cell->cuda),
+                     "torch", cell->torch, "backend", cell->cuda ? "cuda" : cell->backend,
+                     "local_version", json_from_text(a, cell->local_version), "leader",
+                     cell->leader ? cell->leader->name : NULL, "merged_into",
+                     cell->merged_with ? merged_name(a, cell->merged_with) : NULL, "sees", sees);
+}
+
+static json_t *group_json(struct arena *a, const struct matrix_plan *plan,
+                          const struct cell_group *group) {
+    struct strlist names = {0};
+    for (size_t i = 0; i < group->cells.count; i++)
+        strlist_add(a, &names, group->cells.items[i]->name);
+    return json_pack("{ss ss ss? ss? ss? so}", "name", group->name, "platform", plan->platform,
+                     "cuda", group->cuda_version, "torch", group->torch, "backend",
+                     group->cuda_version ? "cuda" : group->backend, "cells",
+                     json_from_list(a, &names));
+}
+
+json_t *matrix_plans_json(struct arena *a, const struct matrix_request *request,
+                          const struct matrix_plans *plans) {
+    json_t *cells = json_array(), *groups = json_array(), *omitted = json_array();
+    struct strlist platforms = {0}, members = {0}, flags = {0}, notes = {0};
+    matrix_request_flags(a, request, &flags);
+    for (const struct matrix_plan *plan = plans->items; plan < plans->items + plans->count;
+         plan++) {
+        strlist_add(a, &platforms, plan->platform);
+        for (size_t i = 0; i < plan->members.count; i++)
+            strlist_add_unique(a, &members, plan->members.items[i]->name);
+        for (size_t i = 0; i < plan->notes.count; i++)
+            strlist_add_unique(a, &notes, plan->notes.items[i]);
+        for (size_t i = 0; i < plan->cells.count; i++)
+            json_array_append_new(cells, cell_json(a, plan, plan->cells.items[i]));
+        for (size_t i = 0; i < plan->groups.count; i++)
+            json_array_append_new(groups, group_json(a, plan, &plan->groups.items[i]));
+        for (size_t i = 0; i < plan->omitted.count; i++)
+            json_array_append_new(omitted,
+                                  json_pack("{ss ss so}", "name", plan->omitted.items[i].name,
+                                            "platform", plan->platform, "reason",
+                                            json_from_text(a, plan->omitted.items[i].reason)));
+    }
+    return json_pack("{si so so so so so so so}", "version", FORMAT_VERSION, "platforms",
+                     json_from_list(a, &platforms), "members", json_from_list(a, &members), "flags",
+                     json_from_list(a, &flags), "groups", groups, "cells", cells, "omitted",
+                     omitted, "notes", json_from_list(a, &notes));
+}
+
+json_t *matrix_results_json(struct arena *a, const struct matrix_results *results) {
+    json_t *steps = json_array();
+    for (const struct task_result *task = results->items; task < results->items + results->count;
+         task++)
+        json_array_append_new(
+            steps, json_pack("{ss ss ss so sI sf so so so}", "step", task_kind_text(task), "cell",
+                             task->name, "result", task_outcome_text(task), "wheel",
+                             json_from_text(a, task->wheel), "size", (json_int_t)task->size,
+                             "seconds", task->seconds, "log", json_from_text(a, task->log),
+                             "reason", json_from_text(a, task->reason), "artifacts",
+                             json_from_list(a, &task->artifacts)));
+    return json_pack("{si so so}", "version", FORMAT_VERSION, "wheels",
+                     json_from_list(a, &results->wheels), "steps", steps);
+}
+
+/* Results for GitHub Actions. */
+
+static const char *source_dir_of(const struct matrix_plan *plan, const char *cell) {
+    for (size_t i = 0; i < plan->cells.count; i++)
+        if (str_eq(plan->cells.items[i]->name, cell))
+            return plan->cells.items[i]->member->project.dir;
+    return plan->root->dir;
+}
+
+static void annotate_failure(struct arena *a, const struct matrix_plan *plan,
+                             const struct task_result *task) {
+    const char *log = task->log ? fs_try_read(a, task->log) : NULL;
+    if (log)
+        actions_annotate_output(task->name, source_dir_of(plan, task->name), log);
+    actions_annotate_error(task->name, error_new(a, "%s", task->reason));
+}
+
+static const char *outcome_of(struct arena *a, const struct task_result *task) {
+    if (task->reason)
+        return task->reason;
+    if (task->artifacts.count)
+        return str_printf(a, "%zu artifact%s", task->artifacts.count,
+                          str_plural(task->artifacts.count));
+    return task->wheel ? path_base(task->wheel) : "";
+}
+
+void matrix_results_to_actions(struct arena *a, const struct matrix_plan *plan,
+                               const struct matrix_results *results) {
+    if (!actions_is_active())
+        return;
+    struct strlist cells = {0};
+    STRLIST_ADD(a, &cells, "Step", "Cell", "Result", "Time", "Size", "Output");
+    size_t columns = cells.count;
+    for (size_t i = 0; i < results->count; i++) {
+        const struct task_result *task = &results->items[i];
+        STRLIST_ADD(a, &cells, task_kind_text(task), task->name, task_outcome_text(task),
+                    task->seconds > 0 ? str_from_seconds(a, task->seconds) : "",
+                    task->wheel ? str_from_size(a, task->size) : "", outcome_of(a, task));
+        if (task->outcome == TASK_FAILED)
+            annotate_failure(a, plan, task);
+    }
+    actions_summarize(str_printf(a, "Wheels for %s", plan->platform), columns, &cells);
 }
