@@ -10,6 +10,7 @@ from elftools.elf.elffile import ELFFile
 from support import ROOT, copy_example, find_program, gpu_images, only_wheel, run, write_files
 
 ARCH = ("--arch", "9.0")
+MOST_PERCENT_KEPT = 40  # of torch's headers, in a source of the torch example
 
 
 @pytest.fixture
@@ -54,8 +55,18 @@ def test_cuda_extension(build, venv, tmp_path):
     assert_no_trace_of(tmp_path, wheel)
 
 
-def test_torch_extension(build, venv, tmp_path):
-    wheel = build("torch-extension")
+def assert_narrowed_and_verified(said):
+    found = re.findall(r"`csrc/(\S+)` was compiled, narrowed to (\d+)%", said)
+    kept = {source: int(percent) for source, percent in found}
+    assert kept.keys() == {"bindings.cpp", "rms_norm.cu", "rotary.cu"}, said
+    assert max(kept.values()) <= MOST_PERCENT_KEPT, kept
+    assert "Verified 3 sources" in said
+
+
+def test_torch_extension(warpwheel, build, venv, tmp_path):
+    source = copy_example("torch-extension", tmp_path / "source")
+    assert_narrowed_and_verified(warpwheel("build", source, *ARCH, "-v", "--verify").stderr)
+    wheel = only_wheel(source / "dist")
     environment = venv(torch=True)
     environment.install(wheel)
 
