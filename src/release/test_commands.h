@@ -2,10 +2,10 @@
 #ifndef WARPWHEEL_RELEASE_TEST_COMMANDS_H
 #define WARPWHEEL_RELEASE_TEST_COMMANDS_H
 
-#include "driver/environment/installer.h"
 #include "project/condition.h"
+#include "toolchain/installer.h"
 
-struct test_place {
+    struct test_place {
     struct venv venv;
     const char *dir;    /* that commands run in */
     struct scope scope; /* for placeholders */

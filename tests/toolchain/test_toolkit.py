@@ -415,6 +415,16 @@ def test_falls_through_to_pypi_and_keeps_to_one_minor(warpwheel, wheel_folder, c
     assert all(word in stderr for word in ("cannot reach", "micromamba", "only from CUDA 13"))
 
 
+def test_the_installer_variable_holds_for_toolkits(warpwheel, wheel_folder, tmp_path):
+    wheel_folder(cuda_wheels("13.0"))
+    absent = "pip" if (tmp_path / "bin/uv").exists() else "uv"
+    words = ("toolkit", "install", "cuda@13", "--from", "pypi")
+    stderr = warpwheel(*words, status=1, env={"WARPWHEEL_INSTALLER": absent}).stderr
+    assert f"`{absent}`" in stderr
+    assert "not on `PATH`" in stderr
+    assert installed(warpwheel) == []
+
+
 def test_a_release_with_a_withdrawn_part_is_passed_over(warpwheel, wheel_folder):
     newest = {name: data for name, data in cuda_wheels("13.1").items() if "nvcc" not in name}
     wheel_folder(cuda_wheels("13.0") | newest)

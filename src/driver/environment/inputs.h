@@ -4,13 +4,7 @@
 #define WARPWHEEL_DRIVER_ENVIRONMENT_INPUTS_H
 
 #include "base/hash.h"
-#include "driver/environment/installer.h"
-
-/* The folder or sdist on this machine that the requirement is built from, or NULL. */
-const char *requirement_source(struct arena *a, const char *requirement);
-/* `NAME=VALUE` for each variable that names constraint files, with paths that hold in any folder.
- */
-struct strlist constraint_settings(struct arena *a, const char *dir);
+#include "toolchain/installer.h"
 
 /* Adds nothing for an install that has neither. With `no_cache`, a source counts as changed. */
 void install_stamp_inputs(struct arena *a, struct hasher *stamp, const struct install *install);

@@ -6,9 +6,9 @@
 #ifndef WARPWHEEL_DRIVER_ENVIRONMENT_KEPT_H
 #define WARPWHEEL_DRIVER_ENVIRONMENT_KEPT_H
 
-#include "driver/environment/installer.h"
 #include "driver/environment/local_wheels.h"
 #include "driver/environment/torch_choice.h"
+#include "toolchain/installer.h"
 
 struct env_spec {
     const struct python *python;

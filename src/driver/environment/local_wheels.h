@@ -4,9 +4,9 @@
 #ifndef WARPWHEEL_DRIVER_ENVIRONMENT_LOCAL_WHEELS_H
 #define WARPWHEEL_DRIVER_ENVIRONMENT_LOCAL_WHEELS_H
 
-#include "driver/environment/installer.h"
 #include "driver/request.h"
 #include "format/version.h"
+#include "toolchain/installer.h"
 
 struct local_wheel {
     const char *path; /* absolute */

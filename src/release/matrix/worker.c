@@ -7,11 +7,11 @@
 #include "base/run.h"
 #include "driver/build.h"
 #include "driver/environment/inputs.h"
-#include "driver/environment/installer.h"
 #include "driver/stamp.h"
 #include "release/matrix/planning.h"
 #include "release/matrix/turn.h"
 #include "release/test.h"
+#include "toolchain/installer.h"
 
 #include <string.h>
 

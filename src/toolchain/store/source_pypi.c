@@ -3,98 +3,20 @@
 
 #include "base/fs.h"
 #include "base/path.h"
-#include "base/run.h"
+#include "toolchain/installer.h"
 
 #include <string.h>
 
-/* Every torch 2 has a wheel for this Python, and NVIDIA's wheels suit any. */
-static const char wheel_python[] = "3.11";
-
-static struct os_command client_command(struct arena *a, const struct strlist *words) {
-    struct os_command command = {0};
-    strlist_extend(a, &command.argv, words);
-    /* An isolated build hides pip with the first two. */
-    STRLIST_ADD(a, &command.env, "PYTHONPATH", "PYTHONNOUSERSITE", "PIP_REQUIRE_VIRTUALENV=0",
-                "PIP_USER=0", "PIP_QUIET=0", "PIP_DISABLE_PIP_VERSION_CHECK=1",
-                "PIP_ROOT_USER_ACTION=ignore", "NO_COLOR=1");
-    return command;
-}
-
-static struct error *find_client(struct arena *a, struct fetch *fetch) {
-    static const char *const clients[] = {"pip3", "pip", "python3 -m pip", "uv"};
-    for (size_t i = 0; i < ARRAY_LEN(clients); i++) {
-        fetch->client = str_split(a, clients[i], " ");
-        struct os_command command = client_command(a, &fetch->client);
-        strlist_add(a, &command.argv, "--version");
-        if (!run_capture(a, &command, NULL))
-            return NULL;
-    }
-    return error_new(a, "neither `pip` nor `uv` is on `PATH`");
-}
-
-static struct os_command install_command(struct arena *a, const struct fetch *fetch,
-                                         const char *target) {
-    struct os_command command = client_command(a, &fetch->client);
-    bool is_uv = str_eq(fetch->client.items[0], "uv");
-    if (is_uv)
-        STRLIST_ADD(a, &command.argv, "pip", "install");
-    else
-        STRLIST_ADD(a, &command.argv, "install", "--no-compile", "--no-warn-conflicts");
-    STRLIST_ADD(a, &command.argv, "--target", target, "--only-binary=:all:", "--python-version",
-                wheel_python);
-    if (fetch->mirror)
-        strlist_addf(a, &command.env, "%s=%s", is_uv ? "UV_DEFAULT_INDEX" : "PIP_INDEX_URL",
-                     fetch->mirror);
-    if (fetch->platform == store_host_platform())
-        return command;
-    struct strlist tags =
-        str_split(a, is_uv ? fetch->platform->uv : fetch->platform->wheel_tags, " ");
-    for (size_t i = 0; i < tags.count; i++)
-        STRLIST_ADD(a, &command.argv, is_uv ? "--python-platform" : "--platform", tags.items[i]);
-    return command;
-}
-
-/* The release in pip's "Would install NAME-1.0" or uv's " + NAME==1.0". */
-static bool read_dry_run(struct arena *a, const char *output, const char *package,
-                         struct release *out) {
-    const char *const markers[] = {str_printf(a, "Would install %s-", package),
-                                   str_printf(a, "+ %s==", package)};
-    output = str_replace(a, output, "_", "-");
-    for (size_t i = 0; i < ARRAY_LEN(markers); i++) {
-        const char *at = strstr(output, markers[i]);
-        if (at && release_parse(at + strlen(markers[i]), out))
-            return true;
-    }
-    return false;
-}
-
 static struct error *resolve_version(struct arena *a, struct fetch *fetch, const char *package) {
-    TRY(find_client(a, fetch));
-    struct scratch_dir unused;
-    TRY(scratch_dir_begin(a, NULL, &unused));
-    struct os_command command = install_command(a, fetch, unused.path);
-    const char *wanted = str_printf(a, "%s==%s.*", package, release_text(a, fetch->version));
-    STRLIST_ADD(a, &command.argv, "--dry-run", "--no-deps", wanted);
-    STRLIST_ADD(a, &command.env, "PIP_RETRIES=1", "PIP_TIMEOUT=6", "PIP_DEFAULT_TIMEOUT=6",
-                "UV_HTTP_RETRIES=1", "UV_HTTP_TIMEOUT=6");
-    command.output = OS_OUTPUT_MERGE;
-    const char *output;
-    struct error *err = fetch_run_client(a, &command, &output);
-    scratch_dir_end(&unused);
-    TRY(err);
-    if (!read_dry_run(a, output, package, &fetch->version))
-        return error_new(a, "`%s` did not say which release `%s` is", fetch->client.items[0],
-                         wanted);
-    return NULL;
+    struct install install = {.index = fetch->mirror, .no_dependencies = true};
+    strlist_addf(a, &install.requirements, "%s==%s.*", package, release_text(a, fetch->version));
+    return installer_resolve(a, fetch->platform, &install, package, &fetch->version);
 }
 
 static struct error *install_wheels(struct arena *a, const struct fetch *fetch, const char *target,
-                                    const struct strlist *arguments) {
-    struct os_command command = install_command(a, fetch, target);
-    strlist_extend(a, &command.argv, arguments);
-    /* pip unpacks into a temporary folder first, which is often too small for these wheels. */
-    strlist_addf(a, &command.env, "TMPDIR=%s", fetch->scratch_dir);
-    return fetch_run_client(a, &command, NULL);
+                                    struct install install) {
+    install.index = fetch->mirror;
+    return folder_install(a, target, fetch->platform, &install);
 }
 
 static struct error *resolve_cuda(struct arena *a, struct fetch *fetch) {
@@ -128,7 +50,7 @@ static struct error *install_cuda_parts(struct arena *a, struct fetch *fetch, bo
     if (!wheels.count)
         return NULL;
     const char *target = path_join(a, fetch->scratch_dir, headers_only ? "headers" : "whole");
-    TRY(install_wheels(a, fetch, target, &wheels));
+    TRY(install_wheels(a, fetch, target, (struct install){wheels}));
     struct strlist chosen = fs_glob(a, target, "cuda_toolkit-*.dist-info");
     if (chosen.count && release_parse(str_after(chosen.items[0], "cuda_toolkit-"), &fetch->version))
         fetch->constraint = release_text(a, fetch->version);
@@ -156,7 +78,7 @@ static struct error *install_cuda(struct arena *a, struct fetch *fetch) {
     return add_linker_names(a, path_join(a, fetch->stage_dir, "lib"));
 }
 
-const struct toolkit_source source_pypi_cuda = {"pypi", TOOLKIT_CUDA, "WARPWHEEL_MIRROR_PYPI",
+const struct toolkit_source source_pypi_cuda = {"pypi", TOOLKIT_CUDA, PYPI_MIRROR_VARIABLE,
                                                 resolve_cuda, install_cuda};
 
 static struct error *other_variant(struct arena *a, const struct fetch *fetch, const char *found) {
@@ -205,9 +127,9 @@ static struct strlist runtime_requirements(struct arena *a, const char *site) {
 static struct error *install_libtorch(struct arena *a, struct fetch *fetch) {
     const char *site = path_join(a, fetch->scratch_dir, "torch");
     const char *package = path_join(a, site, "torch"), *version = release_text(a, fetch->version);
-    struct strlist arguments = {0};
-    STRLIST_ADD(a, &arguments, "--no-deps", str_printf(a, "torch==%s", version));
-    TRY(install_wheels(a, fetch, site, &arguments));
+    struct install torch = {.no_dependencies = true};
+    strlist_addf(a, &torch.requirements, "torch==%s", version);
+    TRY(install_wheels(a, fetch, site, torch));
     const char *variant = wheel_variant(a, package);
     if (fetch->variant && !str_eq(variant, fetch->variant))
         return other_variant(a, fetch, str_printf(a, "`%s`", variant));
@@ -223,10 +145,10 @@ static struct error *install_libtorch(struct arena *a, struct fetch *fetch) {
     if (str_eq(variant, "cpu") || !runtime.count)
         return NULL;
     const char *runtime_site = path_join(a, fetch->scratch_dir, "runtime");
-    TRY(install_wheels(a, fetch, runtime_site, &runtime));
+    TRY(install_wheels(a, fetch, runtime_site, (struct install){runtime}));
     return tree_merge(a, path_join(a, runtime_site, "nvidia"),
                       path_join(a, fetch->stage_dir, "nvidia"));
 }
 
-const struct toolkit_source source_pypi_libtorch = {
-    "pypi", TOOLKIT_LIBTORCH, "WARPWHEEL_MIRROR_PYPI", resolve_libtorch, install_libtorch};
+const struct toolkit_source source_pypi_libtorch = {"pypi", TOOLKIT_LIBTORCH, PYPI_MIRROR_VARIABLE,
+                                                    resolve_libtorch, install_libtorch};

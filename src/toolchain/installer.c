@@ -1,9 +1,8 @@
-#include "driver/environment/installer.h"
+#include "toolchain/installer.h"
 
 #include "base/fs.h"
 #include "base/path.h"
 #include "base/run.h"
-#include "driver/environment/inputs.h"
 #include "project/requirement.h"
 #include "toolchain/interpreters.h"
 #include "toolchain/store/source.h"
@@ -14,7 +13,10 @@
 /* Settings of the user's that would send packages elsewhere, or hide the installer's own. */
 static const char *const neutral_settings[] = {
     "PYTHONPATH",
+    "PYTHONNOUSERSITE",
     "PYTHONHOME",
+    "PIP_REQUIRE_VIRTUALENV=0",
+    "PIP_QUIET=0",
     "PIP_TARGET",
     "PIP_PREFIX",
     "PIP_ROOT",
@@ -36,6 +38,74 @@ struct installer {
 
 bool is_url(const char *text) {
     return strstr(text, "://") != NULL;
+}
+
+const char *const constraint_variables[] = {
+    "PIP_CONSTRAINT",      "PIP_BUILD_CONSTRAINT", "PIP_REQUIREMENT", "UV_CONSTRAINT",
+    "UV_BUILD_CONSTRAINT", "UV_OVERRIDE",          "UV_EXCLUDE",      NULL};
+
+const char *requirement_source(struct arena *a, const char *requirement) {
+    struct requirement parsed;
+    if (requirement_parse(a, requirement, &parsed) || !parsed.url)
+        return NULL;
+    const char *in_git = str_after(parsed.url, "git+");
+    const char *path =
+        file_url_path(a, in_git ? str_slice(a, in_git, strcspn(in_git, "@")) : parsed.url);
+    return path && !str_ends(path, ".whl") ? path_normalize(a, path) : NULL;
+}
+
+/* A relative name starts from the user's folder, or else from `dir`, where the installer runs. */
+static const char *constraint_path(struct arena *a, const char *name, const char *dir) {
+    if (is_url(name))
+        return file_url_path(a, name);
+    return fs_absolute(a, dir && !fs_exists(name) ? path_join(a, dir, name) : name);
+}
+
+static struct strlist names_in(struct arena *a, const char *variable) {
+    return str_split(a, os_env(variable) ? os_env(variable) : "", " \t\n");
+}
+
+/* `NAME=VALUE` for each variable that names constraint files, with paths that hold in any folder.
+ */
+static struct strlist constraint_settings(struct arena *a, const char *dir) {
+    struct strlist settings = {0};
+    for (const char *const *variable = constraint_variables; *variable; variable++) {
+        struct strlist names = names_in(a, *variable);
+        for (size_t i = 0; i < names.count; i++)
+            if (!is_url(names.items[i]) && !path_is_absolute(names.items[i]))
+                names.items[i] = file_url(a, constraint_path(a, names.items[i], dir));
+        if (names.count)
+            strlist_addf(a, &settings, "%s=%s", *variable, strlist_join(a, &names, " "));
+    }
+    return settings;
+}
+
+/* Adds the file, and those that it takes in. */
+static void add_constraint_file(struct arena *a, const char *path, struct strlist *files) {
+    if (!path || strlist_has(files, path))
+        return;
+    strlist_add(a, files, path);
+    const char *text = fs_try_read(a, path);
+    struct strlist words = str_split(a, text ? text : "", " =\t\r\n");
+    for (size_t i = 0; i + 1 < words.count; i++) {
+        const char *name = words.items[i + 1];
+        if (str_in(words.items[i], ARGV("-c", "-r", "--constraint", "--requirement")))
+            add_constraint_file(a,
+                                is_url(name)
+                                    ? file_url_path(a, name)
+                                    : path_normalize(a, path_join(a, path_dir(a, path), name)),
+                                files);
+    }
+}
+
+struct strlist constraint_files(struct arena *a, const char *dir) {
+    struct strlist files = {0};
+    for (const char *const *variable = constraint_variables; *variable; variable++) {
+        struct strlist names = names_in(a, *variable);
+        for (size_t i = 0; i < names.count; i++)
+            add_constraint_file(a, constraint_path(a, names.items[i], dir), &files);
+    }
+    return files;
 }
 
 struct venv venv_at(struct arena *a, const struct python *base, const char *root) {
@@ -66,11 +136,11 @@ static bool only_pip_has_an_index(void) {
 }
 
 /* `uv` is NULL for pip. */
-static struct error *choose_uv(struct arena *a, const struct install *install, const char **uv) {
+static struct error *choose_uv(struct arena *a, bool prefers_pip, const char **uv) {
     const char *asked = os_env("WARPWHEEL_INSTALLER");
     if (asked && !str_in(asked, ARGV("uv", "pip")))
         return error_usage(a, "`WARPWHEEL_INSTALLER` is `%s`, but it must be `uv` or `pip`", asked);
-    bool is_pip = asked ? str_eq(asked, "pip") : install->prefers_pip || only_pip_has_an_index();
+    bool is_pip = asked ? str_eq(asked, "pip") : prefers_pip;
     *uv = is_pip ? NULL : uv_program(a);
     if (!*uv && str_eq(asked, "uv"))
         return error_hint(a,
@@ -81,7 +151,7 @@ static struct error *choose_uv(struct arena *a, const struct install *install, c
 
 bool installer_is_uv(struct arena *a, const struct install *install) {
     const char *uv = NULL;
-    return !choose_uv(a, install, &uv) && uv;
+    return !choose_uv(a, install->prefers_pip || only_pip_has_an_index(), &uv) && uv;
 }
 
 /* The interpreter's own pip can work on another environment, which then stays free of it. */
@@ -100,21 +170,47 @@ static struct error *start_pip(struct arena *a, const struct venv *venv, struct 
                       "install uv, or pip for that Python");
 }
 
+/* Sets the command's `argv` to a pip on `PATH` that runs, or empties it. */
+static void find_any_pip(struct arena *a, struct os_command *command) {
+    for (const char *const *pip = ARGV("pip3", "pip", "python3 -m pip"); *pip; pip++) {
+        command->argv = str_split(a, str_printf(a, "%s --version", *pip), " ");
+        if (!run_capture(a, command, NULL)) {
+            command->argv = str_split(a, *pip, " ");
+            return;
+        }
+    }
+    command->argv = (struct strlist){0};
+}
+
+/* Makes the command as far as its verb. `venv` is NULL for an install into a plain folder. */
 static struct error *start(struct arena *a, const struct venv *venv, const char *verb,
                            const struct install *install, struct installer *out) {
-    const char *uv = NULL;
-    TRY(choose_uv(a, install, &uv));
     *out = (struct installer){
-        {.cwd = install->dir ? install->dir : venv->root, .output = OS_OUTPUT_MERGE}, uv != NULL};
-    strlist_add_array(a, &out->command.env, neutral_settings);
+        {.cwd = install->dir || !venv ? install->dir : venv->root, .output = OS_OUTPUT_MERGE}};
+    struct os_command *command = &out->command;
     struct strlist constraints = constraint_settings(a, install->dir);
-    strlist_extend(a, &out->command.env, &constraints);
+    strlist_add_array(a, &command->env, neutral_settings);
+    strlist_extend(a, &command->env, &constraints);
+    if (!venv)
+        find_any_pip(a, command);
+    bool prefers_pip =
+        venv ? install->prefers_pip || only_pip_has_an_index() : command->argv.count > 0;
+    const char *uv = NULL;
+    TRY(choose_uv(a, prefers_pip, &uv));
+    out->is_uv = uv != NULL;
     if (uv) {
-        STRLIST_ADD(a, &out->command.argv, uv, "pip", verb, "--python", venv->python);
+        command->argv = (struct strlist){0};
+        STRLIST_ADD(a, &command->argv, uv, "pip", verb);
+        if (venv)
+            STRLIST_ADD(a, &command->argv, "--python", venv->python);
         return NULL;
     }
-    TRY(start_pip(a, venv, &out->command.argv));
-    strlist_add(a, &out->command.argv, verb);
+    if (venv)
+        TRY(start_pip(a, venv, &command->argv));
+    if (!command->argv.count)
+        return error_new(a, "%s on `PATH`",
+                         uv_program(a) ? "`pip` is not" : "neither `pip` nor `uv` is");
+    strlist_add(a, &command->argv, verb);
     return NULL;
 }
 
@@ -138,7 +234,7 @@ static bool is_remote(const char *url) {
 static void add_sources(struct arena *a, const struct install *install,
                         struct installer *installer) {
     struct os_command *command = &installer->command;
-    const char *index = install->index ? install->index : os_env(source_pypi_cuda.mirror_variable);
+    const char *index = install->index ? install->index : os_env(PYPI_MIRROR_VARIABLE);
     if (index)
         strlist_addf(a, &command->env, "%s=%s",
                      installer->is_uv ? "UV_DEFAULT_INDEX" : "PIP_INDEX_URL",
@@ -200,25 +296,31 @@ static void rebuild_sources(struct arena *a, const struct install *install,
     }
 }
 
+/* Makes the whole command but for its requirements. */
+static struct error *start_install(struct arena *a, const struct venv *venv,
+                                   const struct install *install, struct installer *out) {
+    TRY(start(a, venv, "install", install, out));
+    if (install->offline && !out->is_uv)
+        TRY(refuse_urls(a, &install->requirements));
+    if (venv && install->torch_below)
+        TRY(keep_torch(a, venv, install->torch_below, out));
+    if (!out->is_uv)
+        STRLIST_ADD(a, &out->command.argv, "--no-compile", "--no-warn-script-location");
+    if (install->no_dependencies)
+        strlist_add(a, &out->command.argv, "--no-deps");
+    add_sources(a, install, out);
+    rebuild_sources(a, install, out);
+    return NULL;
+}
+
 static struct error *run_install(struct arena *a, const struct venv *venv,
                                  const struct install *install) {
     struct installer installer;
-    TRY(start(a, venv, "install", install, &installer));
-    struct os_command *command = &installer.command;
-    if (install->offline && !installer.is_uv)
-        TRY(refuse_urls(a, &install->requirements));
-    if (install->torch_below)
-        TRY(keep_torch(a, venv, install->torch_below, &installer));
-    if (!installer.is_uv)
-        STRLIST_ADD(a, &command->argv, "--no-compile", "--no-warn-script-location");
-    if (install->no_dependencies)
-        strlist_add(a, &command->argv, "--no-deps");
-    add_sources(a, install, &installer);
-    rebuild_sources(a, install, &installer);
+    TRY(start_install(a, venv, install, &installer));
     if (install->replacements.count && !installer.is_uv)
         TRY(replace_packages(a, install, &installer));
-    add_urls_first(a, &install->requirements, &command->argv);
-    return fetch_run_client(a, command, NULL);
+    add_urls_first(a, &install->requirements, &installer.command.argv);
+    return fetch_run_client(a, &installer.command, NULL);
 }
 
 struct error *venv_install(struct arena *a, const struct venv *venv,
@@ -245,4 +347,70 @@ struct error *venv_uninstall(struct arena *a, const struct venv *venv,
         strlist_add(a, &installer.command.argv, "--yes");
     strlist_extend(a, &installer.command.argv, names);
     return fetch_run_client(a, &installer.command, NULL);
+}
+
+static struct error *start_folder_install(struct arena *a, const char *folder,
+                                          const struct store_platform *platform,
+                                          const struct install *install, struct installer *out) {
+    TRY(start_install(a, NULL, install, out));
+    struct strlist *argv = &out->command.argv;
+    /* Every torch 2 has a wheel for this Python, and NVIDIA's wheels suit any. */
+    STRLIST_ADD(a, argv, "--target", folder, "--only-binary=:all:", "--python-version", "3.11");
+    if (!out->is_uv)
+        strlist_add(a, argv, "--no-warn-conflicts");
+    struct strlist tags = {0};
+    if (platform != store_host_platform())
+        tags = str_split(a, out->is_uv ? platform->uv : platform->wheel_tags, " ");
+    for (size_t i = 0; i < tags.count; i++)
+        STRLIST_ADD(a, argv, out->is_uv ? "--python-platform" : "--platform", tags.items[i]);
+    strlist_extend(a, argv, &install->requirements);
+    return NULL;
+}
+
+struct error *folder_install(struct arena *a, const char *folder,
+                             const struct store_platform *platform, const struct install *install) {
+    struct installer installer;
+    TRY(start_folder_install(a, folder, platform, install, &installer));
+    /* pip unpacks into a temporary folder first, which is often too small for these wheels. */
+    strlist_addf(a, &installer.command.env, "TMPDIR=%s", path_dir(a, folder));
+    return fetch_run_client(a, &installer.command, NULL);
+}
+
+/* The release in pip's "Would install NAME-1.0" or uv's " + NAME==1.0". */
+static bool read_dry_run(struct arena *a, const char *output, const char *package,
+                         struct release *out) {
+    const char *const markers[] = {str_printf(a, "Would install %s-", package),
+                                   str_printf(a, "+ %s==", package)};
+    output = str_replace(a, output, "_", "-");
+    for (size_t i = 0; i < ARRAY_LEN(markers); i++) {
+        const char *at = strstr(output, markers[i]);
+        if (at && release_parse(at + strlen(markers[i]), out))
+            return true;
+    }
+    return false;
+}
+
+static struct error *dry_run(struct arena *a, struct installer *installer, const char **output) {
+    strlist_add(a, &installer->command.argv, "--dry-run");
+    /* An index that cannot be reached must give way to the next source quickly. */
+    STRLIST_ADD(a, &installer->command.env, "PIP_RETRIES=1", "PIP_TIMEOUT=6",
+                "PIP_DEFAULT_TIMEOUT=6", "UV_HTTP_RETRIES=1", "UV_HTTP_TIMEOUT=6");
+    return fetch_run_client(a, &installer->command, output);
+}
+
+struct error *installer_resolve(struct arena *a, const struct store_platform *platform,
+                                const struct install *install, const char *package,
+                                struct release *out) {
+    struct scratch_dir unused;
+    struct installer installer;
+    const char *output = NULL;
+    TRY(scratch_dir_begin(a, NULL, &unused));
+    struct error *err = start_folder_install(a, unused.path, platform, install, &installer);
+    if (!err)
+        err = dry_run(a, &installer, &output);
+    scratch_dir_end(&unused);
+    if (err || read_dry_run(a, output, package, out))
+        return err;
+    return error_new(a, "`%s` did not say which release `%s` is", installer.is_uv ? "uv" : "pip",
+                     strlist_join(a, &install->requirements, " "));
 }

@@ -1,8 +1,12 @@
-/* Virtual environments, and packages put into them by uv or pip. */
-#ifndef WARPWHEEL_DRIVER_ENVIRONMENT_INSTALLER_H
-#define WARPWHEEL_DRIVER_ENVIRONMENT_INSTALLER_H
+/* Virtual environments, and the one place that has pip or uv install packages. */
+#ifndef WARPWHEEL_TOOLCHAIN_INSTALLER_H
+#define WARPWHEEL_TOOLCHAIN_INSTALLER_H
 
 #include "toolchain/python.h"
+
+#define PYPI_MIRROR_VARIABLE "WARPWHEEL_MIRROR_PYPI"
+
+struct store_platform;
 
 struct venv {
     const struct python *base;
@@ -33,6 +37,21 @@ bool installer_is_uv(struct arena *a, const struct install *install);
 /* Names that are not installed are passed over. */
 struct error *venv_uninstall(struct arena *a, const struct venv *venv, const struct strlist *names);
 
+/* Unpacks wheels for `platform` into a folder that is no environment. It needs no Python of the
+ * user's choice, and takes a pip on `PATH` before uv. */
+struct error *folder_install(struct arena *a, const char *folder,
+                             const struct store_platform *platform, const struct install *install);
+/* Gives the release of `package` that `folder_install` would take. */
+struct error *installer_resolve(struct arena *a, const struct store_platform *platform,
+                                const struct install *install, const char *package,
+                                struct release *out);
+
+/* The installers' variables that hold names of files, with spaces between them. Ends with NULL. */
+extern const char *const constraint_variables[];
+/* The files that those variables name, and the files that these take in. */
+struct strlist constraint_files(struct arena *a, const char *dir);
+/* The folder or sdist on this machine that the requirement is built from, or NULL. */
+const char *requirement_source(struct arena *a, const char *requirement);
 bool is_url(const char *text);
 
 #endif
