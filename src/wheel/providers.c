@@ -1,8 +1,17 @@
 #include "wheel/providers.h"
 
+#include "base/fs.h"
+#include "base/json.h"
 #include "base/path.h"
+#include "base/run.h"
+#include "format/facts.h"
+#include "project/headers.h"
+#include "project/requirement.h"
 #include "toolchain/nvidia.h"
 #include "wheel/policy.h"
+#include "wheel/record.h"
+
+#include <string.h>
 
 #define PATTERNS(...) ((const char *const[]){__VA_ARGS__, NULL})
 
@@ -103,6 +112,161 @@ struct provider provider_beside(struct arena *a, const char *name, unsigned cuda
     return provider_of(a, name, cuda_major);
 }
 
-bool provider_yields_to_packages(const struct provider *provider) {
-    return provider->kind == PROVIDER_NONE || provider->kind == PROVIDER_VENDOR;
+struct reader {
+    struct arena *a;
+    struct required *required;
+    struct map installed; /* by normalized name */
+    struct map markers;
+    struct map followed; /* `NAME[EXTRA]` */
+};
+
+static void list_installed(struct reader *r, const char *site) {
+    struct arena *a = r->a;
+    struct strlist folders = fs_glob(a, site, "*.dist-info");
+    for (size_t i = 0; i < folders.count; i++) {
+        const char *folder = folders.items[i];
+        const char *name = name_normalize(a, str_slice(a, folder, strcspn(folder, "-")));
+        struct required_package package = {name, site, path_join(a, site, folder)};
+        if (!map_has(&r->installed, name))
+            map_put(a, &r->installed, name, arena_copy(a, &package, sizeof package));
+    }
+}
+
+/* The folder that an editable install imports its packages from (PEP 610), or NULL. */
+static const char *editable_site(struct arena *a, const char *dist_info) {
+    json_t *origin = json_try_read(a, path_join(a, dist_info, "direct_url.json"));
+    bool is_editable =
+        json_is_true(json_object_get(json_object_get(origin, "dir_info"), "editable"));
+    const char *url = is_editable ? json_text_at(a, origin, "url") : NULL;
+    json_decref(origin);
+    const char *project = url ? file_url_path(a, url) : NULL;
+    for (const char *const *dir = ARGV("src", "python"); project && *dir; dir++)
+        if (fs_glob(a, path_join(a, project, *dir), "*/__init__.py").count)
+            return path_join(a, project, *dir);
+    return project;
+}
+
+static void add_package(struct reader *r, const struct required_package *package) {
+    const char *sources = editable_site(r->a, package->dist_info);
+    *VEC_ADD(r->a, &r->required->packages) = *package;
+    if (sources)
+        *VEC_ADD(r->a, &r->required->packages) = (struct required_package){package->name, sources};
+}
+
+static void follow_all(struct reader *r, const struct strlist *requirements, const char *extra);
+
+static void follow(struct reader *r, const struct required_package *package, const char *extra) {
+    struct arena *a = r->a;
+    if (!map_add(a, &r->followed, str_printf(a, "%s[%s]", package->name, extra)))
+        return;
+    if (!*extra)
+        add_package(r, package);
+    const char *text = fs_try_read(a, path_join(a, package->dist_info, "METADATA"));
+    struct headers metadata = headers_parse(a, text ? text : "");
+    struct strlist requirements = headers_get_all(a, &metadata, "Requires-Dist");
+    follow_all(r, &requirements, extra);
+}
+
+static void follow_all(struct reader *r, const struct strlist *requirements, const char *extra) {
+    struct arena *a = r->a;
+    for (size_t i = 0; i < requirements->count; i++) {
+        struct requirement requirement;
+        map_put(a, &r->markers, "extra", (void *)extra);
+        if (requirement_parse(a, requirements->items[i], &requirement) ||
+            !marker_holds(a, requirement.marker, &r->markers))
+            continue;
+        const char *name = name_normalize(a, requirement.name);
+        const struct required_package *package = map_get(&r->installed, name);
+        if (!package) {
+            strlist_add_unique(a, &r->required->absent, name);
+            continue;
+        }
+        follow(r, package, "");
+        for (size_t k = 0; k < requirement.extras.count; k++)
+            follow(r, package, requirement.extras.items[k]);
+    }
+}
+
+void required_read(struct arena *a, struct required *required) {
+    const struct python *python = required->python;
+    if (required->is_read || !python || !required->requirements.count)
+        return;
+    required->is_read = true;
+    struct reader r = {a, required,
+                       .markers = marker_environment(a, release_text(a, python->version))};
+    for (size_t i = 0; i < python->site_dirs.count; i++)
+        list_installed(&r, python->site_dirs.items[i]);
+    follow_all(&r, &required->requirements, "");
+}
+
+static void list_record(struct arena *a, struct required_package *package) {
+    struct record record = {0};
+    const char *text = fs_try_read(a, path_join(a, package->dist_info, "RECORD"));
+    if (text && !record_parse(a, text, strlen(text), &record))
+        for (size_t i = 0; i < record.count; i++)
+            strlist_add(a, &package->files, record.items[i].path);
+}
+
+static void list_sources(struct arena *a, struct required_package *package) {
+    struct strlist inits = fs_glob(a, package->site, "*/__init__.py");
+    for (size_t i = 0; i < inits.count; i++) {
+        struct strlist files =
+            fs_glob(a, package->site, path_join(a, path_dir(a, inits.items[i]), "**/*"));
+        strlist_extend(a, &package->files, &files);
+    }
+}
+
+const struct strlist *required_files(struct arena *a, struct required_package *package) {
+    if (!package->files.count)
+        (package->dist_info ? list_record : list_sources)(a, package);
+    return &package->files;
+}
+
+bool file_is_library(struct arena *a, const char *path) {
+    const char *file = path_base(path);
+    return str_ends(file, ".so") || strstr(file, ".so.") || str_ends(str_lower(a, file), ".dll");
+}
+
+/* A wheel holds no links, so `libx.so.1` may be there only as `libx.so` or `libx.so.1.2.3`. */
+static bool has_soname(struct arena *a, const char *path, const char *name) {
+    const char *ending = strstr(name, ".so");
+    struct binary_facts facts;
+    return ending && !strncmp(path_base(path), name, (size_t)(ending - name) + strlen(".so")) &&
+           !binary_read_file(a, path, BINARY_WITHOUT_GPU_CODE, &facts) &&
+           str_eq(facts.soname, name);
+}
+
+static const char *library_in(struct arena *a, struct required_package *package, const char *name) {
+    const struct strlist *files = required_files(a, package);
+    const char *by_soname = NULL;
+    for (size_t i = 0; i < files->count; i++) {
+        const char *file = files->items[i];
+        if (!file_is_library(a, file) || strstr(file, "/stubs/") || path_is_absolute(file))
+            continue;
+        const char *path = path_join(a, package->site, file);
+        if (str_eq_nocase(path_base(file), name) && fs_is_file(path))
+            return file;
+        if (!by_soname && has_soname(a, path, name))
+            by_soname = file;
+    }
+    return by_soname;
+}
+
+bool required_find_library(struct arena *a, struct required *required,
+                           const struct provider *provider, const char *name,
+                           struct required_library *out) {
+    if (provider->kind != PROVIDER_NONE && provider->kind != PROVIDER_VENDOR)
+        return false;
+    required_read(a, required);
+    for (size_t i = 0; i < required->packages.count; i++) {
+        struct required_package *package = &required->packages.items[i];
+        /* What else torch carries changes its name between versions; `rows` has the rest. */
+        const char *file = str_eq(package->name, "torch") ? NULL : library_in(a, package, name);
+        if (file) {
+            *out =
+                (struct required_library){package->name, file, path_join(a, package->site, file)};
+            return true;
+        }
+    }
+    return false;
 }

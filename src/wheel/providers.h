@@ -2,7 +2,9 @@
 #ifndef WARPWHEEL_WHEEL_PROVIDERS_H
 #define WARPWHEEL_WHEEL_PROVIDERS_H
 
+#include "base/map.h"
 #include "base/str.h"
+#include "toolchain/python.h"
 
 enum provider_kind {
     PROVIDER_NONE,   /* nobody: the wheel has to carry it */
@@ -29,7 +31,39 @@ struct provider provider_of(struct arena *a, const char *name, unsigned cuda_maj
  * runtime from torch, because a second copy would keep its own threads and settings. */
 struct provider provider_beside(struct arena *a, const char *name, unsigned cuda_major,
                                 const struct strlist *needed);
-/* Whether a package that the wheel requires is asked for the library first. ROCm has such too. */
-bool provider_yields_to_packages(const struct provider *provider);
+
+/* The installed packages that a wheel requires, and the libraries that they provide. */
+
+struct required_package {
+    const char *name;      /* normalized */
+    const char *site;      /* the folder that it is installed in */
+    const char *dist_info; /* NULL for the sources of an editable install, which come as a second */
+    struct strlist files;  /* relative to `site`; see `required_files` */
+};
+
+/* Set the first two fields. Nothing is read until it is asked for, as most builds never ask. */
+struct required {
+    const struct python *python; /* NULL for no environment, which has no packages */
+    struct strlist requirements; /* the wheel's `Requires-Dist` */
+
+    bool is_read;
+    VEC(struct required_package) packages; /* also those that they require in turn */
+    struct strlist absent;                 /* required, but not installed */
+};
+
+void required_read(struct arena *a, struct required *required);
+const struct strlist *required_files(struct arena *a, struct required_package *package);
+bool file_is_library(struct arena *a, const char *path); /* by its name */
+
+struct required_library {
+    const char *package;
+    const char *installed; /* relative to site-packages */
+    const char *path;      /* on this machine */
+};
+/* By a soname or a DLL's name; false if no package has it. Packages are asked only for a library
+ * whose `provider` is nobody, or a vendor: ROCm comes as packages too. */
+bool required_find_library(struct arena *a, struct required *required,
+                           const struct provider *provider, const char *name,
+                           struct required_library *out);
 
 #endif

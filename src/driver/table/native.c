@@ -8,8 +8,7 @@
 #include "driver/table/package.h"
 #include "format/facts.h"
 #include "toolchain/nvidia.h"
-#include "wheel/inspect/needs.h"
-#include "wheel/required.h"
+#include "wheel/loader.h"
 
 static void add_files(struct arena *a, struct built_files *all, const struct built_files *more) {
     for (size_t i = 0; i < more->count; i++)
@@ -78,29 +77,16 @@ static bool is_out_of_reach(struct arena *a, const struct cell *cell, const char
     return false;
 }
 
-/* Whether a required package has the library, and the binary no way to it. */
-static bool lacks_way(struct arena *a, struct required *required,
-                      const struct surveyed_binary *binary, const char *soname) {
-    struct required_library library;
-    struct provider provider = provider_of(a, soname, 0);
-    if (!provider_yields_to_packages(&provider) ||
-        !required_find_library(a, required, path_base(soname), &library))
-        return false;
-    struct strlist dirs = origin_dirs(a, binary);
-    return !strlist_has(&dirs, path_dir(a, library.installed)) ||
-           !str_eq(path_base(library.installed), soname);
-}
-
 static struct error *find_if_repair_is_needed(struct arena *a, const struct cell *cell,
                                               const struct built_files *files, bool *needed) {
-    struct required required = {cell->python, cell->project->metadata.dependencies};
+    struct loader loader = loader_new(a, cell->python, cell->project->metadata.dependencies);
     for (size_t i = 0; !*needed && i < files->count; i++) {
-        struct surveyed_binary binary = {.installed = files->items[i].target};
-        TRY(binary_read_file(a, files->items[i].path, BINARY_WITHOUT_GPU_CODE, &binary.facts));
-        for (size_t j = 0; j < binary.facts.needed.count; j++) {
-            const char *soname = binary.facts.needed.items[j];
-            *needed |= is_out_of_reach(a, cell, soname) || lacks_way(a, &required, &binary, soname);
-        }
+        const struct built_file *file = &files->items[i];
+        struct binary_facts facts;
+        TRY(binary_read_file(a, file->path, BINARY_WITHOUT_GPU_CODE, &facts));
+        for (size_t j = 0; j < facts.needed.count; j++)
+            *needed |= is_out_of_reach(a, cell, facts.needed.items[j]) ||
+                       loader_misses_required(&loader, &facts, file->target, facts.needed.items[j]);
     }
     return NULL;
 }

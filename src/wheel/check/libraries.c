@@ -61,7 +61,7 @@ static bool is_required(const struct checker *c, const struct provider *provider
 
 static bool searches_any(struct arena *a, const struct surveyed_binary *binary,
                          const struct strlist *dirs) {
-    struct strlist searched = origin_dirs(a, binary);
+    struct strlist searched = origin_dirs(a, &binary->facts, binary->installed);
     for (size_t i = 0; i < dirs->count; i++)
         if (strlist_has(&searched, dirs->items[i]))
             return true;
@@ -95,7 +95,7 @@ static void check_packaged(struct libraries *l, const struct surveyed_binary *bi
 
 /* Whether a search path leads into a folder of site-packages that this wheel does not fill. */
 static bool searches_other_package(const struct checker *c, const struct surveyed_binary *binary) {
-    struct strlist dirs = origin_dirs(c->a, binary);
+    struct strlist dirs = origin_dirs(c->a, &binary->facts, binary->installed);
     for (size_t d = 0; d < dirs.count; d++) {
         const char *top = str_slice(c->a, dirs.items[d], strcspn(dirs.items[d], "/"));
         bool is_known = str_eq(top, ".") || str_eq(top, "torch") || str_eq(top, "nvidia");

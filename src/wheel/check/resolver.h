@@ -3,7 +3,7 @@
 #define WARPWHEEL_WHEEL_CHECK_RESOLVER_H
 
 #include "wheel/check/checker.h"
-#include "wheel/check/load_scope.h"
+#include "wheel/loader.h"
 
 struct resolver {
     struct checker *c;

@@ -210,8 +210,10 @@ void check_symbols(struct checker *c) {
               "libraries and symbols are resolved only on Linux");
         return;
     }
-    struct resolver r = {c, loader_new(c->a, &c->survey, python, platform.machine)};
-    r.loader.required.requirements = headers_get_all(c->a, &c->metadata, "Requires-Dist");
+    struct resolver r = {
+        c, loader_new(c->a, python, headers_get_all(c->a, &c->metadata, "Requires-Dist"))};
+    r.loader.machine = platform.machine;
+    r.loader.survey = &c->survey;
     if (build)
         r.loader.library_dirs = build->library_dirs;
     if (c->survey.variants.count)

@@ -1,71 +1,6 @@
 #include "wheel/inspect/needs.h"
 
-#include "base/path.h"
-#include "wheel/inspect/variants.h"
 #include "wheel/policy.h"
-
-const char *after_origin(const char *entry) {
-    const char *rest = str_after(entry, "$ORIGIN");
-    return rest ? rest : str_after(entry, "${ORIGIN}");
-}
-
-struct strlist origin_dirs(struct arena *a, const struct surveyed_binary *binary) {
-    struct strlist entries = binary_search_path(a, &binary->facts), dirs = {0};
-    const char *origin = path_dir(a, binary->installed);
-    for (size_t i = 0; i < entries.count; i++) {
-        const char *rest = after_origin(entries.items[i]);
-        if (rest)
-            strlist_add(a, &dirs, path_normalize(a, str_printf(a, "%s%s", origin, rest)));
-    }
-    return dirs;
-}
-
-static const struct surveyed_binary *on_search_path(struct arena *a, const struct survey *survey,
-                                                    const struct surveyed_binary *binary,
-                                                    const char *name) {
-    const char *rest = after_origin(name);
-    if (rest) {
-        const char *path = str_printf(a, "%s%s", path_dir(a, binary->installed), rest);
-        return map_get(&survey->by_installed_path, path_normalize(a, path));
-    }
-    struct strlist dirs = origin_dirs(a, binary);
-    const struct surveyed_binary *found = NULL;
-    for (size_t i = 0; !found && i < dirs.count; i++)
-        found = map_get(&survey->by_installed_path,
-                        path_normalize(a, path_join(a, dirs.items[i], name)));
-    return found;
-}
-
-struct library_need need_resolve(struct arena *a, const struct survey *survey,
-                                 const struct surveyed_binary *binary, const char *name) {
-    survey = survey_around(survey, binary);
-    unsigned major = binary->facts.cuda_major ? binary->facts.cuda_major : survey->cuda_major;
-    struct library_need need = {.provider = provider_beside(a, name, major, &binary->facts.needed)};
-    if (binary->facts.format == BINARY_PE) {
-        /* Windows has no search paths: the package names its folders when it is imported. */
-        need.in_wheel = map_get(&survey->by_library_name, str_lower(a, name));
-        need.on_search_path = need.in_wheel != NULL;
-        return need;
-    }
-    need.in_wheel = on_search_path(a, survey, binary, name);
-    need.on_search_path = need.in_wheel != NULL;
-    enum provider_kind kind = need.provider.kind;
-    if (need.in_wheel || kind == PROVIDER_SYSTEM || kind == PROVIDER_DRIVER)
-        return need;
-    /* A copy under another file name serves only once it is loaded, so a package comes first. */
-    const struct surveyed_binary *copy = map_get(&survey->by_library_name, name);
-    if (copy && (kind == PROVIDER_NONE || str_eq(path_base(copy->name), name)))
-        need.in_wheel = copy;
-    return need;
-}
-
-const char *need_label(const struct survey *survey, const struct library_need *need) {
-    if (need->in_wheel)
-        return "this wheel";
-    if (need->provider.kind != PROVIDER_NONE)
-        return need->provider.label;
-    return survey->is_wheel ? "nothing" : "not known";
-}
 
 enum c_library binary_c_library(const struct binary_facts *facts) {
     for (size_t i = 0; i < facts->needed.count; i++) {
@@ -127,7 +62,7 @@ static void raise_policy(struct arena *a, const struct survey *survey,
     for (size_t i = 0; i < binary->facts.needed.count; i++) {
         const char *library = binary->facts.needed.items[i];
         if (policy_for_library(library) != POLICY_NONE &&
-            !on_search_path(a, survey, binary, library))
+            !library_on_search_path(a, survey, binary, library))
             strlist_add(a, &from_system, library);
     }
     if (policy_raise(a, &binary->facts, &from_system, need))

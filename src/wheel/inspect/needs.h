@@ -1,24 +1,9 @@
-/* What a wheel's binaries ask of the machine: libraries, and a manylinux policy. */
+/* What a wheel's binaries ask of the system: a C library, and a manylinux policy. */
 #ifndef WARPWHEEL_WHEEL_INSPECT_NEEDS_H
 #define WARPWHEEL_WHEEL_INSPECT_NEEDS_H
 
 #include "wheel/inspect/platform.h"
-#include "wheel/providers.h"
-
-/* What follows `$ORIGIN` or `${ORIGIN}` in an entry of a search path; NULL if it has neither. */
-const char *after_origin(const char *entry);
-/* The folders, relative to site-packages, that the binary's `$ORIGIN` entries stand for. */
-struct strlist origin_dirs(struct arena *a, const struct surveyed_binary *binary);
-
-struct library_need {
-    const struct surveyed_binary *in_wheel; /* or NULL, and then `provider` tells */
-    bool on_search_path;                    /* of the binary that needs it */
-    struct provider provider;
-};
-struct library_need need_resolve(struct arena *a, const struct survey *survey,
-                                 const struct surveyed_binary *binary, const char *name);
-/* For people: "this wheel", "the system", "nvidia-cublas", "nothing". */
-const char *need_label(const struct survey *survey, const struct library_need *need);
+#include "wheel/loader.h"
 
 enum c_library { C_LIBRARY_NONE, C_LIBRARY_GLIBC, C_LIBRARY_MUSL };
 /* The one that it links; none for a static binary. */

@@ -41,8 +41,7 @@ static bool may_load(struct arena *a, const struct merge_file *user,
         return true;
     if (!user->root || !is_plain_library(library->newest->facts) || !calls_dlopen(facts))
         return false;
-    struct strlist dirs =
-        origin_dirs(a, &(struct surveyed_binary){.installed = user->installed, .facts = *facts});
+    struct strlist dirs = origin_dirs(a, facts, user->installed);
     return user->root == library->root && !user->is_kept &&
            strlist_has(&dirs, path_dir(a, library->installed));
 }

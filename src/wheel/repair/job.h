@@ -6,7 +6,6 @@
 #include "wheel/edit.h"
 #include "wheel/inspect/needs.h"
 #include "wheel/repair.h"
-#include "wheel/required.h"
 
 struct renaming {
     const char *from, *to; /* `to` is NULL for a need that is dropped */
@@ -46,7 +45,7 @@ struct repair_job {
     unsigned cuda_major;           /* 0 if not known */
     VEC(struct linked *) binaries; /* the wheel's own, then the bundled ones */
     VEC(struct package_need) packages;
-    struct required required;
+    struct loader loader;
 };
 
 /* Verifies the members and reads the binaries among them, in one pass. */
@@ -64,10 +63,6 @@ struct error *repair_apply(struct arena *a, struct repair_job *job);
 
 bool repair_is_excluded(struct arena *a, const struct repair_job *job, const char *library);
 bool repair_is_optional(struct arena *a, const struct repair_job *job, const char *member);
-/* The real path of a library on this machine, found as the loader would find it for `user`. */
-struct error *repair_locate(struct arena *a, const struct repair_job *job,
-                            const struct linked *user, const char *library, const char **path,
-                            struct binary_facts *facts);
 /* Checks that `edited` is what `binary` was meant to become, and nothing else has changed. */
 struct error *repair_verify(struct arena *a, const struct linked *binary,
                             const struct digest *code_before, const char *edited);

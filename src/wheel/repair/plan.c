@@ -35,13 +35,10 @@ static const char *place(struct arena *a, const char *site, const char *installe
 }
 
 static bool reaches(struct arena *a, const struct linked *user, const char *site, const char *dir) {
-    const char *origin = path_dir(a, place(a, site, user->installed));
-    const char *wanted = place(a, site, dir);
-    for (size_t i = 0; i < user->search_path.count; i++) {
-        const char *rest = after_origin(user->search_path.items[i]);
-        if (str_eq(path_normalize(a, str_printf(a, "%s%s", origin, rest)), wanted))
+    const char *path = place(a, site, user->installed), *wanted = place(a, site, dir);
+    for (size_t i = 0; i < user->search_path.count; i++)
+        if (str_eq(path_normalize(a, origin_expand(a, user->search_path.items[i], path)), wanted))
             return true;
-    }
     return false;
 }
 
@@ -122,14 +119,39 @@ static struct error *unique_name(struct arena *a, const char *path, const char *
     return NULL;
 }
 
+/* Gives the real path of the library on this machine. */
+static struct error *locate(struct arena *a, struct repair_job *job, const struct linked *user,
+                            const char *library, const char **path) {
+    /* A library without a search path is usually found through that of the one that loads it. */
+    struct strlist inherited = {0};
+    for (size_t i = 0; user->outside_path && job->binaries.items[i] != user; i++)
+        search_path_add_dirs(a, job->binaries.items[i]->facts, job->binaries.items[i]->outside_path,
+                             &inherited);
+    if (user->outside_path)
+        strlist_add(a, &inherited, path_dir(a, user->outside_path));
+    const struct loaded *loaded =
+        loader_find_to_bundle(&job->loader, user->facts, user->outside_path, &inherited, library);
+    if (loaded && (*path = os_real_path(a, loaded->path)))
+        return NULL;
+    struct error *err =
+        error_new(a, "`%s` needs `%s`, which is neither in the wheel nor on this machine",
+                  user->outside_path ? user->outside_path : user->member, library);
+    return error_hint(a, err,
+                      "add its folder to `LD_LIBRARY_PATH`; if users have it from elsewhere, list "
+                      "it under `exclude` in `[tool.warpwheel.repair]`, or run `warpwheel repair` "
+                      "with `--exclude %s`",
+                      path_base(library));
+}
+
 /* Leaves `out` NULL for a library that is excluded by its path. */
 static struct error *bundle(struct arena *a, struct repair_job *job, const struct linked *user,
                             const char *library, const struct linked **out) {
     struct binary_facts *facts = ARENA_NEW(a, struct binary_facts);
     const char *path = NULL, *name = NULL;
-    TRY(repair_locate(a, job, user, library, &path, facts));
+    TRY(locate(a, job, user, library, &path));
     if (patterns_match_library(a, &job->options->exclude, path))
         return NULL;
+    TRY(binary_read_file(a, path, 0, facts));
     TRY(unique_name(a, path, &name));
     const char *member = str_printf(a, "%s.libs/%s", job->edit.name.distribution, name);
     for (size_t i = 0; i < job->binaries.count; i++) {
@@ -197,8 +219,7 @@ static struct error *resolve(struct arena *a, const struct planner *planner, str
     if (target && (is_reached || !is_the_machines))
         return link_to(a, planner, user, library, target);
     struct required_library found;
-    if (provider_yields_to_packages(&provider) &&
-        required_find_library(a, &job->required, path_base(library), &found))
+    if (required_find_library(a, &job->loader.required, &provider, path_base(library), &found))
         return leave_to_required(a, planner, user, library, &found);
     if (provider.kind != PROVIDER_NONE)
         return leave_to(a, planner, user, library, provider);

@@ -29,9 +29,11 @@ static struct error *only_pin(struct arena *a, struct repair_job *job) {
 static struct error *run_steps(struct arena *a, struct repair_job *job) {
     if (job->options->local_version)
         TRY(wheel_edit_local_version(a, &job->edit, job->options->local_version));
-    job->required = (struct required){job->options->python,
-                                      headers_get_all(a, &job->edit.metadata, "Requires-Dist")};
     TRY(repair_scan(a, job));
+    job->loader = loader_new(a, job->options->python,
+                             headers_get_all(a, &job->edit.metadata, "Requires-Dist"));
+    job->loader.machine = job->machine;
+    job->loader.library_dirs = job->options->library_dirs;
     TRY(job->options->leave_binaries ? only_pin(a, job) : repair_fully(a, job));
     return wheel_edit_write(a, &job->edit, job->options->out_dir, &job->result->path);
 }
@@ -43,6 +45,7 @@ struct error *wheel_repair(struct arena *a, const char *path, const struct repai
     struct error *err = wheel_edit_open(a, path, &job.edit);
     if (!err)
         err = error_wrap(a, run_steps(a, &job), "cannot repair `%s`", path_base(path));
+    loader_close(&job.loader);
     scratch_dir_end(&job.scratch);
     wheel_close(&job.edit.wheel);
     return err;

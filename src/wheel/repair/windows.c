@@ -126,8 +126,7 @@ static struct error *resolve(struct arena *a, struct survey_of_dlls *all, struct
         return NULL;
     struct dll *dll = find_in_wheel(a, all, user, name);
     struct required_library found;
-    if (!dll && provider_yields_to_packages(&provider) &&
-        required_find_library(a, &job->required, name, &found)) {
+    if (!dll && required_find_library(a, &job->loader.required, &provider, name, &found)) {
         strlist_add_unique(a, &user->package_dirs, path_dir(a, found.installed));
         return NULL;
     }

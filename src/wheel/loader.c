@@ -1,13 +1,123 @@
-#include "wheel/check/load_scope.h"
+#include "wheel/loader.h"
 
 #include "base/fs.h"
 #include "base/path.h"
-#include "wheel/inspect/needs.h"
-#include "wheel/loader_dirs.h"
+#include "base/report.h"
+#include "wheel/inspect/platform.h"
+#include "wheel/inspect/variants.h"
 
-struct loader loader_new(struct arena *a, const struct survey *survey, const struct python *python,
-                         const char *machine) {
-    return (struct loader){a, survey, python, machine, loader_system_dirs(a, machine), {python}};
+#include <string.h>
+
+const char *after_origin(const char *entry) {
+    const char *rest = str_after(entry, "$ORIGIN");
+    return rest ? rest : str_after(entry, "${ORIGIN}");
+}
+
+const char *origin_expand(struct arena *a, const char *entry, const char *binary_path) {
+    const char *rest = after_origin(entry);
+    return rest ? str_printf(a, "%s%s", path_dir(a, binary_path), rest) : NULL;
+}
+
+struct strlist origin_dirs(struct arena *a, const struct binary_facts *facts,
+                           const char *installed) {
+    struct strlist entries = binary_search_path(a, facts), dirs = {0};
+    for (size_t i = 0; i < entries.count; i++)
+        if (after_origin(entries.items[i]))
+            strlist_add(a, &dirs, path_normalize(a, origin_expand(a, entries.items[i], installed)));
+    return dirs;
+}
+
+void search_path_add_dirs(struct arena *a, const struct binary_facts *facts, const char *path,
+                          struct strlist *dirs) {
+    struct strlist entries = binary_search_path(a, facts);
+    for (size_t i = 0; i < entries.count; i++) {
+        if (path && after_origin(entries.items[i]))
+            strlist_add(a, dirs, origin_expand(a, entries.items[i], path));
+        else if (path_is_absolute(entries.items[i]))
+            strlist_add(a, dirs, entries.items[i]);
+    }
+}
+
+const struct surveyed_binary *library_on_search_path(struct arena *a, const struct survey *survey,
+                                                     const struct surveyed_binary *binary,
+                                                     const char *name) {
+    const char *path = origin_expand(a, name, binary->installed);
+    if (path)
+        return map_get(&survey->by_installed_path, path_normalize(a, path));
+    struct strlist dirs = origin_dirs(a, &binary->facts, binary->installed);
+    const struct surveyed_binary *found = NULL;
+    for (size_t i = 0; !found && i < dirs.count; i++)
+        found = map_get(&survey->by_installed_path,
+                        path_normalize(a, path_join(a, dirs.items[i], name)));
+    return found;
+}
+
+struct library_need need_resolve(struct arena *a, const struct survey *survey,
+                                 const struct surveyed_binary *binary, const char *name) {
+    survey = survey_around(survey, binary);
+    unsigned major = binary->facts.cuda_major ? binary->facts.cuda_major : survey->cuda_major;
+    struct library_need need = {.provider = provider_beside(a, name, major, &binary->facts.needed)};
+    if (binary->facts.format == BINARY_PE) {
+        /* Windows has no search paths: the package names its folders when it is imported. */
+        need.in_wheel = map_get(&survey->by_library_name, str_lower(a, name));
+        need.on_search_path = need.in_wheel != NULL;
+        return need;
+    }
+    need.in_wheel = library_on_search_path(a, survey, binary, name);
+    need.on_search_path = need.in_wheel != NULL;
+    enum provider_kind kind = need.provider.kind;
+    if (need.in_wheel || kind == PROVIDER_SYSTEM || kind == PROVIDER_DRIVER)
+        return need;
+    /* A copy under another file name serves only once it is loaded, so a package comes first. */
+    const struct surveyed_binary *copy = map_get(&survey->by_library_name, name);
+    if (copy && (kind == PROVIDER_NONE || str_eq(path_base(copy->name), name)))
+        need.in_wheel = copy;
+    return need;
+}
+
+const char *need_label(const struct survey *survey, const struct library_need *need) {
+    if (need->in_wheel)
+        return "this wheel";
+    if (need->provider.kind != PROVIDER_NONE)
+        return need->provider.label;
+    return survey->is_wheel ? "nothing" : "not known";
+}
+
+static void add_configured(struct arena *a, const char *file, int depth, struct strlist *dirs) {
+    enum { MAX_DEPTH = 4 };
+    const char *text = depth < MAX_DEPTH ? fs_try_read(a, file) : NULL;
+    struct strlist lines = str_split(a, text ? text : "", "\n");
+    for (size_t i = 0; i < lines.count; i++) {
+        const char *line = str_trim(a, str_slice(a, lines.items[i], strcspn(lines.items[i], "#")));
+        const char *pattern = str_after(line, "include ");
+        if (path_is_absolute(line))
+            strlist_add(a, dirs, line);
+        if (!pattern)
+            continue;
+        struct strlist files =
+            fs_glob(a, "/", path_join(a, path_dir(a, file), str_trim(a, pattern)));
+        for (size_t j = 0; j < files.count; j++)
+            add_configured(a, files.items[j], depth + 1, dirs);
+    }
+}
+
+/* The folders behind the loader's cache, and then those that it knows by itself. */
+static struct strlist system_dirs(struct arena *a, const char *machine) {
+    struct strlist dirs = {0};
+    add_configured(a, "/etc/ld.so.conf", 0, &dirs);
+    strlist_addf(a, &dirs, "/usr/lib/%s-linux-gnu", machine);
+    STRLIST_ADD(a, &dirs, "/lib64", "/usr/lib64", "/lib", "/usr/lib");
+    return dirs;
+}
+
+static struct strlist library_path_dirs(struct arena *a) {
+    const char *variable = os_env("LD_LIBRARY_PATH");
+    return str_split(a, variable ? variable : "", ":;");
+}
+
+struct loader loader_new(struct arena *a, const struct python *python,
+                         struct strlist requirements) {
+    return (struct loader){.a = a, .python = python, .required = {python, requirements}};
 }
 
 void loader_close(struct loader *loader) {
@@ -39,6 +149,7 @@ static struct loaded *map_library(struct loader *loader, const char *path) {
     struct elf_dynamic *dynamic = ARENA_NEW(a, struct elf_dynamic);
     struct loaded loaded = {path};
     if (elf_open(a, source_from_memory(a, file.data, file.size), elf) ||
+        (elf->type != ELF_SHARED && elf->type != ELF_EXECUTABLE) ||
         !str_eq(binary_elf_machine(file.data), loader->machine) ||
         elf_open_exports(a, elf, dynamic, &loaded.table))
         return NULL;
@@ -66,18 +177,22 @@ static struct loaded *in_dirs(struct loader *loader, const struct strlist *dirs,
     return loaded;
 }
 
+static struct loaded *in_system(struct loader *loader, const char *name) {
+    if (!loader->system_dirs.count)
+        loader->system_dirs = system_dirs(loader->a, loader->machine);
+    return in_dirs(loader, &loader->system_dirs, name);
+}
+
 static struct strlist search_dirs(struct loader *loader, const struct loaded *library) {
     struct arena *a = loader->a;
-    struct strlist entries = binary_search_path(a, library->facts), dirs = {0};
-    const char *origin = path_dir(
-        a, library->in_wheel ? path_join(a, loader->python->platlib, library->in_wheel->installed)
-                             : library->path);
-    for (size_t i = 0; i < entries.count; i++) {
-        const char *rest = after_origin(entries.items[i]);
-        const char *dir = rest ? str_printf(a, "%s%s", origin, rest) : entries.items[i];
-        /* The wheel's folders do not exist yet, so the disk cannot follow `..` out of them. */
-        strlist_add(a, &dirs, library->in_wheel ? path_normalize(a, dir) : dir);
-    }
+    const struct surveyed_binary *member = library->in_wheel;
+    const char *path =
+        member ? path_join(a, loader->python->platlib, member->installed) : library->path;
+    struct strlist dirs = {0};
+    search_path_add_dirs(a, library->facts, path, &dirs);
+    /* The wheel's folders do not exist yet, so the disk cannot follow `..` out of them. */
+    for (size_t i = 0; member && i < dirs.count; i++)
+        dirs.items[i] = path_normalize(a, dirs.items[i]);
     return dirs;
 }
 
@@ -93,27 +208,52 @@ static struct loaded *in_packages(struct loader *loader, const struct provider *
     return loaded;
 }
 
-/* A required package is reached by a search path that repair writes, or was loaded by its import.
- */
-static struct loaded *in_required(struct loader *loader, const char *name) {
-    struct required_library library;
-    bool is_found = required_find_library(loader->a, &loader->required, name, &library);
-    return is_found ? loader_open(loader, library.path) : NULL;
-}
-
-/* Where a library is looked for once the search paths have failed. */
+/* Where a library is looked for once the search paths have failed. A package's library is reached
+ * by a search path that repair writes, or was loaded by that package's import. */
 static struct loaded *find_elsewhere(struct loader *loader, const struct provider *provider,
                                      const char *name) {
-    const char *variable = os_env("LD_LIBRARY_PATH");
-    struct strlist from_variable = str_split(loader->a, variable ? variable : "", ":");
+    struct strlist from_variable = library_path_dirs(loader->a);
+    struct required_library required;
     struct loaded *loaded = in_packages(loader, provider, name);
-    if (!loaded && provider_yields_to_packages(provider))
-        loaded = in_required(loader, name);
+    if (!loaded && required_find_library(loader->a, &loader->required, provider, name, &required))
+        loaded = loader_open(loader, required.path);
     if (!loaded && provider->kind != PROVIDER_SYSTEM)
         loaded = in_dirs(loader, &loader->library_dirs, name);
     if (!loaded)
         loaded = in_dirs(loader, &from_variable, name);
-    return loaded ? loaded : in_dirs(loader, &loader->system_dirs, name);
+    return loaded ? loaded : in_system(loader, name);
+}
+
+struct loaded *loader_find_to_bundle(struct loader *loader, const struct binary_facts *facts,
+                                     const char *path, const struct strlist *inherited,
+                                     const char *name) {
+    struct arena *a = loader->a;
+    struct strlist dirs = {0}, from_variable = library_path_dirs(a);
+    strlist_extend(a, &dirs, &loader->library_dirs);
+    if (!facts->runpath)
+        search_path_add_dirs(a, facts, path, &dirs);
+    strlist_extend(a, &dirs, &from_variable);
+    if (facts->runpath)
+        search_path_add_dirs(a, facts, path, &dirs);
+    strlist_extend(a, &dirs, inherited);
+    report_detail("looking for `%s` in `%s` and the system's folders", name,
+                  strlist_join(a, &dirs, ":"));
+    struct loaded *loaded = path_is_absolute(name) ? loader_open(loader, name) : NULL;
+    if (!loaded)
+        loaded = in_dirs(loader, &dirs, path_base(name));
+    return loaded ? loaded : in_system(loader, path_base(name));
+}
+
+bool loader_misses_required(struct loader *loader, const struct binary_facts *facts,
+                            const char *installed, const char *name) {
+    struct arena *a = loader->a;
+    struct required_library library;
+    struct provider provider = provider_of(a, name, 0);
+    if (!required_find_library(a, &loader->required, &provider, path_base(name), &library))
+        return false;
+    struct strlist dirs = origin_dirs(a, facts, installed);
+    return !strlist_has(&dirs, path_dir(a, library.installed)) ||
+           !str_eq(path_base(library.installed), name);
 }
 
 struct loaded *loader_find(struct loader *loader, const char *name) {
