@@ -218,7 +218,8 @@ def test_what_was_cut_off_is_made_again(kind, warpwheel, tmp_path):
     world = World(tmp_path, kind, 0)
     wheel = Path(warpwheel("build", world.project, env=world.env).stdout.strip())
     whole = wheel.read_bytes()
-    for pattern in ("*.so", "*.o", "*.whl", "*.ninja", ".ninja_*"):
+    ninjas = ["*.ninja", ".ninja_*"] if kind == "cmake" else []
+    for pattern in ("*.so", "*.o", "*.whl", *ninjas):
         victims = list(world.project.glob(f"build/**/{pattern}"))
         assert victims
         for path in victims:
