@@ -10,7 +10,6 @@ import os
 import sys
 from typing import Any
 
-import keep_originals
 import parallel_setuptools
 
 
@@ -55,7 +54,6 @@ def main() -> None:
     options = parser.parse_args()
     del sys.argv[1:]
 
-    keep_originals.install()
     backend = load_backend(options.backend, options.backend_path)
     settings = parse_settings(options.setting) or None
     if options.out_dir:

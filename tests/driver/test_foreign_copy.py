@@ -110,9 +110,31 @@ open('pkg/size.py', 'w').write(str(sum(os.lstat(f).st_size for f in files)))
     assert int(build(folder)["pkg/size.py"]) < 10_000_000
 
 
+@pytest.mark.parametrize(
+    ("keys", "manifest"),
+    [
+        ("data_files=[('share', glob.glob('sets/*'))]", ""),
+        ("data_files=[('share', glob.glob('*/*.pt'))]", ""),
+        ("data_files=[('share', [f for f in glob.glob('*/*') if f.endswith('.pt')])]", ""),
+        ("package_data={'': ['*/*']}", ""),
+        ("include_package_data=True", "graft pkg"),
+    ],
+)
+def test_large_ignored_data_that_pip_packs_is_packed(project, build, pip_wheel, keys, manifest):
+    script = setup_py(keys=f"packages=['pkg'], {keys}")
+    files = {"setup.py": script, "pkg/__init__.py": "", "MANIFEST.in": manifest}
+    folder = commit(project({**files, ".gitignore": "sets"}))
+    write_files(folder, {"sets/w.pt": b"w" * LARGE})
+    if "data_files" not in keys:
+        (folder / "pkg/linked").symlink_to("../sets")
+    ours = build(folder)
+    assert ours == pip_wheel(folder)
+    assert b"w" * LARGE in ours.values()
+
+
 def test_no_write_reaches_the_users_files(project, build, tmp_path):
     writes = """
-subprocess.run('for f in pkg/v.py linked/a linked/new gone data/named.pt; do echo made >$f; done',
+subprocess.run('for f in pkg/v.py linked/a linked/new gone data/n* ???????/*/*; do echo made >$f; done;:',
                shell=True, check=True)
 for name in glob.glob('data/?.pt') + glob.glob('linked/*.pt') + ['alias']:
     with open(name, 'ab') as file:
@@ -120,7 +142,8 @@ for name in glob.glob('data/?.pt') + glob.glob('linked/*.pt') + ['alias']:
     assert os.path.getsize(name) > 1 << 20
 """
     large = dict.fromkeys(("data/a.pt", "data/other.pt", "data/named.pt"), b"0" * LARGE)
-    files = {"setup.py": setup_py(writes), "pkg/__init__.py": "", ".gitignore": "data"}
+    large["unnamed/deep/file"] = b"0" * LARGE
+    files = {"setup.py": setup_py(writes), "pkg/__init__.py": "", ".gitignore": "data\nunnamed"}
     folder = commit(project({**files, **large}))
     outside = project({"v.py": "mine", "folder/a": "mine", "folder/b.pt": b"0" * LARGE}, "outside")
     links = {
@@ -132,7 +155,7 @@ for name in glob.glob('data/?.pt') + glob.glob('linked/*.pt') + ['alias']:
         (folder / name).symlink_to(target)
 
     def snapshot():
-        paths = [*outside.rglob("*"), *folder.glob("data/*")]
+        paths = [*outside.rglob("*"), *folder.glob("data/*"), folder / "unnamed/deep/file"]
         return {path: path.read_bytes() for path in paths if path.is_file()}
 
     before = snapshot()

@@ -11,7 +11,7 @@
 
 #include <string.h>
 
-/* Data is linked to instead of copied if a file, or the folder that it is in, is larger. */
+/* Data is copied only if the build may need it, when a file or its folder is larger. */
 #define LARGE_FILE ((uint64_t)1 << 20)
 #define LARGE_FOLDER ((uint64_t)8 << 20)
 /* 1980-01-03: older than any source, and a time that a zip file can hold in any time zone. */
@@ -32,6 +32,8 @@ struct copy {
     struct foreign_job *job;
     struct map done;
     uint64_t folder_size; /* so far, of the project's or neighbour's folder that is being copied */
+    struct strlist large_data; /* not copied so far */
+    struct strlist links;
 };
 
 /* Our own folders may have been put inside the project. */
@@ -75,13 +77,11 @@ static bool is_no_source(const struct copy *copy, const char *path) {
     return standing_of(copy, path) <= (is_in_project(copy, path) ? FILE_IGNORED : FILE_UNTRACKED);
 }
 
-/* The backend may pack such a file, so it must be there. Python's writes to it are caught (see
- * keep_originals.py), but not those of other programs, so what they could mean is not data. */
 static bool is_large_data(const struct copy *copy, const char *path, uint64_t size) {
     bool is_code = file_is_build_input(path) || str_ends(path, ".py") ||
                    (file_is_binary(path) && !str_ends(path, ".whl") && is_in_project(copy, path));
     return (size > LARGE_FILE || copy->folder_size > LARGE_FOLDER) && !is_code &&
-           !map_has(&copy->job->neighbours.names, path_base(path)) && is_no_source(copy, path);
+           is_no_source(copy, path);
 }
 
 static struct error *make_link(struct arena *a, const char *target, const char *path) {
@@ -89,9 +89,19 @@ static struct error *make_link(struct arena *a, const char *target, const char *
     return os_make_link(a, target, path);
 }
 
+static struct error *copy_bytes(struct copy *copy, const char *from, int64_t modified_ns) {
+    const char *to = place_of(copy->a, copy->job, from);
+    struct os_file file;
+    if (os_open(copy->a, from, OS_READ, &file) && is_no_source(copy, from))
+        return NULL;
+    os_close(&file);
+    TRY(fs_copy_unflushed(copy->a, from, to));
+    /* Cython and make tell generated sources from stale ones by time. */
+    os_set_modified(to, modified_ns);
+    return NULL;
+}
+
 static struct error *copy_file(struct copy *copy, const char *from, struct os_stat info) {
-    struct arena *a = copy->a;
-    const char *to = place_of(a, copy->job, from);
     /* A module may be prebuilt, or left from a build in place. With an old time it is packed as
      * the first and built again as the second. Another Python's is of no use either way. */
     if (path_matches_any(modules, path_base(from)) && standing_of(copy, from) != FILE_TRACKED) {
@@ -100,18 +110,11 @@ static struct error *copy_file(struct copy *copy, const char *from, struct os_st
             return NULL;
         info.modified_ns = LONG_AGO_NS;
     } else if (is_large_data(copy, from, info.size)) {
-        copy->job->links_data = true;
-        return make_link(a, from, to);
-    }
-    struct os_file file;
-    if (os_open(a, from, OS_READ, &file) && is_no_source(copy, from))
+        strlist_add(copy->a, &copy->large_data, from);
         return NULL;
-    os_close(&file);
+    }
     copy->folder_size += info.size;
-    TRY(fs_copy(a, from, to));
-    /* Cython and make tell generated sources from stale ones by time. */
-    os_set_modified(to, info.modified_ns);
-    return NULL;
+    return copy_bytes(copy, from, info.modified_ns);
 }
 
 static struct error *copy_path(struct copy *copy, const char *from, bool only_tracked);
@@ -151,6 +154,7 @@ static struct error *copy_link(struct copy *copy, const char *from) {
         return NULL;
     if (folder_is_environment(a, target))
         return make_link(a, target, to);
+    strlist_add(a, &copy->links, from);
     TRY(copy_link_target(copy, target));
     /* git would take a link with another text for a changed file. */
     const char *place = place_of(a, copy->job, is_in_project(copy, reached) ? reached : target);
@@ -256,7 +260,8 @@ struct error *foreign_copy_sources(struct arena *a, struct foreign_job *job) {
     TRY(copy_neighbours(&copy, 0));
     if (job->repository)
         TRY(copy_repository(&copy));
-    if (job->links_data)
-        strlist_addf(a, &job->env, "WARPWHEEL_COPIES=%s", job->work_dir);
+    struct strlist needed = foreign_needed_data(a, job, &copy.large_data, &copy.links);
+    for (size_t i = 0; i < needed.count; i++)
+        TRY(copy_bytes(&copy, needed.items[i], os_stat(needed.items[i]).modified_ns));
     return NULL;
 }

@@ -14,8 +14,7 @@
 #define MAX_WARNINGS_SHOWN 20
 #define LOG_EVERY_SECONDS 1.0
 
-static const char *const helper_files[] = {"call_backend.py", "keep_originals.py",
-                                           "parallel_setuptools.py"};
+static const char *const helper_files[] = {"call_backend.py", "parallel_setuptools.py"};
 
 struct hook_run {
     struct arena *arena;

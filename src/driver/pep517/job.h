@@ -30,7 +30,6 @@ struct foreign_job {
     const char *repository; /* set if the project is a part of one */
     struct checkout checkout;
     struct neighbours neighbours;
-    bool links_data;             /* the copy has links to the user's large files */
     const char *side_env;        /* has the build requirements that the user's environment lacks */
     struct strlist env;          /* for the backend, beside the search paths */
     struct strlist named_wheels; /* the files that build requirements come from */
@@ -57,6 +56,11 @@ bool foreign_is_leftover(struct arena *a, const struct cell *cell, const char *p
 /* Decides where the copy goes, and makes it a root of the session, which has yet to begin. */
 void foreign_place_sources(struct arena *a, struct foreign_job *job);
 struct error *foreign_copy_sources(struct arena *a, struct foreign_job *job);
+
+/* data.c */
+/* Those of the large `files` that the build may need, also through one of the `links`. */
+struct strlist foreign_needed_data(struct arena *a, struct foreign_job *job,
+                                   const struct strlist *files, const struct strlist *links);
 
 /* git.c */
 /* Makes `to` a `.git` folder that borrows the objects behind `from` and shares nothing else, so

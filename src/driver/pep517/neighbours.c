@@ -66,7 +66,8 @@ static void read_tree(struct arena *a, const struct cell *cell, struct neighbour
     struct strlist files = foreign_list_files(a, cell, root), later = {0};
     for (size_t i = 0; i < files.count; i++) {
         const char *file = files.items[i];
-        if (!foreign_is_script(file) && !file_is_build_input(file) && !str_ends(file, ".sh"))
+        if (!foreign_is_script(file) && !file_is_build_input(file) && !str_ends(file, ".sh") &&
+            !str_eq(file, "MANIFEST.in"))
             continue;
         if (must_be_named(file))
             strlist_add(a, &later, file);
