@@ -5,6 +5,13 @@
 #include "compile/reads.h"
 #include "driver/pep517/wrap.h"
 
+/* A user's own wrapper looks for the next compiler of its name, which must not be ours again. */
+static void hide_plain_names(struct arena *a) {
+    const char *dir = os_env(PLAIN_DIR_VARIABLE), *path = os_env("PATH");
+    if (dir && path)
+        os_set_env("PATH", str_replace(a, path, str_printf(a, "%s:", dir), ""));
+}
+
 static struct error *run_wrap(struct arena *a, struct invocation *call) {
     if (path_eq(os_cwd(a), os_env(EXTENSION_DIR_VARIABLE)))
         TRY(os_set_cwd(a, ".."));
@@ -13,10 +20,13 @@ static struct error *run_wrap(struct arena *a, struct invocation *call) {
     struct session session;
     TRY(session_load(a, &session));
     /* `cc` amends what goes to it. */
-    if (!os_env(WRAPPED_VARIABLE) && !str_eq(command.items[0], os_own_path(a)))
+    if (!os_env(WRAPPED_VARIABLE) && !str_eq(command.items[0], os_own_path(a))) {
         command = amend_command(a, &session, &command, NULL);
+        reads_note_uncached(a, &session, &command);
+    }
     reads_note_link(a, &session, &command);
     os_set_env(WRAPPED_VARIABLE, "1");
+    hide_plain_names(a);
     return os_become(a, &command);
 }
 

@@ -2,6 +2,9 @@
 
 #include "base/fs.h"
 #include "base/path.h"
+#include "base/run.h"
+#include "compile/amend.h"
+#include "compile/command_line.h"
 #include "compile/link_inputs.h"
 
 #define UNKNOWN "?"
@@ -38,6 +41,16 @@ static void append(struct arena *a, const struct session *session, const char *t
 void reads_note_unknown(struct arena *a, const struct session *session) {
     if (is_wanted(a, session))
         append(a, session, UNKNOWN "\n", sizeof UNKNOWN);
+}
+
+void reads_note_uncached(struct arena *a, const struct session *session,
+                         const struct strlist *argv) {
+    if (!is_wanted(a, session) || command_is_probe(a, os_cwd(a), argv))
+        return;
+    for (size_t i = 1; i < argv->count; i++)
+        if (command_word_is_source(argv->items[i]) ||
+            str_in(path_extension(argv->items[i]), ARGV(".s", ".S", ".sx")))
+            reads_note_unknown(a, session);
 }
 
 void reads_note_compile(struct arena *a, const struct session *session, const struct memo *inputs,

@@ -13,6 +13,9 @@ bool reads_end(struct arena *a, const struct session *session, struct strlist *p
 void reads_note_compile(struct arena *a, const struct session *session, const struct memo *inputs,
                         bool reads_more);
 void reads_note_link(struct arena *a, const struct session *session, const struct strlist *argv);
+/* A command that runs as it is. If it has a source, nothing tells what that includes. */
+void reads_note_uncached(struct arena *a, const struct session *session,
+                         const struct strlist *argv);
 void reads_note_unknown(struct arena *a, const struct session *session);
 
 #endif

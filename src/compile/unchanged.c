@@ -204,8 +204,10 @@ static struct error *hand_over(struct arena *a, const struct strlist *argv) {
 struct error *cc_run_unchanged(struct arena *a, const struct session *session,
                                const struct command_line *line, const char *obstacle,
                                struct cc_result *result) {
-    if (!line->compiles || !line->source || strlist_has(&line->argv, "-"))
+    if (!line->compiles || !line->source || strlist_has(&line->argv, "-")) {
+        reads_note_uncached(a, session, &line->argv);
         return hand_over(a, &line->argv);
+    }
     reads_note_unknown(a, session);
     result->record.outcome = OUTCOME_COMPILED;
     result->record.why = str_printf(a, "its command cannot be cached: %s", obstacle);

@@ -22,6 +22,18 @@ def setup_py(flag):
     return {"setup.py": script, "demo/__init__.py": "", "m.c": MODULE_C, "a.c": ANSWER}
 
 
+def plain_gcc(flag):
+    script = f"""
+        import os, sysconfig
+        from setuptools import setup
+        headers, suffix = sysconfig.get_path("include"), sysconfig.get_config_var("EXT_SUFFIX")
+        assert not os.system(f"gcc {flag} -shared -fPIC -I{{headers}} ?.c -o demo/_core{{suffix}}")
+        setup(name="demo", version="1", packages=["demo"], package_data={{"": ["*.so"]}},
+              has_ext_modules=lambda: True)
+    """
+    return {**setup_py(flag), "setup.py": script}
+
+
 def cmake(flag):
     lists = f"""
         cmake_minimum_required(VERSION 3.20)
@@ -38,7 +50,7 @@ def cmake(flag):
     return {**files, "demo/__init__.py": "", "m.c": MODULE_C, "a.c": ANSWER}
 
 
-every_kind = pytest.mark.parametrize("kind", [table, setup_py, cmake])
+every_kind = pytest.mark.parametrize("kind", [table, setup_py, plain_gcc, cmake])
 
 
 @every_kind

@@ -205,6 +205,25 @@ def test_a_matrix_notices_a_change_behind_a_link(project, warpwheel):
         assert contents(folder / "dist")["pkg/v.py"] == text.encode()
 
 
+@pytest.mark.parametrize(
+    ("name", "source", "command"),
+    [
+        ("a.c", '#include "OUTSIDE"', "$CC -shared a.c"),
+        ("a.c", '#include "OUTSIDE"', "gcc -c a.c"),
+        ("a.s", '.incbin "OUTSIDE"', "as a.s"),
+        ("a.in", '.incbin "OUTSIDE"', "cp a.in made.S && $CC -c made.S"),
+    ],
+)
+def test_a_matrix_notices_what_any_compile_reads(project, warpwheel, tmp_path, name, source, command):
+    before = f"assert not os.system('{command} -o out && strings out >pkg/seen.py')"
+    files = {"setup.py": setup_py(before), "pkg/__init__.py": "", "pyproject.toml": matrix()}
+    folder = project({**files, name: source.replace("OUTSIDE", f"{tmp_path}/outside/v.h") + "\n"})
+    for text in ("first", "second"):
+        project({"v.h": f'char text[] = "{text}";'}, "outside")
+        warpwheel("build", folder, "--python", sys.executable)
+        assert text.encode() in contents(folder / "dist")["pkg/seen.py"]
+
+
 def test_an_sdist_holds_linked_data_as_a_file(project, warpwheel):
     files = {"setup.py": setup_py(), "pkg/__init__.py": "", ".gitignore": "*.bin"}
     folder = commit(project({**files, "MANIFEST.in": "graft pkg", "pkg/w.bin": os.urandom(LARGE)}))

@@ -21,6 +21,8 @@ static const char *const fixed_settings[] = {
     NULL,
 };
 
+static const char *const plain_names[] = {"cc", "c++", "gcc", "g++", "clang", "clang++", NULL};
+
 static void add_each(struct arena *a, struct strlist *words, const char *option,
                      const struct strlist *values) {
     for (size_t i = 0; i < values->count; i++)
@@ -77,21 +79,46 @@ static struct error *wrap_host_compilers(struct arena *a, struct foreign_job *jo
     return NULL;
 }
 
+/* As the backend would find it, were none of our folders on its `PATH`. */
+static const char *find_program(struct arena *a, const struct cell *cell, const char *name) {
+    const char *scripts = path_dir(a, cell->python->executable);
+    const char *own =
+        str_in(scripts, ARGV("/usr/bin", "/bin")) ? NULL : os_find_program(a, name, scripts);
+    return own ? own : fs_which(a, name);
+}
+
+/* Many scripts and makefiles take no notice of `CC`. */
+static struct error *wrap_plain_names(struct arena *a, struct foreign_job *job) {
+    const char *dir = path_join(a, job->work_dir, "plain");
+    for (const char *const *name = plain_names; *name; name++) {
+        const struct compiler real = {.path = find_program(a, job->cell, *name)};
+        if (real.path)
+            TRY(write_wrapper(a, job->cell, path_join(a, dir, *name), &(struct wrap_settings){0},
+                              &real));
+    }
+    strlist_add(a, &job->program_dirs, dir);
+    strlist_addf(a, &job->env, PLAIN_DIR_VARIABLE "=%s", dir);
+    return NULL;
+}
+
 /* Meson puts an installed sccache before nvcc unasked, as do many CMake projects. It would split
  * the compile into calls that `cc` cannot cache, so it is left only the compilers that are not
  * ours. */
 static struct error *bypass_sccache(struct arena *a, struct foreign_job *job) {
-    const char *real = os_find_program(a, "sccache", path_dir(a, job->cell->python->executable));
-    if (!real && !(real = fs_which(a, "sccache")))
+    const char *real = find_program(a, job->cell, "sccache");
+    struct strlist ours = {0};
+    strlist_add_array(a, &ours, plain_names);
+    if (!real)
         return NULL;
     const char *dir = path_join(a, job->work_dir, "launchers"),
                *path = path_join(a, dir, "sccache");
     strlist_add(a, &job->program_dirs, dir);
     TRY(fs_write_text(a, path,
                       str_printf(a,
-                                 "#!/bin/sh\ncase $1 in nvcc | %s/*) exec \"$@\" ;; esac\n"
+                                 "#!/bin/sh\ncase $1 in nvcc | %s | %s/*) exec \"$@\" ;; esac\n"
                                  "exec %s \"$@\"\n",
-                                 shell_quote(a, job->work_dir), shell_quote(a, real))));
+                                 strlist_join(a, &ours, " | "), shell_quote(a, job->work_dir),
+                                 shell_quote(a, real))));
     return os_make_executable(a, path);
 }
 
@@ -194,6 +221,7 @@ struct error *foreign_set_compilers(struct arena *a, struct foreign_job *job) {
     if (os_is_windows())
         return foreign_set_windows_compilers(a, job);
     TRY(bypass_sccache(a, job));
+    TRY(wrap_plain_names(a, job));
     if (cell->cuda)
         return set_up_cuda(a, job);
     struct strlist wrappers = {0};

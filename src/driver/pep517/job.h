@@ -11,6 +11,7 @@ struct findings {
     bool has_cuda_sources, mentions_cuda;
     bool reads_repository; /* asks git, or reaches above the project's folder */
     bool has_setup_requires;
+    bool has_other_sources; /* whose compilers do not run through `cc` */
 };
 
 /* What a build reads outside its project. */

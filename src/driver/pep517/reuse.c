@@ -137,8 +137,9 @@ static const char *stamp_links(struct arena *a, const struct build_request *requ
 struct error *foreign_make_wheel(struct arena *a, struct foreign_job *job, const char *out_dir,
                                  const char **wheel) {
     const struct cell *cell = job->cell;
-    /* hipcc does not run through `cc`, so what it reads is not known. */
-    if (!cell->request->cell_name || cell->request->no_cache || cell->sdk.enabled[BACKEND_ROCM])
+    /* What a compiler reads is known only if it runs through `cc`, and hipcc does not. */
+    if (!cell->request->cell_name || cell->request->no_cache || cell->sdk.enabled[BACKEND_ROCM] ||
+        job->found.has_other_sources)
         return foreign_call_backend(a, job, "wheel", out_dir, wheel);
     const char *links = stamp_links(a, cell->request);
     const char *given = stamp_given(a, job);

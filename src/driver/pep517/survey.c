@@ -25,6 +25,10 @@ static const char *const build_scripts[] = {
 static const char *const top_scripts[] = {"setup.py",       "setup.cfg",   "pyproject.toml",
                                           "CMakeLists.txt", "meson.build", NULL};
 
+static const char *const other_sources[] = {".s",   ".sx",  ".asm", ".nasm", ".f",   ".for",
+                                            ".f77", ".f90", ".f95", ".f03",  ".f08", ".ispc",
+                                            ".rs",  ".go",  ".zig", NULL};
+
 /* Words are in lower case. */
 static const struct clue {
     size_t finding; /* a flag in `struct findings` */
@@ -101,6 +105,8 @@ struct findings foreign_survey(struct arena *a, const struct cell *cell) {
     bool names_cuda = false;
     for (size_t i = 0; i < files.count; i++) {
         found.has_cuda_sources |= str_ends(files.items[i], ".cu");
+        found.has_other_sources |=
+            str_in(str_lower(a, path_extension(files.items[i])), other_sources);
         if (foreign_is_script(files.items[i]))
             read_script(project->dir, files.items[i], &found, &names_cuda);
     }
