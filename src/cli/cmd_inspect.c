@@ -1,10 +1,8 @@
 #include "base/path.h"
 #include "cli/command.h"
 #include "cli/output.h"
-#include "wheel/inspect/needs.h"
-#include "wheel/inspect/reach.h"
-#include "wheel/inspect/sizes.h"
-#include "wheel/inspect/survey.h"
+#include "wheel/contents.h"
+#include "wheel/inspect/inspect.h"
 #include "wheel/policy.h"
 
 #include <stdio.h>

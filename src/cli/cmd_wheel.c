@@ -6,7 +6,7 @@
 #include "cli/output.h"
 #include "wheel/merge/merge.h"
 #include "wheel/pack.h"
-#include "wheel/repair.h"
+#include "wheel/repair/repair.h"
 
 #include <stdio.h>
 

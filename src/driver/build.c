@@ -11,7 +11,7 @@
 #include "driver/table/native.h"
 #include "driver/table/package.h"
 #include "toolchain/found.h"
-#include "wheel/finish.h"
+#include "wheel/repair/repair.h"
 
 /* Whose the bare config-settings are depends on the project's backend, so it is read first. */
 static struct error *open_project(struct arena *a, struct build_request *request, const char *dir,

@@ -1,7 +1,7 @@
 #include "driver/coverage.h"
 
 #include "base/report.h"
-#include "wheel/inspect/reach.h"
+#include "wheel/inspect/inspect.h"
 
 struct coverage {
     struct gpu_verdict sum;

@@ -4,7 +4,7 @@
 #include "base/path.h"
 #include "base/run.h"
 #include "toolchain/manylinux.h"
-#include "wheel/inspect/needs.h"
+#include "wheel/inspect/inspect.h"
 #include "wheel/policy.h"
 
 struct error *portable_choose(struct arena *a, struct cell *cell) {

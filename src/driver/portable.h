@@ -3,7 +3,7 @@
 #define WARPWHEEL_DRIVER_PORTABLE_H
 
 #include "driver/cell.h"
-#include "wheel/repair.h"
+#include "wheel/repair/repair.h"
 
 /* Sets `cell->sdk.manylinux`, before any compiler is looked for. */
 struct error *portable_choose(struct arena *a, struct cell *cell);

@@ -11,7 +11,7 @@
 #include "toolchain/found.h"
 #include "toolchain/interpreters.h"
 #include "toolchain/torch.h"
-#include "wheel/name.h"
+#include "wheel/wheel.h"
 
 #include <inttypes.h>
 

@@ -3,7 +3,7 @@
 #include "base/path.h"
 #include "base/report.h"
 #include "format/version.h"
-#include "wheel/verify.h"
+#include "wheel/wheel.h"
 
 #include <string.h>
 

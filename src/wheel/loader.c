@@ -3,8 +3,7 @@
 #include "base/fs.h"
 #include "base/path.h"
 #include "base/report.h"
-#include "wheel/inspect/platform.h"
-#include "wheel/inspect/variants.h"
+#include "wheel/contents.h"
 
 #include <string.h>
 

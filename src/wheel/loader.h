@@ -3,7 +3,7 @@
 #ifndef WARPWHEEL_WHEEL_LOADER_H
 #define WARPWHEEL_WHEEL_LOADER_H
 
-#include "wheel/inspect/survey.h"
+#include "wheel/contents.h"
 #include "wheel/providers.h"
 
 /* Search paths. */

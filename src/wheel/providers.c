@@ -9,7 +9,7 @@
 #include "project/requirement.h"
 #include "toolchain/nvidia.h"
 #include "wheel/policy.h"
-#include "wheel/record.h"
+#include "wheel/wheel.h"
 
 #include <string.h>
 

@@ -1,6 +1,6 @@
 #include "compile/msvc/msvc.h"
 #include "unit.h"
-#include "wheel/dll_hook.h"
+#include "wheel/python_source.h"
 
 #include <string.h>
 

@@ -20,8 +20,7 @@
 #include "project/spdx.h"
 #include "toolchain/arch.h"
 #include "toolchain/cuda.h"
-#include "wheel/name.h"
-#include "wheel/record.h"
+#include "wheel/wheel.h"
 
 #include <string.h>
 

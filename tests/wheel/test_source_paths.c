@@ -1,5 +1,5 @@
 #include "unit.h"
-#include "wheel/inspect/source_paths.h"
+#include "wheel/contents.h"
 
 static void a_path_is_found_wherever_the_pieces_end(void **state) {
     (void)state;

@@ -6,7 +6,6 @@
 #include "driver/stamp.h"
 #include "project/headers.h"
 #include "project/requirement.h"
-#include "wheel/interpreter.h"
 #include "wheel/wheel.h"
 
 /* A folder of links may hold gigabytes of torch. Wheels above this size go by their times. */

@@ -3,7 +3,7 @@
 
 #include "base/report.h"
 #include "driver/coverage.h"
-#include "wheel/inspect/reach.h"
+#include "wheel/inspect/inspect.h"
 
 static struct error *read_binaries(struct arena *a, const char *wheel,
                                    struct built_binaries *binaries, bool *ships_ptx) {

@@ -4,7 +4,7 @@
 #include "base/fs.h"
 #include "base/path.h"
 #include "base/report.h"
-#include "wheel/inspect/survey.h"
+#include "wheel/contents.h"
 #include "wheel/patterns.h"
 
 #include <string.h>

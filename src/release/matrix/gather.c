@@ -7,7 +7,7 @@
 #include "format/version.h"
 #include "release/matrix/planning.h"
 #include "wheel/check/check.h"
-#include "wheel/name.h"
+#include "wheel/wheel.h"
 
 #include <string.h>
 

@@ -6,7 +6,7 @@
 #include "base/path.h"
 #include "base/report.h"
 #include "format/version.h"
-#include "wheel/name.h"
+#include "wheel/wheel.h"
 
 /* Then the paths that a cell's wheels were copied to, a line each. */
 #define RECORD_HEADING "warpwheel published 1\n"

@@ -7,7 +7,7 @@
 #include "base/run.h"
 #include "driver/table/configure.h"
 #include "project/file_rules.h"
-#include "wheel/name.h"
+#include "wheel/wheel.h"
 
 #include <string.h>
 

@@ -1,4 +1,4 @@
-/* What the checks share. A check is one file, and one row in check.c. */
+/* What the checks share. A check is one function, and one row in check.c. */
 #ifndef WARPWHEEL_WHEEL_CHECK_CHECKER_H
 #define WARPWHEEL_WHEEL_CHECK_CHECKER_H
 
@@ -7,8 +7,9 @@
 #include "project/requirement.h"
 #include "toolchain/python.h"
 #include "wheel/check/codes.h"
-#include "wheel/inspect/alternatives.h"
-#include "wheel/inspect/needs.h"
+#include "wheel/contents.h"
+#include "wheel/inspect/inspect.h"
+#include "wheel/loader.h"
 
 struct checker {
     struct arena *a;
@@ -72,5 +73,33 @@ bool metadata_is_at_least(const struct checker *c, const char *version);
 /* Reports each version that `binary` needs from the library `name`, and that `library` lacks. */
 void check_version_needs(struct checker *c, const struct surveyed_binary *binary, const char *name,
                          const struct binary_facts *library, const char *library_path);
+
+/* What the parts of the check of undefined symbols share. */
+
+struct resolver {
+    struct checker *c;
+    struct loader loader;
+    struct map judged;  /* members */
+    struct map unfound; /* libraries that were reported */
+
+    /* What Python code may open with `RTLD_GLOBAL`. It grows only while a symbol is not found. */
+    struct load_scope global;
+    size_t global_steps;
+};
+
+/* Whether something that `binary` does not link may define the symbol by the time it is loaded. */
+bool is_defined_at_run_time(struct resolver *r, const struct surveyed_binary *binary,
+                            const char *symbol);
+
+struct diagnosis {
+    const char *cause, *fix;
+};
+struct diagnosis diagnose_symbols(struct resolver *r, const struct load_scope *scope,
+                                  const struct surveyed_binary *binary,
+                                  const struct strlist *missing);
+bool symbol_is_drivers(const char *name);
+bool symbol_is_pythons(const char *name);
+/* Whether only a device link defines it. */
+bool symbol_is_device_links(const char *name);
 
 #endif

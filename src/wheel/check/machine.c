@@ -1,10 +1,79 @@
-/* `--gpu`, `--driver` and `--glibc`: will it run on that machine? */
+/* Checks against GPUs, a driver, a glibc and a Python. */
+#include "base/path.h"
+#include "toolchain/torch.h"
 #include "wheel/check/checker.h"
-#include "wheel/inspect/reach.h"
+#include "wheel/contents.h"
+#include "wheel/inspect/inspect.h"
 #include "wheel/policy.h"
+#include "wheel/wheel.h"
 
 #include <stdlib.h>
 #include <string.h>
+
+/* Faults in the device code that show on any machine. */
+
+/* Containers that no GPU after the newest named one can run. */
+static size_t without_portable_ptx(const struct binary_facts *facts, struct arena *a) {
+    enum { FUTURE_GPU = 990 };
+    struct gpu_verdict verdict = gpu_judge(a, facts, &(struct gpu){FUTURE_GPU}, false);
+    return verdict.jit ? verdict.missing : 0;
+}
+
+static void check_coverage(struct checker *c, const struct surveyed_binary *binary) {
+    struct arena *a = c->a;
+    struct gpu_target_uses uses = {0};
+    struct strlist gaps = {0};
+    binary_add_targets(a, &binary->facts, &uses);
+    for (size_t i = 0; i < uses.count; i++) {
+        const struct gpu_target *target = &uses.items[i].target;
+        if (target->kind != GPU_SASS && target->kind != GPU_HIP)
+            continue;
+        struct gpu gpu = gpu_of_target(target);
+        struct gpu_verdict verdict = gpu_judge(a, &binary->facts, &gpu, false);
+        size_t lacking = verdict.missing + verdict.jit;
+        if (verdict.native && lacking)
+            strlist_addf(a, &gaps, "%zu of %zu lack %s", lacking,
+                         lacking + verdict.native + verdict.specialised,
+                         gpu_target_name(a, target));
+    }
+    size_t without_ptx = without_portable_ptx(&binary->facts, a);
+    if (without_ptx)
+        strlist_addf(a, &gaps, "%zu lack PTX", without_ptx);
+    if (gaps.count)
+        found(c, CODE_GPU_COVERAGE, binary->name,
+              "compile every source and static library with the same list of architectures",
+              "its source files were compiled for different GPUs: %s",
+              strlist_join(a, &gaps, ", "));
+}
+
+void check_gpu_code(struct checker *c) {
+    for (size_t i = 0; i < c->survey.binaries.count; i++) {
+        const struct surveyed_binary *binary = &c->survey.binaries.items[i];
+        const struct gpu_container_list *containers = &binary->facts.containers;
+        if (!binary_is_for(&binary->facts, &c->platform) || binary_picks_kernels(binary))
+            continue;
+        bool debug = false, relocatable = false, linked = false;
+        for (size_t k = 0; k < containers->count; k++) {
+            const struct gpu_container *container = &containers->items[k];
+            relocatable |= container->relocatable && !container->is_empty;
+            linked |= !container->relocatable;
+            debug |= gpu_container_is_loaded(container) && container->images[0].debug;
+        }
+        check_coverage(c, binary);
+        if (relocatable && !linked)
+            found(c, CODE_GPU_UNLINKED, binary->name,
+                  "add the device link (`nvcc -dlink`; `rdc = true` does it)",
+                  "its device code is relocatable and was never linked, so no driver loads it");
+        if (debug)
+            found(c, CODE_GPU_DEBUG, binary->name, "use `-lineinfo` in place of `-G`",
+                  "its device code was compiled with `-G`, which turns optimisation off");
+        if (binary->facts.external_gpu_code)
+            found(c, CODE_NOT_JUDGED, binary->name, "look at the targets of its kpack files",
+                  "its HIP code is in separate files, and was not judged");
+    }
+}
+
+/* `--gpu`, `--driver` and `--glibc`: will it run on that machine? */
 
 static const char *gpu_text(struct arena *a, const struct gpu *gpu) {
     const struct gpu_model *model = gpu_model_of(gpu);
@@ -165,4 +234,78 @@ void check_target_machine(struct checker *c) {
     }
     if (c->options->glibc)
         check_glibc(c);
+}
+
+/* `--python`: would that interpreter take the wheel, and does it have what the wheel requires? */
+
+static void check_interpreter(struct checker *c) {
+    static const char fix[] = "build the wheel for that Python, or name another with `--python`";
+    struct arena *a = c->a;
+    const struct python *python = c->python;
+    const struct wheel_name *name = &c->wheel->name;
+    if (!wheel_suits_abi(a, name, python))
+        found(c, CODE_PYTHON_MISMATCH, NULL, fix, "the wheel is for `%s-%s`, but `%s` is `%s`",
+              name->python, name->abi, python->executable, python->abi_tag);
+
+    if (!wheel_suits_machine(a, name, python))
+        found(c, CODE_PYTHON_MISMATCH, NULL, fix, "the wheel is for `%s`, but `%s` runs on `%s`",
+              name->platform, python->executable, python->platform_tag);
+
+    const char *range = headers_get(&c->metadata, "Requires-Python");
+    const char *version = release_text(a, python->version);
+    struct specifiers specifiers;
+    if (range && !specifiers_parse(a, range, &specifiers) &&
+        !specifiers_allow(a, &specifiers, version))
+        found(c, CODE_PYTHON_MISMATCH, NULL, fix, "the wheel requires Python `%s`, but `%s` is %s",
+              range, python->executable, version);
+}
+
+static void check_requirements(struct checker *c) {
+    struct arena *a = c->a;
+    struct map environment = marker_environment(a, release_text(a, c->python->version));
+    for (size_t i = 0; i < c->requirements.count; i++) {
+        struct requirement requirement = c->requirements.items[i];
+        if (!marker_holds(a, requirement.marker, &environment))
+            continue;
+        requirement.marker = NULL;
+        const char *text = requirement_text(a, &requirement);
+        const char *installed = python_package_version(a, c->python, requirement.name);
+        const char *fix = str_printf(a, "install `%s` there", text);
+        if (!installed)
+            found(c, CODE_REQUIREMENT_ABSENT, NULL, fix,
+                  "the wheel requires `%s`, which the environment lacks", text);
+        else if (!specifiers_allow(a, &requirement.specifiers, installed))
+            found(c, CODE_REQUIREMENT_UNMET, NULL,
+                  str_printf(a, "%s, or build against what it has", fix),
+                  "the wheel requires `%s`, but the environment has %s", text, installed);
+    }
+}
+
+static void check_torch_cuda(struct checker *c) {
+    const char *marker = python_find(c->a, c->python, "torch/version.py", NULL);
+    struct majors majors = survey_majors(c->a, &c->survey);
+    struct torch torch;
+    if (!majors.count || !marker || torch_open(c->a, path_dir(c->a, marker), &torch) ||
+        !torch.cuda.parts)
+        return;
+    for (size_t i = 0; i < c->survey.binaries.count; i++) {
+        const struct surveyed_binary *binary = &c->survey.binaries.items[i];
+        if (binary->facts.torch_abi == TORCH_ABI_NONE || !binary->facts.cuda_major)
+            continue;
+        if (majors_has(&majors, torch.cuda.major))
+            c->torch_variant = torch.cuda.major;
+        else
+            found(c, CODE_CUDA_MISMATCH, binary->name, "build it against that environment's torch",
+                  "it was built with CUDA %s, but torch %s with CUDA %u",
+                  majors_text(c->a, &majors), torch.version_text, torch.cuda.major);
+        return;
+    }
+}
+
+void check_environment(struct checker *c) {
+    if (!c->python)
+        return;
+    check_interpreter(c);
+    check_requirements(c);
+    check_torch_cuda(c);
 }

@@ -2,7 +2,7 @@
  */
 #include "base/fs.h"
 #include "base/path.h"
-#include "wheel/check/resolver.h"
+#include "wheel/check/checker.h"
 
 #include <ctype.h>
 #include <string.h>

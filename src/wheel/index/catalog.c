@@ -2,9 +2,16 @@
 
 #include "base/fs.h"
 #include "base/json.h"
+#include "base/map.h"
 #include "base/path.h"
+#include "base/report.h"
+#include "format/facts.h"
+#include "project/headers.h"
 #include "project/requirement.h"
+#include "wheel/inspect/inspect.h"
 
+#include <inttypes.h>
+#include <stdlib.h>
 #include <string.h>
 
 enum { CATALOG_FORMAT = 1, HASH_LENGTH = 64, FOLDER_HASH_LENGTH = 16 };
@@ -144,4 +151,285 @@ struct error *site_write_json(struct arena *a, const char *path, json_t *value) 
     if (!text)
         return error_new(a, "cannot write `%s`: its text is not UTF-8", path);
     return fs_write_if_changed(a, path, text, strlen(text));
+}
+
+/* What a wheel was built for, from its binaries and its metadata. */
+
+/* The number after `word` in a local version: "2.11" for "torch" in `cu130torch2.11`; or NULL. */
+static const char *local_number(struct arena *a, const struct listing *listing, const char *word,
+                                const char *characters) {
+    const char *at = listing->version.local ? strstr(listing->version.local, word) : NULL;
+    if (!at)
+        return NULL;
+    at += strlen(word);
+    size_t length = strspn(at, characters);
+    while (length && at[length - 1] == '.')
+        length--;
+    return length && length < 10 && *at != '.' ? str_slice(a, at, length) : NULL;
+}
+
+enum { MOST_CUDA_MAJORS = 100 };
+
+/* The local version says which toolkit was meant, where the binaries do not contradict it. */
+static void find_cuda(struct arena *a, const struct survey *survey, struct listing *out) {
+    unsigned newest[MOST_CUDA_MAJORS] = {0}; /* by major: 129, or 12 if the minor is not known */
+    uint64_t named = 0;
+    const char *number = local_number(a, out, "cu", "0123456789");
+    if (number)
+        str_to_u64(number, &named);
+    for (size_t i = 0; i < survey->binaries.count; i++) {
+        const struct surveyed_binary *binary = &survey->binaries.items[i];
+        unsigned major = binary->facts.cuda_major, version = binary->facts.cuda_version;
+        if (!major || major >= MOST_CUDA_MAJORS || binary_picks_kernels(binary))
+            continue;
+        version = named / 10 == major ? (unsigned)named : version / 10 == major ? version : major;
+        newest[major] = version > newest[major] ? version : newest[major];
+    }
+    for (size_t major = 0; major < MOST_CUDA_MAJORS; major++)
+        if (newest[major])
+            strlist_addf(a, &out->platforms, "cu%u", newest[major]);
+    if (!out->platforms.count && named >= 10 && named < 1000)
+        strlist_addf(a, &out->platforms, "cu%" PRIu64, named);
+}
+
+static void find_gpus(struct arena *a, const struct survey *survey, struct listing *out) {
+    struct gpu_reach_list table = reach_table(a, survey);
+    bool is_for_amd = false;
+    for (size_t i = 0; i < table.count; i++) {
+        const struct gpu_reach *row = &table.items[i];
+        is_for_amd |= row->gpu.gfx != NULL;
+        if (row->fit >= FIT_JIT)
+            strlist_add(a, row->fit == FIT_JIT ? &out->jit_gpus : &out->native_gpus,
+                        str_printable(a, gpu_name(a, &row->gpu)));
+    }
+    out->driver = reach_lowest_driver(a, survey, &table).version;
+    find_cuda(a, survey, out);
+    const char *rocm = local_number(a, out, "rocm", "0123456789.");
+    if (rocm || is_for_amd)
+        strlist_addf(a, &out->platforms, "rocm%s", rocm ? rocm : "");
+}
+
+static const char *minor_text(struct arena *a, const struct version *version) {
+    return str_printf(a, "%" PRIu64 ".%" PRIu64, version_part(version, 0),
+                      version_part(version, 1));
+}
+
+/* The one minor version of torch that a requirement allows, or NULL. */
+static const char *pinned_torch(struct arena *a, const char *line) {
+    struct requirement requirement;
+    if (!requirement_names(a, line, "torch") || requirement_parse(a, line, &requirement) ||
+        requirement.marker)
+        return NULL;
+    for (size_t i = 0; i < requirement.specifiers.count; i++) {
+        const struct specifier *specifier = &requirement.specifiers.items[i];
+        size_t parts = specifier->version.release.count;
+        if ((specifier->op == SPECIFIER_EQUAL && parts >= 2) ||
+            (specifier->op == SPECIFIER_COMPATIBLE && parts >= 3))
+            return minor_text(a, &specifier->version);
+    }
+    return NULL;
+}
+
+static void find_torch(struct arena *a, const struct survey *survey, const struct headers *metadata,
+                       struct listing *out) {
+    struct strlist lines = headers_get_all(a, metadata, "Requires-Dist");
+    for (size_t i = 0; !out->torch && i < lines.count; i++)
+        out->torch = pinned_torch(a, lines.items[i]);
+    const char *number = local_number(a, out, "torch", "0123456789.");
+    struct version named;
+    if (!out->torch && number && version_parse(a, number, &named))
+        out->torch = named.release.count > 1
+                         ? minor_text(a, &named)
+                         : str_printf(a, "%c.%s", *number, number[1] ? number + 1 : "0");
+    bool is_tied = false;
+    for (size_t i = 0; i < survey->binaries.count; i++)
+        is_tied |= survey->binaries.items[i].facts.torch_abi == TORCH_ABI_VERSIONED;
+    if (is_tied && !out->torch)
+        report_warning("`%s` works with one version of torch and does not say which, so it is "
+                       "listed for all; `warpwheel repair --torch VERSION` pins it",
+                       out->file);
+}
+
+static struct error *check_soundness(struct arena *a, const struct survey *survey,
+                                     const struct headers *metadata, const struct listing *out) {
+    for (size_t i = 0; i < survey->wheel.zip.count; i++)
+        if (survey->members[i].damage)
+            return error_new(a, "`%s` is damaged: %s", survey->wheel.zip.entries[i].name,
+                             survey->members[i].damage);
+    const char *name = headers_get(metadata, "Name"), *version = headers_get(metadata, "Version");
+    if (!name || !version)
+        return error_new(a, "it has no METADATA with a name and a version");
+    if (!str_eq(name_normalize(a, name), out->project) ||
+        !str_eq(version_normalize(a, version), out->version_text))
+        return error_new(a, "its METADATA says `%s %s`, unlike its file name", name, version);
+    return NULL;
+}
+
+static const char *header_text(struct arena *a, const struct headers *metadata, const char *name) {
+    const char *value = headers_get(metadata, name);
+    return value && *value ? str_printable(a, value) : NULL;
+}
+
+static struct error *describe(struct arena *a, const struct survey *survey, struct listing *out,
+                              const char **text) {
+    *text = survey->wheel.metadata_text ? survey->wheel.metadata_text : "";
+    struct digest digest = hash_bytes(*text, strlen(*text));
+    struct headers metadata = headers_parse(a, *text);
+    out->metadata_sha256 = digest_hex(a, &digest);
+    TRY(listing_complete(a, out));
+    TRY(check_soundness(a, survey, &metadata, out));
+    out->summary = header_text(a, &metadata, "Summary");
+    out->requires_python = header_text(a, &metadata, "Requires-Python");
+    out->python = reach_python_text(a, &survey->wheel.name);
+    out->system = reach_system_text(a, survey);
+    find_gpus(a, survey, out);
+    find_torch(a, survey, &metadata, out);
+    return NULL;
+}
+
+struct error *listing_describe(struct arena *a, const char *path, struct listing *out,
+                               const char **metadata) {
+    struct survey survey = {0};
+    out->file = path_base(path);
+    out->size = os_stat(path).size;
+    struct error *err = survey_wheel(a, path, SURVEY_HASHES, &survey);
+    if (!err)
+        err = describe(a, &survey, out, metadata);
+    survey_close(&survey);
+    return error_hint(a, error_wrap(a, err, "cannot publish `%s`", path),
+                      "`warpwheel check` lists every fault of a wheel");
+}
+
+/* Which sub-indexes there are, and which wheels each lists. */
+
+const char *platform_title(struct arena *a, const char *platform) {
+    const char *cuda = platform ? str_after(platform, "cu") : NULL;
+    if (!platform)
+        return "CPU";
+    if (!cuda)
+        return str_trim(a, str_printf(a, "ROCm %s", str_after(platform, "rocm")));
+    return strlen(cuda) == 3 ? str_printf(a, "CUDA %.2s.%s", cuda, cuda + 2)
+                             : str_printf(a, "CUDA %s", cuda);
+}
+
+bool listings_clash(const struct listing *left, const struct listing *right) {
+    bool share_platform = !left->platforms.count && !right->platforms.count;
+    for (size_t i = 0; i < left->platforms.count; i++)
+        share_platform |= strlist_has(&right->platforms, left->platforms.items[i]);
+    return share_platform && str_eq(left->torch, right->torch) &&
+           str_eq_nocase(left->file, right->file);
+}
+
+static void add_shelf(struct arena *a, struct shelves *shelves, const char *platform,
+                      const char *torch) {
+    const char *name = str_printf(a, "%s%s%s", platform ? platform : "cpu", torch ? "-torch" : "",
+                                  torch ? torch : "");
+    for (size_t i = 0; i < shelves->count; i++)
+        if (str_eq(shelves->items[i].name, name))
+            return;
+    *VEC_ADD(a, shelves) = (struct shelf){name, platform, torch};
+}
+
+/* A build for the CPU must not stand in for the same project's GPU builds, unless it is older than
+ * all of them. */
+static bool is_outdone(const struct catalog *catalog, const struct listing *listing) {
+    struct version release = listing->version;
+    release.local = NULL;
+    for (size_t i = 0; i < catalog->wheels.count; i++) {
+        const struct listing *other = &catalog->wheels.items[i];
+        struct version others = other->version;
+        others.local = NULL;
+        if (other->platforms.count && str_eq(other->project, listing->project) &&
+            version_compare(&others, &release) <= 0)
+            return true;
+    }
+    return false;
+}
+
+enum { MAJOR_LENGTH = 4 }; /* of "cu13", and of "rocm" */
+
+/* From worst to best. */
+enum match { MATCH_NONE, MATCH_ANY, MATCH_MAJOR, MATCH_EXACT };
+
+static enum match match_platform(const struct listing *listing, const char *platform) {
+    if (!listing->platforms.count)
+        return platform ? MATCH_ANY : MATCH_EXACT;
+    if (platform && strlist_has(&listing->platforms, platform))
+        return MATCH_EXACT;
+    for (size_t i = 0; platform && i < listing->platforms.count; i++) {
+        const char *own = listing->platforms.items[i];
+        bool names_no_minor = strlen(own) == MAJOR_LENGTH,
+             is_older_cuda = !listing->torch && str_starts(own, "cu") && strcmp(own, platform) < 0;
+        if (!strncmp(own, platform, MAJOR_LENGTH) && (names_no_minor || is_older_cuda))
+            return MATCH_MAJOR;
+    }
+    return MATCH_NONE;
+}
+
+/* 0 if the wheel does not belong there. */
+static unsigned fitness(const struct listing *listing, const struct shelf *shelf) {
+    enum match platform = match_platform(listing, shelf->platform);
+    bool is_same_torch = str_eq(listing->torch, shelf->torch);
+    return platform && (is_same_torch || !listing->torch) ? 2 * platform + is_same_torch : 0;
+}
+
+static int by_project_and_age(const void *left_item, const void *right_item) {
+    const struct listing *left = *(const struct listing *const *)left_item,
+                         *right = *(const struct listing *const *)right_item;
+    int order = strcmp(left->project, right->project);
+    order = order ? order : version_compare(&right->version, &left->version);
+    order = order ? order : strcmp(left->version_text, right->version_text);
+    order = order ? order : strcmp(left->system, right->system);
+    return order ? order : strcmp(left->file, right->file);
+}
+
+static void fill(struct arena *a, const struct catalog *catalog, struct shelf *shelf) {
+    struct map by_file = {0};
+    for (size_t i = 0; i < catalog->wheels.count; i++) {
+        struct listing *listing = &catalog->wheels.items[i];
+        const struct listing *namesake = map_get(&by_file, listing->file);
+        if (fitness(listing, shelf) > (namesake ? fitness(namesake, shelf) : 0) &&
+            !(shelf->platform && !listing->platforms.count && is_outdone(catalog, listing)))
+            map_put(a, &by_file, listing->file, listing);
+    }
+    for (size_t i = 0; i < by_file.count; i++)
+        *VEC_ADD(a, &shelf->wheels) = by_file.items[i].value;
+    qsort(shelf->wheels.items, shelf->wheels.count, sizeof *shelf->wheels.items,
+          by_project_and_age);
+}
+
+static int newest_shelf_first(const void *left_item, const void *right_item) {
+    const struct shelf *left = left_item, *right = right_item;
+    if (!left->platform != !right->platform)
+        return left->platform ? -1 : 1;
+    int order = left->platform ? *left->platform - *right->platform : 0;
+    if (left->platform && !order)
+        order = strcmp(right->platform, left->platform);
+    return order ? order
+                 : version_compare_numbers(right->torch ? right->torch : "0",
+                                           left->torch ? left->torch : "0");
+}
+
+struct shelves shelves_of(struct arena *a, const struct catalog *catalog) {
+    struct shelves shelves = {0};
+    for (size_t i = 0; i < catalog->wheels.count; i++) {
+        const struct listing *listing = &catalog->wheels.items[i];
+        for (size_t j = 0; j < listing->platforms.count; j++)
+            add_shelf(a, &shelves, listing->platforms.items[j], listing->torch);
+        if (!listing->platforms.count)
+            add_shelf(a, &shelves, NULL, listing->torch);
+    }
+    for (size_t i = 0; i < shelves.count; i++)
+        fill(a, catalog, &shelves.items[i]);
+    if (shelves.count)
+        qsort(shelves.items, shelves.count, sizeof *shelves.items, newest_shelf_first);
+    return shelves;
+}
+
+size_t shelf_project_end(const struct shelf *shelf, size_t first) {
+    size_t end = first;
+    while (end < shelf->wheels.count &&
+           str_eq(shelf->wheels.items[end]->project, shelf->wheels.items[first]->project))
+        end++;
+    return end;
 }

@@ -9,7 +9,7 @@
 #define WARPWHEEL_WHEEL_INDEX_CATALOG_H
 
 #include "format/version.h"
-#include "wheel/name.h"
+#include "wheel/wheel.h"
 
 #include <jansson.h>
 
@@ -66,5 +66,22 @@ const char *platform_title(struct arena *a, const char *platform); /* "CUDA 13.0
 
 /* Writes the value, unless the file has it already, and releases it. */
 struct error *site_write_json(struct arena *a, const char *path, json_t *value);
+
+/* The pages of a site. A page that would not change keeps its time. */
+
+#define PAGE_GENERATOR "<meta name=\"generator\" content=\"warpwheel\">"
+
+/* For installers: PEP 503, 658, 691, 700 and 714. */
+struct error *pages_write_shelf(struct arena *a, const char *site, const struct shelf *shelf);
+/* Removes the installers' pages that no shelf has any more. */
+void pages_remove_stale(struct arena *a, const char *site, const struct shelves *before,
+                        const struct shelves *now);
+/* For people. */
+struct error *pages_write_front(struct arena *a, const char *site, const struct catalog *catalog,
+                                const struct shelves *shelves);
+
+/* For the text of an element, or of an attribute in quotes. */
+const char *html_escape(struct arena *a, const char *text);
+const char *listing_url(struct arena *a, const struct listing *listing); /* relative to the site */
 
 #endif

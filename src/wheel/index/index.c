@@ -5,7 +5,7 @@
 #include "base/path.h"
 #include "base/report.h"
 #include "base/source_date.h"
-#include "wheel/index/pages.h"
+#include "wheel/index/catalog.h"
 
 #include <string.h>
 #include <time.h>

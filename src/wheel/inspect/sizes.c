@@ -1,4 +1,4 @@
-#include "wheel/inspect/sizes.h"
+#include "wheel/inspect/inspect.h"
 
 #include <stdlib.h>
 #include <string.h>

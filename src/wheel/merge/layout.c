@@ -2,7 +2,7 @@
 #include "base/path.h"
 #include "base/report.h"
 #include "project/requirement.h"
-#include "wheel/merge/job.h"
+#include "wheel/merge/internal.h"
 
 #include <string.h>
 

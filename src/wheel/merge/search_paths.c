@@ -1,8 +1,8 @@
 /* After a move, every ELF file must still find the libraries of its own variant. */
 #include "base/path.h"
 #include "base/report.h"
-#include "wheel/inspect/needs.h"
-#include "wheel/merge/job.h"
+#include "wheel/inspect/inspect.h"
+#include "wheel/merge/internal.h"
 
 #include <string.h>
 

@@ -2,9 +2,9 @@
 #include "base/report.h"
 #include "project/requirement.h"
 #include "toolchain/nvidia.h"
-#include "wheel/inspect/stable_abi.h"
-#include "wheel/inspect/variants.h"
-#include "wheel/repair/job.h"
+#include "wheel/contents.h"
+#include "wheel/inspect/inspect.h"
+#include "wheel/repair/internal.h"
 
 #include <inttypes.h>
 #include <stdlib.h>

@@ -1,11 +1,20 @@
+/* Decides where each library that a Linux wheel needs comes from. */
 #include "base/path.h"
 #include "base/report.h"
-#include "wheel/inspect/variants.h"
+#include "wheel/contents.h"
 #include "wheel/patterns.h"
-#include "wheel/repair/job.h"
+#include "wheel/repair/internal.h"
 
 #include <stdlib.h>
 #include <string.h>
+
+bool repair_is_excluded(struct arena *a, const struct repair_job *job, const char *library) {
+    return patterns_match_library(a, &job->options->exclude, path_base(library));
+}
+
+bool repair_is_optional(struct arena *a, const struct repair_job *job, const char *member) {
+    return patterns_match_binary(a, &job->options->optional, member);
+}
 
 /* For wheels that serve many versions of Python. */
 enum { OLDEST_PYTHON = 9, NEWEST_PYTHON = 20 };

@@ -1,11 +1,11 @@
 /* The state that the steps of a repair share. repair.c runs them in the order of this file. */
-#ifndef WARPWHEEL_WHEEL_REPAIR_JOB_H
-#define WARPWHEEL_WHEEL_REPAIR_JOB_H
+#ifndef WARPWHEEL_WHEEL_REPAIR_INTERNAL_H
+#define WARPWHEEL_WHEEL_REPAIR_INTERNAL_H
 
 #include "base/fs.h"
 #include "wheel/edit.h"
-#include "wheel/inspect/needs.h"
-#include "wheel/repair.h"
+#include "wheel/inspect/inspect.h"
+#include "wheel/repair/repair.h"
 
 struct renaming {
     const char *from, *to; /* `to` is NULL for a need that is dropped */

@@ -1,7 +1,6 @@
-#include "wheel/finish.h"
-
 #include "base/fs.h"
 #include "base/path.h"
+#include "wheel/repair/repair.h"
 
 static struct error *finish_through(struct arena *a, const char *path, const char *scratch,
                                     const struct repair_options *options,

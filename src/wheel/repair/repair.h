@@ -1,8 +1,9 @@
 /* Making a wheel fit for other machines: bundled libraries, search paths, tag and pins. */
-#ifndef WARPWHEEL_WHEEL_REPAIR_H
-#define WARPWHEEL_WHEEL_REPAIR_H
+#ifndef WARPWHEEL_WHEEL_REPAIR_REPAIR_H
+#define WARPWHEEL_WHEEL_REPAIR_REPAIR_H
 
 #include "toolchain/python.h"
+#include "wheel/check/check.h"
 
 /* All optional. */
 struct repair_options {
@@ -36,5 +37,13 @@ struct repair_result {
 /* Leaves the input alone unless the output has the same path. Reports what it does as events. */
 struct error *wheel_repair(struct arena *a, const char *path, const struct repair_options *options,
                            struct repair_result *result);
+
+/* The last step of `warpwheel build`, for a wheel from any backend. */
+
+/* Repairs, pins and checks the wheel at `path`, which is left alone, and reports the findings and
+ * a last line on where the wheel runs. A wheel with an error does not reach `out_dir`, which is
+ * required. */
+struct error *wheel_finish(struct arena *a, const char *path, const struct repair_options *options,
+                           const struct check_options *check, struct repair_result *result);
 
 #endif

@@ -1,11 +1,11 @@
 /* The state that the steps of a merge share. merge.c runs them in the order of this file. */
-#ifndef WARPWHEEL_WHEEL_MERGE_JOB_H
-#define WARPWHEEL_WHEEL_MERGE_JOB_H
+#ifndef WARPWHEEL_WHEEL_MERGE_INTERNAL_H
+#define WARPWHEEL_WHEEL_MERGE_INTERNAL_H
 
 #include "base/fs.h"
 #include "format/zip_write.h"
 #include "project/headers.h"
-#include "wheel/inspect/variants.h"
+#include "wheel/contents.h"
 #include "wheel/merge/merge.h"
 
 struct merge_input {

@@ -1,0 +1,358 @@
+/* Checks of the archive: its members, its names and what an upload needs. */
+#include "base/path.h"
+#include "wheel/check/checker.h"
+#include "wheel/wheel.h"
+
+#include <inttypes.h>
+#include <stdlib.h>
+#include <string.h>
+
+/* The members themselves: whether they unpack, and lie where installers expect them. */
+
+static void check_required_files(struct checker *c) {
+    const struct {
+        const char *name, *text;
+    } files[] = {{"METADATA", c->wheel->metadata_text},
+                 {"WHEEL", c->wheel->info_text},
+                 {"RECORD", c->wheel->record_text}};
+    for (size_t i = 0; i < ARRAY_LEN(files); i++)
+        if (!files[i].text)
+            found(c, CODE_FILE_MISSING, path_join(c->a, c->wheel->dist_info, files[i].name),
+                  "build the wheel again", "every wheel must have this file");
+}
+
+static void check_data_member(struct checker *c, const char *name, const char *below) {
+    static const char *const schemes[] = {"purelib/", "platlib/", "scripts/", "headers/", "data/"};
+    for (size_t i = 0; i < ARRAY_LEN(schemes); i++)
+        if (str_starts(below, schemes[i]))
+            return;
+    found(c, CODE_DATA_LAYOUT, name,
+          "move it under `purelib`, `platlib`, `scripts`, `headers` or `data`",
+          "installers have no place for this part of the `.data` folder");
+}
+
+/* Installers rewrite `#!python`; a path that is not the system's stays as the build left it. */
+static void check_script(struct checker *c, const struct zip_entry *entry) {
+    enum { LARGEST_SCRIPT = 1 << 20 };
+    char *text = NULL;
+    if (entry->size > LARGEST_SCRIPT || zip_read(c->a, &c->wheel->zip, entry, &text, NULL) ||
+        !str_starts(text, "#!/") || str_starts(text, "#!/usr/bin/") || str_starts(text, "#!/bin/"))
+        return;
+    found(c, CODE_BUILD_PATH, entry->name, "start it with `#!python`, which installers rewrite",
+          "its first line names `%s`, a path of the machine that built it",
+          str_slice(c->a, text + 2, strcspn(text + 2, " \r\n")));
+}
+
+/* `libx.so` may be a linker script, or a link that was stored as the name of its target. */
+static bool must_be_binary(const char *name, const struct surveyed_member *member) {
+    const char *file = path_base(name), *version = strstr(file, ".so.");
+    if (str_ends(file, ".pyd") || str_ends(file, ".dll"))
+        return true;
+    bool is_library = str_ends(file, ".so") || str_ends(file, ".dylib") ||
+                      (version && !version[3 + strspn(version + 3, ".0123456789")]);
+    return is_library && !member->starts_as_text;
+}
+
+void check_layout(struct checker *c) {
+    check_required_files(c);
+    for (size_t i = 0; i < c->wheel->zip.count; i++) {
+        const struct zip_entry *entry = &c->wheel->zip.entries[i];
+        const struct surveyed_member *member = &c->survey.members[i];
+        if (entry->is_dir)
+            continue;
+        if (member->damage)
+            found(c, CODE_MEMBER_DAMAGED, entry->name, "build or download the wheel again", "%s",
+                  member->damage);
+        else if (member->binary_damage)
+            found(c, CODE_BINARY_DAMAGED, entry->name,
+                  "link it again, and look at what edited it afterwards", "%s",
+                  member->binary_damage);
+        else if (!member->facts && !entry->is_link && must_be_binary(entry->name, member))
+            found(c, CODE_BINARY_DAMAGED, entry->name, "link it again",
+                  "it is named as a module or a library, but %s",
+                  entry->size ? "has no whole header of one" : "is empty");
+        if (entry->is_link)
+            found(c, CODE_MEMBER_LINK, entry->name, "ship the file itself, under the name in use",
+                  "it is a symbolic link, which pip installs as a text file");
+        const char *below = path_below(entry->name, c->wheel->data_dir);
+        if (below)
+            check_data_member(c, entry->name, below);
+        if (below && str_starts(below, "scripts/") && !member->facts)
+            check_script(c, entry);
+    }
+}
+
+/* RECORD against the members. */
+
+static const char rewrite[] = "`warpwheel repair` writes a clean RECORD";
+static const char repack[] =
+    "if the change was meant, `warpwheel unpack` and `warpwheel pack` write a new RECORD";
+/* `unpack` refuses a member whose hash differs. */
+static const char rehash[] =
+    "if the change was meant, extract the wheel with `unzip`, and run `warpwheel pack` on that";
+
+static void check_hash(struct checker *c, const struct record_row *row,
+                       const struct digest *digest) {
+    struct arena *a = c->a;
+    if (str_eq(str_after(row->hash, "sha256="), digest_base64url(a, digest)))
+        return;
+    switch (record_compare(a, row, digest)) {
+    case RECORD_MATCHES:
+        found(c, CODE_RECORD_ENCODING, row->path, rewrite,
+              "its hash in RECORD is right, but %s, where URL-safe base64 without padding is due",
+              str_ends(row->hash, "=") ? "padded" : "spelled another way");
+        break;
+    case RECORD_DIFFERS:
+        found(c, CODE_RECORD_HASH, row->path, rehash, "its bytes do not match its hash in RECORD");
+        break;
+    case RECORD_NO_HASH:
+        found(c, CODE_RECORD_HASH, row->path, rewrite, "RECORD gives no hash for it");
+        break;
+    case RECORD_OTHER_ALGORITHM:
+        if (str_starts(row->hash, "md5=") || str_starts(row->hash, "sha1="))
+            found(c, CODE_RECORD_HASH, row->path, rewrite,
+                  "its hash in RECORD is MD5 or SHA-1, which wheels may not use");
+        else
+            found(c, CODE_NOT_JUDGED, row->path, rewrite,
+                  "its hash was not verified, as it is not SHA-256");
+        break;
+    }
+}
+
+static void check_row(struct checker *c, const char *record_path, const struct record_row *row) {
+    const struct zip *zip = &c->wheel->zip;
+    const struct zip_entry *entry = zip_find(zip, row->path);
+    if (row->field_count != 3)
+        found(c, CODE_RECORD_MALFORMED, record_path, rewrite, "line %zu has %zu field%s, not 3",
+              row->line, row->field_count, str_plural(row->field_count));
+    if (record_find(&c->wheel->record, row->path)->line != row->line)
+        found(c, CODE_RECORD_REPEATED, row->path, rewrite, "RECORD lists it again on line %zu",
+              row->line);
+    if (str_ends(row->path, "/") || (!entry && zip_find(zip, str_printf(c->a, "%s/", row->path)))) {
+        found(c, CODE_RECORD_DIRECTORY, row->path, rewrite,
+              "RECORD lists this folder on line %zu, but may list only files", row->line);
+        return;
+    }
+    if (!entry) {
+        found(c, CODE_RECORD_ABSENT, row->path, repack, "RECORD lists it, but the wheel lacks it");
+        return;
+    }
+    const struct surveyed_member *member = &c->survey.members[entry - zip->entries];
+    if (wheel_is_record(c->wheel->dist_info, row->path) || member->damage)
+        return;
+    size_t before = c->result->findings.count;
+    check_hash(c, row, &member->digest);
+    uint64_t size = 0;
+    if (*row->size && before == c->result->findings.count &&
+        (!str_to_u64(row->size, &size) || size != entry->size))
+        found(c, CODE_RECORD_SIZE, row->path, rewrite,
+              "it has %" PRIu64 " bytes, but RECORD says `%s`", entry->size, row->size);
+}
+
+void check_record(struct checker *c) {
+    const struct wheel *wheel = c->wheel;
+    if (!wheel->record_text)
+        return;
+    const char *record_path = path_join(c->a, wheel->dist_info, "RECORD");
+    for (size_t i = 0; i < wheel->record.count; i++)
+        check_row(c, record_path, &wheel->record.items[i]);
+    for (size_t i = 0; i < wheel->zip.count; i++) {
+        const struct zip_entry *entry = &wheel->zip.entries[i];
+        if (!entry->is_dir && !wheel_is_record(wheel->dist_info, entry->name) &&
+            !record_find(&wheel->record, entry->name))
+            found(c, CODE_RECORD_UNLISTED, entry->name, repack, "RECORD does not list it");
+    }
+}
+
+/* Whether the file name, the `.dist-info` folder and METADATA agree on the project and version. */
+
+static bool same_version(struct arena *a, const char *left, const char *right) {
+    struct version parsed_left, parsed_right;
+    return str_eq(left, right) ||
+           (version_parse(a, left, &parsed_left) && version_parse(a, right, &parsed_right) &&
+            !version_compare(&parsed_left, &parsed_right));
+}
+
+static void check_identity(struct checker *c, const char *place, const char *name,
+                           const char *version) {
+    struct arena *a = c->a;
+    const struct wheel_name *file = &c->wheel->name;
+    if (name && !str_eq(name_normalize(a, name), name_normalize(a, file->distribution)))
+        found(c, CODE_NAME_MISMATCH, place, "give the file its first name again",
+              "it names the project `%s`, but the file name says `%s`", name, file->distribution);
+    if (!version || same_version(a, version, file->version))
+        return;
+    const char *local = strchr(file->version, '+');
+    found(c, CODE_VERSION_MISMATCH, place,
+          str_printf(a,
+                     "`warpwheel retag --local-version %s` changes the file name, the folder and "
+                     "METADATA together",
+                     local ? local + 1 : "LABEL"),
+          "it has the version `%s`, but the file name says `%s`", version, file->version);
+}
+
+void check_names(struct checker *c) {
+    const char *folder = c->wheel->dist_info;
+    char *stem = str_slice(c->a, folder, strlen(folder) - strlen(".dist-info"));
+    char *dash = strrchr(stem, '-');
+    if (dash)
+        *dash = '\0';
+    check_identity(c, folder, stem, dash ? dash + 1 : "");
+    check_identity(c, c->metadata_path, headers_get(&c->metadata, "Name"),
+                   headers_get(&c->metadata, "Version"));
+}
+
+/* `--pypi`: what the upload refuses, as far as the file alone tells. */
+
+enum { SIZE_LIMIT = 100 << 20, BOMB_SIZE = 64 << 20, BOMB_RATIO = 50 };
+enum { SUMMARY_LIMIT = 512, LABEL_LIMIT = 32 };
+
+static void check_file_name(struct checker *c) {
+    struct arena *a = c->a;
+    const struct wheel_name *name = &c->wheel->name;
+    static const char rename[] = "build it with a current backend";
+    const char *normal = name_for_file(a, name->distribution);
+    if (strchr(name->version, '+'))
+        found(c, CODE_PYPI_LOCAL_VERSION, NULL,
+              "publish it on an index of your own, or build it without a local version",
+              "PyPI takes no local version such as `%s`", strchr(name->version, '+'));
+    if (!str_eq(normal, name->distribution))
+        found(c, CODE_PYPI_NAME, NULL, rename, "the file name must start with `%s`", normal);
+    if (!str_eq(c->wheel->dist_info, wheel_dist_info(a, name)))
+        found(c, CODE_PYPI_NAME, c->wheel->dist_info, rename,
+              "the folder must be spelled `%s`, as the file is", wheel_dist_info(a, name));
+}
+
+static bool is_accepted_platform(const char *tag) {
+    static const char *const exact[] = {"any",      "win32",        "win_amd64",    "win_arm64",
+                                        "win_ia64", "linux_armv6l", "linux_armv7l", NULL};
+    static const char *const families[] = {"musllinux_", "ios_", "android_", "pyemscripten_",
+                                           "pyodide_"};
+    const char *macos = str_after(tag, "macosx_");
+    if (macos) {
+        char *rest = NULL;
+        return strtoul(macos, &rest, 10) == 10 || str_starts(rest, "_0_");
+    }
+    for (size_t i = 0; i < ARRAY_LEN(families); i++)
+        if (str_starts(tag, families[i]))
+            return true;
+    return str_in(tag, exact) || platform_of_tag(tag).policy;
+}
+
+static void check_platforms(struct checker *c) {
+    struct strlist tags = str_split(c->a, c->wheel->name.platform, ".");
+    for (size_t i = 0; i < tags.count; i++)
+        if (!is_accepted_platform(tags.items[i]))
+            found(c, CODE_PYPI_PLATFORM, NULL,
+                  str_starts(tags.items[i], "linux_") ? "`warpwheel repair` gives a manylinux tag"
+                                                      : "correct it with `warpwheel retag`",
+                  "PyPI does not take the platform tag `%s`", tags.items[i]);
+}
+
+static size_t character_count(const char *text, size_t size) {
+    size_t count = 0;
+    for (size_t i = 0; i < size; i++)
+        count += ((unsigned char)text[i] & 0xc0) != 0x80;
+    return count;
+}
+
+static void refuse(struct checker *c, const char *fix, const char *cause) {
+    found(c, CODE_PYPI_METADATA, c->metadata_path, fix, "%s", cause);
+}
+
+static void check_field(struct checker *c, const struct header *field) {
+    struct arena *a = c->a;
+    const char *name = field->name, *value = field->value;
+    if (str_eq_nocase(name, "Summary") && character_count(value, strlen(value)) > SUMMARY_LIMIT)
+        refuse(c, "shorten `description`", "the summary has over 512 characters");
+    if (str_eq_nocase(name, "Project-URL") &&
+        character_count(value, strcspn(value, ",")) > LABEL_LIMIT)
+        refuse(c, "shorten it", str_printf(a, "the label of `%s` has over 32 characters", value));
+    if (str_eq_nocase(name, "Classifier") && str_starts(value, "Private ::"))
+        refuse(c, "remove it, if the project is meant to be public",
+               str_printf(a, "the classifier `%s` forbids uploading", value));
+    if (str_eq_nocase(name, "License-Expression") && headers_get(&c->metadata, "License"))
+        refuse(c, "keep only the expression", "it has both `License` and `License-Expression`");
+    if (str_eq_nocase(name, "License-File") && metadata_is_at_least(c, "2.4")) {
+        const char *path = str_printf(a, "%s/licenses/%s", c->wheel->dist_info, value);
+        if (!zip_find(&c->wheel->zip, path))
+            refuse(c, "ship the file, or remove it from `license-files`",
+                   str_printf(a, "it names a licence file, but the wheel lacks `%s`", path));
+    }
+}
+
+static void check_fields(struct checker *c) {
+    if (metadata_is_at_least(c, "2.6"))
+        refuse(c, "have the backend write metadata 2.5 or older",
+               "PyPI takes metadata up to version 2.5");
+    for (size_t i = 0; i < c->metadata.count; i++)
+        check_field(c, &c->metadata.items[i]);
+    for (size_t i = 0; i < c->requirements.count; i++)
+        if (c->requirements.items[i].url)
+            refuse(c, "require it by name and version",
+                   str_printf(c->a, "it requires `%s` by URL", c->requirements.items[i].name));
+}
+
+static void check_entry_points(struct checker *c) {
+    struct arena *a = c->a;
+    const char *path = path_join(a, c->wheel->dist_info, "entry_points.txt");
+    const struct zip_entry *entry = zip_find(&c->wheel->zip, path);
+    char *text = NULL;
+    if (!entry || zip_read(a, &c->wheel->zip, entry, &text, NULL))
+        return;
+    struct strlist lines = str_lines(a, text);
+    struct map seen = {0};
+    const char *group = NULL;
+    for (size_t i = 0; i < lines.count; i++) {
+        const char *line = str_trim(a, lines.items[i]), *fault = NULL;
+        if (!*line || *line == '#' || *line == ';')
+            continue;
+        const char *key = str_trim(a, str_slice(a, line, strcspn(line, "=")));
+        if (*line == '[' && str_ends(line, "]"))
+            fault = map_add(a, &seen, group = line) ? NULL : "repeats a group";
+        else if (!group || !*key || !strchr(line, '='))
+            fault = "is no `name = object` line of a group";
+        else if (!map_add(a, &seen, str_printf(a, "%s%s", group, key)))
+            fault = "repeats a name";
+        else if (str_ends(group, "_scripts]") && strpbrk(key, "/\\"))
+            fault = "names a script with a folder";
+        if (fault)
+            found(c, CODE_PYPI_METADATA, path, "correct the project's entry points", "line %zu %s",
+                  i + 1, fault);
+    }
+}
+
+static void check_archive(struct checker *c) {
+    static const char rezip[] = "`warpwheel unpack` and `warpwheel pack` write a plain zip";
+    const struct zip *zip = &c->wheel->zip;
+    if (zip->file_size > SIZE_LIMIT)
+        found(c, CODE_PYPI_SIZE, NULL,
+              "drop architectures, compress with `--compress-mode=size`, or ask PyPI for a higher "
+              "limit; `warpwheel inspect` shows where the bytes go",
+              "it has %s, and a project's limit is 100 MiB at first",
+              str_from_size(c->a, zip->file_size));
+    if (zip->unpacked_size > BOMB_SIZE && zip->unpacked_size / BOMB_RATIO > zip->file_size)
+        found(c, CODE_PYPI_ZIP, NULL, "leave out the padding or the sparse data",
+              "it unpacks to over 50 times its size, which PyPI takes for a zip bomb");
+    for (unsigned flag = ZIP_ODD_DATA_DESCRIPTOR; flag <= ZIP_ODD_END_RECORD; flag <<= 1) {
+        const char *text = zip_oddity_text((enum zip_oddity)flag), *first = NULL;
+        size_t count = 0;
+        for (size_t i = 0; i < zip->count; i++)
+            if (zip->entries[i].oddities & flag && !count++)
+                first = zip->entries[i].name;
+        if (zip->oddities & flag)
+            found(c, CODE_PYPI_ZIP, NULL, rezip, "the archive %s", text);
+        else if (count)
+            found(c, CODE_PYPI_ZIP, first, rezip, "it %s%s", text, and_so_for_others(c->a, count));
+    }
+}
+
+void check_pypi(struct checker *c) {
+    if (!c->options->pypi)
+        return;
+    check_file_name(c);
+    check_platforms(c);
+    check_fields(c);
+    check_entry_points(c);
+    check_archive(c);
+}
