@@ -3,6 +3,7 @@
 #include "base/fs.h"
 #include "base/path.h"
 #include "base/run.h"
+#include "base/variables.h"
 #include "compile/inputs.h"
 #include "compile/msvc/msvc.h"
 #include "engine/path_map.h"
@@ -172,20 +173,9 @@ static const char *plan_from_gnu(struct arena *a, const struct session *session,
     return obstacle;
 }
 
-void plan_add_variables(struct arena *a, const char *const *prefixes, struct strlist *words) {
-    struct strlist env = os_environment(a);
-    strlist_sort(&env);
-    for (size_t i = 0; i < env.count; i++)
-        for (const char *const *prefix = prefixes; *prefix; prefix++)
-            if (str_starts(env.items[i], *prefix))
-                strlist_add(a, words, env.items[i]);
-}
-
 static void note_environment(struct arena *a, const struct session *session, struct plan *plan) {
-    struct strlist text = {0}, code = {0};
-    plan_add_variables(a, ARGV("CPATH=", "C_INCLUDE_PATH=", "CPLUS_INCLUDE_PATH=", "SDKROOT="),
-                       &text);
-    plan_add_variables(a, ARGV("NV_NVVM_VERSION=", "NVVM", "GCC_COMPARE_DEBUG="), &code);
+    struct strlist text = variable_settings(a, VAR_PREPROCESSOR),
+                   code = variable_settings(a, VAR_CODE);
     if (plan->has_debug_info || plan->has_device_lines)
         strlist_add(a, &code, os_cwd(a));
     plan_note_words(a, session, &plan->text_recipe, &text);

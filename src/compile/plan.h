@@ -60,8 +60,6 @@ const char *plan_add_gnu_step(struct arena *a, const struct session *session,
                               const struct command_line *line, struct plan *plan);
 void plan_note_words(struct arena *a, const struct session *session, struct strbuf *recipe,
                      const struct strlist *words);
-/* Adds each `NAME=VALUE` of our environment that starts with one of `prefixes`, sorted. */
-void plan_add_variables(struct arena *a, const char *const *prefixes, struct strlist *words);
 /* The value that the steps will see, or NULL. */
 const char *plan_variable(const struct plan *plan, const char *name);
 /* Finds the program as the steps will, and notes its content. False if it is not there. */

@@ -3,6 +3,7 @@
 #include "base/fs.h"
 #include "base/path.h"
 #include "base/run.h"
+#include "base/variables.h"
 #include "compile/assembler_reads.h"
 #include "compile/cc.h"
 #include "compile/inputs.h"
@@ -57,30 +58,14 @@ static struct strlist command_for(struct arena *a, const struct session *session
 
 struct manifest cc_unchanged_manifest(struct arena *a, const struct session *session,
                                       const struct command_line *line) {
-    static const char *const prefixes[] = {"CPATH=",
-                                           "C_INCLUDE_PATH=",
-                                           "CPLUS_INCLUDE_PATH=",
-                                           "NVCC_PREPEND_FLAGS=",
-                                           "NVCC_APPEND_FLAGS=",
-                                           "NVCC_CCBIN=",
-                                           "HIP",
-                                           "ROCM_",
-                                           "ASCEND_",
-                                           "SDKROOT=",
-                                           "DEVELOPER_DIR=",
-                                           "MACOSX_",
-                                           "INCLUDE=",
-                                           "EXTERNAL_INCLUDE=",
-                                           "CL=",
-                                           "_CL_=",
-                                           NULL};
     struct manifest manifest = manifest_begin(session, line->output);
     struct plan plan = {.snapshot = session->snapshot};
     struct strlist words = command_for(a, session, line);
     plan_note_tool(a, &plan, words.items[0]);
     if (is_like_gcc(line))
         note_driver_plan(a, session, &words, &plan);
-    plan_add_variables(a, prefixes, &words);
+    struct strlist settings = variable_settings(a, VAR_ANY_COMPILER);
+    strlist_extend(a, &words, &settings);
     strlist_add(a, &words, strbuf_text(&plan.code_recipe));
     memo_note(a, &manifest.memo, "the compiler", strbuf_text(&plan.tools));
     memo_note_words(a, &manifest.memo, "a flag or a variable", &words);

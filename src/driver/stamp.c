@@ -3,6 +3,7 @@
 #include "base/fs.h"
 #include "base/path.h"
 #include "base/run.h"
+#include "base/variables.h"
 #include "base/version.h"
 #include "compile/link_inputs.h"
 #include "engine/memo.h"
@@ -46,17 +47,10 @@ void stamp_add_variables(struct hasher *stamp, const char *const *names) {
 }
 
 void stamp_add_environment(struct arena *a, struct hasher *stamp) {
-    struct strlist passing = str_split(
-        a,
-        "_ SHLVL PWD OLDPWD TERM TERM_* COLORTERM COLUMNS LINES NO_COLOR SSH_* TMUX TMUX_* STY "
-        "WINDOW WINDOWID XDG_SESSION_* HOSTNAME SLURM* SRUN_* MAKEFLAGS MFLAGS MAX_JOBS "
-        "CMAKE_BUILD_PARALLEL_LEVEL WARPWHEEL_MEMORY PIP_*_TRACKER",
-        " ");
     struct strlist all = os_environment(a);
     strlist_sort(&all);
     for (size_t i = 0; i < all.count; i++)
-        if (!path_matches_any(passing.items,
-                              str_slice(a, all.items[i], strcspn(all.items[i], "="))))
+        if (!variable_has_role(all.items[i], VAR_TRANSIENT))
             hasher_add_field(stamp, all.items[i]);
 }
 

@@ -3,6 +3,7 @@
 
 #include "base/os/os.h"
 #include "base/run.h"
+#include "base/variables.h"
 #include "toolchain/ascend.h"
 #include "toolchain/cuda.h"
 #include "toolchain/found.h"
@@ -35,13 +36,14 @@ static struct strlist items_for(struct arena *a, enum backend vendor, const char
 }
 
 /* No items means that nobody chose. */
-static struct choice choose(struct sdk *sdk, enum backend vendor, const char *const *variables) {
+static struct choice choose(struct sdk *sdk, enum backend vendor, unsigned role) {
     struct arena *a = sdk->arena;
     struct choice flag = {items_for(a, vendor, sdk->arch), "`--arch`", NULL};
     struct choice file = {items_for(a, vendor, sdk->file_arch), "`arch` in pyproject.toml", NULL};
     if (flag.items.count)
         return flag;
-    for (; *variables; variables++) {
+    for (const char **variables = variable_names(a, role).items; variables && *variables;
+         variables++) {
         const char *value = os_env(*variables);
         struct choice variable = {arch_items(a, value ? value : ""),
                                   str_printf(a, "`%s`", *variables), *variables};
@@ -68,7 +70,7 @@ static struct error *choose_cuda(struct sdk *sdk, struct arch_list *list) {
     struct arena *a = sdk->arena;
     const struct cuda *cuda;
     TRY(sdk_cuda(sdk, &cuda));
-    struct choice choice = choose(sdk, BACKEND_CUDA, ARGV("TORCH_CUDA_ARCH_LIST", "CUDAARCHS"));
+    struct choice choice = choose(sdk, BACKEND_CUDA, VAR_CUDA_ARCHS);
     struct error *err = arch_parse(a, strlist_join(a, &choice.items, ";"), cuda,
                                    str_eq(choice.variable, "CUDAARCHS"), list);
     if (err)
@@ -151,8 +153,7 @@ static struct error *choose_hip(struct sdk *sdk, struct strlist *targets) {
     struct arena *a = sdk->arena;
     const struct rocm *rocm;
     TRY(sdk_rocm(sdk, &rocm));
-    struct choice choice =
-        choose(sdk, BACKEND_ROCM, ARGV("PYTORCH_ROCM_ARCH", "GPU_TARGETS", "AMDGPU_TARGETS"));
+    struct choice choice = choose(sdk, BACKEND_ROCM, VAR_HIP_ARCHS);
     for (size_t i = 0; i < choice.items.count; i++) {
         struct error *err = add_hip_item(a, choice.items.items[i], targets);
         if (err)
@@ -193,7 +194,7 @@ struct error *sdk_named_archs(struct sdk *sdk, const struct arch_list *cuda, con
 }
 
 const char *sdk_ascend_arch(struct sdk *sdk) {
-    struct choice choice = choose(sdk, BACKEND_ASCEND, ARGV(NULL));
+    struct choice choice = choose(sdk, BACKEND_ASCEND, 0);
     const char *arch =
         choice.items.count ? str_lower(sdk->arena, choice.items.items[0]) : "dav-2201";
     if (choice.items.count > 1)

@@ -8,12 +8,6 @@
 
 #include <string.h>
 
-const char *const libtorch_variables[] = {
-    "LIBTORCH_USE_PYTORCH", "LIBTORCH",           "LIBTORCH_INCLUDE",
-    "LIBTORCH_LIB",         "LIBTORCH_CXX11_ABI", "LIBTORCH_BYPASS_VERSION_CHECK",
-    "LIBTORCH_STATIC",      "TORCH_CUDA_VERSION", NULL,
-};
-
 bool libtorch_switch(const char *variable) {
     return str_is_on(os_env(variable));
 }

@@ -11,9 +11,6 @@ struct libtorch_search {
     const char *how_to_allow_download; /* for the error; may be NULL */
 };
 
-/* Every variable that the search and `torch_open` read. Ends with NULL. */
-extern const char *const libtorch_variables[];
-
 /* On unless it is unset, empty or spells false. */
 bool libtorch_switch(const char *variable);
 

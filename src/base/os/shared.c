@@ -23,6 +23,21 @@ static bool has_same_name(const char *left, const char *right) {
     return false;
 }
 
+static _Thread_local struct {
+    struct arena *arena;
+    struct strlist *names;
+} record;
+
+void os_record_env(struct arena *a, struct strlist *names) {
+    record.arena = a;
+    record.names = names;
+}
+
+void shared_note_read(const char *name) {
+    if (record.names && !strlist_has(record.names, name))
+        strlist_add(record.arena, record.names, str_dup(record.arena, name));
+}
+
 const char *shared_variable(const struct strlist *entries, const char *name) {
     for (size_t i = 0; i < entries->count; i++)
         if (has_same_name(entries->items[i], name)) {

@@ -8,6 +8,8 @@
 
 /* Our environment after `changes`, which are as in `struct os_command`. */
 struct strlist shared_environment_with(struct arena *a, const struct strlist *changes);
+/* Tells `os_record_env` of a read. */
+void shared_note_read(const char *name);
 /* A value among `NAME=VALUE` entries; NULL when it is unset or empty. */
 const char *shared_variable(const struct strlist *entries, const char *name);
 

@@ -37,6 +37,8 @@ static inline const char *os_null_device(void) {
 
 /* NULL when the variable is unset or empty. Windows ignores the case of names. */
 const char *os_env(const char *name);
+/* Adds to `names` each variable that this thread reads from here on, set or not. NULL ends that. */
+void os_record_env(struct arena *a, struct strlist *names);
 /* Changes our environment, and so our children's. A NULL value removes. Not while threads run. */
 void os_set_env(const char *name, const char *value);
 struct strlist os_environment(struct arena *a); /* `NAME=VALUE`; Windows' names in capitals */

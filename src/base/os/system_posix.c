@@ -1,5 +1,6 @@
 #include "base/os/posix.h"
 
+#include "base/os/shared.h"
 #include "base/os/system.h"
 #include "base/path.h"
 
@@ -23,6 +24,7 @@ struct strlist os_start(struct arena *a, int argc, char **argv) {
 }
 
 const char *os_env(const char *name) {
+    shared_note_read(name);
     const char *value = getenv(name);
     return value && *value ? value : NULL;
 }

@@ -74,6 +74,7 @@ static void load_process_once(void) {
 }
 
 const char *os_env(const char *name) {
+    shared_note_read(name);
     load_process_once();
     return shared_variable(&this_process.variables, name);
 }

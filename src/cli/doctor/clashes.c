@@ -4,6 +4,7 @@
 #include "base/fs.h"
 #include "base/path.h"
 #include "base/run.h"
+#include "base/variables.h"
 #include "format/gpu_rules.h"
 #include "toolchain/arch.h"
 #include "toolchain/cuda.h"
@@ -189,8 +190,7 @@ static void check_loader_path(struct exam *e) {
 }
 
 static void check_counts(struct exam *e) {
-    for (const char *const *name = ARGV("MAX_JOBS", "CMAKE_BUILD_PARALLEL_LEVEL", "NVCC_THREADS");
-         *name; name++) {
+    for (const char **name = variable_names(e->a, VAR_COUNT).items; *name; name++) {
         uint64_t number;
         const char *value = os_env(*name) ? str_trim(e->a, os_env(*name)) : "";
         if (*value && !str_to_u64(value, &number))

@@ -4,6 +4,7 @@
 #include "base/fs.h"
 #include "base/path.h"
 #include "base/run.h"
+#include "base/variables.h"
 #include "toolchain/arch.h"
 #include "toolchain/ascend.h"
 #include "toolchain/cuda.h"
@@ -321,37 +322,10 @@ static void list_tools(struct exam *e) {
 }
 
 static void list_variables(struct exam *e) {
-    static const char *const names[] = {
-        "CUDA_HOME",
-        "CUDA_PATH",
-        "CUDAToolkit_ROOT",
-        "CUDACXX",
-        "CUDAHOSTCXX",
-        "NVCC_CCBIN",
-        "NVCC_PREPEND_FLAGS",
-        "NVCC_APPEND_FLAGS",
-        "NVCC_THREADS",
-        "TORCH_CUDA_ARCH_LIST",
-        "CUDAARCHS",
-        "PYTORCH_ROCM_ARCH",
-        "ROCM_HOME",
-        "ROCM_PATH",
-        "CC",
-        "CXX",
-        "CFLAGS",
-        "CXXFLAGS",
-        "LDFLAGS",
-        "MAX_JOBS",
-        "CMAKE_BUILD_PARALLEL_LEVEL",
-        "CMAKE_PREFIX_PATH",
-        "LD_LIBRARY_PATH",
-        "LIBTORCH",
-        "VIRTUAL_ENV",
-        "CONDA_PREFIX",
-    };
-    for (size_t i = 0; i < ARRAY_LEN(names); i++)
-        if (os_env(names[i]))
-            add_item(e, TOPIC_VARIABLES, names[i], NULL, NULL)->details = os_env(names[i]);
+    const char **name = variable_names(e->a, VAR_CHOICE | VAR_ARCHS | VAR_COUNT).items;
+    for (; *name; name++)
+        if (os_env(*name))
+            add_item(e, TOPIC_VARIABLES, *name, NULL, NULL)->details = os_env(*name);
 }
 
 void doctor_examine(struct sdk *sdk, struct diagnosis *out) {

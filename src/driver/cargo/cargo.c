@@ -3,14 +3,14 @@
 #include "base/fs.h"
 #include "base/path.h"
 #include "base/report.h"
+#include "base/run.h"
+#include "base/variables.h"
 #include "driver/cargo/crate.h"
 #include "driver/table/configure.h"
 #include "toolchain/backend.h"
 #include "toolchain/libtorch.h"
 
 #include <string.h>
-
-static const char *const python_variables[] = {"VIRTUAL_ENV", "CONDA_PREFIX", NULL};
 
 static struct error *open_crate(struct arena *a, struct crate *crate) {
     static const char *const required[] = {"CARGO_MANIFEST_DIR", "OUT_DIR", "TARGET"};
@@ -102,7 +102,6 @@ static struct error *find_torch(struct arena *a, struct crate *crate) {
             str_printf(a, "turn on the crate's feature `%s`", crate->download_feature);
     TRY(libtorch_choose(&cell->sdk, &search));
     TRY(sdk_torch(&cell->sdk, &cell->torch));
-    strlist_add_array(a, &crate->variables, libtorch_variables);
     watch_matches(a, crate, cell->torch->root, "build-version");
     watch_matches(a, crate, cell->torch->root, "version.py");
     /* Not the folder, which may be a whole system's. */
@@ -134,8 +133,6 @@ static struct error *configure(struct arena *a, struct crate *crate, struct strl
         if (str_starts(uses->items[i], "step:"))
             return toml_error(a, crate->extension.place,
                               "a crate has no CMake steps for `%s` to name", uses->items[i]);
-    if (strlist_has(uses, "torch:python") || libtorch_switch("LIBTORCH_USE_PYTORCH"))
-        strlist_add_array(a, &crate->variables, python_variables);
     if (!cell->torch)
         return NULL;
     /* A shim may test these, so it gets them even where torch's own headers can do without. */
@@ -157,17 +154,36 @@ static void watch_source_folders(struct arena *a, struct crate *crate) {
     }
 }
 
-static void add_watch_directives(struct arena *a, struct crate *crate, struct strlist *directives) {
+/* `PATH` differs between a shell and an editor, so it counts only where it chooses a toolkit. */
+static bool path_may_choose(const struct strlist *read) {
+    return (strlist_has(read, "CUDA_HOME") && !os_env("CUDA_HOME")) ||
+           (strlist_has(read, "ROCM_HOME") && !os_env("ROCM_HOME") && !os_env("ROCM_PATH"));
+}
+
+static void watch_variables(struct arena *a, const struct strlist *read,
+                            struct strlist *directives) {
+    struct strlist names = variable_names(a, VAR_ANY_COMPILER | VAR_LINKER | VAR_PKG_CONFIG);
+    strlist_extend_unique(a, &names, read);
+    for (const char **name = names.items; *name; name++) {
+        /* Cargo runs the script again by itself when one of its own variables changes. */
+        bool is_cargos = path_matches_any(ARGV("CARGO_*", "HOST", "OPT_LEVEL", "DEBUG"), *name);
+        if (!is_cargos && !variable_has_role(*name, VAR_TRANSIENT) &&
+            (!str_eq(*name, "PATH") || path_may_choose(read)))
+            strlist_addf(a, directives, "cargo:rerun-if-env-changed=%s", *name);
+    }
+}
+
+static void watch_files(struct arena *a, struct crate *crate, struct strlist *directives) {
     struct map seen = {0};
     watch_source_folders(a, crate);
     STRLIST_ADD(a, &crate->files, "Cargo.toml", crate->cell.program);
+    if (crate->cell.cuda)
+        strlist_add(a, &crate->files, crate->cell.cuda->nvcc);
     for (size_t i = 0; i < crate->files.count; i++) {
         const char *path = crate->files.items[i];
         if (map_add(a, &seen, path) && fs_exists(path_join(a, crate->project.dir, path)))
             strlist_addf(a, directives, "cargo:rerun-if-changed=%s", path);
     }
-    for (size_t i = 0; i < crate->variables.count; i++)
-        strlist_addf(a, directives, "cargo:rerun-if-env-changed=%s", crate->variables.items[i]);
 }
 
 static void add_own_link_keys(struct arena *a, const struct crate *crate, struct usage *usage) {
@@ -200,6 +216,16 @@ static struct error *build_shim(struct arena *a, struct crate *crate, const stru
     return NULL;
 }
 
+static struct error *build_crate(struct arena *a, struct crate *crate, struct strlist *directives) {
+    struct strlist uses = {0};
+    TRY(crate_read_target(a, crate));
+    TRY(configure(a, crate, &uses));
+    TRY(build_shim(a, crate, &uses, directives));
+    watch_files(a, crate, directives);
+    add_own_link_keys(a, crate, &crate->module.usage);
+    return cargo_link_directives(&crate->cell.sdk, &crate->module.usage, crate->target, directives);
+}
+
 struct error *cargo_build(struct arena *a, struct strlist *directives) {
     struct crate *crate = ARENA_NEW(a, struct crate);
     TRY(open_crate(a, crate));
@@ -214,12 +240,9 @@ struct error *cargo_build(struct arena *a, struct strlist *directives) {
                            "warpwheel cannot build a crate for `%s`: Windows targets are built on "
                            "Windows, with MSVC, for its own processor",
                            crate->target);
-    TRY(crate_read_target(a, crate));
-    struct strlist uses = {0};
-    TRY(configure(a, crate, &uses));
-    TRY(build_shim(a, crate, &uses, directives));
-    crate_watch_searches(a, crate, &uses);
-    add_watch_directives(a, crate, directives);
-    add_own_link_keys(a, crate, &crate->module.usage);
-    return cargo_link_directives(&crate->cell.sdk, &crate->module.usage, crate->target, directives);
+    os_record_env(a, &crate->variables);
+    struct error *err = build_crate(a, crate, directives);
+    os_record_env(NULL, NULL);
+    watch_variables(a, &crate->variables, directives);
+    return err;
 }

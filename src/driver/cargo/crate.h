@@ -25,7 +25,7 @@ struct crate {
     struct cell cell;
     struct module module;
 
-    /* What Cargo must watch. */
+    /* What the script has read, and Cargo must watch. */
     struct strlist variables, files;
 };
 
@@ -44,9 +44,5 @@ struct error *crate_add_target_flags(struct arena *a, struct crate *crate);
 
 /* shim.c: compiles the module's units into `libNAME.a`, and notes the files that they read. */
 struct error *crate_build_shim(struct arena *a, struct crate *crate);
-
-/* variables.c: adds to `variables` and `files` what decided the searches for compilers, SDKs and
- * `uses`. */
-void crate_watch_searches(struct arena *a, struct crate *crate, const struct strlist *uses);
 
 #endif

@@ -17,11 +17,9 @@ static const char *target_variable(struct arena *a, struct crate *crate, const c
         str_printf(a, "%s_%s", is_cross(crate) ? "TARGET" : "HOST", name),
         name,
     };
-    for (size_t i = 0; i < ARRAY_LEN(spellings); i++) {
-        strlist_add(a, &crate->variables, spellings[i]);
+    for (size_t i = 0; i < ARRAY_LEN(spellings); i++)
         if (os_env(spellings[i]))
             return str_dup(a, os_env(spellings[i]));
-    }
     return NULL;
 }
 

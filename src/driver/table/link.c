@@ -4,6 +4,7 @@
 #include "base/fs.h"
 #include "base/path.h"
 #include "base/run.h"
+#include "base/variables.h"
 #include "compile/amend.h"
 #include "compile/command_line.h"
 #include "compile/link_inputs.h"
@@ -53,8 +54,7 @@ struct error *module_prepare_link(struct arena *a, const struct cell *cell,
         strlist_add(a, &words, is_kept ? word : path_map_hide(a, memo->paths, word));
     }
     memo_note_words(a, memo, "a flag", &words);
-    memo_watch_all(a, memo, WATCH_VARIABLE,
-                   ARGV("LIBRARY_PATH", "LD_RUN_PATH", "NVCC_PREPEND_FLAGS", "NVCC_APPEND_FLAGS"));
+    memo_watch_all(a, memo, WATCH_VARIABLE, variable_names(a, VAR_LINKER).items);
     if (action->host_compiler)
         link_watch_driver(a, &cell->session, memo, action->host_compiler);
     if (cell->cuda && command_family(action->argv.items[0]) == FAMILY_NVCC)

@@ -4,6 +4,7 @@
 #include "base/fs.h"
 #include "base/path.h"
 #include "base/run.h"
+#include "base/variables.h"
 #include "base/windows_words.h"
 #include "format/pe.h"
 #include "toolchain/windows/msvc.h"
@@ -51,8 +52,7 @@ static void watch_inputs(struct arena *a, const struct cell *cell, struct link *
     struct strlist dirs = library_dirs(a, &words);
     const char *own_outputs = path_join(a, cell->dir, "modules");
     memo_note_words(a, &link->manifest.memo, "a flag", &words);
-    memo_watch_all(a, &link->manifest.memo, WATCH_VARIABLE,
-                   ARGV("LIB", "NVCC_PREPEND_FLAGS", "NVCC_APPEND_FLAGS"));
+    memo_watch_all(a, &link->manifest.memo, WATCH_VARIABLE, variable_names(a, VAR_LINKER).items);
     for (size_t i = 0; i < dirs.count; i++) {
         const char *dir = path_join(a, cell->project->dir, dirs.items[i]);
         struct strlist names = files_to_look_for(a, dir, &words);

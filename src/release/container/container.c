@@ -6,6 +6,7 @@
 #include "base/path.h"
 #include "base/report.h"
 #include "base/run.h"
+#include "base/variables.h"
 #include "project/checkout.h"
 
 #include <inttypes.h>
@@ -13,20 +14,6 @@
 
 /* `--memory` is for compiles alone; the backend, Ninja and the linker come on top. */
 #define BEYOND_COMPILES ((uint64_t)1 << 30)
-
-/* These change what is built or how, and name nothing on this machine. */
-static const char *const build_variables[] = {
-    "CMAKE_BUILD_PARALLEL_LEVEL",
-    "CUDAARCHS",
-    "MAX_JOBS",
-    "NO_COLOR",
-    "NVCC_THREADS",
-    "PYTORCH_ROCM_ARCH",
-    "SOURCE_DATE_EPOCH",
-    "TORCH_CUDA_ARCH_LIST",
-    "WARPWHEEL_*",
-    NULL,
-};
 
 void container_add_limits(struct arena *a, const struct container_job *job, struct strlist *argv) {
     const struct engine *engine = &job->engine;
@@ -131,8 +118,8 @@ static const char *name_of(struct arena *a, const char *entry) {
  * argument, where `ps` and logs would show it. */
 static void pass_variables(struct arena *a, const struct container_job *job,
                            const struct strlist *changes, struct strlist *argv) {
-    struct strlist patterns = {0}, names = {0}, ambient = os_environment(a);
-    strlist_add_array(a, &patterns, build_variables);
+    struct strlist patterns = variable_patterns(a, VAR_PORTABLE), names = {0};
+    struct strlist ambient = os_environment(a);
     strlist_extend(a, &patterns, &job->variables);
     strlist_extend(a, &patterns, &job->settings.pass_env);
     for (size_t i = 0; i < ambient.count; i++) {

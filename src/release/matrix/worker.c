@@ -5,6 +5,7 @@
 #include "base/path.h"
 #include "base/report.h"
 #include "base/run.h"
+#include "base/variables.h"
 #include "driver/build.h"
 #include "driver/environment/inputs.h"
 #include "driver/stamp.h"
@@ -47,9 +48,7 @@ static void drop_ambient_architectures(struct arena *a, const struct worker *wor
         resolved = member->project.settings;
     if (!member->matrix.is_given || !resolved.arch)
         return;
-    for (const char *const *name = ARGV("TORCH_CUDA_ARCH_LIST", "CUDAARCHS", "PYTORCH_ROCM_ARCH",
-                                        "GPU_TARGETS", "AMDGPU_TARGETS");
-         *name; name++)
+    for (const char **name = variable_names(a, VAR_ARCHS).items; *name; name++)
         if (os_env(*name)) {
             report_note("ignoring `%s`, as the project sets `arch`", *name);
             os_set_env(*name, NULL);
