@@ -77,7 +77,7 @@ static struct error *compile(struct arena *a, struct job *job, struct manifest *
     record->seconds = job->cpu_seconds;
     if (err || product->status)
         return err;
-    if (record->outcome == OUTCOME_COMPILED)
+    if (record->outcome == OUTCOME_COMPILED && (!job->is_direct || job->cpu_seconds > 1))
         session_remember_seconds(a, job->session, job->line->source, job->cpu_seconds);
     manifest_share(a, manifest, &result);
     return NULL;

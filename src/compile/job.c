@@ -39,6 +39,8 @@ static uint64_t first_guess(const struct job *job, enum step_kind kind) {
     static const uint64_t floors[] = {
         [STEP_PREPROCESS] = 400, [STEP_SPLIT] = 500, [STEP_DEVICE] = 2000,
         [STEP_ASSEMBLE] = 2000,  [STEP_PACK] = 100,  [STEP_HOST] = 1000};
+    if (job->is_direct)
+        return RUNNER_LIGHT_BYTES;
     uint64_t by_text =
         kind == STEP_PREPROCESS || kind == STEP_PACK ? 0 : 150 * (uint64_t)job->tasks[0].pass.size;
     return by_text > floors[kind] * MIB ? by_text : floors[kind] * MIB;

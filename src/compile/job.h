@@ -42,6 +42,7 @@ struct job {
     /* For `--verify`: the host compiler inlines nothing, so that every call shows as a symbol. */
     bool shows_calls;
     struct memo *inputs;
+    bool is_direct; /* see compile/direct.h */
     bool
         reads_more; /* than its preprocessed text shows, so that nothing can vouch for the object */
     double cpu_seconds;

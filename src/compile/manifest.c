@@ -106,9 +106,16 @@ void manifest_share(struct arena *a, struct manifest *manifest, const struct dig
     cache_put(&manifest->key, &entry);
 }
 
+void manifest_drop(struct arena *a, const struct manifest *manifest) {
+    if (manifest->session->dir)
+        os_remove(local_path(a, manifest->session, manifest->output));
+}
+
 void manifest_keep(struct arena *a, struct manifest *manifest, const void *bytes, size_t size) {
-    if (manifest->memo.doubt)
+    if (manifest->memo.doubt) {
+        manifest_drop(a, manifest);
         return;
+    }
     memo_set_file(a, memo_watch(a, &manifest->memo, WATCH_OUTPUT, manifest->output), 0, bytes,
                   size);
     write_local(a, manifest);

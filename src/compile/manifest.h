@@ -25,5 +25,7 @@ bool manifest_find(struct arena *a, struct manifest *manifest, struct digest *re
 void manifest_share(struct arena *a, struct manifest *manifest, const struct digest *result);
 /* Puts a finished memo into the build folder, once the output has these bytes. */
 void manifest_keep(struct arena *a, struct manifest *manifest, const void *bytes, size_t size);
+/* For an output that nothing vouches for. */
+void manifest_drop(struct arena *a, const struct manifest *manifest);
 
 #endif

@@ -180,6 +180,7 @@ static void note_environment(struct arena *a, const struct session *session, str
         strlist_add(a, &code, os_cwd(a));
     plan_note_words(a, session, &plan->text_recipe, &text);
     plan_note_words(a, session, &plan->code_recipe, &code);
+    plan_note_words(a, session, &plan->search_variables, &text);
     plan_note_words(a, session, &plan->surroundings, &code);
 }
 

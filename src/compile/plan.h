@@ -36,11 +36,12 @@ struct plan {
     struct strlist search_dirs; /* for Windows; gcc and clang are asked for theirs */
 
     /* With this machine's folders hidden. */
-    struct strbuf tools;        /* each program, by content */
-    struct strbuf text_recipe;  /* what decides the preprocessed text, besides the files */
-    struct strbuf code_recipe;  /* what decides the object, besides that text */
-    struct strbuf surroundings; /* the variables and the folder among that */
-    struct snapshot *snapshot;  /* as the session's */
+    struct strbuf tools;            /* each program, by content */
+    struct strbuf text_recipe;      /* what decides the preprocessed text, besides the files */
+    struct strbuf code_recipe;      /* what decides the object, besides that text */
+    struct strbuf surroundings;     /* the variables and the folder among that */
+    struct strbuf search_variables; /* those of the text recipe */
+    struct snapshot *snapshot;      /* as the session's */
 };
 
 /* Gives what is not understood, as `command_line.obstacle` does, or NULL. */

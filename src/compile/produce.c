@@ -1,8 +1,8 @@
 /* From preprocessed text to an object: the cache first, then each level in turn. */
 #include "base/version.h"
 #include "compile/cython.h"
-#include "compile/job.h"
 #include "compile/narrow/warnings.h"
+#include "compile/direct.h"
 #include "engine/cache.h"
 #include "engine/path_map.h"
 
@@ -14,6 +14,7 @@ struct production {
     struct product *product;
     struct journal_entry *record;
     bool is_settled, was_raced;
+    struct first_compile *first; /* of the same source, if it went straight to the compiler */
 };
 
 /* gcc alone is known to put no checksum of the source's bytes into the object. */
@@ -80,10 +81,12 @@ static void write_entry(struct arena *a, const struct session *session, const st
 }
 
 /* Whether the preprocessor, run again, gives each pass the text that it has. */
-static bool preprocesses_the_same(struct arena *a, struct job *job) {
+static bool preprocesses_the_same(struct arena *a, const struct production *production) {
+    struct job *job = production->job;
     struct task *before = arena_copy(a, job->tasks, job->plan.steps.count * sizeof *job->tasks);
     struct product again;
-    bool is_same = !job_run(a, job, STEP_PREPROCESS, STEP_PREPROCESS, &again) && !again.status;
+    bool is_same = !job_run(a, job, STEP_PREPROCESS, STEP_PREPROCESS, &again) && !again.status &&
+                   str_eq(again.messages, production->preprocessor_messages);
     for (size_t i = 0; i < job->plan.steps.count; i++)
         is_same &= digest_eq(&before[i].pass.digest, &job->tasks[i].pass.digest) &&
                    before[i].pass.files.count == job->tasks[i].pass.files.count;
@@ -98,8 +101,8 @@ static bool inputs_held_still(struct arena *a, struct production *production) {
         enum race race = memo_finish(a, job->inputs);
         production->was_raced =
             race == RACE_CERTAIN ||
-            (race == RACE_POSSIBLE &&
-             (!preprocesses_the_same(a, job) || memo_finish(a, job->inputs) == RACE_CERTAIN));
+            (race == RACE_POSSIBLE && (job->is_direct || !preprocesses_the_same(a, production) ||
+                                       memo_finish(a, job->inputs) == RACE_CERTAIN));
         production->is_settled = true;
     }
     if (production->was_raced)
@@ -129,6 +132,30 @@ static struct error *compile_level(struct arena *a, struct production *productio
     return NULL;
 }
 
+static bool equals_first_compile(struct arena *a, struct production *production) {
+    struct plan_step *step = &production->job->plan.steps.items[0];
+    struct strlist own = step->argv;
+    if (!production->first || !direct_inputs_hold(a, production->first))
+        return false;
+    step->argv = production->first->preprocessor;
+    bool is_same = preprocesses_the_same(a, production);
+    step->argv = own;
+    return is_same;
+}
+
+static bool find_object(struct arena *a, struct production *production, struct digest *key) {
+    const struct job *job = production->job;
+    if (job->reads_more)
+        return false;
+    if (read_entry(a, job->session, key, production->product))
+        return true;
+    if (!equals_first_compile(a, production) ||
+        !product_load(a, job->session, &production->first->result, production->product))
+        return false;
+    *key = production->first->result;
+    return true;
+}
+
 /* The lock makes all who want one object wait for whoever came first. */
 static struct error *try_level(struct arena *a, struct production *production, struct digest *key) {
     const struct session *session = production->job->session;
@@ -137,7 +164,7 @@ static struct error *try_level(struct arena *a, struct production *production, s
     *key = result_key(a, production);
     if (!session->no_cache)
         cache_lock(a, key, &lock);
-    if (!production->job->reads_more && read_entry(a, session, key, production->product))
+    if (find_object(a, production, key))
         production->record->outcome = OUTCOME_REUSED;
     else
         err = compile_level(a, production, key);
@@ -188,9 +215,11 @@ static bool failed_in_ptxas(const struct job *job) {
     return false;
 }
 
-struct error *job_produce(struct arena *a, struct job *job, struct product *product,
-                          struct digest *key, struct journal_entry *record) {
-    struct production production = {job, .product = product, .record = record};
+static struct error *produce_from_text(struct arena *a, struct production *production,
+                                       struct digest *key) {
+    struct job *job = production->job;
+    struct product *product = production->product;
+    struct journal_entry *record = production->record;
     struct digest failed_keys[LEVEL_UNTOUCHED];
     struct product failures[LEVEL_UNTOUCHED];
     size_t failure_count = 0;
@@ -199,18 +228,18 @@ struct error *job_produce(struct arena *a, struct job *job, struct product *prod
     TRY(job_run(a, job, STEP_PREPROCESS, STEP_PREPROCESS, product));
     if (product->status)
         return NULL;
-    production.preprocessor_messages = product->messages;
+    production->preprocessor_messages = product->messages;
     passes_study(a, job);
     TRY(settle_first_level(a, job, record));
-    TRY(try_level(a, &production, key));
+    TRY(try_level(a, production, key));
     while (product->status && job->level != LEVEL_UNTOUCHED) {
         failed_keys[failure_count] = *key;
         failures[failure_count++] = *product;
         job->ptxas_has_failed |= failed_in_ptxas(job);
         TRY(job_move_to_level(a, job, job->level + 1));
-        TRY(try_level(a, &production, key));
+        TRY(try_level(a, production, key));
     }
-    if (product->status || !inputs_held_still(a, &production))
+    if (product->status || !inputs_held_still(a, production))
         return NULL;
     /* Only now is it clear that the fault was not in the source. */
     for (size_t i = 0; i < failure_count; i++)
@@ -218,4 +247,34 @@ struct error *job_produce(struct arena *a, struct job *job, struct product *prod
     if (failure_count == LEVEL_UNTOUCHED)
         record->blocker = first_complaint(a, failures[failure_count - 1].messages);
     return NULL;
+}
+
+static struct error *produce_directly(struct arena *a, struct production *production,
+                                      const struct digest *first_key, struct digest *key) {
+    struct job *job = production->job;
+    production->record->outcome = OUTCOME_COMPILED;
+    TRY(direct_compile(a, job, production->product));
+    if (production->product->status)
+        return NULL;
+    bool may_be_kept = inputs_held_still(a, production) && !job->inputs->doubt;
+    *key = memo_digest(a, job->inputs);
+    if (may_be_kept)
+        write_entry(a, job->session, key, production->product);
+    direct_remember(a, job, first_key, key);
+    return NULL;
+}
+
+struct error *job_produce(struct arena *a, struct job *job, struct product *product,
+                          struct digest *key, struct journal_entry *record) {
+    struct production production = {job, .product = product, .record = record};
+    struct first_compile first;
+    struct digest first_key;
+    struct cache_lock lock = {0};
+    if (!direct_key(a, job, &first_key))
+        return produce_from_text(a, &production, key);
+    cache_lock(a, &first_key, &lock);
+    production.first = direct_recall(a, job, &first_key, &first) ? &first : NULL;
+    struct error *err = production.first ? NULL : produce_directly(a, &production, &first_key, key);
+    cache_unlock(&lock);
+    return production.first ? produce_from_text(a, &production, key) : err;
 }

@@ -97,8 +97,8 @@ static const char *history_key(struct arena *a, const struct session *session, c
 double session_predict_seconds(struct arena *a, const struct session *session, const char *source) {
     bool is_for_gpu =
         str_eq(path_extension(source), ".cu") || str_eq(path_extension(source), ".hip");
-    struct cost cost = {.seconds =
-                            (is_for_gpu ? 20 : 5) * (1 + (double)os_stat(source).size / 20000)};
+    double least = is_for_gpu ? 20 : str_eq(path_extension(source), ".c") ? 0.1 : 5;
+    struct cost cost = {.seconds = least * (1 + (double)os_stat(source).size / 20000)};
     history_predict(history_key(a, session, source, "whole"), &cost);
     return cost.seconds;
 }

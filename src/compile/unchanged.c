@@ -146,6 +146,8 @@ static void keep_manifest(struct arena *a, const struct command_line *line, stru
     if (read_inputs(a, line, files, &manifest->memo) &&
         memo_finish(a, &manifest->memo) == RACE_NONE && !os_map(a, line->output, &object))
         manifest_keep(a, manifest, object.data, object.size);
+    else
+        manifest_drop(a, manifest);
     os_unmap(&object);
 }
 

@@ -89,8 +89,9 @@ struct error *runner_run_here(struct arena *a, const struct run_request *run,
                               const struct os_command *command, struct os_result *result) {
     const char *key = run->history_key;
     struct cost cost = {run->first_guess};
+    bool is_known = history_predict(key, &cost);
     /* Our own work does not show in the child's peak. */
-    if (history_predict(key, &cost) && run->then && cost.peak_bytes < run->first_guess)
+    if (is_known && run->then && cost.peak_bytes < run->first_guess)
         cost.peak_bytes = run->first_guess;
     struct governor_request request = {cost.peak_bytes, run->priority};
     TRY(run_once(a, run, &request, command, result));
@@ -107,7 +108,9 @@ struct error *runner_run_here(struct arena *a, const struct run_request *run,
                           "it had reached %s, and most likely ran out of memory: free some, raise "
                           "the limit, or split the file",
                           str_from_size(a, result->peak_memory));
-    if (!result->status)
+    bool is_light = cost.peak_bytes <= RUNNER_LIGHT_BYTES && !is_known &&
+                    result->peak_memory <= cost.peak_bytes;
+    if (!result->status && !is_light)
         history_remember(key, &(struct cost){result->peak_memory, result->cpu_seconds});
     return NULL;
 }

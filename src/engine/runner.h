@@ -17,6 +17,9 @@ bool history_predict(const char *key, struct cost *cost);
 /* A higher peak counts at once; after a lower one the prediction comes down by halves. */
 void history_remember(const char *key, const struct cost *cost);
 
+/* Work that is guessed to need no more than this, and does not, is not worth remembering. */
+#define RUNNER_LIGHT_BYTES (UINT64_C(256) << 20)
+
 struct run_request {
     const struct budget *budget;
     const char *subject;     /* for people: the source, or the module */

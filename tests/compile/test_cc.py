@@ -10,6 +10,7 @@ from pathlib import Path
 
 import pytest
 from support import cuobjdump, find_program, only_wheel, run, write_files
+from support.extensions import answer_of, demo
 from support.specimens import NVCC
 
 needs_nvcc = pytest.mark.skipif(not NVCC.exists(), reason="needs nvcc")
@@ -501,3 +502,31 @@ def test_gpu_debug_information_names_its_own_checkout(checkout):
         where = checkout({"k.cu": KERNEL, "v.h": define(1)}, name)
         where.compiles(NVCC, "-G", "k.cu")
         assert str(where.dir) in cuobjdump("-elf", where.dir / "out.o")
+
+
+def test_a_small_c_file_goes_straight_to_the_compiler_and_is_still_shared(warpwheel, project):
+    logger = '#!/bin/sh\ncase "$*" in *answer.c*) echo "$*" >>calls;; esac\nexec gcc "$@"\n'
+    folder = project(demo(files={"log-gcc": logger}))
+
+    def build(flags):
+        (folder / "calls").write_text("")
+        warpwheel("build", folder, env={"CC": folder / "log-gcc", "CFLAGS": flags})
+        calls = [line.split() for line in (folder / "calls").read_text().splitlines()]
+        return ["-E" if "-E" in call else "-c" for call in calls], answer_of(only_wheel(dist))
+
+    dist = folder / "dist"
+    assert build("") == (["-c"], 42)
+    assert build("-DUNUSED") == (["-E", "-E"], 42)
+    assert build("-DANSWER=7") == (["-E", "-E", "-c"], 7)
+
+
+@pytest.mark.parametrize("flags", [[], ["-flto"], ["-g3"]], ids=["plain", "lto", "uncached"])
+def test_a_table_notices_what_only_the_assembler_reads(warpwheel, project, flags):
+    source = """asm(".data\\n.globl blob\\nblob: .INC" "BIN \\"blob\\"\\n.text");
+        extern char blob[];
+        long answer(void) { return blob[0]; }"""
+    folder = project(demo(f"c-flags = {flags}", {"csrc/answer.c": source}))
+    for text in "ABC":
+        (folder / "blob").write_text(text)
+        warpwheel("build", folder)
+        assert answer_of(only_wheel(folder / "dist")) == ord(text)

@@ -61,6 +61,10 @@ struct error *module_prepare_link(struct arena *a, const struct cell *cell,
         memo_watch(a, memo, WATCH_IDENTITY, path_join(a, cell->cuda->root, "bin/nvlink"));
     for (size_t i = 0; i < paths.count; i++)
         module_watch_link_input(a, cell, paths.items[i], link);
+    /* Under `-flto`, an object that embeds a file reads it only now. */
+    for (size_t i = 0; i < action->inputs.count && !memo->doubt; i++)
+        if (!manifest_exists(a, &cell->session, path_join(a, cell->dir, action->inputs.items[i])))
+            memo->doubt = "nothing vouches for one of its objects";
     const char *text = strlist_join(a, &words, " ");
     link->writes_more = macos_is_target(cell) || strstr(text, "-Map") ||
                         strstr(text, "-dependency-file") || strstr(text, "-save-temps") ||
