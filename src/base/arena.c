@@ -52,7 +52,10 @@ void *arena_alloc(struct arena *a, size_t size) {
     struct arena_block *block = a->blocks;
     if (!block || size > block->size - block->used) {
         bool is_large = size > BLOCK_SIZE / 4;
-        block = block_new(is_large ? size : BLOCK_SIZE);
+        /* Many arenas hold only a path or two, and a new block has to be zeroed. */
+        block = block_new(is_large                          ? size
+                          : block || size > BLOCK_SIZE / 32 ? BLOCK_SIZE
+                                                            : BLOCK_SIZE / 32);
         /* A large block is full at once, so the one that still has room stays in front. */
         struct arena_block **link = is_large && a->blocks ? &a->blocks->next : &a->blocks;
         block->next = *link;

@@ -13,7 +13,8 @@ struct study {
     struct arena *arena;
     struct memo *inputs;
     const struct strlist *search_dirs;
-    struct map kinds;              /* path to what is there */
+    struct map stats;              /* path to what is there */
+    struct map sizes;              /* of the files that were read */
     struct map searched;           /* names that were followed through `search_dirs` */
     struct map digests;            /* of the files that were read */
     struct map spelled_out;        /* absolute names, which do not move with a checkout */
@@ -35,12 +36,13 @@ struct strlist inputs_files(struct arena *a, const struct memo *inputs, bool ski
     return files;
 }
 
-static enum os_kind kind_of(struct study *study, const char *path, size_t size) {
-    static const enum os_kind kinds[] = {OS_ABSENT, OS_FILE, OS_DIR, OS_LINK, OS_OTHER};
-    struct map_entry *entry = map_insert(study->arena, &study->kinds, path, size);
-    if (!entry->value)
-        entry->value = (void *)&kinds[os_stat(str_slice(study->arena, path, size)).kind];
-    return *(const enum os_kind *)entry->value;
+static const struct os_stat *stat_of(struct study *study, const char *path, size_t size) {
+    struct map_entry *entry = map_insert(study->arena, &study->stats, path, size);
+    if (!entry->value) {
+        struct os_stat stat = os_stat(str_slice(study->arena, path, size));
+        entry->value = arena_copy(study->arena, &stat, sizeof stat);
+    }
+    return entry->value;
 }
 
 /* Notes whether a header is there. One missing folder speaks for all that could be in it. */
@@ -48,7 +50,7 @@ static void probe(struct study *study, const char *dir, const char *name) {
     const char *path = path_join(study->arena, dir, name);
     size_t size = path_is_absolute(name) ? strlen(path) : strlen(dir);
     for (;; size += 1 + strcspn(path + size + 1, "/")) {
-        enum os_kind kind = size ? kind_of(study, path, size) : OS_DIR;
+        enum os_kind kind = size ? stat_of(study, path, size)->kind : OS_DIR;
         if (kind != OS_ABSENT && path[size])
             continue;
         const char *reached = str_slice(study->arena, path, size);
@@ -154,13 +156,14 @@ static void read_file(struct study *study, size_t index) {
     const char *path = watch->name;
     char *text;
     size_t size;
-    uint64_t signature = file_signature(path);
+    const struct os_stat *stat = stat_of(study, path, strlen(path));
     if (fs_read(&scratch, path, &text, &size)) {
         study->inputs->doubt = "a header could not be read again";
     } else {
         /* A state from before the compile is the better witness. */
         if (!watch->state)
-            memo_set_file(study->arena, watch, signature, text, size);
+            memo_set_file(study->arena, watch, stat, text, size);
+        map_insert(study->arena, &study->sizes, (const char *)&stat->size, sizeof stat->size);
         if (strlen(watch->state) >= DIGEST_DIGITS)
             map_insert(study->arena, &study->digests, watch->state, DIGEST_DIGITS);
         /* gcc would compile from that file, whatever the header now says. */
@@ -191,7 +194,10 @@ static void follow_found_file(struct study *study, const char *path) {
  * the content at this path counted, and a link can be pointed elsewhere. */
 static void watch_if_twin(struct study *study, const char *path) {
     struct digest digest;
-    if (file_digest(path, &digest) && map_has(&study->digests, digest_hex(study->arena, &digest)))
+    const struct os_stat *stat = stat_of(study, path, strlen(path));
+    if (stat->kind == OS_FILE &&
+        map_find(&study->sizes, (const char *)&stat->size, sizeof stat->size) &&
+        file_digest(path, &digest) && map_has(&study->digests, digest_hex(study->arena, &digest)))
         memo_watch(study->arena, study->inputs, WATCH_FILE, path);
 }
 
@@ -205,8 +211,7 @@ bool inputs_study(struct arena *a, struct memo *inputs, const struct strlist *se
         if (inputs->items[i].role)
             follow_found_file(&study, inputs->items[i].name);
     for (size_t i = count, end = inputs->count; i < end; i++)
-        if (kind_of(&study, inputs->items[i].name, strlen(inputs->items[i].name)) == OS_FILE)
-            watch_if_twin(&study, inputs->items[i].name);
+        watch_if_twin(&study, inputs->items[i].name);
     for (size_t i = 0; i < inputs->count; i++)
         inputs->items[i].is_verbatim = map_has(&study.spelled_out, inputs->items[i].name);
     return study.reads_more;

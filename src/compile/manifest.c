@@ -116,7 +116,9 @@ void manifest_keep(struct arena *a, struct manifest *manifest, const void *bytes
         manifest_drop(a, manifest);
         return;
     }
-    memo_set_file(a, memo_watch(a, &manifest->memo, WATCH_OUTPUT, manifest->output), 0, bytes,
+    /* It has no signature yet, as it may have been replaced since it had these bytes. */
+    struct os_stat stat = {.executable = os_stat(manifest->output).executable};
+    memo_set_file(a, memo_watch(a, &manifest->memo, WATCH_OUTPUT, manifest->output), &stat, bytes,
                   size);
     write_local(a, manifest);
 }

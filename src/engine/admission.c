@@ -109,6 +109,16 @@ static struct memory_room measure_room(const struct judge *judge) {
     return (struct memory_room){minus(unused, yet_to_grow), minus(unused + held, jumped)};
 }
 
+/* True if it fits even should the running steps take all that they were promised once more, which
+ * saves looking at each of their processes. Under a budget, only they can tell what is held. */
+static bool fits_amply(const struct judge *judge, uint64_t bytes) {
+    for (size_t i = 0; i < judge->queue->count; i++)
+        if (shares_memory(judge, &judge->queue->items[i]))
+            bytes += judge->queue->items[i].bytes;
+    return !judge->limits->budget &&
+           bytes <= minus(judge->probes->available(judge->arena), RESERVE_BYTES);
+}
+
 static struct queued_step *start(struct queued_step *step, enum queue_state state) {
     if (step)
         step->state = state;
@@ -129,7 +139,7 @@ struct queued_step *admission_next(struct arena *a, struct step_queue *queue,
     }
     if (!has_free_slot(&judge))
         return NULL;
-    if (!must_wait_for_any(&judge, false))
+    if (!must_wait_for_any(&judge, false) || fits_amply(&judge, first->bytes))
         return start(first, QUEUE_RUNNING);
     struct memory_room room = measure_room(&judge);
     if (first->bytes <= room.now)

@@ -138,11 +138,11 @@ static const char *digest_state(struct arena *a, const struct digest *digest, bo
     return is_executable ? str_printf(a, "%sx", digest_hex(a, digest)) : digest_hex(a, digest);
 }
 
-void memo_set_file(struct arena *a, struct watch *watch, uint64_t signature, const void *bytes,
-                   size_t size) {
+void memo_set_file(struct arena *a, struct watch *watch, const struct os_stat *stat,
+                   const void *bytes, size_t size) {
     struct digest digest = hash_bytes(bytes, size);
-    watch->state = digest_state(a, &digest, os_stat(watch->name).executable);
-    watch->signature = signature;
+    watch->state = digest_state(a, &digest, stat->executable);
+    watch->signature = signature_of(stat);
 }
 
 static const char *type_state(enum os_kind kind) {
@@ -328,10 +328,15 @@ static bool was_redirected(struct arena *a, struct map *seen, const char *path, 
 static enum race race_of(struct arena *a, const struct memo *memo, const struct watch *watch,
                          struct map *seen) {
     bool is_read = watch->kind == WATCH_FILE || watch->kind == WATCH_IDENTITY;
-    if (!str_eq(observe(a, watch).state, watch->state) && watch->kind != WATCH_IDENTITY)
-        return RACE_CERTAIN;
     struct os_stat stat =
         is_read || watch->kind == WATCH_TYPE ? os_stat(watch->name) : (struct os_stat){0};
+    bool is_same = watch->kind == WATCH_TYPE
+                       ? str_eq(type_state(stat.kind), watch->state)
+                       : watch->kind == WATCH_IDENTITY ||
+                             (watch->signature && watch->signature == signature_of(&stat)) ||
+                             str_eq(observe(a, watch).state, watch->state);
+    if (!is_same)
+        return RACE_CERTAIN;
     if (stat.kind == OS_ABSENT || (!is_read && stat.kind != OS_FILE))
         return RACE_NONE;
     bool is_touched = stat.changed_ns >= memo->started_ns;

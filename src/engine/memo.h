@@ -68,9 +68,9 @@ void memo_note_bytes(struct arena *a, struct memo *memo, const char *subject, co
                      size_t size);
 void memo_note_words(struct arena *a, struct memo *memo, const char *subject,
                      const struct strlist *words);
-/* For a file whose bytes the caller has just read, after taking its signature. */
-void memo_set_file(struct arena *a, struct watch *watch, uint64_t signature, const void *bytes,
-                   size_t size);
+/* For a file whose bytes the caller has just read, after it took `stat`. */
+void memo_set_file(struct arena *a, struct watch *watch, const struct os_stat *stat,
+                   const void *bytes, size_t size);
 void memo_set_type(struct watch *watch, enum os_kind kind);
 
 /* Takes the state of each input that has none yet. Call it before the work reads them. */

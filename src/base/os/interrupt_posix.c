@@ -70,24 +70,39 @@ bool posix_open_pipe(int ends[2]) {
     return is_open;
 }
 
-pid_t posix_fork_child(void) {
+static void prepare_child(pid_t parent) {
+    /* A group of its own lets us end the grandchildren too. */
+    setpgid(0, 0);
+#if defined(__linux__)
+    prctl(PR_SET_PDEATHSIG, SIGTERM);
+#endif
+    if (getppid() != parent)
+        _exit(128 + SIGTERM);
+    /* Outside the terminal's foreground group, a prompt must fail instead of stopping. */
+    signal(SIGTTIN, SIG_IGN);
+    signal(SIGTTOU, SIG_IGN);
+    sigprocmask(SIG_UNBLOCK, &fatal_signals, NULL);
+}
+
+/* After `fork`, each page that we write to faults again, which costs more than a small compile can
+ * afford. The child makes only system calls, so it may borrow our memory. */
+#if defined(__linux__)
+#define START_PROCESS vfork
+#else
+#define START_PROCESS fork
+#endif
+
+pid_t posix_start_child(void (*become)(const void *context), const void *context) {
     pid_t parent = getpid();
     pthread_mutex_lock(&duties_lock);
-    pid_t pid = fork();
+    // NOLINTBEGIN(clang-analyzer-security.insecureAPI.vfork,clang-analyzer-unix.Vfork)
+    pid_t pid = START_PROCESS();
     if (pid == 0) {
-        /* A group of its own lets us end the grandchildren too. */
-        setpgid(0, 0);
-#if defined(__linux__)
-        prctl(PR_SET_PDEATHSIG, SIGTERM);
-#endif
-        if (getppid() != parent)
-            _exit(128 + SIGTERM);
-        /* Outside the terminal's foreground group, a prompt must fail instead of stopping. */
-        signal(SIGTTIN, SIG_IGN);
-        signal(SIGTTOU, SIG_IGN);
-        sigprocmask(SIG_UNBLOCK, &fatal_signals, NULL);
-        return 0;
+        prepare_child(parent);
+        become(context);
+        _exit(127);
     }
+    // NOLINTEND(clang-analyzer-security.insecureAPI.vfork,clang-analyzer-unix.Vfork)
     if (pid > 0) {
         setpgid(pid, pid);
         add_duty_locked(pid, "");

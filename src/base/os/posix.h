@@ -17,8 +17,9 @@ struct error *posix_error(struct arena *a, const char *action, const char *path)
 /* A pipe that no program inherits. */
 bool posix_open_pipe(int ends[2]);
 
-/* Forks a child that an interrupt will end; each must be forgotten once it has been reaped. */
-pid_t posix_fork_child(void);
+/* Starts a child that an interrupt will end; each must be forgotten once it has been reaped. In the
+ * child, `become` must run a program or exit, and write to no memory but its own stack. */
+pid_t posix_start_child(void (*become)(const void *context), const void *context);
 void posix_forget_child(pid_t pid);
 
 /* Until it is released, the kernel ends the child's whole group when we die, even by SIGKILL.

@@ -69,8 +69,17 @@ static bool open_pipes(struct pipes *pipes, enum os_output output) {
            (output != OS_OUTPUT_CAPTURE || posix_open_pipe(pipes->err));
 }
 
-static _Noreturn void become_child(const struct os_command *command, const char *path,
-                                   const struct strlist *env, const struct pipes *pipes) {
+struct child {
+    const struct os_command *command;
+    const char *path;
+    const struct strlist *env;
+    const struct pipes *pipes;
+};
+
+static void become_child(const void *context) {
+    const struct child *child = context;
+    const struct os_command *command = child->command;
+    const struct pipes *pipes = child->pipes;
     if (command->output != OS_OUTPUT_INHERIT) {
         int nothing =
             command->lock ? (int)command->lock->handle : open("/dev/null", O_RDONLY | O_CLOEXEC);
@@ -80,7 +89,7 @@ static _Noreturn void become_child(const struct os_command *command, const char 
         dup2(pipes->err[1] >= 0 ? pipes->err[1] : STDOUT_FILENO, STDERR_FILENO);
     }
     if (!command->cwd || chdir(command->cwd) == 0)
-        execve(path, (char *const *)command->argv.items, (char *const *)env->items);
+        execve(child->path, (char *const *)command->argv.items, (char *const *)child->env->items);
     int code = errno;
     _exit(write(pipes->failure[1], &code, sizeof code) < 0 ? 126 : 127);
 }
@@ -144,9 +153,9 @@ struct error *os_run(struct arena *a, const struct os_command *command, struct o
         return error_new(a, "cannot run `%s`: it is not on `PATH`", program);
     struct pipes pipes = {{-1, -1}, {-1, -1}, {-1, -1}};
     double started = os_seconds();
-    pid_t pid = open_pipes(&pipes, command->output) ? posix_fork_child() : -1;
-    if (pid == 0)
-        become_child(command, path, &env, &pipes);
+    pid_t pid = open_pipes(&pipes, command->output)
+                    ? posix_start_child(become_child, &(struct child){command, path, &env, &pipes})
+                    : -1;
     int code = pid < 0 ? errno : 0;
     close_ends(&pipes, 1);
     if (pid > 0) {
