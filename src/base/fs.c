@@ -1,5 +1,6 @@
 #include "base/fs.h"
 
+#include "base/outcome.h"
 #include "base/path.h"
 #include "base/report.h"
 
@@ -28,8 +29,8 @@ bool fs_starts_with(const char *path, const char *magic) {
     struct os_file file = {0};
     size_t size = strlen(magic), got = 0;
     char *start = arena_alloc(&scratch, size + 1);
-    bool matches = !os_open(&scratch, path, OS_READ, &file) &&
-                   !os_read(&scratch, &file, start, size, &got) && str_eq(start, magic);
+    bool matches = succeeded(os_open(&scratch, path, OS_READ, &file)) &&
+                   succeeded(os_read(&scratch, &file, start, size, &got)) && str_eq(start, magic);
     os_close(&file);
     arena_free(&scratch);
     return matches;
@@ -79,7 +80,7 @@ struct error *fs_read(struct arena *a, const char *path, char **data, size_t *si
 
 char *fs_try_read(struct arena *a, const char *path) {
     char *text;
-    return fs_read(a, path, &text, NULL) ? NULL : text;
+    return failed(fs_read(a, path, &text, NULL)) ? NULL : text;
 }
 
 static struct error *write_through(struct arena *a, struct outfile *out, const char *path,
@@ -107,7 +108,7 @@ struct error *fs_write_text(struct arena *a, const char *path, const char *text)
 
 bool fs_holds(struct arena *a, const char *path, const void *data, size_t size) {
     struct os_mapping old = {0};
-    bool same = fs_is_file(path) && !os_map(a, path, &old) && old.size == size &&
+    bool same = fs_is_file(path) && succeeded(os_map(a, path, &old)) && old.size == size &&
                 (!size || memcmp(old.data, data, size) == 0);
     os_unmap(&old);
     return same;
@@ -332,7 +333,7 @@ static void glob_from(struct arena *a, struct glob *glob, const char *at, size_t
         return;
     if (any_depth)
         glob_from(a, glob, at, index + 1, NULL);
-    if (here.kind != OS_DIR || os_list_dir(a, *path ? path : ".", &names))
+    if (here.kind != OS_DIR || failed(os_list_dir(a, *path ? path : ".", &names)))
         return;
     for (size_t i = 0; i < names.count; i++) {
         const char *name = names.items[i];

@@ -2,6 +2,7 @@
 #include "base/hash.h"
 
 #include "base/os/file.h"
+#include "base/outcome.h"
 
 #include <string.h>
 
@@ -61,6 +62,7 @@ char *digest_base64url(struct arena *a, const struct digest *digest) {
 
 bool files_are_equal(struct arena *a, const char *left, const char *right) {
     struct digest left_digest, right_digest;
-    return os_stat(left).size == os_stat(right).size && !hash_file(a, left, &left_digest) &&
-           !hash_file(a, right, &right_digest) && digest_eq(&left_digest, &right_digest);
+    return os_stat(left).size == os_stat(right).size &&
+           succeeded(hash_file(a, left, &left_digest)) &&
+           succeeded(hash_file(a, right, &right_digest)) && digest_eq(&left_digest, &right_digest);
 }

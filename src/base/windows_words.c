@@ -1,6 +1,7 @@
 #include "base/windows_words.h"
 
 #include "base/fs.h"
+#include "base/outcome.h"
 #include "base/path.h"
 
 #include <string.h>
@@ -192,7 +193,7 @@ void windows_add_expanded(struct arena *a, const char *dir, const struct strlist
                           struct strlist *out) {
     for (size_t i = 0; i < words->count; i++) {
         const char *file = str_after(words->items[i], "@");
-        if (!file || windows_response_read(a, path_join(a, dir, file), out))
+        if (!file || failed(windows_response_read(a, path_join(a, dir, file), out)))
             strlist_add(a, out, words->items[i]);
     }
 }

@@ -3,6 +3,7 @@
 #include "base/error.h"
 #include "base/fs.h"
 #include "base/json.h"
+#include "base/outcome.h"
 #include "base/path.h"
 #include "base/report.h"
 #include "base/run.h"
@@ -228,7 +229,7 @@ static bool init_can_translate(struct arena *a, const char *dir) {
     struct toml_value *document = NULL;
     if (fs_is_file(path_join(a, dir, "setup.py")))
         return true;
-    if (toml_read_file(a, path_join(a, dir, "pyproject.toml"), &document))
+    if (failed(toml_read_file(a, path_join(a, dir, "pyproject.toml"), &document)))
         document = NULL;
     const struct toml_value *backend = toml_find(document, "build-system.build-backend");
     if (backend)

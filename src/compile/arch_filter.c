@@ -1,6 +1,7 @@
 #include "compile/arch_filter.h"
 
 #include "base/fs.h"
+#include "base/outcome.h"
 #include "base/run.h"
 #include "compile/command_line.h"
 #include "format/gpu_rules.h"
@@ -41,7 +42,7 @@ static struct gpu_target read_target(struct filter *filter, const char *name) {
     struct arch_list list = {0};
     bool is_ptx = str_starts(name, "compute_");
     if ((!is_ptx && !str_starts(name, "sm_")) ||
-        arch_parse(filter->arena, name, NULL, false, &list) || list.count != 1) {
+        failed(arch_parse(filter->arena, name, NULL, false, &list)) || list.count != 1) {
         filter->is_unclear = true;
         return (struct gpu_target){0};
     }
@@ -227,7 +228,7 @@ static void keep_cheapest_if_none(struct filter *filter) {
 
 static void filter_nvcc(struct filter *filter, const char *named, const struct strlist *argv,
                         struct arch_changes *changes) {
-    filter->is_unclear = arch_parse(filter->arena, named, NULL, true, &filter->named) != NULL;
+    filter->is_unclear = failed(arch_parse(filter->arena, named, NULL, true, &filter->named));
     read_nvcc_words(filter, argv, 0);
     if (filter->arch)
         read_arch_and_code(filter);

@@ -1,6 +1,7 @@
 #include "compile/cython.h"
 
 #include "base/fs.h"
+#include "base/outcome.h"
 
 #include <string.h>
 
@@ -25,7 +26,7 @@ const char *cython_source_digest(struct arena *a, const struct watch *source) {
     char *text;
     size_t size, lines = 0;
     const char *start, *end;
-    if (fs_read(a, source->name, &text, &size) || !find_metadata(text, &start, &end))
+    if (failed(fs_read(a, source->name, &text, &size)) || !find_metadata(text, &start, &end))
         return source->state;
     struct digest whole = hash_bytes(text, size);
     if (!str_starts(source->state, digest_hex(a, &whole)))

@@ -1,6 +1,7 @@
 #include "compile/link.h"
 
 #include "base/fs.h"
+#include "base/outcome.h"
 #include "base/run.h"
 #include "compile/link_inputs.h"
 #include "engine/cache.h"
@@ -35,8 +36,8 @@ static bool restore(struct arena *a, struct link *link, const struct digest *key
     struct manifest *manifest = &link->manifest;
     struct cache_entry entry = {0};
     if (!cache_get(a, key, &entry) || entry.count != 2 ||
-        fs_write(a, manifest->output, entry.items[1].data, entry.items[1].size) ||
-        os_make_executable(a, manifest->output))
+        failed(fs_write(a, manifest->output, entry.items[1].data, entry.items[1].size)) ||
+        failed(os_make_executable(a, manifest->output)))
         return false;
     strbuf_add(a, &result->out, path_map_reveal(a, manifest->memo.paths, entry.items[0].data));
     manifest_keep(a, manifest, entry.items[1].data, entry.items[1].size);

@@ -1,5 +1,6 @@
 /* What is done with the preprocessor's output: its files are noted, and it is narrowed and hashed.
  */
+#include "base/outcome.h"
 #include "base/path.h"
 #include "base/run.h"
 #include "compile/assembler_reads.h"
@@ -160,7 +161,7 @@ static bool read_search_dirs(struct arena *a, const struct job *job, struct strl
     command_line_add_flags(a, line, FLAGS_OF(FLAG_CODE) | FLAGS_OF(FLAG_SEARCH), &command.argv);
     STRLIST_ADD(a, &command.argv, "-w", "-E", "-v", "-x", line->language, "/dev/null", "-o",
                 "/dev/null");
-    if (session_ask(a, job->session, &command, &answer))
+    if (failed(session_ask(a, job->session, &command, &answer)))
         return false;
     struct strlist lines = str_lines(a, answer);
     for (size_t i = 0; i < lines.count; i++) {

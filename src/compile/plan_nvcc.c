@@ -1,6 +1,7 @@
 /* Reads a plan from `nvcc --dryrun`. Running its steps ourselves lets each be narrowed, admitted
  * and spread over the cores by itself, and keeps paths away from the shell that nvcc would use. */
 #include "base/fs.h"
+#include "base/outcome.h"
 #include "base/path.h"
 #include "base/run.h"
 #include "compile/msvc/msvc.h"
@@ -227,8 +228,9 @@ const char *plan_from_nvcc(struct arena *a, const struct session *session,
     struct digest name = hash_bytes(reading.source_name, strlen(reading.source_name));
     const char *answer, *seed = str_printf(a, "--frandom-seed=w%.15s", digest_hex(a, &name));
     /* Without a seed, those names also vary from run to run. Older releases do not take one. */
-    if ((strstr(shell_join(a, &line->argv), "frandom-seed") || dry_run(&reading, seed, &answer)) &&
-        dry_run(&reading, NULL, &answer))
+    if ((strstr(shell_join(a, &line->argv), "frandom-seed") ||
+         failed(dry_run(&reading, seed, &answer))) &&
+        failed(dry_run(&reading, NULL, &answer)))
         return "nvcc refuses it";
     return read_answer(&reading, answer);
 }

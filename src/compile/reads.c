@@ -1,6 +1,7 @@
 #include "compile/reads.h"
 
 #include "base/fs.h"
+#include "base/outcome.h"
 #include "base/path.h"
 #include "base/run.h"
 #include "compile/amend.h"
@@ -34,7 +35,7 @@ bool reads_end(struct arena *a, const struct session *session, struct strlist *p
 
 /* A list that lacks a line would vouch for too much, so it goes. */
 static void append(struct arena *a, const struct session *session, const char *text, size_t size) {
-    if (fs_append(a, list_path(a, session), text, size))
+    if (failed(fs_append(a, list_path(a, session), text, size)))
         os_remove(list_path(a, session));
 }
 

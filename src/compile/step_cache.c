@@ -1,5 +1,6 @@
 #include "compile/step_cache.h"
 
+#include "base/outcome.h"
 #include "base/path.h"
 #include "base/run.h"
 #include "base/version.h"
@@ -59,7 +60,8 @@ bool step_cache_key(struct arena *a, const struct job *job, const struct plan_st
         const struct pass *pass = pass_that_wrote(job, step->inputs.items[i]);
         struct digest digest = pass ? pass->digest : (struct digest){0};
         if (!pass)
-            is_readable &= !hash_file(a, job_path(a, job, step->inputs.items[i]), &digest);
+            is_readable &=
+                succeeded(hash_file(a, job_path(a, job, step->inputs.items[i]), &digest));
         hasher_add(&hasher, &digest, sizeof digest);
     }
     *key = hasher_finish(&hasher);
@@ -132,7 +134,7 @@ static bool write_outputs(struct arena *a, const struct job *job, const struct p
         part++;
         if (is_source(output))
             bytes = rename_in_markers(a, job, output, bytes.data, reveal);
-        if (fs_write_unflushed(a, job_path(a, job, output), bytes.data, bytes.size))
+        if (failed(fs_write_unflushed(a, job_path(a, job, output), bytes.data, bytes.size)))
             return false;
     }
     return true;
@@ -170,7 +172,7 @@ static bool read_outputs(struct arena *a, const struct job *job, const struct pl
         struct strbuf bytes = {0};
         if (!is_needed(step, output))
             continue;
-        if (fs_read(a, job_path(a, job, output), &bytes.data, &bytes.size) ||
+        if (failed(fs_read(a, job_path(a, job, output), &bytes.data, &bytes.size)) ||
             (is_source(output) && strlen(bytes.data) != bytes.size))
             return false;
         if (is_source(output))

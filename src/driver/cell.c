@@ -3,6 +3,7 @@
 #include "base/dirs.h"
 #include "base/fs.h"
 #include "base/hash.h"
+#include "base/outcome.h"
 #include "base/path.h"
 #include "base/report.h"
 #include "compile/launcher/launcher.h"
@@ -111,8 +112,8 @@ const char *builds_root(struct arena *a, const struct build_request *request, co
         return fs_absolute(a, request->build_dir);
     const char *root = path_join(a, project, "build/warpwheel");
     struct os_file ignore_file = {0};
-    if (!fs_make_dirs(a, root) &&
-        !os_open(a, path_join(a, root, ".gitignore"), OS_UPDATE, &ignore_file)) {
+    if (succeeded(fs_make_dirs(a, root)) &&
+        succeeded(os_open(a, path_join(a, root, ".gitignore"), OS_UPDATE, &ignore_file))) {
         struct error *err = os_file_size(&ignore_file) ? NULL : os_write(a, &ignore_file, "*\n", 2);
         os_close(&ignore_file);
         if (!err)

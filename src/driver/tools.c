@@ -1,5 +1,6 @@
 #include "driver/tools.h"
 
+#include "base/outcome.h"
 #include "base/run.h"
 #include "toolchain/found.h"
 
@@ -14,5 +15,5 @@ struct error *tool_find(struct arena *a, struct cell *cell, const char *name, co
 
 bool tool_works(struct arena *a, struct cell *cell, const char *name) {
     const char *path = sdk_tool(&cell->sdk, name);
-    return path && !run_argv(a, ARGV(path, "--version"), NULL);
+    return path && succeeded(run_argv(a, ARGV(path, "--version"), NULL));
 }

@@ -5,6 +5,7 @@
 
 #include "base/dirs.h"
 #include "base/fs.h"
+#include "base/outcome.h"
 #include "base/path.h"
 #include "base/report.h"
 
@@ -131,7 +132,7 @@ bool cache_get(struct arena *a, const struct digest *key, struct cache_entry *ou
     const char *path = entry_path(&scratch, key);
     char *file;
     size_t size;
-    bool present = !fs_read(&scratch, path, &file, &size);
+    bool present = succeeded(fs_read(&scratch, path, &file, &size));
     bool sound = present && decode(a, key, file, size, &entry);
     if (sound)
         os_set_modified(path, os_now_ns());
@@ -179,10 +180,10 @@ static bool is_retired(const struct os_file *file) {
 void cache_lock(struct arena *a, const struct digest *key, struct cache_lock *lock) {
     *lock = (struct cache_lock){0};
     const char *dir = locks_dir(a), *path = path_join(a, dir, digest_hex(a, key));
-    if (fs_make_dirs(a, dir))
+    if (failed(fs_make_dirs(a, dir)))
         return;
-    while (!os_open(a, path, OS_UPDATE, &lock->file)) {
-        bool locked = !os_lock(a, &lock->file);
+    while (succeeded(os_open(a, path, OS_UPDATE, &lock->file))) {
+        bool locked = succeeded(os_lock(a, &lock->file));
         /* A file that has both a size and its name is not of our making: no retry would end. */
         if (locked && (!is_retired(&lock->file) || os_stat(path).size != 0))
             return;
@@ -205,11 +206,11 @@ void cache_unlock(struct cache_lock *lock) {
 void cache_sweep_locks(struct arena *a) {
     const char *dir = locks_dir(a);
     struct strlist names = {0};
-    if (os_list_dir(a, dir, &names))
+    if (failed(os_list_dir(a, dir, &names)))
         return;
     for (size_t i = 0; i < names.count; i++) {
         struct cache_lock lock = {0};
-        if (os_open(a, path_join(a, dir, names.items[i]), OS_UPDATE, &lock.file))
+        if (failed(os_open(a, path_join(a, dir, names.items[i]), OS_UPDATE, &lock.file)))
             continue;
         if (os_try_lock(&lock.file) && !is_retired(&lock.file))
             cache_unlock(&lock);

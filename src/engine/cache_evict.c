@@ -4,6 +4,7 @@
 
 #include "base/dirs.h"
 #include "base/fs.h"
+#include "base/outcome.h"
 #include "base/path.h"
 
 #include <inttypes.h>
@@ -128,7 +129,7 @@ static struct error *open_total(struct arena *a, struct os_file *file) {
 
 static bool read_total(struct arena *a, const struct os_file *file, uint64_t *total) {
     char digits[TOTAL_DIGITS + 1] = {0};
-    return !os_read_at(a, file, 0, digits, TOTAL_DIGITS) && str_to_u64(digits, total);
+    return succeeded(os_read_at(a, file, 0, digits, TOTAL_DIGITS)) && str_to_u64(digits, total);
 }
 
 static void write_total(struct arena *a, const struct os_file *file, uint64_t total) {
@@ -137,7 +138,7 @@ static void write_total(struct arena *a, const struct os_file *file, uint64_t to
 
 void cache_account(struct arena *a, int64_t change, uint64_t cap) {
     struct os_file file = {0};
-    if (open_total(a, &file))
+    if (failed(open_total(a, &file)))
         return;
     uint64_t total = 0;
     bool known = read_total(a, &file, &total);

@@ -6,6 +6,7 @@
 #include "base/hash.h"
 #include "base/os/sync.h"
 #include "base/os/system.h"
+#include "base/outcome.h"
 #include "base/path.h"
 #include "engine/admission.h"
 
@@ -46,7 +47,7 @@ static struct step_queue read_queue(struct arena *a, const struct os_file *file)
         return (struct step_queue){0};
     unsigned char *bytes = arena_alloc(a, (size_t)size);
     size_t steps_size = (size_t)size - sizeof(struct digest);
-    if (os_read_at(a, file, 0, bytes, (size_t)size))
+    if (failed(os_read_at(a, file, 0, bytes, (size_t)size)))
         return (struct step_queue){0};
     struct digest sum = hash_bytes(bytes, steps_size);
     if (memcmp(bytes + steps_size, sum.bytes, sizeof sum.bytes) != 0)
@@ -157,11 +158,11 @@ static double visit_queue(struct governor_ticket *ticket, visit_fn *visit) {
     struct arena scratch = {0};
     struct os_file file = {0};
     double seconds = 0;
-    if (!os_open(&scratch, path_join(&scratch, ticket->dir, "queue"), OS_UPDATE, &file) &&
-        !os_lock(&scratch, &file)) {
+    if (succeeded(os_open(&scratch, path_join(&scratch, ticket->dir, "queue"), OS_UPDATE, &file)) &&
+        succeeded(os_lock(&scratch, &file))) {
         struct step_queue queue = read_queue(&scratch, &file);
         seconds = visit(&scratch, ticket, &queue);
-        if (write_queue(&scratch, &file, &queue))
+        if (failed(write_queue(&scratch, &file, &queue)))
             seconds = 0;
     }
     os_close(&file);

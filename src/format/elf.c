@@ -1,5 +1,6 @@
 #include "format/elf.h"
 
+#include "base/outcome.h"
 #include "format/bytes.h"
 #include "format/elf_tables.h"
 #include "format/limits.h"
@@ -522,20 +523,20 @@ struct error *elf_open_exports(struct arena *a, const struct elf *elf, struct el
 
 static bool read_word(const struct reader *r, uint64_t address, uint32_t *out) {
     unsigned char bytes[4] = {0};
-    bool is_read = !read_at(r, address, bytes, sizeof bytes);
+    bool is_read = succeeded(read_at(r, address, bytes, sizeof bytes));
     *out = le32(bytes);
     return is_read;
 }
 
 static bool row_defines(const struct reader *r, uint64_t index, const char *name) {
     unsigned char row[SYMBOL_SIZE] = {0}, piece[FIRST_NAME_SIZE];
-    if (read_at(r, tag_value(r, TAG_SYMBOLS) + index * SYMBOL_SIZE, row, sizeof row) ||
+    if (failed(read_at(r, tag_value(r, TAG_SYMBOLS) + index * SYMBOL_SIZE, row, sizeof row)) ||
         !le16(row + 6) || row[4] >> 4 == BIND_LOCAL)
         return false;
     uint64_t text = tag_value(r, TAG_STRINGS) + le32(row);
     for (size_t at = 0, size = strlen(name) + 1; at < size; at += sizeof piece) {
         size_t part = size - at < sizeof piece ? size - at : sizeof piece;
-        if (read_at(r, text + at, piece, part) || memcmp(piece, name + at, part) != 0)
+        if (failed(read_at(r, text + at, piece, part)) || memcmp(piece, name + at, part) != 0)
             return false;
     }
     return true;
@@ -548,7 +549,7 @@ static bool find_by_gnu_hash(const struct reader *r, uint64_t table, const char 
     for (const char *at = name; *at; at++)
         hash = hash * 33 + (unsigned char)*at;
     unsigned char header[16] = {0};
-    if (read_at(r, table, header, sizeof header) || !le32(header))
+    if (failed(read_at(r, table, header, sizeof header)) || !le32(header))
         return false;
     uint64_t bucket_count = le32(header), first_hashed = le32(header + 4);
     uint64_t buckets = table + sizeof header + (uint64_t)le32(header + 8) * 8;

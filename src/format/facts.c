@@ -1,5 +1,6 @@
 #include "format/facts.h"
 
+#include "base/outcome.h"
 #include "format/bytes.h"
 #include "format/elf_tables.h"
 #include "format/gpu_code.h"
@@ -264,7 +265,7 @@ static unsigned release_in(struct arena *a, const unsigned char *data, size_t si
 /* Newer cubins carry the compiler's banner in a note; older ones have the number in the header. */
 static unsigned toolkit_of_cubin(struct arena *a, const unsigned char *data, size_t size) {
     struct elf elf;
-    if (elf_open(a, source_from_memory(a, data, size), &elf))
+    if (failed(elf_open(a, source_from_memory(a, data, size), &elf)))
         return 0;
     if (elf.version >= OLDEST_CUDA && elf.version <= NEWEST_CUDA)
         return elf.version;
@@ -295,7 +296,7 @@ static unsigned toolkit_version(struct arena *a, struct source *source,
     const unsigned char *data = NULL;
     size_t size = 0;
     unsigned version = 0;
-    if (sample && !gpu_image_load(a, source, sample, &data, &size))
+    if (sample && succeeded(gpu_image_load(a, source, sample, &data, &size)))
         version = toolkit_of_cubin(a, data, size);
     return version ? version : toolkit_of_ptx(isa);
 }

@@ -1,5 +1,6 @@
 #include "format/gpu_code.h"
 
+#include "base/outcome.h"
 #include "format/bytes.h"
 
 #include <inttypes.h>
@@ -105,7 +106,7 @@ static bool image_is_empty(struct source *source, const struct gpu_image *image)
     struct arena scratch = {0};
     const unsigned char *data = NULL;
     size_t size = 0;
-    bool empty = !gpu_image_load(&scratch, source, image, &data, &size);
+    bool empty = succeeded(gpu_image_load(&scratch, source, image, &data, &size));
     for (const char *const *sign = image->target.kind == GPU_PTX ? in_ptx : in_cubin;
          empty && *sign; sign++)
         empty = !bytes_find(data, size, *sign);

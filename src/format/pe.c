@@ -1,5 +1,6 @@
 #include "format/pe.h"
 
+#include "base/outcome.h"
 #include "base/windows_words.h"
 #include "format/bytes.h"
 #include "format/limits.h"
@@ -161,7 +162,7 @@ static struct error *read_file_header(struct arena *a, struct source *source, ui
 bool pe_recognize(struct arena *a, struct source *source) {
     unsigned char header[FILE_HEADER_SIZE];
     uint64_t offset = 0;
-    return !read_file_header(a, source, &offset, header);
+    return succeeded(read_file_header(a, source, &offset, header));
 }
 
 /* The address of a data directory, or 0. `count_at` is where the header says how many it has. */

@@ -1,4 +1,5 @@
 #include "format/version.h"
+#include "base/outcome.h"
 #include "base/str.h"
 
 #include <ctype.h>
@@ -402,7 +403,7 @@ char *release_minor_text(struct arena *a, struct release release) {
 static bool range_parse(struct arena *a, const char *range, struct specifiers *out) {
     const char *text = str_replace(a, range ? range : "", ".*", "");
     return !text[strspn(text, "0123456789.<>=!~, \t")] && !strstr(text, "===") &&
-           !specifiers_parse(a, text, out);
+           succeeded(specifiers_parse(a, text, out));
 }
 
 struct error *release_range_check(struct arena *a, const char *range) {

@@ -1,6 +1,7 @@
 #include "project/checkout.h"
 
 #include "base/fs.h"
+#include "base/outcome.h"
 #include "base/path.h"
 #include "base/run.h"
 #include "project/file_rules.h"
@@ -112,7 +113,7 @@ static struct error *ask_git(struct arena *a, struct listing *listing) {
  * counts as a part of that repository only if it was committed there. */
 static void list_sdist(struct arena *a, struct listing *listing) {
     const char *root = listing->root;
-    const struct entry *entry = repository_top(a, root) && !ask_git(a, listing)
+    const struct entry *entry = repository_top(a, root) && succeeded(ask_git(a, listing))
                                     ? map_get(&listing->entries, "pyproject.toml")
                                     : NULL;
     if (entry && entry->standing == FILE_TRACKED)

@@ -3,6 +3,7 @@
 #include "project/files.h"
 
 #include "base/fs.h"
+#include "base/outcome.h"
 #include "base/path.h"
 #include "base/report.h"
 #include "project/file_choice.h"
@@ -46,7 +47,7 @@ static void warn_of_empty_submodules(struct collection *c) {
     for (size_t i = 0; i < tracked.count; i++) {
         const char *path = path_join(c->a, checkout->dir, tracked.items[i]);
         struct strlist names = {0};
-        if (fs_is_dir(path) && !os_list_dir(c->a, path, &names) && !names.count)
+        if (fs_is_dir(path) && succeeded(os_list_dir(c->a, path, &names)) && !names.count)
             report_warning("`%s` is empty; if it is a submodule, run `git submodule update --init`",
                            tracked.items[i]);
     }

@@ -1,6 +1,7 @@
 #include "project/matrix_settings.h"
 
 #include "base/fs.h"
+#include "base/outcome.h"
 #include "base/path.h"
 #include "base/report.h"
 #include "base/run.h"
@@ -289,7 +290,7 @@ static const char *version_in_tag(struct arena *a, enum axis axis, const char *t
     int major_size = axis == AXIS_PYTHON ? 1 : 2;
     if (!strchr(version, '.') && strlen(version) > (size_t)major_size)
         version = str_printf(a, "%.*s.%s", major_size, version, version + major_size);
-    return strpbrk(version, "/\\") || axis_value_check(a, axis, &version) ? NULL : version;
+    return strpbrk(version, "/\\") || failed(axis_value_check(a, axis, &version)) ? NULL : version;
 }
 
 /* No error: another machine may have a program or folder of that name, and a flag may replace it.

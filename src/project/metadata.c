@@ -1,5 +1,6 @@
 #include "project/metadata.h"
 
+#include "base/outcome.h"
 #include "project/requirement.h"
 
 #include <string.h>
@@ -318,7 +319,8 @@ void metadata_peek(const struct metadata_reader *r) {
     r->out->version = version ? version_normalize(r->a, version) : NULL;
     r->out->requires_python = peek_text(r, "requires-python");
     struct strlist dependencies = {0};
-    if (!toml_as_list(r->a, "dependencies", toml_get(r->project, "dependencies"), &dependencies))
+    if (succeeded(toml_as_list(r->a, "dependencies", toml_get(r->project, "dependencies"),
+                               &dependencies)))
         r->out->dependencies = dependencies;
 }
 

@@ -1,6 +1,7 @@
 #include "project/requirement.h"
 
 #include "base/os/system.h"
+#include "base/outcome.h"
 
 #include <ctype.h>
 #include <string.h>
@@ -173,7 +174,7 @@ static bool comparison_holds(struct arena *a, const struct marker *marker,
         return (strstr(right, left) != NULL) == str_eq(marker->op, "in");
     struct specifiers set;
     if (variable && variable->is_version &&
-        !specifiers_parse(a, str_printf(a, "%s%s", marker->op, right), &set))
+        succeeded(specifiers_parse(a, str_printf(a, "%s%s", marker->op, right), &set)))
         return specifiers_allow(a, &set, left);
     /* Texts have no order, so `<=` and `>=` ask only whether they are equal. */
     if (str_eq(marker->op, "!="))
@@ -355,7 +356,7 @@ char *requirement_text(struct arena *a, const struct requirement *requirement) {
 
 bool requirement_names(struct arena *a, const char *text, const char *name) {
     struct requirement requirement;
-    return !requirement_parse(a, text, &requirement) &&
+    return succeeded(requirement_parse(a, text, &requirement)) &&
            str_eq(name_normalize(a, requirement.name), name_normalize(a, name));
 }
 

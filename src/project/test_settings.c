@@ -1,3 +1,4 @@
+#include "base/outcome.h"
 #include "base/path.h"
 #include "base/run.h"
 #include "project/matrix_settings.h"
@@ -185,5 +186,5 @@ struct error *dependency_group_read(struct arena *a, const struct toml_value *do
 
 bool dependency_group_exists(struct arena *a, const struct toml_value *document, const char *name) {
     const struct toml_value *group = NULL;
-    return !find_group(a, toml_get(document, "dependency-groups"), name, &group);
+    return succeeded(find_group(a, toml_get(document, "dependency-groups"), name, &group));
 }

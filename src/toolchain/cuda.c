@@ -2,6 +2,7 @@
 #include "toolchain/cuda.h"
 
 #include "base/fs.h"
+#include "base/outcome.h"
 #include "base/path.h"
 #include "base/run.h"
 #include "toolchain/found.h"
@@ -87,7 +88,7 @@ static struct error *read_version(struct arena *a, struct cuda *cuda) {
 /* `--list-gpu-code` leaves out the `a` and `f` targets; the help has them all. */
 static void read_targets(struct arena *a, struct cuda *cuda) {
     const char *help;
-    if (probe_argv(a, ARGV(cuda->nvcc, "--help"), &help))
+    if (failed(probe_argv(a, ARGV(cuda->nvcc, "--help"), &help)))
         return;
     for (const char *at = help; (at = strstr(at, "Allowed values for this option:")) != NULL;) {
         const char *end = at + strcspn(at, ".");

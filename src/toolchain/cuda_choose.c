@@ -2,6 +2,7 @@
 #include "toolchain/cuda.h"
 
 #include "base/fs.h"
+#include "base/outcome.h"
 #include "base/report.h"
 #include "toolchain/found.h"
 #include "toolchain/store/store.h"
@@ -207,7 +208,7 @@ struct error *cuda_fetch_component(struct sdk *sdk, const struct cuda *cuda, con
         strlist_add(a, &request.components, name);
         struct toolkit_request known = request;
         if (str_eq(os_real_path(a, toolkit->root), os_real_path(a, cuda->root)) &&
-            !toolkit_request_check(a, &known))
+            succeeded(toolkit_request_check(a, &known)))
             return toolkit_ensure(a, &request, toolkit);
     }
     return NULL;

@@ -2,6 +2,7 @@
 #include "toolchain/toolchain.h"
 
 #include "base/fs.h"
+#include "base/outcome.h"
 #include "base/path.h"
 #include "toolchain/cuda.h"
 #include "toolchain/found.h"
@@ -89,7 +90,7 @@ static struct error *named_host(struct arena *a, const struct cuda *cuda, struct
 
 static bool try_host(struct arena *a, const struct cuda *cuda, const char *program,
                      const char *origin, struct compiler *out) {
-    if (!program || open_ccbin(a, program, out))
+    if (!program || failed(open_ccbin(a, program, out)))
         return false;
     out->origin = origin;
     return is_accepted(a, cuda, out);

@@ -1,6 +1,7 @@
 #include "toolchain/found.h"
 
 #include "base/fs.h"
+#include "base/outcome.h"
 #include "base/path.h"
 #include "base/report.h"
 #include "base/run.h"
@@ -32,12 +33,12 @@ void sdk_warn_once(struct sdk *sdk, const char *text) {
 
 const struct python *sdk_optional_python(struct sdk *sdk) {
     const struct python *python = NULL;
-    return sdk_python(sdk, &python) ? NULL : python;
+    return failed(sdk_python(sdk, &python)) ? NULL : python;
 }
 
 const struct torch *sdk_torch_to_match(struct sdk *sdk) {
     const struct torch *torch = NULL;
-    return !sdk->match_torch || sdk_torch(sdk, &torch) ? NULL : torch;
+    return !sdk->match_torch || failed(sdk_torch(sdk, &torch)) ? NULL : torch;
 }
 
 void sdk_add_range(struct sdk *sdk, enum backend backend, const char *range) {

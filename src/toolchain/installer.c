@@ -1,6 +1,7 @@
 #include "toolchain/installer.h"
 
 #include "base/fs.h"
+#include "base/outcome.h"
 #include "base/path.h"
 #include "base/run.h"
 #include "project/requirement.h"
@@ -46,7 +47,7 @@ const char *const constraint_variables[] = {
 
 const char *requirement_source(struct arena *a, const char *requirement) {
     struct requirement parsed;
-    if (requirement_parse(a, requirement, &parsed) || !parsed.url)
+    if (failed(requirement_parse(a, requirement, &parsed)) || !parsed.url)
         return NULL;
     const char *in_git = str_after(parsed.url, "git+");
     const char *path =
@@ -151,7 +152,7 @@ static struct error *choose_uv(struct arena *a, bool prefers_pip, const char **u
 
 bool installer_is_uv(struct arena *a, const struct install *install) {
     const char *uv = NULL;
-    return !choose_uv(a, install->prefers_pip || only_pip_has_an_index(), &uv) && uv;
+    return succeeded(choose_uv(a, install->prefers_pip || only_pip_has_an_index(), &uv)) && uv;
 }
 
 /* The interpreter's own pip can work on another environment, which then stays free of it. */
@@ -163,7 +164,8 @@ static struct error *start_pip(struct arena *a, const struct venv *venv, struct 
         return NULL;
     }
     STRLIST_ADD(a, argv, venv->python, "-m", "pip");
-    if (!run_argv(a, ARGV(venv->python, "-I", "-c", "import pip"), NULL)) /* perhaps from below */
+    if (succeeded(run_argv(a, ARGV(venv->python, "-I", "-c", "import pip"),
+                           NULL))) /* perhaps from below */
         return NULL;
     struct error *err = run_argv(a, ARGV(venv->python, "-I", "-m", "ensurepip"), NULL);
     return error_hint(a, error_wrap(a, err, "`%s` has no pip", venv->base->executable),
@@ -174,7 +176,7 @@ static struct error *start_pip(struct arena *a, const struct venv *venv, struct 
 static void find_any_pip(struct arena *a, struct os_command *command) {
     for (const char *const *pip = ARGV("pip3", "pip", "python3 -m pip"); *pip; pip++) {
         command->argv = str_split(a, str_printf(a, "%s --version", *pip), " ");
-        if (!run_capture(a, command, NULL)) {
+        if (succeeded(run_capture(a, command, NULL))) {
             command->argv = str_split(a, *pip, " ");
             return;
         }
@@ -252,7 +254,7 @@ static void add_sources(struct arena *a, const struct install *install,
 static struct error *refuse_urls(struct arena *a, const struct strlist *requirements) {
     for (size_t i = 0; i < requirements->count; i++) {
         struct requirement requirement = {0};
-        if (!requirement_parse(a, requirements->items[i], &requirement) &&
+        if (succeeded(requirement_parse(a, requirements->items[i], &requirement)) &&
             is_remote(requirement.url))
             return error_new(a, "`%s` would be downloaded", requirement.name);
     }
@@ -287,7 +289,7 @@ static void rebuild_sources(struct arena *a, const struct install *install,
     for (size_t i = 0; i < requirements->count; i++) {
         struct requirement requirement;
         if (!requirement_source(a, requirements->items[i]) ||
-            requirement_parse(a, requirements->items[i], &requirement))
+            failed(requirement_parse(a, requirements->items[i], &requirement)))
             continue;
         if (installer->is_uv && !install->no_cache)
             STRLIST_ADD(a, argv, "--reinstall-package", requirement.name);

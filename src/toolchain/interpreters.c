@@ -1,6 +1,7 @@
 #include "toolchain/interpreters.h"
 
 #include "base/fs.h"
+#include "base/outcome.h"
 #include "base/path.h"
 #include "base/report.h"
 #include "base/run.h"
@@ -30,7 +31,7 @@ const char *uv_program(struct arena *a) {
     const char *const candidates[] = {os_find_program(a, "uv", path_dir(a, os_own_path(a))),
                                       fs_which(a, "uv")};
     for (size_t i = 0; i < ARRAY_LEN(candidates); i++)
-        if (candidates[i] && !run_argv(a, ARGV(candidates[i], "--version"), NULL))
+        if (candidates[i] && succeeded(run_argv(a, ARGV(candidates[i], "--version"), NULL)))
             return fs_absolute(a, candidates[i]);
     return NULL;
 }

@@ -3,6 +3,7 @@
 #include "base/embedded.h"
 #include "base/fs.h"
 #include "base/json.h"
+#include "base/outcome.h"
 #include "base/path.h"
 #include "base/report.h"
 #include "base/run.h"
@@ -166,7 +167,7 @@ const char *python_find(struct arena *a, const struct python *python, const char
 const char *site_package_version(struct arena *a, const char *site_dir, const char *name) {
     const char *prefix = str_printf(a, "%s-", str_replace(a, str_lower(a, name), "-", "_"));
     struct strlist names = {0};
-    if (os_list_dir(a, site_dir, &names))
+    if (failed(os_list_dir(a, site_dir, &names)))
         return NULL;
     for (size_t i = 0; i < names.count; i++) {
         if (!str_ends(names.items[i], ".dist-info"))

@@ -2,6 +2,7 @@
 #include "toolchain/python.h"
 
 #include "base/fs.h"
+#include "base/outcome.h"
 #include "base/path.h"
 #include "base/run.h"
 
@@ -33,7 +34,7 @@ static const char *ask_launcher(struct arena *a, const char *version) {
     /* Or it would install a version that it lacks. */
     STRLIST_ADD(a, &command.env, "PYLAUNCHER_ALLOW_INSTALL", "PYLAUNCHER_ALWAYS_INSTALL",
                 "PYTHON_MANAGER_AUTOMATIC_INSTALL=false");
-    if (!launcher || run_capture(a, &command, &answer))
+    if (!launcher || failed(run_capture(a, &command, &answer)))
         return NULL;
     const char *path = path_from_native(a, str_trim(a, answer));
     return fs_is_file(path) ? path : NULL;

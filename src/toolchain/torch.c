@@ -1,6 +1,7 @@
 #include "toolchain/torch.h"
 
 #include "base/fs.h"
+#include "base/outcome.h"
 #include "base/path.h"
 #include "base/report.h"
 #include "base/run.h"
@@ -103,7 +104,7 @@ static void read_local_version(struct torch *out) {
 static struct release needed_major(struct arena *a, const char *library, const char *runtime) {
     struct release major = {0};
     struct os_mapping file = {0};
-    if (!library || os_map(a, library, &file))
+    if (!library || failed(os_map(a, library, &file)))
         return major;
     const char *name = bytes_find(file.data, file.size, runtime);
     if (name) {
@@ -243,7 +244,7 @@ static const char *pybind11_key(struct arena *a, const char *library) {
     strlist_add(a, &probe.watched, library);
     const char *key = probe_recall(a, &probe);
     struct os_mapping file = {0};
-    if (key || os_map(a, library, &file))
+    if (key || failed(os_map(a, library, &file)))
         return key ? key : "";
     const char *start = bytes_find(file.data, file.size, marker);
     const char *end =

@@ -1,5 +1,6 @@
 #include "toolchain/usage.h"
 
+#include "base/outcome.h"
 #include "base/path.h"
 #include "base/run.h"
 #include "toolchain/found.h"
@@ -43,7 +44,7 @@ static struct error *unknown_kind(struct arena *a, const struct use *use) {
         strlist_add(a, &names, kinds[i].name);
     struct error *err = error_usage(a, "`%s` is not one of %s", use->kind, quoted_list(a, &names));
     const char *nearest = str_nearest(use->kind, &names);
-    if (!check_cuda_component(a, use->kind))
+    if (succeeded(check_cuda_component(a, use->kind)))
         nearest = str_printf(a, "cuda:%s", use->kind);
     if (nearest)
         return error_hint(a, err, "did you mean `%s`?", nearest);

@@ -151,9 +151,9 @@ struct error *os_flush_path(struct arena *a, const char *path) {
 }
 
 struct error *os_close_checked(struct arena *a, struct os_file *file) {
-    bool failed = file->is_open && close((int)file->handle) != 0;
+    bool has_failed = file->is_open && close((int)file->handle) != 0;
     file->is_open = false;
-    return failed ? posix_error(a, "write", file->path) : NULL;
+    return has_failed ? posix_error(a, "write", file->path) : NULL;
 }
 
 void os_close(struct os_file *file) {

@@ -1,5 +1,6 @@
 #include "base/os/win32.h"
 
+#include "base/outcome.h"
 #include "base/path.h"
 #include "base/windows_words.h"
 
@@ -142,7 +143,7 @@ struct error *os_flush(struct arena *a, struct os_file *file) {
 /* Flushing takes the right to write, which a file that is read-only or loaded does not give. */
 struct error *os_flush_path(struct arena *a, const char *path) {
     struct os_file file = {0};
-    if (os_stat(path).kind != OS_FILE || os_open(a, path, OS_UPDATE, &file))
+    if (os_stat(path).kind != OS_FILE || failed(os_open(a, path, OS_UPDATE, &file)))
         return NULL;
     struct error *err = os_flush(a, &file);
     os_close(&file);
@@ -150,9 +151,9 @@ struct error *os_flush_path(struct arena *a, const char *path) {
 }
 
 struct error *os_close_checked(struct arena *a, struct os_file *file) {
-    bool failed = file->is_open && !CloseHandle(handle_of(file));
+    bool has_failed = file->is_open && !CloseHandle(handle_of(file));
     file->is_open = false;
-    return failed ? win32_error(a, "write", file->path) : NULL;
+    return has_failed ? win32_error(a, "write", file->path) : NULL;
 }
 
 void os_close(struct os_file *file) {

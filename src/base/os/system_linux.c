@@ -3,6 +3,7 @@
 
 #include "base/os/file.h"
 #include "base/os/system.h"
+#include "base/outcome.h"
 #include "base/path.h"
 
 #include <inttypes.h>
@@ -90,11 +91,11 @@ static const struct cgroup_kind {
 static const char *read_text(struct arena *a, const char *dir, const char *name) {
     struct os_file file = {0};
     struct strbuf text = {0};
-    if (os_open(a, str_printf(a, "%s/%s", dir, name), OS_READ, &file))
+    if (failed(os_open(a, str_printf(a, "%s/%s", dir, name), OS_READ, &file)))
         return "";
     char chunk[4096];
     size_t got = sizeof chunk;
-    while (got == sizeof chunk && !os_read(a, &file, chunk, sizeof chunk, &got))
+    while (got == sizeof chunk && succeeded(os_read(a, &file, chunk, sizeof chunk, &got)))
         strbuf_add_bytes(a, &text, chunk, got);
     os_close(&file);
     return strbuf_text(&text);
@@ -214,7 +215,7 @@ uint64_t os_memory_available(struct arena *a, const char *root) {
 static void add_children(struct arena *a, const char *process, struct strlist *found) {
     const char *dir = str_printf(a, "/proc/%s/task", process);
     struct strlist threads = {0};
-    if (os_list_dir(a, dir, &threads))
+    if (failed(os_list_dir(a, dir, &threads)))
         return;
     for (size_t i = 0; i < threads.count; i++) {
         const char *text = read_text(a, path_join(a, dir, threads.items[i]), "children");
@@ -255,12 +256,12 @@ static const char *process_path(struct arena *a, uint64_t id, const char *name) 
 static struct strlist read_fields(struct arena *a, uint64_t id, const char *name) {
     struct strlist fields = {0};
     struct os_file file = {0};
-    if (os_open(a, process_path(a, id, name), OS_READ, &file))
+    if (failed(os_open(a, process_path(a, id, name), OS_READ, &file)))
         return fields;
     struct strbuf text = {0};
     char block[4096];
     size_t got = 0;
-    while (!os_read(a, &file, block, sizeof block, &got) && got > 0)
+    while (succeeded(os_read(a, &file, block, sizeof block, &got)) && got > 0)
         strbuf_add_bytes(a, &text, block, got);
     os_close(&file);
     for (size_t at = 0; at < text.size; at += strlen(text.data + at) + 1)

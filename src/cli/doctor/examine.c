@@ -1,5 +1,6 @@
 #include "cli/doctor/examine.h"
 
+#include "base/outcome.h"
 #include "base/path.h"
 #include "driver/table/configure.h"
 #include "toolchain/backend.h"
@@ -22,7 +23,7 @@ static const char *describe_choices(struct arena *a, struct cell *cell) {
     struct strlist parts = {0};
     for (enum backend backend = BACKEND_CUDA; backend < BACKEND_NONE; backend++) {
         struct backend_sdk found = {0};
-        if (!cell->sdk.enabled[backend] || backend_sdk(&cell->sdk, backend, &found))
+        if (!cell->sdk.enabled[backend] || failed(backend_sdk(&cell->sdk, backend, &found)))
             continue;
         const char *version = release_text(a, found.version);
         strlist_addf(a, &parts, "%s %s in `%s`", backend_name(backend), version, found.root);

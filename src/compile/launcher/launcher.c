@@ -1,6 +1,7 @@
 #include "compile/launcher/launcher.h"
 
 #include "base/fs.h"
+#include "base/outcome.h"
 #include "base/path.h"
 #include "base/report.h"
 #include "base/run.h"
@@ -105,7 +106,7 @@ static const struct launcher_counters *read_counters(struct arena *a,
     strlist_add_array(a, &command.argv,
                       is_ccache ? ARGV("--print-stats")
                                 : ARGV("--show-stats", "--stats-format=json"));
-    if (run_capture(a, &command, &text))
+    if (failed(run_capture(a, &command, &text)))
         return NULL;
     return (is_ccache ? read_ccache : read_sccache)(a, text, counters) ? counters : NULL;
 }
@@ -142,7 +143,7 @@ void launcher_begin(struct arena *a, struct session *session, struct strlist *en
 }
 
 void launcher_watch(struct arena *a, struct session *session, const char *wanted) {
-    if (wanted && !str_eq(wanted, "none") && !setting_check_launcher(a, &wanted))
+    if (wanted && !str_eq(wanted, "none") && succeeded(setting_check_launcher(a, &wanted)))
         session->launcher = find_launcher(a, wanted, NULL);
     start_launcher(a, session);
 }

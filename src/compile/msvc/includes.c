@@ -1,5 +1,6 @@
 /* The files that a pass of cl read. */
 #include "base/fs.h"
+#include "base/outcome.h"
 #include "base/path.h"
 #include "base/windows_words.h"
 #include "compile/markers.h"
@@ -108,7 +109,7 @@ void msvc_study(struct arena *a, struct job *job) {
         struct arena scratch = {0};
         char *text = NULL;
         size_t size = 0;
-        if (!fs_read(&scratch, path, &text, &size))
+        if (succeeded(fs_read(&scratch, path, &text, &size)))
             study_encoding(job, inputs, text, size);
         arena_free(&scratch);
     }

@@ -1,4 +1,5 @@
 /* cl writes whole paths into objects and has no way to map them, so these recipes hide none. */
+#include "base/outcome.h"
 #include "base/path.h"
 #include "base/run.h"
 #include "base/windows_words.h"
@@ -43,7 +44,7 @@ static const char *note_clang_tools(struct arena *a, const struct command_line *
                                .output = OS_OUTPUT_MERGE};
     const char *answer = NULL, *obstacle = NO_ANSWER;
     STRLIST_ADD(a, &probe.argv, "-###", "-c", source_word(a, line, "-"));
-    if (run_capture(a, &probe, &answer))
+    if (failed(run_capture(a, &probe, &answer)))
         return NO_ANSWER;
     struct strlist lines = str_lines(a, answer);
     for (size_t i = 0; i < lines.count; i++) {

@@ -1,5 +1,6 @@
 #include "driver/environment/prepare.h"
 
+#include "base/outcome.h"
 #include "base/report.h"
 #include "driver/environment/kept.h"
 #include "driver/pep517/pep517.h"
@@ -78,7 +79,7 @@ static struct error *provide_torch(struct arena *a, const struct cell *cell, str
     /* A foreign project that does not require torch to build still runs with only some. */
     struct needs at_run_time = {0};
     if (!needs->torch_range.count &&
-        !add_needs(a, spec->python, &cell->project->metadata.dependencies, &at_run_time))
+        succeeded(add_needs(a, spec->python, &cell->project->metadata.dependencies, &at_run_time)))
         needs->torch_range = at_run_time.torch_range;
     struct torch_choice choice;
     TRY(torch_choose(a, cell->request, spec->python, &needs->torch_range, &choice));
@@ -129,7 +130,8 @@ static struct error *open_kept(struct arena *a, struct python_version version, s
  * whether all that an extra brings is there. */
 static bool is_met(struct arena *a, const struct cell *cell, const char *text) {
     struct requirement requirement;
-    if (requirement_parse(a, text, &requirement) || requirement.url || requirement.extras.count ||
+    if (failed(requirement_parse(a, text, &requirement)) || requirement.url ||
+        requirement.extras.count ||
         local_wheels_have(a, &cell->environment->wheels, requirement.name))
         return false;
     const char *version = python_package_version(a, cell->python, requirement.name);
@@ -187,7 +189,7 @@ static bool needs_other_torch(struct arena *a, struct cell *cell) {
     const struct torch *torch = NULL;
     if (!request->torch || request->python || request->goal != GOAL_RELEASE)
         return false;
-    return sdk_torch(&cell->sdk, &torch) || !torch_answers(a, torch, request);
+    return failed(sdk_torch(&cell->sdk, &torch)) || !torch_answers(a, torch, request);
 }
 
 struct error *env_open_cell(struct arena *a, const struct build_request *request,

@@ -1,6 +1,7 @@
 #include "driver/environment/torch_choice.h"
 
 #include "base/os/system.h"
+#include "base/outcome.h"
 #include "base/path.h"
 #include "base/report.h"
 #include "toolchain/backend.h"
@@ -38,7 +39,7 @@ static struct release cuda_asked(struct arena *a, const struct build_request *re
         return version;
     if (!request->cuda[strspn(request->cuda, "0123456789.")])
         release_parse(request->cuda, &version);
-    else if (!cuda_open(a, request->cuda, &cuda))
+    else if (succeeded(cuda_open(a, request->cuda, &cuda)))
         version = cuda.version;
     return version;
 }
@@ -46,7 +47,7 @@ static struct release cuda_asked(struct arena *a, const struct build_request *re
 static const char *installed_rocm(struct arena *a, const struct python *python) {
     struct sdk sdk = {.arena = a, .python = python->executable};
     struct backend_sdk rocm = {0};
-    if (backend_sdk(&sdk, BACKEND_ROCM, &rocm) || !rocm.version.parts)
+    if (failed(backend_sdk(&sdk, BACKEND_ROCM, &rocm)) || !rocm.version.parts)
         return NULL;
     return release_minor_text(a, rocm.version);
 }

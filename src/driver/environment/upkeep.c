@@ -4,6 +4,7 @@
 
 #include "base/dirs.h"
 #include "base/fs.h"
+#include "base/outcome.h"
 #include "base/path.h"
 #include "base/run.h"
 
@@ -48,7 +49,7 @@ static struct error *open_common_lock(struct arena *a, struct os_file *out) {
 /* A home that cannot be written to cannot be pruned either, and its environments still serve. */
 void envs_hold(struct arena *a) {
     struct os_file never_closed = {0};
-    if (!open_common_lock(a, &never_closed))
+    if (succeeded(open_common_lock(a, &never_closed)))
         (void)os_lock_shared(a, &never_closed);
 }
 
@@ -66,7 +67,7 @@ static uint64_t tree_size(const char *path) {
     struct arena scratch = {0};
     struct strlist names = {0};
     uint64_t bytes = stat.kind == OS_FILE ? stat.size : 0;
-    if (stat.kind == OS_DIR && !os_list_dir(&scratch, path, &names))
+    if (stat.kind == OS_DIR && succeeded(os_list_dir(&scratch, path, &names)))
         for (size_t i = 0; i < names.count; i++)
             bytes += tree_size(path_join(&scratch, path, names.items[i]));
     arena_free(&scratch);

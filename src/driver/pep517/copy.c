@@ -5,6 +5,7 @@
 
 #include "base/dirs.h"
 #include "base/fs.h"
+#include "base/outcome.h"
 #include "base/path.h"
 #include "project/checkout.h"
 #include "project/file_rules.h"
@@ -92,7 +93,7 @@ static struct error *make_link(struct arena *a, const char *target, const char *
 static struct error *copy_bytes(struct copy *copy, const char *from, int64_t modified_ns) {
     const char *to = place_of(copy->a, copy->job, from);
     struct os_file file;
-    if (os_open(copy->a, from, OS_READ, &file) && is_no_source(copy, from))
+    if (failed(os_open(copy->a, from, OS_READ, &file)) && is_no_source(copy, from))
         return NULL;
     os_close(&file);
     TRY(fs_copy_unflushed(copy->a, from, to));

@@ -2,6 +2,7 @@
 #include "driver/pep517/job.h"
 
 #include "base/fs.h"
+#include "base/outcome.h"
 #include "base/path.h"
 #include "driver/pep517/pep517.h"
 #include "project/requirement.h"
@@ -64,7 +65,7 @@ static bool skip(void *context, const char *relative, bool is_dir) {
     struct strlist names = {0};
     return path_base(relative)[0] == '.' ||
            foreign_is_leftover(walk->arena, walk->cell, path, is_dir) ||
-           (is_dir && os_list_dir(walk->arena, path, &names));
+           (is_dir && failed(os_list_dir(walk->arena, path, &names)));
 }
 
 struct strlist foreign_list_files(struct arena *a, const struct cell *cell, const char *dir) {

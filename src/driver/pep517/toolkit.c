@@ -3,6 +3,7 @@
 #include "driver/pep517/job.h"
 
 #include "base/fs.h"
+#include "base/outcome.h"
 #include "base/path.h"
 
 #include <string.h>
@@ -55,7 +56,7 @@ static struct error *mirror_libraries(struct arena *a, struct cell *cell,
         TRY(link_matches(a, library_dirs->items[i], libraries, dir));
     TRY(add_link_names(a, dir));
     /* Most projects never link the driver, so having no stub is left for the linker to report. */
-    if (!cuda_driver_stub_dir(&cell->sdk, &stubs))
+    if (succeeded(cuda_driver_stub_dir(&cell->sdk, &stubs)))
         TRY(link_once(a, stubs, dir, "stubs"));
     return link_once(a, dir, root, "lib");
 }

@@ -1,5 +1,6 @@
 #include "driver/table/audit.h"
 
+#include "base/outcome.h"
 #include "base/report.h"
 #include "driver/coverage.h"
 #include "format/facts.h"
@@ -84,7 +85,7 @@ static void check_entry_point(const struct module *module, const struct binary_f
 
 static bool file_mentions(struct arena *a, const char *path, const char *const *texts) {
     struct os_mapping file = {0};
-    if (os_map(a, path, &file))
+    if (failed(os_map(a, path, &file)))
         return false;
     while (*texts && !bytes_find(file.data, file.size, *texts))
         texts++;

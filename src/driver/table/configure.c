@@ -1,6 +1,7 @@
 #include "driver/table/configure.h"
 #include "base/run.h"
 
+#include "base/outcome.h"
 #include "driver/tools.h"
 #include "project/requirement.h"
 #include "toolchain/backend.h"
@@ -26,7 +27,7 @@ enum backend backend_for_language(enum language language) {
 bool uses_has_kind(struct arena *a, const struct strlist *uses, const char *kind) {
     for (size_t i = 0; i < uses->count; i++) {
         struct use use = {0};
-        if (!use_parse(a, uses->items[i], &use) && str_eq(use.kind, kind))
+        if (succeeded(use_parse(a, uses->items[i], &use)) && str_eq(use.kind, kind))
             return true;
     }
     return false;
@@ -52,7 +53,7 @@ static struct strlist likely_sources(struct arena *a, const struct settings *set
     for (size_t i = 0; i < settings->extensions.count; i++) {
         const struct extension *extension = &settings->extensions.items[i];
         struct strlist files = {0};
-        bool listed = !extension_sources(a, settings->project_dir, extension, &files);
+        bool listed = succeeded(extension_sources(a, settings->project_dir, extension, &files));
         strlist_extend(a, &all, listed ? &files : &extension->sources);
     }
     return all;
@@ -171,8 +172,8 @@ static const char *requirement_for(struct arena *a, const struct cell *cell, con
     const struct strlist *dependencies = &cell->project->metadata.dependencies;
     for (size_t i = 0; i < dependencies->count; i++) {
         struct requirement requirement = {0};
-        if (!requirement_parse(a, dependencies->items[i], &requirement) && !requirement.marker &&
-            str_eq_nocase(requirement.name, package))
+        if (succeeded(requirement_parse(a, dependencies->items[i], &requirement)) &&
+            !requirement.marker && str_eq_nocase(requirement.name, package))
             return dependencies->items[i];
     }
     return package;

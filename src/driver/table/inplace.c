@@ -3,6 +3,7 @@
 
 #include "base/fs.h"
 #include "base/hash.h"
+#include "base/outcome.h"
 #include "base/path.h"
 #include "base/report.h"
 #include "format/facts.h"
@@ -42,7 +43,7 @@ struct strlist package_places(struct arena *a, const struct cell *cell,
                               const struct built_files *files) {
     struct package_files packages = {0};
     struct strlist places = {0};
-    if (files_packages(a, cell->project, &cell->settings, &packages))
+    if (failed(files_packages(a, cell->project, &cell->settings, &packages)))
         return places;
     for (size_t i = 0; i < files->count; i++) {
         const char *target = files->items[i].target;
@@ -54,13 +55,14 @@ struct strlist package_places(struct arena *a, const struct cell *cell,
 /* NULL if the file cannot be read. */
 static const char *record_line(struct arena *a, const char *content, const char *place) {
     struct digest digest;
-    return hash_file(a, content, &digest) ? NULL
-                                          : str_printf(a, "%s %s", digest_hex(a, &digest), place);
+    return failed(hash_file(a, content, &digest))
+               ? NULL
+               : str_printf(a, "%s %s", digest_hex(a, &digest), place);
 }
 
 static bool is_binary(struct arena *a, const char *path) {
     struct binary_facts facts = {0};
-    return binary_read_file(a, path, BINARY_WITHOUT_GPU_CODE, &facts) ||
+    return failed(binary_read_file(a, path, BINARY_WITHOUT_GPU_CODE, &facts)) ||
            facts.format != BINARY_NONE;
 }
 

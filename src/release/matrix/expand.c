@@ -2,6 +2,7 @@
 #include "release/matrix/planning.h"
 
 #include "base/fs.h"
+#include "base/outcome.h"
 #include "base/path.h"
 #include "format/version.h"
 #include "toolchain/cuda.h"
@@ -178,7 +179,7 @@ static const char *why_python_is_refused(struct arena *a, const struct planned_c
     struct python_version version;
     struct specifiers allowed;
     if (!range || !python_version_parse(python_of_tag(a, cell->python_tag), &version) ||
-        specifiers_parse(a, range, &allowed))
+        failed(specifiers_parse(a, range, &allowed)))
         return NULL;
     const char *minor = release_minor_text(a, version.release);
     if (specifiers_allow(a, &allowed, minor) ||
@@ -248,7 +249,7 @@ static struct error *forecast(struct arena *a, const struct matrix_request *requ
         TRY(error_wrap(a, settings_load(a, project->dir, loaded.table, &overrides, &loaded),
                        "cannot configure `%s`", cell->name));
     /* What the axes leave open may be needed to resolve them; the build then knows better. */
-    if (settings_resolve(a, &loaded, &values.facts, &resolved))
+    if (failed(settings_resolve(a, &loaded, &values.facts, &resolved)))
         resolved = loaded;
     else if (project->native && cell->reach == REACH_ONE_PYTHON)
         cell->reach = native_reach(&resolved);

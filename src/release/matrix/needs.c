@@ -2,6 +2,7 @@
  * wheel, an installer would take an older one from an index. */
 #include "release/matrix/running.h"
 
+#include "base/outcome.h"
 #include "driver/environment/local_wheels.h"
 #include "release/matrix/planning.h"
 
@@ -18,7 +19,7 @@ static bool builds_on(const struct cell_run *cell, const struct cell_run *seen) 
 static bool depends_on(struct arena *a, const struct cell_run *cell, const struct cell_run *seen) {
     struct strlist requirements = {0};
     return builds_on(cell, seen) ||
-           wheel_header_values(a, cell->final, "Requires-Dist", &requirements) ||
+           failed(wheel_header_values(a, cell->final, "Requires-Dist", &requirements)) ||
            requirements_name(a, &requirements, seen->cell->member->name);
 }
 

@@ -1,5 +1,6 @@
 #include "release/matrix/planning.h"
 
+#include "base/outcome.h"
 #include "base/path.h"
 #include "project/matrix_settings.h"
 
@@ -17,7 +18,7 @@ bool matrix_flags_ask(struct arena *a, const struct matrix_request *request) {
 enum matrix_table matrix_table_in(struct arena *a, const char *dir) {
     struct toml_value *document = NULL;
     /* A fault of the file is reported when the project is loaded. */
-    if (toml_read_file(a, path_join(a, dir, "pyproject.toml"), &document))
+    if (failed(toml_read_file(a, path_join(a, dir, "pyproject.toml"), &document)))
         return TABLE_NONE;
     if (toml_find(document, "tool.warpwheel.workspace"))
         return TABLE_WORKSPACE;

@@ -2,6 +2,7 @@
 
 #include "base/fs.h"
 #include "base/hash.h"
+#include "base/outcome.h"
 #include "base/path.h"
 #include "base/report.h"
 #include "format/extract.h"
@@ -260,7 +261,8 @@ static struct error *fetch_one(struct arena *a, struct pool *pool,
     if (!err)
         return NULL;
     /* What an earlier run left may be the beginning of another file. */
-    if (os_remove(download->path) && had_beginning && !fs_remove_tree(a, download->unpack_dir))
+    if (os_remove(download->path) && had_beginning &&
+        succeeded(fs_remove_tree(a, download->unpack_dir)))
         return fetch_one(a, pool, download);
     return err;
 }

@@ -4,6 +4,7 @@
 
 #include "base/dirs.h"
 #include "base/fs.h"
+#include "base/outcome.h"
 #include "base/path.h"
 #include "base/report.h"
 #include "toolchain/places.h"
@@ -80,7 +81,7 @@ static struct error *install_from(struct arena *a, const struct python_source *s
 static struct error *install(struct arena *a, struct python_version version, const char *entry,
                              struct python *out) {
     const char *name = python_version_text(a, version), *program = marked_program(a, entry);
-    if (program && !interpreter_open(a, program, version, out))
+    if (program && succeeded(interpreter_open(a, program, version, out)))
         return NULL;
     report_status("Fetching", "Python %s, because it is not installed", name);
     struct strbuf faults = {0};

@@ -1,4 +1,5 @@
 /* Reading and checking what is asked of the store. */
+#include "base/outcome.h"
 #include "toolchain/store/entry.h"
 #include "toolchain/store/source.h"
 
@@ -89,7 +90,7 @@ struct error *toolkit_request_check(struct arena *a, struct toolkit_request *req
 
 const struct toolkit *toolkit_find(struct arena *a, const struct toolkit_request *request) {
     struct toolkit_request checked = *request;
-    if (toolkit_request_check(a, &checked))
+    if (failed(toolkit_request_check(a, &checked)))
         return NULL;
     struct toolkit_list all = toolkits_everywhere(a);
     for (size_t i = 0; i < all.count; i++)

@@ -3,6 +3,7 @@
 #include "toolchain/store/source.h"
 
 #include "base/fs.h"
+#include "base/outcome.h"
 #include "base/path.h"
 
 #include <jansson.h>
@@ -106,11 +107,11 @@ static bool channel_seems_down(struct arena *a, const struct fetch *fetch) {
     STRLIST_ADD(a, &command.argv, fetch->client.items[0], "info", "--json");
     strlist_addf(a, &command.env, "CONDA_CHANNELS=%s", channel(fetch));
     const char *text;
-    json_t *info = fetch_run_client(a, &command, &text) ? NULL : json_loads(text, 0, NULL);
+    json_t *info = failed(fetch_run_client(a, &command, &text)) ? NULL : json_loads(text, 0, NULL);
     const char *url = json_string_value(json_array_get(json_object_get(info, "channels"), 0));
     bool exists;
     uint64_t size;
-    bool down = url && download_size(a, path_join(a, url, "repodata.json"), &exists, &size);
+    bool down = url && failed(download_size(a, path_join(a, url, "repodata.json"), &exists, &size));
     json_decref(info);
     return down;
 }

@@ -2,6 +2,7 @@
 #include "toolchain/uses/uses.h"
 
 #include "base/fs.h"
+#include "base/outcome.h"
 #include "base/path.h"
 #include "base/run.h"
 #include "toolchain/found.h"
@@ -89,7 +90,7 @@ struct error *use_pkg(struct resolver *r, const struct use *use) {
         return error_hint(a, error_new(a, "`%s` needs the program `%s`", use->text, name),
                           "install it (`apt install pkg-config`)");
     const char *version, *where = "";
-    if (ask(a, &tool, "--modversion", use->name, &version))
+    if (failed(ask(a, &tool, "--modversion", use->name, &version)))
         return unknown_package(a, &tool, use->name);
     if (use->range)
         TRY(ask(a, &tool, "--variable=pcfiledir", use->name, &where));

@@ -1,6 +1,7 @@
 #include "toolchain/windows/msvc.h"
 
 #include "base/fs.h"
+#include "base/outcome.h"
 #include "base/path.h"
 #include "base/run.h"
 #include "toolchain/found.h"
@@ -37,7 +38,7 @@ static struct strlist toolsets_among(struct arena *a, const char *const *vswhere
     const char *answer = NULL, *machine = msvc_architecture();
     const char *pattern = str_printf(a, "VC/Tools/MSVC/*/bin/Host%s/%s/cl.exe", machine, machine);
     struct strlist toolsets = {0};
-    if (run_argv(a, vswhere_command, &answer))
+    if (failed(run_argv(a, vswhere_command, &answer)))
         return toolsets;
     struct strlist installations = str_split(a, answer, "\r\n");
     for (size_t i = 0; i < installations.count; i++) {
@@ -131,7 +132,7 @@ static struct error *open_named(struct arena *a, const struct cuda *cuda, struct
 static bool open_prompts(struct arena *a, struct compiler *out) {
     const char *target = os_env("VSCMD_ARG_TGT_ARCH");
     if (!os_env("INCLUDE") || (target && !str_eq_nocase(target, msvc_architecture())) ||
-        compiler_open(a, "cl", LANGUAGE_CXX, out))
+        failed(compiler_open(a, "cl", LANGUAGE_CXX, out)))
         return false;
     out->origin = "the developer prompt";
     return true;
