@@ -25,26 +25,27 @@ static const struct option_spec options[] = {
     {0},
 };
 
-static const char *shelf_address(struct arena *a, const char *site,
-                                 const struct index_result *result, const struct shelf *shelf) {
+static const char *subindex_address(struct arena *a, const char *site,
+                                    const struct index_result *result,
+                                    const struct subindex *subindex) {
     const char *base = result->catalog.base_url;
     return str_printf(a, "%s/",
-                      base ? str_printf(a, "%s%s", base, shelf->name)
-                           : path_join(a, site, shelf->name));
+                      base ? str_printf(a, "%s%s", base, subindex->name)
+                           : path_join(a, site, subindex->name));
 }
 
 static json_t *result_json(struct arena *a, const char *site, const struct index_result *result) {
     json_t *indexes = json_array();
-    for (size_t i = 0; i < result->shelves.count; i++) {
-        const struct shelf *shelf = &result->shelves.items[i];
+    for (size_t i = 0; i < result->subindexes.count; i++) {
+        const struct subindex *subindex = &result->subindexes.items[i];
         struct strlist files = {0};
-        for (size_t j = 0; j < shelf->wheels.count; j++)
-            strlist_add(a, &files, shelf->wheels.items[j]->file);
-        json_array_append_new(indexes,
-                              json_pack("{ss ss ss? ss? so}", "name", shelf->name, "url",
-                                        str_printable(a, shelf_address(a, site, result, shelf)),
-                                        "platform", shelf->platform, "torch", shelf->torch,
-                                        "wheels", json_from_list(a, &files)));
+        for (size_t j = 0; j < subindex->wheels.count; j++)
+            strlist_add(a, &files, subindex->wheels.items[j]->file);
+        json_array_append_new(
+            indexes, json_pack("{ss ss ss? ss? so}", "name", subindex->name, "url",
+                               str_printable(a, subindex_address(a, site, result, subindex)),
+                               "platform", subindex->platform, "torch", subindex->torch, "wheels",
+                               json_from_list(a, &files)));
     }
     return json_pack("{so so so so}", "added", json_from_list(a, &result->added), "replaced",
                      json_from_list(a, &result->replaced), "unchanged",
@@ -65,8 +66,9 @@ static struct error *run(struct arena *a, struct invocation *call) {
                   result.added.count + result.replaced.count);
     if (given->json)
         output_json(result_json(a, index.site, &result));
-    for (size_t i = 0; !given->json && i < result.shelves.count; i++)
-        puts(str_printable(a, shelf_address(a, index.site, &result, &result.shelves.items[i])));
+    for (size_t i = 0; !given->json && i < result.subindexes.count; i++)
+        puts(str_printable(a,
+                           subindex_address(a, index.site, &result, &result.subindexes.items[i])));
     return NULL;
 }
 

@@ -8,7 +8,7 @@
 #include <stdio.h>
 #include <string.h>
 
-/* A survey as text. */
+/* The contents as text. */
 
 enum { PAGE_WIDTH = 100, LABEL_WIDTH = 10, BAR_WIDTH = 28, NAME_WIDTH = 46 };
 enum { FILES_SHOWN = 10, BINARIES_SHOWN_IN_FULL = 8 };
@@ -101,13 +101,13 @@ static struct strlist floors_of(struct arena *a, const struct binary_facts *fact
 }
 
 /* From each provider to the `struct strlist` of its libraries. */
-static struct map needs_by_provider(struct arena *a, const struct survey *survey,
-                                    const struct surveyed_binary *binary) {
+static struct map needs_by_provider(struct arena *a, const struct contents *contents,
+                                    const struct wheel_binary *binary) {
     struct map groups = {0};
     for (size_t i = 0; i < binary->facts.needed.count; i++) {
         const char *name = binary->facts.needed.items[i];
-        struct library_need need = need_resolve(a, survey, binary, name);
-        const char *label = need_label(survey, &need);
+        struct library_need need = need_resolve(a, contents, binary, name);
+        const char *label = need_label(contents, &need);
         if (!map_has(&groups, label))
             map_put(a, &groups, label, ARENA_NEW(a, struct strlist));
         strlist_add(a, map_get(&groups, label), name);
@@ -115,9 +115,9 @@ static struct map needs_by_provider(struct arena *a, const struct survey *survey
     return groups;
 }
 
-static void print_needs(struct arena *a, const struct survey *survey,
-                        const struct surveyed_binary *binary) {
-    struct map groups = needs_by_provider(a, survey, binary);
+static void print_needs(struct arena *a, const struct contents *contents,
+                        const struct wheel_binary *binary) {
+    struct map groups = needs_by_provider(a, contents, binary);
     for (size_t i = 0; i < groups.count; i++) {
         struct strlist *names = groups.items[i].value;
         names->items[0] = str_printf(a, "%s: %s", groups.items[i].key, names->items[0]);
@@ -138,8 +138,8 @@ static const char *kind_text(struct arena *a, const struct binary_facts *facts) 
                       facts->python_modules.count ? "Python module" : roles[facts->role]);
 }
 
-static void print_binary(struct arena *a, const struct survey *survey,
-                         const struct surveyed_binary *binary) {
+static void print_binary(struct arena *a, const struct contents *contents,
+                         const struct wheel_binary *binary) {
     const struct binary_facts *facts = &binary->facts;
     struct strlist floors = floors_of(a, facts), search_path = binary_search_path(a, facts);
     printf("\n%s  %s, %s\n", paint(a, COLOR_CYAN, binary->name), kind_text(a, facts),
@@ -147,7 +147,7 @@ static void print_binary(struct arena *a, const struct survey *survey,
     print_targets(a, facts);
     print_abis(a, facts);
     print_items(a, "floors", &floors);
-    print_needs(a, survey, binary);
+    print_needs(a, contents, binary);
     print_items(a, "searches", &search_path);
 }
 
@@ -163,44 +163,44 @@ static const char *shortened(struct arena *a, const char *name, size_t width) {
 }
 
 /* Providers other than the system and Python, which nearly every binary needs. */
-static struct strlist notable_providers(struct arena *a, const struct survey *survey,
-                                        const struct surveyed_binary *binary) {
+static struct strlist notable_providers(struct arena *a, const struct contents *contents,
+                                        const struct wheel_binary *binary) {
     struct strlist labels = {0};
     for (size_t i = 0; i < binary->facts.needed.count; i++) {
         const char *name = binary->facts.needed.items[i];
-        struct library_need need = need_resolve(a, survey, binary, name);
+        struct library_need need = need_resolve(a, contents, binary, name);
         enum provider_kind kind = need.provider.kind;
         if (!need.in_wheel && kind == PROVIDER_NONE)
             strlist_addf(a, &labels, "%s (missing)", name);
         else if (need.in_wheel || (kind != PROVIDER_SYSTEM && kind != PROVIDER_PYTHON))
-            strlist_add_unique(a, &labels, need_label(survey, &need));
+            strlist_add_unique(a, &labels, need_label(contents, &need));
     }
     return labels;
 }
 
-static const char *brief_text(struct arena *a, const struct survey *survey,
-                              const struct surveyed_binary *binary) {
+static const char *brief_text(struct arena *a, const struct contents *contents,
+                              const struct wheel_binary *binary) {
     if (binary->facts.format == BINARY_DEVICE)
         return binary_targets_text(a, &binary->facts);
     struct strlist parts = floors_of(a, &binary->facts);
-    struct strlist providers = notable_providers(a, survey, binary);
+    struct strlist providers = notable_providers(a, contents, binary);
     if (parts.count > 2)
         parts.count = 2;
     strlist_extend(a, &parts, &providers);
     return parts.count ? strlist_join(a, &parts, ", ") : kind_text(a, &binary->facts);
 }
 
-static void print_binaries(struct arena *a, const struct survey *survey, bool all) {
+static void print_binaries(struct arena *a, const struct contents *contents, bool all) {
     struct strlist lines = {0};
-    all = all || survey->binaries.count <= BINARIES_SHOWN_IN_FULL;
-    for (size_t i = 0; i < survey->binaries.count; i++) {
-        const struct surveyed_binary *binary = &survey->binaries.items[i];
+    all = all || contents->binaries.count <= BINARIES_SHOWN_IN_FULL;
+    for (size_t i = 0; i < contents->binaries.count; i++) {
+        const struct wheel_binary *binary = &contents->binaries.items[i];
         if (all || (binary->facts.format != BINARY_DEVICE && binary->facts.containers.count))
-            print_binary(a, survey, binary);
+            print_binary(a, contents, binary);
         else
             strlist_addf(a, &lines, "  %-*s  %s", NAME_WIDTH,
                          shortened(a, binary->name, NAME_WIDTH),
-                         str_printable(a, brief_text(a, survey, binary)));
+                         str_printable(a, brief_text(a, contents, binary)));
     }
     if (lines.count)
         print_heading(a, "Other binaries (in full with `--all`)");
@@ -208,7 +208,7 @@ static void print_binaries(struct arena *a, const struct survey *survey, bool al
         puts(lines.items[i]);
 }
 
-static void print_gpus(struct arena *a, const struct gpu_reach_list *table) {
+static void print_gpus(struct arena *a, const struct gpu_support_list *table) {
     static const struct {
         const char *text;
         enum color color;
@@ -221,7 +221,7 @@ static void print_gpus(struct arena *a, const struct gpu_reach_list *table) {
     print_heading(
         a, str_printf(a, "%-10s %-10s %-18s %-9s %s", "GPU", "", "for example", "runs", "driver"));
     for (size_t i = 0; i < table->count; i++) {
-        const struct gpu_reach *row = &table->items[i];
+        const struct gpu_support *row = &table->items[i];
         const struct gpu_model *model = gpu_model_of(&row->gpu);
         const char *driver = row->fit ? row->verdict.driver.version : NULL;
         const char *fit = str_printf(a, "%-*s", driver ? 10 : 0, fits[row->fit].text);
@@ -264,8 +264,9 @@ static void print_chart(struct arena *a, const char *title, const struct size_sh
     }
 }
 
-static void print_sizes(struct arena *a, const struct survey *survey, bool all) {
-    struct size_shares files = sizes_by_file(a, survey), targets = sizes_by_architecture(a, survey);
+static void print_sizes(struct arena *a, const struct contents *contents, bool all) {
+    struct size_shares files = sizes_by_file(a, contents),
+                       targets = sizes_by_architecture(a, contents);
     if (!all && files.count > FILES_SHOWN + 1) {
         struct size_share *rest = &files.items[FILES_SHOWN];
         for (size_t i = FILES_SHOWN + 1; i < files.count; i++)
@@ -273,17 +274,17 @@ static void print_sizes(struct arena *a, const struct survey *survey, bool all) 
         rest->label = str_printf(a, "%zu others", files.count - FILES_SHOWN);
         files.count = FILES_SHOWN + 1;
     }
-    uint64_t total = survey_unpacked_size(survey);
-    print_chart(a, survey->is_wheel ? "Size by file" : "Size by section", &files, total);
-    if (survey->binaries.count)
+    uint64_t total = contents_unpacked_size(contents);
+    print_chart(a, contents->is_wheel ? "Size by file" : "Size by section", &files, total);
+    if (contents->binaries.count)
         print_chart(a, "Size by architecture", &targets, total);
 }
 
-static void print_lowest_tag(struct arena *a, const struct survey *survey) {
-    struct platform platform = survey_platform(a, survey);
+static void print_lowest_tag(struct arena *a, const struct contents *contents) {
+    struct platform platform = contents_platform(a, contents);
     if (platform.format != BINARY_ELF || !platform.machine)
         return;
-    struct policy_need need = policy_needed(a, survey, platform.machine);
+    struct policy_need need = policy_needed(a, contents, platform.machine);
     print_field(a, "allows", policy_tag(a, need.policy, platform.machine));
     if (need.binary)
         print_field(
@@ -292,33 +293,33 @@ static void print_lowest_tag(struct arena *a, const struct survey *survey) {
 }
 
 /* With `all`, no list is cut short. */
-static void inspect_print(struct arena *a, const struct survey *survey, bool all) {
-    struct gpu_reach_list table = reach_table(a, survey);
-    struct driver_need driver = reach_lowest_driver(a, survey, &table);
-    const struct zip *zip = &survey->wheel.zip;
-    puts(paint(a, COLOR_BOLD, path_base(survey->path)));
-    if (survey->is_wheel)
+static void inspect_print(struct arena *a, const struct contents *contents, bool all) {
+    struct gpu_support_list table = gpu_support_table(a, contents);
+    struct driver_need driver = gpu_support_lowest_driver(a, contents, &table);
+    const struct zip *zip = &contents->wheel.zip;
+    puts(paint(a, COLOR_BOLD, path_base(contents->path)));
+    if (contents->is_wheel)
         print_field(a, "size",
                     str_printf(a, "%s; unpacked %s in %zu file%s", str_from_size(a, zip->file_size),
                                str_from_size(a, zip->unpacked_size), zip->count,
                                str_plural(zip->count)));
     print_field(
         a, "runs on",
-        str_replace(a, reach_summary(a, survey), "; ", str_printf(a, "\n  %*s", LABEL_WIDTH, "")));
+        str_replace(a, runs_on_text(a, contents), "; ", str_printf(a, "\n  %*s", LABEL_WIDTH, "")));
     if (driver.version)
         print_field(a, "", str_printf(a, "(no older one, for %s)", driver.reason));
-    for (size_t i = 0; i < survey->variants.count; i++) {
-        const struct survey *variant = &survey->variants.items[i];
+    for (size_t i = 0; i < contents->variants.count; i++) {
+        const struct contents *variant = &contents->variants.items[i];
         print_field(a, str_printf(a, "CUDA %u", variant->cuda_major),
-                    reach_gpu_summary(a, variant));
+                    runs_on_gpus_text(a, variant));
     }
-    print_lowest_tag(a, survey);
-    print_binaries(a, survey, all);
+    print_lowest_tag(a, contents);
+    print_binaries(a, contents, all);
     print_gpus(a, &table);
-    print_sizes(a, survey, all);
+    print_sizes(a, contents, all);
 }
 
-/* A survey as JSON. */
+/* The contents as JSON. */
 
 enum { FORMAT_VERSION = 1 };
 
@@ -358,8 +359,8 @@ static void set_targets(struct arena *a, json_t *object, const struct binary_fac
     json_object_set_new(object, "external_gpu_code", json_boolean(facts->external_gpu_code));
 }
 
-static json_t *needs_json(struct arena *a, const struct survey *survey,
-                          const struct surveyed_binary *binary) {
+static json_t *needs_json(struct arena *a, const struct contents *contents,
+                          const struct wheel_binary *binary) {
     static const char *const kinds[] = {
         [PROVIDER_NONE] = "none",     [PROVIDER_SYSTEM] = "system", [PROVIDER_PYTHON] = "python",
         [PROVIDER_DRIVER] = "driver", [PROVIDER_TORCH] = "torch",   [PROVIDER_NVIDIA] = "nvidia",
@@ -367,7 +368,7 @@ static json_t *needs_json(struct arena *a, const struct survey *survey,
     json_t *array = json_array();
     for (size_t i = 0; i < binary->facts.needed.count; i++) {
         const char *name = binary->facts.needed.items[i];
-        struct library_need need = need_resolve(a, survey, binary, name);
+        struct library_need need = need_resolve(a, contents, binary, name);
         json_t *object = json_object();
         set_text(a, object, "name", name);
         set_text(a, object, "provider", need.in_wheel ? "wheel" : kinds[need.provider.kind]);
@@ -378,8 +379,8 @@ static json_t *needs_json(struct arena *a, const struct survey *survey,
     return array;
 }
 
-static json_t *binary_json(struct arena *a, const struct survey *survey,
-                           const struct surveyed_binary *binary) {
+static json_t *binary_json(struct arena *a, const struct contents *contents,
+                           const struct wheel_binary *binary) {
     static const char *const formats[] = {[BINARY_ELF] = "elf",
                                           [BINARY_PE] = "pe",
                                           [BINARY_MACH_O] = "mach-o",
@@ -412,15 +413,15 @@ static json_t *binary_json(struct arena *a, const struct survey *survey,
     set_text(a, object, "glibc", binary_version_floor(facts, "GLIBC"));
     set_text(a, object, "glibcxx", binary_version_floor(facts, "GLIBCXX"));
     set_text(a, object, "cxxabi", binary_version_floor(facts, "CXXABI"));
-    json_object_set_new(object, "needed", needs_json(a, survey, binary));
+    json_object_set_new(object, "needed", needs_json(a, contents, binary));
     json_object_set_new(object, "search_path", json_from_list(a, &search_path));
     return object;
 }
 
-static json_t *gpus_json(struct arena *a, const struct gpu_reach_list *table) {
+static json_t *gpus_json(struct arena *a, const struct gpu_support_list *table) {
     json_t *array = json_array();
     for (size_t i = 0; i < table->count; i++) {
-        const struct gpu_reach *row = &table->items[i];
+        const struct gpu_support *row = &table->items[i];
         const struct gpu_model *model = gpu_model_of(&row->gpu);
         json_t *object = json_object();
         set_text(a, object, "gpu", gpu_name(a, &row->gpu));
@@ -432,15 +433,15 @@ static json_t *gpus_json(struct arena *a, const struct gpu_reach_list *table) {
     return array;
 }
 
-static json_t *variants_json(struct arena *a, const struct survey *survey) {
+static json_t *variants_json(struct arena *a, const struct contents *contents) {
     json_t *array = json_array();
-    for (size_t i = 0; i < survey->variants.count; i++) {
-        const struct survey *variant = &survey->variants.items[i];
-        struct gpu_reach_list table = reach_table(a, variant);
+    for (size_t i = 0; i < contents->variants.count; i++) {
+        const struct contents *variant = &contents->variants.items[i];
+        struct gpu_support_list table = gpu_support_table(a, variant);
         json_t *object = json_object();
         set_count(object, "cuda_major", variant->cuda_major);
-        set_text(a, object, "runs_on", reach_gpu_summary(a, variant));
-        set_text(a, object, "lowest_driver", reach_lowest_driver(a, variant, &table).version);
+        set_text(a, object, "runs_on", runs_on_gpus_text(a, variant));
+        set_text(a, object, "lowest_driver", gpu_support_lowest_driver(a, variant, &table).version);
         json_object_set_new(object, "gpus", gpus_json(a, &table));
         json_array_append_new(array, object);
     }
@@ -460,40 +461,41 @@ static json_t *shares_json(struct arena *a, struct size_shares shares) {
     return array;
 }
 
-static json_t *wheel_json(struct arena *a, const struct survey *survey) {
-    const struct wheel_name *name = &survey->wheel.name;
+static json_t *wheel_json(struct arena *a, const struct contents *contents) {
+    const struct wheel_name *name = &contents->wheel.name;
     struct strlist tags = wheel_name_tags(a, name);
     json_t *object = json_object();
     set_text(a, object, "name", name->distribution);
     set_text(a, object, "version", name->version);
     json_object_set_new(object, "tags", json_from_list(a, &tags));
-    set_count(object, "packed_size", survey->wheel.zip.file_size);
+    set_count(object, "packed_size", contents->wheel.zip.file_size);
     return object;
 }
 
-static json_t *inspect_json(struct arena *a, const struct survey *survey) {
-    struct gpu_reach_list table = reach_table(a, survey);
-    struct platform platform = survey_platform(a, survey);
+static json_t *inspect_json(struct arena *a, const struct contents *contents) {
+    struct gpu_support_list table = gpu_support_table(a, contents);
+    struct platform platform = contents_platform(a, contents);
     const char *lowest_tag = NULL;
     if (platform.format == BINARY_ELF && platform.machine)
         lowest_tag =
-            policy_tag(a, policy_needed(a, survey, platform.machine).policy, platform.machine);
+            policy_tag(a, policy_needed(a, contents, platform.machine).policy, platform.machine);
     json_t *object = json_object(), *binaries = json_array();
-    for (size_t i = 0; i < survey->binaries.count; i++)
-        json_array_append_new(binaries, binary_json(a, survey, &survey->binaries.items[i]));
+    for (size_t i = 0; i < contents->binaries.count; i++)
+        json_array_append_new(binaries, binary_json(a, contents, &contents->binaries.items[i]));
     set_count(object, "format_version", FORMAT_VERSION);
-    set_text(a, object, "file", survey->path);
-    json_object_set_new(object, "wheel", survey->is_wheel ? wheel_json(a, survey) : json_null());
-    set_count(object, "size", survey_unpacked_size(survey));
+    set_text(a, object, "file", contents->path);
+    json_object_set_new(object, "wheel",
+                        contents->is_wheel ? wheel_json(a, contents) : json_null());
+    set_count(object, "size", contents_unpacked_size(contents));
     set_text(a, object, "lowest_tag", lowest_tag);
-    set_text(a, object, "lowest_driver", reach_lowest_driver(a, survey, &table).version);
-    set_text(a, object, "runs_on", reach_summary(a, survey));
+    set_text(a, object, "lowest_driver", gpu_support_lowest_driver(a, contents, &table).version);
+    set_text(a, object, "runs_on", runs_on_text(a, contents));
     json_object_set_new(object, "binaries", binaries);
     json_object_set_new(object, "gpus", gpus_json(a, &table));
-    json_object_set_new(object, "variants", variants_json(a, survey));
-    json_object_set_new(object, "size_by_file", shares_json(a, sizes_by_file(a, survey)));
+    json_object_set_new(object, "variants", variants_json(a, contents));
+    json_object_set_new(object, "size_by_file", shares_json(a, sizes_by_file(a, contents)));
     json_object_set_new(object, "size_by_architecture",
-                        shares_json(a, sizes_by_architecture(a, survey)));
+                        shares_json(a, sizes_by_architecture(a, contents)));
     return object;
 }
 
@@ -511,14 +513,14 @@ static const struct option_spec options[] = {
 };
 
 /* What could be read has been shown by now; the rest must not go unnoticed. */
-static struct error *first_damage(struct arena *a, const struct survey *survey) {
-    for (size_t i = 0; i < survey->wheel.zip.count; i++) {
-        const struct surveyed_member *member = &survey->members[i];
+static struct error *first_damage(struct arena *a, const struct contents *contents) {
+    for (size_t i = 0; i < contents->wheel.zip.count; i++) {
+        const struct wheel_member *member = &contents->members[i];
         const char *damage = member->damage ? member->damage : member->binary_damage;
         if (damage)
             return error_hint(a,
                               error_wrap(a, error_new(a, "%s", damage), "cannot read `%s`",
-                                         survey->wheel.zip.entries[i].name),
+                                         contents->wheel.zip.entries[i].name),
                               "`warpwheel check` lists every fault of a wheel");
     }
     return NULL;
@@ -526,14 +528,14 @@ static struct error *first_damage(struct arena *a, const struct survey *survey) 
 
 static struct error *run(struct arena *a, struct invocation *call) {
     const struct inspect_options *given = call->options;
-    struct survey survey;
-    TRY(survey_file(a, call->operands.items[0], &survey));
+    struct contents contents;
+    TRY(contents_read_path(a, call->operands.items[0], &contents));
     if (given->json)
-        output_json(inspect_json(a, &survey));
+        output_json(inspect_json(a, &contents));
     else
-        inspect_print(a, &survey, given->all);
-    struct error *err = first_damage(a, &survey);
-    survey_close(&survey);
+        inspect_print(a, &contents, given->all);
+    struct error *err = first_damage(a, &contents);
+    contents_close(&contents);
     return err;
 }
 

@@ -14,7 +14,7 @@ static struct coverage coverage_of(struct arena *a, const struct built_binaries 
     for (size_t i = 0; i < binaries->count; i++) {
         const struct built_binary *binary = &binaries->items[i];
         bool picks_kernels = binary_picks_kernels(
-            &(struct surveyed_binary){.name = binary->name, .facts = binary->facts});
+            &(struct wheel_binary){.name = binary->name, .facts = binary->facts});
         struct gpu_verdict verdict = gpu_judge(a, &binary->facts, gpu, picks_kernels);
         bool has_none = verdict.specialised && !verdict.native && !verdict.jit;
         if ((verdict.missing && !coverage.sum.missing) || (has_none && !coverage.lacking))

@@ -58,17 +58,17 @@ static struct map system_exports(struct arena *a) {
 
 /* Code that was compiled against this system's headers, as in a static library of its own, may call
  * what the sysroot lacks. The linker leaves such a name without a version, so no tag shows it. */
-static struct error *refuse_newer_calls(struct arena *a, const struct survey *survey,
+static struct error *refuse_newer_calls(struct arena *a, const struct contents *contents,
                                         unsigned policy) {
     struct map oldest = system_exports(a);
-    for (size_t i = 0; i < survey->binaries.count; i++) {
-        const struct symbol_list *own = &survey->binaries.items[i].facts.exports;
+    for (size_t i = 0; i < contents->binaries.count; i++) {
+        const struct symbol_list *own = &contents->binaries.items[i].facts.exports;
         for (size_t j = 0; j < own->count; j++)
             if (map_has(&oldest, own->items[j].name))
                 map_put(a, &oldest, own->items[j].name, NULL);
     }
-    for (size_t i = 0; i < survey->binaries.count; i++) {
-        const struct surveyed_binary *binary = &survey->binaries.items[i];
+    for (size_t i = 0; i < contents->binaries.count; i++) {
+        const struct wheel_binary *binary = &contents->binaries.items[i];
         for (size_t j = 0; binary_is_loadable(&binary->facts) && j < binary->facts.imports.count;
              j++) {
             const struct symbol *symbol = &binary->facts.imports.items[j];
@@ -90,16 +90,16 @@ static struct error *refuse_newer_calls(struct arena *a, const struct survey *su
 struct error *portable_demand(struct arena *a, struct cell *cell, const char *wheel,
                               struct repair_options *options) {
     struct release glibc;
-    struct survey survey;
+    struct contents contents;
     if (!cell->sdk.manylinux || !release_parse(cell->sdk.manylinux, &glibc))
         return NULL;
-    TRY(survey_wheel(a, wheel, SURVEY_EXPORTS, &survey));
-    bool is_pure = str_eq(survey.wheel.name.platform, "any");
-    for (size_t i = 0; i < survey.binaries.count; i++)
-        is_pure &= !binary_is_for(&survey.binaries.items[i].facts,
+    TRY(contents_read_wheel(a, wheel, CONTENTS_EXPORTS, &contents));
+    bool is_pure = str_eq(contents.wheel.name.platform, "any");
+    for (size_t i = 0; i < contents.binaries.count; i++)
+        is_pure &= !binary_is_for(&contents.binaries.items[i].facts,
                                   &(struct platform){BINARY_ELF, os_machine()});
-    struct error *err = is_pure ? NULL : refuse_newer_calls(a, &survey, glibc.minor);
-    survey_close(&survey);
+    struct error *err = is_pure ? NULL : refuse_newer_calls(a, &contents, glibc.minor);
+    contents_close(&contents);
     if (err || is_pure)
         return err;
     options->platform = policy_tag(a, glibc.minor, os_machine());

@@ -93,7 +93,7 @@ static size_t label_size(struct arena *a, char before, const char *text,
     return isalnum((unsigned char)text[size]) ? 0 : size;
 }
 
-static const char *without_labels(struct arena *a, const struct surveyed_binary *binary) {
+static const char *without_labels(struct arena *a, const struct wheel_binary *binary) {
     struct strbuf family = {0};
     char before = '/';
     for (const char *at = str_lower(a, binary->installed); *at;) {
@@ -105,14 +105,14 @@ static const char *without_labels(struct arena *a, const struct surveyed_binary 
     return strbuf_text(&family);
 }
 
-static void find_families(struct arena *a, struct survey *survey) {
+static void find_families(struct arena *a, struct contents *contents) {
     struct map first_of_family = {0};
-    for (size_t i = 0; i < survey->binaries.count; i++) {
-        struct surveyed_binary *binary = &survey->binaries.items[i];
+    for (size_t i = 0; i < contents->binaries.count; i++) {
+        struct wheel_binary *binary = &contents->binaries.items[i];
         const char *family = binary_is_loadable(&binary->facts) ? without_labels(a, binary) : "";
         if (!strchr(family, '*'))
             continue;
-        struct surveyed_binary *first = map_get(&first_of_family, family);
+        struct wheel_binary *first = map_get(&first_of_family, family);
         if (first)
             first->family = binary->family = family;
         else
@@ -121,15 +121,15 @@ static void find_families(struct arena *a, struct survey *survey) {
 }
 
 /* The loader makes no choice: a library that a binary outside any family needs is loaded. */
-static void drop_linked(struct arena *a, struct survey *survey) {
+static void drop_linked(struct arena *a, struct contents *contents) {
     struct map linked = {0};
-    for (size_t i = 0; i < survey->binaries.count; i++) {
-        const struct surveyed_binary *user = &survey->binaries.items[i];
+    for (size_t i = 0; i < contents->binaries.count; i++) {
+        const struct wheel_binary *user = &contents->binaries.items[i];
         for (size_t k = 0; !user->family && k < user->facts.needed.count; k++)
             map_add(a, &linked, user->facts.needed.items[k]);
     }
-    for (size_t i = 0; i < survey->binaries.count; i++) {
-        struct surveyed_binary *binary = &survey->binaries.items[i];
+    for (size_t i = 0; i < contents->binaries.count; i++) {
+        struct wheel_binary *binary = &contents->binaries.items[i];
         /* Namesakes in several folders answer to the same need, and the search path chooses. */
         if (binary->family && strchr(path_base(binary->family), '*') &&
             map_has(&linked, path_base(binary->name)))
@@ -137,13 +137,13 @@ static void drop_linked(struct arena *a, struct survey *survey) {
     }
 }
 
-void alternatives_assign(struct arena *a, struct survey *survey) {
-    find_families(a, survey);
-    drop_linked(a, survey);
+/* Sets each binary's `family`. */
+static void alternatives_assign(struct arena *a, struct contents *contents) {
+    find_families(a, contents);
+    drop_linked(a, contents);
 }
 
-bool binary_is_alternative(const struct surveyed_binary *binary,
-                           const struct surveyed_binary *other) {
+bool binary_is_alternative(const struct wheel_binary *binary, const struct wheel_binary *other) {
     return binary->family && binary->member != other->member &&
            str_eq(binary->family, other->family);
 }
@@ -196,24 +196,24 @@ size_t libs_folder_size(const char *path) {
     return found ? (size_t)(found - path) + strlen(".libs") : 0;
 }
 
-static struct majors majors_by_folder(struct arena *a, const struct survey *survey) {
+static struct majors majors_by_folder(struct arena *a, const struct contents *contents) {
     struct majors majors = {0};
-    for (size_t i = 0; i < survey->binaries.count; i++)
-        majors_add(a, &majors, variant_of_path(survey->binaries.items[i].installed));
+    for (size_t i = 0; i < contents->binaries.count; i++)
+        majors_add(a, &majors, variant_of_path(contents->binaries.items[i].installed));
     return majors;
 }
 
 /* Without such folders, the sign is one file name, or one family, that occurs for several majors.
  */
-static struct majors majors_by_name(struct arena *a, const struct survey *survey) {
+static struct majors majors_by_name(struct arena *a, const struct contents *contents) {
     struct majors majors = {0};
     struct map first_of_name = {0};
-    for (size_t i = 0; i < survey->binaries.count; i++) {
-        struct surveyed_binary *binary = &survey->binaries.items[i];
+    for (size_t i = 0; i < contents->binaries.count; i++) {
+        struct wheel_binary *binary = &contents->binaries.items[i];
         if (!binary->facts.cuda_major)
             continue;
         const char *name = path_base(binary->family ? binary->family : binary->name);
-        const struct surveyed_binary *first = map_get(&first_of_name, name);
+        const struct wheel_binary *first = map_get(&first_of_name, name);
         if (!first) {
             map_put(a, &first_of_name, name, binary);
         } else if (first->facts.cuda_major != binary->facts.cuda_major) {
@@ -225,13 +225,13 @@ static struct majors majors_by_name(struct arena *a, const struct survey *survey
 }
 
 /* A module with no alternative, beside or above those for another major, is imported under all. */
-static bool is_common(struct arena *a, const struct survey *survey,
-                      const struct surveyed_binary *module) {
+static bool is_common(struct arena *a, const struct contents *contents,
+                      const struct wheel_binary *module) {
     if (module->family || !module->facts.python_modules.count)
         return false;
     const char *folder = path_dir(a, module->installed);
-    for (size_t i = 0; i < survey->binaries.count; i++) {
-        const struct surveyed_binary *other = &survey->binaries.items[i];
+    for (size_t i = 0; i < contents->binaries.count; i++) {
+        const struct wheel_binary *other = &contents->binaries.items[i];
         if (other->family && other->facts.cuda_major != module->facts.cuda_major &&
             (str_eq(folder, ".") || path_below(other->installed, folder)))
             return true;
@@ -239,47 +239,48 @@ static bool is_common(struct arena *a, const struct survey *survey,
     return false;
 }
 
-struct majors variants_assign(struct arena *a, struct survey *survey) {
-    struct majors majors = majors_by_folder(a, survey);
+/* Sets each binary's `variant`, and gives the majors; none for an ordinary wheel. */
+static struct majors variants_assign(struct arena *a, struct contents *contents) {
+    struct majors majors = majors_by_folder(a, contents);
     bool has_folders = majors.count > 1;
     if (!has_folders)
-        majors = majors_by_name(a, survey);
-    for (size_t i = 0; majors.count && i < survey->binaries.count; i++) {
-        struct surveyed_binary *binary = &survey->binaries.items[i];
+        majors = majors_by_name(a, contents);
+    for (size_t i = 0; majors.count && i < contents->binaries.count; i++) {
+        struct wheel_binary *binary = &contents->binaries.items[i];
         unsigned own = binary->facts.cuda_major;
-        binary->variant = has_folders                    ? variant_of_path(binary->installed)
-                          : is_common(a, survey, binary) ? 0
-                                                         : own;
+        binary->variant = has_folders                      ? variant_of_path(binary->installed)
+                          : is_common(a, contents, binary) ? 0
+                                                           : own;
         if (!binary->variant && libs_folder_size(binary->installed) && majors_has(&majors, own))
             binary->variant = own;
     }
     return majors;
 }
 
-struct majors survey_majors(struct arena *a, const struct survey *survey) {
+struct majors contents_majors(struct arena *a, const struct contents *contents) {
     struct majors majors = {0};
-    for (size_t i = 0; i < survey->variants.count; i++)
-        majors_add(a, &majors, survey->variants.items[i].cuda_major);
+    for (size_t i = 0; i < contents->variants.count; i++)
+        majors_add(a, &majors, contents->variants.items[i].cuda_major);
     if (!majors.count)
-        majors_add(a, &majors, survey->cuda_major);
+        majors_add(a, &majors, contents->cuda_major);
     return majors;
 }
 
-bool binary_is_in_variant(const struct surveyed_binary *binary, unsigned variant) {
+bool binary_is_in_variant(const struct wheel_binary *binary, unsigned variant) {
     return !variant || !binary->variant || binary->variant == variant;
 }
 
-const struct survey *survey_around(const struct survey *survey,
-                                   const struct surveyed_binary *binary) {
-    for (size_t i = 0; i < survey->variants.count; i++)
-        if (survey->variants.items[i].cuda_major == binary->variant)
-            return &survey->variants.items[i];
-    return survey;
+const struct contents *contents_around(const struct contents *contents,
+                                       const struct wheel_binary *binary) {
+    for (size_t i = 0; i < contents->variants.count; i++)
+        if (contents->variants.items[i].cuda_major == binary->variant)
+            return &contents->variants.items[i];
+    return contents;
 }
 
 struct visit {
     const struct zip *zip;
-    struct surveyed_member *members;
+    struct wheel_member *members;
     unsigned flags;
 };
 
@@ -313,7 +314,7 @@ static bool is_source_text(const char *name) {
 }
 
 static void read_as_binary(struct arena *a, struct arena *lasting, struct source *source,
-                           unsigned flags, struct surveyed_member *member) {
+                           unsigned flags, struct wheel_member *member) {
     unsigned char head[BINARY_SNIFF_SIZE];
     size_t size = source->size < sizeof head ? (size_t)source->size : sizeof head;
     struct error *err = source_read(a, source, 0, head, size);
@@ -325,12 +326,12 @@ static void read_as_binary(struct arena *a, struct arena *lasting, struct source
     if (!binary_sniff(head, size))
         return;
     struct binary_facts facts;
-    err = binary_read(lasting, source, flags & SURVEY_EXPORTS ? BINARY_WITH_EXPORTS : 0, &facts);
+    err = binary_read(lasting, source, flags & CONTENTS_EXPORTS ? BINARY_WITH_EXPORTS : 0, &facts);
     if (err)
         member->binary_damage = error_text(lasting, err);
     else if (facts.format != BINARY_NONE)
         member->facts = arena_copy(lasting, &facts, sizeof facts);
-    if (member->facts && flags & SURVEY_LAYOUTS && (facts.rpath || facts.runpath) &&
+    if (member->facts && flags & CONTENTS_LAYOUTS && (facts.rpath || facts.runpath) &&
         (err = elf_layout_read(lasting, source, &member->layout)))
         member->binary_damage = error_text(lasting, err);
 }
@@ -349,8 +350,8 @@ static struct error *visit_member(struct arena *a, struct arena *lasting, void *
     const struct visit *visit = context;
     const struct zip *zip = visit->zip;
     const struct zip_entry *entry = &zip->entries[index];
-    struct surveyed_member *member = &visit->members[index];
-    bool hashes = visit->flags & SURVEY_HASHES;
+    struct wheel_member *member = &visit->members[index];
+    bool hashes = visit->flags & CONTENTS_HASHES;
     if (entry->oddities & ZIP_ODD_METHOD) {
         member->damage = str_printf(lasting, "it %s", zip_oddity_text(ZIP_ODD_METHOD));
         return NULL;
@@ -359,7 +360,7 @@ static struct error *visit_member(struct arena *a, struct arena *lasting, void *
         return NULL;
 
     struct source_path_scan paths = {0};
-    struct sums sums = {.paths = visit->flags & SURVEY_PATHS ? &paths : NULL};
+    struct sums sums = {.paths = visit->flags & CONTENTS_PATHS ? &paths : NULL};
     hasher_start(&sums.hasher);
     struct deflated_range range = {entry->data_offset, entry->compressed_size, entry->size,
                                    hashes ? add_to_sums : NULL, &sums};
@@ -385,61 +386,62 @@ bool binary_is_loadable(const struct binary_facts *facts) {
            facts->role != BINARY_OBJECT;
 }
 
-static void index_binaries(struct arena *a, struct survey *survey) {
+static void index_binaries(struct arena *a, struct contents *contents) {
     bool majors_differ = false;
-    for (size_t i = 0; i < survey->binaries.count; i++) {
-        struct surveyed_binary *binary = &survey->binaries.items[i];
+    for (size_t i = 0; i < contents->binaries.count; i++) {
+        struct wheel_binary *binary = &contents->binaries.items[i];
         const struct binary_facts *facts = &binary->facts;
         if (!binary_is_loadable(facts))
             continue;
         const char *name = path_base(binary->name);
-        map_put(a, &survey->by_installed_path, binary->installed, binary);
-        map_put(a, &survey->by_library_name, facts->format == BINARY_PE ? str_lower(a, name) : name,
-                binary);
+        map_put(a, &contents->by_installed_path, binary->installed, binary);
+        map_put(a, &contents->by_library_name,
+                facts->format == BINARY_PE ? str_lower(a, name) : name, binary);
         if (facts->format == BINARY_ELF && facts->soname &&
-            !map_has(&survey->by_library_name, facts->soname))
-            map_put(a, &survey->by_library_name, facts->soname, binary);
+            !map_has(&contents->by_library_name, facts->soname))
+            map_put(a, &contents->by_library_name, facts->soname, binary);
         if (facts->cuda_major) {
-            majors_differ |= survey->cuda_major && survey->cuda_major != facts->cuda_major;
-            survey->cuda_major = facts->cuda_major;
+            majors_differ |= contents->cuda_major && contents->cuda_major != facts->cuda_major;
+            contents->cuda_major = facts->cuda_major;
         }
     }
     if (majors_differ)
-        survey->cuda_major = 0;
+        contents->cuda_major = 0;
 }
 
-static void add_variants(struct arena *a, struct survey *survey) {
-    struct majors majors = variants_assign(a, survey);
+static void add_variants(struct arena *a, struct contents *contents) {
+    struct majors majors = variants_assign(a, contents);
     for (size_t m = 0; m < majors.count; m++) {
-        struct survey *view = VEC_ADD(a, &survey->variants);
-        *view = (struct survey){survey->path, true, survey->wheel, survey->members};
-        for (size_t i = 0; i < survey->binaries.count; i++)
-            if (binary_is_in_variant(&survey->binaries.items[i], majors.items[m]))
-                *VEC_ADD(a, &view->binaries) = survey->binaries.items[i];
+        struct contents *view = VEC_ADD(a, &contents->variants);
+        *view = (struct contents){contents->path, true, contents->wheel, contents->members};
+        for (size_t i = 0; i < contents->binaries.count; i++)
+            if (binary_is_in_variant(&contents->binaries.items[i], majors.items[m]))
+                *VEC_ADD(a, &view->binaries) = contents->binaries.items[i];
         index_binaries(a, view);
         view->cuda_major = majors.items[m];
     }
 }
 
-struct error *survey_members(struct arena *a, const struct zip *zip, unsigned flags,
-                             struct surveyed_member **out) {
+struct error *contents_read_members(struct arena *a, const struct zip *zip, unsigned flags,
+                                    struct wheel_member **out) {
     *out = arena_array(a, zip->count, sizeof **out);
     return zip_visit(a, zip, visit_member, &(struct visit){zip, *out, flags});
 }
 
-struct error *survey_wheel(struct arena *a, const char *path, unsigned flags, struct survey *out) {
-    *out = (struct survey){.path = path, .is_wheel = true};
+struct error *contents_read_wheel(struct arena *a, const char *path, unsigned flags,
+                                  struct contents *out) {
+    *out = (struct contents){.path = path, .is_wheel = true};
     TRY(wheel_open(a, path, &out->wheel));
     const struct zip *zip = &out->wheel.zip;
-    struct error *err = survey_members(a, zip, flags, &out->members);
+    struct error *err = contents_read_members(a, zip, flags, &out->members);
     if (err) {
-        survey_close(out);
+        contents_close(out);
         return err;
     }
     for (size_t i = 0; i < zip->count; i++) {
         const char *name = zip->entries[i].name;
         if (out->members[i].facts && !out->members[i].damage)
-            *VEC_ADD(a, &out->binaries) = (struct surveyed_binary){
+            *VEC_ADD(a, &out->binaries) = (struct wheel_binary){
                 name, wheel_installed_path(a, &out->wheel, name), i, *out->members[i].facts};
     }
     index_binaries(a, out);
@@ -448,13 +450,13 @@ struct error *survey_wheel(struct arena *a, const char *path, unsigned flags, st
     return NULL;
 }
 
-struct error *survey_file(struct arena *a, const char *path, struct survey *out) {
+struct error *contents_read_path(struct arena *a, const char *path, struct contents *out) {
     if (str_ends(path, ".whl"))
-        return survey_wheel(a, path, 0, out);
-    *out = (struct survey){.path = path};
+        return contents_read_wheel(a, path, 0, out);
+    *out = (struct contents){.path = path};
     if (fs_is_dir(path))
         return error_usage(a, "`%s` is a folder, not a wheel or a binary", path);
-    struct surveyed_binary *binary = VEC_ADD(a, &out->binaries);
+    struct wheel_binary *binary = VEC_ADD(a, &out->binaries);
     binary->name = binary->installed = path_base(path);
     TRY(binary_read_file(a, path, 0, &binary->facts));
     if (binary->facts.format == BINARY_NONE)
@@ -464,11 +466,11 @@ struct error *survey_file(struct arena *a, const char *path, struct survey *out)
     return NULL;
 }
 
-struct error *survey_files(struct arena *a, const struct strlist *paths,
-                           const struct strlist *names, struct survey *out) {
-    *out = (struct survey){0};
+struct error *contents_read_built(struct arena *a, const struct strlist *paths,
+                                  const struct strlist *names, struct contents *out) {
+    *out = (struct contents){0};
     for (size_t i = 0; i < paths->count; i++) {
-        struct surveyed_binary binary = {names->items[i], names->items[i], i};
+        struct wheel_binary binary = {names->items[i], names->items[i], i};
         if (is_source_text(binary.name))
             continue;
         TRY(binary_read_file(a, paths->items[i], BINARY_WITH_EXPORTS | BINARY_WITHOUT_GPU_CODE,
@@ -480,32 +482,16 @@ struct error *survey_files(struct arena *a, const struct strlist *paths,
     return NULL;
 }
 
-void survey_close(struct survey *survey) {
-    wheel_close(&survey->wheel);
+void contents_close(struct contents *contents) {
+    wheel_close(&contents->wheel);
 }
 
-struct platform platform_of_tag(const char *tag) {
-    static const struct {
-        const char *tag, *machine;
-    } windows[] = {{"win_amd64", "x86_64"}, {"win_arm64", "aarch64"}, {"win32", "i686"}};
-    struct platform platform = {BINARY_ELF};
-    if (policy_parse_tag(tag, &platform.policy, &platform.machine))
-        return platform;
-    const char *rest = str_after(tag, "musllinux_");
-    if (rest)
-        return (struct platform){BINARY_ELF, rest + strspn(rest, "0123456789_"), POLICY_NONE};
-    for (size_t i = 0; i < ARRAY_LEN(windows); i++)
-        if (str_eq(tag, windows[i].tag))
-            return (struct platform){BINARY_PE, windows[i].machine, POLICY_NONE};
-    return (struct platform){str_starts(tag, "macosx_") ? BINARY_MACH_O : BINARY_NONE};
-}
-
-struct platform survey_platform(struct arena *a, const struct survey *survey) {
-    if (!survey->is_wheel) {
-        const struct binary_facts *facts = &survey->binaries.items[0].facts;
+struct platform contents_platform(struct arena *a, const struct contents *contents) {
+    if (!contents->is_wheel) {
+        const struct binary_facts *facts = &contents->binaries.items[0].facts;
         return (struct platform){facts->format, facts->machine, POLICY_NONE};
     }
-    struct strlist tags = str_split(a, survey->wheel.name.platform, ".");
+    struct strlist tags = str_split(a, contents->wheel.name.platform, ".");
     struct platform lowest = {BINARY_NONE};
     for (size_t i = 0; i < tags.count; i++) {
         struct platform platform = platform_of_tag(tags.items[i]);

@@ -1,13 +1,14 @@
-/* One pass over a wheel, or over a single binary, that gathers what `inspect` and `check` use. */
+/* One pass over a wheel, or over a single binary, that gathers what each command needs to know. */
 #ifndef WARPWHEEL_WHEEL_CONTENTS_H
 #define WARPWHEEL_WHEEL_CONTENTS_H
 
 #include "base/str.h"
 #include "format/elf_edit.h"
 #include "format/facts.h"
+#include "wheel/policy.h"
 #include "wheel/wheel.h"
 
-struct surveyed_binary {
+struct wheel_binary {
     const char *name;      /* in the wheel */
     const char *installed; /* relative to site-packages */
     size_t member;         /* its index in the zip */
@@ -16,61 +17,55 @@ struct surveyed_binary {
     const char *family; /* what it shares with its alternatives; NULL if it has none */
 };
 
-struct surveyed_member {
-    struct digest digest;      /* only with SURVEY_HASHES */
+struct wheel_member {
+    struct digest digest;      /* only with CONTENTS_HASHES */
     const char *damage;        /* why it cannot be unpacked, or NULL */
     const char *binary_damage; /* why it cannot be read as the binary that it claims to be */
-    const char *source_path;   /* with SURVEY_PATHS: a binary's first path of its build, or NULL */
+    const char *source_path; /* with CONTENTS_PATHS: a binary's first path of its build, or NULL */
     bool starts_as_text;
     struct binary_facts *facts;
-    struct elf_layout *layout; /* with SURVEY_LAYOUTS: of an ELF file with a search path, or NULL */
+    struct elf_layout *layout; /* with CONTENTS_LAYOUTS: of an ELF file with a search path */
 };
 
-struct survey {
+struct contents {
     const char *path;
     bool is_wheel;
-    struct wheel wheel;              /* zeroed for a single binary */
-    struct surveyed_member *members; /* one for each of `wheel.zip.entries` */
-    VEC(struct surveyed_binary) binaries;
-    struct map by_installed_path; /* these two give a `struct surveyed_binary` */
+    struct wheel wheel;           /* zeroed for a single binary */
+    struct wheel_member *members; /* one for each of `wheel.zip.entries` */
+    VEC(struct wheel_binary) binaries;
+    struct map by_installed_path; /* these two give a `struct wheel_binary` */
     struct map by_library_name;   /* file names and sonames; a DLL's in lower case */
     unsigned cuda_major;          /* if the binaries agree on one, else 0 */
-    /* Of a merged wheel, ascending: for each CUDA major, the survey of what is loaded under it. */
-    VEC(struct survey) variants;
+    /* Of a merged wheel, ascending: for each CUDA major, what is loaded under it. */
+    VEC(struct contents) variants;
 };
 
-enum survey_flags {
-    SURVEY_HASHES = 1, /* reads every member to its end, and verifies its CRC */
-    SURVEY_EXPORTS = 2,
-    SURVEY_PATHS = 4, /* only beside SURVEY_HASHES */
-    SURVEY_LAYOUTS = 8,
+enum contents_flags {
+    CONTENTS_HASHES = 1, /* reads every member to its end, and verifies its CRC */
+    CONTENTS_EXPORTS = 2,
+    CONTENTS_PATHS = 4, /* only beside CONTENTS_HASHES */
+    CONTENTS_LAYOUTS = 8,
 };
 
 /* Only the first step: gives one item for each of `zip->entries`. */
-struct error *survey_members(struct arena *a, const struct zip *zip, unsigned flags,
-                             struct surveyed_member **out);
-struct error *survey_wheel(struct arena *a, const char *path, unsigned flags, struct survey *out);
+struct error *contents_read_members(struct arena *a, const struct zip *zip, unsigned flags,
+                                    struct wheel_member **out);
+struct error *contents_read_wheel(struct arena *a, const char *path, unsigned flags,
+                                  struct contents *out);
 /* A wheel or a binary, whichever the file is. */
-struct error *survey_file(struct arena *a, const char *path, struct survey *out);
+struct error *contents_read_path(struct arena *a, const char *path, struct contents *out);
 /* The binaries among files that a wheel will hold under `names`. Their GPU code is not read. */
-struct error *survey_files(struct arena *a, const struct strlist *paths,
-                           const struct strlist *names, struct survey *out);
-void survey_close(struct survey *survey); /* fine on a zeroed one */
+struct error *contents_read_built(struct arena *a, const struct strlist *paths,
+                                  const struct strlist *names, struct contents *out);
+void contents_close(struct contents *contents); /* fine on a zeroed one */
 
 /* Whether the system's loader ever sees it: a library or a program. */
 bool binary_is_loadable(const struct binary_facts *facts);
 
 /* The system and machine that a wheel is tagged for, and which of its binaries are for them. */
 
-/* What a platform tag such as `manylinux_2_28_x86_64` or `win_amd64` stands for. */
-struct platform {
-    enum binary_format format; /* BINARY_NONE for `any`, and for tags that we do not know */
-    const char *machine;
-    unsigned policy; /* POLICY_NONE unless it is manylinux */
-};
-struct platform platform_of_tag(const char *tag);
 /* Of the wheel's tags, the one with the lowest policy; for a single binary, its own platform. */
-struct platform survey_platform(struct arena *a, const struct survey *survey);
+struct platform contents_platform(struct arena *a, const struct contents *contents);
 /* A loadable binary for that platform. A wheel may carry others as data, such as launchers. */
 bool binary_is_for(const struct binary_facts *facts, const struct platform *platform);
 
@@ -91,23 +86,17 @@ unsigned variant_of_path(const char *path);
 /* The same for `NAME.libs`, where repair tools put the libraries that they bundle. */
 size_t libs_folder_size(const char *path);
 
-/* Sets each binary's `variant`, and gives the majors; none for an ordinary wheel. */
-struct majors variants_assign(struct arena *a, struct survey *survey);
 /* Those of its variants, or else the one that its binaries agree on, if any. */
-struct majors survey_majors(struct arena *a, const struct survey *survey);
-bool binary_is_in_variant(const struct surveyed_binary *binary,
-                          unsigned variant); /* all are in 0 */
+struct majors contents_majors(struct arena *a, const struct contents *contents);
+bool binary_is_in_variant(const struct wheel_binary *binary, unsigned variant); /* all are in 0 */
 /* What a binary can be loaded with: its variant, or else the whole. */
-const struct survey *survey_around(const struct survey *survey,
-                                   const struct surveyed_binary *binary);
+const struct contents *contents_around(const struct contents *contents,
+                                       const struct wheel_binary *binary);
 
 /* Binaries of which a package loads the one that fits the machine: `libx_cuda129.so` beside
  * `libx_cuda130.so` and `libx_rocm70.so`, or `sm90/ops.so` beside `sm100/ops.so`. */
 
-/* Sets each binary's `family`. */
-void alternatives_assign(struct arena *a, struct survey *survey);
-bool binary_is_alternative(const struct surveyed_binary *binary,
-                           const struct surveyed_binary *other);
+bool binary_is_alternative(const struct wheel_binary *binary, const struct wheel_binary *other);
 
 /* Finds a path of the build machine among a binary's strings, as its bytes stream by. */
 

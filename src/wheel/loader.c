@@ -37,49 +37,49 @@ void search_path_add_dirs(struct arena *a, const struct binary_facts *facts, con
     }
 }
 
-const struct surveyed_binary *library_on_search_path(struct arena *a, const struct survey *survey,
-                                                     const struct surveyed_binary *binary,
-                                                     const char *name) {
+const struct wheel_binary *library_on_search_path(struct arena *a, const struct contents *contents,
+                                                  const struct wheel_binary *binary,
+                                                  const char *name) {
     const char *path = origin_expand(a, name, binary->installed);
     if (path)
-        return map_get(&survey->by_installed_path, path_normalize(a, path));
+        return map_get(&contents->by_installed_path, path_normalize(a, path));
     struct strlist dirs = origin_dirs(a, &binary->facts, binary->installed);
-    const struct surveyed_binary *found = NULL;
+    const struct wheel_binary *found = NULL;
     for (size_t i = 0; !found && i < dirs.count; i++)
-        found = map_get(&survey->by_installed_path,
+        found = map_get(&contents->by_installed_path,
                         path_normalize(a, path_join(a, dirs.items[i], name)));
     return found;
 }
 
-struct library_need need_resolve(struct arena *a, const struct survey *survey,
-                                 const struct surveyed_binary *binary, const char *name) {
-    survey = survey_around(survey, binary);
-    unsigned major = binary->facts.cuda_major ? binary->facts.cuda_major : survey->cuda_major;
+struct library_need need_resolve(struct arena *a, const struct contents *contents,
+                                 const struct wheel_binary *binary, const char *name) {
+    contents = contents_around(contents, binary);
+    unsigned major = binary->facts.cuda_major ? binary->facts.cuda_major : contents->cuda_major;
     struct library_need need = {.provider = provider_beside(a, name, major, &binary->facts.needed)};
     if (binary->facts.format == BINARY_PE) {
         /* Windows has no search paths: the package names its folders when it is imported. */
-        need.in_wheel = map_get(&survey->by_library_name, str_lower(a, name));
+        need.in_wheel = map_get(&contents->by_library_name, str_lower(a, name));
         need.on_search_path = need.in_wheel != NULL;
         return need;
     }
-    need.in_wheel = library_on_search_path(a, survey, binary, name);
+    need.in_wheel = library_on_search_path(a, contents, binary, name);
     need.on_search_path = need.in_wheel != NULL;
     enum provider_kind kind = need.provider.kind;
     if (need.in_wheel || kind == PROVIDER_SYSTEM || kind == PROVIDER_DRIVER)
         return need;
     /* A copy under another file name serves only once it is loaded, so a package comes first. */
-    const struct surveyed_binary *copy = map_get(&survey->by_library_name, name);
+    const struct wheel_binary *copy = map_get(&contents->by_library_name, name);
     if (copy && (kind == PROVIDER_NONE || str_eq(path_base(copy->name), name)))
         need.in_wheel = copy;
     return need;
 }
 
-const char *need_label(const struct survey *survey, const struct library_need *need) {
+const char *need_label(const struct contents *contents, const struct library_need *need) {
     if (need->in_wheel)
         return "this wheel";
     if (need->provider.kind != PROVIDER_NONE)
         return need->provider.label;
-    return survey->is_wheel ? "nothing" : "not known";
+    return contents->is_wheel ? "nothing" : "not known";
 }
 
 static void add_configured(struct arena *a, const char *file, int depth, struct strlist *dirs) {
@@ -124,7 +124,7 @@ void loader_close(struct loader *loader) {
         os_unmap(&loader->mappings.items[i]);
 }
 
-struct loaded *loader_member(struct loader *loader, const struct surveyed_binary *binary) {
+struct loaded *loader_member(struct loader *loader, const struct wheel_binary *binary) {
     if (!binary_is_for(&binary->facts, &(struct platform){BINARY_ELF, loader->machine}))
         return NULL;
     struct loaded *loaded = map_get(&loader->by_path, binary->name);
@@ -184,7 +184,7 @@ static struct loaded *in_system(struct loader *loader, const char *name) {
 
 static struct strlist search_dirs(struct loader *loader, const struct loaded *library) {
     struct arena *a = loader->a;
-    const struct surveyed_binary *member = library->in_wheel;
+    const struct wheel_binary *member = library->in_wheel;
     const char *path =
         member ? path_join(a, loader->python->platlib, member->installed) : library->path;
     struct strlist dirs = {0};
@@ -258,7 +258,8 @@ bool loader_misses_required(struct loader *loader, const struct binary_facts *fa
 struct loaded *loader_find(struct loader *loader, const char *name) {
     if (path_is_absolute(name))
         return loader_open(loader, name);
-    struct provider provider = provider_of(loader->a, path_base(name), loader->survey->cuda_major);
+    struct provider provider =
+        provider_of(loader->a, path_base(name), loader->contents->cuda_major);
     return find_elsewhere(loader, &provider, path_base(name));
 }
 
@@ -267,9 +268,9 @@ static struct loaded *find_library(struct loader *loader, const struct load_scop
     struct arena *a = loader->a;
     if (path_is_absolute(name))
         return loader_open(loader, name);
-    struct library_need need = {.provider = provider_of(a, name, loader->survey->cuda_major)};
+    struct library_need need = {.provider = provider_of(a, name, loader->contents->cuda_major)};
     if (needer->in_wheel)
-        need = need_resolve(a, loader->survey, needer->in_wheel, name);
+        need = need_resolve(a, loader->contents, needer->in_wheel, name);
     if (need.in_wheel)
         return loader_member(loader, need.in_wheel);
 
@@ -324,7 +325,7 @@ struct loaded *loader_torch_globals(struct loader *loader) {
     return path ? loader_open(loader, path) : NULL;
 }
 
-struct load_scope load_scope_of(struct loader *loader, const struct surveyed_binary *binary) {
+struct load_scope load_scope_of(struct loader *loader, const struct wheel_binary *binary) {
     struct load_scope scope = {0};
     const char *executable = os_real_path(loader->a, loader->python->executable);
     if (executable && binary->facts.role == BINARY_LIBRARY)

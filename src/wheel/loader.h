@@ -23,27 +23,27 @@ void search_path_add_dirs(struct arena *a, const struct binary_facts *facts, con
 /* What the wheel alone tells. */
 
 struct library_need {
-    const struct surveyed_binary *in_wheel; /* or NULL, and then `provider` tells */
-    bool on_search_path;                    /* of the binary that needs it */
+    const struct wheel_binary *in_wheel; /* or NULL, and then `provider` tells */
+    bool on_search_path;                 /* of the binary that needs it */
     struct provider provider;
 };
 /* The wheel's library that the binary's own search path leads to, or NULL. */
-const struct surveyed_binary *library_on_search_path(struct arena *a, const struct survey *survey,
-                                                     const struct surveyed_binary *binary,
-                                                     const char *name);
-struct library_need need_resolve(struct arena *a, const struct survey *survey,
-                                 const struct surveyed_binary *binary, const char *name);
+const struct wheel_binary *library_on_search_path(struct arena *a, const struct contents *contents,
+                                                  const struct wheel_binary *binary,
+                                                  const char *name);
+struct library_need need_resolve(struct arena *a, const struct contents *contents,
+                                 const struct wheel_binary *binary, const char *name);
 /* For people: "this wheel", "the system", "nvidia-cublas", "nothing". */
-const char *need_label(const struct survey *survey, const struct library_need *need);
+const char *need_label(const struct contents *contents, const struct library_need *need);
 
 /* What this machine has. */
 
 struct loaded {
-    const char *path;                       /* on disk, or the member's name */
-    const struct surveyed_binary *in_wheel; /* or NULL */
-    const struct binary_facts *facts;       /* of one on disk, only its names, needs and versions */
-    const struct elf_exports *table;        /* of one on disk */
-    struct map exports;                     /* of one in the wheel; filled on first use */
+    const char *path;                    /* on disk, or the member's name */
+    const struct wheel_binary *in_wheel; /* or NULL */
+    const struct binary_facts *facts;    /* of one on disk, only its names, needs and versions */
+    const struct elf_exports *table;     /* of one on disk */
+    struct map exports;                  /* of one in the wheel; filled on first use */
 };
 
 /* The loader on this machine. It keeps each file that it has read, until it is closed. */
@@ -53,8 +53,8 @@ struct loader {
     struct required required;
     /* The caller sets these. */
     const char *machine;
-    const struct survey *survey; /* of the wheel; needed for scopes and `loader_find` */
-    struct strlist library_dirs; /* of a build: where the linker found libraries */
+    const struct contents *contents; /* of the wheel; needed for scopes and `loader_find` */
+    struct strlist library_dirs;     /* of a build: where the linker found libraries */
 
     struct strlist system_dirs;
     struct map by_path;
@@ -65,7 +65,7 @@ struct loader loader_new(struct arena *a, const struct python *python, struct st
 void loader_close(struct loader *loader);
 
 /* These give NULL for what the loader would pass over: nothing, or a file for another machine. */
-struct loaded *loader_member(struct loader *loader, const struct surveyed_binary *binary);
+struct loaded *loader_member(struct loader *loader, const struct wheel_binary *binary);
 struct loaded *loader_open(struct loader *loader, const char *path);
 /* What `dlopen` would find by a name or a path. */
 struct loaded *loader_find(struct loader *loader, const char *name);
@@ -98,7 +98,7 @@ struct load_scope {
 
 /* Libraries that torch and NVIDIA's packages provide count as found wherever those are installed,
  * since importing them loads them. */
-struct load_scope load_scope_of(struct loader *loader, const struct surveyed_binary *binary);
+struct load_scope load_scope_of(struct loader *loader, const struct wheel_binary *binary);
 /* Adds a library, unless it is NULL, and what it needs. */
 void load_scope_add(struct loader *loader, struct load_scope *scope, struct loaded *root);
 bool load_scope_defines(struct loader *loader, const struct load_scope *scope, const char *symbol);

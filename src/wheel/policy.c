@@ -204,3 +204,19 @@ bool policy_parse_tag(const char *tag, unsigned *policy, const char **arch) {
     *arch = *policy ? str_after(rest, "_") : NULL;
     return *arch && **arch;
 }
+
+struct platform platform_of_tag(const char *tag) {
+    static const struct {
+        const char *tag, *machine;
+    } windows[] = {{"win_amd64", "x86_64"}, {"win_arm64", "aarch64"}, {"win32", "i686"}};
+    struct platform platform = {BINARY_ELF};
+    if (policy_parse_tag(tag, &platform.policy, &platform.machine))
+        return platform;
+    const char *rest = str_after(tag, "musllinux_");
+    if (rest)
+        return (struct platform){BINARY_ELF, rest + strspn(rest, "0123456789_"), POLICY_NONE};
+    for (size_t i = 0; i < ARRAY_LEN(windows); i++)
+        if (str_eq(tag, windows[i].tag))
+            return (struct platform){BINARY_PE, windows[i].machine, POLICY_NONE};
+    return (struct platform){str_starts(tag, "macosx_") ? BINARY_MACH_O : BINARY_NONE};
+}

@@ -4,6 +4,7 @@
 #define WARPWHEEL_WHEEL_POLICY_H
 
 #include "base/str.h"
+#include "format/facts.h"
 
 /* A policy is named by its glibc: 28 stands for `manylinux_2_28`. */
 #define POLICY_NONE 0U /* no policy allows it: the tag is `linux_ARCH` */
@@ -24,5 +25,13 @@ unsigned policy_lowest(const char *arch);
 char *policy_tag(struct arena *a, unsigned policy, const char *arch);
 /* Reads one `manylinux_2_N_ARCH`, `manylinux2014_ARCH` (and the older two) or `linux_ARCH`. */
 bool policy_parse_tag(const char *tag, unsigned *policy, const char **arch);
+
+/* What a platform tag such as `manylinux_2_28_x86_64` or `win_amd64` stands for. */
+struct platform {
+    enum binary_format format; /* BINARY_NONE for `any`, and for tags that we do not know */
+    const char *machine;
+    unsigned policy; /* POLICY_NONE unless it is manylinux */
+};
+struct platform platform_of_tag(const char *tag);
 
 #endif

@@ -73,7 +73,8 @@ const char *python_bytes_literal(struct arena *a, const char *path) {
     return line.data;
 }
 
-const char *python_read_bytes_literal(struct arena *a, const char *text) {
+/* The path again, from text that starts with such a literal. */
+static const char *python_read_bytes_literal(struct arena *a, const char *text) {
     struct strbuf path = {0};
     for (text += strlen("b\""); *text && *text != '"'; text++) {
         bool is_escape = str_starts(text, "\\x") && text[2] && text[3];

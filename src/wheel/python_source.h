@@ -9,8 +9,6 @@ const char *python_insert_first(struct arena *a, const char *source, const char 
 
 /* A path as `b"..."`, which is ASCII whatever the path holds. */
 const char *python_bytes_literal(struct arena *a, const char *path);
-/* The path again, from text that starts with such a literal. */
-const char *python_read_bytes_literal(struct arena *a, const char *text);
 
 /* Windows has no search paths, so a wheel's Python code names the folders of its DLLs at import.
  * Folders are relative to site-packages, and may have a `*` for one component. The hook looks for

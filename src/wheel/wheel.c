@@ -4,7 +4,7 @@
 #include "base/report.h"
 #include "base/version.h"
 #include "project/requirement.h"
-#include "wheel/contents.h"
+#include "wheel/policy.h"
 
 #include <ctype.h>
 #include <inttypes.h>

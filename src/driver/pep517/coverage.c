@@ -7,17 +7,17 @@
 
 static struct error *read_binaries(struct arena *a, const char *wheel,
                                    struct built_binaries *binaries, bool *ships_ptx) {
-    struct survey survey = {0};
-    struct error *err = survey_wheel(a, wheel, 0, &survey);
-    for (size_t i = 0; !err && i < survey.binaries.count; i++) {
-        const struct surveyed_binary *binary = &survey.binaries.items[i];
+    struct contents contents = {0};
+    struct error *err = contents_read_wheel(a, wheel, 0, &contents);
+    for (size_t i = 0; !err && i < contents.binaries.count; i++) {
+        const struct wheel_binary *binary = &contents.binaries.items[i];
         /* A link by nvcc adds a container with no kernels, which proves nothing. */
         if (binary_has_gpu_code(&binary->facts))
             *VEC_ADD(a, binaries) = (struct built_binary){str_dup(a, binary->name), binary->facts};
     }
-    for (size_t i = 0; !err && i < survey.wheel.zip.count; i++)
-        *ships_ptx |= str_ends(survey.wheel.zip.entries[i].name, ".ptx");
-    survey_close(&survey);
+    for (size_t i = 0; !err && i < contents.wheel.zip.count; i++)
+        *ships_ptx |= str_ends(contents.wheel.zip.entries[i].name, ".ptx");
+    contents_close(&contents);
     return error_wrap(a, err, "cannot read the wheel that the backend made");
 }
 

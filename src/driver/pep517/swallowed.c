@@ -79,10 +79,11 @@ struct error *foreign_check_swallowed(struct arena *a, const struct foreign_job 
     read_compiles(a, job, &traces);
     if ((!traces.errors.count && !traces.failed.count) || are_optional(a, job, &traces.extensions))
         return NULL;
-    struct survey survey = {0};
-    TRY(survey_wheel(a, wheel, 0, &survey));
-    bool has_binary = survey.binaries.count, is_pure = str_eq(survey.wheel.name.platform, "any");
-    survey_close(&survey);
+    struct contents contents = {0};
+    TRY(contents_read_wheel(a, wheel, 0, &contents));
+    bool has_binary = contents.binaries.count,
+         is_pure = str_eq(contents.wheel.name.platform, "any");
+    contents_close(&contents);
     bool gave_up = traces.extensions.count ||
                    (!has_binary && (traces.failed.count || traces.compiled_in_tree || !is_pure));
     if (!gave_up)

@@ -44,7 +44,7 @@ static void check_script(struct checker *c, const struct zip_entry *entry) {
 }
 
 /* `libx.so` may be a linker script, or a link that was stored as the name of its target. */
-static bool must_be_binary(const char *name, const struct surveyed_member *member) {
+static bool must_be_binary(const char *name, const struct wheel_member *member) {
     const char *file = path_base(name), *version = strstr(file, ".so.");
     if (str_ends(file, ".pyd") || str_ends(file, ".dll"))
         return true;
@@ -57,7 +57,7 @@ void check_layout(struct checker *c) {
     check_required_files(c);
     for (size_t i = 0; i < c->wheel->zip.count; i++) {
         const struct zip_entry *entry = &c->wheel->zip.entries[i];
-        const struct surveyed_member *member = &c->survey.members[i];
+        const struct wheel_member *member = &c->contents.members[i];
         if (entry->is_dir)
             continue;
         if (member->damage)
@@ -137,7 +137,7 @@ static void check_row(struct checker *c, const char *record_path, const struct r
         found(c, CODE_RECORD_ABSENT, row->path, repack, "RECORD lists it, but the wheel lacks it");
         return;
     }
-    const struct surveyed_member *member = &c->survey.members[entry - zip->entries];
+    const struct wheel_member *member = &c->contents.members[entry - zip->entries];
     if (wheel_is_record(c->wheel->dist_info, row->path) || member->damage)
         return;
     size_t before = c->result->findings.count;

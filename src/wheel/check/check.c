@@ -90,8 +90,8 @@ static struct error *run_checks(struct checker *c, const char *path) {
     *c->result = (struct check_result){.path = path};
     TRY(read_options(c));
     unsigned flags =
-        SURVEY_HASHES | SURVEY_PATHS | (c->python || c->options->build ? SURVEY_EXPORTS : 0);
-    struct error *err = survey_wheel(c->a, path, flags, &c->survey);
+        CONTENTS_HASHES | CONTENTS_PATHS | (c->python || c->options->build ? CONTENTS_EXPORTS : 0);
+    struct error *err = contents_read_wheel(c->a, path, flags, &c->contents);
     if (err) {
         c->ignored[CODE_WHEEL_UNREADABLE] = false; /* nothing else was judged */
         found(c, CODE_WHEEL_UNREADABLE, NULL,
@@ -99,13 +99,13 @@ static struct error *run_checks(struct checker *c, const char *path) {
               error_text(c->a, err));
         return NULL;
     }
-    c->wheel = &c->survey.wheel;
-    c->platform = survey_platform(c->a, &c->survey);
+    c->wheel = &c->contents.wheel;
+    c->platform = contents_platform(c->a, &c->contents);
     read_metadata(c);
     for (size_t i = 0; i < ARRAY_LEN(checks); i++)
         checks[i](c);
-    c->result->runs_on = reach_summary(c->a, &c->survey);
-    survey_close(&c->survey);
+    c->result->runs_on = runs_on_text(c->a, &c->contents);
+    contents_close(&c->contents);
     return NULL;
 }
 
@@ -165,7 +165,7 @@ struct error *check_built_tree(struct arena *a, const struct built_tree *tree,
     struct checker checker = {
         .a = a, .options = options, .result = &result, .tree = tree, .metadata = metadata->headers};
     TRY(read_options(&checker));
-    TRY(survey_files(a, &tree->paths, &tree->names, &checker.survey));
+    TRY(contents_read_built(a, &tree->paths, &tree->names, &checker.contents));
     check_symbols(&checker);
     return report_findings(&checker, metadata->name);
 }

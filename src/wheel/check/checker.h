@@ -21,7 +21,7 @@ struct checker {
     const struct python *python; /* or NULL */
     unsigned torch_variant;      /* the CUDA major of its torch, if the wheel follows that */
 
-    struct survey survey;
+    struct contents contents;
     const struct wheel *wheel;
     const struct built_tree *tree; /* in place of `wheel`, for `check_symbols` alone */
     struct platform platform;
@@ -55,23 +55,20 @@ void check_environment(struct checker *c);
 void check_symbols(struct checker *c);
 void check_pypi(struct checker *c);
 
-/* `cp312` for `_C.cpython-312-x86_64-linux-gnu.so` and `_C.cp312-win_amd64.pyd`; or NULL. */
-const char *abi_of_module(struct arena *a, const char *file);
 /* Whether the Python of `abi` imports `other` under the name of `module`, which is not for it. */
-bool module_gives_way(struct arena *a, const struct surveyed_binary *module,
-                      const struct surveyed_binary *other, const char *abi);
-typedef bool binary_test(struct checker *c, const struct surveyed_binary *binary);
+bool module_gives_way(struct arena *a, const struct wheel_binary *module,
+                      const struct wheel_binary *other, const char *abi);
+typedef bool binary_test(struct checker *c, const struct wheel_binary *binary);
 /* Whether the package can load another binary in its place that passes `test`. */
-bool has_alternative_that(struct checker *c, const struct surveyed_binary *binary,
-                          binary_test *test);
+bool has_alternative_that(struct checker *c, const struct wheel_binary *binary, binary_test *test);
 /* Whether the wheel or a known provider has each library that it needs. */
-bool has_its_libraries(struct checker *c, const struct surveyed_binary *binary);
+bool has_its_libraries(struct checker *c, const struct wheel_binary *binary);
 /* Whether its project says that it need not load everywhere. */
-bool is_optional(const struct checker *c, const struct surveyed_binary *binary);
+bool is_optional(const struct checker *c, const struct wheel_binary *binary);
 /* Whether METADATA's version is `version` ("2.4") or later. */
 bool metadata_is_at_least(const struct checker *c, const char *version);
 /* Reports each version that `binary` needs from the library `name`, and that `library` lacks. */
-void check_version_needs(struct checker *c, const struct surveyed_binary *binary, const char *name,
+void check_version_needs(struct checker *c, const struct wheel_binary *binary, const char *name,
                          const struct binary_facts *library, const char *library_path);
 
 /* What the parts of the check of undefined symbols share. */
@@ -87,16 +84,11 @@ struct resolver {
     size_t global_steps;
 };
 
-/* Whether something that `binary` does not link may define the symbol by the time it is loaded. */
-bool is_defined_at_run_time(struct resolver *r, const struct surveyed_binary *binary,
-                            const char *symbol);
-
 struct diagnosis {
     const char *cause, *fix;
 };
 struct diagnosis diagnose_symbols(struct resolver *r, const struct load_scope *scope,
-                                  const struct surveyed_binary *binary,
-                                  const struct strlist *missing);
+                                  const struct wheel_binary *binary, const struct strlist *missing);
 bool symbol_is_drivers(const char *name);
 bool symbol_is_pythons(const char *name);
 /* Whether only a device link defines it. */

@@ -36,13 +36,12 @@ const char *and_so_for_others(struct arena *a, size_t count) {
     return count > 1 ? str_printf(a, " (and so for %zu more)", count - 1) : "";
 }
 
-bool has_alternative_that(struct checker *c, const struct surveyed_binary *binary,
-                          binary_test *test) {
+bool has_alternative_that(struct checker *c, const struct wheel_binary *binary, binary_test *test) {
     /* A merged wheel's variant is chosen by the CUDA major alone, whether it loads or not. */
     if (variant_of_path(binary->installed))
         return false;
-    for (size_t i = 0; i < c->survey.binaries.count; i++) {
-        const struct surveyed_binary *other = &c->survey.binaries.items[i];
+    for (size_t i = 0; i < c->contents.binaries.count; i++) {
+        const struct wheel_binary *other = &c->contents.binaries.items[i];
         if (binary_is_alternative(binary, other) && test(c, other))
             return true;
     }

@@ -23,13 +23,13 @@ struct libraries {
 
 static const char add_search_path[] = "`warpwheel repair` adds the search path";
 
-bool is_optional(const struct checker *c, const struct surveyed_binary *binary) {
+bool is_optional(const struct checker *c, const struct wheel_binary *binary) {
     const struct repair_settings *repair = c->options->repair;
     return repair && patterns_match_binary(c->a, &repair->optional, binary->name);
 }
 
 static void add_trouble(struct libraries *l, enum check_code code,
-                        const struct surveyed_binary *binary, const char *fix, const char *cause) {
+                        const struct wheel_binary *binary, const char *fix, const char *cause) {
     struct arena *a = l->c->a;
     struct trouble *trouble = map_get(&l->troubles, cause);
     if (!trouble) {
@@ -62,7 +62,7 @@ static bool is_required(const struct checker *c, const struct provider *provider
            (requirement_on(c, "torch") || requirement_on(c, "cuda-toolkit"));
 }
 
-static bool searches_any(struct arena *a, const struct surveyed_binary *binary,
+static bool searches_any(struct arena *a, const struct wheel_binary *binary,
                          const struct strlist *dirs) {
     struct strlist searched = origin_dirs(a, &binary->facts, binary->installed);
     for (size_t i = 0; i < dirs->count; i++)
@@ -75,8 +75,8 @@ static bool is_excluded(const struct checker *c, const char *name) {
     return c->options->repair && patterns_match_library(c->a, &c->options->repair->exclude, name);
 }
 
-static void check_packaged(struct libraries *l, const struct surveyed_binary *binary,
-                           const char *name, const struct provider *provider) {
+static void check_packaged(struct libraries *l, const struct wheel_binary *binary, const char *name,
+                           const struct provider *provider) {
     struct arena *a = l->c->a;
     if (!is_required(l->c, provider) && !is_excluded(l->c, name))
         add_trouble(l, CODE_DEPENDENCY_MISSING, binary,
@@ -97,7 +97,7 @@ static void check_packaged(struct libraries *l, const struct surveyed_binary *bi
 }
 
 /* Whether a search path leads into a folder of site-packages that this wheel does not fill. */
-static bool searches_other_package(const struct checker *c, const struct surveyed_binary *binary) {
+static bool searches_other_package(const struct checker *c, const struct wheel_binary *binary) {
     struct strlist dirs = origin_dirs(c->a, &binary->facts, binary->installed);
     for (size_t d = 0; d < dirs.count; d++) {
         const char *top = str_slice(c->a, dirs.items[d], strcspn(dirs.items[d], "/"));
@@ -120,19 +120,18 @@ static bool is_named_after(struct arena *a, const char *library, const char *pac
     return strlen(word) >= SHORTEST_WORD && strstr(str_lower(a, package), word);
 }
 
-static struct strlist unprovided_libraries(struct checker *c,
-                                           const struct surveyed_binary *binary) {
+static struct strlist unprovided_libraries(struct checker *c, const struct wheel_binary *binary) {
     struct strlist names = {0};
     for (size_t i = 0; i < binary->facts.needed.count; i++) {
         const char *name = binary->facts.needed.items[i];
-        struct library_need need = need_resolve(c->a, &c->survey, binary, name);
+        struct library_need need = need_resolve(c->a, &c->contents, binary, name);
         if (!need.in_wheel && need.provider.kind == PROVIDER_NONE)
             strlist_add(c->a, &names, name);
     }
     return names;
 }
 
-bool has_its_libraries(struct checker *c, const struct surveyed_binary *binary) {
+bool has_its_libraries(struct checker *c, const struct wheel_binary *binary) {
     return !unprovided_libraries(c, binary).count;
 }
 
@@ -150,7 +149,7 @@ static bool may_hold_libraries(struct checker *c, const char *package) {
 
 /* A package of libraries loads them as it is imported, and those of its own dependencies too, so
  * its users need no search path. */
-static bool expects_other_package(struct checker *c, const struct surveyed_binary *binary,
+static bool expects_other_package(struct checker *c, const struct wheel_binary *binary,
                                   const char *library) {
     struct strlist sought = unprovided_libraries(c, binary);
     for (size_t i = 0; i < c->requirements.count; i++) {
@@ -166,7 +165,7 @@ static bool expects_other_package(struct checker *c, const struct surveyed_binar
            (str_eq(library, "libgomp.so.1") && requirement_on(c, "torch"));
 }
 
-static void check_unprovided(struct libraries *l, const struct surveyed_binary *binary,
+static void check_unprovided(struct libraries *l, const struct wheel_binary *binary,
                              const char *name) {
     struct checker *c = l->c;
     const struct repair_settings *repair = c->options->repair;
@@ -192,7 +191,7 @@ static void check_unprovided(struct libraries *l, const struct surveyed_binary *
                     str_printf(c->a, "it needs `%s`, which nothing provides", name));
 }
 
-void check_version_needs(struct checker *c, const struct surveyed_binary *binary, const char *name,
+void check_version_needs(struct checker *c, const struct wheel_binary *binary, const char *name,
                          const struct binary_facts *library, const char *library_path) {
     struct strlist lacking = {0};
     for (size_t i = 0; i < binary->facts.version_needs.count; i++) {
@@ -208,10 +207,9 @@ void check_version_needs(struct checker *c, const struct surveyed_binary *binary
               quote_some(c->a, &lacking, 3), name, library_path);
 }
 
-static void check_need(struct libraries *l, const struct surveyed_binary *binary,
-                       const char *name) {
+static void check_need(struct libraries *l, const struct wheel_binary *binary, const char *name) {
     struct checker *c = l->c;
-    struct library_need need = need_resolve(c->a, &c->survey, binary, name);
+    struct library_need need = need_resolve(c->a, &c->contents, binary, name);
     enum provider_kind kind = need.provider.kind;
     if (strchr(name, '/') && !after_origin(name))
         return; /* reported as a leaked path */
@@ -236,7 +234,7 @@ static void check_need(struct libraries *l, const struct surveyed_binary *binary
     }
 }
 
-static void check_copy(struct checker *c, const struct surveyed_binary *binary,
+static void check_copy(struct checker *c, const struct wheel_binary *binary,
                        struct map *by_digest) {
     const char *soname = binary->facts.soname, *file = path_base(binary->name);
     if (provider_of(c->a, soname ? soname : file, 0).kind == PROVIDER_DRIVER ||
@@ -251,7 +249,7 @@ static void check_copy(struct checker *c, const struct surveyed_binary *binary,
         return;
     /* Two variants are never loaded together, and each may have to hold its own copy. */
     const char *digest = str_printf(c->a, "%u %s", binary->variant,
-                                    digest_hex(c->a, &c->survey.members[binary->member].digest));
+                                    digest_hex(c->a, &c->contents.members[binary->member].digest));
     const char *first = map_get(by_digest, digest);
     if (first)
         found(c, CODE_LIBRARY_DUPLICATE, binary->name,
@@ -264,9 +262,9 @@ static void check_copy(struct checker *c, const struct surveyed_binary *binary,
 
 /* The loader lets a library use the RPATH, though not the RUNPATH, of whatever loads it. */
 static void find_inheritors(struct libraries *l) {
-    const struct survey *survey = &l->c->survey;
-    for (size_t i = 0; i < survey->binaries.count; i++) {
-        const struct surveyed_binary *binary = &survey->binaries.items[i];
+    const struct contents *contents = &l->c->contents;
+    for (size_t i = 0; i < contents->binaries.count; i++) {
+        const struct wheel_binary *binary = &contents->binaries.items[i];
         if (!binary->facts.rpath || binary->facts.runpath)
             continue;
         for (size_t k = 0; k < binary->facts.needed.count; k++)
@@ -278,8 +276,8 @@ void check_libraries(struct checker *c) {
     struct libraries l = {c};
     struct map by_digest = {0};
     find_inheritors(&l);
-    for (size_t i = 0; i < c->survey.binaries.count; i++) {
-        const struct surveyed_binary *binary = &c->survey.binaries.items[i];
+    for (size_t i = 0; i < c->contents.binaries.count; i++) {
+        const struct wheel_binary *binary = &c->contents.binaries.items[i];
         if (!binary_is_for(&binary->facts, &c->platform))
             continue;
         for (size_t k = 0; !is_optional(c, binary) && k < binary->facts.needed.count; k++)
@@ -293,14 +291,14 @@ void check_libraries(struct checker *c) {
 
 enum { LARGEST_ARM_PAGE = 64 << 10 };
 
-static void check_version_files(struct checker *c, const struct surveyed_binary *binary) {
+static void check_version_files(struct checker *c, const struct wheel_binary *binary) {
     const struct binary_facts *facts = &binary->facts;
     struct strlist orphans = {0};
     for (size_t i = 0; i < facts->version_needs.count; i++) {
         const char *library = facts->version_needs.items[i].library;
         if (!strlist_has(&facts->needed, library) &&
             provider_of(c->a, library, 0).kind == PROVIDER_NONE &&
-            !map_has(&c->survey.by_library_name, library))
+            !map_has(&c->contents.by_library_name, library))
             strlist_add_unique(c->a, &orphans, library);
     }
     if (orphans.count)
@@ -311,7 +309,7 @@ static void check_version_files(struct checker *c, const struct surveyed_binary 
               quote_some(c->a, &orphans, 3));
 }
 
-static void check_segments(struct checker *c, const struct surveyed_binary *binary) {
+static void check_segments(struct checker *c, const struct wheel_binary *binary) {
     const struct binary_facts *facts = &binary->facts;
     const char *file = binary->name;
     if (facts->load_fault)
@@ -338,7 +336,7 @@ static void check_segments(struct checker *c, const struct surveyed_binary *bina
               "it declares that it needs x86-64-v%u, which no wheel tag can say", facts->x86_level);
 }
 
-static void check_paths(struct checker *c, const struct surveyed_binary *binary) {
+static void check_paths(struct checker *c, const struct wheel_binary *binary) {
     static const char repair[] = "`warpwheel repair` leaves only paths that start at `$ORIGIN`";
     const struct binary_facts *facts = &binary->facts;
     struct strlist entries = binary_search_path(c->a, facts), leaked = {0};
@@ -365,11 +363,11 @@ static void check_paths(struct checker *c, const struct surveyed_binary *binary)
 
 /* One finding for the wheel, as one build's flags are the cause. */
 static void check_source_paths(struct checker *c) {
-    const struct surveyed_binary *first = NULL;
+    const struct wheel_binary *first = NULL;
     size_t count = 0;
-    for (size_t i = 0; i < c->survey.binaries.count; i++) {
-        const struct surveyed_binary *binary = &c->survey.binaries.items[i];
-        if (c->survey.members[binary->member].source_path && !count++)
+    for (size_t i = 0; i < c->contents.binaries.count; i++) {
+        const struct wheel_binary *binary = &c->contents.binaries.items[i];
+        if (c->contents.members[binary->member].source_path && !count++)
             first = binary;
     }
     if (first)
@@ -377,13 +375,13 @@ static void check_source_paths(struct checker *c) {
               "compile with `-ffile-prefix-map=FOLDER=.`; `warpwheel repair --strip` removes those "
               "in debug data",
               "it holds paths of the machine that built it, such as `%s`%s",
-              c->survey.members[first->member].source_path, and_so_for_others(c->a, count));
+              c->contents.members[first->member].source_path, and_so_for_others(c->a, count));
 }
 
 void check_loading(struct checker *c) {
     check_source_paths(c);
-    for (size_t i = 0; i < c->survey.binaries.count; i++) {
-        const struct surveyed_binary *binary = &c->survey.binaries.items[i];
+    for (size_t i = 0; i < c->contents.binaries.count; i++) {
+        const struct wheel_binary *binary = &c->contents.binaries.items[i];
         if (binary->facts.format != BINARY_ELF || !binary_is_for(&binary->facts, &c->platform))
             continue;
         if (!is_optional(c, binary))
@@ -391,7 +389,7 @@ void check_loading(struct checker *c) {
         check_version_files(c, binary);
         check_paths(c, binary);
     }
-    if (c->platform.format == BINARY_MACH_O && c->survey.binaries.count)
+    if (c->platform.format == BINARY_MACH_O && c->contents.binaries.count)
         found(c, CODE_NOT_JUDGED, NULL, "check them with delocate",
               "its Mach-O binaries were not judged");
 }
@@ -434,8 +432,8 @@ static bool accepts_too_much(struct checker *c, bound_test *test, const char *ve
 
 static void check_ceiling(struct checker *c) {
     struct strlist tied = {0};
-    for (size_t i = 0; i < c->survey.binaries.count; i++) {
-        const struct surveyed_binary *binary = &c->survey.binaries.items[i];
+    for (size_t i = 0; i < c->contents.binaries.count; i++) {
+        const struct wheel_binary *binary = &c->contents.binaries.items[i];
         if (binary->facts.torch_abi == TORCH_ABI_VERSIONED && !is_optional(c, binary) &&
             binary_is_for(&binary->facts, &c->platform))
             strlist_add(c->a, &tied, binary->name);
@@ -449,12 +447,12 @@ static void check_ceiling(struct checker *c) {
 
 static void check_floor(struct checker *c) {
     struct stable_abi abi = stable_abi_load(c->a, "torch");
-    for (size_t i = 0; i < c->survey.binaries.count; i++)
-        stable_abi_note_own(c->a, &abi, &c->survey.binaries.items[i].facts);
+    for (size_t i = 0; i < c->contents.binaries.count; i++)
+        stable_abi_note_own(c->a, &abi, &c->contents.binaries.items[i].facts);
     struct torch_floor floor = {0};
     const char *file = NULL;
-    for (size_t i = 0; i < c->survey.binaries.count; i++) {
-        const struct surveyed_binary *binary = &c->survey.binaries.items[i];
+    for (size_t i = 0; i < c->contents.binaries.count; i++) {
+        const struct wheel_binary *binary = &c->contents.binaries.items[i];
         const char *before = floor.version;
         if (binary_is_for(&binary->facts, &c->platform) && !is_optional(c, binary))
             torch_floor_raise(c->a, &abi, &binary->facts, NULL, &floor);

@@ -19,7 +19,7 @@ static size_t without_portable_ptx(const struct binary_facts *facts, struct aren
     return verdict.jit ? verdict.missing : 0;
 }
 
-static void check_coverage(struct checker *c, const struct surveyed_binary *binary) {
+static void check_coverage(struct checker *c, const struct wheel_binary *binary) {
     struct arena *a = c->a;
     struct gpu_target_uses uses = {0};
     struct strlist gaps = {0};
@@ -47,8 +47,8 @@ static void check_coverage(struct checker *c, const struct surveyed_binary *bina
 }
 
 void check_gpu_code(struct checker *c) {
-    for (size_t i = 0; i < c->survey.binaries.count; i++) {
-        const struct surveyed_binary *binary = &c->survey.binaries.items[i];
+    for (size_t i = 0; i < c->contents.binaries.count; i++) {
+        const struct wheel_binary *binary = &c->contents.binaries.items[i];
         const struct gpu_container_list *containers = &binary->facts.containers;
         if (!binary_is_for(&binary->facts, &c->platform) || binary_picks_kernels(binary))
             continue;
@@ -100,18 +100,18 @@ static const char *suffix_remark(struct arena *a, const struct binary_facts *fac
     return "";
 }
 
-static void report_binary(struct checker *c, const struct surveyed_binary *binary,
-                          const struct gpu_reach *reach) {
+static void report_binary(struct checker *c, const struct wheel_binary *binary,
+                          const struct gpu_support *support) {
     struct arena *a = c->a;
-    const struct gpu *gpu = &reach->gpu;
-    struct gpu_verdict verdict = reach_of_binary(a, binary, gpu);
+    const struct gpu *gpu = &support->gpu;
+    struct gpu_verdict verdict = gpu_verdict_of_binary(a, binary, gpu);
     size_t total = verdict.native + verdict.jit + verdict.missing + verdict.specialised;
     const char *fix = add_architecture(a, gpu), *name = gpu_text(a, gpu);
     bool runs = verdict.native || verdict.jit;
-    if (!reach_loads(reach, binary))
+    if (!gpu_support_loads(support, binary))
         return;
-    if (!runs && (reach->fit == FIT_NONE || verdict.missing))
-        found(c, reach->fit == FIT_NONE ? CODE_GPU_UNSUPPORTED : CODE_GPU_PARTIAL, binary->name,
+    if (!runs && (support->fit == FIT_NONE || verdict.missing))
+        found(c, support->fit == FIT_NONE ? CODE_GPU_UNSUPPORTED : CODE_GPU_PARTIAL, binary->name,
               fix, "it will not run on %s: it has only %s%s", name,
               binary_targets_text(a, &binary->facts), suffix_remark(a, &binary->facts, gpu));
     else if (verdict.missing)
@@ -121,7 +121,7 @@ static void report_binary(struct checker *c, const struct surveyed_binary *binar
     else if (verdict.jit)
         found(c, CODE_GPU_JIT, binary->name, fix,
               "on %s the driver must compile its PTX, which delays the first launch", name);
-    if (reach->fit != FIT_NONE && verdict.specialised && !binary_picks_kernels(binary))
+    if (support->fit != FIT_NONE && verdict.specialised && !binary_picks_kernels(binary))
         found(c, CODE_GPU_SPECIALISED, binary->name,
               "make sure that its host code chooses those kernels by GPU",
               "%zu of its %zu source files have only `a` or `f` code for other GPUs than %s",
@@ -140,56 +140,55 @@ static void check_driver(struct checker *c, struct driver_need need, const char 
           need.reason, need.version);
 }
 
-static struct check_verdict verdict_of(struct checker *c, const struct gpu_reach *reach) {
+static struct check_verdict verdict_of(struct checker *c, const struct gpu_support *support) {
     static const char *const texts[] = {[FIT_NONE] = "will not run",
                                         [FIT_PARTLY] = "runs only in part",
                                         [FIT_JIT] = "runs by JIT",
                                         [FIT_NATIVE] = "runs natively"};
-    struct driver_need need = reach->verdict.driver;
-    enum gpu_fit fit = driver_meets(c->options->driver, need) ? reach->fit : FIT_NONE;
+    struct driver_need need = support->verdict.driver;
+    enum gpu_fit fit = driver_meets(c->options->driver, need) ? support->fit : FIT_NONE;
     return (struct check_verdict){
-        .gpu = gpu_name(c->a, &reach->gpu),
+        .gpu = gpu_name(c->a, &support->gpu),
         .runs = gpu_fit_name(fit),
-        .driver = reach->fit ? need.version : NULL,
-        .text = str_printf(c->a, "%s on %s", texts[fit], gpu_text(c->a, &reach->gpu)),
+        .driver = support->fit ? need.version : NULL,
+        .text = str_printf(c->a, "%s on %s", texts[fit], gpu_text(c->a, &support->gpu)),
     };
 }
 
 static void check_gpu(struct checker *c, const struct gpu *gpu) {
     struct arena *a = c->a;
-    struct gpu_reach reach = reach_of(a, &c->survey, gpu, c->options->driver);
+    struct gpu_support support = gpu_support_of(a, &c->contents, gpu, c->options->driver);
     bool has_code = false;
-    for (size_t i = 0; i < c->survey.binaries.count; i++) {
-        const struct surveyed_binary *binary = &c->survey.binaries.items[i];
+    for (size_t i = 0; i < c->contents.binaries.count; i++) {
+        const struct wheel_binary *binary = &c->contents.binaries.items[i];
         if (!binary_has_gpu_code(&binary->facts))
             continue;
         has_code = true;
-        report_binary(c, binary, &reach);
+        report_binary(c, binary, &support);
     }
     if (!has_code)
         found(c, CODE_NOT_JUDGED, NULL, "if it should have some, look at the build's log",
               "the wheel has no compiled GPU code to judge against %s", gpu_name(a, gpu));
-    check_driver(c, reach.verdict.driver, str_printf(a, " on %s", gpu_name(a, gpu)));
+    check_driver(c, support.verdict.driver, str_printf(a, " on %s", gpu_name(a, gpu)));
     if (has_code)
-        *VEC_ADD(a, &c->result->verdicts) = verdict_of(c, &reach);
+        *VEC_ADD(a, &c->result->verdicts) = verdict_of(c, &support);
 }
 
-static void judge_variant(struct checker *c, const struct survey *survey) {
+static void judge_variant(struct checker *c, const struct contents *contents) {
     struct check_variant *variant = VEC_ADD(c->a, &c->result->variants);
-    *variant = (struct check_variant){survey->cuda_major, reach_gpu_summary(c->a, survey)};
+    *variant = (struct check_variant){contents->cuda_major, runs_on_gpus_text(c->a, contents)};
     for (size_t i = 0; i < c->result->verdicts.count; i++) {
-        struct gpu_reach reach = reach_of(c->a, survey, &c->gpus.items[i], NULL);
-        *VEC_ADD(c->a, &variant->verdicts) = verdict_of(c, &reach);
+        struct gpu_support support = gpu_support_of(c->a, contents, &c->gpus.items[i], NULL);
+        *VEC_ADD(c->a, &variant->verdicts) = verdict_of(c, &support);
     }
 }
 
-static bool suits_glibc(struct checker *c, const struct surveyed_binary *binary) {
+static bool suits_glibc(struct checker *c, const struct wheel_binary *binary) {
     const char *glibc = binary_version_floor(&binary->facts, "GLIBC");
     return !glibc || version_compare_numbers(glibc, c->options->glibc) <= 0;
 }
 
-static void check_glibc_of(struct checker *c, const struct surveyed_binary *binary,
-                           unsigned minor) {
+static void check_glibc_of(struct checker *c, const struct wheel_binary *binary, unsigned minor) {
     static const char older[] = "build on an older system, such as a manylinux container";
     const struct binary_facts *facts = &binary->facts;
     const char *glibc = binary_version_floor(facts, "GLIBC");
@@ -218,19 +217,19 @@ static void check_glibc(struct checker *c) {
               "`warpwheel inspect` shows the lowest tag that the binaries allow, and why",
               "installers will not take a `manylinux_2_%u` wheel with glibc %s", c->platform.policy,
               c->options->glibc);
-    for (size_t i = 0; i < c->survey.binaries.count; i++)
-        if (binary_is_for(&c->survey.binaries.items[i].facts, &c->platform))
-            check_glibc_of(c, &c->survey.binaries.items[i], minor);
+    for (size_t i = 0; i < c->contents.binaries.count; i++)
+        if (binary_is_for(&c->contents.binaries.items[i].facts, &c->platform))
+            check_glibc_of(c, &c->contents.binaries.items[i], minor);
 }
 
 void check_target_machine(struct checker *c) {
     for (size_t i = 0; i < c->gpus.count; i++)
         check_gpu(c, &c->gpus.items[i]);
-    for (size_t i = 0; i < c->survey.variants.count; i++)
-        judge_variant(c, &c->survey.variants.items[i]);
+    for (size_t i = 0; i < c->contents.variants.count; i++)
+        judge_variant(c, &c->contents.variants.items[i]);
     if (c->options->driver && !c->gpus.count) {
-        struct gpu_reach_list table = reach_table(c->a, &c->survey);
-        check_driver(c, reach_lowest_driver(c->a, &c->survey, &table), "");
+        struct gpu_support_list table = gpu_support_table(c->a, &c->contents);
+        check_driver(c, gpu_support_lowest_driver(c->a, &c->contents, &table), "");
     }
     if (c->options->glibc)
         check_glibc(c);
@@ -283,13 +282,13 @@ static void check_requirements(struct checker *c) {
 
 static void check_torch_cuda(struct checker *c) {
     const char *marker = python_find(c->a, c->python, "torch/version.py", NULL);
-    struct majors majors = survey_majors(c->a, &c->survey);
+    struct majors majors = contents_majors(c->a, &c->contents);
     struct torch torch;
     if (!majors.count || !marker || torch_open(c->a, path_dir(c->a, marker), &torch) ||
         !torch.cuda.parts)
         return;
-    for (size_t i = 0; i < c->survey.binaries.count; i++) {
-        const struct surveyed_binary *binary = &c->survey.binaries.items[i];
+    for (size_t i = 0; i < c->contents.binaries.count; i++) {
+        const struct wheel_binary *binary = &c->contents.binaries.items[i];
         if (binary->facts.torch_abi == TORCH_ABI_NONE || !binary->facts.cuda_major)
             continue;
         if (majors_has(&majors, torch.cuda.major))

@@ -13,7 +13,7 @@ struct failure {
     struct arena *a;
     struct resolver *r;
     const struct load_scope *scope;
-    const struct surveyed_binary *binary;
+    const struct wheel_binary *binary;
     struct strlist defined; /* what its objects, its wheel and its libraries do define */
 };
 
@@ -137,9 +137,9 @@ static const struct loaded *definer_in(struct loader *loader, const struct strli
 
 static const struct loaded *find_definer(struct loader *loader, const char *symbol,
                                          const char **package) {
-    const struct survey *survey = loader->survey;
-    for (size_t i = 0; i < survey->binaries.count; i++) {
-        struct loaded *own = loader_member(loader, &survey->binaries.items[i]);
+    const struct contents *contents = loader->contents;
+    for (size_t i = 0; i < contents->binaries.count; i++) {
+        struct loaded *own = loader_member(loader, &contents->binaries.items[i]);
         if (own && !own->facts->python_modules.count && loaded_defines(loader, own, symbol))
             return own;
     }
@@ -255,7 +255,7 @@ static struct diagnosis left_out(const struct failure *f) {
 }
 
 struct diagnosis diagnose_symbols(struct resolver *r, const struct load_scope *scope,
-                                  const struct surveyed_binary *binary,
+                                  const struct wheel_binary *binary,
                                   const struct strlist *missing) {
     /* The surest signs come first. */
     static struct diagnosis (*const causes[])(const struct failure *, const char *) = {

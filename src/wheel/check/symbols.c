@@ -93,10 +93,10 @@ static void open_own(struct resolver *r) {
     const char *dir = c->tree ? c->tree->project->dir : "";
     if (c->tree ? !read_python_files(r, dir, &files) : !read_python_members(r, &c->wheel->zip))
         return;
-    const struct survey *survey = r->loader.survey;
-    for (size_t i = 0; i < survey->binaries.count; i++)
+    const struct contents *contents = r->loader.contents;
+    for (size_t i = 0; i < contents->binaries.count; i++)
         load_scope_add(&r->loader, &r->global,
-                       loader_member(&r->loader, &survey->binaries.items[i]));
+                       loader_member(&r->loader, &contents->binaries.items[i]));
     open_libraries(r, dir, &files);
     for (size_t i = 0; i < r->loader.required.packages.count; i++) {
         struct required_package *package = &r->loader.required.packages.items[i];
@@ -138,7 +138,7 @@ static bool calls_dlopen(const struct binary_facts *facts) {
 
 /* The static CUDA runtime, and many a bundled library, call `dlopen` for needs of their own. That
  * is too weak a sign to excuse a module, which Python loads by itself. */
-static bool may_load(const struct surveyed_binary *host, const struct surveyed_binary *binary) {
+static bool may_load(const struct wheel_binary *host, const struct wheel_binary *binary) {
     if (!binary->facts.python_modules.count)
         return calls_dlopen(&host->facts) ||
                strlist_has(&host->facts.needed, path_base(binary->name));
@@ -146,16 +146,16 @@ static bool may_load(const struct surveyed_binary *host, const struct surveyed_b
            !strstr(host->name, ".libs/");
 }
 
-static bool is_own_hosts(struct resolver *r, const struct surveyed_binary *binary,
+static bool is_own_hosts(struct resolver *r, const struct wheel_binary *binary,
                          const char *symbol) {
-    const struct survey *survey = r->loader.survey;
+    const struct contents *contents = r->loader.contents;
     struct load_scope all = {0};
     bool has_host = false;
-    for (size_t i = 0; i < survey->binaries.count; i++)
-        has_host |=
-            &survey->binaries.items[i] != binary && may_load(&survey->binaries.items[i], binary);
-    for (size_t i = 0; has_host && i < survey->binaries.count; i++)
-        load_scope_add(&r->loader, &all, loader_member(&r->loader, &survey->binaries.items[i]));
+    for (size_t i = 0; i < contents->binaries.count; i++)
+        has_host |= &contents->binaries.items[i] != binary &&
+                    may_load(&contents->binaries.items[i], binary);
+    for (size_t i = 0; has_host && i < contents->binaries.count; i++)
+        load_scope_add(&r->loader, &all, loader_member(&r->loader, &contents->binaries.items[i]));
     return load_scope_defines(&r->loader, &all, symbol);
 }
 
@@ -169,8 +169,9 @@ static bool is_required_hosts(struct resolver *r, const char *symbol) {
            calls_dlopen(&facts);
 }
 
-bool is_defined_at_run_time(struct resolver *r, const struct surveyed_binary *binary,
-                            const char *symbol) {
+/* Whether something that `binary` does not link may define the symbol by the time it is loaded. */
+static bool is_defined_at_run_time(struct resolver *r, const struct wheel_binary *binary,
+                                   const char *symbol) {
     required_read(r->c->a, &r->loader.required);
     return is_own_hosts(r, binary, symbol) || is_global(r, symbol) ||
            (!binary->facts.python_modules.count && is_required_hosts(r, symbol));
@@ -181,14 +182,14 @@ bool is_defined_at_run_time(struct resolver *r, const struct surveyed_binary *bi
 
 enum { SYMBOLS_SHOWN = 8 };
 
-static void report_unfound(struct resolver *r, const struct surveyed_binary *root,
+static void report_unfound(struct resolver *r, const struct wheel_binary *root,
                            const struct unfound *unfound) {
     struct checker *c = r->c;
     struct arena *a = c->a;
     const struct loaded *needer = unfound->needed_by;
     if (!map_add(a, &r->unfound, unfound->name))
         return;
-    struct provider provider = provider_of(a, unfound->name, r->loader.survey->cuda_major);
+    struct provider provider = provider_of(a, unfound->name, r->loader.contents->cuda_major);
     const char *fix = provider.package ? str_printf(a, "install `%s` there", provider.package)
                       : provider.kind != PROVIDER_NONE ? str_printf(a, "install %s", provider.label)
                                                        : "`warpwheel repair` bundles it";
@@ -216,7 +217,7 @@ static bool build_may_leave(struct resolver *r, const struct load_scope *scope,
 }
 
 static bool is_missing(struct resolver *r, const struct load_scope *scope,
-                       const struct surveyed_binary *binary, const struct symbol *symbol) {
+                       const struct wheel_binary *binary, const struct symbol *symbol) {
     const struct check_options *options = r->c->options;
     const char *name = symbol->name;
     /* Of a library that was not found, the list would be all that it defines. */
@@ -231,7 +232,7 @@ static bool is_missing(struct resolver *r, const struct load_scope *scope,
 }
 
 static void report_missing(struct resolver *r, const struct load_scope *scope,
-                           const struct surveyed_binary *binary, const struct strlist *missing) {
+                           const struct wheel_binary *binary, const struct strlist *missing) {
     struct checker *c = r->c;
     struct diagnosis diagnosis = diagnose_symbols(r, scope, binary, missing);
     if (c->options->build)
@@ -249,7 +250,7 @@ static void report_missing(struct resolver *r, const struct load_scope *scope,
 }
 
 static void check_imports(struct resolver *r, const struct load_scope *scope,
-                          const struct surveyed_binary *binary) {
+                          const struct wheel_binary *binary) {
     struct checker *c = r->c;
     struct strlist missing = {0};
     bool opens_torch = !c->options->build && !scope->unfound.count &&
@@ -271,7 +272,7 @@ static void check_imports(struct resolver *r, const struct load_scope *scope,
 }
 
 static void check_versions(struct resolver *r, const struct load_scope *scope,
-                           const struct surveyed_binary *binary) {
+                           const struct wheel_binary *binary) {
     for (size_t i = 0; i < binary->facts.needed.count; i++) {
         const char *name = binary->facts.needed.items[i];
         const struct loaded *library = map_get(&scope->by_name, name);
@@ -281,12 +282,12 @@ static void check_versions(struct resolver *r, const struct load_scope *scope,
 }
 
 /* A build's environment need not have what the wheel requires, and repair misses the rest. */
-static void check_root(struct resolver *r, const struct surveyed_binary *root) {
+static void check_root(struct resolver *r, const struct wheel_binary *root) {
     struct load_scope scope = load_scope_of(&r->loader, root);
     for (size_t i = 0; r->c->python && i < scope.unfound.count; i++)
         report_unfound(r, root, &scope.unfound.items[i]);
     for (size_t i = 0; i < scope.libraries.count; i++) {
-        const struct surveyed_binary *binary = scope.libraries.items[i]->in_wheel;
+        const struct wheel_binary *binary = scope.libraries.items[i]->in_wheel;
         if (!binary || !map_add(r->c->a, &r->judged, binary->name))
             continue;
         if (r->c->python)
@@ -295,15 +296,15 @@ static void check_root(struct resolver *r, const struct surveyed_binary *root) {
     }
 }
 
-static bool finds_its_libraries(struct resolver *r, const struct surveyed_binary *binary) {
+static bool finds_its_libraries(struct resolver *r, const struct wheel_binary *binary) {
     return !load_scope_of(&r->loader, binary).unfound.count;
 }
 
 /* Whether this environment would load another binary of the wheel in its place. */
-static bool has_stand_in(struct resolver *r, const struct surveyed_binary *binary) {
-    const struct survey *survey = r->loader.survey;
-    for (size_t i = 0; i < survey->binaries.count; i++) {
-        const struct surveyed_binary *other = &survey->binaries.items[i];
+static bool has_stand_in(struct resolver *r, const struct wheel_binary *binary) {
+    const struct contents *contents = r->loader.contents;
+    for (size_t i = 0; i < contents->binaries.count; i++) {
+        const struct wheel_binary *other = &contents->binaries.items[i];
         if (module_gives_way(r->c->a, binary, other, r->c->python->abi_tag))
             return true;
         if (binary_is_alternative(binary, other) && finds_its_libraries(r, other))
@@ -313,20 +314,20 @@ static bool has_stand_in(struct resolver *r, const struct surveyed_binary *binar
 }
 
 static void check_binaries(struct resolver *r, const struct platform *platform) {
-    const struct survey *survey = r->loader.survey;
-    for (size_t i = 0; r->c->python && i < survey->binaries.count; i++)
-        if (has_stand_in(r, &survey->binaries.items[i]))
-            map_add(r->c->a, &r->judged, survey->binaries.items[i].name);
+    const struct contents *contents = r->loader.contents;
+    for (size_t i = 0; r->c->python && i < contents->binaries.count; i++)
+        if (has_stand_in(r, &contents->binaries.items[i]))
+            map_add(r->c->a, &r->judged, contents->binaries.items[i].name);
     struct map needed = {0};
-    for (size_t i = 0; i < survey->binaries.count; i++) {
-        const struct strlist *names = &survey->binaries.items[i].facts.needed;
+    for (size_t i = 0; i < contents->binaries.count; i++) {
+        const struct strlist *names = &contents->binaries.items[i].facts.needed;
         for (size_t k = 0; k < names->count; k++)
             map_add(r->c->a, &needed, names->items[k]);
     }
     /* A library may count on what its user has loaded, so it is judged in that user's scope. */
     for (int users_only = 1; users_only >= 0; users_only--)
-        for (size_t i = 0; i < survey->binaries.count; i++) {
-            const struct surveyed_binary *binary = &survey->binaries.items[i];
+        for (size_t i = 0; i < contents->binaries.count; i++) {
+            const struct wheel_binary *binary = &contents->binaries.items[i];
             if (binary_is_for(&binary->facts, platform) && !map_has(&r->judged, binary->name) &&
                 !is_optional(r->c, binary) &&
                 !(users_only && map_has(&needed, path_base(binary->name))))
@@ -335,9 +336,9 @@ static void check_binaries(struct resolver *r, const struct platform *platform) 
 }
 
 /* One of NVIDIA's libraries that the variant needs and the environment lacks, or NULL. */
-static const char *absent_runtime(struct resolver *r, const struct survey *variant,
+static const char *absent_runtime(struct resolver *r, const struct contents *variant,
                                   const struct platform *platform) {
-    r->loader.survey = variant;
+    r->loader.contents = variant;
     for (size_t i = 0; i < variant->binaries.count; i++) {
         if (!binary_is_for(&variant->binaries.items[i].facts, platform))
             continue;
@@ -352,10 +353,10 @@ static const char *absent_runtime(struct resolver *r, const struct survey *varia
 /* An environment is set up for one major, so the others' needs are no fault, unless none is met. */
 static void check_variants(struct resolver *r, const struct platform *platform) {
     struct checker *c = r->c;
-    size_t count = c->survey.variants.count, passed_over = 0;
+    size_t count = c->contents.variants.count, passed_over = 0;
     const char **reasons = arena_array(c->a, count, sizeof *reasons);
     for (size_t i = 0; i < count; i++) {
-        const struct survey *variant = &c->survey.variants.items[i];
+        const struct contents *variant = &c->contents.variants.items[i];
         const char *absent = c->torch_variant ? NULL : absent_runtime(r, variant, platform);
         if (absent)
             reasons[i] = str_printf(c->a, "the environment lacks `%s`", absent);
@@ -364,10 +365,10 @@ static void check_variants(struct resolver *r, const struct platform *platform) 
         passed_over += reasons[i] != NULL;
     }
     for (size_t i = 0; i < count; i++) {
-        r->loader.survey = &c->survey.variants.items[i];
+        r->loader.contents = &c->contents.variants.items[i];
         if (reasons[i] && passed_over < count)
             found(c, CODE_NOT_JUDGED, NULL, "check it against an environment for that major",
-                  "the variant for CUDA %u was not resolved, as %s", r->loader.survey->cuda_major,
+                  "the variant for CUDA %u was not resolved, as %s", r->loader.contents->cuda_major,
                   reasons[i]);
         else
             check_binaries(r, platform);
@@ -388,10 +389,10 @@ void check_symbols(struct checker *c) {
     struct resolver r = {
         c, loader_new(c->a, python, headers_get_all(c->a, &c->metadata, "Requires-Dist"))};
     r.loader.machine = platform.machine;
-    r.loader.survey = &c->survey;
+    r.loader.contents = &c->contents;
     if (build)
         r.loader.library_dirs = build->library_dirs;
-    if (c->survey.variants.count)
+    if (c->contents.variants.count)
         check_variants(&r, &platform);
     else
         check_binaries(&r, &platform);

@@ -57,10 +57,10 @@ static const char *platform_text(struct arena *a, const struct binary_facts *fac
 static void check_platform(struct checker *c, const char *tag) {
     struct platform platform = platform_of_tag(tag);
     bool is_any = str_eq(tag, "any");
-    const struct surveyed_binary *stranger = NULL;
+    const struct wheel_binary *stranger = NULL;
     bool has_own = false, has_own_module = false;
-    for (size_t i = 0; i < c->survey.binaries.count; i++) {
-        const struct surveyed_binary *binary = &c->survey.binaries.items[i];
+    for (size_t i = 0; i < c->contents.binaries.count; i++) {
+        const struct wheel_binary *binary = &c->contents.binaries.items[i];
         const struct binary_facts *facts = &binary->facts;
         bool is_module = facts->python_modules.count > 0;
         if (!binary_is_loadable(facts) && facts->format != BINARY_MACH_O)
@@ -87,9 +87,9 @@ static void check_c_library(struct checker *c, const char *tag) {
     bool is_musl = str_starts(tag, "musllinux_");
     if (!is_musl && !platform.policy)
         return;
-    const struct surveyed_binary *stranger = NULL;
-    for (size_t i = 0; i < c->survey.binaries.count; i++) {
-        const struct surveyed_binary *binary = &c->survey.binaries.items[i];
+    const struct wheel_binary *stranger = NULL;
+    for (size_t i = 0; i < c->contents.binaries.count; i++) {
+        const struct wheel_binary *binary = &c->contents.binaries.items[i];
         enum c_library library = binary_c_library(&binary->facts);
         if (library == C_LIBRARY_NONE || !binary_is_for(&binary->facts, &platform))
             continue;
@@ -106,7 +106,7 @@ static void check_c_library(struct checker *c, const char *tag) {
 static void check_policy(struct checker *c) {
     if (!c->platform.policy)
         return;
-    struct policy_need need = policy_needed(c->a, &c->survey, c->platform.machine);
+    struct policy_need need = policy_needed(c->a, &c->contents, c->platform.machine);
     if (!need.binary || (need.policy != POLICY_NONE && need.policy <= c->platform.policy))
         return;
     found(c, CODE_TAG_TOO_LOW, need.binary->name,
@@ -131,7 +131,8 @@ void check_tags(struct checker *c) {
 
 /* Whether the Pythons that the tags name can import the extension modules. */
 
-const char *abi_of_module(struct arena *a, const char *file) {
+/* `cp312` for `_C.cpython-312-x86_64-linux-gnu.so` and `_C.cp312-win_amd64.pyd`; or NULL. */
+static const char *abi_of_module(struct arena *a, const char *file) {
     const char *suffix = strchr(file, '.');
     const char *number = suffix ? str_after(suffix, ".cpython-") : NULL;
     if (suffix && !number && str_starts(suffix, ".cp3"))
@@ -139,15 +140,14 @@ const char *abi_of_module(struct arena *a, const char *file) {
     return number ? str_printf(a, "cp%s", str_slice(a, number, strcspn(number, "-."))) : NULL;
 }
 
-static const char *module_key(struct arena *a, const struct surveyed_binary *binary,
-                              const char *abi) {
+static const char *module_key(struct arena *a, const struct wheel_binary *binary, const char *abi) {
     const char *file = path_base(binary->installed);
     return str_printf(a, "%s/%s %s", path_dir(a, binary->installed),
                       str_slice(a, file, strcspn(file, ".")), abi ? abi : "");
 }
 
-bool module_gives_way(struct arena *a, const struct surveyed_binary *module,
-                      const struct surveyed_binary *other, const char *abi) {
+bool module_gives_way(struct arena *a, const struct wheel_binary *module,
+                      const struct wheel_binary *other, const char *abi) {
     if (!module->facts.python_modules.count ||
         !strlist_has(&other->facts.python_modules, module->facts.python_modules.items[0]))
         return false;
@@ -159,7 +159,7 @@ bool module_gives_way(struct arena *a, const struct surveyed_binary *module,
 
 /* One wheel may hold a module once for each of several Pythons. */
 static bool has_sibling_for(struct checker *c, const struct map *modules,
-                            const struct surveyed_binary *binary, const char *abi) {
+                            const struct wheel_binary *binary, const char *abi) {
     return map_has(modules, module_key(c->a, binary, abi)) ||
            map_has(modules, module_key(c->a, binary, NULL));
 }
@@ -174,7 +174,7 @@ static bool allows_python(struct checker *c, unsigned minor) {
 /* No tag names a range of Pythons, so a wheel with a module for each is tagged `py3`, and so may
  * one be whose `Requires-Python` leaves only the module's own. */
 static bool serves_a_range(struct checker *c, const struct map *modules,
-                           const struct surveyed_binary *binary, const char *own) {
+                           const struct wheel_binary *binary, const char *own) {
     unsigned minor = (unsigned)strtoul(str_starts(own, "cp3") ? own + strlen("cp3") : "", NULL, 10);
     return has_sibling_for(c, modules, binary, str_printf(c->a, "cp3%u", minor - 1)) ||
            has_sibling_for(c, modules, binary, str_printf(c->a, "cp3%u", minor + 1)) ||
@@ -182,7 +182,7 @@ static bool serves_a_range(struct checker *c, const struct map *modules,
 }
 
 static void check_module_abi(struct checker *c, const struct map *modules,
-                             const struct surveyed_binary *binary) {
+                             const struct wheel_binary *binary) {
     const struct wheel_name *name = &c->wheel->name;
     const char *own = abi_of_module(c->a, path_base(binary->name));
     bool by_python = str_eq(name->abi, "none");
@@ -204,9 +204,9 @@ static void check_module_abi(struct checker *c, const struct map *modules,
 
 void check_modules(struct checker *c) {
     struct map modules = {0};
-    VEC(const struct surveyed_binary *) own = {0};
-    for (size_t i = 0; i < c->survey.binaries.count; i++) {
-        const struct surveyed_binary *binary = &c->survey.binaries.items[i];
+    VEC(const struct wheel_binary *) own = {0};
+    for (size_t i = 0; i < c->contents.binaries.count; i++) {
+        const struct wheel_binary *binary = &c->contents.binaries.items[i];
         if (!binary->facts.python_modules.count || !binary_is_for(&binary->facts, &c->platform))
             continue;
         *VEC_ADD(c->a, &own) = binary;
@@ -214,7 +214,7 @@ void check_modules(struct checker *c) {
                 module_key(c->a, binary, abi_of_module(c->a, path_base(binary->name))));
     }
     for (size_t i = 0; i < own.count; i++) {
-        const struct surveyed_binary *binary = own.items[i];
+        const struct wheel_binary *binary = own.items[i];
         const char *file = path_base(binary->name);
         const char *stem = str_slice(c->a, file, strcspn(file, "."));
         check_module_abi(c, &modules, binary);
@@ -266,7 +266,7 @@ static bool has_pythons_prefix(const struct stable_abi *abi, const char *name) {
     return false;
 }
 
-static bool comes_from_python(const struct audit *audit, const struct surveyed_binary *binary,
+static bool comes_from_python(const struct audit *audit, const struct wheel_binary *binary,
                               const struct symbol *import) {
     if (!symbol_is_python_c(import->name) || !stable_abi_must_supply(&audit->abi, import))
         return false;
@@ -290,7 +290,7 @@ static void report_unstable(const struct audit *audit, const char *file,
               "it needs %s, which Python's stable ABI does not have", names);
 }
 
-static void check_imports(const struct audit *audit, const struct surveyed_binary *binary) {
+static void check_imports(const struct audit *audit, const struct wheel_binary *binary) {
     struct checker *c = audit->c;
     struct strlist unstable = {0}, too_new = {0};
     const char *floor = audit->python;
@@ -316,7 +316,7 @@ static void check_imports(const struct audit *audit, const struct surveyed_binar
             quote_some(c->a, &too_new, SYMBOLS_SHOWN), audit->python, floor);
 }
 
-static void check_needed(struct checker *c, const struct surveyed_binary *binary) {
+static void check_needed(struct checker *c, const struct wheel_binary *binary) {
     for (size_t i = 0; i < binary->facts.needed.count; i++) {
         const char *name = str_lower(c->a, binary->facts.needed.items[i]);
         const char *minor = str_after(name, "python3");
@@ -335,10 +335,10 @@ void check_abi3(struct checker *c) {
     if (!str_starts(c->wheel->name.abi, "abi3") || !audit.python)
         return;
     audit.abi = stable_abi_load(c->a, "python");
-    for (size_t i = 0; i < c->survey.binaries.count; i++)
-        stable_abi_note_own(c->a, &audit.abi, &c->survey.binaries.items[i].facts);
-    for (size_t i = 0; i < c->survey.binaries.count; i++) {
-        const struct surveyed_binary *binary = &c->survey.binaries.items[i];
+    for (size_t i = 0; i < c->contents.binaries.count; i++)
+        stable_abi_note_own(c->a, &audit.abi, &c->contents.binaries.items[i].facts);
+    for (size_t i = 0; i < c->contents.binaries.count; i++) {
+        const struct wheel_binary *binary = &c->contents.binaries.items[i];
         /* A file that is named for one Python is imported by no other. */
         if (!binary_is_for(&binary->facts, &c->platform) || binary->facts.role != BINARY_LIBRARY ||
             abi_of_module(c->a, path_base(binary->name)))

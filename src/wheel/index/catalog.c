@@ -50,7 +50,8 @@ static bool is_platform(const char *text) {
     return str_eq(text, "rocm") || (number && consists_of(number, "0123456789."));
 }
 
-struct error *listing_complete(struct arena *a, struct listing *listing) {
+/* Also checks all that goes into paths. */
+static struct error *listing_complete(struct arena *a, struct listing *listing) {
     struct wheel_name name;
     TRY(wheel_name_parse(a, listing->file, &name));
     bool is_sound = str_eq(path_base(listing->file), listing->file) && is_hash(listing->sha256) &&
@@ -171,14 +172,14 @@ static const char *local_number(struct arena *a, const struct listing *listing, 
 enum { MOST_CUDA_MAJORS = 100 };
 
 /* The local version says which toolkit was meant, where the binaries do not contradict it. */
-static void find_cuda(struct arena *a, const struct survey *survey, struct listing *out) {
+static void find_cuda(struct arena *a, const struct contents *contents, struct listing *out) {
     unsigned newest[MOST_CUDA_MAJORS] = {0}; /* by major: 129, or 12 if the minor is not known */
     uint64_t named = 0;
     const char *number = local_number(a, out, "cu", "0123456789");
     if (number)
         str_to_u64(number, &named);
-    for (size_t i = 0; i < survey->binaries.count; i++) {
-        const struct surveyed_binary *binary = &survey->binaries.items[i];
+    for (size_t i = 0; i < contents->binaries.count; i++) {
+        const struct wheel_binary *binary = &contents->binaries.items[i];
         unsigned major = binary->facts.cuda_major, version = binary->facts.cuda_version;
         if (!major || major >= MOST_CUDA_MAJORS || binary_picks_kernels(binary))
             continue;
@@ -192,18 +193,18 @@ static void find_cuda(struct arena *a, const struct survey *survey, struct listi
         strlist_addf(a, &out->platforms, "cu%" PRIu64, named);
 }
 
-static void find_gpus(struct arena *a, const struct survey *survey, struct listing *out) {
-    struct gpu_reach_list table = reach_table(a, survey);
+static void find_gpus(struct arena *a, const struct contents *contents, struct listing *out) {
+    struct gpu_support_list table = gpu_support_table(a, contents);
     bool is_for_amd = false;
     for (size_t i = 0; i < table.count; i++) {
-        const struct gpu_reach *row = &table.items[i];
+        const struct gpu_support *row = &table.items[i];
         is_for_amd |= row->gpu.gfx != NULL;
         if (row->fit >= FIT_JIT)
             strlist_add(a, row->fit == FIT_JIT ? &out->jit_gpus : &out->native_gpus,
                         str_printable(a, gpu_name(a, &row->gpu)));
     }
-    out->driver = reach_lowest_driver(a, survey, &table).version;
-    find_cuda(a, survey, out);
+    out->driver = gpu_support_lowest_driver(a, contents, &table).version;
+    find_cuda(a, contents, out);
     const char *rocm = local_number(a, out, "rocm", "0123456789.");
     if (rocm || is_for_amd)
         strlist_addf(a, &out->platforms, "rocm%s", rocm ? rocm : "");
@@ -230,8 +231,8 @@ static const char *pinned_torch(struct arena *a, const char *line) {
     return NULL;
 }
 
-static void find_torch(struct arena *a, const struct survey *survey, const struct headers *metadata,
-                       struct listing *out) {
+static void find_torch(struct arena *a, const struct contents *contents,
+                       const struct headers *metadata, struct listing *out) {
     struct strlist lines = headers_get_all(a, metadata, "Requires-Dist");
     for (size_t i = 0; !out->torch && i < lines.count; i++)
         out->torch = pinned_torch(a, lines.items[i]);
@@ -242,20 +243,20 @@ static void find_torch(struct arena *a, const struct survey *survey, const struc
                          ? minor_text(a, &named)
                          : str_printf(a, "%c.%s", *number, number[1] ? number + 1 : "0");
     bool is_tied = false;
-    for (size_t i = 0; i < survey->binaries.count; i++)
-        is_tied |= survey->binaries.items[i].facts.torch_abi == TORCH_ABI_VERSIONED;
+    for (size_t i = 0; i < contents->binaries.count; i++)
+        is_tied |= contents->binaries.items[i].facts.torch_abi == TORCH_ABI_VERSIONED;
     if (is_tied && !out->torch)
         report_warning("`%s` works with one version of torch and does not say which, so it is "
                        "listed for all; `warpwheel repair --torch VERSION` pins it",
                        out->file);
 }
 
-static struct error *check_soundness(struct arena *a, const struct survey *survey,
+static struct error *check_soundness(struct arena *a, const struct contents *contents,
                                      const struct headers *metadata, const struct listing *out) {
-    for (size_t i = 0; i < survey->wheel.zip.count; i++)
-        if (survey->members[i].damage)
-            return error_new(a, "`%s` is damaged: %s", survey->wheel.zip.entries[i].name,
-                             survey->members[i].damage);
+    for (size_t i = 0; i < contents->wheel.zip.count; i++)
+        if (contents->members[i].damage)
+            return error_new(a, "`%s` is damaged: %s", contents->wheel.zip.entries[i].name,
+                             contents->members[i].damage);
     const char *name = headers_get(metadata, "Name"), *version = headers_get(metadata, "Version");
     if (!name || !version)
         return error_new(a, "it has no METADATA with a name and a version");
@@ -270,32 +271,32 @@ static const char *header_text(struct arena *a, const struct headers *metadata, 
     return value && *value ? str_printable(a, value) : NULL;
 }
 
-static struct error *describe(struct arena *a, const struct survey *survey, struct listing *out,
+static struct error *describe(struct arena *a, const struct contents *contents, struct listing *out,
                               const char **text) {
-    *text = survey->wheel.metadata_text ? survey->wheel.metadata_text : "";
+    *text = contents->wheel.metadata_text ? contents->wheel.metadata_text : "";
     struct digest digest = hash_bytes(*text, strlen(*text));
     struct headers metadata = headers_parse(a, *text);
     out->metadata_sha256 = digest_hex(a, &digest);
     TRY(listing_complete(a, out));
-    TRY(check_soundness(a, survey, &metadata, out));
+    TRY(check_soundness(a, contents, &metadata, out));
     out->summary = header_text(a, &metadata, "Summary");
     out->requires_python = header_text(a, &metadata, "Requires-Python");
-    out->python = reach_python_text(a, &survey->wheel.name);
-    out->system = reach_system_text(a, survey);
-    find_gpus(a, survey, out);
-    find_torch(a, survey, &metadata, out);
+    out->python = runs_on_python_text(a, &contents->wheel.name);
+    out->system = runs_on_system_text(a, contents);
+    find_gpus(a, contents, out);
+    find_torch(a, contents, &metadata, out);
     return NULL;
 }
 
 struct error *listing_describe(struct arena *a, const char *path, struct listing *out,
                                const char **metadata) {
-    struct survey survey = {0};
+    struct contents contents = {0};
     out->file = path_base(path);
     out->size = os_stat(path).size;
-    struct error *err = survey_wheel(a, path, SURVEY_HASHES, &survey);
+    struct error *err = contents_read_wheel(a, path, CONTENTS_HASHES, &contents);
     if (!err)
-        err = describe(a, &survey, out, metadata);
-    survey_close(&survey);
+        err = describe(a, &contents, out, metadata);
+    contents_close(&contents);
     return error_hint(a, error_wrap(a, err, "cannot publish `%s`", path),
                       "`warpwheel check` lists every fault of a wheel");
 }
@@ -320,14 +321,14 @@ bool listings_clash(const struct listing *left, const struct listing *right) {
            str_eq_nocase(left->file, right->file);
 }
 
-static void add_shelf(struct arena *a, struct shelves *shelves, const char *platform,
-                      const char *torch) {
+static void add_subindex(struct arena *a, struct subindexes *subindexes, const char *platform,
+                         const char *torch) {
     const char *name = str_printf(a, "%s%s%s", platform ? platform : "cpu", torch ? "-torch" : "",
                                   torch ? torch : "");
-    for (size_t i = 0; i < shelves->count; i++)
-        if (str_eq(shelves->items[i].name, name))
+    for (size_t i = 0; i < subindexes->count; i++)
+        if (str_eq(subindexes->items[i].name, name))
             return;
-    *VEC_ADD(a, shelves) = (struct shelf){name, platform, torch};
+    *VEC_ADD(a, subindexes) = (struct subindex){name, platform, torch};
 }
 
 /* A build for the CPU must not stand in for the same project's GPU builds, unless it is older than
@@ -367,9 +368,9 @@ static enum match match_platform(const struct listing *listing, const char *plat
 }
 
 /* 0 if the wheel does not belong there. */
-static unsigned fitness(const struct listing *listing, const struct shelf *shelf) {
-    enum match platform = match_platform(listing, shelf->platform);
-    bool is_same_torch = str_eq(listing->torch, shelf->torch);
+static unsigned fitness(const struct listing *listing, const struct subindex *subindex) {
+    enum match platform = match_platform(listing, subindex->platform);
+    bool is_same_torch = str_eq(listing->torch, subindex->torch);
     return platform && (is_same_torch || !listing->torch) ? 2 * platform + is_same_torch : 0;
 }
 
@@ -383,23 +384,23 @@ static int by_project_and_age(const void *left_item, const void *right_item) {
     return order ? order : strcmp(left->file, right->file);
 }
 
-static void fill(struct arena *a, const struct catalog *catalog, struct shelf *shelf) {
+static void fill(struct arena *a, const struct catalog *catalog, struct subindex *subindex) {
     struct map by_file = {0};
     for (size_t i = 0; i < catalog->wheels.count; i++) {
         struct listing *listing = &catalog->wheels.items[i];
         const struct listing *namesake = map_get(&by_file, listing->file);
-        if (fitness(listing, shelf) > (namesake ? fitness(namesake, shelf) : 0) &&
-            !(shelf->platform && !listing->platforms.count && is_outdone(catalog, listing)))
+        if (fitness(listing, subindex) > (namesake ? fitness(namesake, subindex) : 0) &&
+            !(subindex->platform && !listing->platforms.count && is_outdone(catalog, listing)))
             map_put(a, &by_file, listing->file, listing);
     }
     for (size_t i = 0; i < by_file.count; i++)
-        *VEC_ADD(a, &shelf->wheels) = by_file.items[i].value;
-    qsort(shelf->wheels.items, shelf->wheels.count, sizeof *shelf->wheels.items,
+        *VEC_ADD(a, &subindex->wheels) = by_file.items[i].value;
+    qsort(subindex->wheels.items, subindex->wheels.count, sizeof *subindex->wheels.items,
           by_project_and_age);
 }
 
-static int newest_shelf_first(const void *left_item, const void *right_item) {
-    const struct shelf *left = left_item, *right = right_item;
+static int newest_subindex_first(const void *left_item, const void *right_item) {
+    const struct subindex *left = left_item, *right = right_item;
     if (!left->platform != !right->platform)
         return left->platform ? -1 : 1;
     int order = left->platform ? *left->platform - *right->platform : 0;
@@ -410,26 +411,26 @@ static int newest_shelf_first(const void *left_item, const void *right_item) {
                                            left->torch ? left->torch : "0");
 }
 
-struct shelves shelves_of(struct arena *a, const struct catalog *catalog) {
-    struct shelves shelves = {0};
+struct subindexes subindexes_of(struct arena *a, const struct catalog *catalog) {
+    struct subindexes subindexes = {0};
     for (size_t i = 0; i < catalog->wheels.count; i++) {
         const struct listing *listing = &catalog->wheels.items[i];
         for (size_t j = 0; j < listing->platforms.count; j++)
-            add_shelf(a, &shelves, listing->platforms.items[j], listing->torch);
+            add_subindex(a, &subindexes, listing->platforms.items[j], listing->torch);
         if (!listing->platforms.count)
-            add_shelf(a, &shelves, NULL, listing->torch);
+            add_subindex(a, &subindexes, NULL, listing->torch);
     }
-    for (size_t i = 0; i < shelves.count; i++)
-        fill(a, catalog, &shelves.items[i]);
-    if (shelves.count)
-        qsort(shelves.items, shelves.count, sizeof *shelves.items, newest_shelf_first);
-    return shelves;
+    for (size_t i = 0; i < subindexes.count; i++)
+        fill(a, catalog, &subindexes.items[i]);
+    if (subindexes.count)
+        qsort(subindexes.items, subindexes.count, sizeof *subindexes.items, newest_subindex_first);
+    return subindexes;
 }
 
-size_t shelf_project_end(const struct shelf *shelf, size_t first) {
+size_t subindex_project_end(const struct subindex *subindex, size_t first) {
     size_t end = first;
-    while (end < shelf->wheels.count &&
-           str_eq(shelf->wheels.items[end]->project, shelf->wheels.items[first]->project))
+    while (end < subindex->wheels.count &&
+           str_eq(subindex->wheels.items[end]->project, subindex->wheels.items[first]->project))
         end++;
     return end;
 }

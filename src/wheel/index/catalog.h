@@ -3,7 +3,7 @@
  *     index.html                       the front page
  *     warpwheel-index.json             the catalog
  *     files/HASH/NAME.whl[.metadata]   never changed
- *     SHELF/[PROJECT/]index.{html,json}
+ *     SUBINDEX/[PROJECT/]index.{html,json}
  */
 #ifndef WARPWHEEL_WHEEL_INDEX_CATALOG_H
 #define WARPWHEEL_WHEEL_INDEX_CATALOG_H
@@ -39,28 +39,26 @@ struct catalog {
 /* An absent catalog is an empty one. */
 struct error *catalog_read(struct arena *a, const char *site, struct catalog *out);
 struct error *catalog_write(struct arena *a, const char *site, const struct catalog *catalog);
-/* Also checks all that goes into paths. */
-struct error *listing_complete(struct arena *a, struct listing *listing);
 const char *listing_dir(struct arena *a, const struct listing *listing); /* relative to the site */
 /* Reads and verifies a wheel. `out` has its `sha256` already; `metadata` gets that file's text. */
 struct error *listing_describe(struct arena *a, const char *path, struct listing *out,
                                const char **metadata);
 
 /* A sub-index. */
-struct shelf {
+struct subindex {
     const char *name;                   /* "cu130-torch2.11", "cpu" */
     const char *platform, *torch;       /* each may be NULL */
     VEC(const struct listing *) wheels; /* by project, the newest version first */
 };
-struct shelves {
-    VEC_FIELDS(struct shelf);
+struct subindexes {
+    VEC_FIELDS(struct subindex);
 };
 
 /* The newest platform first. They point into the catalog. */
-struct shelves shelves_of(struct arena *a, const struct catalog *catalog);
+struct subindexes subindexes_of(struct arena *a, const struct catalog *catalog);
 /* Past the wheels that belong to the same project as the one at `first`. */
-size_t shelf_project_end(const struct shelf *shelf, size_t first);
-/* Whether both were made for one shelf, and have one name. */
+size_t subindex_project_end(const struct subindex *subindex, size_t first);
+/* Whether both were made for one sub-index, and have one name. */
 bool listings_clash(const struct listing *left, const struct listing *right);
 const char *platform_title(struct arena *a, const char *platform); /* "CUDA 13.0"; NULL is "CPU" */
 
@@ -72,16 +70,13 @@ struct error *site_write_json(struct arena *a, const char *path, json_t *value);
 #define PAGE_GENERATOR "<meta name=\"generator\" content=\"warpwheel\">"
 
 /* For installers: PEP 503, 658, 691, 700 and 714. */
-struct error *pages_write_shelf(struct arena *a, const char *site, const struct shelf *shelf);
-/* Removes the installers' pages that no shelf has any more. */
-void pages_remove_stale(struct arena *a, const char *site, const struct shelves *before,
-                        const struct shelves *now);
+struct error *pages_write_subindex(struct arena *a, const char *site,
+                                   const struct subindex *subindex);
+/* Removes the installers' pages that no sub-index has any more. */
+void pages_remove_stale(struct arena *a, const char *site, const struct subindexes *before,
+                        const struct subindexes *now);
 /* For people. */
 struct error *pages_write_front(struct arena *a, const char *site, const struct catalog *catalog,
-                                const struct shelves *shelves);
-
-/* For the text of an element, or of an attribute in quotes. */
-const char *html_escape(struct arena *a, const char *text);
-const char *listing_url(struct arena *a, const struct listing *listing); /* relative to the site */
+                                const struct subindexes *subindexes);
 
 #endif

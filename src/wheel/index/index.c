@@ -143,18 +143,18 @@ static struct error *store(struct arena *a, const char *site, const struct arriv
 
 /* In this order, so that whoever reads the site meanwhile finds all that a page names. */
 static struct error *publish(struct arena *a, const struct update *update,
-                             const struct shelves *before) {
+                             const struct subindexes *before) {
     const char *site = update->options->site;
     struct index_result *result = update->result;
     for (size_t i = 0; i < update->arrivals.count; i++)
         if (update->arrivals.items[i].metadata)
             TRY(store(a, site, &update->arrivals.items[i]));
     TRY(catalog_write(a, site, &result->catalog));
-    result->shelves = shelves_of(a, &result->catalog);
-    for (size_t i = 0; i < result->shelves.count; i++)
-        TRY(pages_write_shelf(a, site, &result->shelves.items[i]));
-    pages_remove_stale(a, site, before, &result->shelves);
-    return pages_write_front(a, site, &result->catalog, &result->shelves);
+    result->subindexes = subindexes_of(a, &result->catalog);
+    for (size_t i = 0; i < result->subindexes.count; i++)
+        TRY(pages_write_subindex(a, site, &result->subindexes.items[i]));
+    pages_remove_stale(a, site, before, &result->subindexes);
+    return pages_write_front(a, site, &result->catalog, &result->subindexes);
 }
 
 static struct error *update_locked(struct arena *a, const struct index_options *options,
@@ -172,7 +172,7 @@ static struct error *update_locked(struct arena *a, const struct index_options *
         report_progress("Reading", i, wheels->count, path_base(wheels->items[i]));
         TRY(admit(a, &update, wheels->items[i]));
     }
-    struct shelves before = shelves_of(a, &old);
+    struct subindexes before = subindexes_of(a, &old);
     return publish(a, &update, &before);
 }
 

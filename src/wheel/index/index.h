@@ -13,7 +13,7 @@ struct index_options {
 
 struct index_result {
     struct catalog catalog;
-    struct shelves shelves;
+    struct subindexes subindexes;
     struct strlist added, replaced, unchanged; /* file names */
 };
 

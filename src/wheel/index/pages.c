@@ -15,7 +15,8 @@
 
 #define API_VERSION "1.1"
 
-const char *html_escape(struct arena *a, const char *text) {
+/* For the text of an element, or of an attribute in quotes. */
+static const char *html_escape(struct arena *a, const char *text) {
     static const char *const entities[][2] = {
         {"&", "&amp;"}, {"<", "&lt;"}, {">", "&gt;"}, {"\"", "&quot;"}, {"'", "&#39;"}};
     for (size_t i = 0; i < ARRAY_LEN(entities); i++)
@@ -23,7 +24,8 @@ const char *html_escape(struct arena *a, const char *text) {
     return text;
 }
 
-const char *listing_url(struct arena *a, const struct listing *listing) {
+/* relative to the site */
+static const char *listing_url(struct arena *a, const struct listing *listing) {
     struct strbuf url = {0};
     strbuf_addf(a, &url, "%s/", listing_dir(a, listing));
     for (const unsigned char *at = (const unsigned char *)listing->file; *at; at++)
@@ -82,13 +84,14 @@ static struct error *write_project(struct arena *a, const char *dir,
         json_pack("{ss so so}", "name", project, "versions", versions, "files", files));
 }
 
-struct error *pages_write_shelf(struct arena *a, const char *site, const struct shelf *shelf) {
-    const char *dir = path_join(a, site, shelf->name);
+struct error *pages_write_subindex(struct arena *a, const char *site,
+                                   const struct subindex *subindex) {
+    const char *dir = path_join(a, site, subindex->name);
     struct strlist names = {0};
-    for (size_t first = 0, end; first < shelf->wheels.count; first = end) {
-        end = shelf_project_end(shelf, first);
-        TRY(write_project(a, dir, shelf->wheels.items + first, end - first));
-        strlist_add(a, &names, shelf->wheels.items[first]->project);
+    for (size_t first = 0, end; first < subindex->wheels.count; first = end) {
+        end = subindex_project_end(subindex, first);
+        TRY(write_project(a, dir, subindex->wheels.items + first, end - first));
+        strlist_add(a, &names, subindex->wheels.items[first]->project);
     }
     json_t *projects = json_array();
     struct strbuf links = {0};
@@ -96,23 +99,23 @@ struct error *pages_write_shelf(struct arena *a, const char *site, const struct 
         strbuf_addf(a, &links, "<a href=\"%s/\">%s</a><br>\n", names.items[i], names.items[i]);
         json_array_append_new(projects, json_pack("{ss}", "name", names.items[i]));
     }
-    return write_pair(a, dir, shelf->name, &links, json_pack("{so}", "projects", projects));
+    return write_pair(a, dir, subindex->name, &links, json_pack("{so}", "projects", projects));
 }
 
-/* Each shelf follows its projects. */
-static struct map page_dirs(struct arena *a, const struct shelves *shelves) {
+/* Each sub-index follows its projects. */
+static struct map page_dirs(struct arena *a, const struct subindexes *subindexes) {
     struct map dirs = {0};
-    for (size_t i = 0; i < shelves->count; i++) {
-        const struct shelf *shelf = &shelves->items[i];
-        for (size_t j = 0; j < shelf->wheels.count; j = shelf_project_end(shelf, j))
-            map_add(a, &dirs, path_join(a, shelf->name, shelf->wheels.items[j]->project));
-        map_add(a, &dirs, shelf->name);
+    for (size_t i = 0; i < subindexes->count; i++) {
+        const struct subindex *subindex = &subindexes->items[i];
+        for (size_t j = 0; j < subindex->wheels.count; j = subindex_project_end(subindex, j))
+            map_add(a, &dirs, path_join(a, subindex->name, subindex->wheels.items[j]->project));
+        map_add(a, &dirs, subindex->name);
     }
     return dirs;
 }
 
-void pages_remove_stale(struct arena *a, const char *site, const struct shelves *before,
-                        const struct shelves *now) {
+void pages_remove_stale(struct arena *a, const char *site, const struct subindexes *before,
+                        const struct subindexes *now) {
     struct map old = page_dirs(a, before), wanted = page_dirs(a, now);
     for (size_t i = 0; i < old.count; i++) {
         const char *dir = path_join(a, site, old.items[i].key);
@@ -165,13 +168,13 @@ static void add_row(struct page *page, const struct listing *listing) {
 }
 
 /* The version is named in full, so that no release of that name on another index can win. */
-static void add_command(struct page *page, const struct shelf *shelf,
+static void add_command(struct page *page, const struct subindex *subindex,
                         const struct listing *listing) {
     struct arena *a = page->a;
     const char *base = page->catalog->base_url;
     const char *url =
-        base ? html_escape(a, shell_quote(a, str_printf(a, "%s%s/", base, shelf->name)))
-             : str_printf(a, "<var>THIS-SITE/</var>%s/", shelf->name);
+        base ? html_escape(a, shell_quote(a, str_printf(a, "%s%s/", base, subindex->name)))
+             : str_printf(a, "<var>THIS-SITE/</var>%s/", subindex->name);
     const char *requirement = str_printf(a, "%s==%s", listing->project, listing->version_text);
     ADD(page,
         "<div class=\"command\"><code><span class=\"installer\">pip</span> install %s "
@@ -180,16 +183,16 @@ static void add_command(struct page *page, const struct shelf *shelf,
 }
 
 /* Gives the place after the release's last wheel. */
-static size_t add_release(struct page *page, const struct shelf *shelf, size_t first, size_t end,
-                          bool is_newest) {
+static size_t add_release(struct page *page, const struct subindex *subindex, size_t first,
+                          size_t end, bool is_newest) {
     struct arena *a = page->a;
-    const struct listing *const *wheels = shelf->wheels.items, *listing = wheels[first];
+    const struct listing *const *wheels = subindex->wheels.items, *listing = wheels[first];
     ADD(page,
         "<details%s><summary><b>%s</b> <span class=\"version\">%s</span> "
         "<span class=\"quiet\">%s</span></summary>\n",
         is_newest ? " open" : "", listing->project, html_escape(a, listing->version_text),
         html_escape(a, is_newest && listing->summary ? listing->summary : ""));
-    add_command(page, shelf, listing);
+    add_command(page, subindex, listing);
     ADD(page, "<div class=\"wide\"><table><thead><tr><th>Python</th><th>System</th><th>GPUs</th>"
               "<th>Driver</th><th>Wheel</th></tr></thead><tbody>\n");
     for (; first < end && str_eq(wheels[first]->version_text, listing->version_text); first++)
@@ -198,31 +201,31 @@ static size_t add_release(struct page *page, const struct shelf *shelf, size_t f
     return first;
 }
 
-static void add_projects(struct page *page, const struct shelf *shelf, bool with_gpu_code) {
-    for (size_t first = 0, end; first < shelf->wheels.count; first = end) {
-        end = shelf_project_end(shelf, first);
-        if ((shelf->wheels.items[first]->platforms.count != 0) != with_gpu_code)
+static void add_projects(struct page *page, const struct subindex *subindex, bool with_gpu_code) {
+    for (size_t first = 0, end; first < subindex->wheels.count; first = end) {
+        end = subindex_project_end(subindex, first);
+        if ((subindex->wheels.items[first]->platforms.count != 0) != with_gpu_code)
             continue;
         ADD(page, "<article>\n");
         for (size_t at = first; at < end;)
-            at = add_release(page, shelf, at, end, at == first);
+            at = add_release(page, subindex, at, end, at == first);
         ADD(page, "</article>\n");
     }
 }
 
-static void add_shelf(struct page *page, const struct shelf *shelf) {
-    const char *platform = platform_title(page->a, shelf->platform),
-               *torch = shelf->torch ? shelf->torch : "any";
-    ADD(page, "<section id=\"%s\" data-platform=\"%s\" data-torch=\"%s\">\n<h2>%s", shelf->name,
+static void add_subindex(struct page *page, const struct subindex *subindex) {
+    const char *platform = platform_title(page->a, subindex->platform),
+               *torch = subindex->torch ? subindex->torch : "any";
+    ADD(page, "<section id=\"%s\" data-platform=\"%s\" data-torch=\"%s\">\n<h2>%s", subindex->name,
         platform, torch, platform);
-    if (shelf->torch)
+    if (subindex->torch)
         ADD(page, " &middot; torch %s", torch);
-    ADD(page, " <a href=\"%s/\">%s/</a></h2>\n", shelf->name, shelf->name);
-    if (shelf->torch && shelf->platform)
+    ADD(page, " <a href=\"%s/\">%s/</a></h2>\n", subindex->name, subindex->name);
+    if (subindex->torch && subindex->platform)
         ADD(page, "<p class=\"quiet\">First install a torch %s that was built for %s.</p>\n", torch,
             platform);
-    add_projects(page, shelf, true);
-    add_projects(page, shelf, false);
+    add_projects(page, subindex, true);
+    add_projects(page, subindex, false);
     ADD(page, "</section>\n");
 }
 
@@ -240,7 +243,7 @@ static const char *title_of(struct arena *a, const struct catalog *catalog) {
 }
 
 struct error *pages_write_front(struct arena *a, const char *site, const struct catalog *catalog,
-                                const struct shelves *shelves) {
+                                const struct subindexes *subindexes) {
     struct page page = {a, catalog};
     const char *title = html_escape(a, title_of(a, catalog));
     ADD(&page,
@@ -248,8 +251,8 @@ struct error *pages_write_front(struct arena *a, const char *site, const struct 
         "\n<meta name=\"viewport\" content=\"width=device-width, initial-scale=1\">\n"
         "<title>%s</title>\n<style>\n%s</style>\n</head>\n<body>\n<h1>%s</h1>\n%s<main>\n",
         title, embedded_text("index/page.css"), title, embedded_text("index/preface.html"));
-    for (size_t i = 0; i < shelves->count; i++)
-        add_shelf(&page, &shelves->items[i]);
+    for (size_t i = 0; i < subindexes->count; i++)
+        add_subindex(&page, &subindexes->items[i]);
     ADD(&page, "</main>\n<script>\n%s</script>\n</body>\n</html>\n",
         embedded_text("index/page.js"));
     return fs_write_if_changed(a, path_join(a, site, "index.html"), page.text.data, page.text.size);

@@ -11,7 +11,7 @@
 
 enum { OLDEST_COMMON_GPU = 60 };
 
-bool binary_picks_kernels(const struct surveyed_binary *binary) {
+bool binary_picks_kernels(const struct wheel_binary *binary) {
     /* A bundled copy is `libnvjpeg-HASH.so.13` or `libnvjpeg.HASH.so.13`. */
     const char *file = path_base(binary->name);
     char plain[128];
@@ -51,25 +51,25 @@ const char *binary_targets_text(struct arena *a, const struct binary_facts *fact
 }
 
 /* For an ordinary wheel, just 0. */
-static struct majors variants_of(struct arena *a, const struct survey *survey) {
+static struct majors variants_of(struct arena *a, const struct contents *contents) {
     struct majors only_zero = {0};
     *VEC_ADD(a, &only_zero) = 0;
-    return survey->variants.count ? survey_majors(a, survey) : only_zero;
+    return contents->variants.count ? contents_majors(a, contents) : only_zero;
 }
 
-static struct driver_need runtime_driver(struct arena *a, const struct survey *survey,
+static struct driver_need runtime_driver(struct arena *a, const struct contents *contents,
                                          unsigned variant) {
     struct driver_need need = {0};
-    for (size_t i = 0; i < survey->binaries.count; i++) {
-        const struct surveyed_binary *binary = &survey->binaries.items[i];
+    for (size_t i = 0; i < contents->binaries.count; i++) {
+        const struct wheel_binary *binary = &contents->binaries.items[i];
         if (binary_is_loadable(&binary->facts) && binary_is_in_variant(binary, variant))
             driver_need_raise(&need, driver_for_runtime(a, &binary->facts));
     }
     return need;
 }
 
-struct gpu_verdict reach_of_binary(struct arena *a, const struct surveyed_binary *binary,
-                                   const struct gpu *gpu) {
+struct gpu_verdict gpu_verdict_of_binary(struct arena *a, const struct wheel_binary *binary,
+                                         const struct gpu *gpu) {
     struct gpu_verdict verdict = gpu_judge(a, &binary->facts, gpu, binary_picks_kernels(binary));
     if (!binary_is_loadable(&binary->facts)) { /* loaded by name, if at all */
         verdict.specialised += verdict.missing;
@@ -78,7 +78,7 @@ struct gpu_verdict reach_of_binary(struct arena *a, const struct surveyed_binary
     return verdict;
 }
 
-static bool is_better(const struct gpu_reach *left, const struct gpu_reach *right,
+static bool is_better(const struct gpu_support *left, const struct gpu_support *right,
                       const char *driver) {
     bool left_runs = left->fit && driver_meets(driver, left->verdict.driver);
     bool right_runs = right->fit && driver_meets(driver, right->verdict.driver);
@@ -89,68 +89,69 @@ static bool is_better(const struct gpu_reach *left, const struct gpu_reach *righ
     return driver_need_exceeds(right->verdict.driver, left->verdict.driver);
 }
 
-static struct gpu_reach reach_of_alone(struct arena *a, const struct surveyed_binary *binary,
-                                       const struct gpu *gpu) {
-    struct gpu_verdict verdict = reach_of_binary(a, binary, gpu);
-    return (struct gpu_reach){*gpu, gpu_verdict_fit(&verdict), verdict};
+static struct gpu_support support_alone(struct arena *a, const struct wheel_binary *binary,
+                                        const struct gpu *gpu) {
+    struct gpu_verdict verdict = gpu_verdict_of_binary(a, binary, gpu);
+    return (struct gpu_support){*gpu, gpu_verdict_fit(&verdict), verdict};
 }
 
 /* One without code for that vendor's GPUs is never the choice, so it cannot hide the others. */
-static void choose_alternatives(struct arena *a, const struct survey *survey, const char *driver,
-                                struct gpu_reach *reach) {
-    for (size_t i = 0; i < survey->binaries.count; i++) {
-        struct surveyed_binary *binary = &survey->binaries.items[i];
-        if (!binary->family || !binary_is_in_variant(binary, reach->variant))
+static void choose_alternatives(struct arena *a, const struct contents *contents,
+                                const char *driver, struct gpu_support *support) {
+    for (size_t i = 0; i < contents->binaries.count; i++) {
+        struct wheel_binary *binary = &contents->binaries.items[i];
+        if (!binary->family || !binary_is_in_variant(binary, support->variant))
             continue;
-        struct gpu_reach own = reach_of_alone(a, binary, &reach->gpu);
+        struct gpu_support own = support_alone(a, binary, &support->gpu);
         if (!own.fit && !own.verdict.missing && !own.verdict.specialised)
             continue;
-        const struct surveyed_binary *rival = map_get(&reach->chosen, binary->family);
-        struct gpu_reach best = rival ? reach_of_alone(a, rival, &reach->gpu) : own;
+        const struct wheel_binary *rival = map_get(&support->chosen, binary->family);
+        struct gpu_support best = rival ? support_alone(a, rival, &support->gpu) : own;
         if (!rival || is_better(&own, &best, driver))
-            map_put(a, &reach->chosen, binary->family, binary);
+            map_put(a, &support->chosen, binary->family, binary);
     }
 }
 
-bool reach_loads(const struct gpu_reach *reach, const struct surveyed_binary *binary) {
-    const struct surveyed_binary *chosen =
-        binary->family ? map_get(&reach->chosen, binary->family) : NULL;
-    return binary_is_in_variant(binary, reach->variant) && (!chosen || chosen == binary);
+bool gpu_support_loads(const struct gpu_support *support, const struct wheel_binary *binary) {
+    const struct wheel_binary *chosen =
+        binary->family ? map_get(&support->chosen, binary->family) : NULL;
+    return binary_is_in_variant(binary, support->variant) && (!chosen || chosen == binary);
 }
 
-static struct gpu_reach reach_of_variant(struct arena *a, const struct survey *survey,
-                                         const struct gpu *gpu, const char *driver,
-                                         unsigned variant) {
-    struct gpu_reach reach = {*gpu, .variant = variant};
-    choose_alternatives(a, survey, driver, &reach);
+static struct gpu_support support_of_variant(struct arena *a, const struct contents *contents,
+                                             const struct gpu *gpu, const char *driver,
+                                             unsigned variant) {
+    struct gpu_support support = {*gpu, .variant = variant};
+    choose_alternatives(a, contents, driver, &support);
     struct gpu_verdict own = {0};
-    for (size_t i = 0; i < survey->binaries.count; i++) {
-        const struct surveyed_binary *binary = &survey->binaries.items[i];
-        if (!reach_loads(&reach, binary))
+    for (size_t i = 0; i < contents->binaries.count; i++) {
+        const struct wheel_binary *binary = &contents->binaries.items[i];
+        if (!gpu_support_loads(&support, binary))
             continue;
-        struct gpu_verdict part = reach_of_binary(a, binary, gpu);
-        gpu_verdict_add(&reach.verdict, &part);
+        struct gpu_verdict part = gpu_verdict_of_binary(a, binary, gpu);
+        gpu_verdict_add(&support.verdict, &part);
         if (!binary_picks_kernels(binary))
             gpu_verdict_add(&own, &part);
-        if (part.missing && !reach.lacking)
-            reach.lacking = binary;
+        if (part.missing && !support.lacking)
+            support.lacking = binary;
     }
     if (!gpu->gfx)
-        driver_need_raise(&reach.verdict.driver, runtime_driver(a, survey, variant));
+        driver_need_raise(&support.verdict.driver, runtime_driver(a, contents, variant));
     /* That a bundled library of NVIDIA's would run is no comfort if none of its own code does. */
     bool own_fails = own.missing + own.specialised && gpu_verdict_fit(&own) == FIT_NONE;
-    reach.fit = own_fails ? FIT_NONE : gpu_verdict_fit(&reach.verdict);
-    return reach;
+    support.fit = own_fails ? FIT_NONE : gpu_verdict_fit(&support.verdict);
+    return support;
 }
 
-struct gpu_reach reach_of(struct arena *a, const struct survey *survey, const struct gpu *gpu,
-                          const char *driver) {
-    struct majors variants = variants_of(a, survey);
-    struct gpu_reach best = {*gpu};
+struct gpu_support gpu_support_of(struct arena *a, const struct contents *contents,
+                                  const struct gpu *gpu, const char *driver) {
+    struct majors variants = variants_of(a, contents);
+    struct gpu_support best = {*gpu};
     for (size_t v = 0; v < variants.count; v++) {
-        struct gpu_reach reach = reach_of_variant(a, survey, gpu, driver, variants.items[v]);
-        if (!v || is_better(&reach, &best, driver))
-            best = reach;
+        struct gpu_support support =
+            support_of_variant(a, contents, gpu, driver, variants.items[v]);
+        if (!v || is_better(&support, &best, driver))
+            best = support;
     }
     return best;
 }
@@ -162,25 +163,25 @@ static int compare_rows(const void *left_row, const void *right_row) {
         &(struct gpu_target){right->gfx ? GPU_HIP : GPU_SASS, right->cc, 0, right->gfx});
 }
 
-static void add_row(struct arena *a, const struct survey *survey, struct gpu gpu, bool if_it_runs,
-                    struct gpu_reach_list *table) {
+static void add_row(struct arena *a, const struct contents *contents, struct gpu gpu,
+                    bool if_it_runs, struct gpu_support_list *table) {
     for (size_t i = 0; i < table->count; i++)
         if (!compare_rows(&table->items[i], &gpu))
             return;
     const struct gpu_model *model = gpu_model_of(&gpu);
-    if (model && model->integrated && str_eq(survey_platform(a, survey).machine, "x86_64"))
+    if (model && model->integrated && str_eq(contents_platform(a, contents).machine, "x86_64"))
         return;
-    struct gpu_reach reach = reach_of(a, survey, &gpu, NULL);
-    if (reach.fit != FIT_NONE || !if_it_runs)
-        *VEC_ADD(a, table) = reach;
+    struct gpu_support support = gpu_support_of(a, contents, &gpu, NULL);
+    if (support.fit != FIT_NONE || !if_it_runs)
+        *VEC_ADD(a, table) = support;
 }
 
-struct gpu_reach_list reach_table(struct arena *a, const struct survey *survey) {
+struct gpu_support_list gpu_support_table(struct arena *a, const struct contents *contents) {
     struct gpu_target_uses uses = {0};
-    for (size_t i = 0; i < survey->binaries.count; i++)
-        if (binary_has_gpu_code(&survey->binaries.items[i].facts))
-            binary_add_targets(a, &survey->binaries.items[i].facts, &uses);
-    struct gpu_reach_list table = {0};
+    for (size_t i = 0; i < contents->binaries.count; i++)
+        if (binary_has_gpu_code(&contents->binaries.items[i].facts))
+            binary_add_targets(a, &contents->binaries.items[i].facts, &uses);
+    struct gpu_support_list table = {0};
     bool nvidia = false, amd = false;
     for (size_t i = 0; i < uses.count; i++) {
         struct gpu gpu = gpu_of_target(&uses.items[i].target);
@@ -189,28 +190,28 @@ struct gpu_reach_list reach_table(struct arena *a, const struct survey *survey) 
             continue;
         if (gpu.gfx)
             gpu.gfx = str_slice(a, gpu.gfx, strcspn(gpu.gfx, ":"));
-        add_row(a, survey, gpu, true, &table);
+        add_row(a, contents, gpu, true, &table);
     }
     for (const struct gpu_model *model = gpu_models; model->generation; model++) {
         bool is_rare = model->integrated || (!model->gpu.gfx && model->gpu.cc < OLDEST_COMMON_GPU);
         if (model->gpu.gfx ? amd : nvidia)
-            add_row(a, survey, model->gpu, is_rare, &table);
+            add_row(a, contents, model->gpu, is_rare, &table);
     }
     if (table.count)
         qsort(table.items, table.count, sizeof *table.items, compare_rows);
     return table;
 }
 
-struct driver_need reach_lowest_driver(struct arena *a, const struct survey *survey,
-                                       const struct gpu_reach_list *table) {
+struct driver_need gpu_support_lowest_driver(struct arena *a, const struct contents *contents,
+                                             const struct gpu_support_list *table) {
     VEC(struct driver_need) needs = {0};
     for (size_t i = 0; i < table->count; i++)
         if (table->items[i].fit != FIT_NONE && !table->items[i].gpu.gfx)
             *VEC_ADD(a, &needs) = table->items[i].verdict.driver;
     if (!needs.count) {
-        struct majors variants = variants_of(a, survey);
+        struct majors variants = variants_of(a, contents);
         for (size_t i = 0; i < variants.count; i++)
-            *VEC_ADD(a, &needs) = runtime_driver(a, survey, variants.items[i]);
+            *VEC_ADD(a, &needs) = runtime_driver(a, contents, variants.items[i]);
     }
     struct driver_need lowest = {0};
     for (size_t i = 0; i < needs.count; i++) {
@@ -224,7 +225,7 @@ struct driver_need reach_lowest_driver(struct arena *a, const struct survey *sur
 
 /* The one line that says where a wheel runs. */
 
-const char *reach_python_text(struct arena *a, const struct wheel_name *name) {
+const char *runs_on_python_text(struct arena *a, const struct wheel_name *name) {
     struct strlist tags = str_split(a, name->python, "."), versions = {0};
     for (size_t i = 0; i < tags.count; i++) {
         const char *minor = str_after(tags.items[i], "cp3");
@@ -237,9 +238,9 @@ const char *reach_python_text(struct arena *a, const struct wheel_name *name) {
     return str_printf(a, "Python %s%s", strlist_join(a, &versions, ", "), ending);
 }
 
-const char *reach_system_text(struct arena *a, const struct survey *survey) {
-    struct platform platform = survey_platform(a, survey);
-    const char *tag = survey->wheel.name.platform;
+const char *runs_on_system_text(struct arena *a, const struct contents *contents) {
+    struct platform platform = contents_platform(a, contents);
+    const char *tag = contents->wheel.name.platform;
     if (platform.format == BINARY_PE)
         return str_printf(a, "%s Windows", platform.machine);
     if (platform.policy)
@@ -250,7 +251,7 @@ const char *reach_system_text(struct arena *a, const struct survey *survey) {
 }
 
 /* Neighbouring rows of NVIDIA's GPUs are joined: "8.0-9.0, 12.0". */
-static void add_gpus(struct arena *a, const struct gpu_reach_list *table, enum gpu_fit fit,
+static void add_gpus(struct arena *a, const struct gpu_support_list *table, enum gpu_fit fit,
                      const char *manner, struct strlist *parts) {
     struct strlist runs = {0};
     for (size_t first = 0; first < table->count; first++) {
@@ -270,8 +271,8 @@ static void add_gpus(struct arena *a, const struct gpu_reach_list *table, enum g
         strlist_addf(a, parts, "%s %s", strlist_join(a, &runs, ", "), manner);
 }
 
-const char *reach_gpu_summary(struct arena *a, const struct survey *survey) {
-    struct gpu_reach_list table = reach_table(a, survey);
+const char *runs_on_gpus_text(struct arena *a, const struct contents *contents) {
+    struct gpu_support_list table = gpu_support_table(a, contents);
     struct strlist parts = {0}, gpus = {0};
     add_gpus(a, &table, FIT_NATIVE, "natively", &gpus);
     add_gpus(a, &table, FIT_JIT, "by JIT", &gpus);
@@ -280,16 +281,16 @@ const char *reach_gpu_summary(struct arena *a, const struct survey *survey) {
         strlist_addf(a, &parts, "GPUs %s", strlist_join(a, &gpus, ", "));
     else
         strlist_add(a, &parts, table.count ? "no GPU" : "no GPU code");
-    struct driver_need driver = reach_lowest_driver(a, survey, &table);
+    struct driver_need driver = gpu_support_lowest_driver(a, contents, &table);
     if (driver.version)
         strlist_addf(a, &parts, "driver %s+", driver.version);
     return strlist_join(a, &parts, "; ");
 }
 
-const char *reach_summary(struct arena *a, const struct survey *survey) {
-    const char *gpus = reach_gpu_summary(a, survey);
-    if (!survey->is_wheel)
+const char *runs_on_text(struct arena *a, const struct contents *contents) {
+    const char *gpus = runs_on_gpus_text(a, contents);
+    if (!contents->is_wheel)
         return gpus;
-    return str_printf(a, "%s on %s; %s", reach_python_text(a, &survey->wheel.name),
-                      reach_system_text(a, survey), gpus);
+    return str_printf(a, "%s on %s; %s", runs_on_python_text(a, &contents->wheel.name),
+                      runs_on_system_text(a, contents), gpus);
 }

@@ -17,16 +17,17 @@ enum c_library binary_c_library(const struct binary_facts *facts);
 /* The lowest manylinux policy that the processor and the symbols taken from the system allow. */
 struct policy_need {
     unsigned policy;
-    const struct surveyed_binary *binary; /* that prevents a lower one, or NULL */
-    const char *reason;                   /* "`memcpy` of GLIBC_2.14" */
-    bool is_for_processor;                /* and then an older system is no cure */
+    const struct wheel_binary *binary; /* that prevents a lower one, or NULL */
+    const char *reason;                /* "`memcpy` of GLIBC_2.14" */
+    bool is_for_processor;             /* and then an older system is no cure */
 };
 #define PORTABLE_PROCESSOR_FIX "compile all of it without `-march` and `-mcpu`"
 /* Raises `need`, and gives true, if a binary asks for more. `from_system` are the libraries that it
  * takes from the system. Leaves `need->binary` to the caller. */
 bool policy_raise(struct arena *a, const struct binary_facts *facts,
                   const struct strlist *from_system, struct policy_need *need);
-struct policy_need policy_needed(struct arena *a, const struct survey *survey, const char *machine);
+struct policy_need policy_needed(struct arena *a, const struct contents *contents,
+                                 const char *machine);
 /* A version that a binary needs, with a symbol that needs it, for a message. */
 const char *version_need_text(struct arena *a, const struct binary_facts *facts,
                               const char *version);
@@ -60,37 +61,36 @@ void torch_floor_raise(struct arena *a, const struct stable_abi *abi,
 
 /* Which GPUs and drivers a whole wheel reaches. */
 
-struct gpu_reach {
+struct gpu_support {
     struct gpu gpu;
     enum gpu_fit fit;
     struct gpu_verdict verdict;
-    const struct surveyed_binary *lacking; /* the first with code that does not run, or NULL */
+    const struct wheel_binary *lacking; /* the first with code that does not run, or NULL */
     /* A wheel may hold the same binaries for several CUDA majors, of which one is loaded. This is
      * the major that was judged, or 0 for an ordinary wheel. */
     unsigned variant;
-    struct map
-        chosen; /* from each family to the `struct surveyed_binary` that suits the GPU best */
+    struct map chosen; /* from each family to the `struct wheel_binary` that suits the GPU best */
 };
-struct gpu_reach_list {
-    VEC_FIELDS(struct gpu_reach);
+struct gpu_support_list {
+    VEC_FIELDS(struct gpu_support);
 };
 
 /* `driver` may be NULL; it only helps to choose among variants and alternatives. */
-struct gpu_reach reach_of(struct arena *a, const struct survey *survey, const struct gpu *gpu,
-                          const char *driver);
+struct gpu_support gpu_support_of(struct arena *a, const struct contents *contents,
+                                  const struct gpu *gpu, const char *driver);
 /* Whether the binary is loaded there, or another variant or alternative is. */
-bool reach_loads(const struct gpu_reach *reach, const struct surveyed_binary *binary);
+bool gpu_support_loads(const struct gpu_support *support, const struct wheel_binary *binary);
 /* The share of one binary that is loaded. */
-struct gpu_verdict reach_of_binary(struct arena *a, const struct surveyed_binary *binary,
-                                   const struct gpu *gpu);
+struct gpu_verdict gpu_verdict_of_binary(struct arena *a, const struct wheel_binary *binary,
+                                         const struct gpu *gpu);
 /* A row for each GPU in common use, and for each that the code names; none without device code. */
-struct gpu_reach_list reach_table(struct arena *a, const struct survey *survey);
+struct gpu_support_list gpu_support_table(struct arena *a, const struct contents *contents);
 /* The oldest driver under which it runs on any GPU at all. */
-struct driver_need reach_lowest_driver(struct arena *a, const struct survey *survey,
-                                       const struct gpu_reach_list *table);
+struct driver_need gpu_support_lowest_driver(struct arena *a, const struct contents *contents,
+                                             const struct gpu_support_list *table);
 
 /* NVIDIA's libraries, and loose cubins, hold kernels for one GPU each and choose among them. */
-bool binary_picks_kernels(const struct surveyed_binary *binary);
+bool binary_picks_kernels(const struct wheel_binary *binary);
 bool binary_has_gpu_code(const struct binary_facts *facts);
 /* The GPU that a target was compiled for. */
 struct gpu gpu_of_target(const struct gpu_target *target);
@@ -99,12 +99,12 @@ const char *gpu_fit_name(enum gpu_fit fit); /* "native", "jit", "partly", "no" *
 const char *binary_targets_text(struct arena *a, const struct binary_facts *facts);
 
 /* "Python 3.12 on x86_64 Linux with glibc 2.28+; GPUs 8.0-9.0 natively, ...; driver 580+" */
-const char *reach_summary(struct arena *a, const struct survey *survey);
+const char *runs_on_text(struct arena *a, const struct contents *contents);
 /* Its part on GPUs and the driver. */
-const char *reach_gpu_summary(struct arena *a, const struct survey *survey);
+const char *runs_on_gpus_text(struct arena *a, const struct contents *contents);
 /* Two parts of that: "Python 3.10+" or "any Python", and "x86_64 Linux, glibc 2.28+". */
-const char *reach_python_text(struct arena *a, const struct wheel_name *name);
-const char *reach_system_text(struct arena *a, const struct survey *survey);
+const char *runs_on_python_text(struct arena *a, const struct wheel_name *name);
+const char *runs_on_system_text(struct arena *a, const struct contents *contents);
 
 /* Where the bytes go. */
 
@@ -118,9 +118,9 @@ struct size_shares {
 };
 
 /* A wheel's members, or a single binary's sections, the largest first. */
-struct size_shares sizes_by_file(struct arena *a, const struct survey *survey);
+struct size_shares sizes_by_file(struct arena *a, const struct contents *contents);
 /* Each GPU target, then all else, so that the shares add up to the unpacked size. */
-struct size_shares sizes_by_architecture(struct arena *a, const struct survey *survey);
-uint64_t survey_unpacked_size(const struct survey *survey);
+struct size_shares sizes_by_architecture(struct arena *a, const struct contents *contents);
+uint64_t contents_unpacked_size(const struct contents *contents);
 
 #endif

@@ -61,26 +61,26 @@ bool policy_raise(struct arena *a, const struct binary_facts *facts,
     return need->policy != before;
 }
 
-static void raise_policy(struct arena *a, const struct survey *survey,
-                         const struct surveyed_binary *binary, struct policy_need *need) {
+static void raise_policy(struct arena *a, const struct contents *contents,
+                         const struct wheel_binary *binary, struct policy_need *need) {
     struct strlist from_system = {0};
     for (size_t i = 0; i < binary->facts.needed.count; i++) {
         const char *library = binary->facts.needed.items[i];
         if (policy_for_library(library) != POLICY_NONE &&
-            !library_on_search_path(a, survey, binary, library))
+            !library_on_search_path(a, contents, binary, library))
             strlist_add(a, &from_system, library);
     }
     if (policy_raise(a, &binary->facts, &from_system, need))
         need->binary = binary;
 }
 
-struct policy_need policy_needed(struct arena *a, const struct survey *survey,
+struct policy_need policy_needed(struct arena *a, const struct contents *contents,
                                  const char *machine) {
     const struct platform platform = {BINARY_ELF, machine, POLICY_NONE};
     struct policy_need need = {.policy = policy_lowest(machine)};
-    for (size_t i = 0; i < survey->binaries.count; i++)
-        if (binary_is_for(&survey->binaries.items[i].facts, &platform))
-            raise_policy(a, survey, &survey->binaries.items[i], &need);
+    for (size_t i = 0; i < contents->binaries.count; i++)
+        if (binary_is_for(&contents->binaries.items[i].facts, &platform))
+            raise_policy(a, contents, &contents->binaries.items[i], &need);
     return need;
 }
 

@@ -16,14 +16,14 @@ static int larger_first(const void *left_share, const void *right_share) {
     return strcmp(left->label, right->label);
 }
 
-struct size_shares sizes_by_file(struct arena *a, const struct survey *survey) {
+struct size_shares sizes_by_file(struct arena *a, const struct contents *contents) {
     struct size_shares shares = {0};
-    for (size_t i = 0; i < survey->wheel.zip.count; i++) {
-        const struct zip_entry *entry = &survey->wheel.zip.entries[i];
+    for (size_t i = 0; i < contents->wheel.zip.count; i++) {
+        const struct zip_entry *entry = &contents->wheel.zip.entries[i];
         add_share(a, &shares, entry->name, entry->size, entry->compressed_size);
     }
-    if (!survey->is_wheel) {
-        const struct section_list *sections = &survey->binaries.items[0].facts.sections;
+    if (!contents->is_wheel) {
+        const struct section_list *sections = &contents->binaries.items[0].facts.sections;
         for (size_t i = 0; i < sections->count; i++)
             add_share(a, &shares, sections->items[i].name, sections->items[i].size, 0);
     }
@@ -32,20 +32,20 @@ struct size_shares sizes_by_file(struct arena *a, const struct survey *survey) {
     return shares;
 }
 
-uint64_t survey_unpacked_size(const struct survey *survey) {
-    return survey->is_wheel ? survey->wheel.zip.unpacked_size
-                            : survey->binaries.items[0].facts.size;
+uint64_t contents_unpacked_size(const struct contents *contents) {
+    return contents->is_wheel ? contents->wheel.zip.unpacked_size
+                              : contents->binaries.items[0].facts.size;
 }
 
 static uint64_t less(uint64_t total, uint64_t part) {
     return total > part ? total - part : 0;
 }
 
-struct size_shares sizes_by_architecture(struct arena *a, const struct survey *survey) {
+struct size_shares sizes_by_architecture(struct arena *a, const struct contents *contents) {
     struct gpu_target_uses uses = {0};
     uint64_t binaries = 0, debug = 0, relocatable = 0, device = 0;
-    for (size_t i = 0; i < survey->binaries.count; i++) {
-        const struct binary_facts *facts = &survey->binaries.items[i].facts;
+    for (size_t i = 0; i < contents->binaries.count; i++) {
+        const struct binary_facts *facts = &contents->binaries.items[i].facts;
         binary_add_targets(a, facts, &uses);
         binaries += facts->size;
         debug += facts->debug_size;
@@ -61,6 +61,6 @@ struct size_shares sizes_by_architecture(struct arena *a, const struct survey *s
     add_share(a, &shares, "relocatable device code", relocatable, 0);
     add_share(a, &shares, "host code and data", less(binaries, device + relocatable + debug), 0);
     add_share(a, &shares, "symbols and debug data", debug, 0);
-    add_share(a, &shares, "other files", less(survey_unpacked_size(survey), binaries), 0);
+    add_share(a, &shares, "other files", less(contents_unpacked_size(contents), binaries), 0);
     return shares;
 }

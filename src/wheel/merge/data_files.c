@@ -23,13 +23,6 @@ struct reading {
     bool loads_libraries;
 };
 
-struct error *reading_make(struct arena *a, const struct merge_job *job, const struct root *root,
-                           struct reading *out);
-bool reading_reaches(struct arena *a, const struct merge_job *job, const struct reading *reading,
-                     const struct merge_file *file);
-/* Whether it is a module whose `__file__` other code asks for. */
-bool reading_locates(struct arena *a, const struct reading *reading, const struct merge_file *file);
-
 enum { FINDS_SOURCES = 1, FINDS_EXTENSIONS = 2, FINDS_DATA = 4, FINDS_AT_ANY_DEPTH = 8 };
 
 static const char *const loading_signs[] = {"DLL(",       "load_library", "LoadLibrary",
@@ -42,7 +35,7 @@ static const char *const walking_signs[] = {"os.walk(", ".walk()", "rglob(", "**
 static const char *const discovery_signs[] = {"iter_modules(", "walk_packages(", NULL};
 
 /* What the words of a module can refer to. */
-struct contents {
+struct package_names {
     struct map dirs;  /* below the package's own */
     struct map names; /* of files and folders, and the files' endings */
 };
@@ -109,23 +102,23 @@ static bool spells_any(const struct map *words, const struct map *names) {
 /* A module searches the folders that it spells. It searches its own if it looks for modules, or
  * lists a folder and spells nothing that would tell which. */
 static void add_searches(struct arena *a, const char *text, const char *own_dir,
-                         const struct contents *contents, struct reading *reading) {
+                         const struct package_names *names, struct reading *reading) {
     struct map words = {0};
     add_words(a, text, &words);
     unsigned modules = modules_sought(text, &words), finds = modules;
     if (has_any(text, listing_signs) || has_any(text, walking_signs))
         finds |= FINDS_SOURCES | FINDS_DATA | FINDS_AT_ANY_DEPTH;
-    for (size_t i = 0; finds && i < contents->dirs.count; i++)
-        if (map_has(&words, path_base(contents->dirs.items[i].key)))
+    for (size_t i = 0; finds && i < names->dirs.count; i++)
+        if (map_has(&words, path_base(names->dirs.items[i].key)))
             *VEC_ADD(a, &reading->searches) =
-                (struct folder_search){contents->dirs.items[i].key, finds};
-    unsigned own = spells_any(&words, &contents->names) ? modules : finds;
+                (struct folder_search){names->dirs.items[i].key, finds};
+    unsigned own = spells_any(&words, &names->names) ? modules : finds;
     if (own)
         *VEC_ADD(a, &reading->searches) = (struct folder_search){own_dir, own};
 }
 
 static struct error *read_module(struct arena *a, const struct merge_file *file,
-                                 const struct copy *copy, const struct contents *contents,
+                                 const struct copy *copy, const struct package_names *names,
                                  struct reading *reading) {
     struct arena scratch = {0};
     const char *text = NULL;
@@ -137,37 +130,38 @@ static struct error *read_module(struct arena *a, const struct merge_file *file,
         if (strstr(text, "__file__") || strstr(text, "__path__"))
             strlist_add_unique(a, &reading->uses_file, file_in_root(a, file));
         if (strstr(text, "__file__") || strstr(text, "__path__["))
-            add_searches(a, text, path_dir(a, file->installed), contents, reading);
+            add_searches(a, text, path_dir(a, file->installed), names, reading);
     }
     arena_free(&scratch);
     return err;
 }
 
-static struct contents contents_of(struct arena *a, const struct merge_job *job,
-                                   const struct root *root) {
-    struct contents contents = {0};
-    for (size_t i = 0; i < job->files.count; i++) {
-        const struct merge_file *file = file_at(job, i);
+static struct package_names package_names_of(struct arena *a, const struct merge *merge,
+                                             const struct root *root) {
+    struct package_names names = {0};
+    for (size_t i = 0; i < merge->files.count; i++) {
+        const struct merge_file *file = file_at(merge, i);
         if (file->root != root)
             continue;
-        map_add(a, &contents.names, path_base(file->installed));
-        map_add(a, &contents.names, path_extension(file->installed));
+        map_add(a, &names.names, path_base(file->installed));
+        map_add(a, &names.names, path_extension(file->installed));
         for (const char *dir = path_dir(a, file->installed);
-             !str_eq(dir, root->dir) && map_add(a, &contents.dirs, dir); dir = path_dir(a, dir))
-            map_add(a, &contents.names, path_base(dir));
+             !str_eq(dir, root->dir) && map_add(a, &names.dirs, dir); dir = path_dir(a, dir))
+            map_add(a, &names.names, path_base(dir));
     }
-    return contents;
+    return names;
 }
 
-struct error *reading_make(struct arena *a, const struct merge_job *job, const struct root *root,
-                           struct reading *out) {
-    struct contents contents = contents_of(a, job, root);
+static struct error *reading_make(struct arena *a, const struct merge *merge,
+                                  const struct root *root, struct reading *out) {
+    struct package_names names = package_names_of(a, merge, root);
     *out = (struct reading){0};
-    for (size_t i = 0; i < job->files.count; i++) {
-        const struct merge_file *file = file_at(job, i);
-        for (size_t k = 0; file->root == root && file_is_source(file) && k < job->inputs.count; k++)
+    for (size_t i = 0; i < merge->files.count; i++) {
+        const struct merge_file *file = file_at(merge, i);
+        for (size_t k = 0; file->root == root && file_is_source(file) && k < merge->inputs.count;
+             k++)
             if (file->copies[k] && (file->conflicts || file->copies[k] == file->newest))
-                TRY(read_module(a, file, file->copies[k], &contents, out));
+                TRY(read_module(a, file, file->copies[k], &names, out));
     }
     return NULL;
 }
@@ -182,12 +176,12 @@ static bool is_named_itself(const struct merge_file *file, const struct map *wor
 }
 
 /* One that is no package. */
-static bool is_in_named_folder(struct arena *a, const struct merge_job *job,
+static bool is_in_named_folder(struct arena *a, const struct merge *merge,
                                const struct merge_file *file, const struct map *words) {
     for (const char *dir = path_dir(a, file->installed); !str_eq(dir, file->root->dir);
          dir = path_dir(a, dir))
         if (map_has(words, path_base(dir)) &&
-            !map_has(&job->files, path_join(a, dir, "__init__.py")))
+            !map_has(&merge->files, path_join(a, dir, "__init__.py")))
             return true;
     return false;
 }
@@ -204,23 +198,35 @@ static bool is_found(const struct folder_search *search, const struct merge_file
     return !deeper || str_eq(deeper, "/__init__.py") || (search->finds & FINDS_AT_ANY_DEPTH);
 }
 
-bool reading_reaches(struct arena *a, const struct merge_job *job, const struct reading *reading,
-                     const struct merge_file *file) {
+static bool reading_reaches(struct arena *a, const struct merge *merge,
+                            const struct reading *reading, const struct merge_file *file) {
     for (size_t i = 0; i < reading->searches.count; i++)
         if (is_found(&reading->searches.items[i], file))
             return true;
     if (file_is_extension(file) && !reading->loads_libraries)
         return false;
     return is_named_itself(file, &reading->words) ||
-           is_in_named_folder(a, job, file, &reading->words);
+           is_in_named_folder(a, merge, file, &reading->words);
 }
 
-bool reading_locates(struct arena *a, const struct reading *reading,
-                     const struct merge_file *file) {
+/* Whether it is a module whose `__file__` other code asks for. */
+static bool reading_locates(struct arena *a, const struct reading *reading,
+                            const struct merge_file *file) {
     const char *name =
         path_base(file_is_init(file) ? path_dir(a, file->installed) : file->installed);
     return (file_is_source(file) || file_is_extension(file)) &&
            map_find(&reading->located, name, strcspn(name, "."));
+}
+
+/* Moves an identical file, or mirrors it if `__file__` names the shared tree. False if it cannot.
+ */
+static bool file_give_to_variants(struct merge_file *file) {
+    /* A library cannot have two search paths, and a package's `__init__.py` would run twice. */
+    if (file->root->file_in_variant)
+        file->moves = true;
+    else if (!file_is_loadable(file) && !file_is_init(file))
+        file->is_mirrored = true;
+    return file->moves || file->is_mirrored;
 }
 
 /* A folder of headers or data is often handed to another program, which takes one path for it. So
@@ -229,12 +235,12 @@ bool reading_locates(struct arena *a, const struct reading *reading,
 enum { MOST_BYTES_TO_REPEAT = 4 << 20 }; /* of one folder, compressed */
 
 /* The packages, and the folders that lead to one. */
-static struct map package_folders(struct arena *a, const struct merge_job *job,
+static struct map package_folders(struct arena *a, const struct merge *merge,
                                   const struct root *root) {
     struct map dirs = {0};
     map_add(a, &dirs, root->dir);
-    for (size_t i = 0; i < job->files.count; i++) {
-        const struct merge_file *file = file_at(job, i);
+    for (size_t i = 0; i < merge->files.count; i++) {
+        const struct merge_file *file = file_at(merge, i);
         if (file->root != root || !file_is_init(file))
             continue;
         for (const char *dir = path_dir(a, file->installed); map_add(a, &dirs, dir);)
@@ -253,18 +259,18 @@ static const char *data_folder_of(struct arena *a, const struct map *packages,
     return NULL;
 }
 
-static struct merge_files shared_files_in(struct arena *a, const struct merge_job *job,
+static struct merge_files shared_files_in(struct arena *a, const struct merge *merge,
                                           const char *dir) {
     struct merge_files shared = {0};
-    for (size_t i = 0; i < job->files.count; i++)
-        if (!file_at(job, i)->moves && path_below(file_at(job, i)->installed, dir))
-            *VEC_ADD(a, &shared) = file_at(job, i);
+    for (size_t i = 0; i < merge->files.count; i++)
+        if (!file_at(merge, i)->moves && path_below(file_at(merge, i)->installed, dir))
+            *VEC_ADD(a, &shared) = file_at(merge, i);
     return shared;
 }
 
-static void complete(struct arena *a, const struct merge_job *job, struct root *root,
+static void complete(struct arena *a, const struct merge *merge, struct root *root,
                      const char *dir) {
-    struct merge_files shared = shared_files_in(a, job, dir);
+    struct merge_files shared = shared_files_in(a, merge, dir);
     const char *name = path_below(dir, root->dir);
     uint64_t size = 0;
     for (size_t i = 0; i < shared.count; i++) {
@@ -284,16 +290,17 @@ static void complete(struct arena *a, const struct merge_job *job, struct root *
     }
 }
 
-void merge_complete_folders(struct arena *a, const struct merge_job *job, struct root *root) {
-    struct map packages = package_folders(a, job, root), seen = {0};
-    for (size_t i = 0; i < job->files.count; i++) {
-        const struct merge_file *file = file_at(job, i);
+/* Gives each variant the whole of a data folder in which a file differs. */
+static void merge_complete_folders(struct arena *a, const struct merge *merge, struct root *root) {
+    struct map packages = package_folders(a, merge, root), seen = {0};
+    for (size_t i = 0; i < merge->files.count; i++) {
+        const struct merge_file *file = file_at(merge, i);
         if (file->root != root || !file->moves || !file_differs(file) || file_is_source(file) ||
             file_is_extension(file))
             continue;
         const char *dir = data_folder_of(a, &packages, file);
         if (dir && map_add(a, &seen, dir))
-            complete(a, job, root, dir);
+            complete(a, merge, root, dir);
     }
 }
 
@@ -301,30 +308,30 @@ void merge_complete_folders(struct arena *a, const struct merge_job *job, struct
  * It names the shared tree, unless the code seems to open a file that moved. Then it names the
  * variant's, and the shared files that the code reaches are stored there. */
 
-static bool is_moved_whole(const struct merge_job *job, const struct root *root) {
-    for (size_t i = 0; i < job->files.count; i++)
-        if (file_at(job, i)->root == root && !file_at(job, i)->moves)
+static bool is_moved_whole(const struct merge *merge, const struct root *root) {
+    for (size_t i = 0; i < merge->files.count; i++)
+        if (file_at(merge, i)->root == root && !file_at(merge, i)->moves)
             return false;
-    return job->options->move.count > 0;
+    return merge->options->move.count > 0;
 }
 
-static bool opens_moved_file(struct arena *a, const struct merge_job *job, const struct root *root,
+static bool opens_moved_file(struct arena *a, const struct merge *merge, const struct root *root,
                              const struct reading *reading) {
-    for (size_t i = 0; reading->uses_file.count && i < job->files.count; i++) {
-        const struct merge_file *file = file_at(job, i);
+    for (size_t i = 0; reading->uses_file.count && i < merge->files.count; i++) {
+        const struct merge_file *file = file_at(merge, i);
         if (file->root == root && file->moves &&
             ((file->newest->facts && reading->loads_libraries) ||
-             reading_reaches(a, job, reading, file)))
+             reading_reaches(a, merge, reading, file)))
             return true;
     }
     return false;
 }
 
 /* As with `_C.__file__`, which is where that module really is. */
-static bool starts_from_moved_module(struct arena *a, const struct merge_job *job,
+static bool starts_from_moved_module(struct arena *a, const struct merge *merge,
                                      const struct root *root, const struct reading *reading) {
-    for (size_t i = 0; i < job->files.count; i++) {
-        const struct merge_file *file = file_at(job, i);
+    for (size_t i = 0; i < merge->files.count; i++) {
+        const struct merge_file *file = file_at(merge, i);
         if (file->root == root && file->moves && reading_locates(a, reading, file) &&
             !strlist_has(&root->uses_file, file_in_root(a, file)))
             return true;
@@ -332,12 +339,12 @@ static bool starts_from_moved_module(struct arena *a, const struct merge_job *jo
     return false;
 }
 
-static struct map folders_of_variants(struct arena *a, const struct merge_job *job,
+static struct map folders_of_variants(struct arena *a, const struct merge *merge,
                                       const struct root *root) {
     struct map dirs = {0};
     map_add(a, &dirs, root->dir);
-    for (size_t i = 0; i < job->files.count; i++) {
-        const struct merge_file *file = file_at(job, i);
+    for (size_t i = 0; i < merge->files.count; i++) {
+        const struct merge_file *file = file_at(merge, i);
         if (file->root != root || !file->moves || !file->is_everywhere)
             continue;
         for (const char *dir = path_dir(a, file->installed); map_add(a, &dirs, dir);)
@@ -355,16 +362,16 @@ static bool must_start_in_variant(struct arena *a, const struct merge_file *file
     return reading_locates(a, reading, file);
 }
 
-static void copy_what_is_opened(struct arena *a, const struct merge_job *job,
-                                const struct root *root, const struct reading *reading) {
-    struct map dirs = folders_of_variants(a, job, root);
+static void copy_what_is_opened(struct arena *a, const struct merge *merge, const struct root *root,
+                                const struct reading *reading) {
+    struct map dirs = folders_of_variants(a, merge, root);
     const char *example = NULL;
     size_t count = 0;
-    for (size_t i = 0; i < job->files.count; i++) {
-        struct merge_file *file = file_at(job, i);
+    for (size_t i = 0; i < merge->files.count; i++) {
+        struct merge_file *file = file_at(merge, i);
         if (file->root != root || file->moves || file->is_kept)
             continue;
-        bool is_needed = reading_reaches(a, job, reading, file) ||
+        bool is_needed = reading_reaches(a, merge, reading, file) ||
                          (root->file_in_variant && must_start_in_variant(a, file, reading, &dirs));
         if (is_needed && file_give_to_variants(file) && !count++)
             example = file->installed;
@@ -374,26 +381,18 @@ static void copy_what_is_opened(struct arena *a, const struct merge_job *job,
                     root->dir, example, count > 1 ? str_printf(a, " and %zu more", count - 1) : "");
 }
 
-bool file_give_to_variants(struct merge_file *file) {
-    /* A library cannot have two search paths, and a package's `__init__.py` would run twice. */
-    if (file->root->file_in_variant)
-        file->moves = true;
-    else if (!file_is_loadable(file) && !file_is_init(file))
-        file->is_mirrored = true;
-    return file->moves || file->is_mirrored;
-}
-
-struct error *merge_follow_paths(struct arena *a, struct merge_job *job, struct root *root) {
+struct error *merge_follow_paths(struct arena *a, struct merge *merge, struct root *root) {
     struct reading reading;
     if (root->kind != ROOT_PACKAGE)
         return NULL;
-    TRY(reading_make(a, job, root, &reading));
-    root->file_in_variant = is_moved_whole(job, root) || opens_moved_file(a, job, root, &reading);
+    TRY(reading_make(a, merge, root, &reading));
+    root->file_in_variant =
+        is_moved_whole(merge, root) || opens_moved_file(a, merge, root, &reading);
     strlist_extend(a, &root->uses_file, &reading.uses_file);
     /* Other code, too, finds a package's data through its `__file__`. */
     strlist_add_unique(a, &root->uses_file, "__init__.py");
-    if (root->file_in_variant || starts_from_moved_module(a, job, root, &reading))
-        copy_what_is_opened(a, job, root, &reading);
-    merge_complete_folders(a, job, root);
+    if (root->file_in_variant || starts_from_moved_module(a, merge, root, &reading))
+        copy_what_is_opened(a, merge, root, &reading);
+    merge_complete_folders(a, merge, root);
     return NULL;
 }

@@ -11,7 +11,7 @@
 struct merge_input {
     const char *path;
     struct wheel_name name; /* without a `.cu12` */
-    struct survey survey;
+    struct contents contents;
     struct headers metadata, info;
     unsigned major;     /* 0 until it is known */
     bool binaries_tell; /* that major */
@@ -71,7 +71,7 @@ struct merge_files {
     VEC_FIELDS(struct merge_file *);
 };
 
-struct merge_job {
+struct merge {
     const struct merge_options *options;
     struct merge_result *result;
     VEC(struct merge_input *) inputs; /* by major, once those are known */
@@ -87,39 +87,32 @@ struct merge_job {
 };
 
 /* Compares the file names, and makes the output's. */
-struct error *merge_names(struct arena *a, struct merge_job *job);
+struct error *merge_names(struct arena *a, struct merge *merge);
 /* Verifies every input's members, and reads the binaries among them. */
-struct error *merge_read_inputs(struct arena *a, struct merge_job *job);
+struct error *merge_read_inputs(struct arena *a, struct merge *merge);
 /* Finds each input's major, if anything tells it, and sorts the inputs. */
-struct error *merge_find_majors(struct arena *a, struct merge_job *job);
-void merge_index_files(struct arena *a, struct merge_job *job);
+struct error *merge_find_majors(struct arena *a, struct merge *merge);
+void merge_index_files(struct arena *a, struct merge *merge);
 /* Unless the inputs are interchangeable, each must have a major of its own. */
-struct error *merge_expect_majors(struct arena *a, const struct merge_job *job);
-struct error *merge_metadata(struct arena *a, struct merge_job *job);
+struct error *merge_expect_majors(struct arena *a, const struct merge *merge);
+struct error *merge_metadata(struct arena *a, struct merge *merge);
 /* Decides which files move, and refuses those that differ and cannot. */
-struct error *merge_choose_layout(struct arena *a, struct merge_job *job);
+struct error *merge_choose_layout(struct arena *a, struct merge *merge);
 /* Keeps what Python code finds through `__file__` in one tree. */
-struct error *merge_follow_paths(struct arena *a, struct merge_job *job, struct root *root);
-/* Gives each variant the whole of a data folder in which a file differs. */
-void merge_complete_folders(struct arena *a, const struct merge_job *job, struct root *root);
+struct error *merge_follow_paths(struct arena *a, struct merge *merge, struct root *root);
 /* Moves the identical binaries that load a library that moved. */
-struct error *merge_move_dependents(struct arena *a, struct merge_job *job);
-struct error *merge_plan_search_paths(struct arena *a, struct merge_job *job);
+struct error *merge_move_dependents(struct arena *a, struct merge *merge);
+struct error *merge_plan_search_paths(struct arena *a, struct merge *merge);
 /* Sets each input's `moved_libraries`, and says what other wheels can no longer link. */
-void merge_list_moved_libraries(struct arena *a, struct merge_job *job);
-struct error *merge_add_selectors(struct arena *a, struct merge_job *job);
-struct error *merge_add_dll_hooks(struct arena *a, struct merge_job *job);
-/* Writes the wheel into the scratch folder. A member's `awaited` is its edit, if it has one. */
-struct error *merge_edit_and_write(struct arena *a, struct merge_job *job,
-                                   struct zip_members *members, const char **path);
+void merge_list_moved_libraries(struct arena *a, struct merge *merge);
+struct error *merge_add_selectors(struct arena *a, struct merge *merge);
+struct error *merge_add_dll_hooks(struct arena *a, struct merge *merge);
 
 /* The CUDA major that a text such as `cu129torch2.8` names, or 0. `rest` (may be NULL) gets the
  * text without that part. */
 unsigned cuda_label_in(struct arena *a, const char *text, const char **rest);
 /* Whether `Requires-Dist` is the same in all inputs. */
-bool requirements_agree(struct arena *a, const struct merge_job *job);
-/* Replaces `Requires-Dist` in `job->metadata`, and adds the extras. */
-struct error *merge_requirements(struct arena *a, struct merge_job *job);
+bool requirements_agree(struct arena *a, const struct merge *merge);
 enum requirement_scope {
     REQUIRED_ALWAYS,    /* whatever the extras */
     REQUIRED_FOR_MAJOR, /* under an extra such as `cu12` */
@@ -128,18 +121,13 @@ enum requirement_scope {
 /* Whether a `Requires-Dist` of that scope names the package. */
 bool metadata_requires(struct arena *a, const struct headers *metadata, const char *package,
                        enum requirement_scope scope);
-/* The folders of one input's DLLs that the other inputs must not search. */
-struct strlist variant_dll_dirs(struct arena *a, const struct merge_job *job, size_t input);
 
-struct merge_file *file_at(const struct merge_job *job, size_t index);
+struct merge_file *file_at(const struct merge *merge, size_t index);
 bool file_differs(const struct merge_file *file);
 bool file_is_source(const struct merge_file *file); /* of Python */
 bool file_is_init(const struct merge_file *file);   /* an `__init__.py` */
 bool file_is_extension(const struct merge_file *file);
 bool file_is_loadable(const struct merge_file *file);
-/* Moves an identical file, or mirrors it if `__file__` names the shared tree. False if it cannot.
- */
-bool file_give_to_variants(struct merge_file *file);
 /* An `__init__.py` of the old kind of namespace, which belongs to other projects too. */
 bool file_declares_namespace(struct arena *a, const struct merge_file *file);
 /* Its path in its root's trees. */
@@ -148,9 +136,6 @@ const char *file_variant_place(struct arena *a, const struct merge_file *file, u
 /* Where the copy of an input for that major lands, relative to site-packages. */
 const char *file_place(struct arena *a, const struct merge_file *file, unsigned major);
 struct error *copy_text(struct arena *a, const struct copy *copy, const char **text);
-/* The Python file that lands at `installed`, as the output has it so far; "" if there is none. */
-struct error *merge_source(struct arena *a, const struct merge_job *job, const char *installed,
-                           const char **text);
 
 /* "WHAT differs", with each input's value on a line. A NULL value is shown as absent. */
 struct error *difference_in(struct arena *a, const char *what, const struct merge_input *left,
@@ -161,7 +146,7 @@ struct error *difference_in_text(struct arena *a, const char *what, const struct
                                  const char *left_text, const struct merge_input *right,
                                  const char *right_text);
 /* Of a file that differs, with the names of `others` that do. */
-struct error *difference_in_file(struct arena *a, const struct merge_job *job,
+struct error *difference_in_file(struct arena *a, const struct merge *merge,
                                  const struct merge_file *file, const struct strlist *others);
 
 #endif

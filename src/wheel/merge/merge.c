@@ -14,7 +14,7 @@ enum { MAX_THREADS = 8 };
 /* The tasks are the edits, and then the writing. So that starts as soon as a core would idle. */
 struct editing {
     struct arena *arena; /* for the writing alone */
-    const struct merge_job *job;
+    const struct merge *merge;
     struct zip_members *members;
     const char **path;
     struct error *write_error;
@@ -39,7 +39,7 @@ static struct error *await_edit(struct arena *a, struct zip_member *member) {
 static void carry_out(struct editing *editing, struct merge_edit *edit, unsigned thread) {
     const struct copy *copy = edit->copy;
     edit->error = zip_splice(&editing->arenas[thread], copy->zip, copy->entry, &edit->change,
-                             editing->job->splice_files.items[thread], &edit->result);
+                             editing->merge->splice_files.items[thread], &edit->result);
     os_monitor_enter(edit->monitor);
     edit->is_done = true;
     os_monitor_wake_all(edit->monitor);
@@ -48,13 +48,13 @@ static void carry_out(struct editing *editing, struct merge_edit *edit, unsigned
 
 static void work(void *context, unsigned thread) {
     struct editing *editing = context;
-    const struct merge_job *job = editing->job;
+    const struct merge *merge = editing->merge;
     size_t task;
     while ((task = atomic_fetch_add(&editing->next, 1)) < editing->edits.count)
         carry_out(editing, editing->edits.items[task], thread);
     if (task == editing->edits.count)
-        editing->write_error = wheel_write(editing->arena, &job->name, editing->members,
-                                           job->scratch.path, editing->path);
+        editing->write_error = wheel_write(editing->arena, &merge->name, editing->members,
+                                           merge->scratch.path, editing->path);
 }
 
 /* In the order in which the writer will ask for them. */
@@ -78,24 +78,25 @@ static void list_edits(struct arena *a, struct editing *editing) {
     }
 }
 
-static struct error *open_splice_files(struct arena *a, struct merge_job *job, unsigned count) {
+static struct error *open_splice_files(struct arena *a, struct merge *merge, unsigned count) {
     for (unsigned i = 0; i < count; i++) {
         struct splice_scratch *scratch = ARENA_NEW(a, struct splice_scratch);
-        *VEC_ADD(a, &job->splice_files) = scratch;
-        TRY(os_open(a, str_printf(a, "%s/edited-%u", job->scratch.path, i), OS_CREATE_NEW,
+        *VEC_ADD(a, &merge->splice_files) = scratch;
+        TRY(os_open(a, str_printf(a, "%s/edited-%u", merge->scratch.path, i), OS_CREATE_NEW,
                     &scratch->file));
     }
     return NULL;
 }
 
-struct error *merge_edit_and_write(struct arena *a, struct merge_job *job,
-                                   struct zip_members *members, const char **path) {
-    struct editing editing = {a, job, members, path};
+/* Writes the wheel into the scratch folder. A member's `awaited` is its edit, if it has one. */
+static struct error *merge_edit_and_write(struct arena *a, struct merge *merge,
+                                          struct zip_members *members, const char **path) {
+    struct editing editing = {a, merge, members, path};
     list_edits(a, &editing);
     unsigned threads = os_cpu_count() < MAX_THREADS ? os_cpu_count() : MAX_THREADS;
     if (editing.edits.count < threads)
         threads = (unsigned)editing.edits.count + 1;
-    TRY(open_splice_files(a, job, editing.edits.count ? threads : 0));
+    TRY(open_splice_files(a, merge, editing.edits.count ? threads : 0));
     os_run_threads(threads, work, &editing);
     for (unsigned i = 0; i < threads; i++)
         arena_adopt(a, &editing.arenas[i]);
@@ -118,10 +119,10 @@ static void add_copy(struct arena *a, struct zip_members *members, const char *n
     member->awaited = copy->edit;
 }
 
-static void add_file(struct arena *a, struct merge_job *job, const struct merge_file *file,
+static void add_file(struct arena *a, struct merge *merge, const struct merge_file *file,
                      struct zip_members *members) {
     size_t count = 0;
-    for (size_t i = 0; i < job->inputs.count; i++) {
+    for (size_t i = 0; i < merge->inputs.count; i++) {
         const struct copy *copy = file->copies[i];
         count += copy != NULL;
         if (copy && (file->moves || file->is_mirrored))
@@ -129,84 +130,86 @@ static void add_file(struct arena *a, struct merge_job *job, const struct merge_
     }
     if (file->moves)
         return;
-    job->result->shared_count += count > 1 && !file->is_mirrored;
-    if (!map_has(&job->sources, file->installed))
+    merge->result->shared_count += count > 1 && !file->is_mirrored;
+    if (!map_has(&merge->sources, file->installed))
         add_copy(a, members, file->member, file->newest);
 }
 
-static struct error *write_wheel(struct arena *a, struct merge_job *job, const char **path) {
+static struct error *write_wheel(struct arena *a, struct merge *merge, const char **path) {
     struct zip_members members = {0};
-    for (size_t i = 0; i < job->files.count; i++)
-        if (!file_at(job, i)->is_dropped)
-            add_file(a, job, file_at(job, i), &members);
-    for (size_t i = 0; i < job->sources.count; i++)
-        zip_add_text(a, &members, job->sources.items[i].key, job->sources.items[i].value);
-    const char *dist_info = wheel_dist_info(a, &job->name);
-    zip_add_text(a, &members, path_join(a, dist_info, "METADATA"), headers_text(a, &job->metadata));
-    zip_add_text(a, &members, path_join(a, dist_info, "WHEEL"), headers_text(a, &job->info));
-    return merge_edit_and_write(a, job, &members, path);
+    for (size_t i = 0; i < merge->files.count; i++)
+        if (!file_at(merge, i)->is_dropped)
+            add_file(a, merge, file_at(merge, i), &members);
+    for (size_t i = 0; i < merge->sources.count; i++)
+        zip_add_text(a, &members, merge->sources.items[i].key, merge->sources.items[i].value);
+    const char *dist_info = wheel_dist_info(a, &merge->name);
+    zip_add_text(a, &members, path_join(a, dist_info, "METADATA"),
+                 headers_text(a, &merge->metadata));
+    zip_add_text(a, &members, path_join(a, dist_info, "WHEEL"), headers_text(a, &merge->info));
+    return merge_edit_and_write(a, merge, &members, path);
 }
 
-static struct error *expect_free_name(struct arena *a, const struct merge_job *job) {
-    for (size_t i = 0; i < job->inputs.count; i++)
-        if (fs_is_same_file(job->result->path, job->inputs.items[i]->path))
-            return error_hint(a, error_usage(a, "the result would replace `%s`", job->result->path),
+static struct error *expect_free_name(struct arena *a, const struct merge *merge) {
+    for (size_t i = 0; i < merge->inputs.count; i++)
+        if (fs_is_same_file(merge->result->path, merge->inputs.items[i]->path))
+            return error_hint(a,
+                              error_usage(a, "the result would replace `%s`", merge->result->path),
                               "name another folder with `-o`");
     return NULL;
 }
 
-static struct error *expect_movable(struct arena *a, const struct merge_job *job) {
-    for (size_t i = 0; i < job->files.count; i++) {
-        const struct merge_file *file = file_at(job, i);
+static struct error *expect_movable(struct arena *a, const struct merge *merge) {
+    for (size_t i = 0; i < merge->files.count; i++) {
+        const struct merge_file *file = file_at(merge, i);
         if (file->moves && file->newest->facts && file->newest->facts->format == BINARY_MACH_O)
             return error_new(a, "`%s` differs, and Mach-O files cannot be moved", file->member);
     }
     return NULL;
 }
 
-static struct error *plan(struct arena *a, struct merge_job *job) {
-    TRY(merge_names(a, job));
-    job->result->path = path_join(a, job->options->out_dir, wheel_file_name(a, &job->name));
-    TRY(expect_free_name(a, job));
-    TRY(merge_read_inputs(a, job));
-    TRY(merge_find_majors(a, job));
-    merge_index_files(a, job);
-    TRY(merge_expect_majors(a, job));
-    TRY(merge_metadata(a, job));
-    TRY(merge_choose_layout(a, job));
-    TRY(merge_move_dependents(a, job));
-    for (size_t i = 0; i < job->roots.count; i++)
-        TRY(merge_follow_paths(a, job, job->roots.items[i]));
-    TRY(merge_move_dependents(a, job));
-    TRY(expect_movable(a, job));
-    TRY(merge_plan_search_paths(a, job));
-    merge_list_moved_libraries(a, job);
-    TRY(merge_add_selectors(a, job));
-    return merge_add_dll_hooks(a, job);
+static struct error *plan(struct arena *a, struct merge *merge) {
+    TRY(merge_names(a, merge));
+    merge->result->path = path_join(a, merge->options->out_dir, wheel_file_name(a, &merge->name));
+    TRY(expect_free_name(a, merge));
+    TRY(merge_read_inputs(a, merge));
+    TRY(merge_find_majors(a, merge));
+    merge_index_files(a, merge);
+    TRY(merge_expect_majors(a, merge));
+    TRY(merge_metadata(a, merge));
+    TRY(merge_choose_layout(a, merge));
+    TRY(merge_move_dependents(a, merge));
+    for (size_t i = 0; i < merge->roots.count; i++)
+        TRY(merge_follow_paths(a, merge, merge->roots.items[i]));
+    TRY(merge_move_dependents(a, merge));
+    TRY(expect_movable(a, merge));
+    TRY(merge_plan_search_paths(a, merge));
+    merge_list_moved_libraries(a, merge);
+    TRY(merge_add_selectors(a, merge));
+    return merge_add_dll_hooks(a, merge);
 }
 
-static struct error *write_merged(struct arena *a, struct merge_job *job) {
-    const struct merge_options *options = job->options;
+static struct error *write_merged(struct arena *a, struct merge *merge) {
+    const struct merge_options *options = merge->options;
     const char *written = NULL;
-    TRY(scratch_dir_begin(a, options->out_dir, &job->scratch));
-    TRY(write_wheel(a, job, &written));
+    TRY(scratch_dir_begin(a, options->out_dir, &merge->scratch));
+    TRY(write_wheel(a, merge, &written));
     if (options->check)
         TRY(check_built_wheel(a, written, &(struct check_options){.repair = options->repair}));
-    job->result->size = os_stat(written).size;
-    return os_rename(a, written, job->result->path);
+    merge->result->size = os_stat(written).size;
+    return os_rename(a, written, merge->result->path);
 }
 
-static void report_result(struct arena *a, const struct merge_job *job) {
-    struct merge_result *result = job->result;
+static void report_result(struct arena *a, const struct merge *merge) {
+    struct merge_result *result = merge->result;
     struct majors majors = {0};
-    for (size_t i = 0; i < job->inputs.count; i++) {
-        majors_add(a, &majors, job->inputs.items[i]->major);
-        strlist_add(a, &result->inputs, job->inputs.items[i]->path);
+    for (size_t i = 0; i < merge->inputs.count; i++) {
+        majors_add(a, &majors, merge->inputs.items[i]->major);
+        strlist_add(a, &result->inputs, merge->inputs.items[i]->path);
     }
     for (size_t i = 0; i < majors.count; i++)
         *VEC_ADD(a, &result->majors) = majors.items[i];
     const char *what = majors.count > 1 ? str_printf(a, "CUDA %s", majors_text(a, &majors))
-                                        : str_printf(a, "%zu equal wheels", job->inputs.count);
+                                        : str_printf(a, "%zu equal wheels", merge->inputs.count);
     report_status("Merged", "%s into %s (%s; %zu file%s stored once)", what,
                   path_base(result->path), str_from_size(a, result->size), result->shared_count,
                   str_plural(result->shared_count));
@@ -222,20 +225,20 @@ struct error *wheel_merge(struct arena *a, const struct strlist *paths,
     *result = (struct merge_result){0};
     if (paths->count < 2)
         return error_usage(a, "merging needs at least two wheels");
-    struct merge_job job = {.options = options, .result = result};
+    struct merge merge = {.options = options, .result = result};
     for (size_t i = 0; i < paths->count; i++) {
-        struct merge_input *input = *VEC_ADD(a, &job.inputs) = ARENA_NEW(a, struct merge_input);
+        struct merge_input *input = *VEC_ADD(a, &merge.inputs) = ARENA_NEW(a, struct merge_input);
         input->path = paths->items[i];
     }
-    struct error *err = plan(a, &job);
+    struct error *err = plan(a, &merge);
     if (!err)
-        err = write_merged(a, &job);
-    for (size_t i = 0; i < job.inputs.count; i++)
-        survey_close(&job.inputs.items[i]->survey);
-    for (size_t i = 0; i < job.splice_files.count; i++)
-        os_close(&job.splice_files.items[i]->file);
-    scratch_dir_end(&job.scratch);
+        err = write_merged(a, &merge);
+    for (size_t i = 0; i < merge.inputs.count; i++)
+        contents_close(&merge.inputs.items[i]->contents);
+    for (size_t i = 0; i < merge.splice_files.count; i++)
+        os_close(&merge.splice_files.items[i]->file);
+    scratch_dir_end(&merge.scratch);
     if (!err)
-        report_result(a, &job);
+        report_result(a, &merge);
     return error_wrap(a, err, "cannot merge the wheels");
 }

@@ -177,30 +177,30 @@ struct error *merge_explain_lone(struct arena *a, const char *path, const struct
                : error_usage(a, "merging needs at least two wheels");
 }
 
-static struct error *name_output(struct arena *a, struct merge_job *job) {
-    const struct wheel_name *first = &job->inputs.items[0]->name, *strictest = first;
-    for (size_t i = 1; i < job->inputs.count; i++) {
-        const struct wheel_name *name = &job->inputs.items[i]->name;
+static struct error *name_output(struct arena *a, struct merge *merge) {
+    const struct wheel_name *first = &merge->inputs.items[0]->name, *strictest = first;
+    for (size_t i = 1; i < merge->inputs.count; i++) {
+        const struct wheel_name *name = &merge->inputs.items[i]->name;
         unsigned long age = system_of(a, name).age, most = system_of(a, strictest).age;
         if (age > most || (age == most && strcmp(name->platform, strictest->platform) < 0))
             strictest = name;
     }
-    const char *local = job->options->local_version;
+    const char *local = merge->options->local_version;
     local = local ? local + (*local == '+') : local_without_cuda(a, first);
-    job->name = *strictest;
-    job->name.distribution = name_for_file(a, first->distribution);
-    job->name.version = version_normalize(
+    merge->name = *strictest;
+    merge->name.distribution = name_for_file(a, first->distribution);
+    merge->name.version = version_normalize(
         a, str_printf(a, "%s%s%s", version_public(a, first->version), *local ? "+" : "", local));
-    return job->name.version ? NULL : error_usage(a, "`%s` is not a valid local version", local);
+    return merge->name.version ? NULL : error_usage(a, "`%s` is not a valid local version", local);
 }
 
-struct error *merge_names(struct arena *a, struct merge_job *job) {
-    for (size_t i = 0; i < job->inputs.count; i++) {
-        struct merge_input *input = job->inputs.items[i];
+struct error *merge_names(struct arena *a, struct merge *merge) {
+    for (size_t i = 0; i < merge->inputs.count; i++) {
+        struct merge_input *input = merge->inputs.items[i];
         TRY(parse_name(a, input->path, &input->name));
-        TRY(compare_names(a, job->inputs.items[0], input));
+        TRY(compare_names(a, merge->inputs.items[0], input));
     }
-    return name_output(a, job);
+    return name_output(a, merge);
 }
 
 /* What all inputs require stays a requirement. The rest goes to an extra for each major. */
@@ -224,25 +224,25 @@ static struct map requirements_of(struct arena *a, const struct merge_input *inp
     return set;
 }
 
-static struct map *all_requirements(struct arena *a, const struct merge_job *job) {
-    struct map *sets = arena_array(a, job->inputs.count, sizeof *sets);
-    for (size_t i = 0; i < job->inputs.count; i++)
-        sets[i] = requirements_of(a, job->inputs.items[i]);
+static struct map *all_requirements(struct arena *a, const struct merge *merge) {
+    struct map *sets = arena_array(a, merge->inputs.count, sizeof *sets);
+    for (size_t i = 0; i < merge->inputs.count; i++)
+        sets[i] = requirements_of(a, merge->inputs.items[i]);
     return sets;
 }
 
-static bool is_common(const struct merge_job *job, const struct map *sets, const char *key) {
-    for (size_t i = 0; i < job->inputs.count; i++)
+static bool is_common(const struct merge *merge, const struct map *sets, const char *key) {
+    for (size_t i = 0; i < merge->inputs.count; i++)
         if (!map_has(&sets[i], key))
             return false;
     return true;
 }
 
-bool requirements_agree(struct arena *a, const struct merge_job *job) {
-    const struct map *sets = all_requirements(a, job);
-    for (size_t i = 0; i < job->inputs.count; i++)
+bool requirements_agree(struct arena *a, const struct merge *merge) {
+    const struct map *sets = all_requirements(a, merge);
+    for (size_t i = 0; i < merge->inputs.count; i++)
         for (size_t k = 0; k < sets[i].count; k++)
-            if (!is_common(job, sets, sets[i].items[k].key))
+            if (!is_common(merge, sets, sets[i].items[k].key))
                 return false;
     return true;
 }
@@ -270,14 +270,14 @@ bool metadata_requires(struct arena *a, const struct headers *metadata, const ch
     return false;
 }
 
-static void add_extra(struct arena *a, struct merge_job *job, const char *extra) {
-    headers_add_unique(a, &job->metadata, "Provides-Extra", extra);
-    strlist_add_unique(a, &job->result->extras, extra);
+static void add_extra(struct arena *a, struct merge *merge, const char *extra) {
+    headers_add_unique(a, &merge->metadata, "Provides-Extra", extra);
+    strlist_add_unique(a, &merge->result->extras, extra);
 }
 
 /* Installers test a marker against one extra at a time, so what the extra `all` needs under one
  * major goes to `all-cu12`, which brings `all` and `cu12` along. */
-static const char *narrow_extras(struct arena *a, struct merge_job *job, const char *text,
+static const char *narrow_extras(struct arena *a, struct merge *merge, const char *text,
                                  const char *own) {
     struct strbuf result = {0};
     for (const char *at; (at = strstr(text, EXTRA_IS));) {
@@ -291,20 +291,20 @@ static const char *narrow_extras(struct arena *a, struct merge_job *job, const c
         }
         const char *narrow = name_normalize(a, str_printf(a, "%s-%s", extra, own));
         strbuf_add(a, &result, narrow);
-        if (!strlist_has(&job->result->extras, narrow))
+        if (!strlist_has(&merge->result->extras, narrow))
             report_note(
                 "the extra `%s` differs by major; for all of it under CUDA %s, install `%s`", extra,
                 own + strlen("cu"), narrow);
-        add_extra(a, job, narrow);
-        headers_add_unique(a, &job->metadata, REQUIRES,
+        add_extra(a, merge, narrow);
+        headers_add_unique(a, &merge->metadata, REQUIRES,
                            str_printf(a, "%s[%s,%s]; " EXTRA_IS "%s\"",
-                                      headers_get(&job->metadata, "Name"), extra, own, narrow));
+                                      headers_get(&merge->metadata, "Name"), extra, own, narrow));
     }
     strbuf_add(a, &result, text);
     return result.data;
 }
 
-static struct error *add_for_major(struct arena *a, struct merge_job *job, const char *text,
+static struct error *add_for_major(struct arena *a, struct merge *merge, const char *text,
                                    const struct merge_input *input) {
     struct requirement requirement;
     struct error *err = requirement_parse(a, text, &requirement);
@@ -312,7 +312,7 @@ static struct error *add_for_major(struct arena *a, struct merge_job *job, const
         return error_new(a, "`%s` has an invalid requirement: %s", input->path, error_text(a, err));
     const char *own = str_printf(a, "cu%u", input->major);
     if (requirement.marker && strstr(marker_text(a, requirement.marker), EXTRA_IS)) {
-        text = narrow_extras(a, job, requirement_text(a, &requirement), own);
+        text = narrow_extras(a, merge, requirement_text(a, &requirement), own);
     } else {
         if (requirement_names(a, text, "torch"))
             report_warning("only the build for CUDA %u requires `%s`, so that holds only with the "
@@ -321,24 +321,25 @@ static struct error *add_for_major(struct arena *a, struct merge_job *job, const
         requirement.marker = marker_with_extra(a, requirement.marker, own);
         text = requirement_text(a, &requirement);
     }
-    headers_add_unique(a, &job->metadata, REQUIRES, text);
+    headers_add_unique(a, &merge->metadata, REQUIRES, text);
     return NULL;
 }
 
-struct error *merge_requirements(struct arena *a, struct merge_job *job) {
-    if (requirements_agree(a, job))
+/* Replaces `Requires-Dist` in `merge->metadata`, and adds the extras. */
+static struct error *merge_requirements(struct arena *a, struct merge *merge) {
+    if (requirements_agree(a, merge))
         return NULL;
-    const struct map *sets = all_requirements(a, job), *newest = &sets[job->inputs.count - 1];
-    headers_remove(&job->metadata, REQUIRES);
+    const struct map *sets = all_requirements(a, merge), *newest = &sets[merge->inputs.count - 1];
+    headers_remove(&merge->metadata, REQUIRES);
     for (size_t k = 0; k < newest->count; k++)
-        if (is_common(job, sets, newest->items[k].key))
-            headers_add(a, &job->metadata, REQUIRES, newest->items[k].value);
-    for (size_t i = 0; i < job->inputs.count; i++)
-        add_extra(a, job, str_printf(a, "cu%u", job->inputs.items[i]->major));
-    for (size_t i = 0; i < job->inputs.count; i++)
+        if (is_common(merge, sets, newest->items[k].key))
+            headers_add(a, &merge->metadata, REQUIRES, newest->items[k].value);
+    for (size_t i = 0; i < merge->inputs.count; i++)
+        add_extra(a, merge, str_printf(a, "cu%u", merge->inputs.items[i]->major));
+    for (size_t i = 0; i < merge->inputs.count; i++)
         for (size_t k = 0; k < sets[i].count; k++)
-            if (!is_common(job, sets, sets[i].items[k].key))
-                TRY(add_for_major(a, job, sets[i].items[k].value, job->inputs.items[i]));
+            if (!is_common(merge, sets, sets[i].items[k].key))
+                TRY(add_for_major(a, merge, sets[i].items[k].value, merge->inputs.items[i]));
     return NULL;
 }
 
@@ -411,33 +412,33 @@ static void raise_format(struct arena *a, struct headers *merged, const char *ve
         headers_set(a, merged, "Metadata-Version", version);
 }
 
-static void merge_info(struct arena *a, struct merge_job *job, const struct merge_input *newest) {
+static void merge_info(struct arena *a, struct merge *merge, const struct merge_input *newest) {
     bool is_pure = true;
-    for (size_t i = 0; i < job->inputs.count; i++)
-        is_pure &= job->inputs.items[i]->survey.wheel.info.root_is_purelib;
-    for (size_t i = 0; i < job->files.count; i++) {
-        const struct merge_file *file = file_at(job, i);
+    for (size_t i = 0; i < merge->inputs.count; i++)
+        is_pure &= merge->inputs.items[i]->contents.wheel.info.root_is_purelib;
+    for (size_t i = 0; i < merge->files.count; i++) {
+        const struct merge_file *file = file_at(merge, i);
         is_pure &= !strstr(file->newest->entry->name, ".data/platlib/");
     }
-    job->info = headers_copy(a, &newest->info);
-    headers_set(a, &job->info, "Root-Is-Purelib", is_pure ? "true" : "false");
-    wheel_info_follow(a, &job->info, &job->name);
+    merge->info = headers_copy(a, &newest->info);
+    headers_set(a, &merge->info, "Root-Is-Purelib", is_pure ? "true" : "false");
+    wheel_info_follow(a, &merge->info, &merge->name);
 }
 
-struct error *merge_metadata(struct arena *a, struct merge_job *job) {
-    const struct merge_input *newest = job->inputs.items[job->inputs.count - 1];
-    job->metadata = headers_copy(a, &newest->metadata);
-    for (size_t i = 0; i < job->inputs.count; i++) {
-        const struct merge_input *input = job->inputs.items[i];
+struct error *merge_metadata(struct arena *a, struct merge *merge) {
+    const struct merge_input *newest = merge->inputs.items[merge->inputs.count - 1];
+    merge->metadata = headers_copy(a, &newest->metadata);
+    for (size_t i = 0; i < merge->inputs.count; i++) {
+        const struct merge_input *input = merge->inputs.items[i];
         TRY(expect_version(a, input));
         TRY(error_hint(a, compare(a, input, newest), "build them from the same source"));
-        unite(a, &job->metadata, &input->metadata);
-        raise_format(a, &job->metadata, headers_get(&input->metadata, "Metadata-Version"));
+        unite(a, &merge->metadata, &input->metadata);
+        raise_format(a, &merge->metadata, headers_get(&input->metadata, "Metadata-Version"));
     }
-    headers_set(a, &job->metadata, "Version", job->name.version);
-    TRY(merge_requirements(a, job));
-    if (job->result->extras.count)
-        raise_format(a, &job->metadata, "2.1");
-    merge_info(a, job, newest);
+    headers_set(a, &merge->metadata, "Version", merge->name.version);
+    TRY(merge_requirements(a, merge));
+    if (merge->result->extras.count)
+        raise_format(a, &merge->metadata, "2.1");
+    merge_info(a, merge, newest);
     return NULL;
 }

@@ -11,11 +11,11 @@ static bool is_elf(const struct copy *copy) {
            binary_is_loadable(copy->facts);
 }
 
-static struct merge_files elf_files(struct arena *a, const struct merge_job *job) {
+static struct merge_files elf_files(struct arena *a, const struct merge *merge) {
     struct merge_files binaries = {0};
-    for (size_t i = 0; i < job->files.count; i++)
-        if (is_elf(file_at(job, i)->newest))
-            *VEC_ADD(a, &binaries) = file_at(job, i);
+    for (size_t i = 0; i < merge->files.count; i++)
+        if (is_elf(file_at(merge, i)->newest))
+            *VEC_ADD(a, &binaries) = file_at(merge, i);
     return binaries;
 }
 
@@ -58,8 +58,8 @@ static struct error *follow(struct arena *a, struct merge_file *user,
                                     : "put it into the package, or into the `cuN` folders");
 }
 
-struct error *merge_move_dependents(struct arena *a, struct merge_job *job) {
-    struct merge_files all = elf_files(a, job), moved = {0};
+struct error *merge_move_dependents(struct arena *a, struct merge *merge) {
+    struct merge_files all = elf_files(a, merge), moved = {0};
     for (size_t i = 0; i < all.count; i++)
         if (all.items[i]->moves)
             *VEC_ADD(a, &moved) = all.items[i];
@@ -136,7 +136,7 @@ static const char *new_search_path(struct arena *a, const struct merge_files *al
 }
 
 /* A needed name may itself start with `$ORIGIN`; that is not rewritten. */
-static struct error *expect_needs_hold(struct arena *a, const struct merge_job *job,
+static struct error *expect_needs_hold(struct arena *a, const struct merge *merge,
                                        const struct user *user) {
     const struct strlist *needed = &user->file->copies[user->input]->facts->needed;
     for (size_t i = 0; i < needed->count; i++) {
@@ -144,7 +144,7 @@ static struct error *expect_needs_hold(struct arena *a, const struct merge_job *
         if (!after)
             continue;
         const char *was = dir_named(a, user->file->installed, after);
-        const struct merge_file *library = map_get(&job->files, was);
+        const struct merge_file *library = map_get(&merge->files, was);
         if (!str_eq(dir_named(a, file_place(a, user->file, user->major), after),
                     library ? file_place(a, library, user->major) : was))
             return error_hint(a,
@@ -155,10 +155,10 @@ static struct error *expect_needs_hold(struct arena *a, const struct merge_job *
     return NULL;
 }
 
-static struct error *plan_edit(struct arena *a, struct merge_job *job,
-                               const struct merge_files *all, const struct user *user) {
+static struct error *plan_edit(struct arena *a, struct merge *merge, const struct merge_files *all,
+                               const struct user *user) {
     struct copy *copy = user->file->copies[user->input];
-    TRY(expect_needs_hold(a, job, user));
+    TRY(expect_needs_hold(a, merge, user));
     const char *path = copy->layout ? new_search_path(a, all, user) : NULL;
     if (!path)
         return NULL;
@@ -175,24 +175,24 @@ static bool is_moved_library(const struct merge_file *file, size_t input) {
 
 /* The loader takes a loaded library for a needed name only if that is its soname. A file with
  * another soname is never needed by its own name. `lost` gets those that cannot be stood in for. */
-static void list_moved_libraries(struct arena *a, const struct merge_job *job, size_t index,
+static void list_moved_libraries(struct arena *a, const struct merge *merge, size_t index,
                                  struct strlist *kept, struct strlist *lost) {
-    struct merge_input *input = job->inputs.items[index];
+    struct merge_input *input = merge->inputs.items[index];
     struct map names = {0}, repeated = {0};
-    for (size_t i = 0; i < job->files.count; i++) {
-        const char *name = path_base(file_at(job, i)->installed);
-        if (is_moved_library(file_at(job, i), index) && !map_add(a, &names, name))
+    for (size_t i = 0; i < merge->files.count; i++) {
+        const char *name = path_base(file_at(merge, i)->installed);
+        if (is_moved_library(file_at(merge, i), index) && !map_add(a, &names, name))
             map_add(a, &repeated, name);
     }
-    for (size_t i = 0; i < job->files.count; i++) {
-        const struct merge_file *file = file_at(job, i);
+    for (size_t i = 0; i < merge->files.count; i++) {
+        const struct merge_file *file = file_at(merge, i);
         if (!is_moved_library(file, index))
             continue;
         const char *name = path_base(file->installed), *soname = file->copies[index]->facts->soname;
         if (soname ? !str_eq(soname, name) : !str_starts(name, "lib"))
             continue;
         bool is_kept =
-            soname && !map_has(&repeated, name) && job->result->layout == MERGE_RELOCATING;
+            soname && !map_has(&repeated, name) && merge->result->layout == MERGE_RELOCATING;
         strlist_add_unique(a, is_kept ? kept : lost, file->installed);
         if (is_kept)
             strlist_add(a, &input->moved_libraries, file_place(a, file, input->major));
@@ -204,10 +204,10 @@ static const char *first_and_count(struct arena *a, const struct strlist *paths)
                       paths->count > 1 ? str_printf(a, " and %zu more", paths->count - 1) : "");
 }
 
-void merge_list_moved_libraries(struct arena *a, struct merge_job *job) {
+void merge_list_moved_libraries(struct arena *a, struct merge *merge) {
     struct strlist kept = {0}, lost = {0};
-    for (size_t i = 0; i < job->inputs.count; i++)
-        list_moved_libraries(a, job, i, &kept, &lost);
+    for (size_t i = 0; i < merge->inputs.count; i++)
+        list_moved_libraries(a, merge, i, &kept, &lost);
     if (kept.count)
         report_note("%s moved into `cuN/`; another wheel that links such a library must import "
                     "this package first",
@@ -218,14 +218,15 @@ void merge_list_moved_libraries(struct arena *a, struct merge_job *job) {
                        first_and_count(a, &lost));
 }
 
-struct error *merge_plan_search_paths(struct arena *a, struct merge_job *job) {
-    struct merge_files all = elf_files(a, job);
+struct error *merge_plan_search_paths(struct arena *a, struct merge *merge) {
+    struct merge_files all = elf_files(a, merge);
     for (size_t i = 0; i < all.count; i++) {
         const struct merge_file *file = all.items[i];
         /* One that all variants share loads nothing that moved. */
-        for (size_t k = 0; k < job->inputs.count && (file->moves || !file->is_everywhere); k++)
+        for (size_t k = 0; k < merge->inputs.count && (file->moves || !file->is_everywhere); k++)
             if (is_elf(file->copies[k]) && (file->moves || file->copies[k] == file->newest))
-                TRY(plan_edit(a, job, &all, &(struct user){file, k, job->inputs.items[k]->major}));
+                TRY(plan_edit(a, merge, &all,
+                              &(struct user){file, k, merge->inputs.items[k]->major}));
     }
     return NULL;
 }

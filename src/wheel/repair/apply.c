@@ -23,8 +23,9 @@ static struct error *hash_section(struct arena *a, const struct os_file *file,
     return NULL;
 }
 
-struct error *repair_hash_code(struct arena *a, const char *path, const struct binary_facts *facts,
-                               struct digest *out) {
+/* A hash of the sections that hold host and GPU code and constants. */
+static struct error *repair_hash_code(struct arena *a, const char *path,
+                                      const struct binary_facts *facts, struct digest *out) {
     struct os_file file = {0};
     TRY(os_open(a, path, OS_READ, &file));
     struct hasher hasher;
@@ -41,14 +42,14 @@ struct error *repair_hash_code(struct arena *a, const char *path, const struct b
 }
 
 /* NULL for a need that is dropped. */
-static const char *renamed(const struct linked *binary, const char *library) {
+static const char *renamed(const struct repaired_binary *binary, const char *library) {
     for (size_t i = 0; i < binary->renamings.count; i++)
         if (str_eq(binary->renamings.items[i].from, library))
             return binary->renamings.items[i].to;
     return library;
 }
 
-static bool needs_agree(struct arena *a, const struct linked *binary,
+static bool needs_agree(struct arena *a, const struct repaired_binary *binary,
                         const struct binary_facts *after) {
     struct strlist expected = {0};
     for (size_t i = 0; i < binary->facts->needed.count; i++) {
@@ -59,7 +60,8 @@ static bool needs_agree(struct arena *a, const struct linked *binary,
     return str_eq(strlist_join(a, &expected, "\n"), strlist_join(a, &after->needed, "\n"));
 }
 
-static bool version_needs_agree(const struct linked *binary, const struct binary_facts *after) {
+static bool version_needs_agree(const struct repaired_binary *binary,
+                                const struct binary_facts *after) {
     const struct version_need_list *old = &binary->facts->version_needs;
     if (old->count != after->version_needs.count)
         return false;
@@ -81,7 +83,7 @@ static bool symbols_agree(const struct symbol_list *before, const struct symbol_
     return true;
 }
 
-static bool search_path_agrees(struct arena *a, const struct linked *binary,
+static bool search_path_agrees(struct arena *a, const struct repaired_binary *binary,
                                const struct binary_facts *after) {
     if (!binary->sets_search_path)
         return str_eq(after->rpath, binary->facts->rpath) &&
@@ -90,8 +92,9 @@ static bool search_path_agrees(struct arena *a, const struct linked *binary,
     return !after->runpath && str_eq(after->rpath, *wanted ? wanted : NULL);
 }
 
-struct error *repair_verify(struct arena *a, const struct linked *binary,
-                            const struct digest *code_before, const char *edited) {
+/* Checks that `edited` is what `binary` was meant to become, and nothing else has changed. */
+static struct error *repair_verify(struct arena *a, const struct repaired_binary *binary,
+                                   const struct digest *code_before, const char *edited) {
     const struct binary_facts *before = binary->facts;
     struct binary_facts after;
     struct digest code;
@@ -124,15 +127,14 @@ struct error *repair_verify(struct arena *a, const struct linked *binary,
 /* One binary on its way through patchelf, which gets one edit a call: given several, version 0.14
  * can corrupt the file and still report success. */
 struct patching {
-    const struct linked *binary;
+    const struct repaired_binary *binary;
     const char *patchelf, *path;
 };
 
-static struct error *find_patchelf(struct arena *a, const struct repair_job *job,
-                                   const char **out) {
+static struct error *find_patchelf(struct arena *a, const struct repair *repair, const char **out) {
     const char *own_path = os_own_path(a);
     const char *beside = own_path ? path_join(a, path_dir(a, own_path), "patchelf") : NULL;
-    *out = job->options->patchelf;
+    *out = repair->options->patchelf;
     if (!*out)
         *out = beside && fs_is_file(beside) ? beside : fs_which(a, "patchelf");
     if (*out)
@@ -169,7 +171,7 @@ static struct error *set_search_path(struct arena *a, const struct patching *p) 
 }
 
 static struct error *patch(struct arena *a, const struct patching *p) {
-    const struct linked *binary = p->binary;
+    const struct repaired_binary *binary = p->binary;
     if (!str_eq(binary->soname, binary->facts->soname))
         TRY(run_argv(a, ARGV(p->patchelf, "--set-soname", binary->soname, p->path), NULL));
     for (size_t i = 0; i < binary->renamings.count; i++) {
@@ -183,12 +185,12 @@ static struct error *patch(struct arena *a, const struct patching *p) {
     return binary->sets_search_path ? set_search_path(a, p) : NULL;
 }
 
-static bool needs_patching(const struct linked *binary) {
+static bool needs_patching(const struct repaired_binary *binary) {
     return !binary->own || binary->renamings.count || binary->sets_search_path;
 }
 
-static bool needs_stripping(const struct repair_job *job, const struct linked *binary) {
-    return job->options->strip && binary->facts->debug_size;
+static bool needs_stripping(const struct repair *repair, const struct repaired_binary *binary) {
+    return repair->options->strip && binary->facts->debug_size;
 }
 
 static struct error *strip(struct arena *a, const char *path) {
@@ -198,9 +200,9 @@ static struct error *strip(struct arena *a, const char *path) {
 }
 
 /* Stripping comes first, as `strip` can misplace the segments that patchelf adds. */
-static struct error *edit_copy(struct arena *a, const struct repair_job *job, struct linked binary,
-                               const char *path) {
-    TRY(binary.own ? zip_extract(a, &job->edit.wheel.zip, binary.own->content, path, NULL)
+static struct error *edit_copy(struct arena *a, const struct repair *repair,
+                               struct repaired_binary binary, const char *path) {
+    TRY(binary.own ? zip_extract(a, &repair->edit.wheel.zip, binary.own->content, path, NULL)
                    : fs_copy(a, binary.outside_path, path));
     struct binary_facts before;
     struct digest code;
@@ -208,43 +210,43 @@ static struct error *edit_copy(struct arena *a, const struct repair_job *job, st
     TRY(repair_hash_code(a, path, &before, &code));
     binary.facts = &before;
 
-    if (needs_stripping(job, &binary))
+    if (needs_stripping(repair, &binary))
         TRY(strip(a, path));
     if (needs_patching(&binary)) {
         struct patching patching = {.binary = &binary, .path = path};
-        TRY(find_patchelf(a, job, &patching.patchelf));
+        TRY(find_patchelf(a, repair, &patching.patchelf));
         TRY(patch(a, &patching));
     }
     return error_hint(a, repair_verify(a, &binary, &code, path),
                       "a newer patchelf may do better: `pip install --upgrade patchelf`");
 }
 
-static void record_edit(struct arena *a, struct repair_job *job, const struct linked *binary,
-                        const char *path) {
+static void record_edit(struct arena *a, struct repair *repair,
+                        const struct repaired_binary *binary, const char *path) {
     if (binary->own) {
         binary->own->replacement = path;
-        strlist_add(a, &job->result->edited, binary->member);
+        strlist_add(a, &repair->result->edited, binary->member);
         report_detail("edited `%s`; its search path is `%s`", binary->member,
                       strlist_join(a, &binary->search_path, ":"));
     } else {
-        zip_add_file(a, &job->edit.added, binary->member, path)->executable = true;
+        zip_add_file(a, &repair->edit.added, binary->member, path)->executable = true;
         report_status("Bundled", "%s as %s", binary->outside_path, binary->member);
     }
 }
 
-struct error *repair_apply(struct arena *a, struct repair_job *job) {
-    for (size_t i = 0; i < job->binaries.count; i++) {
-        const struct linked *binary = job->binaries.items[i];
-        if (!needs_patching(binary) && !needs_stripping(job, binary))
+struct error *repair_apply(struct arena *a, struct repair *repair) {
+    for (size_t i = 0; i < repair->binaries.count; i++) {
+        const struct repaired_binary *binary = repair->binaries.items[i];
+        if (!needs_patching(binary) && !needs_stripping(repair, binary))
             continue;
-        if (!job->scratch.path)
-            TRY(scratch_dir_begin(a, NULL, &job->scratch));
-        const char *path = str_printf(a, "%s/%zu", job->scratch.path, i);
+        if (!repair->scratch.path)
+            TRY(scratch_dir_begin(a, NULL, &repair->scratch));
+        const char *path = str_printf(a, "%s/%zu", repair->scratch.path, i);
         struct arena scratch = {0};
-        struct error *err = error_copy(a, edit_copy(&scratch, job, *binary, path));
+        struct error *err = error_copy(a, edit_copy(&scratch, repair, *binary, path));
         arena_free(&scratch);
         TRY(error_wrap(a, err, "cannot edit `%s`", binary->member));
-        record_edit(a, job, binary, path);
+        record_edit(a, repair, binary, path);
     }
     return NULL;
 }

@@ -12,7 +12,7 @@ struct renaming {
 };
 
 /* A library or program of the repaired wheel. */
-struct linked {
+struct repaired_binary {
     const char *member;    /* its name in the wheel */
     const char *installed; /* where that lands, relative to site-packages */
     const struct binary_facts *facts;
@@ -34,40 +34,29 @@ struct package_need {
     struct provider provider;
 };
 
-struct repair_job {
+struct repair {
     const struct repair_options *options;
     struct repair_result *result;
     struct wheel_edit edit;
     struct scratch_dir scratch; /* made on first use */
 
-    struct binary_facts **facts;   /* for each member; NULL unless it is a host binary */
-    const char *machine;           /* of the ELF files that are repaired; NULL if there are none */
-    unsigned cuda_major;           /* 0 if not known */
-    VEC(struct linked *) binaries; /* the wheel's own, then the bundled ones */
+    struct binary_facts **facts; /* for each member; NULL unless it is a host binary */
+    const char *machine;         /* of the ELF files that are repaired; NULL if there are none */
+    unsigned cuda_major;         /* 0 if not known */
+    VEC(struct repaired_binary *) binaries; /* the wheel's own, then the bundled ones */
     VEC(struct package_need) packages;
     struct loader loader;
 };
 
-/* Verifies the members and reads the binaries among them, in one pass. */
-struct error *repair_scan(struct arena *a, struct repair_job *job);
-/* Keeps one copy of a library that is there as `libx.so`, `libx.so.0` and `libx.so.0.0.0`. */
-struct error *repair_fold_chains(struct arena *a, struct repair_job *job);
 /* Decides where each needed library comes from, and so what is bundled and edited. */
-struct error *repair_plan(struct arena *a, struct repair_job *job);
+struct error *repair_plan(struct arena *a, struct repair *repair);
 /* The same for a Windows wheel, for which it also adds what is to be added. */
-struct error *repair_windows(struct arena *a, struct repair_job *job);
-struct error *repair_choose_tag(struct arena *a, struct repair_job *job);
-struct error *repair_pin(struct arena *a, struct repair_job *job);
+struct error *repair_windows(struct arena *a, struct repair *repair);
+struct error *repair_pin(struct arena *a, struct repair *repair);
 /* Edits copies of the binaries that change, and reads them back. */
-struct error *repair_apply(struct arena *a, struct repair_job *job);
+struct error *repair_apply(struct arena *a, struct repair *repair);
 
-bool repair_is_excluded(struct arena *a, const struct repair_job *job, const char *library);
-bool repair_is_optional(struct arena *a, const struct repair_job *job, const char *member);
-/* Checks that `edited` is what `binary` was meant to become, and nothing else has changed. */
-struct error *repair_verify(struct arena *a, const struct linked *binary,
-                            const struct digest *code_before, const char *edited);
-/* A hash of the sections that hold host and GPU code and constants. */
-struct error *repair_hash_code(struct arena *a, const char *path, const struct binary_facts *facts,
-                               struct digest *out);
+bool repair_is_excluded(struct arena *a, const struct repair *repair, const char *library);
+bool repair_is_optional(struct arena *a, const struct repair *repair, const char *member);
 
 #endif

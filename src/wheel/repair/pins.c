@@ -12,17 +12,17 @@
 
 #define REQUIRES "Requires-Dist"
 
-static bool is_required(struct arena *a, const struct repair_job *job, const char *package) {
-    struct strlist lines = headers_get_all(a, &job->edit.metadata, REQUIRES);
+static bool is_required(struct arena *a, const struct repair *repair, const char *package) {
+    struct strlist lines = headers_get_all(a, &repair->edit.metadata, REQUIRES);
     for (size_t i = 0; i < lines.count; i++)
         if (requirement_names(a, lines.items[i], package))
             return true;
     return false;
 }
 
-static void add_pin(struct arena *a, struct repair_job *job, const char *requirement) {
-    headers_add(a, &job->edit.metadata, REQUIRES, requirement);
-    strlist_add(a, &job->result->pins, requirement);
+static void add_pin(struct arena *a, struct repair *repair, const char *requirement) {
+    headers_add(a, &repair->edit.metadata, REQUIRES, requirement);
+    strlist_add(a, &repair->result->pins, requirement);
 }
 
 struct facts_list {
@@ -30,19 +30,20 @@ struct facts_list {
 };
 
 /* The wheel's own, for any system, but for the optional ones; and the bundled ones. */
-static struct facts_list pinning_binaries(struct arena *a, const struct repair_job *job) {
+static struct facts_list pinning_binaries(struct arena *a, const struct repair *repair) {
     struct facts_list list = {0};
-    for (size_t i = 0; i < job->edit.wheel.zip.count; i++)
-        if (job->facts[i] && !repair_is_optional(a, job, job->edit.wheel.zip.entries[i].name))
-            *VEC_ADD(a, &list) = job->facts[i];
-    for (size_t i = 0; i < job->binaries.count; i++)
-        if (!job->binaries.items[i]->own)
-            *VEC_ADD(a, &list) = job->binaries.items[i]->facts;
+    for (size_t i = 0; i < repair->edit.wheel.zip.count; i++)
+        if (repair->facts[i] &&
+            !repair_is_optional(a, repair, repair->edit.wheel.zip.entries[i].name))
+            *VEC_ADD(a, &list) = repair->facts[i];
+    for (size_t i = 0; i < repair->binaries.count; i++)
+        if (!repair->binaries.items[i]->own)
+            *VEC_ADD(a, &list) = repair->binaries.items[i]->facts;
     return list;
 }
 
-static bool is_tied_to_torch(struct arena *a, const struct repair_job *job) {
-    struct facts_list binaries = pinning_binaries(a, job);
+static bool is_tied_to_torch(struct arena *a, const struct repair *repair) {
+    struct facts_list binaries = pinning_binaries(a, repair);
     for (size_t i = 0; i < binaries.count; i++)
         if (binaries.items[i]->torch_abi == TORCH_ABI_VERSIONED)
             return true;
@@ -58,10 +59,10 @@ struct torch_lines {
 };
 
 /* The headers' addresses hold until a line is added. */
-static struct torch_lines torch_lines_of(struct arena *a, struct repair_job *job) {
+static struct torch_lines torch_lines_of(struct arena *a, struct repair *repair) {
     struct torch_lines lines = {0};
-    for (size_t i = 0; i < job->edit.metadata.count; i++) {
-        struct torch_line line = {&job->edit.metadata.items[i]};
+    for (size_t i = 0; i < repair->edit.metadata.count; i++) {
+        struct torch_line line = {&repair->edit.metadata.items[i]};
         if (str_eq_nocase(line.header->name, REQUIRES) &&
             requirement_names(a, line.header->value, "torch") &&
             !requirement_parse(a, line.header->value, &line.stated))
@@ -71,12 +72,12 @@ static struct torch_lines torch_lines_of(struct arena *a, struct repair_job *job
 }
 
 /* Narrows a bare `torch`; beside any other form, adds a line, since installers meet them all. */
-static void narrow(struct arena *a, struct repair_job *job, const struct torch_line *line,
+static void narrow(struct arena *a, struct repair *repair, const struct torch_line *line,
                    const char *pin) {
     if (line && !line->stated.specifiers.count && !line->stated.extras.count && !line->stated.url)
-        strlist_add(a, &job->result->pins, line->header->value = pin);
+        strlist_add(a, &repair->result->pins, line->header->value = pin);
     else
-        add_pin(a, job, pin);
+        add_pin(a, repair, pin);
 }
 
 static struct error *minor_of(struct arena *a, const char *torch, const char **out) {
@@ -88,11 +89,11 @@ static struct error *minor_of(struct arena *a, const char *torch, const char **o
     return NULL;
 }
 
-static struct error *pin_torch(struct arena *a, struct repair_job *job, const char *built_for) {
+static struct error *pin_torch(struct arena *a, struct repair *repair, const char *built_for) {
     const char *minor = NULL;
     TRY(minor_of(a, built_for, &minor));
     const char *pin = str_printf(a, "torch==%s.*", minor);
-    struct torch_lines lines = torch_lines_of(a, job);
+    struct torch_lines lines = torch_lines_of(a, repair);
     const struct torch_line *last = NULL;
     for (size_t i = 0; i < lines.count; i++) {
         const struct requirement *stated = &lines.items[i].stated;
@@ -108,17 +109,17 @@ static struct error *pin_torch(struct arena *a, struct repair_job *job, const ch
                               "build with a torch that the project allows, or widen that range");
         last = &lines.items[i];
     }
-    narrow(a, job, last, pin);
+    narrow(a, repair, last, pin);
     return NULL;
 }
 
-static struct error *find_torch_floor(struct arena *a, const struct repair_job *job,
+static struct error *find_torch_floor(struct arena *a, const struct repair *repair,
                                       struct torch_floor *floor) {
     const char *built_for = NULL;
-    if (job->options->torch_version)
-        TRY(minor_of(a, job->options->torch_version, &built_for));
+    if (repair->options->torch_version)
+        TRY(minor_of(a, repair->options->torch_version, &built_for));
     struct stable_abi abi = stable_abi_load(a, "torch");
-    struct facts_list binaries = pinning_binaries(a, job);
+    struct facts_list binaries = pinning_binaries(a, repair);
     for (size_t i = 0; i < binaries.count; i++)
         stable_abi_note_own(a, &abi, binaries.items[i]);
     for (size_t i = 0; i < binaries.count; i++)
@@ -152,16 +153,16 @@ static bool ends_below(struct arena *a, const struct requirement *stated, const 
 }
 
 /* The floor keeps a line's marker, so a torch that is optional stays so. */
-static struct error *pin_torch_floor(struct arena *a, struct repair_job *job) {
+static struct error *pin_torch_floor(struct arena *a, struct repair *repair) {
     struct torch_floor floor = {0};
-    TRY(find_torch_floor(a, job, &floor));
+    TRY(find_torch_floor(a, repair, &floor));
     if (!floor.version)
         return NULL;
     const char *pin = str_printf(a, "torch>=%s", floor.version);
-    if (!is_required(a, job, "torch"))
-        add_pin(a, job, pin);
-    for (size_t left = torch_lines_of(a, job).count; left; left--) {
-        struct torch_lines lines = torch_lines_of(a, job);
+    if (!is_required(a, repair, "torch"))
+        add_pin(a, repair, pin);
+    for (size_t left = torch_lines_of(a, repair).count; left; left--) {
+        struct torch_lines lines = torch_lines_of(a, repair);
         const struct torch_line *line = line_without_floor(a, &lines, floor.version);
         if (!line)
             break;
@@ -172,7 +173,8 @@ static struct error *pin_torch_floor(struct arena *a, struct repair_job *job) {
                           floor.function, floor.version, line->header->value),
                 "lower `TORCH_TARGET_VERSION`, or widen that range");
         const struct marker *marker = line->stated.marker;
-        narrow(a, job, line, marker ? str_printf(a, "%s; %s", pin, marker_text(a, marker)) : pin);
+        narrow(a, repair, line,
+               marker ? str_printf(a, "%s; %s", pin, marker_text(a, marker)) : pin);
     }
     return NULL;
 }
@@ -196,20 +198,20 @@ static const char *requirement_for(struct arena *a, const struct package_need *n
     return names_major || major < 10 ? package : str_printf(a, "%s==%lu.*", package, major);
 }
 
-static bool is_covered(struct arena *a, const struct repair_job *job,
+static bool is_covered(struct arena *a, const struct repair *repair,
                        const struct provider *provider) {
-    if (provider->kind == PROVIDER_NVIDIA && is_required(a, job, "cuda-toolkit"))
+    if (provider->kind == PROVIDER_NVIDIA && is_required(a, repair, "cuda-toolkit"))
         return true;
-    return provider->package && is_required(a, job, provider->package);
+    return provider->package && is_required(a, repair, provider->package);
 }
 
 /* The folders `cuN` whose binaries need the library; none unless the wheel has several. */
-static struct majors variants_needing(struct arena *a, const struct repair_job *job,
+static struct majors variants_needing(struct arena *a, const struct repair *repair,
                                       const char *library) {
     struct majors all = {0}, needing = {0};
-    for (size_t i = 0; i < job->edit.wheel.zip.count; i++) {
-        const struct binary_facts *facts = job->facts[i];
-        unsigned variant = facts ? variant_of_path(job->edit.wheel.zip.entries[i].name) : 0;
+    for (size_t i = 0; i < repair->edit.wheel.zip.count; i++) {
+        const struct binary_facts *facts = repair->facts[i];
+        unsigned variant = facts ? variant_of_path(repair->edit.wheel.zip.entries[i].name) : 0;
         majors_add(a, &all, variant);
         if (variant && strlist_has(&facts->needed, library))
             majors_add(a, &needing, variant);
@@ -222,46 +224,46 @@ static struct majors variants_needing(struct arena *a, const struct repair_job *
 }
 
 /* In a merged wheel, NVIDIA's packages for each major go under that major's extra. */
-static bool pin_by_variant(struct arena *a, struct repair_job *job, const char *library) {
-    struct majors variants = variants_needing(a, job, library);
+static bool pin_by_variant(struct arena *a, struct repair *repair, const char *library) {
+    struct majors variants = variants_needing(a, repair, library);
     for (size_t i = 0; i < variants.count; i++) {
         struct package_need need = {library, provider_of(a, library, variants.items[i])};
         const char *extra = str_printf(a, "cu%u", variants.items[i]);
-        if (is_covered(a, job, &need.provider))
+        if (is_covered(a, repair, &need.provider))
             continue;
-        headers_add_unique(a, &job->edit.metadata, "Provides-Extra", extra);
-        add_pin(a, job, str_printf(a, "%s; extra == \"%s\"", requirement_for(a, &need), extra));
+        headers_add_unique(a, &repair->edit.metadata, "Provides-Extra", extra);
+        add_pin(a, repair, str_printf(a, "%s; extra == \"%s\"", requirement_for(a, &need), extra));
     }
     return variants.count > 0;
 }
 
-struct error *repair_pin(struct arena *a, struct repair_job *job) {
-    const struct repair_options *options = job->options;
+struct error *repair_pin(struct arena *a, struct repair *repair) {
+    const struct repair_options *options = repair->options;
     if (!options->pin)
         return NULL;
-    bool is_tied = is_tied_to_torch(a, job);
+    bool is_tied = is_tied_to_torch(a, repair);
     if (is_tied && options->torch_version)
-        TRY(pin_torch(a, job, options->torch_version));
+        TRY(pin_torch(a, repair, options->torch_version));
     else if (is_tied)
         report_warning("the binaries work with one version of torch only, and which is not known; "
                        "`warpwheel repair --torch VERSION` pins it");
     else
-        TRY(pin_torch_floor(a, job));
+        TRY(pin_torch_floor(a, repair));
 
     struct map unknown = {0};
-    for (size_t i = 0; i < job->packages.count; i++) {
-        const struct package_need *need = &job->packages.items[i];
-        if ((need->provider.kind == PROVIDER_NVIDIA && pin_by_variant(a, job, need->library)) ||
-            is_covered(a, job, &need->provider))
+    for (size_t i = 0; i < repair->packages.count; i++) {
+        const struct package_need *need = &repair->packages.items[i];
+        if ((need->provider.kind == PROVIDER_NVIDIA && pin_by_variant(a, repair, need->library)) ||
+            is_covered(a, repair, &need->provider))
             continue;
         if (need->provider.package)
-            add_pin(a, job, requirement_for(a, need));
+            add_pin(a, repair, requirement_for(a, need));
         else if (map_add(a, &unknown, need->library))
             report_warning("no requirement is added for `%s`: the binaries do not tell their CUDA "
                            "major",
                            need->library);
     }
-    if (job->result->pins.count)
-        report_status("Pinned", "%s", strlist_join(a, &job->result->pins, ", "));
+    if (repair->result->pins.count)
+        report_status("Pinned", "%s", strlist_join(a, &repair->result->pins, ", "));
     return NULL;
 }

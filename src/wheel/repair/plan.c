@@ -8,12 +8,12 @@
 #include <stdlib.h>
 #include <string.h>
 
-bool repair_is_excluded(struct arena *a, const struct repair_job *job, const char *library) {
-    return patterns_match_library(a, &job->options->exclude, path_base(library));
+bool repair_is_excluded(struct arena *a, const struct repair *repair, const char *library) {
+    return patterns_match_library(a, &repair->options->exclude, path_base(library));
 }
 
-bool repair_is_optional(struct arena *a, const struct repair_job *job, const char *member) {
-    return patterns_match_binary(a, &job->options->optional, member);
+bool repair_is_optional(struct arena *a, const struct repair *repair, const char *member) {
+    return patterns_match_binary(a, &repair->options->optional, member);
 }
 
 /* For wheels that serve many versions of Python. */
@@ -23,7 +23,7 @@ enum { OLDEST_PYTHON = 9, NEWEST_PYTHON = 20 };
  * paths are worked out in an imaginary environment at `/`, once for each N that the wheel allows.
  */
 struct planner {
-    struct repair_job *job;
+    struct repair *repair;
     struct strlist sites;
 };
 
@@ -43,7 +43,8 @@ static const char *place(struct arena *a, const char *site, const char *installe
     return path_normalize(a, path_join(a, site, installed));
 }
 
-static bool reaches(struct arena *a, const struct linked *user, const char *site, const char *dir) {
+static bool reaches(struct arena *a, const struct repaired_binary *user, const char *site,
+                    const char *dir) {
     const char *path = place(a, site, user->installed), *wanted = place(a, site, dir);
     for (size_t i = 0; i < user->search_path.count; i++)
         if (str_eq(path_normalize(a, origin_expand(a, user->search_path.items[i], path)), wanted))
@@ -52,8 +53,8 @@ static bool reaches(struct arena *a, const struct linked *user, const char *site
 }
 
 /* `dir` is relative to site-packages. */
-static struct error *add_way_to(struct arena *a, const struct planner *planner, struct linked *user,
-                                const char *dir) {
+static struct error *add_way_to(struct arena *a, const struct planner *planner,
+                                struct repaired_binary *user, const char *dir) {
     for (size_t i = 0; i < planner->sites.count; i++) {
         const char *site = planner->sites.items[i];
         if (reaches(a, user, site, dir))
@@ -69,13 +70,15 @@ static struct error *add_way_to(struct arena *a, const struct planner *planner, 
     return NULL;
 }
 
-static void rename_need(struct arena *a, struct linked *user, const char *from, const char *to) {
+static void rename_need(struct arena *a, struct repaired_binary *user, const char *from,
+                        const char *to) {
     if (!str_eq(from, to))
         *VEC_ADD(a, &user->renamings) = (struct renaming){from, to};
 }
 
-static struct error *link_to(struct arena *a, const struct planner *planner, struct linked *user,
-                             const char *library, const struct linked *target) {
+static struct error *link_to(struct arena *a, const struct planner *planner,
+                             struct repaired_binary *user, const char *library,
+                             const struct repaired_binary *target) {
     rename_need(a, user, library, path_base(target->member));
     /* RUNPATH comes after `LD_LIBRARY_PATH`, where a namesake would win; RPATH comes before. */
     if (user->facts->runpath && user->facts->python_modules.count)
@@ -92,13 +95,13 @@ static size_t shared_length(const char *left, const char *right) {
 
 /* Of the wheel's own libraries that answer to a name: one that the user's search path leads to,
  * else the nearest, so that `cu12/` and `cu13/` each keep to their own. */
-static const struct linked *find_own(struct arena *a, const struct planner *planner,
-                                     const struct linked *user, const char *name,
-                                     bool *is_reached) {
-    const struct linked *best = NULL;
+static const struct repaired_binary *find_own(struct arena *a, const struct planner *planner,
+                                              const struct repaired_binary *user, const char *name,
+                                              bool *is_reached) {
+    const struct repaired_binary *best = NULL;
     size_t best_score = 0;
-    for (size_t i = 0; i < planner->job->binaries.count; i++) {
-        const struct linked *other = planner->job->binaries.items[i];
+    for (size_t i = 0; i < planner->repair->binaries.count; i++) {
+        const struct repaired_binary *other = planner->repair->binaries.items[i];
         bool is_named =
             str_eq(path_base(other->member), name) || strlist_has(&other->aliases, name);
         if (!other->own || other == user || !(is_named || str_eq(other->facts->soname, name)))
@@ -129,17 +132,18 @@ static struct error *unique_name(struct arena *a, const char *path, const char *
 }
 
 /* Gives the real path of the library on this machine. */
-static struct error *locate(struct arena *a, struct repair_job *job, const struct linked *user,
-                            const char *library, const char **path) {
+static struct error *locate(struct arena *a, struct repair *repair,
+                            const struct repaired_binary *user, const char *library,
+                            const char **path) {
     /* A library without a search path is usually found through that of the one that loads it. */
     struct strlist inherited = {0};
-    for (size_t i = 0; user->outside_path && job->binaries.items[i] != user; i++)
-        search_path_add_dirs(a, job->binaries.items[i]->facts, job->binaries.items[i]->outside_path,
-                             &inherited);
+    for (size_t i = 0; user->outside_path && repair->binaries.items[i] != user; i++)
+        search_path_add_dirs(a, repair->binaries.items[i]->facts,
+                             repair->binaries.items[i]->outside_path, &inherited);
     if (user->outside_path)
         strlist_add(a, &inherited, path_dir(a, user->outside_path));
-    const struct loaded *loaded =
-        loader_find_to_bundle(&job->loader, user->facts, user->outside_path, &inherited, library);
+    const struct loaded *loaded = loader_find_to_bundle(&repair->loader, user->facts,
+                                                        user->outside_path, &inherited, library);
     if (loaded && (*path = os_real_path(a, loaded->path)))
         return NULL;
     struct error *err =
@@ -153,94 +157,97 @@ static struct error *locate(struct arena *a, struct repair_job *job, const struc
 }
 
 /* Leaves `out` NULL for a library that is excluded by its path. */
-static struct error *bundle(struct arena *a, struct repair_job *job, const struct linked *user,
-                            const char *library, const struct linked **out) {
+static struct error *bundle(struct arena *a, struct repair *repair,
+                            const struct repaired_binary *user, const char *library,
+                            const struct repaired_binary **out) {
     struct binary_facts *facts = ARENA_NEW(a, struct binary_facts);
     const char *path = NULL, *name = NULL;
-    TRY(locate(a, job, user, library, &path));
-    if (patterns_match_library(a, &job->options->exclude, path))
+    TRY(locate(a, repair, user, library, &path));
+    if (patterns_match_library(a, &repair->options->exclude, path))
         return NULL;
     TRY(binary_read_file(a, path, 0, facts));
     TRY(unique_name(a, path, &name));
-    const char *member = str_printf(a, "%s.libs/%s", job->edit.name.distribution, name);
-    for (size_t i = 0; i < job->binaries.count; i++) {
-        *out = job->binaries.items[i];
+    const char *member = str_printf(a, "%s.libs/%s", repair->edit.name.distribution, name);
+    for (size_t i = 0; i < repair->binaries.count; i++) {
+        *out = repair->binaries.items[i];
         if (str_eq((*out)->member, member))
             return NULL;
     }
-    struct linked *added = ARENA_NEW(a, struct linked);
-    *added = (struct linked){.member = member,
-                             .installed = member,
-                             .facts = facts,
-                             .outside_path = path,
-                             .soname = name};
-    *out = *VEC_ADD(a, &job->binaries) = added;
-    strlist_add(a, &job->result->bundled, member);
+    struct repaired_binary *added = ARENA_NEW(a, struct repaired_binary);
+    *added = (struct repaired_binary){.member = member,
+                                      .installed = member,
+                                      .facts = facts,
+                                      .outside_path = path,
+                                      .soname = name};
+    *out = *VEC_ADD(a, &repair->binaries) = added;
+    strlist_add(a, &repair->result->bundled, member);
     return NULL;
 }
 
-static struct provider provider_for(struct arena *a, const struct repair_job *job,
+static struct provider provider_for(struct arena *a, const struct repair *repair,
                                     const struct binary_facts *facts, const char *library) {
-    unsigned major = facts->cuda_major ? facts->cuda_major : job->cuda_major;
+    unsigned major = facts->cuda_major ? facts->cuda_major : repair->cuda_major;
     return provider_beside(a, path_base(library), major, &facts->needed);
 }
 
-static void note_package(struct arena *a, struct repair_job *job, const struct linked *user,
+static void note_package(struct arena *a, struct repair *repair, const struct repaired_binary *user,
                          const char *library, struct provider provider) {
-    if (provider.dirs.count && !repair_is_excluded(a, job, library) &&
-        !repair_is_optional(a, job, user->member))
-        *VEC_ADD(a, &job->packages) = (struct package_need){path_base(library), provider};
+    if (provider.dirs.count && !repair_is_excluded(a, repair, library) &&
+        !repair_is_optional(a, repair, user->member))
+        *VEC_ADD(a, &repair->packages) = (struct package_need){path_base(library), provider};
 }
 
-static struct error *leave_to(struct arena *a, const struct planner *planner, struct linked *user,
-                              const char *library, struct provider provider) {
+static struct error *leave_to(struct arena *a, const struct planner *planner,
+                              struct repaired_binary *user, const char *library,
+                              struct provider provider) {
     /* The interpreter has these symbols already, and many have no libpython at all. */
     bool is_dropped = provider.kind == PROVIDER_PYTHON && user->facts->role == BINARY_LIBRARY &&
-                      !repair_is_excluded(a, planner->job, library);
+                      !repair_is_excluded(a, planner->repair, library);
     rename_need(a, user, library, is_dropped ? NULL : path_base(library));
     if (provider.kind == PROVIDER_SYSTEM)
         strlist_add(a, &user->from_system, library);
-    note_package(a, planner->job, user, library, provider);
+    note_package(a, planner->repair, user, library, provider);
     for (size_t i = 0; i < provider.dirs.count; i++)
         TRY(add_way_to(a, planner, user, provider.dirs.items[i]));
     return NULL;
 }
 
 static struct error *leave_to_required(struct arena *a, const struct planner *planner,
-                                       struct linked *user, const char *library,
+                                       struct repaired_binary *user, const char *library,
                                        const struct required_library *found) {
     report_detail("`%s` is left to the package `%s`", library, found->package);
     rename_need(a, user, library, path_base(found->installed));
     return add_way_to(a, planner, user, path_dir(a, found->installed));
 }
 
-static struct error *resolve(struct arena *a, const struct planner *planner, struct linked *user,
-                             const char *library) {
-    struct repair_job *job = planner->job;
+static struct error *resolve(struct arena *a, const struct planner *planner,
+                             struct repaired_binary *user, const char *library) {
+    struct repair *repair = planner->repair;
     unsigned variant = user->facts->cuda_major ? 0 : variant_of_path(user->installed);
     struct provider provider =
         variant ? provider_beside(a, path_base(library), variant, &user->facts->needed)
-                : provider_for(a, job, user->facts, library);
+                : provider_for(a, repair, user->facts, library);
     bool is_reached = false;
-    const struct linked *target = find_own(a, planner, user, path_base(library), &is_reached);
+    const struct repaired_binary *target =
+        find_own(a, planner, user, path_base(library), &is_reached);
     /* A stray copy of one of these, such as the driver's stub, must not displace the real one. */
     bool is_the_machines = provider.kind == PROVIDER_SYSTEM || provider.kind == PROVIDER_DRIVER;
     if (target && (is_reached || !is_the_machines))
         return link_to(a, planner, user, library, target);
     struct required_library found;
-    if (required_find_library(a, &job->loader.required, &provider, path_base(library), &found))
+    if (required_find_library(a, &repair->loader.required, &provider, path_base(library), &found))
         return leave_to_required(a, planner, user, library, &found);
     if (provider.kind != PROVIDER_NONE)
         return leave_to(a, planner, user, library, provider);
-    if (!job->options->leave_binaries && !repair_is_excluded(a, job, library) &&
-        !repair_is_optional(a, job, user->member))
-        TRY(bundle(a, job, user, library, &target));
+    if (!repair->options->leave_binaries && !repair_is_excluded(a, repair, library) &&
+        !repair_is_optional(a, repair, user->member))
+        TRY(bundle(a, repair, user, library, &target));
     return target ? link_to(a, planner, user, library, target)
                   : leave_to(a, planner, user, library, provider);
 }
 
 /* Only the wheel's own relative entries mean anything on another machine. */
-static void start_search_path(struct arena *a, struct linked *binary) {
+static void start_search_path(struct arena *a, struct repaired_binary *binary) {
     struct strlist stored = binary_search_path(a, binary->facts);
     for (size_t i = 0; i < stored.count; i++)
         if (binary->own && after_origin(stored.items[i]))
@@ -249,11 +256,11 @@ static void start_search_path(struct arena *a, struct linked *binary) {
     binary->sets_search_path = text && !str_eq(text, strlist_join(a, &binary->search_path, ":"));
 }
 
-struct error *repair_plan(struct arena *a, struct repair_job *job) {
-    struct planner planner = {job, site_folders(a, &job->edit.name)};
+struct error *repair_plan(struct arena *a, struct repair *repair) {
+    struct planner planner = {repair, site_folders(a, &repair->edit.name)};
     /* The list grows as libraries are bundled. */
-    for (size_t i = 0; i < job->binaries.count; i++) {
-        struct linked *binary = job->binaries.items[i];
+    for (size_t i = 0; i < repair->binaries.count; i++) {
+        struct repaired_binary *binary = repair->binaries.items[i];
         start_search_path(a, binary);
         for (size_t j = 0; j < binary->facts->needed.count; j++)
             TRY(resolve(a, &planner, binary, binary->facts->needed.items[j]));

@@ -10,7 +10,7 @@
 
 /* A wheel may carry a broken binary as test data, but not as a library. */
 static struct error *judge_damage(struct arena *a, const char *name,
-                                  const struct surveyed_member *member) {
+                                  const struct wheel_member *member) {
     if (member->damage)
         return error_new(a, "cannot read `%s`: %s", name, member->damage);
     if (member->binary_damage && strstr(path_base(name), ".so"))
@@ -34,8 +34,8 @@ static const struct zip_entry *link_target(struct arena *a, const struct zip *zi
 }
 
 /* Installers turn a link into a file that holds the target's name. Make it a copy instead. */
-static void follow_links(struct arena *a, struct repair_job *job) {
-    const struct zip *zip = &job->edit.wheel.zip;
+static void follow_links(struct arena *a, struct repair *repair) {
+    const struct zip *zip = &repair->edit.wheel.zip;
     for (size_t i = 0; i < zip->count; i++) {
         if (!zip->entries[i].is_link)
             continue;
@@ -44,8 +44,8 @@ static void follow_links(struct arena *a, struct repair_job *job) {
             report_warning("`%s` is a link to no file of the wheel", zip->entries[i].name);
             continue;
         }
-        job->edit.members[i] = job->edit.members[target - zip->entries];
-        job->facts[i] = job->facts[target - zip->entries];
+        repair->edit.members[i] = repair->edit.members[target - zip->entries];
+        repair->facts[i] = repair->facts[target - zip->entries];
     }
 }
 
@@ -54,74 +54,77 @@ static bool is_linked_elf(const struct binary_facts *facts) {
 }
 
 /* The tag's machine if some binary is for it; a cross build's tag may name the build machine. */
-static const char *choose_machine(struct arena *a, const struct repair_job *job) {
-    const char *platform = job->edit.name.platform, *first = NULL;
+static const char *choose_machine(struct arena *a, const struct repair *repair) {
+    const char *platform = repair->edit.name.platform, *first = NULL;
     if (!strstr(platform, "linux") && !str_eq(platform, "any"))
         return NULL;
-    for (size_t i = 0; i < job->edit.wheel.zip.count; i++) {
-        if (!is_linked_elf(job->facts[i]))
+    for (size_t i = 0; i < repair->edit.wheel.zip.count; i++) {
+        if (!is_linked_elf(repair->facts[i]))
             continue;
-        if (str_ends(platform, str_printf(a, "_%s", job->facts[i]->machine)))
-            return job->facts[i]->machine;
+        if (str_ends(platform, str_printf(a, "_%s", repair->facts[i]->machine)))
+            return repair->facts[i]->machine;
         if (!first)
-            first = job->facts[i]->machine;
+            first = repair->facts[i]->machine;
     }
     return first;
 }
 
-static struct error *list_binaries(struct arena *a, struct repair_job *job) {
-    const struct wheel *wheel = &job->edit.wheel;
-    job->machine = choose_machine(a, job);
-    job->cuda_major = job->options->cuda_major;
+static struct error *list_binaries(struct arena *a, struct repair *repair) {
+    const struct wheel *wheel = &repair->edit.wheel;
+    repair->machine = choose_machine(a, repair);
+    repair->cuda_major = repair->options->cuda_major;
     for (size_t i = 0; i < wheel->zip.count; i++) {
-        const struct binary_facts *facts = job->facts[i];
+        const struct binary_facts *facts = repair->facts[i];
         const char *member = wheel->zip.entries[i].name;
-        if (facts && !job->cuda_major)
-            job->cuda_major = facts->cuda_major;
-        if (!job->machine || !is_linked_elf(facts))
+        if (facts && !repair->cuda_major)
+            repair->cuda_major = facts->cuda_major;
+        if (!repair->machine || !is_linked_elf(facts))
             continue;
-        if (!str_eq(facts->machine, job->machine)) {
+        if (!str_eq(facts->machine, repair->machine)) {
             report_warning("`%s` is for %s, not %s, and is left as it is", member, facts->machine,
-                           job->machine);
+                           repair->machine);
             continue;
         }
-        struct linked *binary = *VEC_ADD(a, &job->binaries) = ARENA_NEW(a, struct linked);
-        *binary = (struct linked){.member = member,
-                                  .installed = wheel_installed_path(a, wheel, member),
-                                  .facts = facts,
-                                  .own = &job->edit.members[i],
-                                  .soname = facts->soname};
+        struct repaired_binary *binary = *VEC_ADD(a, &repair->binaries) =
+            ARENA_NEW(a, struct repaired_binary);
+        *binary = (struct repaired_binary){.member = member,
+                                           .installed = wheel_installed_path(a, wheel, member),
+                                           .facts = facts,
+                                           .own = &repair->edit.members[i],
+                                           .soname = facts->soname};
     }
-    if (job->machine && !str_eq(job->machine, "x86_64") && !str_eq(job->machine, "aarch64"))
+    if (repair->machine && !str_eq(repair->machine, "x86_64") &&
+        !str_eq(repair->machine, "aarch64"))
         return error_new(a, "its binaries are for %s; only x86_64 and aarch64 can be repaired",
-                         job->machine);
+                         repair->machine);
     return NULL;
 }
 
-struct error *repair_scan(struct arena *a, struct repair_job *job) {
-    const struct zip *zip = &job->edit.wheel.zip;
-    job->facts = arena_array(a, zip->count, sizeof(struct binary_facts *));
-    struct surveyed_member *members = NULL;
-    TRY(survey_members(a, zip, SURVEY_HASHES, &members));
+/* Verifies the members and reads the binaries among them, in one pass. */
+static struct error *repair_scan(struct arena *a, struct repair *repair) {
+    const struct zip *zip = &repair->edit.wheel.zip;
+    repair->facts = arena_array(a, zip->count, sizeof(struct binary_facts *));
+    struct wheel_member *members = NULL;
+    TRY(contents_read_members(a, zip, CONTENTS_HASHES, &members));
     for (size_t i = 0; i < zip->count; i++) {
         TRY(judge_damage(a, zip->entries[i].name, &members[i]));
-        job->edit.members[i].digest = members[i].digest;
-        job->facts[i] = members[i].facts;
+        repair->edit.members[i].digest = members[i].digest;
+        repair->facts[i] = members[i].facts;
     }
-    TRY(wheel_edit_compare(a, &job->edit));
-    follow_links(a, job);
-    return list_binaries(a, job);
+    TRY(wheel_edit_compare(a, &repair->edit));
+    follow_links(a, repair);
+    return list_binaries(a, repair);
 }
 
-/* A wheel cannot hold links, so an installed chain `libx.so`, `libx.so.0`, `libx.so.0.0.0` arrives
- * as three copies. They waste room, and the loader would take them for three libraries. */
+/* A wheel cannot hold links, so an installed chain of links `libx.so`, `libx.so.0`, `libx.so.0.0.0`
+ * arrives as three copies. They waste room, and the loader would take them for three libraries. */
 
-struct chain {
-    VEC_FIELDS(struct linked *);
+struct duplicates {
+    VEC_FIELDS(struct repaired_binary *);
 };
 
-/* The same for all copies in one chain; NULL for a file that is not named like a library. */
-static const char *chain_key(struct arena *a, const struct linked *binary) {
+/* The same for all duplicates of one library; NULL for a file that is not named like a library. */
+static const char *duplicates_key(struct arena *a, const struct repaired_binary *binary) {
     const char *ending = strstr(path_base(binary->member), ".so");
     if (!ending || strspn(ending + 3, ".0123456789") != strlen(ending + 3))
         return NULL;
@@ -147,12 +150,12 @@ static bool mentions(struct arena *a, const char *text, const char *name) {
 }
 
 /* Adds the names that must stay: the wheel's Python code loads them, or they are excluded. */
-static struct error *find_fixed_names(struct arena *a, const struct repair_job *job,
+static struct error *find_fixed_names(struct arena *a, const struct repair *repair,
                                       const struct strlist *names, struct strlist *fixed) {
     for (size_t i = 0; i < names->count; i++)
-        if (patterns_match(a, &job->options->exclude, names->items[i]))
+        if (patterns_match(a, &repair->options->exclude, names->items[i]))
             strlist_add(a, fixed, names->items[i]);
-    const struct zip *zip = &job->edit.wheel.zip;
+    const struct zip *zip = &repair->edit.wheel.zip;
     struct error *err = NULL;
     for (size_t i = 0; !err && i < zip->count; i++) {
         if (!str_ends(zip->entries[i].name, ".py"))
@@ -168,29 +171,30 @@ static struct error *find_fixed_names(struct arena *a, const struct repair_job *
     return err;
 }
 
-static bool is_needed(const struct repair_job *job, const char *name) {
-    for (size_t i = 0; i < job->binaries.count; i++)
-        if (strlist_has(&job->binaries.items[i]->facts->needed, name))
+static bool is_needed(const struct repair *repair, const char *name) {
+    for (size_t i = 0; i < repair->binaries.count; i++)
+        if (strlist_has(&repair->binaries.items[i]->facts->needed, name))
             return true;
     return false;
 }
 
 /* `import` looks only for `NAME.so`. */
-static bool is_fixed(const struct linked *copy, const struct strlist *fixed) {
+static bool is_fixed(const struct repaired_binary *copy, const struct strlist *fixed) {
     return strlist_has(fixed, path_base(copy->member)) ||
            (copy->facts->python_modules.count && str_ends(copy->member, ".so"));
 }
 
 /* The name that Python asks for, else one that a binary does, else the soname, which is what
  * `dlopen` is usually given, else the shortest. */
-static struct linked *choose_keeper(const struct repair_job *job, const struct chain *chain,
-                                    const struct strlist *fixed) {
-    struct linked *best = chain->items[0];
+static struct repaired_binary *choose_keeper(const struct repair *repair,
+                                             const struct duplicates *group,
+                                             const struct strlist *fixed) {
+    struct repaired_binary *best = group->items[0];
     int best_rank = -1;
-    for (size_t i = 0; i < chain->count; i++) {
-        struct linked *copy = chain->items[i];
+    for (size_t i = 0; i < group->count; i++) {
+        struct repaired_binary *copy = group->items[i];
         const char *name = path_base(copy->member);
-        int rank = 4 * is_fixed(copy, fixed) + 2 * is_needed(job, name) +
+        int rank = 4 * is_fixed(copy, fixed) + 2 * is_needed(repair, name) +
                    str_eq(name, copy->facts->soname);
         if (rank > best_rank ||
             (rank == best_rank && strlen(copy->member) < strlen(best->member))) {
@@ -201,11 +205,11 @@ static struct linked *choose_keeper(const struct repair_job *job, const struct c
     return best;
 }
 
-static void fold(struct arena *a, const struct repair_job *job, const struct chain *chain,
-                 const struct strlist *fixed) {
-    struct linked *keeper = choose_keeper(job, chain, fixed);
-    for (size_t i = 0; i < chain->count; i++) {
-        struct linked *copy = chain->items[i];
+static void keep_one(struct arena *a, const struct repair *repair, const struct duplicates *group,
+                     const struct strlist *fixed) {
+    struct repaired_binary *keeper = choose_keeper(repair, group, fixed);
+    for (size_t i = 0; i < group->count; i++) {
+        struct repaired_binary *copy = group->items[i];
         if (copy == keeper || is_fixed(copy, fixed))
             continue;
         copy->own->dropped = true;
@@ -216,67 +220,68 @@ static void fold(struct arena *a, const struct repair_job *job, const struct cha
                     strlist_join(a, &keeper->aliases, "`, `"));
 }
 
-struct error *repair_fold_chains(struct arena *a, struct repair_job *job) {
-    struct map chains = {0};
+/* Keeps one copy of a library that is there as `libx.so`, `libx.so.0` and `libx.so.0.0.0`. */
+static struct error *drop_duplicate_libraries(struct arena *a, struct repair *repair) {
+    struct map groups = {0};
     struct strlist names = {0}, fixed = {0};
-    for (size_t i = 0; i < job->binaries.count; i++) {
-        struct linked *binary = job->binaries.items[i];
-        const char *key = chain_key(a, binary);
+    for (size_t i = 0; i < repair->binaries.count; i++) {
+        struct repaired_binary *binary = repair->binaries.items[i];
+        const char *key = duplicates_key(a, binary);
         if (!key)
             continue;
-        struct chain *chain = map_get(&chains, key);
-        if (chain) {
-            strlist_add_unique(a, &names, path_base(chain->items[0]->member));
+        struct duplicates *group = map_get(&groups, key);
+        if (group) {
+            strlist_add_unique(a, &names, path_base(group->items[0]->member));
             strlist_add_unique(a, &names, path_base(binary->member));
         } else {
-            map_put(a, &chains, key, chain = ARENA_NEW(a, struct chain));
+            map_put(a, &groups, key, group = ARENA_NEW(a, struct duplicates));
         }
-        *VEC_ADD(a, chain) = binary;
+        *VEC_ADD(a, group) = binary;
     }
     if (!names.count)
         return NULL;
-    TRY(find_fixed_names(a, job, &names, &fixed));
-    for (size_t i = 0; i < chains.count; i++)
-        fold(a, job, chains.items[i].value, &fixed);
+    TRY(find_fixed_names(a, repair, &names, &fixed));
+    for (size_t i = 0; i < groups.count; i++)
+        keep_one(a, repair, groups.items[i].value, &fixed);
 
     size_t kept = 0;
-    for (size_t i = 0; i < job->binaries.count; i++)
-        if (!job->binaries.items[i]->own->dropped)
-            job->binaries.items[kept++] = job->binaries.items[i];
-    job->binaries.count = kept;
+    for (size_t i = 0; i < repair->binaries.count; i++)
+        if (!repair->binaries.items[i]->own->dropped)
+            repair->binaries.items[kept++] = repair->binaries.items[i];
+    repair->binaries.count = kept;
     return NULL;
 }
 
-static struct policy_need lowest_policy(struct arena *a, const struct repair_job *job) {
-    struct policy_need floor = {policy_lowest(job->machine)};
-    for (size_t i = 0; i < job->binaries.count; i++) {
-        const struct linked *binary = job->binaries.items[i];
+static struct policy_need lowest_policy(struct arena *a, const struct repair *repair) {
+    struct policy_need floor = {policy_lowest(repair->machine)};
+    for (size_t i = 0; i < repair->binaries.count; i++) {
+        const struct repaired_binary *binary = repair->binaries.items[i];
         if (policy_raise(a, binary->facts, &binary->from_system, &floor))
             floor.reason = str_printf(a, "`%s` needs %s", binary->member, floor.reason);
     }
     return floor;
 }
 
-static bool links_musl(const struct repair_job *job) {
-    for (size_t i = 0; i < job->binaries.count; i++)
-        if (binary_c_library(job->binaries.items[i]->facts) == C_LIBRARY_MUSL)
+static bool links_musl(const struct repair *repair) {
+    for (size_t i = 0; i < repair->binaries.count; i++)
+        if (binary_c_library(repair->binaries.items[i]->facts) == C_LIBRARY_MUSL)
             return true;
     return false;
 }
 
-static struct error *check_requested(struct arena *a, const struct repair_job *job,
+static struct error *check_requested(struct arena *a, const struct repair *repair,
                                      const struct policy_need *floor, const char **tag) {
-    const char *wanted = job->options->platform, *arch;
+    const char *wanted = repair->options->platform, *arch;
     unsigned policy;
     if (!policy_parse_tag(wanted, &policy, &arch) || strchr(wanted, '.'))
         return error_hint(a, error_usage(a, "`%s` is not a Linux platform tag", wanted),
                           "write it like `manylinux_2_28_x86_64`");
     *tag = policy_tag(a, policy, arch);
-    if (!job->machine)
+    if (!repair->machine)
         return NULL;
-    if (!str_eq(arch, job->machine))
-        return error_new(a, "it cannot be `%s`: its binaries are for %s", wanted, job->machine);
-    if (policy != POLICY_NONE && links_musl(job))
+    if (!str_eq(arch, repair->machine))
+        return error_new(a, "it cannot be `%s`: its binaries are for %s", wanted, repair->machine);
+    if (policy != POLICY_NONE && links_musl(repair))
         return error_new(a, "it cannot be `%s`: its binaries link musl, not glibc", wanted);
     if (!policy_is_above(floor->policy, policy))
         return NULL;
@@ -290,25 +295,25 @@ static struct error *check_requested(struct arena *a, const struct repair_job *j
                       policy_tag(a, floor->policy, arch));
 }
 
-struct error *repair_choose_tag(struct arena *a, struct repair_job *job) {
-    struct repair_result *result = job->result;
-    result->platform = job->edit.name.platform;
-    if (job->options->platform && !strstr(result->platform, "linux") && !job->machine)
+static struct error *repair_choose_tag(struct arena *a, struct repair *repair) {
+    struct repair_result *result = repair->result;
+    result->platform = repair->edit.name.platform;
+    if (repair->options->platform && !strstr(result->platform, "linux") && !repair->machine)
         return error_usage(a, "`--plat` is for Linux wheels, not `%s` ones", result->platform);
-    bool is_musl = str_starts(result->platform, "musllinux") || links_musl(job);
-    if (!job->options->platform && (!job->machine || is_musl))
+    bool is_musl = str_starts(result->platform, "musllinux") || links_musl(repair);
+    if (!repair->options->platform && (!repair->machine || is_musl))
         return NULL;
 
-    struct policy_need floor = lowest_policy(a, job);
-    if (job->options->platform) {
-        TRY(check_requested(a, job, &floor, &result->platform));
+    struct policy_need floor = lowest_policy(a, repair);
+    if (repair->options->platform) {
+        TRY(check_requested(a, repair, &floor, &result->platform));
     } else {
-        result->platform = policy_tag(a, floor.policy, job->machine);
+        result->platform = policy_tag(a, floor.policy, repair->machine);
         result->platform_reason = floor.reason;
     }
-    if (str_eq(job->edit.name.platform, "any"))
-        headers_set(a, &job->edit.info, "Root-Is-Purelib", "false");
-    job->edit.name.platform = result->platform;
+    if (str_eq(repair->edit.name.platform, "any"))
+        headers_set(a, &repair->edit.info, "Root-Is-Purelib", "false");
+    repair->edit.name.platform = result->platform;
 
     if (!result->platform_reason)
         report_status("Tagged", "%s", result->platform);
@@ -319,43 +324,43 @@ struct error *repair_choose_tag(struct arena *a, struct repair_job *job) {
     return NULL;
 }
 
-static struct error *repair_fully(struct arena *a, struct repair_job *job) {
-    TRY(repair_fold_chains(a, job));
-    TRY(repair_plan(a, job));
-    TRY(repair_windows(a, job));
-    TRY(repair_choose_tag(a, job));
-    TRY(repair_pin(a, job));
-    return repair_apply(a, job);
+static struct error *repair_fully(struct arena *a, struct repair *repair) {
+    TRY(drop_duplicate_libraries(a, repair));
+    TRY(repair_plan(a, repair));
+    TRY(repair_windows(a, repair));
+    TRY(repair_choose_tag(a, repair));
+    TRY(repair_pin(a, repair));
+    return repair_apply(a, repair);
 }
 
 /* The plan is not carried out, but it tells which packages the binaries need. */
-static struct error *only_pin(struct arena *a, struct repair_job *job) {
-    job->result->platform = job->edit.name.platform;
-    TRY(repair_plan(a, job));
-    return repair_pin(a, job);
+static struct error *only_pin(struct arena *a, struct repair *repair) {
+    repair->result->platform = repair->edit.name.platform;
+    TRY(repair_plan(a, repair));
+    return repair_pin(a, repair);
 }
 
-static struct error *run_steps(struct arena *a, struct repair_job *job) {
-    if (job->options->local_version)
-        TRY(wheel_edit_local_version(a, &job->edit, job->options->local_version));
-    TRY(repair_scan(a, job));
-    job->loader = loader_new(a, job->options->python,
-                             headers_get_all(a, &job->edit.metadata, "Requires-Dist"));
-    job->loader.machine = job->machine;
-    job->loader.library_dirs = job->options->library_dirs;
-    TRY(job->options->leave_binaries ? only_pin(a, job) : repair_fully(a, job));
-    return wheel_edit_write(a, &job->edit, job->options->out_dir, &job->result->path);
+static struct error *run_steps(struct arena *a, struct repair *repair) {
+    if (repair->options->local_version)
+        TRY(wheel_edit_local_version(a, &repair->edit, repair->options->local_version));
+    TRY(repair_scan(a, repair));
+    repair->loader = loader_new(a, repair->options->python,
+                                headers_get_all(a, &repair->edit.metadata, "Requires-Dist"));
+    repair->loader.machine = repair->machine;
+    repair->loader.library_dirs = repair->options->library_dirs;
+    TRY(repair->options->leave_binaries ? only_pin(a, repair) : repair_fully(a, repair));
+    return wheel_edit_write(a, &repair->edit, repair->options->out_dir, &repair->result->path);
 }
 
 struct error *wheel_repair(struct arena *a, const char *path, const struct repair_options *options,
                            struct repair_result *result) {
     *result = (struct repair_result){0};
-    struct repair_job job = {.options = options, .result = result};
-    struct error *err = wheel_edit_open(a, path, &job.edit);
+    struct repair repair = {.options = options, .result = result};
+    struct error *err = wheel_edit_open(a, path, &repair.edit);
     if (!err)
-        err = error_wrap(a, run_steps(a, &job), "cannot repair `%s`", path_base(path));
-    loader_close(&job.loader);
-    scratch_dir_end(&job.scratch);
-    wheel_close(&job.edit.wheel);
+        err = error_wrap(a, run_steps(a, &repair), "cannot repair `%s`", path_base(path));
+    loader_close(&repair.loader);
+    scratch_dir_end(&repair.scratch);
+    wheel_close(&repair.edit.wheel);
     return err;
 }

@@ -19,15 +19,12 @@ struct dll {
     struct strlist package_dirs; /* where required packages have others that it needs */
 };
 
-struct survey_of_dlls {
-    struct repair_job *job;
+struct dll_graph {
+    struct repair *repair;
     struct platform platform;
     VEC(struct dll *) dlls; /* the wheel's own, then the bundled ones */
     struct map members;     /* by where they are installed, to their `struct edited_member` */
 };
-
-/* Has Python code tell the loader of the folders that each module and library needs. */
-struct error *repair_add_dll_hooks(struct arena *a, struct survey_of_dlls *all);
 
 /* Which Python files of a Windows wheel must register which folders of DLLs. */
 
@@ -46,17 +43,17 @@ static void collect_dirs(struct arena *a, const struct dll *root, struct dll *dl
         collect_dirs(a, root, dll->uses.items[i], dirs);
 }
 
-static struct error *read_source(struct arena *a, const struct survey_of_dlls *all,
+static struct error *read_source(struct arena *a, const struct dll_graph *all,
                                  const struct edited_member *member, const char **out) {
     char *text = NULL;
     size_t size = 0;
-    TRY(zip_read(a, &all->job->edit.wheel.zip, member->content, &text, &size));
+    TRY(zip_read(a, &all->repair->edit.wheel.zip, member->content, &text, &size));
     *out = text;
     return strlen(text) == size ? NULL : error_new(a, "`%s` is not text", member->content->name);
 }
 
 /* The `__init__.py` of an old-style namespace is overwritten by each of its distributions. */
-static bool is_own_package(struct arena *a, const struct survey_of_dlls *all, const char *init) {
+static bool is_own_package(struct arena *a, const struct dll_graph *all, const char *init) {
     const struct edited_member *member = map_get(&all->members, init);
     const char *text = NULL;
     return member && !read_source(a, all, member, &text) && !strstr(text, "extend_path(") &&
@@ -66,8 +63,7 @@ static bool is_own_package(struct arena *a, const struct survey_of_dlls *all, co
 /* A file that runs before the binary is loaded, or NULL. Importing a module runs its innermost
  * package, while a library may be opened by any. A folder's `__init__.py` beats a module of the
  * folder's name, which gives a place to one that is in no package. */
-static const char *hook_place(struct arena *a, const struct survey_of_dlls *all,
-                              const struct dll *dll) {
+static const char *hook_place(struct arena *a, const struct dll_graph *all, const struct dll *dll) {
     const char *file = path_base(dll->installed), *place = NULL;
     const char *stem = str_slice(a, file, strcspn(file, "."));
     bool is_module = strlist_has(&dll->facts->python_modules, stem);
@@ -79,7 +75,7 @@ static const char *hook_place(struct arena *a, const struct survey_of_dlls *all,
     return path_normalize(a, str_printf(a, "%s/%s/__init__.py", path_dir(a, dll->installed), stem));
 }
 
-static bool is_merged(struct arena *a, const struct survey_of_dlls *all) {
+static bool is_merged(struct arena *a, const struct dll_graph *all) {
     struct majors majors = {0};
     for (size_t i = 0; i < all->dlls.count; i++)
         majors_add(a, &majors, variant_of_path(all->dlls.items[i]->installed));
@@ -87,7 +83,7 @@ static bool is_merged(struct arena *a, const struct survey_of_dlls *all) {
 }
 
 /* `hooks` maps the installed path of a Python file to a `struct strlist` of folders. */
-static void plan_hook(struct arena *a, const struct survey_of_dlls *all, struct dll *dll,
+static void plan_hook(struct arena *a, const struct dll_graph *all, struct dll *dll,
                       struct map *hooks) {
     struct strlist dirs = {0};
     collect_dirs(a, dll, dll, &dirs);
@@ -112,9 +108,9 @@ static void plan_hook(struct arena *a, const struct survey_of_dlls *all, struct 
     strlist_extend(a, hook->value, &shared);
 }
 
-static struct error *write_hook(struct arena *a, struct survey_of_dlls *all, const char *place,
+static struct error *write_hook(struct arena *a, struct dll_graph *all, const char *place,
                                 const struct strlist *dirs) {
-    struct repair_job *job = all->job;
+    struct repair *repair = all->repair;
     struct edited_member *member = map_get(&all->members, place);
     const char *source = embedded_text("load_module_beside.py");
     if (member)
@@ -124,16 +120,17 @@ static struct error *write_hook(struct arena *a, struct survey_of_dlls *all, con
         return NULL;
     report_status("Registered", "the folders of DLLs in %s", place);
     if (!member) {
-        zip_add_text(a, &job->edit.added, place, hooked);
+        zip_add_text(a, &repair->edit.added, place, hooked);
         return NULL;
     }
-    if (!job->scratch.path)
-        TRY(scratch_dir_begin(a, NULL, &job->scratch));
-    member->replacement = str_printf(a, "%s/%td.py", job->scratch.path, member - job->edit.members);
+    if (!repair->scratch.path)
+        TRY(scratch_dir_begin(a, NULL, &repair->scratch));
+    member->replacement =
+        str_printf(a, "%s/%td.py", repair->scratch.path, member - repair->edit.members);
     return fs_write_text(a, member->replacement, hooked);
 }
 
-static bool is_used(const struct survey_of_dlls *all, const struct dll *dll) {
+static bool is_used(const struct dll_graph *all, const struct dll *dll) {
     for (size_t i = 0; i < all->dlls.count; i++)
         for (size_t j = 0; j < all->dlls.items[i]->uses.count; j++)
             if (all->dlls.items[i]->uses.items[j] == dll)
@@ -141,7 +138,8 @@ static bool is_used(const struct survey_of_dlls *all, const struct dll *dll) {
     return false;
 }
 
-struct error *repair_add_dll_hooks(struct arena *a, struct survey_of_dlls *all) {
+/* Has Python code tell the loader of the folders that each module and library needs. */
+static struct error *repair_add_dll_hooks(struct arena *a, struct dll_graph *all) {
     struct map hooks = {0};
     for (size_t i = 0; i < all->dlls.count; i++)
         if (all->dlls.items[i]->facts->python_modules.count || !is_used(all, all->dlls.items[i]))
@@ -164,23 +162,23 @@ static const char *installed_path(struct arena *a, const struct wheel *wheel, co
     return str_starts(path, "../../../") ? path + strlen("../") : path;
 }
 
-static struct dll *add_dll(struct arena *a, struct survey_of_dlls *all, struct dll dll) {
+static struct dll *add_dll(struct arena *a, struct dll_graph *all, struct dll dll) {
     return *VEC_ADD(a, &all->dlls) = arena_copy(a, &dll, sizeof dll);
 }
 
-static void list_members(struct arena *a, struct survey_of_dlls *all) {
-    struct wheel_edit *edit = &all->job->edit;
+static void list_members(struct arena *a, struct dll_graph *all) {
+    struct wheel_edit *edit = &all->repair->edit;
     for (size_t i = 0; i < edit->wheel.zip.count; i++) {
         const char *member = edit->wheel.zip.entries[i].name;
         const char *installed = installed_path(a, &edit->wheel, member);
         map_put(a, &all->members, installed, &edit->members[i]);
-        if (all->job->facts[i] && binary_is_for(all->job->facts[i], &all->platform))
-            add_dll(a, all, (struct dll){member, installed, NULL, all->job->facts[i]});
+        if (all->repair->facts[i] && binary_is_for(all->repair->facts[i], &all->platform))
+            add_dll(a, all, (struct dll){member, installed, NULL, all->repair->facts[i]});
     }
 }
 
 /* The nearest, so that `cu12/` and `cu13/` each keep to their own. */
-static struct dll *find_in_wheel(struct arena *a, const struct survey_of_dlls *all,
+static struct dll *find_in_wheel(struct arena *a, const struct dll_graph *all,
                                  const struct dll *user, const char *name) {
     for (const char *dir = path_dir(a, user->installed);; dir = path_dir(a, dir)) {
         bool is_top = str_eq(dir, ".");
@@ -214,9 +212,9 @@ static const char *file_in(struct arena *a, const char *dir, const char *name) {
     return NULL;
 }
 
-static const char *locate(struct arena *a, const struct survey_of_dlls *all, const struct dll *user,
+static const char *locate(struct arena *a, const struct dll_graph *all, const struct dll *user,
                           const char *name, struct binary_facts *facts) {
-    struct strlist dirs = dll_dirs_near(a, &all->job->options->library_dirs);
+    struct strlist dirs = dll_dirs_near(a, &all->repair->options->library_dirs);
     if (user->outside_path)
         strlist_add(a, &dirs, path_dir(a, user->outside_path));
     struct strlist on_path = path_list_split(a, os_is_windows() ? os_env("PATH") : NULL);
@@ -236,9 +234,9 @@ static bool is_part_of_windows(struct arena *a, const char *path) {
     return root && path_below(path, path_normalize(a, root));
 }
 
-static struct error *bundle(struct arena *a, struct survey_of_dlls *all, const struct dll *user,
+static struct error *bundle(struct arena *a, struct dll_graph *all, const struct dll *user,
                             const char *name, struct dll **out) {
-    struct repair_job *job = all->job;
+    struct repair *repair = all->repair;
     struct binary_facts *facts = ARENA_NEW(a, struct binary_facts);
     const char *path = locate(a, all, user, name, facts);
     if (!path)
@@ -253,41 +251,41 @@ static struct error *bundle(struct arena *a, struct survey_of_dlls *all, const s
         report_warning("`%s` is left to Windows, as it is in `%s`", name, path_dir(a, path));
         return NULL;
     }
-    const char *member = str_printf(a, "%s.libs/%s", job->edit.name.distribution, name);
+    const char *member = str_printf(a, "%s.libs/%s", repair->edit.name.distribution, name);
     *out = add_dll(a, all, (struct dll){path, member, path, facts});
-    zip_add_file(a, &job->edit.added, member, path);
-    strlist_add(a, &job->result->bundled, member);
+    zip_add_file(a, &repair->edit.added, member, path);
+    strlist_add(a, &repair->result->bundled, member);
     report_status("Bundled", "%s as %s", path, member);
     return NULL;
 }
 
-static struct error *resolve(struct arena *a, struct survey_of_dlls *all, struct dll *user,
+static struct error *resolve(struct arena *a, struct dll_graph *all, struct dll *user,
                              const char *name) {
-    struct repair_job *job = all->job;
+    struct repair *repair = all->repair;
     unsigned major =
         user->facts->cuda_major ? user->facts->cuda_major : variant_of_path(user->installed);
-    struct provider provider = provider_of(a, name, major ? major : job->cuda_major);
+    struct provider provider = provider_of(a, name, major ? major : repair->cuda_major);
     if (provider.kind == PROVIDER_DRIVER || provider.kind == PROVIDER_PYTHON)
         return NULL;
     struct dll *dll = find_in_wheel(a, all, user, name);
     struct required_library found;
-    if (!dll && required_find_library(a, &job->loader.required, &provider, name, &found)) {
+    if (!dll && required_find_library(a, &repair->loader.required, &provider, name, &found)) {
         strlist_add_unique(a, &user->package_dirs, path_dir(a, found.installed));
         return NULL;
     }
-    if (!dll && (repair_is_excluded(a, job, name) || repair_is_optional(a, job, user->name)))
+    if (!dll && (repair_is_excluded(a, repair, name) || repair_is_optional(a, repair, user->name)))
         return NULL;
     if (!dll && provider.kind == PROVIDER_NONE)
         TRY(bundle(a, all, user, name, &dll));
     if (dll)
         *VEC_ADD(a, &user->uses) = dll;
     else if (provider.dirs.count)
-        *VEC_ADD(a, &job->packages) = (struct package_need){name, provider};
+        *VEC_ADD(a, &repair->packages) = (struct package_need){name, provider};
     return NULL;
 }
 
-struct error *repair_windows(struct arena *a, struct repair_job *job) {
-    struct survey_of_dlls all = {job, platform_of_tag(job->edit.name.platform)};
+struct error *repair_windows(struct arena *a, struct repair *repair) {
+    struct dll_graph all = {repair, platform_of_tag(repair->edit.name.platform)};
     if (all.platform.format != BINARY_PE)
         return NULL;
     list_members(a, &all);
