@@ -51,7 +51,8 @@ char *fs_which(struct arena *a, const char *program) {
 }
 
 static struct error *read_to_end(struct arena *a, struct os_file *file, struct strbuf *out) {
-    /* One byte more than the stated size tells a plain file from a pipe or a kernel file. */
+    /* Asking for one byte more than the stated size shows whether the file ends there. A pipe or a
+     * kernel file may not. */
     size_t expected = (size_t)os_file_size(file) + 1;
     out->capacity = expected + 1;
     out->data = arena_alloc(a, out->capacity);
@@ -224,12 +225,13 @@ struct error *outfile_begin(struct arena *a, struct outfile *out, const char *pa
     TRY(error_wrap(a, os_open(a, temp, OS_CREATE_NEW, &out->file), "cannot write `%s`", path));
     os_remove_on_interrupt(temp);
     out->temp_path = temp;
-    out->file.path = out->path = path; /* errors speak of the name that the user knows */
+    out->file.path = out->path = path; /* errors name the final path, not the temporary one */
     return NULL;
 }
 
 struct error *outfile_commit(struct arena *a, struct outfile *out) {
-    /* Else the name may reach the disk first, and a power cut leave it to an empty file. */
+    /* Without a flush the rename may reach the disk first, and a power cut would leave an empty
+     * file. */
     if (!out->is_unflushed)
         TRY(os_flush(a, &out->file));
     TRY(os_close_checked(a, &out->file));

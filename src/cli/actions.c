@@ -10,14 +10,15 @@
 #include <stdlib.h>
 #include <string.h>
 
-/* Actions shows ten errors of a step, and the compiler's must leave room for ours. */
+/* GitHub Actions shows ten errors of a step, so the compiler's must leave room for warpwheel's own.
+ */
 enum { MOST_FROM_COMPILERS = 6 };
 
 static struct {
     bool disabled;
     const char *source_dir;
     struct arena arena;
-    struct map diagnostics; /* already shown: every Python's cell repeats the same ones */
+    struct map diagnostics; /* errors already shown, which the cell of each Python repeats */
 } state;
 
 struct place {

@@ -131,7 +131,8 @@ static json_t *result_json(struct arena *a, const struct check_result *result) {
                      "silenced", (json_int_t)result->silenced);
 }
 
-/* The findings that made it fail: its errors, or with `--strict` and none of those, its warnings.
+/* Annotates the findings that failed the check: the errors, or with `--strict` and no error, the
+ * warnings.
  */
 static void annotate_failure(struct arena *a, const struct check_result *result) {
     for (size_t i = 0, shown = 0; i < result->findings.count && shown < SHOWN_OF_ONE_CODE; i++) {

@@ -58,7 +58,7 @@ static struct error *check_name(struct arena *a, const char *name) {
     static const char keywords[] =
         "and as assert async await break class continue def del elif else except finally for from "
         "global if import in is lambda nonlocal not or pass raise return try while with yield";
-    /* These would shadow the package, or be shadowed by it. */
+    /* A package with one of these names would shadow a module, or be shadowed by it. */
     static const char modules[] = "array code pytest site test torch warpwheel";
     const char *package = name_for_file(a, name);
     const char *clash = is_among(a, package, keywords)  ? "a keyword of Python"
@@ -86,7 +86,8 @@ static struct map render(struct arena *a, const struct project_template *chosen,
             const char *path = str_after(file->name, prefix);
             if (!path)
                 continue;
-            /* Under its real name it would apply to our own repository. */
+            /* A template's .gitignore has another name, or it would apply to warpwheel's own
+             * repository. */
             path =
                 str_eq(path, "gitignore") ? ".gitignore" : str_replace(a, path, "PACKAGE", package);
             map_put(
@@ -211,7 +212,8 @@ static struct error *run_helper(struct arena *a, const char *python, const char 
         "`warpwheel build` also builds a setup.py as it is");
 }
 
-/* A script may pass values that our own settings refuse; better to say so now. */
+/* A setup.py may pass values that the settings refuse, so the new table is loaded once as a check.
+ */
 static void check_table(struct arena *a, const char *dir, struct translation *translation) {
     struct toml_value *document;
     struct settings settings;

@@ -512,7 +512,7 @@ static const struct option_spec options[] = {
     {0},
 };
 
-/* What could be read has been shown by now; the rest must not go unnoticed. */
+/* A damaged binary fails the command, after all that could be read has been shown. */
 static struct error *first_damage(struct arena *a, const struct contents *contents) {
     for (size_t i = 0; i < contents->wheel.zip.count; i++) {
         const struct wheel_member *member = &contents->members[i];

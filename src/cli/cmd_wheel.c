@@ -211,7 +211,8 @@ static json_t *merge_json(struct arena *a, const struct merge_result *result) {
                      (json_int_t)result->shared_count, "size", (json_int_t)result->size);
 }
 
-/* A pure wheel among the others needs no partner. Any other that has none is a missing build. */
+/* A pure wheel needs no other wheel to merge with. For any other wheel, having none means that a
+ * build is missing. */
 static struct error *expect_partners(struct arena *a, const struct strlist *paths,
                                      const struct merge_groups *groups) {
     for (size_t i = 0; i < groups->count; i++) {

@@ -51,7 +51,7 @@ static const char *progress_bar(struct arena *a, uint64_t done, uint64_t total) 
     if (!total)
         return "";
     int filled = done >= total ? WIDTH : (int)((double)done / (double)total * WIDTH);
-    /* Only bytes are ever counted in such numbers. */
+    /* A total this large is a count of bytes. */
     const char *count =
         total > 100000 ? str_printf(a, "%s/%s", str_from_size(a, done), str_from_size(a, total))
                        : str_printf(a, "%" PRIu64 "/%" PRIu64, done, total);

@@ -298,7 +298,7 @@ static struct error *load_at(const struct reader *r, uint64_t address, uint64_t 
     return source_load(r->a, r->elf->source, offset, size, out);
 }
 
-/* Reads ever more of the table, until the name ends in it. */
+/* Reads longer and longer parts of the string table, until one holds the end of the name. */
 static struct error *load_name(const struct reader *r, uint64_t index, const char **out) {
     uint64_t left = r->strings.size - index;
     for (uint64_t size = FIRST_NAME_SIZE;; size *= 2) {

@@ -57,7 +57,7 @@ static void judge_segments(const struct elf *elf, struct binary_facts *out) {
             continue;
         if (!out->load_fault)
             out->load_fault = segment_fault(elf, segment);
-        /* The page size that it can be mapped with, whatever it declares. */
+        /* The page size that the segment can be mapped with, whatever it declares. */
         uint64_t skew = segment->address - segment->offset, align = segment->align;
         while (align > 1 && skew % align)
             align /= 2;
@@ -231,7 +231,7 @@ static struct error *facts_from_pe(struct arena *a, struct source *source, unsig
 enum { MAX_SAMPLE_SIZE = 16 << 20, OLDEST_CUDA = 50, NEWEST_CUDA = 999 };
 
 static unsigned major_from_libraries(const struct binary_facts *facts) {
-    /* Those whose number is the toolkit's own. */
+    /* The libraries whose soname has the major version of the CUDA toolkit. */
     static const char *const prefixes[] = {
         "libcudart.so.", "libcublas.so.", "libcublasLt.so.", "libnvrtc.so.", "libnvJitLink.so.",
         "libcupti.so.",  "libnvjpeg.so.", "cudart64_",       "cublas64_",    "cublasLt64_",
@@ -278,7 +278,8 @@ static unsigned toolkit_of_ptx(unsigned isa) {
     return isa >= 70 ? isa + 40 : 0;
 }
 
-/* One cubin stands for all: the last small one, which a deflated source has passed most lately. */
+/* Only the last small cubin is read, because in a deflated source it is the cheapest to go back to.
+ */
 static unsigned toolkit_version(struct arena *a, struct source *source,
                                 const struct gpu_container_list *containers) {
     const struct gpu_image *sample = NULL;
@@ -415,7 +416,8 @@ static struct error *spend_list(struct arena *a, const struct strlist *list, uin
     return NULL;
 }
 
-/* Until they are kept, names only point into the file's tables, and any number can share a text. */
+/* Any number of names can point at one text in the file's tables, so their total size is limited
+ * before they are copied. */
 static struct error *limit_names(struct arena *a, const struct binary_facts *facts,
                                  const struct symbol_list *symbols) {
     uint64_t allowance = limit_name_bytes(facts->size);
@@ -542,4 +544,70 @@ struct error *binary_read_file(struct arena *a, const char *path, unsigned flags
     struct error *err = binary_read(a, source, flags, out);
     source_close(source);
     return error_wrap(a, err, "cannot read the binary `%s`", path);
+}
+
+/* Questions about facts that have been read. */
+
+struct strlist binary_search_path(struct arena *a, const struct binary_facts *facts) {
+    const char *path = facts->runpath ? facts->runpath : facts->rpath;
+    return str_split(a, path ? path : "", ":");
+}
+
+const char *binary_version_floor(const struct binary_facts *facts, const char *family) {
+    const char *floor = NULL;
+    for (size_t i = 0; i < facts->version_needs.count; i++) {
+        const struct version_need *need = &facts->version_needs.items[i];
+        const char *rest = str_after(need->name, family);
+        if (need->weak || !rest || rest[0] != '_')
+            continue;
+        /* Packed relocations are asked for by name; they came with glibc 2.36. */
+        const char *number = str_eq(need->name, "GLIBC_ABI_DT_RELR") ? "2.36" : rest + 1;
+        if (isdigit((unsigned char)*number) &&
+            (!floor || version_compare_numbers(number, floor) > 0))
+            floor = number;
+    }
+    return floor;
+}
+
+static struct gpu_target_use *use_of(struct arena *a, struct gpu_target_uses *uses,
+                                     const struct gpu_target *target) {
+    size_t at = 0;
+    while (at < uses->count && gpu_target_compare(&uses->items[at].target, target) < 0)
+        at++;
+    if (at == uses->count || !gpu_target_eq(&uses->items[at].target, target)) {
+        (void)VEC_ADD(a, uses);
+        memmove(&uses->items[at + 1], &uses->items[at],
+                (uses->count - 1 - at) * sizeof *uses->items);
+        uses->items[at] = (struct gpu_target_use){.target = *target};
+    }
+    return &uses->items[at];
+}
+
+void binary_add_targets(struct arena *a, const struct binary_facts *facts,
+                        struct gpu_target_uses *uses) {
+    for (size_t c = 0; c < facts->containers.count; c++) {
+        const struct gpu_container *container = &facts->containers.items[c];
+        for (size_t i = 0; !container->relocatable && i < container->image_count; i++) {
+            const struct gpu_image *image = &container->images[i];
+            const struct gpu_container before = {.images = container->images, .image_count = i};
+            struct gpu_target_use *use = use_of(a, uses, &image->target);
+            use->containers += !gpu_container_has(&before, &image->target);
+            use->size += image->size;
+        }
+    }
+}
+
+size_t binary_containers_lacking(const struct binary_facts *facts, const struct gpu_target *target,
+                                 size_t *total) {
+    size_t seen = 0, lacking = 0;
+    for (size_t i = 0; i < facts->containers.count; i++) {
+        const struct gpu_container *container = &facts->containers.items[i];
+        if (!gpu_container_is_loaded(container) || container->is_hip != (target->kind == GPU_HIP))
+            continue;
+        seen++;
+        lacking += !gpu_container_has(container, target);
+    }
+    if (total)
+        *total = seen;
+    return lacking;
 }

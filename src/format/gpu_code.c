@@ -95,7 +95,7 @@ static bool parse_entry(const unsigned char *header, uint64_t offset, struct gpu
     return true;
 }
 
-/* An image with nothing in it is tiny, so no large one is ever read for this. */
+/* An image with no kernel and no variable is tiny, so a large image need not be read. */
 static bool image_is_empty(struct source *source, const struct gpu_image *image) {
     enum { LARGEST_EMPTY_IMAGE = 4096 };
     static const char *const in_cubin[] = {".text.", ".nv.global", NULL};
@@ -259,7 +259,7 @@ static struct error *bundle_read(struct arena *a, struct source *source, uint64_
     return read_list(a, source, offset, end - offset, out);
 }
 
-/* These two give the number of bytes unpacked: at most LIST_SIZE. */
+/* `unpack_zstd` and `unpack_zlib` give the number of bytes unpacked: at most LIST_SIZE. */
 static size_t unpack_zstd(const unsigned char *packed, size_t size, unsigned char *list) {
     ZSTD_DCtx *context = ZSTD_createDCtx();
     if (!context)
@@ -360,7 +360,7 @@ static const struct {
     {"__nv_rel", true},    {".hip_fatbin", false}, {".hip_fat", false},
 };
 
-/* Judges by ALIGNMENT bytes. */
+/* The reader for the magic number in the first ALIGNMENT bytes, or NULL. */
 static container_reader *reader_for(const unsigned char *at) {
     uint32_t word = le32(at);
     if (word == FATBIN_MAGIC)
@@ -378,7 +378,8 @@ static struct error *find_next(struct arena *a, struct source *source, uint64_t 
     unsigned char chunk[CHUNK_SIZE];
     *reader = NULL;
     for (size_t want = FIRST_LOOK; range_fits(*offset, ALIGNMENT, end); want = sizeof chunk) {
-        /* Chunks end on round offsets, so the step back to a find stays in the source's buffer. */
+        /* Chunks end on round offsets, so going back to a magic number stays in the source's
+         * buffer. */
         size_t size = want - (size_t)(*offset % want) / ALIGNMENT * ALIGNMENT;
         if (size > end - *offset)
             size = (size_t)(end - *offset) / ALIGNMENT * ALIGNMENT;

@@ -168,7 +168,7 @@ static struct driver_need need_of(const struct toolkit_driver *row,
                                 reason};
 }
 
-/* The first row that is new enough, or else the last: a lower bound, at least. */
+/* The first driver that is new enough, or else the newest known, which is then a lower bound. */
 static const struct toolkit_driver *first_driver(unsigned cuda, unsigned ptx) {
     const struct toolkit_driver *row = toolkit_drivers;
     while (row + 1 < toolkit_drivers + ARRAY_LEN(toolkit_drivers) &&

@@ -43,7 +43,7 @@ struct error *macho_read_target(struct arena *a, struct source *source, struct m
     TRY(source_read(a, source, 0, start, sizeof start));
     if (be32(start) != UNIVERSAL_MAGIC)
         return le32(start) == THIN_MAGIC ? read_slice(a, source, 0, out) : NULL;
-    /* A Java class starts alike, and has a larger number here. */
+    /* A Java class has the magic number of a universal binary, and a larger number after it. */
     uint32_t count = be32(start + 4);
     for (uint32_t i = 0; count <= MOST_SLICES && i < count; i++) {
         TRY(source_read(a, source, sizeof start + i * sizeof entry, entry, sizeof entry));

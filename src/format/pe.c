@@ -16,7 +16,8 @@ enum { DIRECTORY_EXPORTS, DIRECTORY_IMPORTS };
 enum { MAX_NAME_SIZE = 8192, MAX_LIBRARIES = 4096, MAX_EXPORTS = 0x10000, MAX_IMPORTS = 1 << 20 };
 enum { PAGE_SIZE = 16384, PAGE_COUNT = 64 };
 
-/* The tables point back and forth between a few places, which a deflated source does badly. */
+/* The tables point back and forth between a few places, and going back in a deflated source is
+ * slow. */
 struct page {
     uint64_t start;
     size_t size;
@@ -229,7 +230,7 @@ static bool read_header(const unsigned char *data, size_t size, struct layout *o
            range_fits(out->symbols_at, out->symbol_count * out->symbol_size, size);
 }
 
-/* Up to its NUL, or else `most` bytes. */
+/* A string up to its NUL, or else of `most` bytes. */
 static const char *text_at(struct arena *a, const unsigned char *start, size_t most) {
     const unsigned char *end = memchr(start, 0, most);
     return str_slice(a, (const char *)start, end ? (size_t)(end - start) : most);
@@ -249,7 +250,7 @@ static bool read_directives(struct arena *a, const struct layout *file, struct s
     return true;
 }
 
-/* A long one is in the table of strings, which follows the symbols. */
+/* A long name is in the table of strings, which follows the symbols. */
 static const char *symbol_name(struct arena *a, const struct layout *file,
                                const unsigned char *symbol) {
     if (le32(symbol))

@@ -28,7 +28,8 @@ const char *symbol_demangle(struct arena *a, const char *name) {
     char *plain = __cxa_demangle(name, NULL, NULL, &status);
     if (!plain)
         return name;
-    /* The two string types stay apart, since their difference is often the very fault. */
+    /* The two ABIs of `std::string` keep different names, since that difference is often the fault
+     * that is reported. */
     const char *arguments = "<char, std::char_traits<char>, std::allocator<char> >";
     const char *text = str_replace(a, plain, str_printf(a, "basic_string%s", arguments), "string");
     free(plain);

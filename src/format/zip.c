@@ -14,7 +14,7 @@
 
 /* The rules for members' names. */
 
-/* Only their addresses matter: they say how a path came to be taken. */
+/* Values in `taken`, whose addresses say whether a path is a file or a folder. */
 static char as_file, as_listed_folder, as_parent;
 
 static struct error *file_and_folder(struct arena *a, const char *path, size_t length) {
@@ -562,7 +562,8 @@ static void visit_some(void *context, unsigned thread) {
         arena_free(&scratch);
 
         os_monitor_enter(visit->monitor);
-        /* Keeping the first in order makes the message independent of timing. */
+        /* The error of the first member in order is kept, so the message does not depend on timing.
+         */
         if (err && (!visit->error || at < visit->failed_at)) {
             visit->error = err;
             visit->failed_at = at;

@@ -393,7 +393,7 @@ static struct error *write_slot(struct arena *a, struct pipeline *p, const struc
     return zip_output_end_member(a, p->output, p->crc);
 }
 
-/* These three are entered and left with the monitor held. */
+/* This function and the next two are entered and left with the monitor held. */
 
 static struct slot *take_slot(struct pipeline *p) {
     struct slot *slot = &p->slots[p->taken++ % p->slot_count];

@@ -52,7 +52,7 @@ struct entry {
     bool is_leaf; /* listed by itself: a file, a link, or the folder of another repository */
 };
 
-/* Who answers for the files below `root`. */
+/* What git, or an sdist, lists of the files below `root`. */
 struct listing {
     const char *root;
     enum { BY_GIT, BY_GITIGNORE, NOTHING_IGNORED } kind;
@@ -109,8 +109,8 @@ static struct error *ask_git(struct arena *a, struct listing *listing) {
     return NULL;
 }
 
-/* An unpacked sdist was chosen once already, whatever the repository around it would ignore. It
- * counts as a part of that repository only if it was committed there. */
+/* The files of an unpacked sdist were chosen when it was made, whatever the repository around it
+ * would ignore. It counts as a part of that repository only if it was committed there. */
 static void list_sdist(struct arena *a, struct listing *listing) {
     const char *root = listing->root;
     const struct entry *entry = repository_top(a, root) && succeeded(ask_git(a, listing))

@@ -189,7 +189,7 @@ struct error *condition_holds(struct arena *a, const struct scope *scope, const 
 
 /* Placeholders. */
 
-/* Those that only the caller can know; `NAME.root` is too. */
+/* The placeholders whose values only the caller knows, besides `NAME.root`. */
 static const char *const callers_names[] = {"stage", "python", "arch", NULL};
 
 static struct strlist known_names(struct arena *a, const struct scope *scope) {

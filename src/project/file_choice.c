@@ -117,7 +117,7 @@ static bool lies_behind_stray_link(struct file_choice *choice, const char *path,
     return true;
 }
 
-/* Such a pattern names its folder, and no file in particular. */
+/* A pattern that ends in a bare wildcard names its folder, and no file in particular. */
 static bool ends_in_any_name(const char *pattern) {
     return !path_base(pattern)[strspn(path_base(pattern), "*")];
 }
@@ -167,7 +167,7 @@ static bool holds_files(const struct checkout *checkout, const char *dir) {
     return names.count > (size_t)strlist_has(&names, "__pycache__");
 }
 
-/* Those of the paths that the user may be surprised by. */
+/* The paths whose absence may surprise the user. */
 static struct strlist worth_telling(const struct file_choice *choice, const struct map *paths) {
     const struct checkout *checkout = &choice->checkout;
     struct strlist told = {0};

@@ -293,7 +293,8 @@ static const char *version_in_tag(struct arena *a, enum axis axis, const char *t
     return strpbrk(version, "/\\") || failed(axis_value_check(a, axis, &version)) ? NULL : version;
 }
 
-/* No error: another machine may have a program or folder of that name, and a flag may replace it.
+/* Only a warning: another machine may have a program or folder of that name, and a flag may replace
+ * it.
  */
 static void warn_of_tags(struct arena *a, const struct toml_value *table, enum axis axis) {
     const struct toml_value *value = toml_get(table, axis_keys[axis]);
@@ -346,7 +347,7 @@ static struct error *read_image(struct arena *a, const char *key, const struct t
                       "flags for the engine go in `container.options`");
 }
 
-/* The text is not quoted back: `NAME=VALUE` may hold a secret. */
+/* An error does not quote the text: `NAME=VALUE` may hold a secret. */
 static struct error *read_names(struct arena *a, const struct toml_value *value,
                                 struct strlist *out) {
     TRY(toml_as_list(a, "pass-env", value, out));

@@ -93,7 +93,8 @@ unsigned mentions_height(struct arena *a, const char *file_name, const char *tex
     map_put(a, &heights, "getcwd", &own_folder);
     for (size_t i = 0; i < lines.count; i++) {
         const char *line = lines.items[i];
-        /* A library's search path climbs where it is installed. */
+        /* A `..` in a library's search path applies where it is installed, not among the sources.
+         */
         if (strstr(line, "ORIGIN") || strstr(line, "@loader_path"))
             continue;
         int height = line_height(a, line, &heights);

@@ -104,7 +104,8 @@ static struct error *read_license(const struct metadata_reader *r,
     return NULL;
 }
 
-/* The usual patterns also match a `LICENSE.key`. git is spared the question for plain names. */
+/* The default patterns also match a `LICENSE.key`, so git is asked whether it ignores a file,
+ * unless the name is a plain one. */
 static bool is_private(struct checkout *checkout, const char *name) {
     static const char *const endings[] = {"", ".txt", ".md", ".rst", NULL};
     return checkout && !str_in(name + strspn(name, "ABCDEFGHIJKLMNOPQRSTUVWXYZ"), endings) &&

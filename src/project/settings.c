@@ -147,7 +147,8 @@ static struct error *set_default(struct arena *a, struct project_option *option,
     return set_value(a, option, text, "`default`");
 }
 
-/* Without its files an option that was merely on by default goes off; one asked for fails. */
+/* If an option's files are missing, it goes off if it was on by default, and is an error if the
+ * user asked for it. */
 static struct error *check_files(struct arena *a, const char *project_dir,
                                  const struct strlist *files, const char *asked_by,
                                  struct project_option *option) {

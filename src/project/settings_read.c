@@ -116,7 +116,7 @@ static struct error *list_check_macros(struct arena *a, const char *key,
         if (!str_eq(macro, ","))
             strlist_add(a, &meant, str_slice(a, macro, strlen(macro) - ends_in_comma));
     }
-    /* Without the space, the comma was quoted. */
+    /* A comma with no space after it was quoted, and is part of the macro. */
     return has_commas && has_comma_before_space(value->text) ? several(a, key, value, &meant)
                                                              : NULL;
 }
@@ -209,7 +209,8 @@ static struct error *read_list(const struct field *field, const struct toml_valu
     return NULL;
 }
 
-/* Written as a list it grows like one, and written as a string it is replaced like one. */
+/* A value that is written as a list is appended, and one written as a string replaces the old one.
+ */
 static struct error *read_joined(const struct field *field, const struct toml_value *value) {
     const char **target = field->target;
     struct strlist items = {0};

@@ -73,7 +73,7 @@ static struct error *check_abi3(struct arena *a, const char **text) {
                       "give the oldest Python to support, such as `abi3 = \"3.10\"`");
 }
 
-/* A file written on Windows means the same everywhere. */
+/* Backslashes become slashes, so that a path written on Windows means the same everywhere. */
 static struct error *check_path(struct arena *a, const char **text) {
     if (!**text)
         return error_usage(a, "a path cannot be empty");

@@ -133,7 +133,7 @@ uint64_t os_file_size(const struct os_file *file) {
 
 struct error *os_flush(struct arena *a, struct os_file *file) {
     while (fsync((int)file->handle) != 0) {
-        /* Some file systems have no way to do it. */
+        /* Some file systems cannot flush. */
         if (errno == EINVAL || errno == ENOTSUP || errno == ENOSYS)
             break;
         if (errno != EINTR)

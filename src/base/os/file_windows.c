@@ -133,7 +133,7 @@ uint64_t os_file_size(const struct os_file *file) {
 }
 
 struct error *os_flush(struct arena *a, struct os_file *file) {
-    /* Some file systems have no way to do it. */
+    /* Some file systems cannot flush. */
     if (FlushFileBuffers(handle_of(file)) || GetLastError() == ERROR_INVALID_FUNCTION ||
         GetLastError() == ERROR_NOT_SUPPORTED)
         return NULL;
@@ -379,7 +379,7 @@ static void sweep_set_aside(struct arena *a, const char *dir) {
 }
 
 /* A running program or a loaded module cannot be removed, but can be moved within its drive. A
- * later replacement removes it. */
+ * later replacement removes the moved file. */
 static bool rename_by_setting_aside(struct arena *a, const char *from, const char *to) {
     const char *dirs[] = {os_temp_dir(), path_dir(a, to)};
     const char *name = str_printf(a, SET_ASIDE_PREFIX "%016" PRIx64, os_random());
@@ -428,7 +428,7 @@ struct error *os_rename(struct arena *a, const char *from, const char *to) {
     return NULL;
 }
 
-/* NULL if it is absent, or on one of those RAM disks that cannot say. */
+/* NULL if the path is absent, or lies on a RAM disk that cannot give final paths. */
 static char *final_path(struct arena *a, const char *path) {
     HANDLE handle = win32_open(path, FILE_READ_ATTRIBUTES, 0);
     DWORD count = handle ? GetFinalPathNameByHandleW(handle, NULL, 0, VOLUME_NAME_DOS) : 0;
@@ -520,7 +520,7 @@ struct error *os_make_link(struct arena *a, const char *target, const char *path
         return error_new(a, "cannot create the link `%s`: file exists", path);
     const char *resolved = path_join(a, path_dir(a, path), target);
     bool is_dir = os_stat(resolved).kind == OS_DIR;
-    /* Wine reports success and makes nothing, so only the result counts. */
+    /* Wine reports success and makes no link, so the link is looked for afterwards. */
     CreateSymbolicLinkW(win32_path(a, path), win32_wide(a, path_to_native(a, target)),
                         ALLOW_UNPRIVILEGED | (is_dir ? SYMBOLIC_LINK_FLAG_DIRECTORY : 0));
     if (os_stat_link(path).kind != OS_ABSENT ||

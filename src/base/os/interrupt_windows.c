@@ -6,7 +6,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-/* These and their arena are guarded by the lock. */
+/* The lock guards the lists and their arena. */
 static struct {
     SRWLOCK lock;
     struct arena arena;

@@ -62,7 +62,7 @@ static int compare_names(const void *left, const void *right) {
            CSTR_EQUAL;
 }
 
-/* The system wants it sorted. */
+/* Windows wants the environment block sorted. */
 static wchar_t *environment_block(struct arena *a, const struct strlist *env) {
     wchar_t **entries = arena_array(a, env->count + 1, sizeof *entries);
     size_t count = 2;
@@ -313,7 +313,8 @@ static uint64_t larger(uint64_t left, uint64_t right) {
     return left > right ? left : right;
 }
 
-/* The job's figures cover the descendants; the child's own serve where it has none. */
+/* The job object's figures cover the descendants. Without a job object, the child's own are used.
+ */
 static void measure(const struct child *child, struct os_result *result) {
     JOBOBJECT_EXTENDED_LIMIT_INFORMATION job_memory = {0};
     JOBOBJECT_BASIC_ACCOUNTING_INFORMATION job_time = {0};
@@ -340,7 +341,7 @@ static void reap(const struct child *child, struct os_result *result) {
     result->status = (int)status;
     result->killed = status == OUT_OF_MEMORY_STATUS || status == OUT_OF_COMMIT_STATUS;
     measure(child, result);
-    /* Servers that it started, such as mspdbsrv and sccache, serve other compiles too. */
+    /* Servers that the child started, such as mspdbsrv and sccache, serve other compiles too. */
     limit_job(child->job, 0);
 }
 

@@ -9,7 +9,7 @@
 
 #define LARGEST_PIECE ((size_t)1 << 30)
 
-/* As with memory, there is no going on without it: a wrong digest would be a wrong cache hit. */
+/* A failure to hash ends the program, because a wrong digest would be a wrong cache hit. */
 static void require(NTSTATUS status) {
     if (BCRYPT_SUCCESS(status))
         return;

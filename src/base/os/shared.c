@@ -15,7 +15,7 @@ static int name_letter(char c) {
     return c == '=' ? '\0' : os_is_windows() ? toupper((unsigned char)c) : c;
 }
 
-/* Each is a name, or a name and its value. */
+/* Each argument is `NAME` or `NAME=VALUE`. */
 static bool has_same_name(const char *left, const char *right) {
     for (; name_letter(*left) == name_letter(*right); left++, right++)
         if (!name_letter(*left))

@@ -9,7 +9,7 @@
 #include <time.h>
 #include <unistd.h>
 
-/* What Linux gives by default; macOS would give a sixteenth of it. */
+/* The stack size that Linux gives a thread by default; macOS would give a sixteenth of it. */
 enum { STACK_BYTES = 8 << 20 };
 
 struct worker {

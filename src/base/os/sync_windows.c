@@ -37,7 +37,7 @@ void os_run_threads(unsigned count, void (*work)(void *context, unsigned index),
     arena_free(&scratch);
 }
 
-/* Both are ready for use when zeroed. */
+/* The lock and the condition are ready for use when zeroed. */
 struct os_monitor {
     SRWLOCK lock;
     CONDITION_VARIABLE condition;
@@ -111,7 +111,7 @@ char *os_private_dir(struct arena *a, const char *purpose) {
 
 static HANDLE open_event(const char *path, bool creates) {
     struct arena scratch = {0};
-    /* By its own name alone, since two processes may spell the folder differently. */
+    /* The event's name leaves out the folder, which two processes may spell differently. */
     const wchar_t *name =
         win32_wide(&scratch, str_printf(&scratch, "Local\\warpwheel-event-%s", path_base(path)));
     HANDLE event = creates ? CreateEventW(NULL, FALSE, FALSE, name)

@@ -34,7 +34,7 @@ struct strlist os_start(struct arena *a, int argc, char **argv) {
     (void)argc, (void)argv; /* they are in a code page that cannot hold every name */
     _setmode(_fileno(stdout), _O_BINARY);
     _setmode(_fileno(stderr), _O_BINARY);
-    /* Children inherit this: a missing DLL must fail the build, not wait in a dialog. */
+    /* Children inherit the error mode: a missing DLL must fail the build, not wait in a dialog. */
     SetErrorMode(SEM_FAILCRITICALERRORS | SEM_NOGPFAULTERRORBOX);
     UINT code_page = GetConsoleOutputCP();
     if (code_page && code_page != CP_UTF8 && SetConsoleOutputCP(CP_UTF8)) {
@@ -244,7 +244,7 @@ static uint64_t memory_below(struct process_list *list, DWORD parent, uint64_t p
         if (process->parent != parent || process->is_counted)
             continue;
         process->is_counted = true;
-        /* An older one is the orphan of another process that had this number. */
+        /* A child that is older than its parent belongs to an earlier process with that id. */
         uint64_t started = examine(process->id, &resident);
         if (started >= parent_started)
             total += resident + memory_below(list, process->id, started);
@@ -301,7 +301,7 @@ HANDLE win32_open_parent(HANDLE process, DWORD access) {
                         ? OpenProcess(access | PROCESS_QUERY_LIMITED_INFORMATION, FALSE,
                                       (DWORD)basics.parent_id)
                         : NULL;
-    /* A younger one has only inherited the number. */
+    /* A parent that is younger than its child is another process that reused the id. */
     if (parent && win32_start_time(parent) > win32_start_time(process)) {
         CloseHandle(parent);
         return NULL;

@@ -19,7 +19,8 @@ char *win32_narrow(struct arena *a, const wchar_t *text) {
     return windows_text_from_utf16(a, text, wcslen(text) * sizeof *text);
 }
 
-/* The commonest are worded as on the other systems, so that messages read alike everywhere. */
+/* The commonest errors are worded as on the other systems, so that messages read alike everywhere.
+ */
 static const char *reason_for(struct arena *a, DWORD code) {
     switch (code) {
     case ERROR_FILE_NOT_FOUND:

@@ -14,7 +14,7 @@ enum doctor_topic {
     TOPIC_OTHER_SDKS,
     TOPIC_TOOLS,
     TOPIC_VARIABLES,
-    TOPIC_PROJECT, /* filled in by the build layer */
+    TOPIC_PROJECT, /* filled in by `native_examine` */
     TOPIC_COUNT,
 };
 

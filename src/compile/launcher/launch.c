@@ -193,7 +193,7 @@ static struct error *launch_prepare_host(struct arena *a, struct launch *launch)
 /* cudafe++, cicc and ptxas, which sccache knows by their names and reads by the place of each
  * word. */
 
-/* The text or the PTX. The module's id is the only other input. */
+/* The step's preprocessed text or PTX. Its only other input is the module's id. */
 static const char *main_input(const struct plan_step *step) {
     for (size_t i = 0; i < step->inputs.count; i++)
         if (!str_ends(step->inputs.items[i], ".module_id"))

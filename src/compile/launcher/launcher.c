@@ -76,7 +76,7 @@ static bool read_sccache(struct arena *a, const char *text, struct launcher_coun
     for (enum counter counter = 0; counter < COUNTER_COUNT; counter++)
         for (const char *const *name = sources[counter].sccache; *name; name++)
             out->values[counter] += json_total(json_object_get(stats, *name));
-    /* The rest is an address, which has no place in a log. */
+    /* The rest of the text is the remote cache's URL, which must stay out of logs. */
     const char *location = json_string_value(json_object_get(reply, "cache_location"));
     out->store = location ? str_slice(a, location, strcspn(location, ",:")) : NULL;
     bool is_read = stats != NULL;
@@ -95,7 +95,7 @@ static bool read_ccache(struct arena *a, const char *text, struct launcher_count
     return words.count > 0;
 }
 
-/* NULL if it does not tell. */
+/* NULL if the launcher gives no statistics. */
 static const struct launcher_counters *read_counters(struct arena *a,
                                                      const struct session *session) {
     struct launcher_counters *counters = ARENA_NEW(a, struct launcher_counters);
@@ -148,7 +148,7 @@ void launcher_watch(struct arena *a, struct session *session, const char *wanted
     start_launcher(a, session);
 }
 
-/* The address of a store may hold its password, so the line ends before any. */
+/* The URL of a remote cache may hold a password, so the line is cut before any URL. */
 static const char *first_line(struct arena *a, const char *words) {
     enum { MOST_BYTES = 300 };
     const char *address = strstr(words, "://");
@@ -184,7 +184,7 @@ static void report_counters(struct arena *a, const struct session *session) {
     uint64_t total = 0;
     for (enum counter counter = 0; end && counter < COUNTER_COUNT; counter++) {
         uint64_t count = end->values[counter];
-        if (count >= start->values[counter]) /* or they were zeroed meanwhile */
+        if (count >= start->values[counter]) /* else the counters were zeroed meanwhile */
             count -= start->values[counter];
         total += count;
         if (count || counter <= MISSES)

@@ -7,7 +7,7 @@
 
 /* cl's command line. Only flags that are known to read and write no other file are understood. */
 
-/* Without their `-` or `/`. A final `*` matches any rest. */
+/* Flags, without their `-` or `/`. A final `*` matches any rest. */
 static const char *const code_flags[] = {"O*",
                                          "EH*",
                                          "MD",
@@ -76,7 +76,7 @@ static const char *const code_flags[] = {"O*",
 static const char *const idle_flags[] = {"nologo", "FS", "Fd*", "MP*", NULL};
 static const char *const passing_flags[] = {"Wa,*", "Wp,*", NULL};
 
-/* Each takes a value, joined on or as the next word. */
+/* The flags that take a value, joined on or as the next word. */
 static const struct valued_flag {
     const char *name;
     enum flag_role role;
@@ -168,7 +168,7 @@ static const char *judge_files(struct arena *a, struct command_line *line) {
         line->output = str_printf(a, "%s.obj", path_stem(a, line->source));
     if (!line->language)
         line->language = language_by_name(a, line->source);
-    /* cl completes a folder's name, or one with no ending. */
+    /* cl completes an output's name that is a folder or has no extension. */
     if (!*path_extension(line->output) || fs_is_dir(line->output))
         return "it does not name its object in full";
     if (fs_is_same_file(line->source, line->output))
@@ -222,7 +222,7 @@ void msvc_add_includer_dirs(struct arena *a, const struct memo *read, struct str
             strlist_add_unique(a, dirs, path_dir(a, read->items[i].name));
 }
 
-/* With the flags that its variables and its response files add. */
+/* The command line, with the flags that cl's variables and response files add. */
 static struct command_line whole_line(struct arena *a, const struct command_line *line) {
     struct command_line whole = {FAMILY_MSVC};
     if (line->family == FAMILY_MSVC)

@@ -68,14 +68,14 @@ void msvc_take_messages(const struct job *job, size_t index) {
     task->messages = notes.rest;
     for (size_t i = 0; i < notes.files.count; i++)
         inputs_add(a, &task->pass.files, INPUT_OWN, notes.files.items[i]);
-    /* Ninja would not know our notes for those of the language that CMake has seen. */
+    /* CMake tells Ninja the translated prefix of a note, so Ninja would miss our English notes. */
     bool must_translate =
         notes.is_translated && job->line->shows_includes && !job->session->owns_graph;
     if (!task->status && (notes.is_incomplete || must_translate))
         task->status = 1;
 }
 
-/* A second witness, in case the notes come in a form that is not recognised. */
+/* The line markers name the files too, in case the notes come in a form that is not recognised. */
 void msvc_note_files(struct arena *a, const char *text, struct memo *files) {
     static const char entry[] = "#line 1 ";
     for (const char *at = text; (at = strstr(at, entry));) {

@@ -187,7 +187,8 @@ static bool is_type_name(const struct subject *subject, uint32_t at) {
     return traits_at(subject->outline, at) & (NAME_CLASS | NAME_ALIAS);
 }
 
-/* Neither a pointer to such a type counts, nor a variable that is spelled like one. */
+/* Whether a type with NAME_ACTIVE is named. A pointer to one does not count, nor does a variable
+ * that is spelled like one. */
 static bool mentions_active(const struct subject *subject, uint32_t at, uint32_t end) {
     for (; at < end; at++) {
         uint32_t before = word_of(subject, at - 1);
@@ -204,7 +205,7 @@ static void mark_class_active(const struct subject *subject) {
         subject->outline->names[subject->class_name].traits |= NAME_ACTIVE;
 }
 
-/* For a member that runs at start-up, whether or not anything names its class. */
+/* Keeps the classes around a member that runs at start-up, whether or not anything names them. */
 static void anchor_classes(struct decl *decl) {
     for (; decl->is_member && !decl->is_templated; decl = decl->outer)
         decl->outer->kind = DECL_FIXED;
@@ -267,7 +268,7 @@ static void add_enumerators(const struct subject *subject) {
     const struct token *items = subject->outline->tokens->items;
     uint32_t body = subject->shape->type_body;
     if (!body || word_is_type_key(word_of(subject, subject->shape->type_key + 1)))
-        return; /* those of an `enum class` are found through its name */
+        return; /* the enumerators of an `enum class` are found through its name */
     for (uint32_t at = body + 1; at < items[body].partner;
          at = syntax_after_group(subject->outline, at))
         if (at == body + 1 || items[at - 1].word == ',')

@@ -107,7 +107,8 @@ static bool is_in_python(const struct parts *parts, const struct span *span) {
     return library && str_eq(library->landmark, PYTHON_LANDMARK);
 }
 
-/* Which of the C library's headers they read differs between versions too. */
+/* Marks the declarations of Python's headers. Which of the C library's headers those read differs
+ * between versions of Python too. */
 static void mark_pythons(const struct parts *parts, struct outline *outline) {
     const struct tokens *tokens = outline->tokens;
     uint32_t start = 0, last = 0;
@@ -180,7 +181,8 @@ static bool *kept_tokens(struct arena *a, const struct outline *outline) {
     return kept;
 }
 
-/* These speak of the statement or declaration that follows, and go where it goes. */
+/* Whether the pragma applies to the statement or declaration that follows, and so is kept or left
+ * out with it. */
 static bool binds_to_next(const char *pragma) {
     static const char *const words[] = {"nv_exec_check_disable",
                                         "hd_warning_disable",
@@ -204,7 +206,8 @@ static bool binds_to_next(const char *pragma) {
     return false;
 }
 
-/* Warning settings around nothing are dropped, so that they do not tell Pythons apart. */
+/* A `push` and `pop` of warning settings around no kept text are dropped, so that the text is the
+ * same for different versions of Python. */
 static void queue_pragma(struct writer *writer, const char *text) {
     struct strlist *queued = &writer->pragmas;
     size_t count = queued->count;

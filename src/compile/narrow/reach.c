@@ -75,8 +75,8 @@ static bool has_converting_constructor(const struct reach *reach, const struct p
     return false;
 }
 
-/* An operator gets a converted operand only beside one of its own: else every class that a
- * string converts to would come in with its `==` and `<<`. */
+/* An operator is kept for a converted operand only if another operand's class is kept: else every
+ * class that a string converts to would come in with its `==` and `<<`. */
 static bool has_present_operand(const struct reach *reach, const struct decl *decl) {
     for (size_t i = 0; i < decl->prerequisites.count; i++) {
         const struct prerequisite *operand = &decl->prerequisites.items[i];
@@ -234,7 +234,7 @@ static bool names_kept_operator(const struct outline *outline, size_t index) {
     return false;
 }
 
-/* What adds no names, and so can be settled last. */
+/* Decides on the declarations that use no further names, and so can come last. */
 static void settle(const struct reach *reach, size_t index) {
     struct decl *decl = reach->outline->decls.items[index];
     if (decl->need && !decl->is_own && decl->symbol &&

@@ -182,7 +182,8 @@ static void read_template_header(struct reader *reader) {
         if (word_at(outline, at) == '>' && (key == WORD_CLASS || key == WORD_TYPENAME))
             note_template(outline, at + 2);
     }
-    shape->header_end = syntax_after_arguments(outline, reader->at); /* again, knowing those */
+    shape->header_end = syntax_after_arguments(
+        outline, reader->at); /* read again, with the template parameters known */
     shape->header = shape->header ? shape->header : first;
     shape->is_unclear |= !shape->header_end;
     shape->is_template |= peek(reader, 1) != '>';
@@ -211,7 +212,8 @@ static void read_type_key(struct reader *reader) {
     }
 }
 
-/* A constructor, a destructor, a conversion or a deduction guide: no type comes before these. */
+/* Whether it is a constructor, a destructor, a conversion or a deduction guide, before which no
+ * type comes. */
 static bool needs_no_type(const struct reader *reader, const struct qualified_name *name) {
     const struct outline *outline = reader->outline;
     uint32_t word = word_at(outline, name->last), next = word_at(outline, name->end);

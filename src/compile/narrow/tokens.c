@@ -188,7 +188,8 @@ bool tokens_read(struct arena *a, const char *text, size_t size, struct tokens *
     struct lexer lexer = {a, out, text, text + size};
     if (size > INT32_MAX)
         return false;
-    /* Room for the worst case costs nothing: pages that are never touched are never there. */
+    /* Room for the worst case costs nothing, because pages that are never touched take no memory.
+     */
     *out = (struct tokens){text, arena_array(a, size + MARGINS, sizeof *out->items), FIRST_TOKEN,
                            WORD_FIRST_NAME};
     add_keywords(a, out);

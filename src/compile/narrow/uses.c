@@ -14,8 +14,8 @@ static uint32_t start_of_name(const struct outline *outline, uint32_t at) {
     return at;
 }
 
-/* The `C` of a parameter `C &c` or `C *c` that the function itself never uses. Whoever has an
- * object to pass has the class too. */
+/* The `C` of a parameter `C &c` or `C *c` that the function itself never uses. A caller that has an
+ * object to pass keeps the class itself. */
 static bool is_untouched_parameter(const struct outline *outline, const struct decl *decl,
                                    uint32_t at) {
     uint32_t mark = word_at(outline, at + 1), name = word_at(outline, at + 2);
