@@ -5,7 +5,6 @@
 #include "base/path.h"
 #include "base/run.h"
 #include "project/requirement.h"
-#include "toolchain/interpreters.h"
 #include "toolchain/store/source.h"
 
 #include <stdlib.h>
@@ -128,6 +127,15 @@ struct error *venv_create(struct arena *a, const struct venv *venv, const struct
         return NULL;
     return fs_write_text(a, path_join(a, venv->site, "warpwheel-below.pth"),
                          str_printf(a, "%s\n", strlist_join(a, below, "\n")));
+}
+
+const char *uv_program(struct arena *a) {
+    const char *const candidates[] = {os_find_program(a, "uv", path_dir(a, os_own_path(a))),
+                                      fs_which(a, "uv")};
+    for (size_t i = 0; i < ARRAY_LEN(candidates); i++)
+        if (candidates[i] && succeeded(run_argv(a, ARGV(candidates[i], "--version"), NULL)))
+            return fs_absolute(a, candidates[i]);
+    return NULL;
 }
 
 /* uv does not read pip's settings, and would look for private packages in the public index. */

@@ -33,6 +33,8 @@ struct install {
 };
 
 struct error *venv_install(struct arena *a, const struct venv *venv, const struct install *install);
+/* The `uv` program, beside warpwheel or on `PATH`; NULL if there is none that runs. */
+const char *uv_program(struct arena *a);
 bool installer_is_uv(struct arena *a, const struct install *install);
 /* Names that are not installed are passed over. */
 struct error *venv_uninstall(struct arena *a, const struct venv *venv, const struct strlist *names);

@@ -27,15 +27,6 @@ char *python_version_text(struct arena *a, struct python_version version) {
                       version.free_threaded ? "t" : "");
 }
 
-const char *uv_program(struct arena *a) {
-    const char *const candidates[] = {os_find_program(a, "uv", path_dir(a, os_own_path(a))),
-                                      fs_which(a, "uv")};
-    for (size_t i = 0; i < ARRAY_LEN(candidates); i++)
-        if (candidates[i] && succeeded(run_argv(a, ARGV(candidates[i], "--version"), NULL)))
-            return fs_absolute(a, candidates[i]);
-    return NULL;
-}
-
 static const char *program_name(struct arena *a, struct python_version version) {
     if (os_is_windows() && !version.free_threaded)
         return "python";

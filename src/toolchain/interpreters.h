@@ -25,7 +25,4 @@ const char *interpreter_in(struct arena *a, const char *prefix, struct python_ve
 struct error *interpreter_open(struct arena *a, const char *program, struct python_version version,
                                struct python *out);
 
-/* The `uv` program, beside warpwheel or on `PATH`; NULL if there is none that runs. */
-const char *uv_program(struct arena *a);
-
 #endif

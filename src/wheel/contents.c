@@ -203,8 +203,8 @@ static struct majors majors_by_folder(struct arena *a, const struct contents *co
     return majors;
 }
 
-/* Without such folders, the sign is one file name, or one family, that occurs for several majors.
- */
+/* Finds the variants of a wheel without `cuN` folders, by a file name or family that occurs for
+ * several CUDA majors. */
 static struct majors majors_by_name(struct arena *a, const struct contents *contents) {
     struct majors majors = {0};
     struct map first_of_name = {0};
@@ -336,7 +336,8 @@ static void read_as_binary(struct arena *a, struct arena *lasting, struct source
         member->binary_damage = error_text(lasting, err);
 }
 
-/* The sums have seen all that the binary's reader asked for; this shows them the rest. */
+/* Reads the member's last byte, so that the hash and the CRC cover what the binary's reader
+ * skipped. */
 static struct error *finish_sums(struct arena *a, struct source *source, struct sums *sums,
                                  const struct zip_entry *entry, struct digest *out) {
     unsigned char last;

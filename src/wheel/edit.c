@@ -55,7 +55,7 @@ struct error *wheel_edit_local_version(struct arena *a, struct wheel_edit *edit,
     return NULL;
 }
 
-/* The original bytes, unless a header has changed. */
+/* Returns the original text of the headers, byte for byte, unless one of them has changed. */
 static const char *text_of(struct arena *a, const struct headers *headers, const char *original) {
     struct headers before = headers_parse(a, original);
     const char *text = headers_text(a, headers);

@@ -293,7 +293,7 @@ static void add_library(struct arena *a, struct load_scope *scope, struct loaded
     *VEC_ADD(a, &scope->libraries) = loaded;
 }
 
-/* Breadth first, as the loader goes. */
+/* Adds libraries breadth first, which is the order of the dynamic loader. */
 void load_scope_add(struct loader *loader, struct load_scope *scope, struct loaded *root) {
     struct arena *a = loader->a;
     if (!root)

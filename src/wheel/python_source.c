@@ -73,7 +73,7 @@ const char *python_bytes_literal(struct arena *a, const char *path) {
     return line.data;
 }
 
-/* The path again, from text that starts with such a literal. */
+/* Returns the path from text that starts with a literal of `python_bytes_literal`. */
 static const char *python_read_bytes_literal(struct arena *a, const char *text) {
     struct strbuf path = {0};
     for (text += strlen("b\""); *text && *text != '"'; text++) {

@@ -7,6 +7,7 @@
 #include "base/outcome.h"
 #include "base/path.h"
 #include "base/report.h"
+#include "toolchain/installer.h"
 #include "toolchain/places.h"
 #include "toolchain/store/source.h"
 

@@ -135,8 +135,8 @@ bool has_its_libraries(struct checker *c, const struct wheel_binary *binary) {
     return !unprovided_libraries(c, binary).count;
 }
 
-/* By its name: `libucx`, `foo-ops-cu12`, or `foo` for the project `foo-cuda`. What torch and
- * NVIDIA's packages hold is known. */
+/* Guesses from its name whether a required package holds libraries: `libucx`, `foo-ops-cu12`, or
+ * `foo` for the project `foo-cuda`. What torch's and NVIDIA's packages hold is known instead. */
 static bool may_hold_libraries(struct checker *c, const char *package) {
     const char *name = name_normalize(c->a, package);
     const char *first = str_slice(c->a, name, strcspn(name, "-"));
@@ -361,7 +361,7 @@ static void check_paths(struct checker *c, const struct wheel_binary *binary) {
               "its loader is `%s`, a path of the machine that built it", facts->interpreter);
 }
 
-/* One finding for the wheel, as one build's flags are the cause. */
+/* Reports leaked source paths once for the whole wheel, since one build's flags cause them all. */
 static void check_source_paths(struct checker *c) {
     const struct wheel_binary *first = NULL;
     size_t count = 0;

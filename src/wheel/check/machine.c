@@ -12,7 +12,8 @@
 
 /* Faults in the device code that show on any machine. */
 
-/* Containers that no GPU after the newest named one can run. */
+/* Counts the containers that a future GPU could not run, in a binary whose other containers have
+ * PTX. */
 static size_t without_portable_ptx(const struct binary_facts *facts, struct arena *a) {
     enum { FUTURE_GPU = 990 };
     struct gpu_verdict verdict = gpu_judge(a, facts, &(struct gpu){FUTURE_GPU}, false);
@@ -84,7 +85,7 @@ static const char *add_architecture(struct arena *a, const struct gpu *gpu) {
     return str_printf(a, "add `%s` to the architectures, and build again", gpu_name(a, gpu));
 }
 
-/* The rule that people trip over most. */
+/* Explains an `a` or `f` target where the same target without that suffix would run on the GPU. */
 static const char *suffix_remark(struct arena *a, const struct binary_facts *facts,
                                  const struct gpu *gpu) {
     struct gpu_target_uses uses = {0};

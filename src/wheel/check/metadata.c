@@ -259,7 +259,8 @@ static struct strlist interpreters(struct checker *c) {
     return found_ones;
 }
 
-/* NULL if that Python cannot answer. It runs in `dir`, so that it imports nothing from ours. */
+/* Puts the open questions to a Python, and returns its answers or NULL. It runs in `dir`, so that
+ * it imports nothing from the user's folder. */
 static json_t *ask(struct arena *a, const char *python, const char *dir, const json_t *open) {
     const char *text = json_dump_text(a, open, 0);
     bool written = text && !fs_write_text(a, path_join(a, dir, "questions.json"), text);

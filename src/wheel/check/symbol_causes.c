@@ -69,7 +69,8 @@ static bool is_cxx(const char *name) {
     return str_starts(name, "_Z");
 }
 
-/* A definition of the same name under another symbol; at best, one that differs only in its ABI. */
+/* Finds a symbol with the same demangled name, and prefers one that differs only in its string ABI.
+ */
 static const char *find_twin(const struct failure *f, const char *symbol) {
     struct arena *a = f->a;
     const char *bare = symbol_bare_name(a, symbol), *colon = strrchr(bare, ':'), *twin = NULL;

@@ -65,7 +65,8 @@ static void open_libraries(struct resolver *r, const char *dir, const struct str
                            loader_open(&r->loader, path_join(a, dir, files->items[i])));
 }
 
-/* Before there is a wheel: what was built, what lies in the packages, and what `include` names. */
+/* Lists the files of a build that has no wheel yet: what was built, what lies in the packages, and
+ * what `include` names. */
 static struct strlist loose_files(struct arena *a, const struct built_tree *tree) {
     struct strlist paths = {0}, patterns = {0};
     struct package_files packages = {0};
@@ -159,7 +160,8 @@ static bool is_own_hosts(struct resolver *r, const struct wheel_binary *binary,
     return load_scope_defines(&r->loader, &all, symbol);
 }
 
-/* torch's and NVIDIA's libraries give their symbols to nothing that they open. */
+/* Whether a required package's library defines the symbol and opens plugins. torch's and NVIDIA's
+ * libraries do not count, as they give their symbols to nothing that they open. */
 static bool is_required_hosts(struct resolver *r, const char *symbol) {
     struct arena *a = r->c->a;
     const struct loaded *host = loader_required_definer(&r->loader, symbol, NULL);
@@ -281,7 +283,8 @@ static void check_versions(struct resolver *r, const struct load_scope *scope,
     }
 }
 
-/* A build's environment need not have what the wheel requires, and repair misses the rest. */
+/* Checks a binary and the wheel's libraries that it loads. Only `--python` reports missing
+ * libraries: a build's environment need not have what the wheel requires. */
 static void check_root(struct resolver *r, const struct wheel_binary *root) {
     struct load_scope scope = load_scope_of(&r->loader, root);
     for (size_t i = 0; r->c->python && i < scope.unfound.count; i++)

@@ -50,7 +50,8 @@ static bool is_platform(const char *text) {
     return str_eq(text, "rocm") || (number && consists_of(number, "0123456789."));
 }
 
-/* Also checks all that goes into paths. */
+/* Fills in the fields that follow from the file name, and checks every field that goes into a path.
+ */
 static struct error *listing_complete(struct arena *a, struct listing *listing) {
     struct wheel_name name;
     TRY(wheel_name_parse(a, listing->file, &name));
@@ -367,7 +368,7 @@ static enum match match_platform(const struct listing *listing, const char *plat
     return MATCH_NONE;
 }
 
-/* 0 if the wheel does not belong there. */
+/* Ranks how well a wheel fits a sub-index; 0 means that it does not belong there. */
 static unsigned fitness(const struct listing *listing, const struct subindex *subindex) {
     enum match platform = match_platform(listing, subindex->platform);
     bool is_same_torch = str_eq(listing->torch, subindex->torch);

@@ -49,7 +49,8 @@ static struct error *find_wheels(struct arena *a, const char *input, const char 
     return NULL;
 }
 
-/* A bad date is not worth stopping for: it is in no file that is hashed. */
+/* Returns the time for new listings. A bad `SOURCE_DATE_EPOCH` is only a warning, since no hashed
+ * file holds this time. */
 static const char *upload_time(struct arena *a) {
     char text[32];
     uint64_t seconds = (uint64_t)time(NULL);
@@ -126,7 +127,8 @@ static struct error *admit(struct arena *a, struct update *update, const char *p
     return NULL;
 }
 
-/* The wheel comes second, since its presence stands for both. */
+/* Copies a wheel and its metadata into the site. The wheel is written last, so if it is there, both
+ * are. */
 static struct error *store(struct arena *a, const char *site, const struct arrival *arrival) {
     const char *path = stored_path(a, site, &arrival->listing);
     struct digest digest;
@@ -141,7 +143,8 @@ static struct error *store(struct arena *a, const char *site, const struct arriv
     return error_new(a, "`%s` changed while it was being read", arrival->path);
 }
 
-/* In this order, so that whoever reads the site meanwhile finds all that a page names. */
+/* Writes the site in an order that lets a reader find every file that a page names, at any moment.
+ */
 static struct error *publish(struct arena *a, const struct update *update,
                              const struct subindexes *before) {
     const char *site = update->options->site;

@@ -24,7 +24,7 @@ static const char *html_escape(struct arena *a, const char *text) {
     return text;
 }
 
-/* relative to the site */
+/* Returns the wheel's address, relative to the site. */
 static const char *listing_url(struct arena *a, const struct listing *listing) {
     struct strbuf url = {0};
     strbuf_addf(a, &url, "%s/", listing_dir(a, listing));
@@ -102,7 +102,7 @@ struct error *pages_write_subindex(struct arena *a, const char *site,
     return write_pair(a, dir, subindex->name, &links, json_pack("{so}", "projects", projects));
 }
 
-/* Each sub-index follows its projects. */
+/* Returns the folders that hold pages, with each sub-index after its projects. */
 static struct map page_dirs(struct arena *a, const struct subindexes *subindexes) {
     struct map dirs = {0};
     for (size_t i = 0; i < subindexes->count; i++) {

@@ -50,7 +50,7 @@ const char *binary_targets_text(struct arena *a, const struct binary_facts *fact
     return strlist_join(a, &names, ", ");
 }
 
-/* For an ordinary wheel, just 0. */
+/* Returns the CUDA majors of a merged wheel, or the single major 0 for an ordinary one. */
 static struct majors variants_of(struct arena *a, const struct contents *contents) {
     struct majors only_zero = {0};
     *VEC_ADD(a, &only_zero) = 0;
@@ -95,7 +95,8 @@ static struct gpu_support support_alone(struct arena *a, const struct wheel_bina
     return (struct gpu_support){*gpu, gpu_verdict_fit(&verdict), verdict};
 }
 
-/* One without code for that vendor's GPUs is never the choice, so it cannot hide the others. */
+/* Picks the best binary of each family for a GPU. A binary without code for that vendor is never
+ * picked. */
 static void choose_alternatives(struct arena *a, const struct contents *contents,
                                 const char *driver, struct gpu_support *support) {
     for (size_t i = 0; i < contents->binaries.count; i++) {

@@ -72,7 +72,8 @@ static const char *identifier_before(struct arena *a, const char *text, const ch
     return str_slice(a, start, (size_t)(end - start));
 }
 
-/* With the real name, if the module was imported `as` another. */
+/* Adds each module whose `__file__` the text reads, and its real name if it was imported `as`
+ * another. */
 static void add_located(struct arena *a, const char *text, struct map *located) {
     for (const char *use = text; (use = strstr(use, ".__file__")); use++) {
         const char *name = identifier_before(a, text, use);
@@ -175,7 +176,7 @@ static bool is_named_itself(const struct merge_file *file, const struct map *wor
            (file->newest->facts && map_find(words, name, strcspn(name, ".")));
 }
 
-/* One that is no package. */
+/* Whether the file lies below a folder that the code names and that is not a package. */
 static bool is_in_named_folder(struct arena *a, const struct merge *merge,
                                const struct merge_file *file, const struct map *words) {
     for (const char *dir = path_dir(a, file->installed); !str_eq(dir, file->root->dir);
@@ -249,7 +250,7 @@ static struct map package_folders(struct arena *a, const struct merge *merge,
     return dirs;
 }
 
-/* The outermost one; NULL for a file that lies right in a package. */
+/* Returns the outermost folder above the file that is not a package, or NULL if there is none. */
 static const char *data_folder_of(struct arena *a, const struct map *packages,
                                   const struct merge_file *file) {
     const char *path = file->installed;
@@ -327,7 +328,7 @@ static bool opens_moved_file(struct arena *a, const struct merge *merge, const s
     return false;
 }
 
-/* As with `_C.__file__`, which is where that module really is. */
+/* Whether code builds paths from another module that moves, as with `_C.__file__`. */
 static bool starts_from_moved_module(struct arena *a, const struct merge *merge,
                                      const struct root *root, const struct reading *reading) {
     for (size_t i = 0; i < merge->files.count; i++) {

@@ -51,7 +51,7 @@ struct error *difference_in_text(struct arena *a, const char *what, const struct
                          excerpt(a, right_text + start, skip));
 }
 
-/* NULL for anything else. */
+/* Returns the copy's text, or NULL if it is large, binary or not UTF-8. */
 static const char *plain_text(struct arena *a, const struct copy *copy) {
     const char *text = NULL;
     if (!copy || copy->entry->size > LARGEST_TEXT || copy_text(a, copy, &text))
@@ -110,7 +110,8 @@ static void read_some_inputs(void *context, unsigned thread) {
     }
 }
 
-/* Side by side, since one library is often most of a wheel and keeps only one core busy. */
+/* Reads the inputs in parallel, since one library is often most of a wheel and keeps only one core
+ * busy. */
 static struct error *read_all_inputs(struct arena *a, const struct merge *merge) {
     size_t count = merge->inputs.count;
     struct input_reader s = {merge, arena_array(a, count, sizeof(struct arena)),

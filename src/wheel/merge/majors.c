@@ -76,7 +76,8 @@ static unsigned from_file_name(struct arena *a, const struct merge_input *input)
     return cuda_label_in(a, after_project ? after_project : "", NULL);
 }
 
-/* For binaries that reach CUDA only through `dlopen` or another package. */
+/* Reads the major from names, for binaries that use CUDA only through `dlopen` or another package.
+ */
 static unsigned from_labels(struct arena *a, const struct merge_input *input) {
     unsigned major = from_file_name(a, input);
     if (!major)

@@ -57,7 +57,7 @@ static void work(void *context, unsigned thread) {
                                            merge->scratch.path, editing->path);
 }
 
-/* In the order in which the writer will ask for them. */
+/* Lists the edits in the order in which the zip writer will wait for them. */
 static void list_edits(struct arena *a, struct editing *editing) {
     struct zip_members *members = editing->members;
     struct map by_name = {0};

@@ -73,7 +73,8 @@ static struct system system_of_tag(struct arena *a, const char *tag) {
     return (struct system){str_printf(a, "%.*s%s", word, tag, rest), age};
 }
 
-/* A wheel with several tags installs wherever the oldest does. */
+/* Returns the system of a wheel's tags. With several tags, the oldest counts, as the wheel installs
+ * there. */
 static struct system system_of(struct arena *a, const struct wheel_name *name) {
     struct strlist tags = str_split(a, name->platform, "."), families = {0};
     unsigned long age = ULONG_MAX;
@@ -208,7 +209,7 @@ struct error *merge_names(struct arena *a, struct merge *merge) {
 #define REQUIRES "Requires-Dist"
 #define EXTRA_IS "extra == \""
 
-/* From each requirement's canonical text to the text as written. */
+/* Maps the canonical text of each of the input's requirements to its text as written. */
 static struct map requirements_of(struct arena *a, const struct merge_input *input) {
     struct strlist texts = headers_get_all(a, &input->metadata, REQUIRES);
     struct map set = {0};

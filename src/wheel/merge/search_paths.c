@@ -111,7 +111,8 @@ static struct strlist successors_of(struct arena *a, const struct merge_files *a
     return dirs;
 }
 
-/* NULL if the one that it has will do. */
+/* Returns the search path that a binary needs in its new place, or NULL if its present one will do.
+ */
 static const char *new_search_path(struct arena *a, const struct merge_files *all,
                                    const struct user *user) {
     struct strlist old = binary_search_path(a, user->file->copies[user->input]->facts), new = {0};

@@ -81,7 +81,8 @@ static struct error *hook(struct arena *a, struct merge *merge, const char *pack
     return NULL;
 }
 
-/* In an overlay, importing `cuN` is the choice. */
+/* Registers a variant's DLL folders in its `cuN` packages, since importing one of those chooses the
+ * variant. */
 static struct error *hook_variant(struct arena *a, struct merge *merge, size_t input,
                                   const struct strlist *shared) {
     struct strlist dirs = variant_dll_dirs(a, merge, input);
@@ -174,7 +175,7 @@ static bool is_tied_to_torch(struct arena *a, const struct merge *merge) {
     return some_use_it && (all_builds_need(a, merge, "torch") || !some_do_without);
 }
 
-/* What the builds must agree with in a process, if they are tied to anything. */
+/* Returns the module whose CUDA major decides the variant, or NULL if the builds depend on none. */
 static const char *default_leader(struct arena *a, const struct merge *merge) {
     bool needs_bindings =
         all_builds_need(a, merge, "cuda-bindings") || all_builds_need(a, merge, "cuda-python");
@@ -183,7 +184,8 @@ static const char *default_leader(struct arena *a, const struct merge *merge) {
     return needs_bindings ? "cuda.bindings" : NULL;
 }
 
-/* Then a plain `pip install` leaves it out. */
+/* Whether only an extra such as `cu12` requires the package, so that a plain `pip install` leaves
+ * it out. */
 static bool extras_bring(struct arena *a, const struct merge *merge, const char *package) {
     return package && metadata_requires(a, &merge->metadata, package, REQUIRED_FOR_MAJOR);
 }
@@ -193,7 +195,8 @@ static json_t *array_of(struct strlist list) {
     return json_from_strings(&list);
 }
 
-/* Those that show, where they are installed, that this variant is the one to take. */
+/* Returns the needed libraries whose names tell this input's CUDA major. The selector looks for
+ * them. */
 static struct strlist telling_libraries(struct arena *a, const struct merge_input *input) {
     struct strlist names = {0};
     for (size_t i = 0; i < input->contents.binaries.count; i++) {

@@ -41,7 +41,7 @@ static struct error *repair_hash_code(struct arena *a, const char *path,
     return err;
 }
 
-/* NULL for a need that is dropped. */
+/* Returns the name that a needed library has after the edit, or NULL if the need is dropped. */
 static const char *renamed(const struct repaired_binary *binary, const char *library) {
     for (size_t i = 0; i < binary->renamings.count; i++)
         if (str_eq(binary->renamings.items[i].from, library))

@@ -29,7 +29,8 @@ struct facts_list {
     VEC_FIELDS(const struct binary_facts *);
 };
 
-/* The wheel's own, for any system, but for the optional ones; and the bundled ones. */
+/* Returns the binaries that imply requirements: the bundled ones, and the wheel's own that are not
+ * optional. */
 static struct facts_list pinning_binaries(struct arena *a, const struct repair *repair) {
     struct facts_list list = {0};
     for (size_t i = 0; i < repair->edit.wheel.zip.count; i++)

@@ -52,7 +52,7 @@ static bool reaches(struct arena *a, const struct repaired_binary *user, const c
     return false;
 }
 
-/* `dir` is relative to site-packages. */
+/* Makes the binary's search path lead to `dir`, which is relative to site-packages. */
 static struct error *add_way_to(struct arena *a, const struct planner *planner,
                                 struct repaired_binary *user, const char *dir) {
     for (size_t i = 0; i < planner->sites.count; i++) {

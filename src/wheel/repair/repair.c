@@ -53,7 +53,8 @@ static bool is_linked_elf(const struct binary_facts *facts) {
     return facts && facts->format == BINARY_ELF && facts->role != BINARY_OBJECT && facts->machine;
 }
 
-/* The tag's machine if some binary is for it; a cross build's tag may name the build machine. */
+/* Chooses the machine of the repair: the tag's, if some binary is for it. A cross build's tag may
+ * name the build machine. */
 static const char *choose_machine(struct arena *a, const struct repair *repair) {
     const char *platform = repair->edit.name.platform, *first = NULL;
     if (!strstr(platform, "linux") && !str_eq(platform, "any"))
@@ -178,7 +179,8 @@ static bool is_needed(const struct repair *repair, const char *name) {
     return false;
 }
 
-/* `import` looks only for `NAME.so`. */
+/* Whether the copy must keep its name: Python code loads it by that name, or `import` needs
+ * `NAME.so`. */
 static bool is_fixed(const struct repaired_binary *copy, const struct strlist *fixed) {
     return strlist_has(fixed, path_base(copy->member)) ||
            (copy->facts->python_modules.count && str_ends(copy->member, ".so"));

@@ -177,7 +177,8 @@ static void list_members(struct arena *a, struct dll_graph *all) {
     }
 }
 
-/* The nearest, so that `cu12/` and `cu13/` each keep to their own. */
+/* Finds the wheel's DLL of that name nearest to the user, so that `cu12/` and `cu13/` each keep to
+ * their own. */
 static struct dll *find_in_wheel(struct arena *a, const struct dll_graph *all,
                                  const struct dll *user, const char *name) {
     for (const char *dir = path_dir(a, user->installed);; dir = path_dir(a, dir)) {
