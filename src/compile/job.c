@@ -29,10 +29,6 @@ void job_end(struct job *job) {
     scratch_dir_end(&job->scratch);
 }
 
-const char *job_path(struct arena *a, const struct job *job, const char *word) {
-    return str_replace(a, word, SCRATCH_PLACEHOLDER, job->scratch.path);
-}
-
 /* The front ends need about 150 bytes for each byte of torch's headers; templates that unfold
  * need more, so there is a floor as well. */
 static uint64_t first_guess(const struct job *job, enum step_kind kind) {
@@ -79,10 +75,6 @@ struct task_ref {
 static void take_pass(void *context) {
     const struct task_ref *ref = context;
     ref->job->tasks[ref->index].err = pass_take(ref->job, ref->index);
-}
-
-bool job_watches_for_missing_definition(const struct job *job, const struct plan_step *step) {
-    return step->kind == STEP_HOST && job->level != LEVEL_UNTOUCHED && !job->plan.is_for_windows;
 }
 
 static struct strlist words_for(struct arena *a, const struct job *job,

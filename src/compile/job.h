@@ -69,9 +69,14 @@ struct attempt {
 struct error *job_begin(struct arena *a, struct job *job);
 void job_end(struct job *job);
 /* A word of the plan, with the real scratch folder in it. */
-const char *job_path(struct arena *a, const struct job *job, const char *word);
+static inline const char *job_path(struct arena *a, const struct job *job, const char *word) {
+    return str_replace(a, word, SCRATCH_PLACEHOLDER, job->scratch.path);
+}
 /* Whether the step runs with the warnings on that tell of a missing definition. */
-bool job_watches_for_missing_definition(const struct job *job, const struct plan_step *step);
+static inline bool job_watches_for_missing_definition(const struct job *job,
+                                                      const struct plan_step *step) {
+    return step->kind == STEP_HOST && job->level != LEVEL_UNTOUCHED && !job->plan.is_for_windows;
+}
 /* Runs the steps of those kinds, side by side where they allow it. Sets the status and the
  * messages, and after the host's step the object. */
 struct error *job_run(struct arena *a, struct job *job, enum step_kind first, enum step_kind last,

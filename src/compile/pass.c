@@ -148,6 +148,14 @@ struct error *pass_redo(const struct job *job, size_t index) {
     return job->tasks[index].pass.level == job->level ? NULL : process(job, index, false);
 }
 
+struct error *job_move_to_level(struct arena *a, struct job *job, enum level level) {
+    job->level = level;
+    for (size_t i = 0; i < job->plan.steps.count; i++)
+        if (job->plan.steps.items[i].kind == STEP_PREPROCESS)
+            TRY(error_copy(a, pass_redo(job, i)));
+    return NULL;
+}
+
 /* As the compiler lists them. Those that are missing now are searched as soon as they exist. */
 static bool read_search_dirs(struct arena *a, const struct job *job, struct strlist *dirs) {
     const struct plan *plan = &job->plan;

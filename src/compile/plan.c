@@ -1,6 +1,7 @@
 #include "compile/plan.h"
 
 #include "base/fs.h"
+#include "base/outcome.h"
 #include "base/path.h"
 #include "base/run.h"
 #include "base/variables.h"
@@ -10,35 +11,7 @@
 
 #include <string.h>
 
-void plan_note_words(struct arena *a, const struct session *session, struct strbuf *recipe,
-                     const struct strlist *words) {
-    for (size_t i = 0; i < words->count; i++) {
-        const char *word = path_map_hide(a, &session->paths, words->items[i]);
-        strbuf_add_bytes(a, recipe, word, strlen(word) + 1);
-    }
-}
-
-const char *plan_variable(const struct plan *plan, const char *name) {
-    for (size_t i = plan->env.count; i--;) {
-        const char *rest = str_after(plan->env.items[i], name);
-        if (rest && *rest == '=')
-            return rest + 1;
-    }
-    return os_env(name);
-}
-
-const char *plan_find_tool(struct arena *a, const struct plan *plan, const char *program) {
-    bool is_path = path_base(program) != program && fs_is_file(program);
-    return is_path ? program : os_find_program(a, program, plan_variable(plan, "PATH"));
-}
-
-bool plan_note_tool(struct arena *a, struct plan *plan, const char *program) {
-    const char *path = plan_find_tool(a, plan, program);
-    const char *state = path ? file_state(a, plan->snapshot, path) : NULL;
-    if (state)
-        strbuf_addf(a, &plan->tools, "%s\n", state);
-    return state != NULL;
-}
+/* gcc and clang. */
 
 /* `-###` shows the real compiler behind any wrapper, the flags that wrappers and specs add, and
  * what `native` means here. */
@@ -118,8 +91,9 @@ static const char *unseen_input(struct arena *a, const struct command_line *line
     return NULL;
 }
 
-const char *plan_add_gnu_step(struct arena *a, const struct session *session,
-                              const struct command_line *line, struct plan *plan) {
+/* Adds a run of gcc or clang, and notes its flags and its programs. */
+static const char *plan_add_gnu_step(struct arena *a, const struct session *session,
+                                     const struct command_line *line, struct plan *plan) {
     const char *obstacle = line->obstacle ? line->obstacle : unseen_input(a, line);
     if (obstacle)
         return obstacle;
@@ -173,6 +147,237 @@ static const char *plan_from_gnu(struct arena *a, const struct session *session,
     return obstacle;
 }
 
+/* Reads a plan from `nvcc --dryrun`. Running its steps ourselves lets each be narrowed, admitted
+ * and spread over the cores by itself, and keeps paths away from the shell that nvcc would use. */
+
+#define UNKNOWN_STEP "nvcc would run a step that is new to warpwheel"
+#define SOURCE_PLACEHOLDER "/warpwheel-source"
+
+struct reading {
+    struct arena *arena;
+    const struct session *session;
+    const struct command_line *line;
+    struct plan *plan;
+    const char *source_name;
+};
+
+static const struct tool {
+    const char *name;
+    enum step_kind kind;
+} tools[] = {{"cudafe++", STEP_SPLIT},
+             {"cicc", STEP_DEVICE},
+             {"ptxas", STEP_ASSEMBLE},
+             {"fatbinary", STEP_PACK}};
+
+static const char *value_after(const struct strlist *words, const char *flag) {
+    for (size_t i = 0; i + 1 < words->count; i++)
+        if (str_eq(words->items[i], flag))
+            return words->items[i + 1];
+    return NULL;
+}
+
+/* nvcc hashes the source's absolute path into the names of anonymous namespaces, and writes it
+ * into the GPU code. */
+static void take_out_paths(const struct reading *reading, struct strlist *words) {
+    struct arena *a = reading->arena;
+    for (size_t i = 1; i < words->count; i++) {
+        if (str_starts(words->items[i - 1], "--orig_src_"))
+            words->items[i] = reading->source_name;
+        else if (str_starts(words->items[i], "--ident="))
+            words->items[i] = str_printf(a, "--ident=%s", reading->source_name);
+    }
+}
+
+/* A file that a flag names, such as libdevice or a control file for ptxas. */
+static void note_named_files(const struct reading *reading, const struct strlist *words) {
+    for (size_t i = 1; i < words->count; i++) {
+        const char *word = words->items[i], *value = strchr(word, '=');
+        const char *path = word[0] == '-' && value ? value + 1 : word;
+        if (!str_starts(words->items[i - 1], "--orig_src_") && !str_starts(word, "--ident=") &&
+            fs_is_file(path))
+            plan_note_tool(reading->arena, reading->plan, fs_absolute(reading->arena, path));
+    }
+}
+
+static const char *add_tool_step(const struct reading *reading, enum step_kind kind,
+                                 struct strlist *words) {
+    struct plan *plan = reading->plan;
+    struct arena *a = reading->arena;
+    size_t known = plan->tools.size;
+    const char *libdevice = plan_variable(plan, "NVVMIR_LIBRARY_DIR");
+    take_out_paths(reading, words);
+    if (!plan_note_tool(a, plan, words->items[0]))
+        return UNKNOWN_STEP;
+    if (kind == STEP_DEVICE && libdevice)
+        plan_note_tool(a, plan, path_join(a, libdevice, "libdevice.10.bc"));
+    note_named_files(reading, words);
+    plan_note_words(a, reading->session, &plan->code_recipe, words);
+    struct plan_step *step = VEC_ADD(a, &plan->steps);
+    *step = (struct plan_step){kind, *words, .output = value_after(words, "-o")};
+    strbuf_add(a, &step->identity, plan->tools.data + known);
+    if (kind != STEP_DEVICE)
+        return NULL;
+    plan->has_device_lines |= strlist_has(words, "-generate-line-info");
+    if (strlist_has(words, "-g")) {
+        plan->has_device_lines = true;
+        /* cicc writes the working folder into the GPU's debug information, and has no prefix map.
+         */
+        strbuf_addf(a, &plan->code_recipe, "%s\n", os_cwd(a));
+        strbuf_add(a, &step->identity, os_cwd(a));
+        plan->narrowing_blocker = "`-G` describes every declaration to the debugger";
+    }
+    return NULL;
+}
+
+/* The code that nvcc generates includes these, and no pass of the preprocessor shows it. */
+static void note_stub_headers(const struct reading *reading, const struct command_line *line) {
+    static const char *const headers[] = {"crt/host_runtime.h", "fatbinary_section.h"};
+    for (size_t i = 0; i < line->flags.count; i++) {
+        const struct flag *flag = &line->flags.items[i];
+        const char *dir = flag->value ? flag->value : str_after(flag->word, "-I");
+        for (size_t j = 0; flag->role == FLAG_SEARCH && dir && j < ARRAY_LEN(headers); j++)
+            plan_note_tool(reading->arena, reading->plan,
+                           path_join(reading->arena, dir, headers[j]));
+    }
+}
+
+static const char *add_host_step(const struct reading *reading, struct strlist *words) {
+    struct command_line line;
+    /* nvcc escapes an apostrophe inside double quotes, where no shell would undo it. */
+    for (size_t i = 1; i < words->count; i++)
+        if (str_starts(words->items[i], "-I") || str_eq(words->items[i - 1], "-isystem"))
+            words->items[i] = str_replace(reading->arena, words->items[i], "\\'", "'");
+    command_line_read(reading->arena, FAMILY_GNU, words, &line);
+    if (line.obstacle)
+        return line.obstacle;
+    if (line.deps.is_wanted || !line.language || line.compiles == line.preprocesses ||
+        !str_starts(line.output, SCRATCH_PLACEHOLDER) ||
+        !(line.preprocesses ? str_eq(line.source, reading->line->source)
+                            : str_starts(line.source, SCRATCH_PLACEHOLDER)))
+        return UNKNOWN_STEP;
+    if (line.compiles)
+        note_stub_headers(reading, &line);
+    return plan_add_gnu_step(reading->arena, reading->session, &line, reading->plan);
+}
+
+static const char *add_cl_step(const struct reading *reading, const struct strlist *words,
+                               const char *redirect) {
+    struct command_line line;
+    command_line_read(reading->arena, FAMILY_MSVC, words, &line);
+    if (line.obstacle)
+        return line.obstacle;
+    line.output = redirect ? redirect : line.output;
+    if (line.shows_includes || line.compiles == line.preprocesses ||
+        line.preprocesses != (redirect != NULL) || !str_starts(line.output, SCRATCH_PLACEHOLDER) ||
+        !(line.preprocesses ? fs_is_same_file(line.source, reading->line->source)
+                            : str_starts(line.source, SCRATCH_PLACEHOLDER)))
+        return UNKNOWN_STEP;
+    if (line.compiles)
+        note_stub_headers(reading, &line);
+    return msvc_plan_add_step(reading->arena, &line, reading->plan);
+}
+
+static const char *read_windows_command(const struct reading *reading, const char *text) {
+    struct arena *a = reading->arena;
+    const char *redirect, *cicc_dir = plan_variable(reading->plan, "CICC_PATH");
+    struct strlist words = msvc_split_nvcc_step(a, text, &redirect);
+    if (!words.count)
+        return UNKNOWN_STEP;
+    if (cicc_dir)
+        words.items[0] = str_replace(a, words.items[0], "%CICC_PATH%", cicc_dir);
+    words.items[0] = str_replace(a, words.items[0], "\\", "/");
+    /* What cmd.exe would still expand, and options in a file that a dry run has not written. */
+    for (size_t i = 0; i < words.count; i++)
+        if (strchr(words.items[i], '%') || str_in(words.items[i], ARGV("-optf", "--options-file")))
+            return UNKNOWN_STEP;
+    for (size_t i = 0; !redirect && i < ARRAY_LEN(tools); i++)
+        if (str_eq(path_stem(a, words.items[0]), tools[i].name))
+            return add_tool_step(reading, tools[i].kind, &words);
+    return command_family(words.items[0]) == FAMILY_MSVC ? add_cl_step(reading, &words, redirect)
+                                                         : UNKNOWN_STEP;
+}
+
+static const char *read_command(const struct reading *reading, const char *text) {
+    struct arena *a = reading->arena;
+    struct strlist words = {0};
+    /* nvcc leaves a quote in the working folder's name as it is. */
+    const char *real = os_real_path(a, reading->line->source),
+               *flag = "--orig_src_path_name \"%s\"";
+    text = str_replace(a, text, str_replace(a, flag, "%s", real ? real : ""),
+                       str_replace(a, flag, "%s", SOURCE_PLACEHOLDER));
+    if (!shell_split(a, text, &words) || !words.count)
+        return UNKNOWN_STEP;
+    const char *cicc_dir = plan_variable(reading->plan, "CICC_PATH");
+    if (cicc_dir)
+        words.items[0] = str_replace(a, words.items[0], "$CICC_PATH", cicc_dir);
+    for (size_t i = 0; i < ARRAY_LEN(tools); i++)
+        if (str_eq(path_base(words.items[0]), tools[i].name))
+            return add_tool_step(reading, tools[i].kind, &words);
+    return command_family(words.items[0]) == FAMILY_GNU ? add_host_step(reading, &words)
+                                                        : UNKNOWN_STEP;
+}
+
+static const char *read_answer(const struct reading *reading, const char *answer) {
+    struct arena *a = reading->arena;
+    struct plan *plan = reading->plan;
+    struct strlist lines = str_lines(a, answer);
+    for (size_t i = 0; i < lines.count; i++) {
+        const char *text = str_after(lines.items[i], "#$ "), *obstacle = NULL;
+        if (plan->is_for_windows && str_eq(lines.items[i], path_base(reading->line->source)))
+            continue;
+        if (!text)
+            plan->messages = str_printf(a, "%s%s\n", plan->messages, lines.items[i]);
+        else if (text[strspn(text, "ABCDEFGHIJKLMNOPQRSTUVWXYZ_0123456789")] == '=')
+            strlist_add(a, &plan->env, text);
+        else
+            obstacle = plan->is_for_windows ? read_windows_command(reading, text)
+                                            : read_command(reading, text);
+        if (obstacle)
+            return obstacle;
+    }
+    const struct plan_step *last =
+        plan->steps.count ? &plan->steps.items[plan->steps.count - 1] : NULL;
+    return last && last->kind == STEP_HOST && str_eq(last->output, OBJECT_PLACEHOLDER) &&
+                   plan->preprocessor.source
+               ? NULL
+               : UNKNOWN_STEP;
+}
+
+static struct error *dry_run(const struct reading *reading, const char *seed, const char **answer) {
+    struct arena *a = reading->arena;
+    const struct command_line *line = reading->line;
+    struct os_command command = {.env = reading->plan->env, .output = OS_OUTPUT_MERGE};
+    strlist_add(a, &command.argv, line->argv.items[0]);
+    command_line_add_flags(a, line, ALL_FLAGS, &command.argv);
+    bool has_phase = false;
+    for (size_t i = 0; i < command.argv.count; i++)
+        has_phase |= command_word_is_separate_compile(command.argv.items[i]);
+    if (!has_phase)
+        strlist_add(a, &command.argv, "-c");
+    const char *drive = reading->plan->is_for_windows ? MSVC_SCRATCH_DRIVE : "";
+    STRLIST_ADD(a, &command.argv, line->source, "-o", str_printf(a, "%s" OBJECT_PLACEHOLDER, drive),
+                "--dryrun", "--keep", "--keep-dir", str_printf(a, "%s" SCRATCH_PLACEHOLDER, drive),
+                seed);
+    return run_capture(a, &command, answer);
+}
+
+/* For `plan_make` and its nvcc half. */
+static const char *plan_from_nvcc(struct arena *a, const struct session *session,
+                                  const struct command_line *line, struct plan *plan) {
+    struct reading reading = {a, session, line, plan,
+                              path_map_name(a, &session->paths, line->source)};
+    struct digest name = hash_bytes(reading.source_name, strlen(reading.source_name));
+    const char *answer, *seed = str_printf(a, "--frandom-seed=w%.15s", digest_hex(a, &name));
+    /* Without a seed, those names also vary from run to run. Older releases do not take one. */
+    if ((strstr(shell_join(a, &line->argv), "frandom-seed") ||
+         failed(dry_run(&reading, seed, &answer))) &&
+        failed(dry_run(&reading, NULL, &answer)))
+        return "nvcc refuses it";
+    return read_answer(&reading, answer);
+}
+
+/* Any compiler. */
+
 static void note_environment(struct arena *a, const struct session *session, struct plan *plan) {
     struct strlist text = variable_settings(a, VAR_PREPROCESSOR),
                    code = variable_settings(a, VAR_CODE);
@@ -186,11 +391,11 @@ static void note_environment(struct arena *a, const struct session *session, str
 
 /* Each once, so that a longer list of architectures is not taken for another compiler. */
 static void sort_tools(struct arena *a, struct plan *plan) {
-    struct strlist lines = str_lines(a, strbuf_text(&plan->tools)), tools = {0};
-    strlist_extend_unique(a, &tools, &lines);
-    strlist_sort(&tools);
+    struct strlist lines = str_lines(a, strbuf_text(&plan->tools)), sorted = {0};
+    strlist_extend_unique(a, &sorted, &lines);
+    strlist_sort(&sorted);
     plan->tools = (struct strbuf){0};
-    strbuf_add(a, &plan->tools, strlist_join(a, &tools, "\n"));
+    strbuf_add(a, &plan->tools, strlist_join(a, &sorted, "\n"));
 }
 
 static const char *scratch_file(struct arena *a, const char *word) {

@@ -53,12 +53,7 @@ const char *plan_find_tool(struct arena *a, const struct plan *plan, const char 
 /* For gcc or clang, when it starts from preprocessed text. */
 void plan_add_text_flags(struct arena *a, struct strlist *argv);
 
-/* For `plan_make` and its nvcc half. */
-const char *plan_from_nvcc(struct arena *a, const struct session *session,
-                           const struct command_line *line, struct plan *plan);
-/* Adds a run of gcc or clang, and notes its flags and its programs. */
-const char *plan_add_gnu_step(struct arena *a, const struct session *session,
-                              const struct command_line *line, struct plan *plan);
+/* These are for the planner of each compiler. */
 void plan_note_words(struct arena *a, const struct session *session, struct strbuf *recipe,
                      const struct strlist *words);
 /* The value that the steps will see, or NULL. */

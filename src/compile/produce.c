@@ -1,8 +1,8 @@
 /* From preprocessed text to an object: the cache first, then each level in turn. */
 #include "base/version.h"
 #include "compile/cython.h"
-#include "compile/narrow/warnings.h"
 #include "compile/direct.h"
+#include "compile/narrow/warnings.h"
 #include "engine/cache.h"
 #include "engine/path_map.h"
 
@@ -170,14 +170,6 @@ static struct error *try_level(struct arena *a, struct production *production, s
         err = compile_level(a, production, key);
     cache_unlock(&lock);
     return err;
-}
-
-struct error *job_move_to_level(struct arena *a, struct job *job, enum level level) {
-    job->level = level;
-    for (size_t i = 0; i < job->plan.steps.count; i++)
-        if (job->plan.steps.items[i].kind == STEP_PREPROCESS)
-            TRY(error_copy(a, pass_redo(job, i)));
-    return NULL;
 }
 
 /* All passes must be at one level, as the host's code registers what the GPU's defines. */

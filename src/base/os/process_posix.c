@@ -147,7 +147,7 @@ static void reap(pid_t pid, struct os_result *result) {
 struct error *os_run(struct arena *a, const struct os_command *command, struct os_result *result) {
     *result = (struct os_result){0};
     const char *program = command->argv.items[0];
-    struct strlist env = shared_environment_with(a, &command->env);
+    struct strlist env = shared_environment_with(a, os_environment(a), &command->env);
     const char *path = locate(a, program, &env);
     if (!path)
         return error_new(a, "cannot run `%s`: it is not on `PATH`", program);

@@ -88,7 +88,8 @@ static const char *command_interpreter(struct arena *a) {
 
 static struct error *win32_prepare_launch(struct arena *a, const struct os_command *command,
                                           struct win32_launch *out) {
-    struct strlist env = shared_environment_with(a, &command->env), words = {0}, rest = {0};
+    struct strlist env = shared_environment_with(a, os_environment(a), &command->env), words = {0},
+                   rest = {0};
     const char *program = command->argv.items[0], *path = NULL;
     TRY(locate(a, command, &env, &path));
     strlist_add_array(a, &rest, command->argv.items + 1);

@@ -6,8 +6,9 @@
 
 #define TICK_SECONDS 0.2
 
-/* Our environment after `changes`, which are as in `struct os_command`. */
-struct strlist shared_environment_with(struct arena *a, const struct strlist *changes);
+/* The environment `ours` after `changes`, which are as in `struct os_command`. */
+struct strlist shared_environment_with(struct arena *a, struct strlist ours,
+                                       const struct strlist *changes);
 /* Tells `os_record_env` of a read. */
 void shared_note_read(const char *name);
 /* A value among `NAME=VALUE` entries; NULL when it is unset or empty. */

@@ -83,7 +83,7 @@ void os_set_env(const char *name, const char *value) {
     struct arena *a = &this_process.arena;
     struct strlist change = {0};
     strlist_add(a, &change, value ? str_printf(a, "%s=%s", name, value) : name);
-    this_process.variables = shared_environment_with(a, &change);
+    this_process.variables = shared_environment_with(a, os_environment(a), &change);
 }
 
 struct strlist os_environment(struct arena *a) {
