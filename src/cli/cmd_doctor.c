@@ -111,7 +111,7 @@ static void print_diagnosis(struct arena *a, const struct diagnosis *diagnosis, 
 static struct error *run_doctor(struct arena *a, struct invocation *call) {
     const struct doctor_options *options = call->options;
     struct sdk sdk = {
-        .arena = a, .python = options->python, .cuda = options->cuda, .offline = true};
+        .arena = a, .asked.python = options->python, .asked.cuda = options->cuda, .offline = true};
     const char *dir = call->operands.count ? call->operands.items[0] : ".";
     if (call->operands.count && !fs_is_dir(dir))
         return error_usage(a, "`%s` is not a folder", dir);

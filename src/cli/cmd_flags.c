@@ -3,6 +3,7 @@
 #include "cli/flags_view.h"
 #include "toolchain/backend.h"
 #include "toolchain/libtorch.h"
+#include "toolchain/target.h"
 #include "toolchain/torch.h"
 
 struct flags_options {
@@ -24,14 +25,6 @@ static const struct option_spec options[] = {
      "The same as --format json"},
     {0},
 };
-
-/* Python's torch, unless `LIBTORCH` names another or Python has none. */
-static struct error *choose_torch(struct sdk *sdk) {
-    bool from_python = sdk->python || libtorch_switch("LIBTORCH_USE_PYTORCH");
-    if (from_python || (!os_env("LIBTORCH") && sdk_has_torch(sdk)))
-        return NULL;
-    return libtorch_choose(sdk, &(struct libtorch_search){0});
-}
 
 static struct error *describe_language(struct arena *a, struct flags_answer *answer, size_t row) {
     enum language language = flags_languages[row].language;
@@ -55,10 +48,9 @@ static struct error *discover(struct arena *a, const struct strlist *uses,
     for (size_t i = 0; i < uses->count; i++)
         if (str_starts(uses->items[i], "step:"))
             return error_usage(a, "`%s` exists only inside a project's build", uses->items[i]);
-    TRY(sdk_expect(sdk, uses));
-    if (sdk->match_torch)
-        TRY(choose_torch(sdk));
-    TRY(backends_choose(sdk, &(struct backend_request){0}));
+    static const struct libtorch_search search = {.prefers_python = true};
+    sdk->libtorch_search = &search;
+    TRY(target_resolve(sdk, uses, false));
     return usage_resolve(sdk, uses, &answer->usage);
 }
 
@@ -83,10 +75,10 @@ static struct error *run(struct arena *a, struct invocation *call) {
     const struct flags_format *format = NULL;
     TRY(flags_format_named(a, name, &format));
     struct flags_answer answer = {.sdk = {.arena = a,
-                                          .python = given->python,
+                                          .asked.python = given->python,
                                           .without_python = true,
-                                          .cuda = given->cuda,
-                                          .arch = given->arch,
+                                          .asked.cuda = given->cuda,
+                                          .asked.arch = given->arch,
                                           .offline = given->offline}};
     TRY(discover(a, &call->operands, &answer));
     if (format->needs_commands)

@@ -29,13 +29,12 @@ struct error *cell_open(struct arena *a, const struct build_request *request,
     *cell = (struct cell){
         .request = request,
         .project = project,
+        .project_dir = project->dir,
         .settings = project->settings,
         .backends = backend_order(a, &project->settings.backends, request->backend),
         .sdk = {.arena = a,
-                .python = request->python,
+                .asked = {request->python, request->torch, request->cuda, request->arch},
                 .in_build_hook = request->in_hook,
-                .cuda = request->cuda,
-                .arch = request->arch,
                 .file_arch = project->settings.arch,
                 .offline = request->offline},
         .program = os_own_path(a),
@@ -43,45 +42,23 @@ struct error *cell_open(struct arena *a, const struct build_request *request,
         .session = request_session(request),
     };
     TRY(portable_choose(a, cell));
-    return sdk_python(&cell->sdk, &cell->python);
+    TRY(sdk_python(&cell->sdk, &cell->sdk.python));
+    cell->python = cell->sdk.python;
+    return NULL;
 }
 
-struct error *cell_use_torch(struct cell *cell) {
-    struct arena *a = cell->sdk.arena;
-    cell->sdk.match_torch = true;
-    TRY(sdk_torch(&cell->sdk, &cell->torch));
-    const char *wanted = cell->request->torch;
-    if (!wanted)
-        return NULL;
-    struct release release = {0};
-    if (!release_parse(wanted, &release))
-        return error_usage(a, "`--torch` is `%s`, but it must be a version such as `2.11`", wanted);
-    if (release_starts(cell->torch->version, release))
-        return NULL;
-    struct error *err = error_usage(a, "torch %s was asked for, but `%s` has torch %s", wanted,
-                                    cell->python->executable, cell->torch->version_text);
-    return error_hint(a, err, "install that version there, or choose another `--python`");
-}
-
-struct error *cell_use_cuda(struct cell *cell, bool device_code) {
-    TRY(sdk_cuda(&cell->sdk, &cell->cuda));
-    if (!device_code)
-        return NULL;
-    TRY(sdk_cuda_host_compiler(&cell->sdk, &cell->host_compiler));
-    return sdk_cuda_archs(&cell->sdk, &cell->archs);
+struct error *cell_resolve(struct cell *cell, const struct strlist *uses, bool device_code) {
+    cell->sdk.file_arch = cell->settings.arch;
+    TRY(target_resolve(&cell->sdk, uses, device_code));
+    cell->torch = cell->sdk.torch;
+    cell->cuda = cell->sdk.cuda;
+    cell->host_compiler = cell->sdk.host_compiler;
+    cell->archs = cell->sdk.archs;
+    return NULL;
 }
 
 bool cell_is_local(const struct cell *cell) {
     return cell->request->goal == GOAL_EDITABLE || cell->request->goal == GOAL_INPLACE;
-}
-
-/* The back ends that are on, CUDA aside. */
-static struct strlist other_backends(struct arena *a, const struct cell *cell) {
-    struct strlist names = {0};
-    for (enum backend backend = BACKEND_ROCM; backend < BACKEND_NONE; backend++)
-        if (cell->sdk.enabled[backend])
-            strlist_add(a, &names, backend_name(backend));
-    return names;
 }
 
 static const char *cell_name(struct arena *a, const struct cell *cell) {
@@ -91,7 +68,7 @@ static const char *cell_name(struct arena *a, const struct cell *cell) {
         strlist_addf(a, &parts, "torch%s", release_minor_text(a, cell->torch->version));
     if (cell->cuda)
         strlist_addf(a, &parts, "cu%s", release_minor_text(a, cell->cuda->version));
-    struct strlist others = other_backends(a, cell);
+    struct strlist others = target_vendor_names(&cell->sdk, BACKEND_ROCM);
     strlist_extend(a, &parts, &others);
     if (cell->sdk.manylinux)
         strlist_addf(a, &parts, "glibc%s", cell->sdk.manylinux);
@@ -135,7 +112,7 @@ const char *cell_stage(struct arena *a, const struct cell *cell) {
 
 const char *cell_short_path(struct arena *a, const struct cell *cell, const char *path) {
     const char *below =
-        path_is_absolute(path) ? path_below(path_normalize(a, path), cell->project->dir) : path;
+        path_is_absolute(path) ? path_below(path_normalize(a, path), cell->project_dir) : path;
     if (!below)
         return path;
     if (!*below)
@@ -161,7 +138,7 @@ static void announce(struct arena *a, const struct cell *cell) {
     if (cell->cuda)
         strlist_addf(a, &parts, "CUDA %s%s", release_minor_text(a, cell->cuda->version),
                      archs_text(a, cell));
-    struct strlist others = other_backends(a, cell);
+    struct strlist others = target_vendor_names(&cell->sdk, BACKEND_ROCM);
     strlist_extend(a, &parts, &others);
 
     const struct metadata *metadata = &cell->project->metadata;
@@ -201,22 +178,12 @@ static bool is_below_a_root(const struct cell *cell, const char *path) {
 }
 
 static void add_roots(struct arena *a, struct cell *cell) {
-    const struct python *python = cell->python;
     /* Another backend works in a copy, which its driver names. */
     if (cell->project->native) {
         add_root(a, cell, cell->project->dir, ".");
         add_root(a, cell, cell->dir, "build");
     }
-    if (cell->cuda)
-        add_root(a, cell, cell->cuda->root, "cuda");
-    if (python->include_dirs.count)
-        add_root(a, cell, python->include_dirs.items[0], "python");
-    for (size_t i = 0; i < python->site_dirs.count; i++)
-        if (!str_eq(python->site_dirs.items[i], cell->project->dir))
-            add_root(a, cell, python->site_dirs.items[i], "site-packages");
-    if (!str_eq(python->prefix, cell->project->dir) &&
-        !(cell->cuda && str_eq(python->prefix, cell->cuda->root)))
-        add_root(a, cell, python->prefix, "prefix");
+    target_add_roots(&cell->sdk, cell->project_dir, &cell->session.paths);
     for (size_t i = 0; i < cell->header_dirs.count; i++) {
         const char *dir = path_normalize(a, cell->header_dirs.items[i]);
         if (path_is_absolute(dir) && !is_below_a_root(cell, dir))

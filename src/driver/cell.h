@@ -1,7 +1,7 @@
 /* One configuration of one project: the Python, torch, toolkit and architectures that it is built
  * for, its build folder, and the session that its compiles share.
  *
- *     cell_open;  cell_use_torch and cell_use_cuda, as needed;  cell_start;  build;  cell_close
+ *     cell_open;  cell_resolve;  cell_start;  build;  cell_close
  */
 #ifndef WARPWHEEL_DRIVER_CELL_H
 #define WARPWHEEL_DRIVER_CELL_H
@@ -13,6 +13,7 @@
 #include "toolchain/arch.h"
 #include "toolchain/cuda.h"
 #include "toolchain/python.h"
+#include "toolchain/target.h"
 #include "toolchain/toolchain.h"
 #include "toolchain/torch.h"
 
@@ -20,7 +21,8 @@
 struct cell {
     /* From `cell_open`. */
     const struct build_request *request;
-    struct project *project;
+    struct project *project; /* NULL for a Rust crate, which has only `project_dir` */
+    const char *project_dir;
     struct settings settings; /* the project's, until the build resolves them */
     struct strlist backends;  /* to choose from, in order; empty if neither file nor request says */
     struct sdk sdk;
@@ -55,10 +57,8 @@ struct cell {
 /* `request` is settled. Finds Python and nothing else. */
 struct error *cell_open(struct arena *a, const struct build_request *request,
                         struct project *project, struct cell *cell);
-/* Call this one first, so that the toolkit is matched to torch. */
-struct error *cell_use_torch(struct cell *cell);
-/* The toolkit; with `device_code`, also nvcc's host compiler and the architectures. */
-struct error *cell_use_cuda(struct cell *cell, bool device_code);
+/* As `target_resolve`, with the architectures of the resolved settings. */
+struct error *cell_resolve(struct cell *cell, const struct strlist *uses, bool device_code);
 
 /* Sets `name` and `dir` from what is used so far, unless they are set. `cell_start` calls it. */
 void cell_place(struct arena *a, struct cell *cell);
@@ -86,7 +86,7 @@ const char *cell_stage(struct arena *a, const struct cell *cell);
 const char *cell_short_path(struct arena *a, const struct cell *cell, const char *path);
 
 /* What conditions and placeholders see. They refer to `cell`. */
-struct facts cell_facts(struct arena *a, struct cell *cell);
+struct facts cell_facts(struct cell *cell);
 /* The local version that was asked for, with its placeholders filled in; NULL if none was. */
 struct error *cell_local_version(struct arena *a, struct cell *cell, const char **out);
 

@@ -5,20 +5,19 @@
 
 #include <string.h>
 
-static bool is_on(const struct cell *cell, enum backend backend) {
-    return cell->sdk.enabled[backend] || (backend == BACKEND_CUDA && cell->cuda);
-}
-
 /* Leaves `out` zeroed for what is absent or off. */
 static struct error *find_named(struct cell *cell, const char *name, struct backend_sdk *out) {
     enum backend backend = BACKEND_NONE;
     if (str_eq(name, "python")) {
-        *out = (struct backend_sdk){cell->python->prefix, cell->python->version};
+        const struct python *python = NULL;
+        TRY(sdk_python(&cell->sdk, &python));
+        *out = (struct backend_sdk){python->prefix, python->version};
     } else if (str_eq(name, "torch") && sdk_has_torch(&cell->sdk)) {
         const struct torch *torch = NULL;
         TRY(sdk_torch(&cell->sdk, &torch));
         *out = (struct backend_sdk){torch->root, torch->version};
-    } else if (backend_by_name(name, &backend) && backend != BACKEND_NONE && is_on(cell, backend)) {
+    } else if (backend_by_name(name, &backend) && backend != BACKEND_NONE &&
+               cell->sdk.enabled[backend]) {
         return backend_sdk(&cell->sdk, backend, out);
     }
     return NULL;
@@ -33,11 +32,11 @@ static struct error *version_of(struct arena *a, void *context, const char *name
 }
 
 static struct error *arch_text(struct arena *a, struct cell *cell, const char **out) {
-    if (is_on(cell, BACKEND_CUDA)) {
+    if (cell->sdk.enabled[BACKEND_CUDA]) {
         const struct arch_list *archs = NULL;
         TRY(sdk_cuda_archs(&cell->sdk, &archs));
         *out = arch_list_torch(a, archs);
-    } else if (is_on(cell, BACKEND_ROCM)) {
+    } else if (cell->sdk.enabled[BACKEND_ROCM]) {
         const struct strlist *targets = NULL;
         TRY(sdk_hip_archs(&cell->sdk, &targets));
         *out = strlist_join(a, targets, ";");
@@ -50,7 +49,9 @@ static struct error *value_of(struct arena *a, void *context, const char *name, 
     bool placed = cell->dir != NULL;
     *out = NULL;
     if (str_eq(name, "python")) {
-        *out = cell->python->executable;
+        const struct python *python = NULL;
+        TRY(sdk_python(&cell->sdk, &python));
+        *out = python->executable;
     } else if (str_ends(name, ".root")) {
         struct backend_sdk found = {0};
         TRY(find_named(cell, str_slice(a, name, strlen(name) - strlen(".root")), &found));
@@ -66,12 +67,11 @@ static struct error *value_of(struct arena *a, void *context, const char *name, 
     return NULL;
 }
 
-struct facts cell_facts(struct arena *a, struct cell *cell) {
-    struct facts facts = {.version = version_of, .placeholder = value_of, .context = cell};
-    for (enum backend backend = BACKEND_CUDA; backend < BACKEND_NONE; backend++)
-        if (is_on(cell, backend))
-            strlist_add(a, &facts.backends, backend_name(backend));
-    return facts;
+struct facts cell_facts(struct cell *cell) {
+    return (struct facts){.backends = target_vendor_names(&cell->sdk, BACKEND_CUDA),
+                          .version = version_of,
+                          .placeholder = value_of,
+                          .context = cell};
 }
 
 struct error *cell_local_version(struct arena *a, struct cell *cell, const char **out) {
@@ -82,7 +82,7 @@ struct error *cell_local_version(struct arena *a, struct cell *cell, const char 
     *out = NULL;
     if (!template_text)
         return NULL;
-    struct facts facts = cell_facts(a, cell);
+    struct facts facts = cell_facts(cell);
     struct scope scope = {&facts, &cell->settings.options, cell->project->dir};
     TRY(local_version_expand(a, &scope, template_text, out));
     if (*out && !**out)

@@ -10,6 +10,7 @@
 #include "release/test_commands.h"
 #include "toolchain/found.h"
 #include "toolchain/interpreters.h"
+#include "toolchain/target.h"
 #include "toolchain/torch.h"
 #include "wheel/wheel.h"
 
@@ -48,7 +49,7 @@ static struct error *find_python(struct arena *a, const struct build_request *re
                                  const struct python **out) {
     struct python_version version;
     if (!python_version_parse(request->python, &version))
-        return sdk_python(&(struct sdk){.arena = a, .python = request->python}, out);
+        return sdk_python(&(struct sdk){.arena = a, .asked.python = request->python}, out);
     struct python *python = ARENA_NEW(a, struct python);
     *out = python;
     return interpreter_provide(a, version, request->offline, python);
@@ -273,10 +274,10 @@ static struct error *build_extension(struct arena *a, struct trial *trial, size_
     add_build_flags(a, request, &words);
     /* Unlike `--arch`, the variable does not insist on GPU code. */
     if (request->arch && !str_eq_nocase(request->arch, "script"))
-        strlist_addf(a, &env, "%s=%s",
-                     str_eq(request->backend, "rocm") ? "PYTORCH_ROCM_ARCH"
-                                                      : "TORCH_CUDA_ARCH_LIST",
-                     request->arch);
+        strlist_addf(
+            a, &env, "%s=%s",
+            vendor_arch_variable(a, str_eq(request->backend, "rocm") ? BACKEND_ROCM : BACKEND_CUDA),
+            request->arch);
     TRY(test_run_words(a, &trial->place, &words, &env));
     struct strlist made = fs_glob(a, work, "*.whl");
     struct install install = {.no_dependencies = true, .offline = true};

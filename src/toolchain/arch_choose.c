@@ -38,7 +38,7 @@ static struct strlist items_for(struct arena *a, enum backend vendor, const char
 /* No items means that nobody chose. */
 static struct choice choose(struct sdk *sdk, enum backend vendor, unsigned role) {
     struct arena *a = sdk->arena;
-    struct choice flag = {items_for(a, vendor, sdk->arch), "`--arch`", NULL};
+    struct choice flag = {items_for(a, vendor, sdk->asked.arch), "`--arch`", NULL};
     struct choice file = {items_for(a, vendor, sdk->file_arch), "`arch` in pyproject.toml", NULL};
     if (flag.items.count)
         return flag;
@@ -57,7 +57,7 @@ static struct choice choose(struct sdk *sdk, enum backend vendor, unsigned role)
 }
 
 static bool yields_to_script(const struct sdk *sdk) {
-    return says_script(sdk->arena, sdk->arch ? sdk->arch : sdk->file_arch);
+    return says_script(sdk->arena, sdk->asked.arch ? sdk->asked.arch : sdk->file_arch);
 }
 
 /* CMake's variables only give a default, which a project is free to replace. */

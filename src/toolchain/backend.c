@@ -251,17 +251,16 @@ static struct error *enable_forced(struct ballot *b, bool has_order) {
     return NULL;
 }
 
-struct error *backends_choose(struct sdk *sdk, const struct backend_request *request) {
-    struct ballot b = {.sdk = sdk, .a = sdk->arena};
+struct error *backends_choose(struct sdk *sdk, const struct torch *torch,
+                              const struct backend_request *request) {
+    struct ballot b = {.sdk = sdk, .a = sdk->arena, .torch = torch};
     bool has_order = request->order.count > 0;
     memset(sdk->enabled, 0, sizeof sdk->enabled);
-    if (sdk->match_torch)
-        TRY(sdk_torch(sdk, &b.torch));
     TRY(read_order(&b, &request->order));
     TRY(read_switches(&b, request));
     TRY(check_switches(&b, has_order));
     /* Naming a toolkit is asking for it. */
-    if (sdk->cuda && b.listed[BACKEND_CUDA] && !b.off[BACKEND_CUDA] && !b.on[BACKEND_CUDA])
+    if (sdk->asked.cuda && b.listed[BACKEND_CUDA] && !b.off[BACKEND_CUDA] && !b.on[BACKEND_CUDA])
         b.on[BACKEND_CUDA] = has_order && b.count > 1 ? "`--cuda`" : NULL;
     if (!b.on[BACKEND_NONE])
         TRY(enable_forced(&b, has_order));

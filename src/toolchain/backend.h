@@ -13,9 +13,9 @@ struct backend_request {
     struct strlist forced_on;
 };
 
-/* Fills in `sdk->enabled` and says what was chosen. Call `sdk_expect` first. With a ROCm torch,
- * `cuda` is served by `rocm`; with a CPU torch, a list that has `none` falls through to it. */
-struct error *backends_choose(struct sdk *sdk, const struct backend_request *request);
+/* For `target_choose_vendors`. `torch` is NULL for a build without it. */
+struct error *backends_choose(struct sdk *sdk, const struct torch *torch,
+                              const struct backend_request *request);
 
 const char *backend_name(enum backend backend);
 bool backend_by_name(const char *name, enum backend *out);

@@ -11,7 +11,7 @@
 /* The version given to `--cuda`; unknown if it was not given, or names a folder. */
 static struct release asked_version(const struct sdk *sdk) {
     /* nvcc's third number counts builds, so it says nothing about which update this is. */
-    return release_minor_of(sdk->cuda);
+    return release_minor_of(sdk->asked.cuda);
 }
 
 static struct release torch_cuda(struct sdk *sdk) {
@@ -23,7 +23,7 @@ const char *cuda_misfit(struct sdk *sdk, const struct cuda *cuda) {
     struct arena *a = sdk->arena;
     struct release torch = torch_cuda(sdk);
     if (!release_starts(cuda->version, asked_version(sdk)))
-        return str_printf(a, "`--cuda` asks for %s", sdk->cuda);
+        return str_printf(a, "`--cuda` asks for %s", sdk->asked.cuda);
     if (!release_in_range(cuda->version, sdk->ranges[BACKEND_CUDA]))
         return str_printf(a, "the project needs `cuda%s`", sdk->ranges[BACKEND_CUDA]);
     if (torch.parts && torch.major != cuda->version.major)
@@ -58,7 +58,8 @@ static struct error *check_requirements(struct sdk *sdk) {
     if (torch && torch->cuda.parts && asked.parts && asked.major != torch->cuda.major)
         return error_hint(a,
                           error_usage(a, "`--cuda %s` does not suit torch %s, built with CUDA %s",
-                                      sdk->cuda, torch->version_text, release_text(a, torch->cuda)),
+                                      sdk->asked.cuda, torch->version_text,
+                                      release_text(a, torch->cuda)),
                           "use `--cuda %s`, or a torch that was built with CUDA %u",
                           release_text(a, torch->cuda), asked.major);
     return NULL;
@@ -70,7 +71,7 @@ static const char *wanted_version(struct sdk *sdk) {
     const char *range = sdk->ranges[BACKEND_CUDA];
     struct release torch = torch_cuda(sdk);
     if (asked_version(sdk).parts)
-        return sdk->cuda;
+        return sdk->asked.cuda;
     if (torch.parts && release_in_range(torch, range))
         return release_text(sdk->arena, torch);
     for (unsigned major = NEWEST_MAJOR; range && major >= OLDEST_MAJOR; major--) {
@@ -137,7 +138,7 @@ static struct error *pick(struct sdk *sdk, const struct cuda_survey *survey,
                           const struct cuda **out) {
     for (size_t i = 0; i < survey->count; i++) {
         const struct cuda_candidate *candidate = &survey->items[i];
-        if (candidate->fault && candidate->is_explicit && !sdk->cuda)
+        if (candidate->fault && candidate->is_explicit && !sdk->asked.cuda)
             return cuda_candidate_error(sdk->arena, candidate);
         if (candidate->fault || cuda_misfit(sdk, &candidate->cuda))
             continue;
@@ -156,7 +157,7 @@ static struct error *pick(struct sdk *sdk, const struct cuda_survey *survey,
 static struct error *open_given_root(struct sdk *sdk, const struct cuda **out) {
     struct arena *a = sdk->arena;
     struct cuda_candidate *given = ARENA_NEW(a, struct cuda_candidate);
-    *given = (struct cuda_candidate){sdk->cuda, "`--cuda`", true, NULL, {0}};
+    *given = (struct cuda_candidate){sdk->asked.cuda, "`--cuda`", true, NULL, {0}};
     given->fault = cuda_open(a, given->path, &given->cuda);
     if (given->fault)
         return cuda_candidate_error(a, given);
@@ -216,7 +217,7 @@ struct error *cuda_fetch_component(struct sdk *sdk, const struct cuda *cuda, con
 
 static struct error *choose(struct sdk *sdk, bool may_fetch, const struct cuda **out) {
     TRY(check_requirements(sdk));
-    if (sdk->cuda && !asked_version(sdk).parts)
+    if (sdk->asked.cuda && !asked_version(sdk).parts)
         return open_given_root(sdk, out);
     struct cuda_survey survey;
     cuda_survey(sdk, &survey);

@@ -105,7 +105,7 @@ static void in_versioned_variables(struct search *search, const char *prefix) {
 
 /* `CUDA_PATH` is only the release that was installed last, so `--cuda 12` means the highest 12. */
 static void in_versioned_variables_if_asked(struct search *search, const char *prefix) {
-    if (search->sdk->cuda)
+    if (search->sdk->asked.cuda)
         in_versioned_variables(search, prefix);
 }
 

@@ -95,8 +95,10 @@ static struct error *locate(struct sdk *sdk, const struct libtorch_search *searc
 struct error *libtorch_choose(struct sdk *sdk, const struct libtorch_search *search) {
     struct arena *a = sdk->arena;
     const char *origin;
+    if (search->prefers_python && (sdk->asked.python || libtorch_switch("LIBTORCH_USE_PYTORCH") ||
+                                   (!os_env("LIBTORCH") && sdk_has_torch(sdk))))
+        return NULL;
     TRY(locate(sdk, search, &origin));
-    sdk->torch_source = TORCH_FROM_LIBTORCH;
     const struct torch *torch;
     TRY(error_wrap(a, sdk_torch(sdk, &torch), "cannot use the libtorch from %s", origin));
     struct release wanted = {0};

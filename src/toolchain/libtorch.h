@@ -7,6 +7,7 @@
 struct libtorch_search {
     const char *version;  /* "2.11.0" or "2.11"; NULL for any */
     const char *platform; /* as the store names it; NULL for this machine's */
+    bool prefers_python;  /* take Python's torch, unless `LIBTORCH` names another or it has none */
     bool may_download;
     const char *how_to_allow_download; /* for the error; may be NULL */
 };

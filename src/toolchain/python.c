@@ -131,7 +131,7 @@ static const char *default_program(struct arena *a, const char **origin) {
 static struct error *find_python(struct sdk *sdk, struct python *python) {
     struct arena *a = sdk->arena;
     const char *origin = sdk->in_build_hook ? "the build front end" : "`--python`";
-    const char *program = sdk->python ? sdk->python : default_program(a, &origin);
+    const char *program = sdk->asked.python ? sdk->asked.python : default_program(a, &origin);
     struct error *err = python_open(a, program, python);
     if (err)
         return error_hint(a, error_wrap(a, err, "cannot use the Python from %s", origin),

@@ -194,7 +194,7 @@ struct error *torch_open(struct arena *a, const char *root, struct torch *out) {
 }
 
 static const char *torch_root(struct sdk *sdk) {
-    if (sdk->torch_source == TORCH_FROM_LIBTORCH)
+    if (sdk->libtorch)
         return sdk->libtorch;
     const struct python *python = sdk_optional_python(sdk);
     const char *file = python ? python_find(sdk->arena, python, "torch/version.py", NULL) : NULL;

@@ -1,8 +1,10 @@
 #include "toolchain/usage.h"
 
 #include "base/outcome.h"
+#include "base/outcome.h"
 #include "base/path.h"
 #include "base/run.h"
+#include "toolchain/backend.h"
 #include "toolchain/found.h"
 #include "toolchain/torch.h"
 #include "toolchain/uses/uses.h"
@@ -219,4 +221,49 @@ void usage_link_args(struct arena *a, const struct usage *usage, struct strlist 
             strlist_addf(a, argv, "%s%s", *library == '/' ? "" : "-l", library);
     }
     strlist_extend(a, argv, &usage->link_flags);
+}
+
+enum backend backend_for_language(enum language language) {
+    switch (language) {
+    case LANGUAGE_CUDA:
+        return BACKEND_CUDA;
+    case LANGUAGE_HIP:
+        return BACKEND_ROCM;
+    case LANGUAGE_METAL:
+        return BACKEND_METAL;
+    case LANGUAGE_ASCEND:
+        return BACKEND_ASCEND;
+    default:
+        return BACKEND_NONE;
+    }
+}
+
+bool uses_has_kind(struct arena *a, const struct strlist *uses, const char *kind) {
+    for (size_t i = 0; i < uses->count; i++) {
+        struct use use = {0};
+        if (succeeded(use_parse(a, uses->items[i], &use)) && str_eq(use.kind, kind))
+            return true;
+    }
+    return false;
+}
+
+struct strlist uses_with_implied(struct arena *a, const struct strlist *uses,
+                                 const struct strlist *sources) {
+    struct strlist all = {0};
+    strlist_extend(a, &all, uses);
+    for (size_t i = 0; i < sources->count; i++) {
+        enum language language = LANGUAGE_C;
+        if (language_of(sources->items[i], &language) &&
+            backend_for_language(language) != BACKEND_NONE)
+            strlist_add_unique(a, &all, backend_name(backend_for_language(language)));
+    }
+    return all;
+}
+
+struct strlist backends_among(struct arena *a, const struct strlist *uses) {
+    struct strlist names = {0};
+    for (enum backend backend = BACKEND_CUDA; backend < BACKEND_NONE; backend++)
+        if (uses_has_kind(a, uses, backend_name(backend)))
+            strlist_add(a, &names, backend_name(backend));
+    return names;
 }

@@ -40,6 +40,16 @@ struct use {
 /* An unknown kind is a usage error that names the nearest. */
 struct error *use_parse(struct arena *a, const char *text, struct use *out);
 
+/* An extension's `uses`, with what its sources imply: `cuda` for a `.cu` file. */
+struct strlist uses_with_implied(struct arena *a, const struct strlist *uses,
+                                 const struct strlist *sources);
+/* Whether an entry is of this kind: "torch" for `torch:python`. */
+bool uses_has_kind(struct arena *a, const struct strlist *uses, const char *kind);
+/* The names of the back ends that the entries belong to. */
+struct strlist backends_among(struct arena *a, const struct strlist *uses);
+/* The back end that compiles a language; BACKEND_NONE for the host's. */
+enum backend backend_for_language(enum language language);
+
 /* Tells the search what will be asked of it, so that one toolkit suits every extension: notes the
  * version ranges, and whether torch is used. Looks for nothing. Call it for each extension's
  * list before anything is resolved. */

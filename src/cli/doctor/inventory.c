@@ -100,7 +100,7 @@ static struct doctor_item *add_python(struct exam *e, const struct python *pytho
 static void list_chosen_python(struct exam *e) {
     struct error *err = sdk_python(e->sdk, &e->python);
     if (err) {
-        record(e, e->sdk->python != NULL, "no-python", err, NULL);
+        record(e, e->sdk->asked.python != NULL, "no-python", err, NULL);
         return;
     }
     mark_used(e, add_python(e, e->python), e->python->origin);
@@ -202,7 +202,7 @@ static void list_toolkits(struct exam *e) {
     }
     if (e->cuda && !has_listed_choice)
         add_toolkit(e, e->cuda);
-    bool is_absent = survey.count == 0 && !e->sdk->cuda;
+    bool is_absent = survey.count == 0 && !e->sdk->asked.cuda;
     /* A variable's fault has been recorded with its toolkit, and is not recorded twice. */
     if (err)
         record(e, !is_absent, is_absent ? "no-cuda" : "cuda-mismatch", err, NULL);

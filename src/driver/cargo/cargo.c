@@ -6,7 +6,6 @@
 #include "base/run.h"
 #include "base/variables.h"
 #include "driver/cargo/crate.h"
-#include "driver/table/configure.h"
 #include "toolchain/backend.h"
 #include "toolchain/libtorch.h"
 
@@ -24,9 +23,8 @@ static struct error *open_crate(struct arena *a, struct crate *crate) {
     if (given && (!str_to_u64(given, &jobs) || !jobs || jobs > UINT16_MAX))
         return error_usage(a, "`NUM_JOBS` is `%s`, which is not a number of jobs", given);
     crate->target = os_env("TARGET");
-    crate->project.dir = fs_absolute(a, os_env("CARGO_MANIFEST_DIR"));
     crate->cell = (struct cell){
-        .project = &crate->project,
+        .project_dir = fs_absolute(a, os_env("CARGO_MANIFEST_DIR")),
         .sdk = {.arena = a,
                 .without_python = true,
                 .offline = libtorch_switch("CARGO_NET_OFFLINE")},
@@ -35,21 +33,6 @@ static struct error *open_crate(struct arena *a, struct crate *crate) {
         .dir = path_join(a, fs_absolute(a, os_env("OUT_DIR")), "warpwheel"),
     };
     return crate_read_manifest(a, crate);
-}
-
-/* Most crates need no Python, so it is looked for only when the table mentions it. */
-static struct error *need_python(struct cell *cell, const char *name) {
-    return str_starts(name, "python") ? sdk_python(&cell->sdk, &cell->python) : NULL;
-}
-
-static struct error *version_of(struct arena *a, void *cell, const char *name, const char **out) {
-    TRY(need_python(cell, name));
-    return cell_facts(a, cell).version(a, cell, name, out);
-}
-
-static struct error *value_of(struct arena *a, void *cell, const char *name, const char **out) {
-    TRY(need_python(cell, name));
-    return cell_facts(a, cell).placeholder(a, cell, name, out);
 }
 
 static struct error *resolve(struct arena *a, struct crate *crate, struct facts facts,
@@ -61,7 +44,7 @@ static struct error *resolve(struct arena *a, struct crate *crate, struct facts 
     TRY(crate_resolve(a, crate, &facts));
     struct strlist sources = {0};
     if (crate->extension.sources.count &&
-        extension_sources(a, crate->project.dir, &crate->extension, &sources))
+        extension_sources(a, crate->cell.project_dir, &crate->extension, &sources))
         sources = crate->extension.sources;
     *uses = uses_with_implied(a, &crate->extension.uses, &sources);
     return NULL;
@@ -92,16 +75,8 @@ static void watch_matches(struct arena *a, struct crate *crate, const char *dir,
         strlist_add(a, &crate->files, path_join(a, dir, names.items[i]));
 }
 
-static struct error *find_torch(struct arena *a, struct crate *crate) {
-    struct cell *cell = &crate->cell;
-    struct libtorch_search search = {.version = crate->torch_version,
-                                     .platform = crate->platform,
-                                     .may_download = crate_has_feature(a, crate->download_feature)};
-    if (crate->download_feature && crate->torch_version)
-        search.how_to_allow_download =
-            str_printf(a, "turn on the crate's feature `%s`", crate->download_feature);
-    TRY(libtorch_choose(&cell->sdk, &search));
-    TRY(sdk_torch(&cell->sdk, &cell->torch));
+static void watch_torch(struct arena *a, struct crate *crate) {
+    const struct cell *cell = &crate->cell;
     watch_matches(a, crate, cell->torch->root, "build-version");
     watch_matches(a, crate, cell->torch->root, "version.py");
     /* Not the folder, which may be a whole system's. */
@@ -109,7 +84,17 @@ static struct error *find_torch(struct arena *a, struct crate *crate) {
     watch_matches(a, crate, cell->torch->library_dir, "libtorch*");
     watch_matches(a, crate, cell->torch->library_dir, "c10*.lib");
     watch_matches(a, crate, cell->torch->library_dir, "torch*.lib");
-    return NULL;
+}
+
+static const struct libtorch_search *libtorch_search_of(struct arena *a,
+                                                        const struct crate *crate) {
+    struct libtorch_search search = {.version = crate->torch_version,
+                                     .platform = crate->platform,
+                                     .may_download = crate_has_feature(a, crate->download_feature)};
+    if (crate->download_feature && crate->torch_version)
+        search.how_to_allow_download =
+            str_printf(a, "turn on the crate's feature `%s`", crate->download_feature);
+    return arena_copy(a, &search, sizeof search);
 }
 
 /* What is used decides the back ends, and they decide the conditions. So the table is read with
@@ -118,23 +103,19 @@ static struct error *configure(struct arena *a, struct crate *crate, struct strl
     struct cell *cell = &crate->cell;
     struct facts supposed = {.backends = backends_among(a, &crate->backends)};
     TRY(resolve(a, crate, supposed, uses));
-    if (uses_has_kind(a, uses, "torch"))
-        TRY(find_torch(a, crate));
-    TRY(sdk_expect(&cell->sdk, uses));
-    cell->sdk.never_fetch = !crate_has_feature(a, crate->download_feature);
-    TRY(backends_choose(&cell->sdk, &(struct backend_request){.order = crate->backends}));
-    if (cell->sdk.enabled[BACKEND_CUDA])
-        TRY(cell_use_cuda(cell, false));
-    struct facts facts = cell_facts(a, cell);
-    facts.version = version_of;
-    facts.placeholder = value_of;
-    TRY(resolve(a, crate, facts, uses));
+    cell->sdk.libtorch_search = libtorch_search_of(a, crate);
+    cell->sdk.never_fetch = !cell->sdk.libtorch_search->may_download;
+    TRY(target_choose_vendors(&cell->sdk, uses,
+                              &(struct backend_request){.order = crate->backends}));
+    TRY(resolve(a, crate, cell_facts(cell), uses));
+    TRY(cell_resolve(cell, uses, false));
     for (size_t i = 0; i < uses->count; i++)
         if (str_starts(uses->items[i], "step:"))
             return toml_error(a, crate->extension.place,
                               "a crate has no CMake steps for `%s` to name", uses->items[i]);
     if (!cell->torch)
         return NULL;
+    watch_torch(a, crate);
     /* A shim may test these, so it gets them even where torch's own headers can do without. */
     strlist_add_unique(a, &crate->extension.defines, "GLOG_USE_GLOG_EXPORT");
     strlist_addf(a, &crate->extension.defines, "_GLIBCXX_USE_CXX11_ABI=%d", cell->torch->cxx11_abi);
@@ -149,7 +130,8 @@ static void watch_source_folders(struct arena *a, struct crate *crate) {
         const char *dir = patterns->items[i];
         while (path_is_pattern(dir))
             dir = path_dir(a, dir);
-        if (!path_below(crate->cell.dir, path_normalize(a, path_join(a, crate->project.dir, dir))))
+        if (!path_below(crate->cell.dir,
+                        path_normalize(a, path_join(a, crate->cell.project_dir, dir))))
             strlist_add(a, &crate->files, dir);
     }
 }
@@ -181,7 +163,7 @@ static void watch_files(struct arena *a, struct crate *crate, struct strlist *di
         strlist_add(a, &crate->files, crate->cell.cuda->nvcc);
     for (size_t i = 0; i < crate->files.count; i++) {
         const char *path = crate->files.items[i];
-        if (map_add(a, &seen, path) && fs_exists(path_join(a, crate->project.dir, path)))
+        if (map_add(a, &seen, path) && fs_exists(path_join(a, crate->cell.project_dir, path)))
             strlist_addf(a, directives, "cargo:rerun-if-changed=%s", path);
     }
 }
@@ -189,7 +171,7 @@ static void watch_files(struct arena *a, struct crate *crate, struct strlist *di
 static void add_own_link_keys(struct arena *a, const struct crate *crate, struct usage *usage) {
     const struct extension *extension = &crate->extension;
     for (size_t i = 0; i < extension->library_dirs.count; i++) {
-        const char *dir = path_join(a, crate->project.dir, extension->library_dirs.items[i]);
+        const char *dir = path_join(a, crate->cell.project_dir, extension->library_dirs.items[i]);
         strlist_add_unique(a, &usage->library_dirs, dir);
         strlist_add_unique(a, &usage->local_runtime_dirs, dir);
     }

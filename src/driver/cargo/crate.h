@@ -20,8 +20,8 @@ struct crate {
     struct build_type profile;
     struct strlist archiver;
 
-    /* A cell with no Python: the shim is compiled as an extension module's sources are. */
-    struct project project;
+    /* A cell with no Python and no project: the shim is compiled as an extension module's sources
+     * are. */
     struct cell cell;
     struct module module;
 

@@ -56,7 +56,7 @@ static struct error *apply_features(struct arena *a, const struct crate *crate,
 }
 
 struct error *crate_resolve(struct arena *a, struct crate *crate, const struct facts *facts) {
-    struct scope scope = {.facts = facts, .project_dir = crate->project.dir};
+    struct scope scope = {.facts = facts, .project_dir = crate->cell.project_dir};
     const char *package = os_env("CARGO_PKG_NAME");
     struct extension *extension = &crate->extension;
     *extension = (struct extension){
@@ -68,7 +68,7 @@ struct error *crate_resolve(struct arena *a, struct crate *crate, const struct f
 }
 
 struct error *crate_read_manifest(struct arena *a, struct crate *crate) {
-    crate->manifest = path_join(a, crate->project.dir, "Cargo.toml");
+    crate->manifest = path_join(a, crate->cell.project_dir, "Cargo.toml");
     struct toml_value *root;
     TRY(toml_read_file(a, crate->manifest, &root));
     crate->table = toml_find(root, TABLE);
@@ -83,7 +83,8 @@ struct error *crate_read_manifest(struct arena *a, struct crate *crate) {
     TRY(toml_as_list(a, "backends", toml_get(crate->table, "backends"), &crate->backends));
     struct strlist archs = {0};
     TRY(toml_as_list(a, "arch", toml_get(crate->table, "arch"), &archs));
-    crate->cell.sdk.file_arch = archs.count ? strlist_join(a, &archs, ";") : NULL;
+    crate->cell.sdk.file_arch = crate->cell.settings.arch =
+        archs.count ? strlist_join(a, &archs, ";") : NULL;
 
     const struct toml_value *features = toml_get(crate->table, "features");
     if (features)

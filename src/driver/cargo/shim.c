@@ -26,7 +26,8 @@ struct first_error {
 /* cl writes no depfile, so one is made from its notes. Gives the rest of its output. */
 static struct error *record_notes(struct arena *a, const struct crate *crate,
                                   const struct unit *unit, const char **output) {
-    struct include_notes notes = include_notes_read(a, *output, unit->source, crate->project.dir);
+    struct include_notes notes =
+        include_notes_read(a, *output, unit->source, crate->cell.project_dir);
     struct depfile_request request = {0};
     strlist_add(a, &request.targets, "object");
     strlist_add(a, &notes.files, unit->source);
@@ -37,7 +38,7 @@ static struct error *record_notes(struct arena *a, const struct crate *crate,
 
 static struct error *compile(struct arena *a, const struct crate *crate, const struct unit *unit) {
     struct os_command command = {
-        .env = crate->cell.env, .cwd = crate->project.dir, .output = OS_OUTPUT_MERGE};
+        .env = crate->cell.env, .cwd = crate->cell.project_dir, .output = OS_OUTPUT_MERGE};
     STRLIST_ADD(a, &command.argv, crate->cell.program, "cc", "--");
     strlist_extend(a, &command.argv, &unit->compile.argv);
     report_status("Compiling", "%s", unit->source);
@@ -69,7 +70,7 @@ static struct error *compile_all(struct arena *a, const struct crate *crate) {
     struct graph graph = {.threads = crate->cell.jobs, .on_end = on_end, .context = &first};
     for (size_t i = 0; i < crate->module.units.count; i++) {
         struct work work = {crate, &crate->module.units.items[i]};
-        const char *source = path_join(a, crate->project.dir, work.unit->source);
+        const char *source = path_join(a, crate->cell.project_dir, work.unit->source);
         graph_add(
             a, &graph,
             (struct step){run_compile, arena_copy(a, &work, sizeof work),
@@ -82,12 +83,9 @@ static struct error *compile_all(struct arena *a, const struct crate *crate) {
 static struct error *begin_session(struct arena *a, struct crate *crate) {
     struct cell *cell = &crate->cell;
     cell->session = (struct session){.budget.jobs = cell->jobs, .verbose = report_is_verbose()};
-    path_map_add(a, &cell->session.paths, crate->project.dir, ".");
+    path_map_add(a, &cell->session.paths, crate->cell.project_dir, ".");
     path_map_add(a, &cell->session.paths, cell->dir, "build");
-    if (cell->cuda && !str_eq(cell->cuda->root, "/usr"))
-        path_map_add(a, &cell->session.paths, cell->cuda->root, "cuda");
-    if (cell->torch && !str_eq(cell->torch->root, "/usr"))
-        path_map_add(a, &cell->session.paths, cell->torch->root, "libtorch");
+    target_add_roots(&cell->sdk, cell->project_dir, &cell->session.paths);
     TRY(fs_make_dirs(a, path_join(a, cell->dir, crate->module.work)));
     return session_begin(a, &cell->session, path_join(a, cell->dir, "session"), &cell->env);
 }
@@ -100,7 +98,7 @@ static struct error *watch_inputs(struct arena *a, struct crate *crate, const ch
     struct strlist inputs = depfile_parse(a, rule);
     const char *cache = fs_absolute(a, dirs_cache(a));
     for (size_t i = 0; i < inputs.count; i++) {
-        const char *path = path_join(a, crate->project.dir, inputs.items[i]);
+        const char *path = path_join(a, crate->cell.project_dir, inputs.items[i]);
         if (!path_below(path, cache) && !path_below(path, crate->cell.dir) && fs_is_file(path))
             strlist_add(a, &crate->files, inputs.items[i]);
     }
@@ -120,7 +118,7 @@ static struct error *link_device_code(struct arena *a, struct crate *crate,
                                       struct strlist *objects) {
     const char *output =
         path_join(a, crate->cell.dir, os_is_windows() ? "device-link.obj" : "device-link.o");
-    struct os_command command = {.cwd = crate->project.dir};
+    struct os_command command = {.cwd = crate->cell.project_dir};
     TRY(module_compiler(a, &crate->cell, &crate->module, LANGUAGE_CUDA, &command.argv));
     STRLIST_ADD(a, &command.argv, "-dlink", os_is_windows() ? "-Xcompiler=-MD" : "-Xcompiler=-fPIC",
                 "-o", output);
@@ -136,7 +134,7 @@ static struct error *write_archive(struct arena *a, struct crate *crate,
                                   crate->extension.name);
     const char *unfinished = str_printf(a, "%s.new", path);
     os_remove(unfinished);
-    struct os_command command = {.cwd = crate->project.dir};
+    struct os_command command = {.cwd = crate->cell.project_dir};
     if (os_is_windows()) {
         const char *linker = NULL;
         TRY(msvc_linker(&crate->cell.sdk, &linker));
@@ -165,7 +163,7 @@ struct error *crate_build_shim(struct arena *a, struct crate *crate) {
         TRY(watch_inputs(a, crate, object));
     }
     for (size_t i = 0; i < module->prebuilt.count; i++) {
-        const char *path = path_join(a, crate->project.dir, module->prebuilt.items[i]);
+        const char *path = path_join(a, crate->cell.project_dir, module->prebuilt.items[i]);
         strlist_add(a,
                     str_in(path_extension(path), ARGV(".o", ".obj")) ? &objects
                                                                      : &crate->extension.libraries,

@@ -187,11 +187,11 @@ static struct error *hand_over_architectures(struct writer *writer, const struct
             arch_gencode_flags(a, archs, &flags);
             set(writer, "CMAKE_CUDA_FLAGS_INIT", strlist_join(a, &flags, " "));
             list = "OFF";
+            strlist_add(a, &writer->out->env, "CUDAARCHS"); /* or a sub-build would refuse it */
         }
     }
     set(writer, "CMAKE_CUDA_ARCHITECTURES", list);
     set(writer, "TORCH_CUDA_ARCH_LIST", arch_list_torch(a, archs));
-    export(writer, "TORCH_CUDA_ARCH_LIST", arch_list_torch(a, archs));
     return NULL;
 }
 
@@ -204,7 +204,6 @@ static struct error *hand_over_cuda(struct writer *writer) {
     set(writer, "CUDA_TOOLKIT_ROOT_DIR", cuda->root); /* torch still uses FindCUDA */
     set(writer, "CMAKE_CUDA_COMPILER", cuda->nvcc);
     set(writer, "CMAKE_CUDA_HOST_COMPILER", cell->host_compiler->path);
-    export(writer, "CUDA_HOME", cuda->root);
     if (cuda->layout == CUDA_PIP && !os_is_windows())
         describe_pip_toolkit(writer, cuda);
     return hand_over_architectures(writer, cell->archs);
@@ -221,7 +220,6 @@ static struct error *hand_over_rocm(struct writer *writer) {
     set(writer, "ROCM_PATH", rocm->root);
     set_list(writer, "CMAKE_HIP_ARCHITECTURES", targets);
     set_list(writer, "GPU_TARGETS", targets);
-    export(writer, "PYTORCH_ROCM_ARCH", strlist_join(writer->a, targets, ";"));
     strlist_add(writer->a, &writer->prefixes, rocm->root);
     return NULL;
 }
@@ -231,7 +229,6 @@ static struct error *hand_over_ascend(struct writer *writer) {
         return NULL;
     const struct ascend *ascend = NULL;
     TRY(sdk_ascend(&writer->cell->sdk, &ascend));
-    export(writer, "ASCEND_HOME_PATH", ascend->root);
     strlist_add(writer->a, &writer->prefixes, ascend->root);
     return NULL;
 }
@@ -290,6 +287,7 @@ struct error *handover_make(struct arena *a, struct cell *cell, const struct cma
                             struct handover *out) {
     struct writer writer = {.a = a, .cell = cell, .step = step, .out = out};
     TRY(usage_resolve(&cell->sdk, &step->uses, &writer.usage));
+    TRY(target_export(&cell->sdk, NULL, &out->env));
     for (size_t i = 0; i < ARRAY_LEN(parts); i++)
         TRY(parts[i](&writer));
     return NULL;

@@ -45,7 +45,7 @@ static struct release cuda_asked(struct arena *a, const struct build_request *re
 }
 
 static const char *installed_rocm(struct arena *a, const struct python *python) {
-    struct sdk sdk = {.arena = a, .python = python->executable};
+    struct sdk sdk = {.arena = a, .asked.python = python->executable};
     struct backend_sdk rocm = {0};
     if (failed(backend_sdk(&sdk, BACKEND_ROCM, &rocm)) || !rocm.version.parts)
         return NULL;

@@ -153,22 +153,8 @@ static struct error *find_cuda_dirs(struct arena *a, struct cell *cell,
     return NULL;
 }
 
-void foreign_set_cuda_variables(struct arena *a, struct foreign_job *job, const char *root) {
-    const struct cell *cell = job->cell;
-    const char *const *name = ARGV("CUDA_HOME", "CUDA_PATH", "CUDAToolkit_ROOT");
-    for (; *name; name++)
-        strlist_addf(a, &job->env, "%s=%s", *name, root);
-    strlist_addf(a, &job->env, "CUDACXX=%s/bin/nvcc%s", root, os_program_suffix());
-    strlist_addf(a, &job->env, "CUDAHOSTCXX=%s", cell->host_compiler->path);
-    strlist_addf(a, &job->env, "TORCH_CUDA_ARCH_LIST=%s", arch_list_torch(a, cell->archs));
-    strlist_addf(a, &job->env, "CUDAARCHS=%s", arch_list_cmake(a, cell->archs));
-    strlist_add(a, &job->env, "FORCE_CUDA=1");
-    strlist_add(a, &job->program_dirs, path_join(a, root, "bin"));
-}
-
-static struct error *set_up_cuda(struct arena *a, struct foreign_job *job) {
+static struct error *set_up_cuda(struct arena *a, struct foreign_job *job, const char *root) {
     struct cell *cell = job->cell;
-    const char *root = path_join(a, job->work_dir, "cuda");
     struct wrap_settings settings = {0};
     struct strlist host_wrappers = {0};
     TRY(find_cuda_dirs(a, cell, &settings.include_dirs, &cell->library_dirs));
@@ -188,22 +174,10 @@ static struct error *set_up_cuda(struct arena *a, struct foreign_job *job) {
     arch_gencode_flags(a, cell->archs, &settings.arch_flags);
     TRY(write_wrapper(a, cell, path_join(a, root, "bin/nvcc"), &settings,
                       &(struct compiler){.path = cell->cuda->nvcc}));
-    foreign_set_cuda_variables(a, job, root);
+    strlist_add(a, &job->program_dirs, path_join(a, root, "bin"));
     const char *search = os_env("LIBRARY_PATH");
     strlist_addf(a, &job->env, "LIBRARY_PATH=%s/lib64:%s/lib64/stubs%s%s", root, root,
                  search ? ":" : "", search ? search : "");
-    return NULL;
-}
-
-static struct error *set_rocm_variables(struct arena *a, struct foreign_job *job) {
-    struct backend_sdk rocm;
-    const struct strlist *targets;
-    TRY(backend_sdk(&job->cell->sdk, BACKEND_ROCM, &rocm));
-    TRY(sdk_hip_archs(&job->cell->sdk, &targets));
-    strlist_addf(a, &job->env, "ROCM_HOME=%s", rocm.root);
-    strlist_addf(a, &job->env, "ROCM_PATH=%s", rocm.root);
-    strlist_addf(a, &job->env, "PYTORCH_ROCM_ARCH=%s", strlist_join(a, targets, ";"));
-    strlist_add(a, &job->env, "FORCE_CUDA=1");
     return NULL;
 }
 
@@ -216,14 +190,16 @@ struct error *foreign_set_compilers(struct arena *a, struct foreign_job *job) {
     strlist_addf(a, &job->env, "CMAKE_BUILD_PARALLEL_LEVEL=%u", started);
     if (cell->torch)
         strlist_add_unique(a, &cell->library_dirs, cell->torch->library_dir);
-    if (cell->sdk.enabled[BACKEND_ROCM])
-        TRY(set_rocm_variables(a, job));
+    const char *mirror = os_is_windows() ? NULL : path_join(a, job->work_dir, "cuda");
+    TRY(target_export(&cell->sdk, mirror, &job->env));
+    if (cell->cuda || cell->sdk.enabled[BACKEND_ROCM])
+        strlist_add(a, &job->env, "FORCE_CUDA=1");
     if (os_is_windows())
         return foreign_set_windows_compilers(a, job);
     TRY(bypass_sccache(a, job));
     TRY(wrap_plain_names(a, job));
     if (cell->cuda)
-        return set_up_cuda(a, job);
+        return set_up_cuda(a, job, mirror);
     struct strlist wrappers = {0};
     return wrap_host_compilers(a, job, &(struct wrap_settings){0}, &wrappers);
 }

@@ -89,8 +89,6 @@ struct error *foreign_mirror_toolkit(struct arena *a, struct cell *cell,
 /* compilers.c */
 /* Writes the wrappers, and adds the variables that lead each build system to them. */
 struct error *foreign_set_compilers(struct arena *a, struct foreign_job *job);
-/* Those that name the toolkit at `root`, the host compiler and the architectures. */
-void foreign_set_cuda_variables(struct arena *a, struct foreign_job *job, const char *root);
 
 /* windows.c */
 struct error *foreign_set_windows_compilers(struct arena *a, struct foreign_job *job);

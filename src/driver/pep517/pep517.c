@@ -7,6 +7,7 @@
 #include "driver/pep517/job.h"
 #include "driver/table/configure.h"
 #include "toolchain/backend.h"
+#include "toolchain/found.h"
 #include "toolchain/usage.h"
 
 #include <string.h>
@@ -18,9 +19,10 @@ static bool is_switched_off(const char *variable) {
 
 /* What a project with no `backends` key is built for. */
 static struct strlist default_backends(struct arena *a, const struct foreign_job *job) {
-    const struct cell *cell = job->cell;
+    struct cell *cell = job->cell;
+    const struct torch *torch = sdk_torch_to_match(&cell->sdk);
     bool asked = cell->request->cuda || foreign_is_asked_for_kernels(job);
-    bool cpu_torch = cell->torch && !cell->torch->cuda.parts && !cell->torch->hip.parts;
+    bool cpu_torch = torch && !torch->cuda.parts && !torch->hip.parts;
     struct strlist order = {0};
     if (asked || (job->found.mentions_cuda && !is_switched_off("FORCE_CUDA")))
         strlist_add(a, &order, "cuda");
@@ -36,23 +38,20 @@ static bool names_a_backend(struct arena *a, const struct strlist *uses,
            (backends_among(a, uses).count && !is_switched_off("FORCE_CUDA"));
 }
 
-static struct error *choose_sdks(struct arena *a, struct foreign_job *job) {
+static struct error *resolve_target(struct arena *a, struct foreign_job *job) {
     struct cell *cell = job->cell;
     struct strlist uses = {0};
     TRY(foreign_likely_uses(a, cell, &uses));
     if (job->found.requires_torch || (job->found.mentions_torch && sdk_has_torch(&cell->sdk)))
         strlist_add(a, &uses, "torch");
     TRY(sdk_expect(&cell->sdk, &uses));
-    if (uses_has_kind(a, &uses, "torch"))
-        TRY(cell_use_torch(cell));
     struct backend_request request = backend_request_of(a, cell, &cell->settings);
     if (!request.order.count && !names_a_backend(a, &uses, &request))
         request.order = default_backends(a, job);
-    TRY(backends_choose(&cell->sdk, &request));
-    struct facts facts = cell_facts(a, cell);
+    TRY(target_choose_vendors(&cell->sdk, &uses, &request));
+    struct facts facts = cell_facts(cell);
     TRY(settings_resolve(a, &cell->project->settings, &facts, &cell->settings));
-    cell->sdk.file_arch = cell->settings.arch;
-    return cell->sdk.enabled[BACKEND_CUDA] ? cell_use_cuda(cell, true) : NULL;
+    return cell_resolve(cell, &uses, true);
 }
 
 /* Among the temporary files, because few build scripts cope with every character that a project's
@@ -96,7 +95,7 @@ static struct error *prepare(struct arena *a, struct foreign_job *job) {
 
 struct error *foreign_build(struct arena *a, struct cell *cell, const char **raw_wheel) {
     struct foreign_job job = {.cell = cell, .found = foreign_survey(a, cell)};
-    TRY(choose_sdks(a, &job));
+    TRY(resolve_target(a, &job));
     TRY(foreign_provide_uses(a, cell));
     TRY(prepare(a, &job));
     TRY(foreign_set_compilers(a, &job));

@@ -101,7 +101,7 @@ static void export_usage(struct arena *a, const struct usage *usage) {
 }
 
 struct error *foreign_provide_uses(struct arena *a, struct cell *cell) {
-    struct facts facts = cell_facts(a, cell);
+    struct facts facts = cell_facts(cell);
     struct strlist uses = {0};
     struct usage usage = {0};
     TRY(read_uses(a, &cell->project->settings, &facts, &uses));

@@ -25,7 +25,7 @@ static void use_cuda(struct arena *a, struct foreign_job *job) {
                  str_replace(a, windows_join(a, &nvcc), "$", "$$"));
     strlist_addf(a, &job->env, "NVCC_PREPEND_FLAGS=%s",
                  msvc_nvcc_variable(a, cell->cuda, "NVCC_PREPEND_FLAGS"));
-    foreign_set_cuda_variables(a, job, cell->cuda->root);
+    strlist_add(a, &job->program_dirs, path_join(a, cell->cuda->root, "bin"));
     strlist_extend(a, &cell->library_dirs, &cell->cuda->library_dirs);
 }
 

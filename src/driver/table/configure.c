@@ -9,43 +9,6 @@
 
 #include <string.h>
 
-enum backend backend_for_language(enum language language) {
-    switch (language) {
-    case LANGUAGE_CUDA:
-        return BACKEND_CUDA;
-    case LANGUAGE_HIP:
-        return BACKEND_ROCM;
-    case LANGUAGE_METAL:
-        return BACKEND_METAL;
-    case LANGUAGE_ASCEND:
-        return BACKEND_ASCEND;
-    default:
-        return BACKEND_NONE;
-    }
-}
-
-bool uses_has_kind(struct arena *a, const struct strlist *uses, const char *kind) {
-    for (size_t i = 0; i < uses->count; i++) {
-        struct use use = {0};
-        if (succeeded(use_parse(a, uses->items[i], &use)) && str_eq(use.kind, kind))
-            return true;
-    }
-    return false;
-}
-
-struct strlist uses_with_implied(struct arena *a, const struct strlist *uses,
-                                 const struct strlist *sources) {
-    struct strlist all = {0};
-    strlist_extend(a, &all, uses);
-    for (size_t i = 0; i < sources->count; i++) {
-        enum language language = LANGUAGE_C;
-        if (language_of(sources->items[i], &language) &&
-            backend_for_language(language) != BACKEND_NONE)
-            strlist_add_unique(a, &all, backend_name(backend_for_language(language)));
-    }
-    return all;
-}
-
 /* The sources of all extensions. Those of one that cannot be listed yet, as when a CMake step
  * writes them, are judged by their patterns. */
 static struct strlist likely_sources(struct arena *a, const struct settings *settings) {
@@ -69,21 +32,13 @@ static struct strlist all_uses(struct arena *a, const struct settings *settings)
     return uses_with_implied(a, &uses, &sources);
 }
 
-struct strlist backends_among(struct arena *a, const struct strlist *uses) {
-    struct strlist names = {0};
-    for (enum backend backend = BACKEND_CUDA; backend < BACKEND_NONE; backend++)
-        if (uses_has_kind(a, uses, backend_name(backend)))
-            strlist_add(a, &names, backend_name(backend));
-    return names;
-}
-
 static struct error *supposed_version(struct arena *a, void *context, const char *name,
                                       const char **out) {
     enum backend backend = BACKEND_NONE;
     *out = "0.0";
     if (backend_by_name(name, &backend))
         return NULL;
-    struct error *err = cell_facts(a, context).version(a, context, name, out);
+    struct error *err = cell_facts(context).version(a, context, name, out);
     if (!*out)
         *out = "0.0";
     return err;
@@ -135,13 +90,12 @@ static struct error *choose_backends(struct arena *a, struct cell *cell) {
     struct settings settings = {0};
     TRY(preview(a, cell, &settings));
     struct strlist uses = all_uses(a, &settings);
-    TRY(sdk_expect(&cell->sdk, &uses));
     struct backend_request request = backend_request_of(a, cell, &settings);
-    return backends_choose(&cell->sdk, &request);
+    return target_choose_vendors(&cell->sdk, &uses, &request);
 }
 
 static struct error *resolve(struct arena *a, struct cell *cell) {
-    struct facts facts = cell_facts(a, cell);
+    struct facts facts = cell_facts(cell);
     return settings_resolve(a, &cell->project->settings, &facts, &cell->settings);
 }
 
@@ -154,12 +108,8 @@ static bool may_compile_cuda(struct arena *a, const struct settings *settings) {
 struct error *native_configure(struct arena *a, struct cell *cell) {
     TRY(choose_backends(a, cell));
     TRY(resolve(a, cell));
-    cell->sdk.file_arch = cell->settings.arch;
     struct strlist uses = all_uses(a, &cell->settings);
-    if (uses_has_kind(a, &uses, "torch"))
-        TRY(cell_use_torch(cell));
-    if (cell->sdk.enabled[BACKEND_CUDA])
-        TRY(cell_use_cuda(cell, may_compile_cuda(a, &cell->settings)));
+    TRY(cell_resolve(cell, &uses, may_compile_cuda(a, &cell->settings)));
     cell_place(a, cell);
     return resolve(a, cell); /* now with `{stage}` and `{arch}` */
 }

@@ -4,6 +4,7 @@
 
 #include "driver/cell.h"
 #include "toolchain/backend.h"
+#include "toolchain/usage.h"
 
 /* Chooses the back ends, finds what they need, places the cell and resolves its settings. */
 struct error *native_configure(struct arena *a, struct cell *cell);
@@ -12,15 +13,6 @@ struct error *native_configure(struct arena *a, struct cell *cell);
  * no GPU toolkit. */
 struct error *native_missing_packages(struct arena *a, struct cell *cell, struct strlist *out);
 
-/* An extension's `uses`, with what its sources imply: `cuda` for a `.cu` file. */
-struct strlist uses_with_implied(struct arena *a, const struct strlist *uses,
-                                 const struct strlist *sources);
-/* Whether an entry is of this kind: "torch" for `torch:python`. */
-bool uses_has_kind(struct arena *a, const struct strlist *uses, const char *kind);
-/* The names of the back ends that the entries belong to. */
-struct strlist backends_among(struct arena *a, const struct strlist *uses);
-/* The back end that compiles a language; BACKEND_NONE for the host's. */
-enum backend backend_for_language(enum language language);
 /* The Python packages that `uses` names and the cell's environment lacks, as requirements. */
 void uses_missing_packages(struct arena *a, struct cell *cell, const struct strlist *uses,
                            struct strlist *out);

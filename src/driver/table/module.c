@@ -80,7 +80,7 @@ static struct error *add_source(struct arena *a, const struct cell *cell, struct
 static struct error *hipify(struct arena *a, struct cell *cell, struct module *module,
                             struct strlist *sources) {
     struct hipify_job job = {
-        .project_dir = cell->project->dir,
+        .project_dir = cell->project_dir,
         .out_dir = str_printf(a, "%s/%s/hipified", cell->dir, module->work),
         .sources = *sources,
         .include_dirs = module->include_dirs,
@@ -147,7 +147,7 @@ struct error *module_plan_compiles(struct arena *a, struct cell *cell, struct mo
     strlist_extend(a, &module->include_dirs, &extension->include_dirs);
 
     struct strlist sources = {0};
-    TRY(extension_sources(a, cell->project->dir, extension, &sources));
+    TRY(extension_sources(a, cell->project_dir, extension, &sources));
     struct strlist uses = uses_with_implied(a, &extension->uses, &sources);
     if (!cell->sdk.without_python)
         strlist_add_unique(a, &uses, "python");

@@ -27,10 +27,10 @@ const char *platform_machine(const char *platform) {
 static struct error *find_python(struct arena *a, struct cell_values *values,
                                  const struct python **out) {
     struct python_version version;
-    if (!values->sdk.python && python_version_parse(values->cell->python, &version)) {
+    if (!values->sdk.asked.python && python_version_parse(values->cell->python, &version)) {
         struct python found;
         TRY(interpreter_provide(a, version, values->sdk.offline, &found));
-        values->sdk.python = found.executable;
+        values->sdk.asked.python = found.executable;
     }
     return sdk_python(&values->sdk, out);
 }
@@ -104,8 +104,8 @@ void cell_values_start(struct arena *a, const char *platform, const struct plann
     *out = (struct cell_values){
         .cell = cell,
         .sdk = {.arena = a,
-                .python = python_version_parse(cell->python, &version) ? NULL : cell->python,
-                .cuda = cell->cuda},
+                .asked.python = python_version_parse(cell->python, &version) ? NULL : cell->python,
+                .asked.cuda = cell->cuda},
         .facts = {.system = platform_system(platform),
                   .machine = platform_machine(platform),
                   .version = version_of,
