@@ -1,19 +1,45 @@
+/* The commands that build a project or plan its build. */
+#include "base/fs.h"
 #include "base/report.h"
 #include "cli/actions.h"
-#include "cli/build_options.h"
+#include "cli/command.h"
 #include "cli/matrix_view.h"
 #include "cli/output.h"
 #include "driver/build.h"
 #include "driver/cell.h"
+#include "driver/source.h"
+#include "release/ci/ci.h"
+#include "release/matrix/plan.h"
+#include "release/matrix/worker.h"
 
 #include <stdio.h>
+
+/* A command's struct of options must start with a `struct matrix_request`. */
+#define MATRIX(field) offsetof(struct matrix_request, field)
+
+#define SETTING_ROW(field, key, letter, type, value_name, help, ...) \
+    {key, letter, OPTION_##type, MATRIX(build.field), value_name, help},
+#define SWITCH_ROW(field, key, variable, help) \
+    SETTING_ROW(field, key, 0, FLAG, NULL, help, variable)
+
+// clang-format off
+#define MATRIX_OPTION_ROWS \
+    {"python", 0, OPTION_TEXT, MATRIX(build.python), "EXE|VERSION,...", \
+     "The interpreters to build for"}, \
+    BUILD_SETTINGS(SETTING_ROW) BUILD_LIMITS(SETTING_ROW) COMPILE_SWITCHES(SWITCH_ROW) \
+    {"merge", 0, OPTION_FLAG, MATRIX(merge), NULL, "Make one wheel for all the CUDA majors"}, \
+    {"config-settings", 'C', OPTION_LIST, MATRIX(build.config_settings), "KEY=VALUE", \
+     "Set a key or an option of the project"}
+// clang-format on
+
+/* `build`. */
 
 struct build_options {
     struct matrix_request matrix;
     bool inplace, json;
 };
 
-static const struct option_spec options[] = {
+static const struct option_spec build_specs[] = {
     {"out-dir", 'o', OPTION_TEXT, MATRIX(build.out_dir), "DIR", "Where to write (default: dist)"},
     MATRIX_OPTION_ROWS,
     {"sdist", 0, OPTION_FLAG, MATRIX(build.sdist), NULL, "Write an sdist instead of a wheel"},
@@ -123,7 +149,7 @@ static struct error *build_source(struct arena *a, const struct build_options *g
     return build_matrix(a, request, source, given->json);
 }
 
-static struct error *run(struct arena *a, struct invocation *call) {
+static struct error *run_build(struct arena *a, struct invocation *call) {
     const struct build_options *given = call->options;
     struct matrix_request request = given->matrix;
     struct build_source source = {0};
@@ -141,8 +167,175 @@ const struct command command_build = {
     .name = "build",
     .operands = "[DIR|SDIST]",
     .summary = "Build a wheel, or a matrix of them, from a project or an sdist",
-    .options = options,
+    .options = build_specs,
     .options_size = sizeof(struct build_options),
     .max_operands = 1,
-    .run = run,
+    .run = run_build,
+};
+
+/* `plan`. */
+
+struct plan_options {
+    struct matrix_request matrix;
+    const char *format;
+    bool json;
+    struct github_options github;
+};
+
+#define PLAN(field) offsetof(struct plan_options, field)
+
+static const struct option_spec plan_specs[] = {
+    {"format", 0, OPTION_TEXT, PLAN(format), "text|json|github|slurm",
+     "What to print (default: text)"},
+    {"json", 0, OPTION_FLAG, PLAN(json), NULL, "The same as --format json"},
+    {"platform", 0, OPTION_TEXT, MATRIX(platform), "linux-64|linux-aarch64|win-64",
+     "Plan for this platform alone"},
+    {"install-from", 0, OPTION_TEXT, PLAN(github.install_from), "SOURCE",
+     "Where the GitHub workflow gets warpwheel"},
+    {"publish", 0, OPTION_FLAG, PLAN(github.publish), NULL,
+     "Let the workflow publish tagged wheels"},
+    {"no-upload", 0, OPTION_FLAG, PLAN(github.no_upload), NULL,
+     "Let the workflow store no artifact"},
+    MATRIX_OPTION_ROWS,
+    {0},
+};
+
+static struct error *print_text(struct arena *a, const struct plan_options *given,
+                                const struct matrix_plans *plans) {
+    (void)given;
+    for (size_t i = 0; i < plans->count; i++)
+        printf("%s%s", i ? "\n" : "", matrix_plan_text(a, &plans->items[i]));
+    return NULL;
+}
+
+static struct error *print_json(struct arena *a, const struct plan_options *given,
+                                const struct matrix_plans *plans) {
+    output_json(matrix_plans_json(a, &given->matrix, plans));
+    return NULL;
+}
+
+static struct error *print_github(struct arena *a, const struct plan_options *given,
+                                  const struct matrix_plans *plans) {
+    const char *text = NULL;
+    TRY(ci_github_workflow(a, &given->matrix, plans, &given->github, &text));
+    puts(text);
+    return NULL;
+}
+
+static struct error *print_slurm(struct arena *a, const struct plan_options *given,
+                                 const struct matrix_plans *plans) {
+    const char *text = NULL;
+    TRY(ci_slurm_script(a, &given->matrix, plans, &text));
+    puts(text);
+    return NULL;
+}
+
+static const struct format {
+    const char *name;
+    struct error *(*print)(struct arena *a, const struct plan_options *given,
+                           const struct matrix_plans *plans);
+    bool is_script; /* runs later, when the folder that an sdist is unpacked to is gone */
+} formats[] = {
+    {"text", print_text},
+    {"json", print_json},
+    {"github", print_github, true},
+    {"slurm", print_slurm, true},
+};
+
+static struct error *find_format(struct arena *a, const struct plan_options *given,
+                                 const struct format **out) {
+    const char *name = given->format ? given->format : given->json ? "json" : "text";
+    struct strlist names = {0};
+    if (given->json && !str_eq(name, "json"))
+        return error_usage(a, "`--json` cannot go with `--format %s`", name);
+    const struct github_options *github = &given->github;
+    if ((github->install_from || github->publish || github->no_upload) && !str_eq(name, "github"))
+        return error_usage(a, "`%s` goes with `--format github`",
+                           github->publish     ? "--publish"
+                           : github->no_upload ? "--no-upload"
+                                               : "--install-from");
+    for (size_t i = 0; i < ARRAY_LEN(formats); i++) {
+        *out = &formats[i];
+        if (str_eq(formats[i].name, name))
+            return NULL;
+        strlist_add(a, &names, formats[i].name);
+    }
+    return error_hint(a, error_usage(a, "`%s` is not a format of `plan`", name), "choose from `%s`",
+                      strlist_join(a, &names, "`, `"));
+}
+
+static struct error *run_plan(struct arena *a, struct invocation *call) {
+    struct plan_options given = *(const struct plan_options *)call->options;
+    const struct format *format = NULL;
+    struct build_source source = {0};
+    struct matrix_plans plans = {0};
+    TRY(find_format(a, &given, &format));
+    given.matrix.build.source = call->operands.count ? call->operands.items[0] : ".";
+    struct error *err = build_source_open(a, &given.matrix.build, &source);
+    struct matrix_request request = given.matrix;
+    request.build.source = source.dir;
+    if (!err && source.archive && format->is_script)
+        err = error_usage(a, "`--format %s` needs a project's folder, not an sdist", format->name);
+    if (!err)
+        err = matrix_plan_platforms(a, &request, &plans);
+    if (!err)
+        err = format->print(a, &given, &plans);
+    build_source_close(&source);
+    return err;
+}
+
+const struct command command_plan = {
+    .name = "plan",
+    .operands = "[DIR|SDIST]",
+    .summary = "Show the cells of the matrix, or write a script for a scheduler",
+    .options = plan_specs,
+    .options_size = sizeof(struct plan_options),
+    .max_operands = 1,
+    .run = run_plan,
+};
+
+/* `cell`, which a build of a matrix runs as a child for each cell. */
+
+struct cell_options {
+    struct matrix_request matrix;
+    struct cell_order order;
+};
+
+#define ORDER(field) offsetof(struct cell_options, order.field)
+
+static const struct option_spec cell_specs[] = {
+    MATRIX_OPTION_ROWS,
+    {"only", 0, OPTION_LIST, MATRIX(only), "CELL", "The cell"},
+    {"build-dir", 0, OPTION_TEXT, MATRIX(build.build_dir), "DIR", "Holds the cells' folders"},
+    {"out-dir", 0, OPTION_TEXT, MATRIX(build.out_dir), "DIR", "The run's output folder"},
+    {"fresh-wheel", 0, OPTION_LIST, MATRIX(build.fresh_wheels), "FILE", "Of an earlier member"},
+    {"test", 0, OPTION_TEXT, ORDER(test_wheel), "FILE", "Test this wheel instead of building"},
+    {"built-with-torch", 0, OPTION_TEXT, ORDER(torch), "VERSION", "The torch of that wheel"},
+    {"skip-before", 0, OPTION_FLAG, ORDER(skip_before), NULL, "The `before` commands have run"},
+    {0},
+};
+
+static struct error *run_cell(struct arena *a, struct invocation *call) {
+    const struct cell_options *given = call->options;
+    struct matrix_request request = given->matrix;
+    if (request.only.count != 1 || !request.build.build_dir || !request.build.out_dir)
+        return error_hint(a, error_usage(a, "`cell` is started by `warpwheel build`"),
+                          "use `warpwheel build --only CELL`");
+    const char *real = os_real_path(a, request.build.out_dir);
+    request.build.source = call->operands.items[0];
+    strlist_add(a, &request.build.outputs, real ? real : request.build.out_dir);
+    actions_disable();
+    return cell_work(a, &request, &given->order);
+}
+
+const struct command command_cell = {
+    .name = "cell",
+    .operands = "DIR",
+    .summary = "Build or test one cell for a matrix's run",
+    .options = cell_specs,
+    .options_size = sizeof(struct cell_options),
+    .min_operands = 1,
+    .max_operands = 1,
+    .hidden = true,
+    .run = run_cell,
 };

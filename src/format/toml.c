@@ -35,7 +35,8 @@ struct toml_value *toml_find(const struct toml_value *table, const char *dotted_
     return entry ? toml_find(entry->value, dot + 1) : NULL;
 }
 
-const char *toml_type_name(const struct toml_value *value) {
+/* "a string", "a list" and so on. */
+static const char *toml_type_name(const struct toml_value *value) {
     static const char *const names[] = {
         [TOML_STRING] = "a string",   [TOML_INTEGER] = "a number",
         [TOML_FLOAT] = "a number",    [TOML_BOOLEAN] = "a boolean",

@@ -33,23 +33,25 @@ struct strlist condition_builtin_names(struct arena *a) {
     return names;
 }
 
-const struct project_option *scope_option(const struct scope *scope, const char *name) {
+/* NULL if there is no such option. */
+static const struct project_option *scope_option(const struct scope *scope, const char *name) {
     for (size_t i = 0; scope->options && i < scope->options->count; i++)
         if (str_eq(scope->options->items[i].name, name))
             return &scope->options->items[i];
     return NULL;
 }
 
-struct error *facts_version(struct arena *a, const struct facts *facts, const char *name,
-                            const char **out) {
+static struct error *facts_version(struct arena *a, const struct facts *facts, const char *name,
+                                   const char **out) {
     *out = NULL;
     if (!facts->version || (str_in(name, backend_names) && !strlist_has(&facts->backends, name)))
         return NULL;
     return facts->version(a, facts->context, name, out);
 }
 
-struct error *facts_enabled(struct arena *a, const struct facts *facts, const char *name,
-                            bool *out) {
+/* Whether a built-in name, such as `cuda` or `linux`, holds. */
+static struct error *facts_enabled(struct arena *a, const struct facts *facts, const char *name,
+                                   bool *out) {
     if (str_eq(name, "none")) {
         *out = facts->backends.count == (size_t)strlist_has(&facts->backends, "none");
     } else if (str_in(name, backend_names)) {

@@ -46,15 +46,8 @@ struct scope {
     const char *project_dir;
 };
 
-/* NULL if there is no such option. */
-const struct project_option *scope_option(const struct scope *scope, const char *name);
 /* The names that a condition may use in any project. */
 struct strlist condition_builtin_names(struct arena *a);
-/* Whether a built-in name holds, and its version (NULL if it is off or absent). */
-struct error *facts_enabled(struct arena *a, const struct facts *facts, const char *name,
-                            bool *out);
-struct error *facts_version(struct arena *a, const struct facts *facts, const char *name,
-                            const char **out);
 
 /* Errors are usage errors, without a place. */
 struct error *condition_holds(struct arena *a, const struct scope *scope, const char *condition,

@@ -38,7 +38,8 @@ static struct strlist without_matches(struct arena *a, const struct strlist *fil
     return kept;
 }
 
-char *project_relative(struct arena *a, const char *project_dir, const char *path) {
+/* `path` normalized, and made relative if it lies in the project, as `{project}/x` does. */
+static char *project_relative(struct arena *a, const char *project_dir, const char *path) {
     char *normal = path_normalize(a, path);
     const char *below = path_is_absolute(normal) ? path_below(normal, project_dir) : NULL;
     return below ? path_normalize(a, below) : normal;

@@ -130,7 +130,8 @@ static struct error *parse_joined(struct parser *p, const char *op, int depth,
     return NULL;
 }
 
-struct error *marker_parse(struct arena *a, const char *text, struct marker **out) {
+/* Errors are usage errors. */
+static struct error *marker_parse(struct arena *a, const char *text, struct marker **out) {
     text = str_trim(a, text);
     struct parser p = {a, text, text};
     TRY(parse_joined(&p, "or", 0, out));

@@ -14,8 +14,6 @@ char *name_for_file(struct arena *a, const char *name);  /* "My.Ops" gives "my_o
 
 struct marker;
 
-/* Errors are usage errors. */
-struct error *marker_parse(struct arena *a, const char *text, struct marker **out);
 char *marker_text(struct arena *a, const struct marker *marker);
 /* `environment` maps `python_version`, `sys_platform`, `extra` and the rest to strings; a variable
  * that it lacks is empty. A NULL marker holds. */

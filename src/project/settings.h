@@ -96,8 +96,6 @@ struct error *setting_check_manylinux(struct arena *a, const char **text);
 struct error *extension_apply(struct arena *a, const struct scope *scope, const char *table_name,
                               const struct toml_value *table, const char *const *other_keys,
                               struct extension *extension);
-/* `path` normalized, and made relative if it lies in the project, as `{project}/x` does. */
-char *project_relative(struct arena *a, const char *project_dir, const char *path);
 /* The files that `sources` names, each once, relative to `project_dir` where they lie in it.
  * `!PATTERN` takes earlier matches out. A missing file, or no file at all, is an error. */
 struct error *extension_sources(struct arena *a, const char *project_dir,

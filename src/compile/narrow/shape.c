@@ -18,7 +18,8 @@ static bool opens_arguments(const struct outline *outline, uint32_t at) {
                                     word_at(outline, at - 2) == WORD_TEMPLATE);
 }
 
-uint32_t syntax_after_arguments(const struct outline *outline, uint32_t at) {
+/* Past the `>` that closes the `<` at `at`, or 0 if none does. */
+static uint32_t syntax_after_arguments(const struct outline *outline, uint32_t at) {
     unsigned depth = 1;
     for (at++; !word_ends_everything(word_at(outline, at)); at = syntax_after_group(outline, at)) {
         if (opens_arguments(outline, at))

@@ -21,8 +21,6 @@ bool syntax_read_type(const struct outline *outline, uint32_t at, struct qualifi
 
 /* Past one token, or one bracketed group. */
 uint32_t syntax_after_group(const struct outline *outline, uint32_t at);
-/* Past the `>` that closes the `<` at `at`, or 0 if none does. */
-uint32_t syntax_after_arguments(const struct outline *outline, uint32_t at);
 /* Past one token, one bracketed group, or a template's name with its arguments. */
 uint32_t syntax_skip(const struct outline *outline, uint32_t at);
 uint32_t syntax_skip_attributes(const struct outline *outline, uint32_t at);
