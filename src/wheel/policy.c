@@ -170,6 +170,12 @@ static unsigned first_allowing(const char *arch, enum family family, const char 
     return family == GLIBC ? read_minor(str_after(number, "2."), &rest) : POLICY_NONE;
 }
 
+bool policy_has_glibc_version(unsigned policy, const char *version) {
+    const char *rest;
+    unsigned minor = read_minor(str_after(version, "GLIBC_2."), &rest);
+    return minor && minor <= policy;
+}
+
 unsigned policy_for_version(const char *arch, const char *version) {
     for (enum family family = 0; family < FAMILY_COUNT; family++) {
         const char *number = str_after(version, family_prefixes[family]);

@@ -16,6 +16,8 @@ bool policy_is_above(unsigned policy, unsigned other);
 unsigned policy_for_library(const char *soname);
 /* `version` is needed from a library that some policy allows: "GLIBCXX_3.4.29". */
 unsigned policy_for_version(const char *arch, const char *version);
+/* A tag may name a glibc between those that have a policy, and then promises all of that one. */
+bool policy_has_glibc_version(unsigned policy, const char *version);
 /* For the few undefined symbols that are barred whatever their version. */
 unsigned policy_for_symbol(const char *symbol);
 /* What a binary that needs nothing gets. */

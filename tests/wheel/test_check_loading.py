@@ -249,6 +249,8 @@ def test_glibc_floors_name_their_symbol(warpwheel, tmp_path):
     files = {"demo/libdemo.so": library(tmp_path / "libdemo.so", code)}
     wheel = pack(tmp_path, files, tag=f"py3-none-manylinux2014_{MACHINE}")
     assert "GLIBC_2.25 (for `getrandom`)" in Checked(warpwheel, wheel).says("tag-too-low")
+    wheel = pack(tmp_path, files, tag=f"py3-none-manylinux_2_25_{MACHINE}")
+    assert Checked(warpwheel, wheel).codes == set()
     wheel = pack(tmp_path, files, tag=f"py3-none-manylinux_2_28_{MACHINE}")
     assert Checked(warpwheel, wheel, "--glibc", "2.28").codes == set()
     assert "installers" in Checked(warpwheel, wheel, "--glibc", "2.27").says("glibc-too-old")

@@ -106,8 +106,9 @@ static void check_c_library(struct checker *c, const char *tag) {
 static void check_policy(struct checker *c) {
     if (!c->platform.policy)
         return;
-    struct policy_need need = policy_needed(c->a, &c->contents, c->platform.machine);
-    if (!need.binary || (need.policy != POLICY_NONE && need.policy <= c->platform.policy))
+    struct policy_need need =
+        policy_needed_from(c->a, &c->contents, c->platform.machine, c->platform.policy);
+    if (!need.binary)
         return;
     found(c, CODE_TAG_TOO_LOW, need.binary->name,
           need.is_for_processor

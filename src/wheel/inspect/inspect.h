@@ -28,6 +28,9 @@ bool policy_raise(struct arena *a, const struct binary_facts *facts,
                   const struct strlist *from_system, struct policy_need *need);
 struct policy_need policy_needed(struct arena *a, const struct contents *contents,
                                  const char *machine);
+/* It names no binary if `lowest` will do. */
+struct policy_need policy_needed_from(struct arena *a, const struct contents *contents,
+                                      const char *machine, unsigned lowest);
 /* A version that a binary needs, with a symbol that needs it, for a message. */
 const char *version_need_text(struct arena *a, const struct binary_facts *facts,
                               const char *version);

@@ -49,7 +49,8 @@ bool policy_raise(struct arena *a, const struct binary_facts *facts,
     for (size_t i = 0; i < facts->version_needs.count; i++) {
         const struct version_need *version = &facts->version_needs.items[i];
         unsigned policy = policy_for_version(facts->machine, version->name);
-        if (policy_is_above(policy, need->policy) && strlist_has(from_system, version->library))
+        if (policy_is_above(policy, need->policy) && strlist_has(from_system, version->library) &&
+            !policy_has_glibc_version(need->policy, version->name))
             *need = (struct policy_need){policy, NULL, version_need_text(a, facts, version->name)};
     }
     for (size_t i = 0; i < facts->imports.count; i++) {
@@ -74,14 +75,19 @@ static void raise_policy(struct arena *a, const struct contents *contents,
         need->binary = binary;
 }
 
-struct policy_need policy_needed(struct arena *a, const struct contents *contents,
-                                 const char *machine) {
+struct policy_need policy_needed_from(struct arena *a, const struct contents *contents,
+                                      const char *machine, unsigned lowest) {
     const struct platform platform = {BINARY_ELF, machine, POLICY_NONE};
-    struct policy_need need = {.policy = policy_lowest(machine)};
+    struct policy_need need = {.policy = lowest};
     for (size_t i = 0; i < contents->binaries.count; i++)
         if (binary_is_for(&contents->binaries.items[i].facts, &platform))
             raise_policy(a, contents, &contents->binaries.items[i], &need);
     return need;
+}
+
+struct policy_need policy_needed(struct arena *a, const struct contents *contents,
+                                 const char *machine) {
+    return policy_needed_from(a, contents, machine, policy_lowest(machine));
 }
 
 /* In a table, each version stands on a line of its own, before the symbols that came with it. */
