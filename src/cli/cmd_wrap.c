@@ -5,11 +5,22 @@
 #include "compile/reads.h"
 #include "driver/pep517/wrap.h"
 
-/* A user's own wrapper looks for the next compiler of its name, which must not be ours again. */
-static void hide_plain_names(struct arena *a) {
-    const char *dir = os_env(PLAIN_DIR_VARIABLE), *path = os_env("PATH");
-    if (dir && path)
-        os_set_env("PATH", str_replace(a, path, str_printf(a, "%s:", dir), ""));
+static void drop_from_list(struct arena *a, const char *variable, const char *dir) {
+    struct strlist dirs = path_list_split(a, os_env(variable)), kept = {0};
+    for (size_t i = 0; i < dirs.count; i++)
+        if (!path_below(dirs.items[i], dir))
+            strlist_add(a, &kept, dirs.items[i]);
+    os_set_env(variable, kept.count ? strlist_join(a, &kept, ":") : NULL);
+}
+
+/* A user's own wrapper looks for the next compiler of its name, which must not be ours again. And
+ * a program that is linked here keeps its start-up code. */
+static void hide_plain_dir(struct arena *a) {
+    const char *dir = os_env(PLAIN_DIR_VARIABLE);
+    if (!dir)
+        return;
+    drop_from_list(a, "PATH", dir);
+    drop_from_list(a, "LIBRARY_PATH", dir);
 }
 
 static struct error *run_wrap(struct arena *a, struct invocation *call) {
@@ -26,7 +37,7 @@ static struct error *run_wrap(struct arena *a, struct invocation *call) {
     }
     reads_note_link(a, &session, &command);
     os_set_env(WRAPPED_VARIABLE, "1");
-    hide_plain_names(a);
+    hide_plain_dir(a);
     return os_become(a, &command);
 }
 

@@ -16,6 +16,9 @@ static const char native_mark[] =
     "__asm__(\".pushsection " NATIVE_CODE_SECTION "\\n.byte 1\\n.popsection\");\n"
     "#endif\n";
 
+/* Fortran can include no C, so its assembler gets this as one more source. */
+static const char assembly_mark[] = ".pushsection " NATIVE_CODE_SECTION "\n.byte 1\n.popsection\n";
+
 /* gcc before 13 and clang before 19 link these even into a shared library, under `-ffast-math`,
  * `-Ofast` or `-mpc32`. A folder that `-B` names is searched first, and an empty linker script
  * there takes the place of each. Unlike a change of flags, that leaves the code as it was. */
@@ -23,19 +26,25 @@ static const char *const start_files[] = {"crtfastmath.o", "crtprec32.o", "crtpr
                                           "crtprec80.o"};
 static const char empty_script[] = "/* Leaves the floating-point mode alone. */\n";
 
-static const char *mark_path(struct arena *a, const struct session *session) {
-    return path_join(a, session->dir, "native.h");
+static const char *mark_path(struct arena *a, const struct session *session, bool is_assembly) {
+    return path_join(a, session->dir, is_assembly ? "native.s" : "native.h");
 }
 
 static const char *start_files_dir(struct arena *a, const struct session *session) {
     return path_join(a, session->dir, "start-files");
 }
 
-struct error *amend_prepare(struct arena *a, const struct session *session) {
+struct error *amend_write_start_files(struct arena *a, const char *dir) {
     for (size_t i = 0; i < ARRAY_LEN(start_files); i++)
-        TRY(fs_write_if_changed(a, path_join(a, start_files_dir(a, session), start_files[i]),
-                                empty_script, strlen(empty_script)));
-    return fs_write_if_changed(a, mark_path(a, session), native_mark, strlen(native_mark));
+        TRY(fs_write_if_changed(a, path_join(a, dir, start_files[i]), empty_script,
+                                strlen(empty_script)));
+    return NULL;
+}
+
+struct error *amend_prepare(struct arena *a, const struct session *session) {
+    TRY(amend_write_start_files(a, start_files_dir(a, session)));
+    TRY(fs_write_if_changed(a, mark_path(a, session, true), assembly_mark, strlen(assembly_mark)));
+    return fs_write_if_changed(a, mark_path(a, session, false), native_mark, strlen(native_mark));
 }
 
 bool command_is_probe(struct arena *a, const char *cwd, const struct strlist *words) {
@@ -90,7 +99,11 @@ static bool has_source(const struct strlist *argv) {
 
 /* Ours goes last, since a precompiled header works only as the first that is forced in. */
 static void add_native_mark(struct arena *a, const struct session *session, struct strlist *argv) {
-    STRLIST_ADD(a, argv, "-include", mark_path(a, session));
+    const char *name = path_base(argv->items[0]);
+    if (strstr(name, "gfortran") || str_eq(name, "f95"))
+        STRLIST_ADD(a, argv, "-Xassembler", mark_path(a, session, true));
+    else if (has_source(argv))
+        STRLIST_ADD(a, argv, "-include", mark_path(a, session, false));
 }
 
 /* A wrapper of gcc may add such a flag unseen, but another program may not know `-B`. */
@@ -130,7 +143,7 @@ struct strlist amend_command(struct arena *a, const struct session *session,
         return filtered;
     strlist_extend(a, &amended, &filtered);
     struct strlist options = str_split(a, all_options(a, family, argv), " \t\r\n\"',");
-    if (is_for_native_processor(&options) && has_source(argv) && !strlist_has(argv, "-E"))
+    if (is_for_native_processor(&options) && !strlist_has(argv, "-E"))
         add_native_mark(a, session, &amended);
     if (may_link_start_files(family, &options))
         add_start_files(a, session, family, &amended);

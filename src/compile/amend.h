@@ -8,6 +8,9 @@
 /* Writes the files that amended commands name into the session's folder. */
 struct error *amend_prepare(struct arena *a, const struct session *session);
 
+/* Only those that take the place of the start-up code which sets the floating-point mode. */
+struct error *amend_write_start_files(struct arena *a, const char *dir);
+
 /* Filters the architectures, marks code for this processor alone, and keeps a shared library from
  * setting the floating-point mode of the process that loads it. Outside a build, and for a build
  * system's test of its compiler, the command stays as it is. `changes` may be NULL. */

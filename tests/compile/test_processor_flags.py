@@ -1,5 +1,7 @@
 """Flags whose effect reaches past the code that they compile, under each kind of project."""
 
+import os
+import shutil
 import sys
 
 import pytest
@@ -22,12 +24,12 @@ def setup_py(flag):
     return {"setup.py": script, "demo/__init__.py": "", "m.c": MODULE_C, "a.c": ANSWER}
 
 
-def plain_gcc(flag):
+def plain_gcc(flag, gcc="gcc"):
     script = f"""
         import os, sysconfig
         from setuptools import setup
         headers, suffix = sysconfig.get_path("include"), sysconfig.get_config_var("EXT_SUFFIX")
-        assert not os.system(f"gcc {flag} -shared -fPIC -I{{headers}} ?.c -o demo/_core{{suffix}}")
+        assert not os.system(f"{gcc} {flag} -shared -fPIC -I{{headers}} ?.c -o demo/_core{{suffix}}")
         setup(name="demo", version="1", packages=["demo"], package_data={{"": ["*.so"]}},
               has_ext_modules=lambda: True)
     """
@@ -50,10 +52,14 @@ def cmake(flag):
     return {**files, "demo/__init__.py": "", "m.c": MODULE_C, "a.c": ANSWER}
 
 
-every_kind = pytest.mark.parametrize("kind", [table, setup_py, plain_gcc, cmake])
+def fixed_gcc(flag):
+    return plain_gcc(flag, shutil.which("gcc"))
 
 
-@every_kind
+KINDS = [table, setup_py, plain_gcc, cmake]
+
+
+@pytest.mark.parametrize("kind", [*KINDS, fixed_gcc])
 @pytest.mark.parametrize("flag", ["-ffast-math", "-Ofast"])
 def test_an_import_leaves_subnormal_numbers_on(warpwheel, project, tmp_path, kind, flag):
     folder = project(kind(flag))
@@ -63,7 +69,7 @@ def test_an_import_leaves_subnormal_numbers_on(warpwheel, project, tmp_path, kin
     assert run(sys.executable, "-c", code, cwd=site).stdout.strip() == "True"
 
 
-@every_kind
+@pytest.mark.parametrize("kind", KINDS)
 @pytest.mark.parametrize(("flag", "is_marked"), [("-march=native", True), ("-mtune=native", False)])
 def test_code_for_this_processor_is_marked(warpwheel, project, tmp_path, kind, flag, is_marked):
     for name in ("first", "from-the-cache"):
@@ -71,3 +77,13 @@ def test_code_for_this_processor_is_marked(warpwheel, project, tmp_path, kind, f
         warpwheel("build", folder, "--python", sys.executable)
         (module,) = unpack(only_wheel(folder / "dist"), tmp_path / f"{name}.site").rglob("*.so")
         assert (".warpwheel.native" in run("readelf", "-SW", module).stdout) == is_marked
+
+
+def test_fortran_for_this_processor_gets_no_manylinux_tag(warpwheel, project, monkeypatch):
+    # gfortran is gcc's driver under another name.
+    programs = project({"gfortran": '#!/bin/sh\nexec gcc "$@"\n'}, "programs")
+    (programs / "gfortran").chmod(0o755)
+    monkeypatch.setenv("PATH", str(programs), prepend=os.pathsep)
+    folder = project(plain_gcc("-march=native", "gfortran"))
+    warpwheel("build", folder, "--python", sys.executable)
+    assert "manylinux" not in only_wheel(folder / "dist").name

@@ -84,7 +84,7 @@ static struct error *hand_over_build(struct writer *writer) {
     set(writer, "CMAKE_POSITION_INDEPENDENT_CODE", "ON");
     set(writer, "CMAKE_INSTALL_PREFIX", step_prefix(a, cell, writer->step));
     set(writer, "CMAKE_INSTALL_LIBDIR", "lib");
-    static const char *const languages[] = {"C", "CXX", "CUDA", "HIP", "OBJCXX"};
+    static const char *const languages[] = {"C", "CXX", "CUDA", "HIP", "OBJCXX", "Fortran"};
     for (size_t i = 0; i < ARRAY_LEN(languages); i++)
         set(writer, str_printf(a, "CMAKE_%s_COMPILER_LAUNCHER", languages[i]),
             str_printf(a, "%s;cc;--in-graph;--", cell->program));

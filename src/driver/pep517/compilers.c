@@ -3,6 +3,7 @@
 #include "base/fs.h"
 #include "base/path.h"
 #include "base/run.h"
+#include "compile/amend.h"
 #include "driver/pep517/wrap.h"
 #include "toolchain/backend.h"
 #include "toolchain/usage.h"
@@ -21,7 +22,8 @@ static const char *const fixed_settings[] = {
     NULL,
 };
 
-static const char *const plain_names[] = {"cc", "c++", "gcc", "g++", "clang", "clang++", NULL};
+static const char *const plain_names[] = {"cc",      "c++",      "gcc", "g++", "clang",
+                                          "clang++", "gfortran", "f95", NULL};
 
 static void add_each(struct arena *a, struct strlist *words, const char *option,
                      const struct strlist *values) {
@@ -175,9 +177,22 @@ static struct error *set_up_cuda(struct arena *a, struct foreign_job *job, const
     TRY(write_wrapper(a, cell, path_join(a, root, "bin/nvcc"), &settings,
                       &(struct compiler){.path = cell->cuda->nvcc}));
     strlist_add(a, &job->program_dirs, path_join(a, root, "bin"));
-    const char *search = os_env("LIBRARY_PATH");
-    strlist_addf(a, &job->env, "LIBRARY_PATH=%s/lib64:%s/lib64/stubs%s%s", root, root,
-                 search ? ":" : "", search ? search : "");
+    return NULL;
+}
+
+/* A gcc that is run by a fixed path meets no wrapper, but it too looks for its start-up code in
+ * `../lib` or `../lib64` of each folder here, before its own. */
+static struct error *set_library_path(struct arena *a, struct foreign_job *job,
+                                      const char *toolkit) {
+    struct strlist dirs = {0};
+    strlist_add(a, &dirs, path_join(a, job->work_dir, "plain/lib"));
+    TRY(amend_write_start_files(a, dirs.items[0]));
+    TRY(os_make_link(a, "lib", path_join(a, job->work_dir, "plain/lib64")));
+    if (toolkit)
+        STRLIST_ADD(a, &dirs, path_join(a, toolkit, "lib64"), path_join(a, toolkit, "lib64/stubs"));
+    if (os_env("LIBRARY_PATH"))
+        strlist_add(a, &dirs, os_env("LIBRARY_PATH"));
+    strlist_addf(a, &job->env, "LIBRARY_PATH=%s", strlist_join(a, &dirs, ":"));
     return NULL;
 }
 
@@ -198,6 +213,7 @@ struct error *foreign_set_compilers(struct arena *a, struct foreign_job *job) {
         return foreign_set_windows_compilers(a, job);
     TRY(bypass_sccache(a, job));
     TRY(wrap_plain_names(a, job));
+    TRY(set_library_path(a, job, cell->cuda ? mirror : NULL));
     if (cell->cuda)
         return set_up_cuda(a, job, mirror);
     struct strlist wrappers = {0};
