@@ -10,6 +10,7 @@ import os
 import sys
 from typing import Any
 
+import note_reads
 import parallel_setuptools
 
 
@@ -51,9 +52,11 @@ def main() -> None:
     parser.add_argument("--jobs", type=int, default=1)
     parser.add_argument("--backend-path", action="append", default=[])
     parser.add_argument("--setting", action="append", default=[])
+    parser.add_argument("--reads-file", required=True)
     options = parser.parse_args()
     del sys.argv[1:]
 
+    note_reads.install(options.reads_file)
     backend = load_backend(options.backend, options.backend_path)
     settings = parse_settings(options.setting) or None
     if options.out_dir:

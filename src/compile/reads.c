@@ -10,23 +10,23 @@
 
 #define UNKNOWN "?"
 
-static const char *list_path(struct arena *a, const struct session *session) {
+const char *reads_path(struct arena *a, const struct session *session) {
     return path_join(a, session->dir, "reads");
 }
 
 static bool is_wanted(struct arena *a, const struct session *session) {
-    return session->dir && fs_exists(list_path(a, session));
+    return session->dir && fs_exists(reads_path(a, session));
 }
 
 struct error *reads_begin(struct arena *a, const struct session *session) {
-    return fs_write_text(a, list_path(a, session), "");
+    return fs_write_text(a, reads_path(a, session), "");
 }
 
 bool reads_end(struct arena *a, const struct session *session, struct strlist *paths) {
-    const char *text = fs_try_read(a, list_path(a, session));
+    const char *text = fs_try_read(a, reads_path(a, session));
     struct strlist lines = str_split(a, text ? text : UNKNOWN, "\n");
     struct map seen = {0};
-    os_remove(list_path(a, session));
+    os_remove(reads_path(a, session));
     for (size_t i = 0; i < lines.count; i++)
         if (map_add(a, &seen, lines.items[i]))
             strlist_add(a, paths, lines.items[i]);
@@ -35,8 +35,8 @@ bool reads_end(struct arena *a, const struct session *session, struct strlist *p
 
 /* A list that lacks a line would vouch for too much, so it goes. */
 static void append(struct arena *a, const struct session *session, const char *text, size_t size) {
-    if (failed(fs_append(a, list_path(a, session), text, size)))
-        os_remove(list_path(a, session));
+    if (failed(fs_append(a, reads_path(a, session), text, size)))
+        os_remove(reads_path(a, session));
 }
 
 void reads_note_unknown(struct arena *a, const struct session *session) {

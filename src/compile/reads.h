@@ -6,6 +6,8 @@
 #include "compile/inputs.h"
 #include "compile/session.h"
 
+/* It exists only while reads are noted, and has an absolute path on each line. */
+const char *reads_path(struct arena *a, const struct session *session);
 struct error *reads_begin(struct arena *a, const struct session *session);
 /* Ends the noting, and adds each absolute path once. False if some command's are not known. */
 bool reads_end(struct arena *a, const struct session *session, struct strlist *paths);

@@ -29,7 +29,8 @@ def plain_gcc(flag, gcc="gcc"):
         import os, sysconfig
         from setuptools import setup
         headers, suffix = sysconfig.get_path("include"), sysconfig.get_config_var("EXT_SUFFIX")
-        assert not os.system(f"{gcc} {flag} -shared -fPIC -I{{headers}} ?.c -o demo/_core{{suffix}}")
+        command = f"{gcc} {flag} -shared -fPIC -I{{headers}} ?.c -o demo/_core{{suffix}}"
+        assert not os.system(command)
         setup(name="demo", version="1", packages=["demo"], package_data={{"": ["*.so"]}},
               has_ext_modules=lambda: True)
     """

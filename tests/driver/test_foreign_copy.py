@@ -134,8 +134,8 @@ def test_large_ignored_data_that_pip_packs_is_packed(project, build, pip_wheel, 
 
 def test_no_write_reaches_the_users_files(project, build, tmp_path):
     writes = """
-subprocess.run('for f in pkg/v.py linked/a linked/new gone data/n* ???????/*/*; do echo made >$f; done;:',
-               shell=True, check=True)
+targets = 'pkg/v.py linked/a linked/new gone data/n* ???????/*/*'
+subprocess.run(f'for f in {targets}; do echo made >$f; done', shell=True)
 for name in glob.glob('data/?.pt') + glob.glob('linked/*.pt') + ['alias']:
     with open(name, 'ab') as file:
         file.write(b'more')
@@ -214,7 +214,9 @@ def test_a_matrix_notices_a_change_behind_a_link(project, warpwheel):
         ("a.in", '.incbin "OUTSIDE"', "cp a.in made.S && $CC -c made.S"),
     ],
 )
-def test_a_matrix_notices_what_any_compile_reads(project, warpwheel, tmp_path, name, source, command):
+def test_a_matrix_notices_what_any_compile_reads(
+    project, warpwheel, tmp_path, name, source, command
+):
     before = f"assert not os.system('{command} -o out && strings out >pkg/seen.py')"
     files = {"setup.py": setup_py(before), "pkg/__init__.py": "", "pyproject.toml": matrix()}
     folder = project({**files, name: source.replace("OUTSIDE", f"{tmp_path}/outside/v.h") + "\n"})
@@ -222,6 +224,18 @@ def test_a_matrix_notices_what_any_compile_reads(project, warpwheel, tmp_path, n
         project({"v.h": f'char text[] = "{text}";'}, "outside")
         warpwheel("build", folder, "--python", sys.executable)
         assert text.encode() in contents(folder / "dist")["pkg/seen.py"]
+
+
+@pytest.mark.parametrize("read", ["open('OUTSIDE/v.py').read()", "__import__('v').TEXT"])
+def test_a_matrix_notices_what_the_script_reads(project, warpwheel, tmp_path, read):
+    before = f"os.sys.path.append('OUTSIDE'); open('pkg/seen.py', 'w').write({read})"
+    script = setup_py(before.replace("OUTSIDE", str(tmp_path / "outside")))
+    folder = project({"setup.py": script, "pkg/__init__.py": "", "pyproject.toml": matrix()})
+    for text in ("first", "second"):
+        project({"v.py": f"TEXT = '{text}'"}, "outside")
+        warpwheel("build", folder, "--python", sys.executable)
+        assert text.encode() in contents(folder / "dist")["pkg/seen.py"]
+    assert "Reusing" in warpwheel("build", folder, "--python", sys.executable).stderr
 
 
 def test_an_sdist_holds_linked_data_as_a_file(project, warpwheel):

@@ -7,6 +7,7 @@
 #include "base/report.h"
 #include "base/run.h"
 #include "compile/journal.h"
+#include "compile/reads.h"
 #include "driver/pep517/pep517.h"
 
 #include <string.h>
@@ -14,7 +15,8 @@
 #define MAX_WARNINGS_SHOWN 20
 #define LOG_EVERY_SECONDS 1.0
 
-static const char *const helper_files[] = {"call_backend.py", "parallel_setuptools.py"};
+static const char *const helper_files[] = {"call_backend.py", "note_reads.py",
+                                           "parallel_setuptools.py"};
 
 struct hook_run {
     struct arena *arena;
@@ -163,6 +165,7 @@ static struct os_command hook_command(struct arena *a, const struct foreign_job 
                 path_join(a, job->work_dir, "helpers/call_backend.py"), system->backend, hook,
                 answer_file);
     strlist_addf(a, &command.argv, "--jobs=%u", job->cell->jobs);
+    strlist_addf(a, &command.argv, "--reads-file=%s", reads_path(a, &job->cell->session));
     for (size_t i = 0; i < system->backend_path.count; i++)
         strlist_addf(a, &command.argv, "--backend-path=%s", system->backend_path.items[i]);
     for (size_t i = 0; i < job->config_settings.count; i++)
