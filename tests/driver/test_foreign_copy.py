@@ -102,7 +102,12 @@ files = (os.path.join(d, f) for d, _, names in os.walk(os.environ['TMPDIR']) for
 open('pkg/size.py', 'w').write(str(sum(os.lstat(f).st_size for f in files)))
 """
     monkeypatch.setenv("TMPDIR", str(project({"empty": ""}, "tmp")))
-    files = {"setup.py": setup_py(measure), "pkg/__init__.py": "", ".gitignore": "data\n*.pt\nsets"}
+    keys = "packages=__import__('setuptools').find_packages(exclude=['data']), description='a data'"
+    files = {
+        "setup.py": setup_py(measure, keys),
+        "pkg/__init__.py": "",
+        ".gitignore": "data\n*.pt\nsets",
+    }
     folder = commit(project(files))
     write_files(folder, {f"data/{number}": b"0" * 500_000 for number in range(60)})
     write_files(folder, {"model.pt": b"0" * 4 * LARGE, "train.py": "load('model.pt')"})

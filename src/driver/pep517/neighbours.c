@@ -5,6 +5,7 @@
 
 #include "base/fs.h"
 #include "base/path.h"
+#include "base/run.h"
 #include "project/file_rules.h"
 #include "project/mentions.h"
 
@@ -32,10 +33,33 @@ static void add_names(struct arena *a, struct neighbours *found, const char *wor
     arena_free(&scratch);
 }
 
+/* Past the string or list that `at` assigns, if it assigns a literal one. */
+static const char *skip_value(const char *at) {
+    const char *value = at + strspn(at, " ");
+    if (*value != '=')
+        return at;
+    value += 1 + strspn(value + 1, " ");
+    const char *openers = "\"'[(", *opener = *value ? strchr(openers, *value) : NULL;
+    const char *end = opener ? strchr(value + 1, "\"'])"[opener - openers]) : NULL;
+    return end ? end + 1 : at;
+}
+
+/* A "fast data loader" does not read `data`, nor does a build that excludes it. */
+static const char *without_asides(struct arena *a, const char *text) {
+    for (const char *const *key = ARGV("description", "keywords", "exclude"); *key; key++) {
+        struct strbuf kept = {0};
+        for (const char *at; (at = strstr(text, *key)); text = skip_value(at + strlen(*key)))
+            strbuf_add_bytes(a, &kept, text, (size_t)(at - text) + strlen(*key));
+        strbuf_add(a, &kept, text);
+        text = strbuf_text(&kept);
+    }
+    return text;
+}
+
 static void read_file(struct arena *a, struct neighbours *found, const char *path) {
     struct arena scratch = {0};
     const char *text = fs_try_read(&scratch, path);
-    struct strlist words = mentions_in(&scratch, path, text ? text : "");
+    struct strlist words = mentions_in(&scratch, path, without_asides(&scratch, text ? text : ""));
     for (size_t i = 0; i < words.count; i++)
         add_names(a, found, words.items[i]);
     add_height(a, found, path_dir(a, path), mentions_height(&scratch, path, text ? text : ""));
