@@ -1,8 +1,6 @@
 #include "base/os/system.h"
 #include "cli/command.h"
 #include "cli/flags_view.h"
-#include "toolchain/backend.h"
-#include "toolchain/libtorch.h"
 #include "toolchain/target.h"
 #include "toolchain/torch.h"
 

@@ -2,7 +2,7 @@
 #ifndef WARPWHEEL_CLI_FLAGS_VIEW_H
 #define WARPWHEEL_CLI_FLAGS_VIEW_H
 
-#include "toolchain/toolchain.h"
+#include "toolchain/compiler.h"
 #include "toolchain/usage.h"
 
 enum { FLAGS_LANGUAGE_COUNT = 4 };

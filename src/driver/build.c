@@ -10,7 +10,7 @@
 #include "driver/table/configure.h"
 #include "driver/table/native.h"
 #include "driver/table/package.h"
-#include "toolchain/found.h"
+#include "toolchain/search.h"
 #include "wheel/repair/repair.h"
 
 /* Whose the bare config-settings are depends on the project's backend, so it is read first. */

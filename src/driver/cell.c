@@ -8,7 +8,7 @@
 #include "base/report.h"
 #include "compile/launcher/launcher.h"
 #include "driver/portable.h"
-#include "toolchain/backend.h"
+#include "toolchain/target.h"
 
 #include <string.h>
 

@@ -11,10 +11,10 @@
 #include "driver/request.h"
 #include "project/project.h"
 #include "toolchain/arch.h"
+#include "toolchain/compiler.h"
 #include "toolchain/cuda.h"
 #include "toolchain/python.h"
 #include "toolchain/target.h"
-#include "toolchain/toolchain.h"
 #include "toolchain/torch.h"
 
 /* It points into itself, so it must not be copied. */

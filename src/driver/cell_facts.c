@@ -1,7 +1,7 @@
 /* Answers the questions of conditions and placeholders from a cell, searching only when asked. */
 #include "driver/cell.h"
 
-#include "toolchain/backend.h"
+#include "toolchain/target.h"
 
 #include <string.h>
 

@@ -3,7 +3,7 @@
 #include "base/fs.h"
 #include "base/path.h"
 #include "base/run.h"
-#include "toolchain/manylinux.h"
+#include "toolchain/compiler.h"
 #include "wheel/inspect/inspect.h"
 #include "wheel/policy.h"
 

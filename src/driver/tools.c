@@ -2,7 +2,7 @@
 
 #include "base/outcome.h"
 #include "base/run.h"
-#include "toolchain/found.h"
+#include "toolchain/search.h"
 
 struct error *tool_find(struct arena *a, struct cell *cell, const char *name, const char **path) {
     *path = sdk_tool(&cell->sdk, name);

@@ -4,7 +4,7 @@
 #include "base/path.h"
 #include "base/report.h"
 #include "base/run.h"
-#include "toolchain/found.h"
+#include "toolchain/search.h"
 
 #include <string.h>
 

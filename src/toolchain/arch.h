@@ -2,7 +2,8 @@
 #ifndef WARPWHEEL_TOOLCHAIN_ARCH_H
 #define WARPWHEEL_TOOLCHAIN_ARCH_H
 
-#include "toolchain/sdk.h"
+#include "base/str.h"
+#include "toolchain/target.h"
 
 struct cuda;
 
@@ -45,5 +46,21 @@ char *arch_list_text(struct arena *a,
                      const struct arch_list *list); /* "sm_80, sm_90, compute_90" */
 char *arch_list_torch(struct arena *a, const struct arch_list *list); /* "8.0;9.0+PTX" */
 char *arch_list_cmake(struct arena *a, const struct arch_list *list); /* "80-real;90" */
+
+/* The GPUs of this machine. */
+
+struct nvidia_gpu {
+    const char *name;
+    unsigned arch;      /* 86 for 8.6; 0 if the driver is too old to tell */
+    const char *driver; /* "580.65.06" */
+};
+struct nvidia_gpu_list {
+    VEC_FIELDS(struct nvidia_gpu);
+};
+
+/* Without `nvidia-smi` there are none; an error means that it is there and fails. */
+struct error *gpus_nvidia(struct arena *a, struct nvidia_gpu_list *out);
+/* The target of each AMD GPU: "gfx90a". */
+struct strlist gpus_amd(struct arena *a);
 
 #endif

@@ -5,9 +5,9 @@
 #include "base/outcome.h"
 #include "base/path.h"
 #include "base/run.h"
-#include "toolchain/found.h"
 #include "toolchain/probe.h"
 #include "toolchain/python.h"
+#include "toolchain/search.h"
 
 #include <stdlib.h>
 #include <string.h>

@@ -2,7 +2,7 @@
 #ifndef WARPWHEEL_TOOLCHAIN_CUDA_H
 #define WARPWHEEL_TOOLCHAIN_CUDA_H
 
-#include "toolchain/sdk.h"
+#include "toolchain/target.h"
 
 enum cuda_layout { CUDA_INSTALLER, CUDA_DEBIAN, CUDA_CONDA, CUDA_PIP, CUDA_HPC_SDK };
 

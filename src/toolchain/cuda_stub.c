@@ -1,4 +1,4 @@
-/* Link-time stand-ins for the driver's libraries, which pip's toolkit and GPU-less machines lack.
+/* Link-time stubs of the driver's libraries, which pip's toolkit and GPU-less machines lack.
  * A stub has the real library's soname and function names, so the real one is loaded later. */
 #include "toolchain/cuda.h"
 
@@ -9,9 +9,9 @@
 #include "base/path.h"
 #include "base/report.h"
 #include "base/run.h"
-#include "toolchain/found.h"
+#include "toolchain/compiler.h"
 #include "toolchain/probe.h"
-#include "toolchain/toolchain.h"
+#include "toolchain/search.h"
 
 #include <ctype.h>
 #include <string.h>

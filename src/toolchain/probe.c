@@ -6,7 +6,7 @@
 #include "base/json.h"
 #include "base/path.h"
 #include "base/run.h"
-#include "toolchain/places.h"
+#include "toolchain/search.h"
 
 #include <inttypes.h>
 #include <string.h>

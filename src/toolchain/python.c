@@ -1,17 +1,61 @@
+/* Finding an interpreter, and asking it about itself. */
 #include "toolchain/python.h"
 
 #include "base/embedded.h"
 #include "base/fs.h"
 #include "base/json.h"
+#include "base/os/system.h"
 #include "base/outcome.h"
 #include "base/path.h"
 #include "base/report.h"
 #include "base/run.h"
-#include "toolchain/found.h"
-#include "toolchain/isolation.h"
 #include "toolchain/probe.h"
+#include "toolchain/search.h"
 
 #include <string.h>
+
+/* Where interpreters are, which is not the same on Windows. */
+
+const char *python_scripts_dir(struct arena *a, const char *prefix) {
+    return path_join(a, prefix, os_is_windows() ? "Scripts" : "bin");
+}
+
+const char *python_in_prefix(struct arena *a, const char *prefix) {
+    /* An installation has it at the top, and a virtual environment among its scripts. */
+    const char *installed = path_join(a, prefix, "python.exe");
+    if (os_is_windows() && fs_is_file(installed))
+        return installed;
+    return str_printf(a, "%s/python%s", python_scripts_dir(a, prefix), os_program_suffix());
+}
+
+/* Windows has a `python.exe` and a `python3.exe` there that only open its Store. */
+static bool may_be_a_stub(const char *path) {
+    return str_ends(path, "/WindowsApps/python.exe") || str_ends(path, "/WindowsApps/python3.exe");
+}
+
+/* `version` is "3", "3.12" or "3.14t". */
+static const char *ask_launcher(struct arena *a, const char *version) {
+    const char *launcher = fs_which(a, "py"), *answer = NULL;
+    struct os_command command = {0};
+    STRLIST_ADD(a, &command.argv, launcher, str_printf(a, "-%s", version), "-I", "-X", "utf8", "-c",
+                "import sys; print(sys.executable)");
+    /* Or it would install a version that it lacks. */
+    STRLIST_ADD(a, &command.env, "PYLAUNCHER_ALLOW_INSTALL", "PYLAUNCHER_ALWAYS_INSTALL",
+                "PYTHON_MANAGER_AUTOMATIC_INSTALL=false");
+    if (!launcher || failed(run_capture(a, &command, &answer)))
+        return NULL;
+    const char *path = path_from_native(a, str_trim(a, answer));
+    return fs_is_file(path) ? path : NULL;
+}
+
+const char *python_locate(struct arena *a, const char *program) {
+    const char *path = fs_which(a, program), *version = str_after(program, "python");
+    bool names_version = version && !version[strspn(version, "0123456789.t")];
+    if (!os_is_windows() || !names_version || (path && !may_be_a_stub(path)))
+        return path;
+    const char *launched = ask_launcher(a, *version ? version : "3");
+    return launched ? launched : path;
+}
 
 static const char *text_field(struct arena *a, json_t *object, const char *key) {
     const char *text = json_text_at(a, object, key);
@@ -128,29 +172,6 @@ static const char *default_program(struct arena *a, const char **origin) {
     return fs_which(a, "python3") || !fs_which(a, "python") ? "python3" : "python";
 }
 
-static struct error *find_python(struct sdk *sdk, struct python *python) {
-    struct arena *a = sdk->arena;
-    const char *origin = sdk->in_build_hook ? "the build front end" : "`--python`";
-    const char *program = sdk->asked.python ? sdk->asked.python : default_program(a, &origin);
-    struct error *err = python_open(a, program, python);
-    if (err)
-        return error_hint(a, error_wrap(a, err, "cannot use the Python from %s", origin),
-                          "activate an environment, or name an interpreter with `--python`");
-    python->origin = origin;
-    return sdk->in_build_hook ? isolation_look_behind(a, python) : NULL;
-}
-
-struct error *sdk_python(struct sdk *sdk, const struct python **out) {
-    struct sdk_found *found = sdk_found(sdk);
-    if (!found->python && !found->python_error) {
-        struct python *python = ARENA_NEW(sdk->arena, struct python);
-        found->python_error = find_python(sdk, python);
-        found->python = found->python_error ? NULL : python;
-    }
-    *out = found->python;
-    return found->python_error;
-}
-
 const char *python_find(struct arena *a, const struct python *python, const char *relative,
                         const char **site) {
     for (size_t i = 0; i < python->site_dirs.count; i++) {
@@ -208,4 +229,203 @@ struct error *python_abi(struct arena *a, const struct python *python, const cha
                                os_is_windows() ? ".pyd" : ".abi3.so",
                                str_printf(a, "Py_LIMITED_API=0x03%02X0000", floor.minor)};
     return NULL;
+}
+
+#define TARGET_VARIABLE "WARPWHEEL_TARGET_PYTHON"
+
+/* Between us and the front end there is the hook's interpreter, and perhaps a launcher. */
+enum { MAX_GENERATIONS = 4 };
+
+/* pip's older isolation runs the target's own interpreter, with its packages hidden. */
+static bool has_hidden_packages(void) {
+    return os_env("PYTHONPATH") &&
+           strstr(os_env("PYTHONPATH"), os_is_windows() ? "\\pip-build-env-" : "/pip-build-env-");
+}
+
+/* Every other front end makes a throw-away virtual environment. */
+static bool is_throwaway(const char *prefix) {
+    return strstr(path_base(prefix), "build-env-") || strstr(prefix, "/builds-v");
+}
+
+/* The value of `--name VALUE`, `--name=VALUE` or `-n VALUE`, or NULL. */
+static const char *option_value(const struct strlist *argv, const char *name, const char *letter) {
+    for (size_t i = 1; i < argv->count; i++) {
+        const char *rest = str_after(argv->items[i], name);
+        if (rest && *rest == '=')
+            return rest + 1;
+        if (str_eq(rest, "") || str_eq(argv->items[i], letter))
+            return argv->items[i + 1];
+    }
+    return NULL;
+}
+
+/* The first program of that name on `PATH` that the front end did not put there. */
+static const char *outer_program(struct arena *a, const struct python *python, const char *name) {
+    struct strlist programs = programs_on_path(a, name);
+    for (size_t i = 0; i < programs.count; i++)
+        if (!path_below(programs.items[i], python->prefix))
+            return programs.items[i];
+    return NULL;
+}
+
+static const char *nearest_dot_venv(struct arena *a, const char *dir) {
+    for (const char *below = NULL; !str_eq(dir, below); below = dir, dir = path_dir(a, dir))
+        if (fs_is_file(path_join(a, dir, ".venv/pyvenv.cfg")))
+            return path_join(a, dir, ".venv");
+    return NULL;
+}
+
+/* Follows the order in which uv itself picks an environment. */
+static const char *uv_target(struct arena *a, const struct python *python,
+                             const struct os_ancestor *uv) {
+    const struct strlist *argv = &uv->argv;
+    const char *active = os_ancestor_variable(a, uv, "VIRTUAL_ENV");
+    bool is_project_command = !strlist_has(argv, "pip") && !strlist_has(argv, "build");
+    if (is_project_command && !(active && strlist_has(argv, "--active"))) {
+        const char *project = option_value(argv, "--project", NULL);
+        const char *dir = project ? path_join(a, uv->cwd, project) : uv->cwd;
+        const char *chosen = os_env("UV_PROJECT_ENVIRONMENT");
+        return chosen ? path_join(a, dir, chosen) : nearest_dot_venv(a, dir);
+    }
+    const char *request = option_value(argv, "--python", "-p");
+    request = request ? request : os_env("UV_PYTHON");
+    if (request && fs_exists(path_join(a, uv->cwd, request)))
+        return path_join(a, uv->cwd, request);
+    if (os_env("UV_INTERNAL__PARENT_INTERPRETER"))
+        return os_env("UV_INTERNAL__PARENT_INTERPRETER");
+    if (strlist_has(argv, "--system") || os_env("UV_SYSTEM_PYTHON"))
+        return outer_program(a, python, "python3");
+    if (active)
+        return path_join(a, uv->cwd, active);
+    if (os_env("CONDA_PREFIX") && !str_eq(os_env("CONDA_DEFAULT_ENV"), "base"))
+        return os_env("CONDA_PREFIX");
+    const char *venv = nearest_dot_venv(a, uv->cwd);
+    return venv ? venv : outer_program(a, python, "python3");
+}
+
+/* The interpreter or environment that the front end works for, or NULL. */
+static const char *front_end_target(struct arena *a, const struct python *python) {
+    struct os_ancestor process = {.id = os_process_id()};
+    for (int i = 0; i < MAX_GENERATIONS && os_parent_of(a, process.id, &process); i++) {
+        const char *program = path_from_native(a, process.argv.items[0]);
+        if (str_in(path_base(program), ARGV("uv", "uv.exe")))
+            return uv_target(a, python, &process);
+        if (!str_starts(path_base(program), "python"))
+            continue;
+        /* pip and build run in the environment that they serve. */
+        program = strchr(program, '/') ? path_normalize(a, path_join(a, process.cwd, program))
+                                       : outer_program(a, python, program);
+        if (program && !path_below(program, python->prefix))
+            return program;
+    }
+    return NULL;
+}
+
+static struct error *open_target(struct arena *a, const struct python *python, const char *program,
+                                 struct python *target) {
+    struct strlist env = {0};
+    if (has_hidden_packages())
+        STRLIST_ADD(a, &env, "PYTHONPATH", "PYTHONNOUSERSITE");
+    if (fs_is_dir(program))
+        program = python_in_prefix(a, program);
+    TRY(python_describe(a, program, &env, target));
+    if (!str_eq(target->abi_tag, python->abi_tag))
+        return error_new(a, "`%s` is %s, but the build is for %s", program, target->abi_tag,
+                         python->abi_tag);
+    return NULL;
+}
+
+/* If `python` is an isolated one, sets `isolated`, and where the environment behind it can be
+ * told, `target_executable` and the start of `site_dirs`. */
+static struct error *isolation_look_behind(struct arena *a, struct python *python) {
+    python->isolated = has_hidden_packages() || is_throwaway(python->prefix);
+    const char *named = os_env(TARGET_VARIABLE);
+    if (str_eq(named, "none") || (!named && !python->isolated))
+        return NULL;
+    const char *program = named;
+    if (!program)
+        program = is_throwaway(python->prefix) ? front_end_target(a, python) : python->executable;
+    if (!program)
+        return NULL;
+
+    struct python target;
+    struct error *err = open_target(a, python, program, &target);
+    if (err && named)
+        return error_wrap(a, err, "cannot use the Python from `" TARGET_VARIABLE "`");
+    if (err) {
+        report_detail("not using the front end's environment: %s", error_text(a, err));
+        return NULL;
+    }
+    python->target_executable = target.executable;
+    strlist_extend_unique(a, &target.site_dirs, &python->site_dirs);
+    python->site_dirs = target.site_dirs;
+    return NULL;
+}
+
+static struct error *find_python(struct sdk *sdk, struct python *python) {
+    struct arena *a = sdk->arena;
+    const char *origin = sdk->in_build_hook ? "the build front end" : "`--python`";
+    const char *program = sdk->asked.python ? sdk->asked.python : default_program(a, &origin);
+    struct error *err = python_open(a, program, python);
+    if (err)
+        return error_hint(a, error_wrap(a, err, "cannot use the Python from %s", origin),
+                          "activate an environment, or name an interpreter with `--python`");
+    python->origin = origin;
+    return sdk->in_build_hook ? isolation_look_behind(a, python) : NULL;
+}
+
+struct error *sdk_python(struct sdk *sdk, const struct python **out) {
+    struct sdk_found *found = sdk_found(sdk);
+    if (!found->python && !found->python_error) {
+        struct python *python = ARENA_NEW(sdk->arena, struct python);
+        found->python_error = find_python(sdk, python);
+        found->python = found->python_error ? NULL : python;
+    }
+    *out = found->python;
+    return found->python_error;
+}
+
+const struct python *sdk_optional_python(struct sdk *sdk) {
+    const struct python *python = NULL;
+    return failed(sdk_python(sdk, &python)) ? NULL : python;
+}
+
+struct strlist sdk_prefixes(struct sdk *sdk) {
+    struct arena *a = sdk->arena;
+    struct strlist prefixes = {0};
+    const struct python *python = sdk_optional_python(sdk);
+    if (python && python->target_executable)
+        strlist_add(a, &prefixes, path_dir(a, path_dir(a, python->target_executable)));
+    else if (python)
+        strlist_add(a, &prefixes, python->prefix);
+    if (python && fs_is_dir(path_join(a, python->base_prefix, "conda-meta")))
+        strlist_add_unique(a, &prefixes, python->base_prefix);
+    if (os_env("CONDA_PREFIX"))
+        strlist_add_unique(a, &prefixes, path_from_native(a, os_env("CONDA_PREFIX")));
+    /* On Windows, conda keeps them one folder down. */
+    for (size_t i = 0; os_is_windows() && i < prefixes.count; i++)
+        if (fs_is_dir(path_join(a, prefixes.items[i], "conda-meta")))
+            prefixes.items[i] = path_join(a, prefixes.items[i], "Library");
+    return prefixes;
+}
+
+const char *sdk_tool(struct sdk *sdk, const char *name) {
+    struct arena *a = sdk->arena;
+    const struct python *python = sdk_optional_python(sdk);
+    /* pip's build isolation hides the package that a launcher script beside Python imports. */
+    const char *const owners[] = {os_own_path(a),
+                                  python && !python->isolated ? python->executable : NULL};
+    for (size_t i = 0; i < ARRAY_LEN(owners); i++) {
+        const char *path = owners[i] ? program_in(a, path_dir(a, owners[i]), name) : NULL;
+        if (path && fs_is_file(path))
+            return path;
+    }
+    /* An installation for Windows has its interpreter above its other programs. */
+    for (const char *const *dir = ARGV("Scripts", "Library/bin");
+         os_is_windows() && owners[1] && *dir; dir++) {
+        const char *path = program_in(a, path_join(a, python->prefix, *dir), name);
+        if (fs_is_file(path))
+            return path;
+    }
+    return fs_which(a, name);
 }

@@ -2,7 +2,7 @@
 #ifndef WARPWHEEL_TOOLCHAIN_PYTHON_H
 #define WARPWHEEL_TOOLCHAIN_PYTHON_H
 
-#include "toolchain/sdk.h"
+#include "toolchain/target.h"
 
 struct python {
     const char *executable; /* absolute; a virtual environment's link is kept */
@@ -54,5 +54,39 @@ struct python_abi {
 /* `abi3` is "3.10" or NULL. A free-threaded interpreter has no abi3 and gets its own ABI. */
 struct error *python_abi(struct arena *a, const struct python *python, const char *abi3,
                          struct python_abi *out);
+
+/* The interpreter, or NULL for a search that can do without one. */
+const struct python *sdk_optional_python(struct sdk *sdk);
+/* The prefixes in which a user installs C libraries beside Python: its own, and conda's. */
+struct strlist sdk_prefixes(struct sdk *sdk);
+/* A program such as `cmake`: beside us or beside Python, where pip puts it, else on `PATH`. */
+const char *sdk_tool(struct sdk *sdk, const char *name);
+
+/* Build isolation hides the environment that a package is being installed into. An extension is
+ * tied to the torch that it was compiled against, so that environment has to be found. */
+
+/* From a version such as `3.12` or `3.14t` to a CPython: one that is installed, else a new one. */
+
+struct python_version {
+    struct release release; /* at least the major and the minor */
+    bool free_threaded;
+};
+
+/* Reads `3.12`, `3.12.4` or `3.14t`. False for anything else, such as a program's name, or NULL. */
+bool python_version_parse(const char *text, struct python_version *out);
+char *python_version_text(struct arena *a, struct python_version version);
+
+/* Looks on `PATH`, in pyenv, among uv's and in our own store; never gives a virtual environment.
+ * Each candidate is run and asked what it is, and must have its headers. When there is none,
+ * says so and installs one: through uv, else from conda-forge. */
+struct error *interpreter_provide(struct arena *a, struct python_version version, bool offline,
+                                  struct python *out);
+
+/* The interpreters that warpwheel has installed, in `WARPWHEEL_HOME/pythons/VERSION/`. */
+
+/* Python packages that hold headers. */
+
+/* The folder with `pybind11Config.cmake`, for `pybind11_DIR`; NULL if there is none. */
+const char *sdk_pybind11_cmake_dir(struct sdk *sdk);
 
 #endif

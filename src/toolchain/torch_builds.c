@@ -1,7 +1,7 @@
-#include "toolchain/torch_builds.h"
+#include "toolchain/torch.h"
 
 #include "base/os/system.h"
-#include "toolchain/interpreters.h"
+#include "toolchain/python.h"
 
 /* Lists are ascending, and separated by spaces. CUDA and ROCm are as the index's folders name them.
  * The Pythons and `cuda` hold for x86-64 Linux; `exceptions` has what Windows and macOS lack. */

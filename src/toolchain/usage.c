@@ -1,11 +1,10 @@
 #include "toolchain/usage.h"
 
 #include "base/outcome.h"
-#include "base/outcome.h"
 #include "base/path.h"
 #include "base/run.h"
-#include "toolchain/backend.h"
-#include "toolchain/found.h"
+#include "toolchain/search.h"
+#include "toolchain/target.h"
 #include "toolchain/torch.h"
 #include "toolchain/uses/uses.h"
 

@@ -2,7 +2,7 @@
 #ifndef WARPWHEEL_TOOLCHAIN_USAGE_H
 #define WARPWHEEL_TOOLCHAIN_USAGE_H
 
-#include "toolchain/toolchain.h"
+#include "toolchain/compiler.h"
 
 /* Empty when zeroed. */
 struct usage {
@@ -26,7 +26,7 @@ struct usage {
     bool torch;  /* the caller adds `TORCH_EXTENSION_NAME` */
     bool cuda;   /* the CUDA runtime is linked */
     bool rocm;   /* the HIP runtime is linked */
-    bool hipify; /* `cuda` is served by ROCm: pass the sources through toolchain/hipify.h */
+    bool hipify; /* `cuda` is served by ROCm: pass the sources through `hipify_run` */
 };
 
 /* `cmake:Boost>=1.83[filesystem,json]` */

@@ -1,7 +1,7 @@
 #include "unit.h"
 
-#include "toolchain/interpreters.h"
-#include "toolchain/torch_builds.h"
+#include "toolchain/python.h"
+#include "toolchain/torch.h"
 
 static struct torch_build ask(void **state, struct torch_target target) {
     target.system = target.system ? target.system : "linux";

@@ -8,9 +8,9 @@
 #include "format/gpu_rules.h"
 #include "toolchain/arch.h"
 #include "toolchain/cuda.h"
-#include "toolchain/found.h"
 #include "toolchain/nvidia.h"
 #include "toolchain/python.h"
+#include "toolchain/search.h"
 #include "toolchain/torch.h"
 #include "toolchain/usage.h"
 

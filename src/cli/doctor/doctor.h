@@ -2,7 +2,7 @@
 #ifndef WARPWHEEL_CLI_DOCTOR_DOCTOR_H
 #define WARPWHEEL_CLI_DOCTOR_DOCTOR_H
 
-#include "toolchain/sdk.h"
+#include "toolchain/target.h"
 
 enum doctor_topic {
     TOPIC_GPUS,

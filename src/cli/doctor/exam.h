@@ -3,7 +3,7 @@
 #define WARPWHEEL_CLI_DOCTOR_EXAM_H
 
 #include "cli/doctor/doctor.h"
-#include "toolchain/gpu.h"
+#include "toolchain/arch.h"
 
 /* Each pointer is what a build would use, or NULL. */
 struct exam {

@@ -3,7 +3,7 @@
 #include "base/outcome.h"
 #include "base/path.h"
 #include "driver/table/configure.h"
-#include "toolchain/backend.h"
+#include "toolchain/target.h"
 #include "toolchain/usage.h"
 
 static struct error *find_all(struct arena *a, struct cell *cell) {

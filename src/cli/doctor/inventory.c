@@ -6,15 +6,13 @@
 #include "base/run.h"
 #include "base/variables.h"
 #include "toolchain/arch.h"
-#include "toolchain/ascend.h"
+#include "toolchain/compiler.h"
 #include "toolchain/cuda.h"
-#include "toolchain/found.h"
-#include "toolchain/metal.h"
 #include "toolchain/probe.h"
 #include "toolchain/python.h"
-#include "toolchain/rocm.h"
-#include "toolchain/toolchain.h"
+#include "toolchain/search.h"
 #include "toolchain/torch.h"
+#include "toolchain/vendors.h"
 
 #include <string.h>
 

@@ -6,8 +6,8 @@
 #include "base/run.h"
 #include "base/variables.h"
 #include "driver/cargo/crate.h"
-#include "toolchain/backend.h"
-#include "toolchain/libtorch.h"
+#include "toolchain/target.h"
+#include "toolchain/torch.h"
 
 #include <string.h>
 

@@ -3,7 +3,6 @@
 
 #include "base/fs.h"
 #include "base/path.h"
-#include "toolchain/libtorch.h"
 #include "toolchain/torch.h"
 
 #include <string.h>

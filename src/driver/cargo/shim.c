@@ -9,7 +9,7 @@
 #include "compile/depfile.h"
 #include "compile/msvc/msvc.h"
 #include "engine/graph.h"
-#include "toolchain/windows/msvc.h"
+#include "toolchain/msvc.h"
 
 /* The context of one step. */
 struct work {

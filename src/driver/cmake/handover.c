@@ -7,10 +7,9 @@
 #include "driver/table/configure.h"
 #include "driver/table/module.h"
 #include "driver/tools.h"
-#include "toolchain/ascend.h"
-#include "toolchain/packages.h"
-#include "toolchain/rocm.h"
-#include "toolchain/windows/msvc.h"
+#include "toolchain/msvc.h"
+#include "toolchain/python.h"
+#include "toolchain/vendors.h"
 
 #include <string.h>
 

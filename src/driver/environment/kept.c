@@ -9,7 +9,7 @@
 #include "driver/environment/inputs.h"
 #include "driver/environment/upkeep.h"
 #include "driver/stamp.h"
-#include "toolchain/found.h"
+#include "toolchain/search.h"
 
 #include <string.h>
 

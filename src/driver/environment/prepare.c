@@ -7,7 +7,7 @@
 #include "driver/table/configure.h"
 #include "driver/tools.h"
 #include "project/requirement.h"
-#include "toolchain/interpreters.h"
+#include "toolchain/python.h"
 
 /* Requirements that apply to one interpreter, with torch set apart. */
 struct needs {

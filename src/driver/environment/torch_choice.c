@@ -4,11 +4,11 @@
 #include "base/outcome.h"
 #include "base/path.h"
 #include "base/report.h"
-#include "toolchain/backend.h"
 #include "toolchain/cuda.h"
-#include "toolchain/interpreters.h"
+#include "toolchain/python.h"
 #include "toolchain/store/source.h"
-#include "toolchain/torch_builds.h"
+#include "toolchain/target.h"
+#include "toolchain/torch.h"
 
 #include <string.h>
 

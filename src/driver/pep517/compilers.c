@@ -5,7 +5,7 @@
 #include "base/run.h"
 #include "compile/amend.h"
 #include "driver/pep517/wrap.h"
-#include "toolchain/backend.h"
+#include "toolchain/target.h"
 #include "toolchain/usage.h"
 
 static const char *const fixed_settings[] = {

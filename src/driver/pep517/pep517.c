@@ -6,8 +6,8 @@
 #include "base/path.h"
 #include "driver/pep517/job.h"
 #include "driver/table/configure.h"
-#include "toolchain/backend.h"
-#include "toolchain/found.h"
+#include "toolchain/search.h"
+#include "toolchain/target.h"
 #include "toolchain/usage.h"
 
 #include <string.h>

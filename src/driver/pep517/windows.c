@@ -5,7 +5,7 @@
 #include "base/path.h"
 #include "base/run.h"
 #include "base/windows_words.h"
-#include "toolchain/windows/msvc.h"
+#include "toolchain/msvc.h"
 
 static void use_toolset(struct arena *a, struct foreign_job *job, const struct compiler *cl) {
     /* Or setuptools would look for a toolset of its own, and CMake might take a gcc on `PATH`. */

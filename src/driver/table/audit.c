@@ -4,7 +4,7 @@
 #include "base/report.h"
 #include "driver/coverage.h"
 #include "format/facts.h"
-#include "toolchain/backend.h"
+#include "toolchain/target.h"
 
 #include <string.h>
 

@@ -47,13 +47,6 @@ static const struct build_type *build_type_of(const struct cell *cell,
     return &build_types[0];
 }
 
-struct error *flags_from_variable(struct arena *a, const char *name, struct strlist *argv) {
-    const char *text = os_env(name);
-    if (text && !flags_split(a, text, argv))
-        return error_usage(a, "`%s` has a quote that is never closed: `%s`", name, text);
-    return NULL;
-}
-
 static struct error *users_flags(struct arena *a, const struct module *module,
                                  enum language language, struct strlist *flags) {
     const struct language_rules *rules = &languages[language];

@@ -4,7 +4,7 @@
 #include "base/outcome.h"
 #include "driver/tools.h"
 #include "project/requirement.h"
-#include "toolchain/backend.h"
+#include "toolchain/target.h"
 #include "toolchain/usage.h"
 
 #include <string.h>

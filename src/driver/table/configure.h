@@ -3,7 +3,7 @@
 #define WARPWHEEL_DRIVER_TABLE_CONFIGURE_H
 
 #include "driver/cell.h"
-#include "toolchain/backend.h"
+#include "toolchain/target.h"
 #include "toolchain/usage.h"
 
 /* Chooses the back ends, finds what they need, places the cell and resolves its settings. */

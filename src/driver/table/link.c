@@ -9,7 +9,7 @@
 #include "compile/command_line.h"
 #include "compile/link_inputs.h"
 #include "driver/table/macos.h"
-#include "toolchain/metal.h"
+#include "toolchain/vendors.h"
 
 #include <string.h>
 

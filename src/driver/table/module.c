@@ -5,8 +5,8 @@
 #include "driver/cmake/steps.h"
 #include "driver/table/configure.h"
 #include "project/file_rules.h"
-#include "toolchain/backend.h"
-#include "toolchain/hipify.h"
+#include "toolchain/target.h"
+#include "toolchain/vendors.h"
 
 #include <ctype.h>
 #include <string.h>

@@ -76,8 +76,6 @@ struct error *module_compiler(struct arena *a, struct cell *cell, const struct m
 struct error *module_compile_command(struct arena *a, struct cell *cell,
                                      const struct module *module, enum language language,
                                      struct strlist *argv);
-/* The words of a variable such as `LDFLAGS`. */
-struct error *flags_from_variable(struct arena *a, const char *name, struct strlist *argv);
 
 /* link.c */
 struct error *module_plan_links(struct arena *a, struct cell *cell, struct module *module);

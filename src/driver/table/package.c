@@ -10,7 +10,7 @@
 #include "format/facts.h"
 #include "project/files.h"
 #include "project/requirement.h"
-#include "toolchain/windows/dll_dirs.h"
+#include "toolchain/search.h"
 #include "wheel/python_source.h"
 #include "wheel/wheel.h"
 

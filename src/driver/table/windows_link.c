@@ -7,7 +7,7 @@
 #include "base/variables.h"
 #include "base/windows_words.h"
 #include "format/pe.h"
-#include "toolchain/windows/msvc.h"
+#include "toolchain/msvc.h"
 
 #include <string.h>
 

@@ -6,8 +6,8 @@
 #include "base/path.h"
 #include "format/version.h"
 #include "toolchain/cuda.h"
-#include "toolchain/interpreters.h"
-#include "toolchain/torch_builds.h"
+#include "toolchain/python.h"
+#include "toolchain/torch.h"
 
 #include <ctype.h>
 #include <string.h>

@@ -4,7 +4,7 @@
 
 #include "project/matrix_settings.h"
 #include "release/matrix/plan.h"
-#include "toolchain/sdk.h"
+#include "toolchain/target.h"
 
 /* members.c */
 /* Whether any of them is for the project `name`. */

@@ -3,8 +3,8 @@
 
 #include "base/os/os.h"
 #include "toolchain/cuda.h"
-#include "toolchain/interpreters.h"
-#include "toolchain/rocm.h"
+#include "toolchain/python.h"
+#include "toolchain/vendors.h"
 
 #include <string.h>
 

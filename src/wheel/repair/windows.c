@@ -3,7 +3,7 @@
 #include "base/embedded.h"
 #include "base/path.h"
 #include "base/report.h"
-#include "toolchain/windows/dll_dirs.h"
+#include "toolchain/search.h"
 #include "wheel/contents.h"
 #include "wheel/python_source.h"
 #include "wheel/repair/internal.h"

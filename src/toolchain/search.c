@@ -1,11 +1,63 @@
-#include "toolchain/places.h"
+#include "toolchain/search.h"
 
 #include "base/fs.h"
+#include "base/outcome.h"
 #include "base/path.h"
+#include "base/report.h"
+#include "base/run.h"
+#include "project/condition.h"
 
 #include <ctype.h>
 #include <stdlib.h>
 #include <string.h>
+
+struct sdk_found *sdk_found(struct sdk *sdk) {
+    if (!sdk->found)
+        sdk->found = ARENA_NEW(sdk->arena, struct sdk_found);
+    return sdk->found;
+}
+
+void sdk_note(struct sdk *sdk, const char *format, ...) {
+    va_list args;
+    va_start(args, format);
+    if (!sdk_found(sdk)->silent)
+        report_note("%s", str_vprintf(sdk->arena, format, args));
+    va_end(args);
+}
+
+void sdk_warn_once(struct sdk *sdk, const char *text) {
+    struct strlist *warned = &sdk_found(sdk)->warned;
+    if (strlist_has(warned, text))
+        return;
+    strlist_add(sdk->arena, warned, text);
+    if (!sdk_found(sdk)->silent)
+        report_warning("%s", text);
+}
+
+void sdk_add_range(struct sdk *sdk, enum backend backend, const char *range) {
+    if (!range)
+        return;
+    struct arena *a = sdk->arena;
+    struct strlist clauses = str_split(a, sdk->ranges[backend] ? sdk->ranges[backend] : "", ",");
+    struct strlist more = str_split(a, range, ",");
+    for (size_t i = 0; i < more.count; i++)
+        strlist_add_unique(a, &clauses, str_trim(a, more.items[i]));
+    sdk->ranges[backend] = strlist_join(a, &clauses, ",");
+}
+
+const char *backend_name(enum backend backend) {
+    return backend_names[backend];
+}
+
+bool backend_by_name(const char *name, enum backend *out) {
+    for (enum backend backend = 0; backend < BACKEND_COUNT; backend++) {
+        if (str_eq(backend_names[backend], name)) {
+            *out = backend;
+            return true;
+        }
+    }
+    return false;
+}
 
 const char *system_path(struct arena *a, const char *path) {
     const char *root = os_env("WARPWHEEL_SYSTEM_ROOT");
@@ -114,4 +166,18 @@ bool release_from_macros(struct arena *a, const char *header, const char *const 
         strlist_add(a, &numbers, number);
     }
     return release_parse(strlist_join(a, &numbers, "."), out);
+}
+
+struct strlist dll_dirs_near(struct arena *a, const struct strlist *library_dirs) {
+    struct strlist dirs = {0};
+    for (size_t i = 0; i < library_dirs->count; i++) {
+        const char *dir = fs_absolute(a, library_dirs->items[i]);
+        const char *const *way = str_eq(path_base(dir), "x64")
+                                     ? ARGV(".", "../../bin/x64", "../../bin/x86_64", "../../bin")
+                                     : ARGV(".", "../bin");
+        for (; *way; way++)
+            if (fs_is_dir(path_join(a, dir, *way)))
+                strlist_add_unique(a, &dirs, path_normalize(a, path_join(a, dir, *way)));
+    }
+    return dirs;
 }

@@ -1,8 +1,9 @@
 /* The compiler for each kind of source. */
-#ifndef WARPWHEEL_TOOLCHAIN_TOOLCHAIN_H
-#define WARPWHEEL_TOOLCHAIN_TOOLCHAIN_H
+#ifndef WARPWHEEL_TOOLCHAIN_COMPILER_H
+#define WARPWHEEL_TOOLCHAIN_COMPILER_H
 
-#include "toolchain/sdk.h"
+#include "toolchain/store/store.h"
+#include "toolchain/target.h"
 
 enum language {
     LANGUAGE_C,
@@ -61,5 +62,13 @@ bool flags_split(struct arena *a, const char *text, struct strlist *words);
  * Modules are linked by the `LANGUAGE_CXX` command. On Windows, C and C++ have cl's flags instead,
  * and `msvc_linker` links. */
 struct error *toolchain_command(struct sdk *sdk, enum language language, struct strlist *argv);
+
+/* The words of a variable such as `LDFLAGS`. */
+struct error *flags_from_variable(struct arena *a, const char *name, struct strlist *argv);
+
+/* The compilers of a build for a manylinux policy: see `sdk.manylinux`. */
+
+/* From the store, which fetches it if need be. Back ends must be chosen, as it has to suit nvcc. */
+struct error *sdk_manylinux(struct sdk *sdk, const struct toolkit **out);
 
 #endif

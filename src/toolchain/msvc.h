@@ -1,10 +1,10 @@
 /* Microsoft's C++ toolsets, found without a developer prompt. One toolset serves a whole build,
  * since its headers and libraries reach the compiler through the environment. */
-#ifndef WARPWHEEL_TOOLCHAIN_WINDOWS_MSVC_H
-#define WARPWHEEL_TOOLCHAIN_WINDOWS_MSVC_H
+#ifndef WARPWHEEL_TOOLCHAIN_MSVC_H
+#define WARPWHEEL_TOOLCHAIN_MSVC_H
 
+#include "toolchain/compiler.h"
 #include "toolchain/cuda.h"
-#include "toolchain/toolchain.h"
 
 /* The `cl.exe` of each installed toolset, newest first. */
 struct strlist msvc_toolsets(struct arena *a);
@@ -24,13 +24,5 @@ void msvc_add_nvcc_flags(struct arena *a, const struct cuda *cuda, struct strlis
 const char *msvc_nvcc_variable(struct arena *a, const struct cuda *cuda, const char *name);
 /* `link.exe`, or the `lld-link.exe` that comes with clang-cl. With `-lib` it writes archives. */
 struct error *msvc_linker(struct sdk *sdk, const char **out);
-
-/* msvc_environment.c */
-/* "x64" or "arm64" */
-const char *msvc_architecture(void);
-/* The folder `VC/Tools/MSVC/VERSION` that a `cl.exe` lies in, or NULL. */
-const char *msvc_toolset_dir(struct arena *a, const char *cl);
-/* Sets the variables that a developer prompt for that toolset would have. */
-struct error *msvc_enter(struct arena *a, const char *toolset_dir);
 
 #endif

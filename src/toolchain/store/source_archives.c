@@ -1,4 +1,4 @@
-/* NVIDIA's redistributable archives: a manifest for each release, an archive for each part. */
+/* The archives that NVIDIA and PyTorch publish. */
 #include "toolchain/store/source.h"
 
 #include "base/path.h"
@@ -6,13 +6,15 @@
 #include <jansson.h>
 #include <string.h>
 
-static const char home[] = "https://developer.download.nvidia.com/compute/cuda/redist";
+/* NVIDIA's redistributable archives: a manifest for each release, an archive for each part. */
+
+static const char nvidia_home[] = "https://developer.download.nvidia.com/compute/cuda/redist";
 static const char manifest_prefix[] = "redistrib_";
 
 static struct error *get_manifest(struct arena *a, const struct fetch *fetch,
                                   struct release release, const char **text) {
     const char *name = str_printf(a, "%s%s.json", manifest_prefix, release_text(a, release));
-    return download_text(a, fetch_url(a, fetch, home, name), text);
+    return download_text(a, fetch_url(a, fetch, nvidia_home, name), text);
 }
 
 /* The highest release in the folder's listing that begins as `wanted` does. */
@@ -45,7 +47,7 @@ static struct error *probe_releases(struct arena *a, struct fetch *fetch, const 
 }
 
 static struct error *find_manifest(struct arena *a, struct fetch *fetch, const char **text) {
-    const char *listing = NULL, *folder = fetch_url(a, fetch, home, "");
+    const char *listing = NULL, *folder = fetch_url(a, fetch, nvidia_home, "");
     if (fetch->version.parts < 3)
         TRY(download_text(a, folder, &listing));
     if (fetch->version.parts == 3 || pick_from_listing(listing, fetch->version, &fetch->version))
@@ -84,7 +86,7 @@ static struct error *add_download(struct arena *a, struct fetch *fetch,
         !str_to_u64(size, &download.size))
         return error_new(a, "the manifest has no valid path, SHA-256 and size for `%s`",
                          part->name);
-    download.url = fetch_url(a, fetch, home, path);
+    download.url = fetch_url(a, fetch, nvidia_home, path);
     download.path = str_dup(a, path_base(path));
     download.sha256 = str_dup(a, sha256);
     *VEC_ADD(a, &fetch->downloads) = download;
@@ -104,7 +106,7 @@ static struct error *list_downloads(struct arena *a, struct fetch *fetch, const 
     return NULL;
 }
 
-static struct error *resolve(struct arena *a, struct fetch *fetch) {
+static struct error *resolve_nvidia(struct arena *a, struct fetch *fetch) {
     const char *text = NULL;
     TRY(find_manifest(a, fetch, &text));
     json_error_t fault;
@@ -118,4 +120,52 @@ static struct error *resolve(struct arena *a, struct fetch *fetch) {
 }
 
 const struct toolkit_source source_nvidia = {"nvidia", TOOLKIT_CUDA, "WARPWHEEL_MIRROR_NVIDIA",
-                                             resolve, fetch_archives};
+                                             resolve_nvidia, fetch_archives};
+
+/* PyTorch's libtorch archives. They have no manifest and no published checksum, so a download is
+ * judged by the size that the server announces and by the CRC of each member. */
+
+static const char pytorch_home[] = "https://download.pytorch.org/libtorch";
+
+static const char *archive_name(struct arena *a, const struct store_platform *platform,
+                                struct release release, const char *variant) {
+    const char *version = release_text(a, release);
+    if (str_eq(platform->name, "macos-x86_64") && !release_at_least(release, 2, 2))
+        return str_printf(a, "libtorch-macos-%s.zip", version);
+    if (str_eq(platform->system, "macos"))
+        return str_printf(a, "libtorch-%s-%s.zip", platform->name, version);
+    /* Up to 2.7 the plain Linux name is the build with the old string ABI. */
+    const char *flavour = str_eq(platform->system, "windows") ? "win-"
+                          : release_at_least(release, 2, 8)   ? ""
+                                                              : "cxx11-abi-";
+    return str_printf(a, "libtorch-%sshared-with-deps-%s%%2B%s.zip", flavour, version, variant);
+}
+
+static struct error *resolve_pytorch(struct arena *a, struct fetch *fetch) {
+    enum { HIGHEST_PATCH = 3 };
+    if (str_eq(fetch->platform->name, "linux-sbsa"))
+        return error_new(a, "PyTorch has no archives for Linux on Arm");
+    if (!fetch->variant)
+        fetch->variant = "cpu";
+    struct release release = fetch->version;
+    bool exact = release.parts == 3;
+    release.parts = 3;
+    for (release.patch = exact ? release.patch : HIGHEST_PATCH;; release.patch--) {
+        const char *name = archive_name(a, fetch->platform, release, fetch->variant);
+        struct download download = {
+            .url = fetch_url(a, fetch, pytorch_home, path_join(a, fetch->variant, name)),
+            .path = name};
+        bool exists;
+        TRY(download_size(a, download.url, &exists, &download.size));
+        if (exists) {
+            fetch->version = release;
+            *VEC_ADD(a, &fetch->downloads) = download;
+            return NULL;
+        }
+        if (exact || release.patch == 0)
+            return error_new(a, "the server does not have `%s`", url_for_display(a, download.url));
+    }
+}
+
+const struct toolkit_source source_pytorch = {
+    "pytorch", TOOLKIT_LIBTORCH, "WARPWHEEL_MIRROR_PYTORCH", resolve_pytorch, fetch_archives};
