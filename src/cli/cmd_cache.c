@@ -4,7 +4,6 @@
 #include "cli/output.h"
 #include "driver/environment/upkeep.h"
 #include "engine/cache.h"
-#include "toolchain/probe.h"
 
 #include <inttypes.h>
 #include <stdio.h>
@@ -71,7 +70,6 @@ static struct error *shrink_objects(struct arena *a, const struct cache_options 
                                     uint64_t keep_bytes) {
     struct cache_usage removed, kept;
     TRY(cache_prune(a, keep_bytes, &removed, &kept));
-    probes_prune(a, keep_bytes == 0);
     print_removal(a, options, &removed, &kept);
     return NULL;
 }

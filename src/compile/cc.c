@@ -175,7 +175,7 @@ struct share {
 };
 
 static bool is_fresh(struct arena *a, const struct session *session,
-                     const struct cc_command *command) {
+                     const struct cc_command *command, bool skips_journal) {
     struct compilation compilation;
     if (!manifest_exists(a, session, command->output))
         return false;
@@ -188,7 +188,8 @@ static bool is_fresh(struct arena *a, const struct session *session,
     if (manifest_why_stale(a, &manifest))
         return false;
     struct journal_entry record = record_for(a, session, &compilation);
-    journal_add(a, session, &record);
+    if (!skips_journal)
+        journal_add(a, session, &record);
     return true;
 }
 
@@ -199,7 +200,8 @@ static bool judge_share(struct arena *a, struct step *step) {
     session.owns_graph = true;
     session.snapshot = &snapshot;
     for (size_t i = share->first; i < share->commands->count; i += share->stride) {
-        share->commands->items[i].is_fresh = is_fresh(a, &session, &share->commands->items[i]);
+        share->commands->items[i].is_fresh =
+            is_fresh(a, &session, &share->commands->items[i], share->commands->skips_journal);
         arena_free(a);
     }
     arena_free(&snapshot.arena);

@@ -24,6 +24,7 @@ struct cc_command {
 
 struct cc_commands {
     VEC_FIELDS(struct cc_command);
+    bool skips_journal; /* the caller adds the lines of the fresh ones */
 };
 
 /* Marks the compiles that `cc --in-graph` would leave alone, if they ran in `dir`. That takes far

@@ -83,7 +83,9 @@ static bool assembler_read_more(struct arena *a, const struct job *job) {
 
 struct error *direct_compile(struct arena *a, struct job *job, struct product *product) {
     struct plan_step *host = &job->plan.steps.items[job->plan.steps.count - 1];
-    STRLIST_ADD(a, &host->argv, "-MD", "-MF", HEADERS_FILE, "-Wa,--MD," ASSEMBLER_FILE);
+    /* gcc leaves the files of a precompiled header out of its list, unless it is asked. */
+    STRLIST_ADD(a, &host->argv, "-MD", "-fpch-deps", "-MF", HEADERS_FILE,
+                "-Wa,--MD," ASSEMBLER_FILE);
     job->level = LEVEL_UNTOUCHED;
     job->is_direct = true;
     TRY(job_run(a, job, STEP_HOST, STEP_HOST, product));

@@ -8,7 +8,7 @@ struct scheduler {
     struct os_monitor *monitor;
     struct step **ready; /* a heap, with the step that starts next on top */
     size_t ready_count, running, succeeded;
-    bool is_stopped;
+    bool is_stopped, runs_exclusive;
 };
 
 struct step *graph_add(struct arena *a, struct graph *graph, struct step step) {
@@ -79,6 +79,7 @@ static void run_next(struct scheduler *scheduler) {
     struct step *step = pop_ready(scheduler);
     step->state = STEP_RUNNING;
     scheduler->running++;
+    scheduler->runs_exclusive = step->is_exclusive;
     if (scheduler->graph->on_start)
         scheduler->graph->on_start(scheduler->graph, step);
     os_monitor_leave(scheduler->monitor);
@@ -89,12 +90,17 @@ static void run_next(struct scheduler *scheduler) {
     os_monitor_wake_all(scheduler->monitor);
 }
 
+static bool may_start_next(const struct scheduler *scheduler) {
+    return scheduler->ready_count && (!scheduler->running || (!scheduler->runs_exclusive &&
+                                                              !scheduler->ready[0]->is_exclusive));
+}
+
 static void work(void *context, unsigned thread) {
     struct scheduler *scheduler = context;
     (void)thread;
     os_monitor_enter(scheduler->monitor);
     while (!scheduler->is_stopped && (scheduler->ready_count || scheduler->running))
-        if (scheduler->ready_count)
+        if (may_start_next(scheduler))
             run_next(scheduler);
         else
             os_monitor_wait(scheduler->monitor);

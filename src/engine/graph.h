@@ -17,6 +17,7 @@ struct step {
     /* Files, or any other names. An input that no step of the graph writes is there already. */
     struct strlist inputs, outputs;
     double priority; /* of the steps that are ready, the highest starts first; then the earliest */
+    bool is_exclusive; /* no other step runs while this one does */
 
     /* Kept by the scheduler. */
     enum step_state state;

@@ -1,7 +1,10 @@
 #include "engine/memo.h"
 
 #include "base/fs.h"
+#include "base/outcome.h"
 #include "base/path.h"
+#include "base/report.h"
+#include "base/variables.h"
 #include "base/version.h"
 #include "engine/cache.h"
 
@@ -9,7 +12,8 @@
 #include <stdlib.h>
 #include <string.h>
 
-#define HEADING "warpwheel memo 1 " WARPWHEEL_VERSION "\n"
+#define FORMAT "warpwheel memo 1 "
+#define HEADING FORMAT WARPWHEEL_VERSION "\n"
 #define ABSENT "absent"
 #define UNREADABLE "unreadable"
 /* A file this young could be written again without its times changing. */
@@ -181,7 +185,7 @@ static struct watch observe(struct arena *a, const struct watch *earlier) {
         return observe_file(a, earlier);
     if (now.kind == WATCH_TYPE) {
         now.state = type_state(os_stat(now.name).kind);
-    } else if (now.kind == WATCH_IDENTITY) {
+    } else if (now.kind == WATCH_IDENTITY || now.kind == WATCH_OUTPUT_IDENTITY) {
         now.state = identity_state(a, now.name);
     } else if (now.kind == WATCH_VARIABLE) {
         now.state = os_env(now.name) ? text_state(a, os_env(now.name)) : ABSENT;
@@ -192,9 +196,13 @@ static struct watch observe(struct arena *a, const struct watch *earlier) {
     return now;
 }
 
+static bool is_output(const struct watch *watch) {
+    return watch->kind == WATCH_OUTPUT || watch->kind == WATCH_OUTPUT_IDENTITY;
+}
+
 static struct watch observe_once(struct arena *a, struct snapshot *snapshot,
                                  const struct watch *earlier) {
-    if (!snapshot || earlier->kind == WATCH_OUTPUT)
+    if (!snapshot || is_output(earlier))
         return observe(a, earlier);
     const struct watch *seen = map_get(&snapshot->states, earlier->name);
     if (seen && seen->kind == earlier->kind)
@@ -205,6 +213,26 @@ static struct watch observe_once(struct arena *a, struct snapshot *snapshot,
     kept->state = str_dup(&snapshot->arena, now.state);
     map_put(&snapshot->arena, &snapshot->states, kept->name, kept);
     return now;
+}
+
+const char *watch_state(struct arena *a, enum watch_kind kind, const char *name) {
+    return observe(a, &(struct watch){kind, name}).state;
+}
+
+void memo_note_file(struct arena *a, struct memo *memo, const char *name, const char *path) {
+    const char *state = watch_state(a, WATCH_FILE, path);
+    memo_note(a, memo, str_printf(a, "`%s`", name), state);
+}
+
+void memo_note_environment(struct arena *a, struct memo *memo) {
+    struct strlist all = os_environment(a);
+    strlist_sort(&all);
+    for (size_t i = 0; i < all.count; i++) {
+        const char *pair = all.items[i];
+        if (!variable_has_role(pair, VAR_TRANSIENT))
+            memo_note(a, memo, str_printf(a, "the variable `%.*s`", (int)strcspn(pair, "="), pair),
+                      pair);
+    }
 }
 
 const char *file_state(struct arena *a, struct snapshot *snapshot, const char *path) {
@@ -250,7 +278,9 @@ static bool is_same_watch(const struct watch *left, const struct watch *right) {
 }
 
 const char *memo_compare(struct arena *a, struct memo *now, struct memo *last) {
-    const char *change = now->doubt ? now->doubt : find_change(a, now, last);
+    const char *change = now->doubt    ? now->doubt
+                         : last->doubt ? last->doubt
+                                       : find_change(a, now, last);
     for (size_t i = 0; !change && i < now->count; i++) {
         const struct watch *watch = &now->items[i];
         if (i < last->count && is_same_watch(watch, &last->items[i]))
@@ -273,9 +303,9 @@ static void observe_early(struct arena *a, struct memo *memo, struct memo *last)
     for (size_t i = 0; i < memo->count; i++) {
         struct watch *watch = &memo->items[i];
         const struct watch *earlier = memo_find(last, watch->kind, watch->name);
-        if (watch->state || watch->kind == WATCH_OUTPUT)
+        if (watch->state || is_output(watch))
             continue;
-        struct watch seen = observe(a, earlier ? earlier : watch);
+        struct watch seen = observe_once(a, memo->snapshot, earlier ? earlier : watch);
         watch->state = seen.state;
         watch->signature = seen.signature;
         watch->is_late = false;
@@ -291,12 +321,21 @@ static void write_memo(struct arena *a, const struct memo *memo, const char *pat
     (void)fs_write_unflushed(a, path, text.data, text.size);
 }
 
-const char *memo_recall(struct arena *a, struct memo *memo, const char *path) {
-    struct memo last = {.paths = memo->paths};
+bool memo_load(struct arena *a, const char *path, struct memo *out) {
     char *text;
     size_t size;
-    bool is_read = !fs_read(a, path, &text, &size) && memo_decode(a, text, size, &last);
-    const char *why = is_read ? memo_compare(a, memo, &last) : "it was not made before";
+    bool is_read = succeeded(fs_read(a, path, &text, &size)) && memo_decode(a, text, size, out);
+    if (!is_read)
+        *out = (struct memo){.paths = out->paths};
+    index_all(a, out);
+    return is_read;
+}
+
+const char *memo_recall(struct arena *a, struct memo *memo, const char *path) {
+    struct memo last = {.paths = memo->paths};
+    const char *why = memo->is_forced             ? "the cache is turned off"
+                      : memo_load(a, path, &last) ? memo_compare(a, memo, &last)
+                                                  : "it was not made before";
     if (!why && memo->has_new_signatures)
         write_memo(a, memo, path);
     if (!why)
@@ -305,6 +344,13 @@ const char *memo_recall(struct arena *a, struct memo *memo, const char *path) {
     os_remove(path);
     observe_early(a, memo, &last);
     return why;
+}
+
+bool memo_is_fresh(struct arena *a, struct memo *memo, const char *path, const char *work) {
+    const char *why = memo_recall(a, memo, path);
+    if (why)
+        report_detail("%s, because %s", work, why);
+    return !why;
 }
 
 /* Whether a link on the way to the file was made, or a folder on it renamed, since that time. A
@@ -351,10 +397,11 @@ enum race memo_finish(struct arena *a, struct memo *memo) {
     struct map seen = {0};
     for (size_t i = 0; i < memo->count; i++) {
         struct watch *watch = &memo->items[i];
-        if (!watch->state || watch->kind == WATCH_OUTPUT)
+        if (!watch->state || is_output(watch))
             *watch = observe(a, watch);
-        bool is_input = watch->kind != WATCH_FACT && watch->kind != WATCH_OUTPUT;
+        bool is_input = watch->kind != WATCH_FACT && !is_output(watch);
         enum race race = is_input ? race_of(a, memo, watch, &seen) : RACE_NONE;
+        memo->raced = race > worst ? watch->name : memo->raced;
         worst = race > worst ? race : worst;
     }
     return worst;
@@ -362,7 +409,16 @@ enum race memo_finish(struct arena *a, struct memo *memo) {
 
 void memo_save(struct arena *a, struct memo *memo, const char *path) {
     if (memo_finish(a, memo) != RACE_NONE && !memo->doubt)
-        memo->doubt = "a file changed while it was being made";
+        memo->doubt = str_printf(a, "`%s` changed meanwhile", memo->raced);
+    if (!memo->doubt)
+        write_memo(a, memo, path);
+}
+
+void memo_write(struct arena *a, struct memo *memo, const char *path) {
+    memo_observe(a, memo);
+    for (size_t i = 0; i < memo->count; i++)
+        if (is_output(&memo->items[i]))
+            memo->items[i] = observe(a, &memo->items[i]);
     if (!memo->doubt)
         write_memo(a, memo, path);
 }
@@ -373,15 +429,19 @@ static const char *stored_name(struct arena *a, const struct memo *memo,
                                               : watch->name;
 }
 
+void memo_hash(struct arena *a, const struct memo *memo, struct hasher *hasher) {
+    for (size_t i = 0; i < memo->count; i++)
+        if (memo->items[i].state) {
+            hasher_add_field(hasher, stored_name(a, memo, &memo->items[i]));
+            hasher_add_field(hasher, memo->items[i].state);
+        }
+}
+
 struct digest memo_digest(struct arena *a, const struct memo *memo) {
     struct hasher hasher;
     hasher_start(&hasher);
     hasher_add_field(&hasher, HEADING);
-    for (size_t i = 0; i < memo->count; i++)
-        if (memo->items[i].state) {
-            hasher_add_field(&hasher, stored_name(a, memo, &memo->items[i]));
-            hasher_add_field(&hasher, memo->items[i].state);
-        }
+    memo_hash(a, memo, &hasher);
     return hasher_finish(&hasher);
 }
 
@@ -404,7 +464,7 @@ struct strbuf memo_encode(struct arena *a, const struct memo *memo) {
 
 static bool decode_watch(struct arena *a, char *line, struct memo *out) {
     enum { STATE_AT = 3 };
-    if (!line[0] || !strchr("NVFOITM", line[0]) || !line[1] || !line[2])
+    if (!line[0] || !strchr("NVFOIWTM", line[0]) || !line[1] || !line[2])
         return false;
     char *state_end = strchr(line + STATE_AT, ' '), *name = NULL;
     uint64_t signature = state_end ? strtoull(state_end + 1, &name, 16) : 0;
@@ -423,9 +483,11 @@ static bool decode_watch(struct arena *a, char *line, struct memo *out) {
 
 bool memo_decode(struct arena *a, char *text, size_t size, struct memo *out) {
     *out = (struct memo){.paths = out->paths};
-    if (strlen(text) != size || !str_starts(text, HEADING))
+    if (strlen(text) != size || !str_starts(text, FORMAT) || !strchr(text, '\n'))
         return false;
-    for (char *line = text + strlen(HEADING), *end; (end = strchr(line, '\n')); line = end + 1) {
+    if (!str_starts(text, HEADING))
+        out->doubt = "another version of warpwheel made it";
+    for (char *line = strchr(text, '\n') + 1, *end; (end = strchr(line, '\n')); line = end + 1) {
         uint64_t answer_size;
         *end = '\0';
         if (*line == '.') {

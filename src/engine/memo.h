@@ -23,8 +23,9 @@ enum watch_kind {
     WATCH_FILE = 'F',     /* its bytes and whether it is executable, or its absence */
     WATCH_OUTPUT = 'O',   /* the same, for a file that the work wrote */
     WATCH_IDENTITY = 'I', /* size, times and inode: for a folder, or a file too large to read */
-    WATCH_TYPE = 'T',     /* whether it is a file, something else, or absent */
-    WATCH_MATCHES = 'M',  /* the paths that a pattern matches; see `fs_glob` */
+    WATCH_OUTPUT_IDENTITY = 'W', /* the same, for a file that the work wrote */
+    WATCH_TYPE = 'T',            /* whether it is a file, something else, or absent */
+    WATCH_MATCHES = 'M',         /* the paths that a pattern matches; see `fs_glob` */
 };
 
 struct watch {
@@ -49,8 +50,10 @@ struct memo {
     struct map names;
     const char *answer; /* text that the work gave, to be recalled with it; may be NULL */
     const char *doubt;  /* why the watches cannot vouch for the result; such a memo is not saved */
+    const char *raced;  /* the input for which `memo_finish` gave its verdict */
     int64_t started_ns;
     bool has_new_signatures;
+    bool is_forced;               /* by `--no-cache`: no saved memo vouches for this work */
     const struct path_map *paths; /* may be NULL */
     struct snapshot *snapshot;    /* may be NULL */
 };
@@ -68,6 +71,11 @@ void memo_note_bytes(struct arena *a, struct memo *memo, const char *subject, co
                      size_t size);
 void memo_note_words(struct arena *a, struct memo *memo, const char *subject,
                      const struct strlist *words);
+/* The file's present state as a fact, for one that may move or go before the memo is saved. */
+void memo_note_file(struct arena *a, struct memo *memo, const char *name, const char *path);
+/* For a program that may read any variable: all of them, except those that describe only the
+ * terminal, the shell or the job limits. */
+void memo_note_environment(struct arena *a, struct memo *memo);
 /* For a file whose bytes the caller has just read, after it took `stat`. */
 void memo_set_file(struct arena *a, struct watch *watch, const struct os_stat *stat,
                    const void *bytes, size_t size);
@@ -81,9 +89,15 @@ const char *memo_compare(struct arena *a, struct memo *now, struct memo *last);
 /* The same for the memo in a file. If that is stale it is removed, and the watches so far are
  * observed, so that the work can begin. */
 const char *memo_recall(struct arena *a, struct memo *memo, const char *path);
+/* Whether `memo_recall` finds the result fresh. If not, `-v` prints "WORK, because REASON". */
+bool memo_is_fresh(struct arena *a, struct memo *memo, const char *path, const char *work);
+/* False if the file is absent or damaged, and then `out` is empty. */
+bool memo_load(struct arena *a, const char *path, struct memo *out);
 /* Observes the other watches, and writes the memo unless there is a doubt. A memo that cannot be
  * written only costs the work again. */
 void memo_save(struct arena *a, struct memo *memo, const char *path);
+/* The same, for work that may write to its own inputs: those count as they were first observed. */
+void memo_write(struct arena *a, struct memo *memo, const char *path);
 
 enum race {
     RACE_NONE,
@@ -95,10 +109,14 @@ enum race memo_finish(struct arena *a, struct memo *memo);
 
 /* Of all that has been observed. */
 struct digest memo_digest(struct arena *a, const struct memo *memo);
+/* The same, for a key that is to outlast this version of warpwheel. */
+void memo_hash(struct arena *a, const struct memo *memo, struct hasher *hasher);
 struct strbuf memo_encode(struct arena *a, const struct memo *memo);
 /* Takes over `text`, which a NUL must follow. False if it is damaged. `out->paths` must be set. */
 bool memo_decode(struct arena *a, char *text, size_t size, struct memo *out);
 
+/* The state that such a watch would have now. */
+const char *watch_state(struct arena *a, enum watch_kind kind, const char *name);
 /* Changes whenever a file does. 0 for one so young that it could change again unseen. */
 uint64_t file_signature(const char *path);
 /* A word that stands for a file's bytes, or NULL if it cannot be read. `snapshot` may be NULL. */

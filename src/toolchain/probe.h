@@ -1,4 +1,4 @@
-/* Answers that were slow to get, remembered between runs for as long as the files that they came
+/* Answers that were slow to get, kept as memos in the cache for as long as the files that they came
  * from stay the same. A cache folder that cannot be written only costs time. */
 #ifndef WARPWHEEL_TOOLCHAIN_PROBE_H
 #define WARPWHEEL_TOOLCHAIN_PROBE_H
@@ -18,8 +18,6 @@ void probe_add_variables(struct arena *a, struct probe *probe, const char *const
 const char *probe_recall(struct arena *a, struct probe *probe);
 /* Stores nothing if a watched file changed since `probe_recall`: the answer may be from before. */
 void probe_store(struct arena *a, const struct probe *probe, const char *answer);
-/* Removes the entries whose files have changed or gone, or all entries. */
-void probes_prune(struct arena *a, bool all);
 
 /* The output, both streams, of a program given by its path. Only a success is remembered.
  * `argv` ends with NULL. */

@@ -56,6 +56,10 @@ EDITS = {
         GENERATE + "COMMAND cp ${OUTSIDE}/v value.h DEPENDS ${OUTSIDE}/v)",
         {"../outside/v": HEADER},
     ),
+    "a header that a target writes without declaring it": (
+        "add_custom_target(first COMMAND ${OUTSIDE}/write)\nadd_dependencies(m first)",
+        {"../outside/write": WRITER},
+    ),
     "an undeclared program": (GENERATE + "COMMAND ${OUTSIDE}/write)", {"../outside/write": WRITER}),
     "a script's neighbour": (
         GENERATE + "COMMAND ${CMAKE_SOURCE_DIR}/tools/main.sh)",
@@ -299,6 +303,26 @@ def test_an_edit_of_one_source_costs_one_compile_and_a_link(build, project):
     assert "1 compiled, 0 reused from the cache, 1 up to date" in result.stderr
     assert result.stderr.count("CMake [") == 2
     assert "Configuring" not in result.stderr
+
+
+def test_only_stale_compiles_start_and_verbose_says_why(build, project, tmp_path):
+    rules = "target_sources(m PRIVATE other.c)\nadd_custom_target(unused COMMAND false)"
+    folder = project(files_with(rules, {"other.c": f"int {OLD};"}))
+    build(folder)
+    (log,) = folder.glob("build/**/.ninja_log")
+    before = log.read_text(), log.stat().st_mtime_ns
+    assert ", because" not in build(folder, "-v").stderr
+    assert (log.read_text(), log.stat().st_mtime_ns) == before
+
+    write_files(folder, {"other.c": f"int {NEW};"})
+    os.utime(folder / "m.c")
+    said = build(folder, "-v").stderr
+    assert "1 compiled, 0 reused from the cache, 1 up to date" in said
+    assert "installing the CMake step" in said
+    assert "libm.so` changed" in said
+    write_files(folder, {"added.txt": ""})
+    assert "added.txt` is a new input" in build(folder, "-v").stderr
+    assert "the variable `EXTRA` changed" in build(folder, "-v", env={"EXTRA": "1"}).stderr
 
 
 def test_after_a_failure_just_what_failed_runs_again(build, project, tmp_path):

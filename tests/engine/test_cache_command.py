@@ -64,8 +64,8 @@ def test_info_prune_and_clear(cache, compile_c, warpwheel):
 
 @pytest.mark.parametrize("action", ["prune", "clear"])
 def test_only_our_own_files_are_removed(cache, action):
-    others = ["probes/mine.json", "objects/ab/mine"]
-    ours = [f"probes/{'0' * 32}.json", "objects/ab/.0123456789abcdef.partial"]
+    others = ["mine.json", "objects/ab/mine"]
+    ours = ["objects/ab/.0123456789abcdef.partial"]
     root = Path(os.environ["WARPWHEEL_CACHE_DIR"])
     write_files(root, dict.fromkeys(others + ours, "{}"))
     for name in others + ours:

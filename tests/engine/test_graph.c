@@ -1,5 +1,6 @@
 #include "unit.h"
 
+#include "base/os/os.h"
 #include "engine/graph.h"
 
 #include <ctype.h>
@@ -55,5 +56,28 @@ static void a_circle_ends_as_a_failure(void **state) {
     assert_string_equal(order(state, (struct graph){.threads = 2}, "a0b b0a c0"), "c!");
 }
 
-UNIT_MAIN(UNIT(starts_what_is_ready_by_priority), UNIT(a_failure_stops_what_needs_it),
-          UNIT(a_circle_ends_as_a_failure))
+static void on_start(struct graph *graph, struct step *step) {
+    unsigned *overlaps = graph->context;
+    for (size_t i = 0; i < graph->count; i++)
+        *overlaps += graph->items[i] != step && graph->items[i]->state == STEP_RUNNING &&
+                     (step->is_exclusive || graph->items[i]->is_exclusive);
+}
+
+static bool run_slowly(struct arena *a, struct step *step) {
+    (void)a;
+    (void)step;
+    os_sleep(0.005);
+    return true;
+}
+
+static void an_exclusive_step_runs_alone(void **state) {
+    unsigned overlaps = 0;
+    struct graph graph = {.threads = 4, .on_start = on_start, .context = &overlaps};
+    for (int i = 0; i < 12; i++)
+        graph_add(unit_arena(state), &graph, (struct step){run_slowly, .is_exclusive = i % 4 == 2});
+    assert_true(graph_run(unit_arena(state), &graph));
+    assert_int_equal(overlaps, 0);
+}
+
+UNIT_MAIN(UNIT(an_exclusive_step_runs_alone), UNIT(starts_what_is_ready_by_priority),
+          UNIT(a_failure_stops_what_needs_it), UNIT(a_circle_ends_as_a_failure))

@@ -233,8 +233,8 @@ def test_answers_are_remembered_until_the_program_changes(machine):
 
     toolkit(root, "13.0.88")
     assert machine.doctor()["cuda"][0]["version"] == "13.0.88"
-    for entry in Path(os.environ["WARPWHEEL_CACHE_DIR"]).glob("probes/*"):
-        entry.write_text('{"format": 1, "answer"')
+    for entry in Path(os.environ["WARPWHEEL_CACHE_DIR"]).glob("objects/*/*"):
+        entry.write_bytes(entry.read_bytes()[:-1])
     assert machine.doctor()["cuda"][0]["version"] == "13.0.88"
     assert machine.flags("cuda", env={"WARPWHEEL_CACHE_DIR": root / "bin/nvcc/unwritable"})
 

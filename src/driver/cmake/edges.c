@@ -24,16 +24,18 @@ static struct strlist take_paths(struct arena *a, const char **at) {
     return paths;
 }
 
-/* `line` is what follows `build `. NULL unless the edge builds something. */
+/* `line` is what follows `build `. NULL for an edge of CMake's own. */
 static struct cmake_edge *add_edge(struct arena *a, struct cmake_edges *edges, const char *line) {
     struct cmake_edge edge = {.outputs = take_paths(a, &line)};
     line += strspn(line, ": ");
     edge.rule = take_text(a, &line, " ");
     edge.inputs = take_paths(a, &line);
+    line += strspn(line, "|");
+    edge.order_only = take_paths(a, &line);
     if (str_eq(edge.rule, "RERUN_CMAKE"))
         edges->configure_reads = edge.inputs;
     /* The `.util` ones are CMake's own targets, such as `install`. */
-    if (!edge.outputs.count || str_eq(edge.rule, "phony") || str_eq(edge.rule, "RERUN_CMAKE") ||
+    if (!edge.outputs.count || str_eq(edge.rule, "RERUN_CMAKE") ||
         str_ends(edge.outputs.items[0], ".util"))
         return NULL;
     struct cmake_edge *added = VEC_ADD(a, edges);

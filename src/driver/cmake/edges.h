@@ -7,13 +7,14 @@
 
 struct cmake_edge {
     const char *rule;
-    struct strlist outputs; /* never empty */
-    struct strlist inputs;  /* less those that only give an order */
-    struct map variables;   /* to text */
+    struct strlist outputs;    /* never empty */
+    struct strlist inputs;     /* less the next */
+    struct strlist order_only; /* they are built first, but their change causes nothing */
+    struct map variables;      /* to text */
 };
 
 struct cmake_edges {
-    VEC_FIELDS(struct cmake_edge);  /* those that build something */
+    VEC_FIELDS(struct cmake_edge);  /* those that build something, and the phony ones */
     struct strlist configure_reads; /* the files whose change would have Ninja run CMake again */
 };
 

@@ -1,9 +1,8 @@
-#include "driver/cmake/handover.h"
+#include "driver/cmake/internal.h"
 
 #include "base/fs.h"
 #include "base/path.h"
 #include "base/run.h"
-#include "driver/cmake/steps.h"
 #include "driver/table/configure.h"
 #include "driver/table/module.h"
 #include "driver/tools.h"

@@ -1,8 +1,11 @@
-#include "driver/cmake/ninja.h"
+/* Runs Ninja in a step's folder, and turns what it prints into warpwheel's own progress lines. */
+#include "driver/cmake/internal.h"
 
 #include "base/fs.h"
+#include "base/json.h"
 #include "base/path.h"
 #include "base/report.h"
+#include "base/run.h"
 #include "driver/tools.h"
 
 #include <stdlib.h>
@@ -18,8 +21,10 @@ enum { EXTRA_EDGES = 2 };
  * then its output. So an edge is known to have succeeded only at the next line or tick. */
 struct reader {
     struct arena *a;
-    const struct ninja_job *job;
-    struct ninja_outcome *outcome;
+    const struct step_run *run;
+    const struct map *object_times;
+    struct map *finished;
+    struct strlist failed; /* the descriptions of those edges */
     uint64_t done, total;
     const char *description;
     bool unreported, failing, command_is_next;
@@ -30,8 +35,15 @@ static void report_finished(struct reader *reader) {
     if (!reader->unreported)
         return;
     reader->unreported = false;
-    reader->job->on_finished(reader->job->context, reader->description, reader->done,
-                             reader->total);
+    const char *object = strrchr(reader->description, ' ');
+    object = object ? path_from_native(reader->a, object + 1) : "";
+    map_add(reader->a, reader->finished, object);
+    const int64_t *before = map_get(reader->object_times, object);
+    if (before && *before == os_stat(step_path(reader->a, reader->run, object)).modified_ns)
+        return;
+    if (!os_terminal_width(OS_STDERR))
+        report_status("CMake", "[%llu/%llu] %s", (unsigned long long)reader->done,
+                      (unsigned long long)reader->total, reader->description);
 }
 
 static void flush(struct reader *reader) {
@@ -39,12 +51,6 @@ static void flush(struct reader *reader) {
     if (reader->pending.size)
         report_output(strbuf_text(&reader->pending));
     reader->pending = (struct strbuf){0};
-}
-
-static void draw(const struct reader *reader) {
-    const struct ninja_job *job = reader->job;
-    const char *now = job->running_now ? job->running_now(job->context) : reader->description;
-    report_progress("Compiling", reader->done, reader->total, now ? now : "");
 }
 
 static void take_status(struct reader *reader, const char *status) {
@@ -60,8 +66,6 @@ static void take_status(struct reader *reader, const char *status) {
 static void take_output(struct reader *reader, const char *text, size_t length) {
     strbuf_add_bytes(reader->a, &reader->pending, text, length);
     strbuf_add_char(reader->a, &reader->pending, '\n');
-    if (reader->failing)
-        strbuf_addf(reader->a, &reader->outcome->output, "%.*s\n", (int)length, text);
 }
 
 static bool is_chatter(const char *line) {
@@ -80,7 +84,7 @@ static void on_line(void *context, const char *line) {
             take_output(reader, line, (size_t)(mark - line));
         take_status(reader, mark + strlen(STATUS_MARK));
     } else if (reader->description && !reader->failing && str_starts(line, "FAILED: ")) {
-        strlist_add(reader->a, &reader->outcome->failed, reader->description);
+        strlist_add(reader->a, &reader->failed, reader->description);
         reader->unreported = false;
         reader->failing = reader->command_is_next = true;
     } else if (!is_chatter(line)) {
@@ -89,89 +93,95 @@ static void on_line(void *context, const char *line) {
 }
 
 static void on_tick(void *context) {
-    flush(context);
-    draw(context);
+    struct reader *reader = context;
+    flush(reader);
+    report_progress("Compiling", reader->done, reader->total,
+                    reader->description ? reader->description : "");
 }
 
-struct error *ninja_run(struct arena *a, struct cell *cell, const struct ninja_job *job,
-                        struct ninja_outcome *outcome) {
+struct error *ninja_run(struct arena *a, const struct step_run *run, const struct map *object_times,
+                        struct map *finished) {
+    /* Under another name, Ninja does not run CMake again. With `restat`, an object that `cc` leaves
+     * alone causes no link. */
+    static const char file[] = "warpwheel.ninja", text[] = "restat = 1\ninclude build.ninja\n";
+    struct cell *cell = run->cell;
     const char *ninja = NULL;
     TRY(tool_find(a, cell, "ninja", &ninja));
-    struct reader reader = {.a = a, .job = job, .outcome = outcome, .total = job->edge_count};
+    TRY(fs_write_if_changed(a, step_path(a, run, file), text, strlen(text)));
+    struct reader reader = {a, run, object_times, finished};
+    struct os_command command = step_command(a, run, &(struct strlist){0});
     /* A Ninja that is told to end removes the outputs that have changed, whoever changed them. */
-    struct os_command command = {.cwd = job->dir,
-                                 .lock = cell->lock.is_open ? &cell->lock : NULL,
-                                 .output = OS_OUTPUT_MERGE,
-                                 .on_line = on_line,
-                                 .on_tick = on_tick,
-                                 .context = &reader};
-    STRLIST_ADD(a, &command.argv, ninja, "-f", job->file ? job->file : "build.ninja", "-j",
+    command = (struct os_command){.env = command.env,
+                                  .cwd = run->dir,
+                                  .lock = cell->lock.is_open ? &cell->lock : NULL,
+                                  .output = OS_OUTPUT_MERGE,
+                                  .on_line = on_line,
+                                  .on_tick = on_tick,
+                                  .context = &reader};
+    STRLIST_ADD(a, &command.argv, ninja, "-f", file, "-j",
                 str_printf(a, "%u", cell->jobs + EXTRA_EDGES), "--");
-    strlist_extend(a, &command.argv, &job->targets);
-    strlist_extend(a, &command.env, &cell->env);
-    strlist_extend(a, &command.env, &job->env);
+    strlist_extend(a, &command.argv, &run->step->targets);
     strlist_add(a, &command.env, "NINJA_STATUS=" STATUS_MARK "%f %t ");
 
     struct os_result result = {0};
     struct error *err = os_run(a, &command, &result);
     flush(&reader);
     report_progress_end();
-    if (!err && result.status != 0 && outcome->failed.count == 0)
-        return error_new(a, "Ninja stopped with status %d in `%s`", result.status, job->dir);
-    return err;
-}
-
-static const char *stamps_path(struct arena *a, const char *dir) {
-    return path_join(a, dir, "warpwheel-stamps");
-}
-
-static struct map remembered_stamps(struct arena *a, const char *dir) {
-    const char *text = fs_try_read(a, stamps_path(a, dir));
-    struct strlist lines = str_lines(a, text ? text : "");
-    struct map remembered = {0};
-    for (size_t i = 0; i < lines.count; i++)
-        map_add(a, &remembered, lines.items[i]);
-    return remembered;
-}
-
-static const char *stamp_line(struct arena *a, const struct map_entry *stamp) {
-    return str_printf(a, "%s %s", (const char *)stamp->value, stamp->key);
+    if (err || !result.status)
+        return err;
+    if (!reader.failed.count)
+        return error_new(a, "Ninja stopped with status %d in `%s`", result.status, run->dir);
+    return error_hint(a, error_new(a, "this failed: %s", strlist_join(a, &reader.failed, "; ")),
+                      "the tool's own message is above; `--verbose` shows the command too");
 }
 
 /* An edge that Ninja's log lacks is run. Removing its output would do the same, but that may be a
  * file of the user's which this build does not ask for. */
-struct error *ninja_forget_changed(struct arena *a, const char *dir, const struct map *stamps) {
+struct error *ninja_forget(struct arena *a, const struct step_run *run, const struct map *stale) {
     enum { LOG_OUTPUT = 3 };
-    struct map remembered = remembered_stamps(a, dir), changed = {0};
-    for (size_t i = 0; i < stamps->count; i++)
-        if (!stamps->items[i].value || !map_has(&remembered, stamp_line(a, &stamps->items[i])))
-            map_add(a, &changed, path_normalize(a, stamps->items[i].key));
-    const char *path = path_join(a, dir, ".ninja_log"), *log = fs_try_read(a, path);
-    if (!log || !changed.count)
-        return NULL;
-    struct strlist lines = str_lines(a, log);
+    const char *path = step_path(a, run, ".ninja_log");
+    const char *log = stale->count ? fs_try_read(a, path) : NULL;
+    struct strlist lines = str_lines(a, log ? log : "");
     struct strbuf kept = {0};
+    struct map dropped = {0};
     for (size_t i = 0; i < lines.count; i++) {
         struct strlist fields = str_split(a, lines.items[i], "\t");
-        if (fields.count <= LOG_OUTPUT ||
-            !map_has(&changed, path_normalize(a, fields.items[LOG_OUTPUT])))
+        const char *output =
+            fields.count > LOG_OUTPUT ? path_normalize(a, fields.items[LOG_OUTPUT]) : "";
+        if (!map_has(stale, output))
             strbuf_addf(a, &kept, "%s\n", lines.items[i]);
+        else if (map_add(a, &dropped, output) && map_get(stale, output))
+            report_detail("%s", (const char *)map_get(stale, output));
     }
-    return fs_write(a, path, kept.data, kept.size);
+    return dropped.count ? fs_write(a, path, kept.data, kept.size) : NULL;
 }
 
-struct error *ninja_remember(struct arena *a, const char *dir, const struct map *stamps) {
-    struct map remembered = remembered_stamps(a, dir);
+/* Writes a line for each output and one for its command, which hold until the step is configured
+ * afresh. */
+static struct error *list_commands(struct arena *a, const struct step_run *run, const char *path) {
+    const char *ninja = NULL, *json = NULL;
+    TRY(tool_find(a, run->cell, "ninja", &ninja));
+    TRY(run_argv(a, ARGV(ninja, "-C", run->dir, "-t", "compdb"), &json));
+    json_t *entries = json_loads(json, 0, NULL);
     struct strbuf text = {0};
-    for (size_t i = 0; i < stamps->count; i++) {
-        if (!stamps->items[i].value)
-            continue;
-        const char *line = stamp_line(a, &stamps->items[i]);
-        const char *output = path_join(a, dir, stamps->items[i].key);
-        /* A power cut may keep a file's size and times, and lose its bytes. */
-        if (!map_has(&remembered, line) && fs_is_file(output))
-            TRY(os_flush_path(a, output));
-        strbuf_addf(a, &text, "%s\n", line);
+    for (size_t i = 0; i < json_array_size(entries); i++) {
+        const json_t *entry = json_array_get(entries, i);
+        const char *output = json_string_value(json_object_get(entry, "output"));
+        const char *command = json_string_value(json_object_get(entry, "command"));
+        if (output && command && *command)
+            strbuf_addf(a, &text, "%s\n%s\n", path_normalize(a, output), command);
     }
-    return fs_write_if_changed(a, stamps_path(a, dir), text.data, text.size);
+    json_decref(entries);
+    return fs_write_text(a, path, strbuf_text(&text));
+}
+
+struct error *ninja_commands(struct arena *a, const struct step_run *run, struct map *commands) {
+    const char *path = step_path(a, run, "warpwheel-commands");
+    if (!fs_exists(path))
+        TRY(list_commands(a, run, path));
+    const char *text = fs_try_read(a, path);
+    struct strlist lines = str_split(a, text ? text : "", "\n");
+    for (size_t i = 0; i + 1 < lines.count; i += 2)
+        map_put(a, commands, lines.items[i], (void *)lines.items[i + 1]);
+    return NULL;
 }

@@ -15,8 +15,4 @@ struct step_library {
 struct error *steps_find_library(struct arena *a, const struct cell *cell, const char *reference,
                                  struct step_library *out);
 
-/* A step's build folder, and the folder of the stage that it installs to. */
-const char *step_build_dir(struct arena *a, const struct cell *cell, const struct cmake_step *step);
-const char *step_prefix(struct arena *a, const struct cell *cell, const struct cmake_step *step);
-
 #endif

@@ -3,7 +3,7 @@
 #include "base/fs.h"
 #include "base/path.h"
 #include "base/run.h"
-#include "driver/stamp.h"
+#include "driver/watch.h"
 #include "project/file_rules.h"
 
 #include <string.h>
@@ -46,28 +46,24 @@ static struct strlist source_files(struct arena *a, const struct strlist *requir
     return files;
 }
 
-static void stamp_set_variables(struct hasher *stamp, const char *const *names) {
+static void note_set_variables(struct arena *a, struct memo *memo, const char *const *names) {
     for (; *names; names++)
-        if (os_env(*names)) {
-            hasher_add_field(stamp, *names);
-            hasher_add_field(stamp, os_env(*names));
-        }
+        if (os_env(*names))
+            memo_note(a, memo, str_printf(a, "`%s`", *names), os_env(*names));
 }
 
-void install_stamp_inputs(struct arena *a, struct hasher *stamp, const struct install *install) {
+void install_note_inputs(struct arena *a, struct memo *memo, const struct install *install) {
     struct strlist constraints = constraint_files(a, install->dir);
     struct strlist sources = source_files(a, &install->requirements);
-    stamp_set_variables(stamp, constraint_variables);
-    stamp_set_variables(stamp, choice_variables);
+    note_set_variables(a, memo, constraint_variables);
+    note_set_variables(a, memo, choice_variables);
     for (size_t i = 0; i < constraints.count; i++)
-        stamp_add_contents(a, stamp, constraints.items[i]);
-    for (size_t i = 0; i < sources.count; i++) {
-        hasher_add_field(stamp, sources.items[i]);
-        stamp_add_contents(a, stamp, sources.items[i]);
-    }
+        watch_contents(a, memo, constraints.items[i]);
+    for (size_t i = 0; i < sources.count; i++)
+        memo_note_file(a, memo, sources.items[i], sources.items[i]);
     if (install->no_cache && sources.count) {
-        uint64_t doubt = os_random();
-        hasher_add(stamp, &doubt, sizeof doubt);
+        uint64_t unique = os_random();
+        memo_note_bytes(a, memo, "`--no-cache`", &unique, sizeof unique);
     }
 }
 

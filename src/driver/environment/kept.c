@@ -8,7 +8,6 @@
 #include "base/run.h"
 #include "driver/environment/inputs.h"
 #include "driver/environment/upkeep.h"
-#include "driver/stamp.h"
 #include "toolchain/search.h"
 
 #include <string.h>
@@ -25,25 +24,35 @@ struct job {
     struct venv venv;
 };
 
+static void hash_words(struct hasher *hasher, const struct strlist *words) {
+    hasher_add(hasher, &words->count, sizeof words->count);
+    for (size_t i = 0; i < words->count; i++)
+        hasher_add_field(hasher, words->items[i]);
+}
+
+/* The name is the same in every version of warpwheel, so that an upgrade downloads nothing. */
 static const char *folder_of(struct arena *a, const struct job *job) {
     const struct python *python = job->spec->python;
-    struct hasher stamp;
-    hasher_start(&stamp);
-    hasher_add_field(&stamp, RECORD);
+    struct memo inputs = memo_begin();
+    struct hasher hasher;
+    hasher_start(&hasher);
+    hasher_add_field(&hasher, RECORD);
     /* Containers share this folder with the host, and each has its own Python at the same path. */
-    stamp_add_variables(&stamp, ARGV("WARPWHEEL_CONTAINER"));
-    hasher_add_field(&stamp, python->executable);
-    hasher_add_field(&stamp, release_text(a, python->version));
-    hasher_add_field(&stamp, job->install.index ? job->install.index : "");
-    stamp_add_words(&stamp, &job->spec->below);
-    stamp_add_words(&stamp, &job->install.requirements);
-    stamp_add_words(&stamp, &job->install.find_links);
+    hasher_add_field(&hasher, os_env("WARPWHEEL_CONTAINER") ? os_env("WARPWHEEL_CONTAINER") : "");
+    hasher_add_field(&hasher, python->executable);
+    hasher_add_field(&hasher, release_text(a, python->version));
+    hasher_add_field(&hasher, job->install.index ? job->install.index : "");
+    hash_words(&hasher, &job->spec->below);
+    hash_words(&hasher, &job->install.requirements);
+    hash_words(&hasher, &job->install.find_links);
     if (job->install.replacements.count)
-        stamp_add_words(&stamp, &job->install.replacements);
+        hash_words(&hasher, &job->install.replacements);
     if (job->install.requirements.count)
-        install_stamp_inputs(a, &stamp, &job->install);
+        install_note_inputs(a, &inputs, &job->install);
+    memo_hash(a, &inputs, &hasher);
+    struct digest digest = hasher_finish(&hasher);
     return str_printf(a, "%s/%s%s-%.16s", envs_dir(a), python->abi_tag, job->torch ? "-torch" : "",
-                      stamp_finish(a, &stamp));
+                      digest_hex(a, &digest));
 }
 
 static struct strlist fingerprint(struct arena *a, const struct job *job) {

@@ -3,7 +3,7 @@
 #include "base/fs.h"
 #include "base/path.h"
 #include "base/report.h"
-#include "driver/stamp.h"
+#include "engine/memo.h"
 #include "project/headers.h"
 #include "project/requirement.h"
 #include "wheel/wheel.h"
@@ -231,10 +231,7 @@ static const char *digest_of(struct arena *a, const struct local_wheel *wheel) {
     struct digest digest;
     if (os_stat(wheel->path).size <= LARGEST_HASHED && !hash_file(a, wheel->path, &digest))
         return digest_hex(a, &digest);
-    struct hasher stamp;
-    stamp_start(&stamp);
-    stamp_add_file(&stamp, wheel->path);
-    return stamp_finish(a, &stamp);
+    return watch_state(a, WATCH_IDENTITY, wheel->path);
 }
 
 struct strlist local_wheels_fingerprint(struct arena *a, const struct local_wheels *wheels,

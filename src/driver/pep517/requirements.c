@@ -11,7 +11,7 @@
 #include "driver/environment/local_wheels.h"
 #include "driver/environment/prepare.h"
 #include "driver/environment/upkeep.h"
-#include "driver/stamp.h"
+#include "driver/watch.h"
 #include "project/requirement.h"
 
 #define COMPLETE_MARK "warpwheel-complete-1"
@@ -58,6 +58,7 @@ static char *side_dir(struct arena *a, const struct cell *cell, const struct nee
     const struct python *python = cell->python;
     struct install install = {
         .requirements = needs->all, .dir = cell->project->dir, .no_cache = cell->request->no_cache};
+    struct memo inputs = memo_begin();
     struct hasher hasher;
     hasher_start(&hasher);
     hasher_add_field(&hasher, python->executable);
@@ -66,8 +67,9 @@ static char *side_dir(struct arena *a, const struct cell *cell, const struct nee
     hasher_add_field(&hasher, strlist_join(a, &needs->all, "\n"));
     hasher_add_field(&hasher, strlist_join(a, &needs->missing, "\n"));
     for (size_t i = 0; i < needs->named.count; i++)
-        stamp_add_contents(a, &hasher, needs->named.items[i].path);
-    install_stamp_inputs(a, &hasher, &install);
+        watch_contents(a, &inputs, needs->named.items[i].path);
+    install_note_inputs(a, &inputs, &install);
+    memo_hash(a, &inputs, &hasher);
     struct digest digest = hasher_finish(&hasher);
     return str_printf(a, "%s/build-requirements/%s-%.16s", dirs_home(a), python->abi_tag,
                       digest_hex(a, &digest));

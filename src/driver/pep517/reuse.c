@@ -1,137 +1,123 @@
-/* Another backend cannot be asked whether its wheel is fresh, so a stamp answers for it: of what
- * it was given, and of each file outside the project that its compiles and links depended on. */
+/* Another backend cannot be asked whether its wheel is fresh. So a memo watches what the backend
+ * was given, and each file outside the project that its compiles and links read. */
 #include "driver/pep517/job.h"
 
 #include "base/dirs.h"
 #include "base/fs.h"
+#include "base/outcome.h"
 #include "base/path.h"
 #include "base/report.h"
 #include "base/run.h"
+#include "compile/link.h"
 #include "compile/reads.h"
-#include "driver/stamp.h"
+#include "driver/watch.h"
 
-/* The record is this heading, the wheel's name, the stamp, and the outside files, a line each. */
-#define RECORD_HEADING "warpwheel backend run 1"
-enum { LINE_WHEEL = 1, LINE_STAMP, LINE_FIRST_FILE };
-
-static void add_packages(struct arena *a, struct hasher *stamp, const struct python *python) {
-    stamp_add_file(stamp, python->executable);
+static void watch_packages(struct arena *a, struct memo *memo, const struct python *python) {
+    memo_watch(a, memo, WATCH_IDENTITY, python->executable);
     for (size_t i = 0; i < python->site_dirs.count; i++) {
         const char *site = python->site_dirs.items[i];
         struct strlist records = fs_glob(a, site, "*-info");
         for (size_t j = 0; j < records.count; j++)
-            stamp_add_file(stamp, str_printf(a, "%s/%s/RECORD", site, records.items[j]));
+            memo_watch(a, memo, WATCH_IDENTITY,
+                       str_printf(a, "%s/%s/RECORD", site, records.items[j]));
+        memo_note_words(a, memo, "the list of installed packages", &records);
     }
 }
 
-static void add_tools(struct arena *a, struct hasher *stamp, struct cell *cell) {
+static void watch_tools(struct arena *a, struct memo *memo, struct cell *cell) {
     const struct compiler *compiler = NULL;
-    stamp_add_file(stamp, cell->program);
-    if (!sdk_c_compiler(&cell->sdk, &compiler))
-        stamp_add_compiler(a, stamp, compiler->path);
-    if (!sdk_cxx_compiler(&cell->sdk, &compiler))
-        stamp_add_compiler(a, stamp, compiler->path);
+    memo_watch(a, memo, WATCH_IDENTITY, cell->program);
+    if (succeeded(sdk_c_compiler(&cell->sdk, &compiler)))
+        link_watch_driver(a, &cell->session, memo, compiler->path);
+    if (succeeded(sdk_cxx_compiler(&cell->sdk, &compiler)))
+        link_watch_driver(a, &cell->session, memo, compiler->path);
     if (!cell->cuda)
         return;
-    stamp_add_file(stamp, cell->cuda->nvcc);
-    stamp_add_file(stamp, path_join(a, cell->cuda->root, "nvvm/bin/cicc"));
-    stamp_add_compiler(a, stamp, cell->host_compiler->path);
-    hasher_add_field(stamp, arch_list_torch(a, cell->archs));
+    memo_watch(a, memo, WATCH_IDENTITY, cell->cuda->nvcc);
+    memo_watch(a, memo, WATCH_IDENTITY, path_join(a, cell->cuda->root, "nvvm/bin/cicc"));
+    link_watch_driver(a, &cell->session, memo, cell->host_compiler->path);
+    memo_note(a, memo, "the toolkit", cell->cuda->root);
+    memo_note(a, memo, "the list of architectures", arch_list_torch(a, cell->archs));
+}
+
+static void watch_matching_files(struct arena *a, struct memo *memo, const char *dir,
+                                 const char *pattern) {
+    struct strlist names = fs_glob(a, dir, pattern);
+    for (size_t i = 0; i < names.count; i++)
+        memo_watch(a, memo, WATCH_IDENTITY, path_join(a, dir, names.items[i]));
 }
 
 /* A script may run a compiler past `cc`, and then only these tell where it looked. */
-static void add_search_folders(struct arena *a, struct hasher *stamp) {
+static void watch_search_folders(struct arena *a, struct memo *memo) {
     const char *const *name = ARGV("CPATH", "C_INCLUDE_PATH", "CPLUS_INCLUDE_PATH", "LIBRARY_PATH");
     for (; *name; name++) {
         struct strlist dirs = path_list_split(a, os_env(*name));
-        for (size_t i = 0; i < dirs.count; i++) {
-            struct strlist files = path_is_absolute(dirs.items[i])
-                                       ? fs_glob(a, dirs.items[i], "**/*")
-                                       : (struct strlist){0};
-            for (size_t j = 0; j < files.count; j++)
-                stamp_add_file(stamp, path_join(a, dirs.items[i], files.items[j]));
-        }
+        for (size_t i = 0; i < dirs.count; i++)
+            if (path_is_absolute(dirs.items[i]))
+                watch_matching_files(a, memo, dirs.items[i], "**/*");
     }
 }
 
-static const char *stamp_given(struct arena *a, struct foreign_job *job) {
+static struct memo backend_memo(struct arena *a, struct foreign_job *job) {
     const struct build_request *request = job->cell->request;
-    struct hasher stamp;
-    stamp_start(&stamp);
-    hasher_add_field(&stamp, str_printf(a, "%d %d", request->no_narrow, request->verify));
-    stamp_add_environment(a, &stamp);
-    stamp_add_words(&stamp, &request->config_settings);
-    stamp_add_sources(a, &stamp, path_join(a, job->work_dir, "source"), &request->outputs);
-    stamp_add_contents(a, &stamp, path_join(a, job->work_dir, "outside"));
+    struct memo memo = memo_begin();
+    memo_note(a, &memo, "`--no-narrow` or `--verify`",
+              str_printf(a, "%d %d", request->no_narrow, request->verify));
+    memo_note_environment(a, &memo);
+    memo_note_words(a, &memo, "a config setting", &request->config_settings);
+    watch_sources(a, &memo, path_join(a, job->work_dir, "source"), &request->outputs);
+    watch_contents(a, &memo, path_join(a, job->work_dir, "outside"));
     if (job->found.reads_repository)
-        stamp_add_history(a, &stamp, job->cell->project->dir);
-    stamp_add_offered_wheels(a, &stamp, request);
-    add_packages(a, &stamp, job->cell->python);
-    add_tools(a, &stamp, job->cell);
-    add_search_folders(a, &stamp);
-    return stamp_finish(a, &stamp);
+        watch_history(a, &memo, job->cell->project->dir);
+    watch_offered_wheels(a, &memo, request);
+    watch_packages(a, &memo, job->cell->python);
+    watch_tools(a, &memo, job->cell);
+    watch_search_folders(a, &memo);
+    return memo;
 }
 
-static const char *stamp_with(struct arena *a, const char *given, const char *wheel,
-                              const char *const *files) {
-    struct hasher stamp;
-    stamp_start(&stamp);
-    hasher_add_field(&stamp, given);
-    stamp_add_file(&stamp, wheel);
-    /* Not by the time of their last change of status: each hard link that uv makes sets it. */
-    for (; files && *files; files++) {
-        struct os_stat file = os_stat(*files);
-        const uint64_t facts[] = {file.kind, file.size, file.inode, (uint64_t)file.modified_ns};
-        hasher_add(&stamp, facts, sizeof facts);
-    }
-    return stamp_finish(a, &stamp);
-}
-
-static const char *record_path(struct arena *a, const char *out_dir) {
-    return path_join(a, out_dir, "record");
-}
-
-static const char *last_wheel(struct arena *a, const char *given, const char *out_dir) {
-    const char *text = fs_try_read(a, record_path(a, out_dir));
-    struct strlist lines = str_split(a, text ? text : "", "\n");
-    if (lines.count < LINE_FIRST_FILE || !str_eq(lines.items[0], RECORD_HEADING))
-        return NULL;
-    const char *wheel = path_join(a, out_dir, lines.items[LINE_WHEEL]);
-    const char *stamp = stamp_with(a, given, wheel, lines.items + LINE_FIRST_FILE);
-    return str_eq(stamp, lines.items[LINE_STAMP]) ? wheel : NULL;
-}
-
-/* False if one was written to while the backend ran, unless it is one that we installed. */
-static bool find_outside_files(struct arena *a, const struct foreign_job *job, int64_t started_ns,
-                               struct strlist *outside) {
-    struct strlist all = {0};
-    const char *home = fs_absolute(a, dirs_home(a));
-    bool is_known = reads_end(a, &job->cell->session, &all);
+/* The files outside the project's copy that the backend read. The copy's links lead out of it, and
+ * will be gone. */
+static struct strlist outside_files(struct arena *a, const struct foreign_job *job,
+                                    struct memo *memo) {
+    struct strlist all = {0}, outside = {0};
+    if (!reads_end(a, &job->cell->session, &all))
+        memo->doubt = "a compile could not be cached";
     strlist_extend(a, &all, &job->named_wheels);
-    for (size_t i = 0; is_known && i < all.count; i++) {
-        /* The copy's links lead out of it, and will be gone. */
-        const char *real = os_real_path(a, all.items[i]), *path = all.items[i];
+    for (size_t i = 0; i < all.count; i++) {
+        const char *path = all.items[i];
         if (path_below(path_normalize(a, path), job->work_dir))
-            path = real;
-        if (!path || path_below(path_normalize(a, path), job->work_dir))
-            continue;
-        is_known = os_stat(path).modified_ns < started_ns || path_below(path, home);
-        strlist_add(a, outside, path);
+            path = os_real_path(a, path);
+        if (path && !path_below(path_normalize(a, path), job->work_dir))
+            strlist_add(a, &outside, path);
     }
-    return is_known;
+    return outside;
 }
 
-/* Changes when a linked wheel is written to, as by the `before` of another cell. */
-static const char *stamp_links(struct arena *a, const struct build_request *request) {
-    struct hasher stamp;
-    stamp_start(&stamp);
-    for (size_t i = 0; i < request->find_links.count; i++) {
-        const char *dir = request->find_links.items[i];
-        struct strlist names = fs_is_dir(dir) ? fs_glob(a, dir, "*") : (struct strlist){0};
-        for (size_t j = 0; j < names.count; j++)
-            stamp_add_file(&stamp, path_join(a, dir, names.items[j]));
+/* Files go by their bytes, as each hard link that uv makes to one changes its identity. */
+static void watch_read(struct arena *a, struct memo *memo, const char *path) {
+    memo_watch(a, memo, fs_is_dir(path) ? WATCH_IDENTITY : WATCH_FILE, path);
+}
+
+/* `guard` watches what must not be written to while the backend runs. What warpwheel installed for
+ * the backend meanwhile is no part of it. */
+static void save(struct arena *a, const struct foreign_job *job, struct memo *memo,
+                 struct memo *guard, const char *path) {
+    if (memo_compare(a, &(struct memo){.started_ns = guard->started_ns}, guard))
+        memo->doubt = "a linked wheel changed";
+    const char *home = fs_absolute(a, dirs_home(a));
+    struct strlist files = outside_files(a, job, memo);
+    for (size_t i = 0; i < files.count; i++) {
+        watch_read(a, memo, files.items[i]);
+        if (!path_below(files.items[i], home))
+            memo_watch(a, guard, WATCH_IDENTITY, files.items[i]);
     }
-    return stamp_finish(a, &stamp);
+    memo_observe(a, memo);
+    if (memo_finish(a, guard) == RACE_CERTAIN)
+        memo->doubt = str_printf(a, "`%s` changed while it ran", guard->raced);
+    if (memo->doubt)
+        report_detail("the backend will run again, because %s", memo->doubt);
+    memo_write(a, memo, path);
 }
 
 struct error *foreign_make_wheel(struct arena *a, struct foreign_job *job, const char *out_dir,
@@ -141,21 +127,23 @@ struct error *foreign_make_wheel(struct arena *a, struct foreign_job *job, const
     if (!cell->request->cell_name || cell->request->no_cache || cell->sdk.enabled[BACKEND_ROCM] ||
         job->found.has_other_sources)
         return foreign_call_backend(a, job, "wheel", out_dir, wheel);
-    const char *links = stamp_links(a, cell->request);
-    const char *given = stamp_given(a, job);
-    if ((*wheel = last_wheel(a, given, out_dir))) {
+    const char *memo_path = path_join(a, out_dir, "memo");
+    /* The `before` of another cell may write to a linked wheel, and this cell's may restore it. */
+    struct memo guard = memo_begin();
+    for (size_t i = 0; i < cell->request->find_links.count; i++)
+        if (fs_is_dir(cell->request->find_links.items[i]))
+            watch_matching_files(a, &guard, cell->request->find_links.items[i], "*");
+    memo_observe(a, &guard);
+    struct memo memo = backend_memo(a, job);
+    if (memo_is_fresh(a, &memo, memo_path, "running the backend")) {
         report_status("Reusing", "the backend's last wheel, as nothing has changed");
+        *wheel = path_join(a, out_dir, memo.answer);
         return NULL;
     }
-    int64_t started_ns = os_now_ns();
-    struct strlist files = {0};
     TRY(reads_begin(a, &cell->session));
     TRY(foreign_call_backend(a, job, "wheel", out_dir, wheel));
-    if (!find_outside_files(a, job, started_ns, &files) ||
-        !str_eq(links, stamp_links(a, cell->request)))
-        return NULL;
-    return fs_write_text(a, record_path(a, out_dir),
-                         str_printf(a, RECORD_HEADING "\n%s\n%s\n%s\n", path_base(*wheel),
-                                    stamp_with(a, given, *wheel, files.items),
-                                    strlist_join(a, &files, "\n")));
+    memo.answer = path_base(*wheel);
+    memo_watch(a, &memo, WATCH_OUTPUT_IDENTITY, *wheel);
+    save(a, job, &memo, &guard, memo_path);
+    return NULL;
 }

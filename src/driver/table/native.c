@@ -34,9 +34,9 @@ static void note_header_dirs(struct arena *a, struct cell *cell) {
 
 static struct error *run_steps(struct arena *a, struct cell *cell, struct built_files *staged) {
     struct strlist names = {0};
-    struct map before = package_survey(a, cell);
+    struct memo before = package_survey(a, cell);
     struct error *failure = steps_run(a, cell, &names);
-    TRY(package_note_written(a, cell, &before));
+    TRY(package_note_generated(a, cell, &before));
     TRY(failure);
     for (size_t i = 0; i < names.count; i++)
         *VEC_ADD(a, staged) =

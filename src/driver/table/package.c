@@ -4,9 +4,8 @@
 #include "base/map.h"
 #include "base/path.h"
 #include "base/run.h"
-#include "driver/stamp.h"
 #include "driver/table/macos.h"
-#include "driver/written.h"
+#include "driver/watch.h"
 #include "format/facts.h"
 #include "project/files.h"
 #include "project/requirement.h"
@@ -107,28 +106,28 @@ static void add_metadata(struct arena *a, const struct project *project, const c
 }
 
 /* One for all cells, since a step may leave alone a file that another cell's has written. */
-static const char *written_record(struct arena *a, const struct cell *cell) {
-    return path_join(a, builds_root(a, cell->request, cell->project->dir), "steps.written");
+static const char *generated_record(struct arena *a, const struct cell *cell) {
+    return path_join(a, builds_root(a, cell->request, cell->project->dir), "generated.memo");
 }
 
-struct map package_survey(struct arena *a, const struct cell *cell) {
+struct memo package_survey(struct arena *a, const struct cell *cell) {
     struct package_files packages = {0};
     struct strlist dirs = {0};
     /* A fault in `packages` is reported when they are packed. */
     if (cell->settings.steps.count && !files_packages(a, cell->project, &cell->settings, &packages))
         for (size_t i = 0; i < packages.count; i++)
             strlist_add(a, &dirs, path_join(a, cell->project->dir, packages.items[i].source));
-    return written_survey(a, &dirs, &cell->request->outputs);
+    return generated_survey(a, &dirs, &cell->request->outputs);
 }
 
-struct error *package_note_written(struct arena *a, const struct cell *cell,
-                                   const struct map *before) {
-    struct map after = package_survey(a, cell);
-    if (!written_between(a, before, &after, &(struct map){0}).count)
+struct error *package_note_generated(struct arena *a, const struct cell *cell,
+                                     const struct memo *before) {
+    struct memo after = package_survey(a, cell), earlier = {0};
+    if (!generated_between(a, before, &after, &earlier).count)
         return NULL;
-    struct map earlier = written_load(a, written_record(a, cell));
-    struct map written = written_between(a, before, &after, &earlier);
-    return written_save(a, written_record(a, cell), &written);
+    memo_load(a, generated_record(a, cell), &earlier);
+    struct memo generated = generated_between(a, before, &after, &earlier);
+    return generated_save(a, &generated, generated_record(a, cell));
 }
 
 static void add_keys(struct arena *a, struct strlist *list, const struct map *map) {
@@ -141,8 +140,9 @@ static struct strlist made_among_sources(struct arena *a, const struct cell *cel
     struct strlist made = package_places(a, cell, built);
     add_keys(a, &made, cell->request->written);
     if (cell->settings.steps.count) {
-        struct map by_steps = written_load(a, written_record(a, cell));
-        add_keys(a, &made, &by_steps);
+        struct memo by_steps = {0};
+        memo_load(a, generated_record(a, cell), &by_steps);
+        add_keys(a, &made, &by_steps.names);
     }
     return made;
 }
@@ -192,35 +192,41 @@ static void add_editable_content(struct arena *a, const struct cell *cell,
             zip_add_file(a, members, built->items[i].target, built->items[i].path);
 }
 
-static const char *stamp_members(struct arena *a, const struct cell *cell,
-                                 const struct zip_members *members) {
-    struct hasher stamp;
-    stamp_start(&stamp);
-    stamp_add_file(&stamp, cell->program);
-    stamp_add_variables(&stamp, ARGV("SOURCE_DATE_EPOCH"));
+/* CMake touches every file that it installs, so those of the stage go by their bytes. */
+static struct memo wheel_memo(struct arena *a, const struct cell *cell,
+                              const struct zip_members *members) {
+    const char *stage = cell_stage(a, cell), *names = "the list of the wheel's files";
+    struct memo memo = memo_begin();
+    memo_watch(a, &memo, WATCH_IDENTITY, cell->program);
+    memo_watch(a, &memo, WATCH_VARIABLE, "SOURCE_DATE_EPOCH");
     for (size_t i = 0; i < members->count; i++) {
         const struct zip_member *member = &members->items[i];
-        hasher_add_field(&stamp, member->name);
-        if (member->path)
-            stamp_add_input(a, &stamp, cell_stage(a, cell), member->path);
+        if (!member->path)
+            memo_note_bytes(a, &memo, str_printf(a, "`%s`", member->name), member->data,
+                            member->size);
+        else if (path_below(path_normalize(a, member->path), stage))
+            memo_watch(a, &memo, WATCH_FILE, member->path);
         else
-            hasher_add(&stamp, member->data, member->size);
+            memo_watch(a, &memo, WATCH_IDENTITY, member->path);
+        memo_note(a, &memo, names, member->name);
+        memo_note(a, &memo, names, member->path);
     }
-    return stamp_finish(a, &stamp);
+    return memo;
 }
 
 static struct error *write_if_changed(struct arena *a, const struct cell *cell,
                                       const struct wheel_name *name, struct zip_members *members,
                                       const char **path) {
-    const char *dir = path_join(a, cell->dir, "wheel");
-    const char *stamp_path = path_join(a, dir, "stamp");
-    const char *stamp = stamp_members(a, cell, members);
+    const char *dir = path_join(a, cell->dir, "wheel"), *memo_path = path_join(a, dir, "memo");
+    struct memo memo = wheel_memo(a, cell, members);
     *path = path_join(a, dir, wheel_file_name(a, name));
-    if (stamp_matches(a, stamp_path, stamp_with_file(a, stamp, *path)))
+    memo_watch(a, &memo, WATCH_OUTPUT_IDENTITY, *path);
+    if (memo_is_fresh(a, &memo, memo_path, "packing the wheel"))
         return NULL;
     TRY(fs_remove_tree(a, dir));
     TRY(wheel_write(a, name, members, dir, path));
-    return fs_write_text(a, stamp_path, stamp_with_file(a, stamp, *path));
+    memo_save(a, &memo, memo_path);
+    return NULL;
 }
 
 struct error *package_wheel(struct arena *a, const struct cell *cell, const struct product *product,

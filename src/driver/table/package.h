@@ -12,9 +12,9 @@ struct product {
 
 /* Called before and after the CMake steps, these find what the steps write into the packages'
  * own folders, which the wheel takes even if git ignores it. */
-struct map package_survey(struct arena *a, const struct cell *cell);
-struct error *package_note_written(struct arena *a, const struct cell *cell,
-                                   const struct map *before);
+struct memo package_survey(struct arena *a, const struct cell *cell);
+struct error *package_note_generated(struct arena *a, const struct cell *cell,
+                                     const struct memo *before);
 
 /* Writes the wheel in the build folder, unless the one there is up to date. With `import_dirs`, it
  * is an editable one, which only points at those folders. */

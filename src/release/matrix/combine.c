@@ -2,10 +2,9 @@
 #include "release/matrix/running.h"
 
 #include "base/fs.h"
-#include "base/hash.h"
 #include "base/path.h"
 #include "base/report.h"
-#include "driver/stamp.h"
+#include "engine/memo.h"
 #include "release/matrix/planning.h"
 #include "wheel/merge/merge.h"
 
@@ -74,30 +73,29 @@ static struct merge_set collect_set(struct arena *a, struct run *run, const stru
     return set;
 }
 
-static const char *merge_stamp(struct arena *a, const struct merge_set *set,
-                               const struct merge_settings *settings) {
-    struct hasher stamp;
-    stamp_start(&stamp);
-    stamp_add_file(&stamp, os_own_path(a));
-    hasher_add_field(&stamp, settings->package ? settings->package : "");
-    hasher_add_field(&stamp, settings->select_by ? settings->select_by : "");
-    stamp_add_words(&stamp, &settings->keep);
-    stamp_add_words(&stamp, &settings->move);
-    stamp_add_variables(&stamp, (const char *const[]){"SOURCE_DATE_EPOCH", NULL});
-    for (size_t i = 0; i < set->wheels.count; i++)
-        stamp_add_file(&stamp, set->wheels.items[i]);
-    return stamp_finish(a, &stamp);
+static struct memo merge_memo(struct arena *a, const struct merge_set *set,
+                              const struct merge_settings *settings) {
+    struct memo memo = memo_begin();
+    memo_watch(a, &memo, WATCH_IDENTITY, os_own_path(a));
+    memo_note(a, &memo, "`merge.package`", settings->package);
+    memo_note(a, &memo, "`merge.select-by`", settings->select_by);
+    memo_note_words(a, &memo, "`merge.keep`", &settings->keep);
+    memo_note_words(a, &memo, "`merge.move`", &settings->move);
+    memo_watch(a, &memo, WATCH_VARIABLE, "SOURCE_DATE_EPOCH");
+    memo_note_words(a, &memo, "the list of wheels", &set->wheels);
+    memo_watch_all(a, &memo, WATCH_IDENTITY, set->wheels.items);
+    return memo;
 }
 
 static struct error *merge_unless_fresh(struct arena *a, const struct run *run,
                                         const struct merge_set *set, struct task_result *task) {
     const struct merge_settings *settings = &set->cells.items[0]->cell->member->matrix.merge;
-    const char *dir = path_join(a, run->dir, task->name), *record = path_join(a, dir, "stamp");
-    const char *stamp = merge_stamp(a, set, settings);
-    struct strlist made = fs_glob(a, dir, "*.whl");
-    if (made.count == 1 && !run->limits.no_cache && stamp_matches(a, record, stamp)) {
+    const char *dir = path_join(a, run->dir, task->name), *record = path_join(a, dir, "memo");
+    struct memo memo = merge_memo(a, set, settings);
+    memo.is_forced = run->limits.no_cache;
+    if (memo_is_fresh(a, &memo, record, str_printf(a, "merging %s", task->name))) {
         task->outcome = TASK_FRESH;
-        task->wheel = path_join(a, dir, made.items[0]);
+        task->wheel = path_join(a, dir, memo.answer);
         return NULL;
     }
     struct merge_options options = {
@@ -115,7 +113,10 @@ static struct error *merge_unless_fresh(struct arena *a, const struct run *run,
     TRY(wheel_merge(a, &set->wheels, &options, &result));
     task->outcome = TASK_MADE;
     task->wheel = result.path;
-    return fs_write_text(a, record, stamp);
+    memo.answer = path_base(result.path);
+    memo_watch(a, &memo, WATCH_OUTPUT_IDENTITY, result.path);
+    memo_save(a, &memo, record);
+    return NULL;
 }
 
 /* Pythons that share their wheels share the merged one too. */

@@ -4,83 +4,58 @@
 
 #include "base/os/os.h"
 #include "base/report.h"
+#include "engine/graph.h"
 #include "release/matrix/planning.h"
 
 #define MOST_CELLS_AT_ONCE 16
 #define BYTES_FOR_A_CELL (UINT64_C(1) << 30)
 
-struct stage {
+/* The context of one step. */
+struct cell_step {
     struct run *run;
-    bool in_order;
+    struct cell_run *cell;
     void (*work)(struct run *run, struct cell_run *cell);
 };
 
-/* Such a cell takes the whole budget, as its compiles cannot be counted with those of others. */
-static bool runs_alone(const struct cell_run *cell) {
-    return cell->container != NULL;
-}
-
-static bool is_ready(const struct stage *stage, const struct cell_run *cell) {
-    const struct run *run = stage->run;
-    if (cell->state != STAGE_WAITING)
-        return false;
-    for (size_t i = 0; i < run->count; i++)
-        if (run->cells[i].state == STAGE_RUNNING &&
-            (runs_alone(cell) || runs_alone(&run->cells[i])))
-            return false;
-    for (size_t i = 0; stage->in_order && i < cell->cell->sees.count; i++)
-        if (run->cells[cell->cell->sees.items[i]->index].state != STAGE_IDLE)
-            return false;
-    return !stage->in_order || !cell->leader || cell->leader->state == STAGE_IDLE;
-}
-
-/* It would mostly wait for objects that the other is compiling. */
-static bool follows_a_running_cell(const struct run *run, const struct cell_run *cell) {
-    for (size_t i = 0; i < run->count; i++) {
-        const struct planned_cell *other = run->cells[i].cell;
-        if (run->cells[i].state == STAGE_RUNNING && other->member == cell->cell->member &&
-            cells_share_gpu(other, cell->cell))
-            return true;
-    }
-    return false;
-}
-
-static struct cell_run *next_cell(const struct stage *stage, bool *any_waits) {
-    struct cell_run *best = NULL;
-    *any_waits = false;
-    for (size_t i = 0; i < stage->run->count; i++) {
-        struct cell_run *cell = &stage->run->cells[i];
-        *any_waits |= cell->state == STAGE_WAITING;
-        if (!is_ready(stage, cell))
-            continue;
-        if (!follows_a_running_cell(stage->run, cell))
-            return cell;
-        best = best ? best : cell;
-    }
-    return best;
-}
-
-static void take_turns(void *context, unsigned thread) {
-    const struct stage *stage = context;
-    struct run *run = stage->run;
-    (void)thread;
+/* Even after a failure the later cells run, and say themselves which wheel they lack. */
+static bool run_cell_step(struct arena *a, struct step *step) {
+    const struct cell_step *context = step->context;
+    struct run *run = context->run;
+    (void)a;
     os_monitor_enter(run->monitor);
-    for (bool any_waits = true; any_waits;) {
-        struct cell_run *cell = next_cell(stage, &any_waits);
-        if (!cell) {
-            if (any_waits)
-                os_monitor_wait(run->monitor);
-            continue;
-        }
-        cell->state = STAGE_RUNNING;
-        os_monitor_leave(run->monitor);
-        stage->work(run, cell);
-        os_monitor_enter(run->monitor);
-        cell->state = STAGE_IDLE;
-        run->stage_done++;
-        os_monitor_wake_all(run->monitor);
-    }
+    context->cell->state = STAGE_RUNNING;
     os_monitor_leave(run->monitor);
+    context->work(run, context->cell);
+    os_monitor_enter(run->monitor);
+    context->cell->state = STAGE_IDLE;
+    run->stage_done++;
+    os_monitor_leave(run->monitor);
+    return true;
+}
+
+/* A cell that has the GPU code of an earlier one would mostly wait for that one's objects, so the
+ * other cells start first. */
+static double cell_priority(const struct run *run, const struct cell_run *cell) {
+    double priority = 0;
+    for (const struct cell_run *other = run->cells; other < cell; other++)
+        priority -= other->state == STAGE_WAITING && other->cell->member == cell->cell->member &&
+                    cells_share_gpu(other->cell, cell->cell);
+    return priority;
+}
+
+/* The governor cannot see the compiles in a container, so a cell in one runs alone. */
+static void add_cell_step(struct arena *a, struct graph *graph, struct cell_step context,
+                          bool in_order) {
+    const struct cell_run *cell = context.cell;
+    struct step step = {run_cell_step, arena_copy(a, &context, sizeof context),
+                        .priority = cell_priority(context.run, cell),
+                        .is_exclusive = cell->container != NULL};
+    strlist_add(a, &step.outputs, cell->cell->name);
+    for (size_t i = 0; in_order && i < cell->cell->sees.count; i++)
+        strlist_add(a, &step.inputs, cell->cell->sees.items[i]->name);
+    if (in_order && cell->leader)
+        strlist_add(a, &step.inputs, cell->leader->cell->name);
+    graph_add(a, graph, step);
 }
 
 static unsigned cells_at_once(const struct run *run) {
@@ -95,12 +70,19 @@ static unsigned cells_at_once(const struct run *run) {
 
 void stage_run(struct run *run, const char *verb, bool in_order,
                void (*work)(struct run *run, struct cell_run *cell)) {
-    run->verb = verb;
-    run->stage_size = run->stage_done = 0;
+    struct arena scratch = {0};
+    struct graph graph = {0};
     for (size_t i = 0; i < run->count; i++)
-        run->stage_size += run->cells[i].state == STAGE_WAITING;
-    os_run_threads(cells_at_once(run), take_turns, &(struct stage){run, in_order, work});
+        if (run->cells[i].state == STAGE_WAITING)
+            add_cell_step(&scratch, &graph, (struct cell_step){run, &run->cells[i], work},
+                          in_order);
+    run->verb = verb;
+    run->stage_size = graph.count;
+    run->stage_done = 0;
+    graph.threads = cells_at_once(run);
+    graph_run(&scratch, &graph);
     report_progress_end();
+    arena_free(&scratch);
 }
 
 void stage_show_progress(struct run *run) {

@@ -4,7 +4,7 @@
 #include "base/fs.h"
 #include "base/path.h"
 #include "base/report.h"
-#include "driver/written.h"
+#include "driver/watch.h"
 #include "release/matrix/before.h"
 
 /* File times move in ticks, and two writes within one would look like the same. */
@@ -12,7 +12,7 @@
 
 static const char *record_of(struct arena *a, const struct turn *turn,
                              const struct planned_cell *cell) {
-    return str_printf(a, "%s/%s/before.written", turn->shared->build_dir, cell->name);
+    return str_printf(a, "%s/%s/before.memo", turn->shared->build_dir, cell->name);
 }
 
 static void watch(struct arena *a, struct strlist *dirs, const char *dir) {
@@ -20,7 +20,7 @@ static void watch(struct arena *a, struct strlist *dirs, const char *dir) {
         strlist_add_unique(a, dirs, dir);
 }
 
-static struct map survey(struct arena *a, const struct turn *turn) {
+static struct memo survey(struct arena *a, const struct turn *turn) {
     struct strlist dirs = {0}, ignored = {0};
     watch(a, &dirs, turn->plan->root->dir);
     watch(a, &dirs, turn->cell->member->project.dir);
@@ -29,38 +29,54 @@ static struct map survey(struct arena *a, const struct turn *turn) {
     strlist_extend(a, &ignored, &turn->shared->outputs);
     STRLIST_ADD(a, &ignored, fs_absolute(a, dirs_home(a)), fs_absolute(a, dirs_cache(a)),
                 fs_absolute(a, os_temp_dir()));
-    return written_survey(a, &dirs, &ignored);
+    return generated_survey(a, &dirs, &ignored);
 }
 
 static struct error *run_and_record(struct arena *a, struct turn *turn) {
     const struct matrix_settings *matrix = &turn->cell->member->matrix;
-    struct map before = survey(a, turn);
+    struct memo before = survey(a, turn);
     os_sleep(TICK_SECONDS);
     struct error *err = before_run(a, turn->scope, &matrix->before, matrix->before_dir);
-    struct map after = survey(a, turn);
-    turn->written = written_between(a, &before, &after, &turn->written);
-    struct error *unsaved = written_save(a, record_of(a, turn, turn->cell), &turn->written);
+    struct memo after = survey(a, turn);
+    turn->generated = generated_between(a, &before, &after, &turn->generated);
+    struct error *unsaved = generated_save(a, &turn->generated, record_of(a, turn, turn->cell));
     return err ? err : unsaved;
+}
+
+static bool has_changed(struct arena *a, struct memo *files) {
+    const char *why = memo_compare(a, &(struct memo){0}, files);
+    if (why)
+        report_detail("since `before` ran, %s", why);
+    return why != NULL;
 }
 
 static struct error *lock_and_provide(struct arena *a, struct turn *turn, bool have_run) {
     TRY(lock_take(a, path_join(a, turn->shared->build_dir, "before.lock"), "the `before` commands",
                   &turn->lock));
-    turn->written = written_load(a, record_of(a, turn, turn->cell));
-    if (!have_run || written_find_changed(a, &turn->written))
+    memo_load(a, record_of(a, turn, turn->cell), &turn->generated);
+    if (!have_run || has_changed(a, &turn->generated))
         TRY(run_and_record(a, turn));
-    turn->stamp = written_stamp(a, &turn->written);
+    turn->identities = memo_begin();
+    for (size_t i = 0; i < turn->generated.count; i++)
+        memo_watch(a, &turn->identities, WATCH_IDENTITY, turn->generated.items[i].name);
+    memo_observe(a, &turn->identities);
     return NULL;
 }
 
-/* The records outlast a run, so the next one knows from its start. */
+/* A file that another cell's commands write with other contents, or NULL. The records outlast a
+ * run, so the next one knows from its start. */
 static const char *find_contested_file(struct arena *a, const struct turn *turn) {
-    const char *path = NULL;
-    for (size_t i = 0; !path && i < turn->plan->cells.count; i++) {
-        struct map theirs = written_load(a, record_of(a, turn, turn->plan->cells.items[i]));
-        path = written_find_clash(&turn->written, &theirs);
+    for (size_t i = 0; i < turn->plan->cells.count; i++) {
+        struct memo theirs = {0};
+        memo_load(a, record_of(a, turn, turn->plan->cells.items[i]), &theirs);
+        for (size_t j = 0; j < theirs.count; j++) {
+            const struct watch *ours =
+                memo_find(&turn->generated, WATCH_FILE, theirs.items[j].name);
+            if (ours && !str_eq(ours->state, theirs.items[j].state))
+                return ours->name;
+        }
     }
-    return path;
+    return NULL;
 }
 
 struct error *turn_begin(struct arena *a, struct turn *turn, bool have_run) {
@@ -77,10 +93,9 @@ struct error *turn_begin(struct arena *a, struct turn *turn, bool have_run) {
     return NULL;
 }
 
-bool turn_was_disturbed(struct arena *a, const struct turn *turn) {
-    return turn->written.count && !turn->lock.is_open &&
-           (!str_eq(turn->stamp, written_stamp(a, &turn->written)) ||
-            written_find_changed(a, &turn->written));
+bool turn_was_disturbed(struct arena *a, struct turn *turn) {
+    return !turn->lock.is_open &&
+           (has_changed(a, &turn->identities) || has_changed(a, &turn->generated));
 }
 
 struct error *turn_begin_alone(struct arena *a, struct turn *turn) {

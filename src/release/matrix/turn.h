@@ -7,6 +7,7 @@
 #define WARPWHEEL_RELEASE_MATRIX_TURN_H
 
 #include "base/os/file.h"
+#include "engine/memo.h"
 #include "release/matrix/plan.h"
 
 struct turn {
@@ -17,14 +18,14 @@ struct turn {
     struct strlist link_dirs; /* of `find-links`, whether or not they exist */
 
     struct os_file lock;
-    struct map written;
-    const char *stamp; /* of those files, when the work began */
+    struct memo generated;  /* the contents of the files that the commands wrote */
+    struct memo identities; /* of those files, when the work began */
 };
 
 /* Runs the commands, unless they `have_run` and their files are still as they left them. */
 struct error *turn_begin(struct arena *a, struct turn *turn, bool have_run);
 /* Whether the work since then may have read what another cell's `before` wrote. */
-bool turn_was_disturbed(struct arena *a, const struct turn *turn);
+bool turn_was_disturbed(struct arena *a, struct turn *turn);
 /* Restores the cell's files, and keeps all other cells' commands waiting until `turn_end`. */
 struct error *turn_begin_alone(struct arena *a, struct turn *turn);
 void turn_end(struct turn *turn);

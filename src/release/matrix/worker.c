@@ -1,14 +1,13 @@
 #include "release/matrix/worker.h"
 
 #include "base/fs.h"
-#include "base/hash.h"
 #include "base/path.h"
 #include "base/report.h"
 #include "base/run.h"
 #include "base/variables.h"
 #include "driver/build.h"
 #include "driver/environment/inputs.h"
-#include "driver/stamp.h"
+#include "driver/watch.h"
 #include "release/matrix/planning.h"
 #include "release/matrix/turn.h"
 #include "release/test.h"
@@ -26,7 +25,7 @@ struct worker {
     struct strlist links; /* URLs and absolute folders */
     struct build_request request;
     struct cell_answer answer;
-    const char *test_record; /* to be written once the test counts as passed */
+    struct memo test; /* to be written once the test counts as passed */
 };
 
 static struct error *find_cell(struct arena *a, struct worker *worker) {
@@ -141,42 +140,36 @@ static struct error *build(struct arena *a, struct worker *worker) {
     return NULL;
 }
 
-static const char *test_stamp(struct arena *a, const struct worker *worker) {
+static struct memo test_memo(struct arena *a, const struct worker *worker) {
     const struct build_request *request = &worker->request;
     const char *root = worker->plan.root->dir, *dir = worker->cell->member->project.dir;
     struct strlist words = {0};
-    struct hasher stamp;
-    stamp_start(&stamp);
+    struct memo memo = memo_begin();
+    memo.is_forced = request->no_cache;
     matrix_request_flags(a, worker->shared, &words);
     strlist_add(a, &words, request->out_dir);
-    stamp_add_words(&stamp, &words);
-    stamp_add_file(&stamp, os_own_path(a));
-    stamp_add_environment(a, &stamp);
-    stamp_add_contents(a, &stamp, worker->order->test_wheel);
-    stamp_add_offered_wheels(a, &stamp, request);
-    install_stamp_inputs(a, &stamp, &(struct install){0});
-    stamp_add_sources(a, &stamp, root, &request->outputs);
+    memo_note_words(a, &memo, "an option", &words);
+    memo_watch(a, &memo, WATCH_IDENTITY, os_own_path(a));
+    memo_note_environment(a, &memo);
+    watch_contents(a, &memo, worker->order->test_wheel);
+    watch_offered_wheels(a, &memo, request);
+    install_note_inputs(a, &memo, &(struct install){0});
+    watch_sources(a, &memo, root, &request->outputs);
     if (!path_below(dir, root))
-        stamp_add_sources(a, &stamp, dir, &request->outputs);
-    return stamp_finish(a, &stamp);
+        watch_sources(a, &memo, dir, &request->outputs);
+    return memo;
 }
 
-static bool has_passed(struct arena *a, const char *record, struct worker *worker) {
-    struct cell_answer last;
-    if (worker->request.no_cache || !cell_answer_read(a, record, &last))
-        return false;
-    for (size_t i = 0; i < last.artifacts.count; i++)
-        if (!fs_exists(last.artifacts.items[i]))
-            return false;
-    worker->answer = (struct cell_answer){.was_fresh = true, .artifacts = last.artifacts};
-    return true;
+static const char *test_memo_path(struct arena *a, const struct worker *worker) {
+    return path_join(a, worker->dir, "test.memo");
 }
 
 static struct error *test(struct arena *a, struct worker *worker) {
     const struct member *member = worker->cell->member;
-    const char *records = path_join(a, worker->dir, "passed");
-    worker->test_record = path_join(a, records, test_stamp(a, worker));
-    if (has_passed(a, worker->test_record, worker)) {
+    worker->test = test_memo(a, worker);
+    if (memo_is_fresh(a, &worker->test, test_memo_path(a, worker), "running the test")) {
+        worker->answer.was_fresh = true;
+        worker->answer.artifacts = str_split(a, worker->test.answer, "\n");
         report_status("Skipping", "a test that has passed, as nothing has changed");
         return NULL;
     }
@@ -192,7 +185,6 @@ static struct error *test(struct arena *a, struct worker *worker) {
         .facts = &worker->values.facts,
         .artifact_dir = str_printf(a, "%s/tests/%s", worker->request.out_dir, worker->cell->name),
     };
-    TRY(fs_remove_tree(a, records));
     TRY(request_settle(a, &worker->request, member->project.native, &(struct strlist){0}));
     return wheel_test_run(a, &trial, &worker->answer.artifacts);
 }
@@ -203,7 +195,7 @@ static struct error *attempt(struct arena *a, struct worker *worker, const struc
     TRY(cell_values_request(a, &worker->values, &worker->shared->build, &worker->request));
     TRY(inherit_tools(a, worker));
     add_find_links(a, worker);
-    worker->request.written = &turn->written;
+    worker->request.written = &turn->generated.names;
     return worker->order->test_wheel ? test(a, worker) : build(a, worker);
 }
 
@@ -217,9 +209,17 @@ static struct error *attempt_undisturbed(struct arena *a, struct worker *worker,
     return attempt(a, worker, turn);
 }
 
+static void remember_test(struct arena *a, struct worker *worker) {
+    worker->test.answer = strlist_join(a, &worker->answer.artifacts, "\n");
+    memo_watch_all(a, &worker->test, WATCH_TYPE, worker->answer.artifacts.items);
+    memo_write(a, &worker->test, test_memo_path(a, worker));
+}
+
 static struct error *keep_result(struct arena *a, struct worker *worker) {
-    if (worker->order->test_wheel)
-        return cell_answer_write(a, worker->test_record, &worker->answer);
+    if (worker->order->test_wheel) {
+        remember_test(a, worker);
+        return NULL;
+    }
     TRY(keep_wheel(a, worker));
     return fs_remove_tree(a, incoming_dir(a, worker));
 }

@@ -1,10 +1,67 @@
-/* Finds the library that `step:NAME/LIBRARY` stands for. */
-#include "driver/cmake/steps.h"
+/* One step's folders, its runs of CMake, and the libraries that it made. */
+#include "driver/cmake/internal.h"
 
 #include "base/fs.h"
 #include "base/path.h"
+#include "base/report.h"
+#include "base/run.h"
 
 #include <string.h>
+
+const char *step_build_dir(struct arena *a, const struct cell *cell,
+                           const struct cmake_step *step) {
+    return str_printf(a, "%s/cmake/%s", cell->dir, step->name);
+}
+
+const char *step_prefix(struct arena *a, const struct cell *cell, const struct cmake_step *step) {
+    const char *stage = cell_stage(a, cell);
+    return step->install_to ? path_normalize(a, path_join(a, stage, step->install_to)) : stage;
+}
+
+const char *step_path(struct arena *a, const struct step_run *run, const char *name) {
+    return path_join(a, run->dir, name);
+}
+
+struct strlist step_sources(struct arena *a, const struct step_run *run, struct memo *memo,
+                            const char *dir) {
+    const struct cell *cell = run->cell;
+    struct strlist outputs = {0};
+    strlist_extend(a, &outputs, &cell->request->outputs);
+    STRLIST_ADD(a, &outputs, path_dir(a, cell->dir), path_join(a, cell->project->dir, "dist"));
+    if (cell->request->out_dir)
+        strlist_add(a, &outputs, fs_absolute(a, cell->request->out_dir));
+    return watch_list_sources(a, memo, dir, &outputs);
+}
+
+bool step_owns(const struct step_run *run, const char *path) {
+    return (path_below(path, run->cell->project->dir) || path_below(path, run->source)) &&
+           !path_below(path, run->cell->dir);
+}
+
+struct os_command step_command(struct arena *a, const struct step_run *run,
+                               const struct strlist *argv) {
+    struct os_command command = {.cwd = run->cell->project->dir};
+    strlist_extend(a, &command.argv, argv);
+    strlist_extend(a, &command.env, &run->cell->env);
+    strlist_extend(a, &command.env, &run->handover.env);
+    return command;
+}
+
+/* CMake writes its warnings and errors to standard error, and its progress to standard output. */
+struct error *step_run_cmake(struct arena *a, const struct step_run *run,
+                             const struct os_command *command) {
+    report_detail("%s", shell_join(a, &command->argv));
+    struct os_result result = {0};
+    TRY(os_run(a, command, &result));
+    if (result.out.size && (result.status != 0 || report_is_verbose()))
+        report_output(strbuf_text(&result.out));
+    if (result.err.size)
+        report_output(strbuf_text(&result.err));
+    if (result.status == 0)
+        return NULL;
+    return error_hint(a, error_new(a, "CMake exited with status %d", result.status),
+                      "its own message is above, and its logs are in `%s`", run->dir);
+}
 
 static bool skip_cmake_files(void *context, const char *relative, bool is_dir) {
     (void)context;
