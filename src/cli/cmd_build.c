@@ -8,7 +8,7 @@
 #include "driver/build.h"
 #include "driver/cell.h"
 #include "driver/source.h"
-#include "release/ci/ci.h"
+#include "release/ci.h"
 #include "release/matrix/plan.h"
 #include "release/matrix/worker.h"
 

@@ -38,12 +38,12 @@ static const char *or_empty(const char *text) {
 
 static const char *wheel_of(struct arena *a, const struct planned_cell *cell) {
     struct strlist parts = {0};
-    bool is_sure = cell->reach == REACH_PURE || cell->reach == REACH_STABLE_ABI;
+    bool is_sure = cell->sharing == SHARING_PURE || cell->sharing == SHARING_STABLE_ABI;
     if (cell->leader)
         strlist_addf(a, &parts, "%sthat of %s", is_sure ? "" : "perhaps ", cell->leader->name);
     else if (is_sure &&
-             !(cell->reach == REACH_STABLE_ABI && str_ends(or_empty(cell->python_tag), "t")))
-        strlist_add(a, &parts, cell->reach == REACH_PURE ? "pure" : "abi3");
+             !(cell->sharing == SHARING_STABLE_ABI && str_ends(or_empty(cell->python_tag), "t")))
+        strlist_add(a, &parts, cell->sharing == SHARING_PURE ? "pure" : "abi3");
     else
         strlist_add(a, &parts, "its own");
     if (cell->local_version)
@@ -78,8 +78,8 @@ static void add_sharing(struct arena *a, const struct matrix_plan *plan, struct 
             struct strlist names = {0};
             for (size_t k = 0; k < group->cells.count; k++) {
                 const struct planned_cell *cell = group->cells.items[k];
-                bool compiles = cell->reach < REACH_PERHAPS_PURE &&
-                                !(cell->leader && cell->reach == REACH_STABLE_ABI);
+                bool compiles = cell->sharing < SHARING_PERHAPS_PURE &&
+                                !(cell->leader && cell->sharing == SHARING_STABLE_ABI);
                 if (cell->member == plan->members.items[i] && compiles)
                     strlist_add(a, &names, cell->name);
             }

@@ -2,7 +2,7 @@
 #include "unit.h"
 
 #include "base/os/system.h"
-#include "release/container/container.h"
+#include "release/container.h"
 
 #define GIB ((uint64_t)1 << 30)
 

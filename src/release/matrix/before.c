@@ -1,7 +1,18 @@
-#include "release/matrix/before.h"
+/* Runs the commands of `before`, and keeps what one cell's commands wrote out of another cell's
+ * build and test.
+ *
+ * Cells run `before` one at a time, under one lock. A cell keeps that lock to its end if it wrote a
+ * file that another cell wants with other content. The first of two such cells cannot know that
+ * yet, so each looks at its files again afterwards, and repeats its work if they were written to.
+ */
+#include "release/matrix/internal.h"
 
+#include "base/dirs.h"
+#include "base/fs.h"
+#include "base/path.h"
 #include "base/report.h"
 #include "base/run.h"
+#include "driver/watch.h"
 
 #include <ctype.h>
 #include <string.h>
@@ -31,8 +42,10 @@ static bool starts_with_assignment(const char *text) {
     return text[strcspn(text, "= \t{")] == '=';
 }
 
-struct error *before_argv(struct arena *a, const struct scope *scope, const char *command,
-                          struct strlist *argv) {
+/* A plain command becomes its words, and one with a shell's syntax becomes `sh -c TEXT`. Either
+ * way, a placeholder's value stays text. `argv` stays empty if one names something absent. */
+static struct error *before_argv(struct arena *a, const struct scope *scope, const char *command,
+                                 struct strlist *argv) {
     struct strbuf line = {0};
     bool needs_shell = starts_with_assignment(command);
     char quote = 0;
@@ -74,10 +87,111 @@ static struct error *run_one(struct arena *a, const struct scope *scope, const c
     return run_visibly(a, &command);
 }
 
-struct error *before_run(struct arena *a, const struct scope *scope, const struct strlist *commands,
-                         const char *dir) {
+/* Runs them in `dir`, up to the first that fails. */
+static struct error *before_run(struct arena *a, const struct scope *scope,
+                                const struct strlist *commands, const char *dir) {
     for (size_t i = 0; i < commands->count; i++)
         TRY(error_wrap(a, run_one(a, scope, commands->items[i], dir),
                        "the `before` command `%s` failed", str_trim(a, commands->items[i])));
     return NULL;
+}
+
+/* File times move in ticks, and two writes within one would look like the same. */
+#define TICK_SECONDS 0.02
+
+static const char *record_of(struct arena *a, const struct before_state *state,
+                             const struct planned_cell *cell) {
+    return str_printf(a, "%s/%s/before.memo", state->shared->build_dir, cell->name);
+}
+
+static void watch(struct arena *a, struct strlist *dirs, const char *dir) {
+    if (!dirs->count || !path_below(dir, dirs->items[0]))
+        strlist_add_unique(a, dirs, dir);
+}
+
+static struct memo survey(struct arena *a, const struct before_state *state) {
+    struct strlist dirs = {0}, ignored = {0};
+    watch(a, &dirs, state->plan->root->dir);
+    watch(a, &dirs, state->cell->member->project.dir);
+    /* Even those in the project, as they may lie in a folder that is ignored. */
+    strlist_extend_unique(a, &dirs, &state->link_dirs);
+    strlist_extend(a, &ignored, &state->shared->outputs);
+    STRLIST_ADD(a, &ignored, fs_absolute(a, dirs_home(a)), fs_absolute(a, dirs_cache(a)),
+                fs_absolute(a, os_temp_dir()));
+    return generated_survey(a, &dirs, &ignored);
+}
+
+static struct error *run_and_record(struct arena *a, struct before_state *state) {
+    const struct matrix_settings *matrix = &state->cell->member->matrix;
+    struct memo before = survey(a, state);
+    os_sleep(TICK_SECONDS);
+    struct error *err = before_run(a, state->scope, &matrix->before, matrix->before_dir);
+    struct memo after = survey(a, state);
+    state->generated = generated_between(a, &before, &after, &state->generated);
+    struct error *unsaved = generated_save(a, &state->generated, record_of(a, state, state->cell));
+    return err ? err : unsaved;
+}
+
+static bool has_changed(struct arena *a, struct memo *files) {
+    const char *why = memo_compare(a, &(struct memo){0}, files);
+    if (why)
+        report_detail("since `before` ran, %s", why);
+    return why != NULL;
+}
+
+static struct error *lock_and_provide(struct arena *a, struct before_state *state, bool have_run) {
+    TRY(lock_take(a, path_join(a, state->shared->build_dir, "before.lock"), "the `before` commands",
+                  &state->lock));
+    memo_load(a, record_of(a, state, state->cell), &state->generated);
+    if (!have_run || has_changed(a, &state->generated))
+        TRY(run_and_record(a, state));
+    state->identities = memo_begin();
+    for (size_t i = 0; i < state->generated.count; i++)
+        memo_watch(a, &state->identities, WATCH_IDENTITY, state->generated.items[i].name);
+    memo_observe(a, &state->identities);
+    return NULL;
+}
+
+/* A file that another cell's commands write with other contents, or NULL. The records outlast a
+ * run, so the next one knows from its start. */
+static const char *find_contested_file(struct arena *a, const struct before_state *state) {
+    for (size_t i = 0; i < state->plan->cells.count; i++) {
+        struct memo theirs = {0};
+        memo_load(a, record_of(a, state, state->plan->cells.items[i]), &theirs);
+        for (size_t j = 0; j < theirs.count; j++) {
+            const struct watch *ours =
+                memo_find(&state->generated, WATCH_FILE, theirs.items[j].name);
+            if (ours && !str_eq(ours->state, theirs.items[j].state))
+                return ours->name;
+        }
+    }
+    return NULL;
+}
+
+struct error *before_begin(struct arena *a, struct before_state *state, bool have_run) {
+    if (!state->cell->member->matrix.before.count)
+        return NULL;
+    TRY(lock_and_provide(a, state, have_run));
+    const char *contested = find_contested_file(a, state);
+    if (contested)
+        report_warning("cells run one at a time, as `before` writes `%s` differently for each; "
+                       "a path with a placeholder such as `{cuda.major}` lets them run together",
+                       contested);
+    else
+        os_close(&state->lock);
+    return NULL;
+}
+
+bool before_was_overwritten(struct arena *a, struct before_state *state) {
+    return !state->lock.is_open &&
+           (has_changed(a, &state->identities) || has_changed(a, &state->generated));
+}
+
+struct error *before_begin_alone(struct arena *a, struct before_state *state) {
+    report_status("Repeating", "the work, as a file that `before` wrote was written to meanwhile");
+    return lock_and_provide(a, state, true);
+}
+
+void before_end(struct before_state *state) {
+    os_close(&state->lock);
 }

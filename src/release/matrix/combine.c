@@ -1,12 +1,12 @@
 /* From the cells' own wheels to those that users get. */
-#include "release/matrix/running.h"
+#include "release/matrix/internal.h"
 
 #include "base/fs.h"
 #include "base/path.h"
 #include "base/report.h"
 #include "engine/memo.h"
-#include "release/matrix/planning.h"
 #include "wheel/merge/merge.h"
+#include "wheel/wheel.h"
 
 #include <string.h>
 
@@ -19,15 +19,9 @@ void cell_share(struct arena *a, struct cell_run *cell, const struct cell_run *f
     cell->torch = first->torch;
 }
 
-void task_fail(struct arena *a, struct task_result *task, const struct error *err) {
-    struct strbuf reason = {0};
-    strbuf_add(a, &reason, error_text(a, err));
-    for (; err; err = err->cause)
-        if (err->hint)
-            strbuf_addf(a, &reason, "\nhint: %s", err->hint);
-    task->outcome = TASK_FAILED;
-    task->reason = strbuf_text(&reason);
-    task->wheel = NULL;
+const char *wheel_release(struct arena *a, const char *path) {
+    struct wheel_name name;
+    return wheel_name_parse(a, path, &name) ? "" : version_public(a, name.version);
 }
 
 /* Where the files gave no forecast, several Pythons may have built what is one wheel. */
@@ -188,7 +182,7 @@ static void merge_set_of(struct arena *a, struct run *run, struct cell_run *head
     struct merge_set set = collect_set(a, run, head);
     if (are_releases_of_their_own(a, run, &set)) {
         const char *name = head->cell->member->name;
-        if (run_is_news(run, name))
+        if (run_is_first_report(run, name))
             report_note("not merging `%s`, which has a version for each CUDA major", name);
         return;
     }
@@ -224,7 +218,7 @@ static bool passes_for_merged(const struct run *run, const struct cell_run *cell
 
 static void warn_of_lone_majors(struct run *run) {
     for (const struct cell_run *cell = run->cells; cell < run->cells + run->count; cell++)
-        if (passes_for_merged(run, cell) && run_is_news(run, cell->final_name))
+        if (passes_for_merged(run, cell) && run_is_first_report(run, cell->final_name))
             report_warning("`%s` is not merged, and holds only CUDA %u: this run has no other "
                            "major to go with %s",
                            cell->final_name, cell_cuda_major(cell->cell), cell->cell->name);

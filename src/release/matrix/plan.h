@@ -30,13 +30,13 @@ struct member {
     bool metadata_may_follow_gpu;  /* so that even a pure wheel is built for each toolkit */
 };
 
-/* What is known of a member's wheel before it is built. */
-enum reach {
-    REACH_ONE_PYTHON,
-    REACH_PERHAPS_MORE_PYTHONS, /* only the backend knows, so one cell goes first */
-    REACH_STABLE_ABI,
-    REACH_PERHAPS_PURE,
-    REACH_PURE,
+/* Which cells one wheel of a member serves, as far as that is known before it is built. */
+enum sharing {
+    SHARING_ONE_PYTHON,
+    SHARING_PERHAPS_MORE_PYTHONS, /* only the backend knows, so one cell goes first */
+    SHARING_STABLE_ABI,
+    SHARING_PERHAPS_PURE,
+    SHARING_PURE,
 };
 
 struct planned_cell {
@@ -47,7 +47,7 @@ struct planned_cell {
     const char *python_tag;   /* "cp314t", or NULL */
     const char *cuda_version; /* "12.9", also when `cuda` is a root; or NULL */
     const char *group;
-    enum reach reach;
+    enum sharing sharing;
     const char *local_version;        /* as far as the axes tell; NULL if there is none */
     const char *merged_local_version; /* the same without its CUDA part */
     /* An earlier cell whose wheel will or may serve this one too; or NULL. */

@@ -1,11 +1,10 @@
-#include "release/matrix/running.h"
+#include "release/matrix/internal.h"
 
 #include "base/fs.h"
 #include "base/path.h"
 #include "base/report.h"
 #include "compile/launcher/launcher.h"
 #include "driver/cell.h"
-#include "release/matrix/planning.h"
 #include "release/matrix/worker.h"
 
 static void find_leader(const struct run *run, struct cell_run *cell) {
@@ -86,11 +85,11 @@ static void build_cells(struct arena *a, struct run *run) {
 /* A cell that is only built for the chosen ones is tested if its last test did not pass, so that
  * `--only` lets out no wheel that the whole run held back. */
 static bool needs_test(struct arena *a, const struct cell_run *cell) {
-    struct cell_answer last;
+    struct cell_result last;
     if (!cell->final || !cell->cell->member->matrix.test.present)
         return false;
     return cell->is_chosen ||
-           (cell_answer_read(a, cell_answer_path(a, cell->dir, true), &last) && last.error);
+           (cell_result_read(a, cell_result_path(a, cell->dir, true), &last) && last.error);
 }
 
 static void test_cells(struct arena *a, struct run *run) {

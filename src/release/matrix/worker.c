@@ -8,12 +8,60 @@
 #include "driver/build.h"
 #include "driver/environment/inputs.h"
 #include "driver/watch.h"
-#include "release/matrix/planning.h"
-#include "release/matrix/turn.h"
+#include "release/matrix/internal.h"
 #include "release/test.h"
 #include "toolchain/installer.h"
 
 #include <string.h>
+
+/* Then one `KEY VALUE` a line, as paths need not be UTF-8. */
+#define HEADING "warpwheel cell 1\n"
+
+const char *cell_result_path(struct arena *a, const char *cell_dir, bool of_test) {
+    return path_join(a, cell_dir, of_test ? "test.result" : "build.result");
+}
+
+static void add_line(struct arena *a, struct strbuf *text, const char *key, const char *value) {
+    if (value)
+        strbuf_addf(a, text, "%s %.*s\n", key, (int)strcspn(value, "\n"), value);
+}
+
+struct error *cell_result_write(struct arena *a, const char *path,
+                                const struct cell_result *result) {
+    struct strbuf text = {0};
+    strbuf_add(a, &text, HEADING);
+    add_line(a, &text, "wheel", result->wheel);
+    add_line(a, &text, "torch", result->torch);
+    add_line(a, &text, "error", result->error ? str_without_secrets(a, result->error) : NULL);
+    add_line(a, &text, "fresh", result->was_fresh ? "yes" : NULL);
+    for (size_t i = 0; i < result->artifacts.count; i++)
+        add_line(a, &text, "artifact", result->artifacts.items[i]);
+    return fs_write(a, path, text.data, text.size);
+}
+
+static void take(const char *line, const char *key, const char **value) {
+    if (str_starts(line, key))
+        *value = line + strlen(key);
+}
+
+bool cell_result_read(struct arena *a, const char *path, struct cell_result *out) {
+    const char *text = fs_try_read(a, path);
+    *out = (struct cell_result){0};
+    if (!text || !str_starts(text, HEADING))
+        return false;
+    struct strlist lines = str_split(a, text, "\n");
+    for (size_t i = 0; i < lines.count; i++) {
+        const char *artifact = NULL;
+        take(lines.items[i], "wheel ", &out->wheel);
+        take(lines.items[i], "torch ", &out->torch);
+        take(lines.items[i], "error ", &out->error);
+        take(lines.items[i], "artifact ", &artifact);
+        out->was_fresh |= str_eq(lines.items[i], "fresh yes");
+        if (artifact)
+            strlist_add(a, &out->artifacts, artifact);
+    }
+    return true;
+}
 
 struct worker {
     const struct matrix_request *shared;
@@ -24,7 +72,7 @@ struct worker {
     struct cell_values values;
     struct strlist links; /* URLs and absolute folders */
     struct build_request request;
-    struct cell_answer answer;
+    struct cell_result result;
     struct memo test; /* to be written once the test counts as passed */
 };
 
@@ -115,10 +163,10 @@ static struct error *prepare(struct arena *a, struct worker *worker) {
 
 /* An equal wheel keeps its time, so that what was made from it counts as fresh too. */
 static struct error *keep_wheel(struct arena *a, struct worker *worker) {
-    const char *made = worker->answer.wheel, *dir = path_join(a, worker->dir, "final");
-    const char *kept = worker->answer.wheel = path_join(a, dir, path_base(made));
+    const char *made = worker->result.wheel, *dir = path_join(a, worker->dir, "final");
+    const char *kept = worker->result.wheel = path_join(a, dir, path_base(made));
     if (files_are_equal(a, made, kept)) {
-        worker->answer.was_fresh = !worker->request.no_cache;
+        worker->result.was_fresh = !worker->request.no_cache;
         return NULL;
     }
     TRY(fs_remove_tree(a, dir));
@@ -135,8 +183,8 @@ static struct error *build(struct arena *a, struct worker *worker) {
     worker->request.out_dir = incoming_dir(a, worker);
     TRY(fs_remove_tree(a, worker->request.out_dir));
     TRY(build_run(a, &worker->request, &result));
-    worker->answer.torch = result.torch;
-    worker->answer.wheel = result.path;
+    worker->result.torch = result.torch;
+    worker->result.wheel = result.path;
     return NULL;
 }
 
@@ -168,8 +216,8 @@ static struct error *test(struct arena *a, struct worker *worker) {
     const struct member *member = worker->cell->member;
     worker->test = test_memo(a, worker);
     if (memo_is_fresh(a, &worker->test, test_memo_path(a, worker), "running the test")) {
-        worker->answer.was_fresh = true;
-        worker->answer.artifacts = str_split(a, worker->test.answer, "\n");
+        worker->result.was_fresh = true;
+        worker->result.artifacts = str_split(a, worker->test.answer, "\n");
         report_status("Skipping", "a test that has passed, as nothing has changed");
         return NULL;
     }
@@ -186,32 +234,33 @@ static struct error *test(struct arena *a, struct worker *worker) {
         .artifact_dir = str_printf(a, "%s/tests/%s", worker->request.out_dir, worker->cell->name),
     };
     TRY(request_settle(a, &worker->request, member->project.native, &(struct strlist){0}));
-    return wheel_test_run(a, &trial, &worker->answer.artifacts);
+    return wheel_test_run(a, &trial, &worker->result.artifacts);
 }
 
 /* Leaves no result that a later run would trust, as this one may have to be repeated. */
-static struct error *attempt(struct arena *a, struct worker *worker, const struct turn *turn) {
-    worker->answer = (struct cell_answer){0};
+static struct error *attempt(struct arena *a, struct worker *worker,
+                             const struct before_state *state) {
+    worker->result = (struct cell_result){0};
     TRY(cell_values_request(a, &worker->values, &worker->shared->build, &worker->request));
     TRY(inherit_tools(a, worker));
     add_find_links(a, worker);
-    worker->request.written = &turn->generated.names;
+    worker->request.written = &state->generated.names;
     return worker->order->test_wheel ? test(a, worker) : build(a, worker);
 }
 
 static struct error *attempt_undisturbed(struct arena *a, struct worker *worker,
-                                         struct turn *turn) {
-    TRY(turn_begin(a, turn, worker->order->skip_before));
-    struct error *err = attempt(a, worker, turn);
-    if (!turn_was_disturbed(a, turn))
+                                         struct before_state *state) {
+    TRY(before_begin(a, state, worker->order->skip_before));
+    struct error *err = attempt(a, worker, state);
+    if (!before_was_overwritten(a, state))
         return err;
-    TRY(turn_begin_alone(a, turn));
-    return attempt(a, worker, turn);
+    TRY(before_begin_alone(a, state));
+    return attempt(a, worker, state);
 }
 
 static void remember_test(struct arena *a, struct worker *worker) {
-    worker->test.answer = strlist_join(a, &worker->answer.artifacts, "\n");
-    memo_watch_all(a, &worker->test, WATCH_TYPE, worker->answer.artifacts.items);
+    worker->test.answer = strlist_join(a, &worker->result.artifacts, "\n");
+    memo_watch_all(a, &worker->test, WATCH_TYPE, worker->result.artifacts.items);
     memo_write(a, &worker->test, test_memo_path(a, worker));
 }
 
@@ -226,12 +275,13 @@ static struct error *keep_result(struct arena *a, struct worker *worker) {
 
 static struct error *work(struct arena *a, struct worker *worker) {
     TRY(prepare(a, worker));
-    struct turn turn = {&worker->plan, worker->cell, &worker->shared->build, &worker->values.scope};
+    struct before_state state = {&worker->plan, worker->cell, &worker->shared->build,
+                                 &worker->values.scope};
     for (size_t i = 0; i < worker->links.count; i++)
         if (!is_url(worker->links.items[i]))
-            strlist_add(a, &turn.link_dirs, worker->links.items[i]);
-    struct error *err = attempt_undisturbed(a, worker, &turn);
-    turn_end(&turn);
+            strlist_add(a, &state.link_dirs, worker->links.items[i]);
+    struct error *err = attempt_undisturbed(a, worker, &state);
+    before_end(&state);
     return err ? err : keep_result(a, worker);
 }
 
@@ -241,8 +291,8 @@ struct error *cell_work(struct arena *a, const struct matrix_request *request,
                             path_join(a, request->build.build_dir, request->only.items[0])};
     struct error *err = work(a, &worker);
     if (err)
-        worker.answer = (struct cell_answer){.error = error_text(a, err)};
-    struct error *unsaid = cell_answer_write(
-        a, cell_answer_path(a, worker.dir, order->test_wheel != NULL), &worker.answer);
+        worker.result = (struct cell_result){.error = error_text(a, err)};
+    struct error *unsaid = cell_result_write(
+        a, cell_result_path(a, worker.dir, order->test_wheel != NULL), &worker.result);
     return err ? err : unsaid;
 }

@@ -1,11 +1,33 @@
 /* Moves a run of warpwheel itself into a container. */
-#ifndef WARPWHEEL_RELEASE_CONTAINER_CONTAINER_H
-#define WARPWHEEL_RELEASE_CONTAINER_CONTAINER_H
+#ifndef WARPWHEEL_RELEASE_CONTAINER_H
+#define WARPWHEEL_RELEASE_CONTAINER_H
 
+#include "base/error.h"
 #include "base/os/os.h"
+#include "base/str.h"
 #include "project/matrix_settings.h"
-#include "release/container/engine.h"
-#include "release/container/mounts.h"
+
+#define ENGINE_VARIABLE "WARPWHEEL_CONTAINER_ENGINE"
+
+struct engine {
+    const char *program;
+    const char *system; /* of its containers, as `os_name` */
+    bool is_podman;     /* also when it is installed under the name `docker` */
+    bool is_rootless;
+    unsigned cpus;
+    uint64_t memory;
+};
+
+/* The first that answers of: the one in `ENGINE_VARIABLE`, else `wanted` (may be NULL), else
+ * docker and podman. */
+struct error *engine_find(struct arena *a, const char *wanted, struct engine *out);
+/* Reads what `info` prints as JSON. */
+struct error *engine_read_info(struct arena *a, const char *text, struct engine *out);
+
+struct mounts {
+    const char *host_workspace, *own_workspace; /* both NULL unless we are in a container */
+    struct strlist dirs;
+};
 
 /* Holds the image's name, inside. */
 #define CONTAINER_VARIABLE "WARPWHEEL_CONTAINER"

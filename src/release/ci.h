@@ -1,7 +1,7 @@
 /* A matrix as a script for a scheduler. The groups are built apart, each with `build --group`, and
  * `build --cells-from` then merges, checks and tests what they made. */
-#ifndef WARPWHEEL_RELEASE_CI_CI_H
-#define WARPWHEEL_RELEASE_CI_CI_H
+#ifndef WARPWHEEL_RELEASE_CI_H
+#define WARPWHEEL_RELEASE_CI_H
 
 #include "release/matrix/plan.h"
 
