@@ -2,7 +2,7 @@
 #include "base/report.h"
 #include "cli/command.h"
 #include "cli/output.h"
-#include "driver/environment/upkeep.h"
+#include "driver/environment/environment.h"
 #include "engine/cache.h"
 
 #include <inttypes.h>

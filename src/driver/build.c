@@ -3,7 +3,7 @@
 #include "base/fs.h"
 #include "base/path.h"
 #include "base/report.h"
-#include "driver/environment/prepare.h"
+#include "driver/environment/environment.h"
 #include "driver/pep517/pep517.h"
 #include "driver/portable.h"
 #include "driver/sdist.h"

@@ -1,16 +1,247 @@
-/* An environment cannot be moved, so it is made in its place, under a lock. It counts only while it
- * has its record, which is written last and removed before any change. */
-#include "driver/environment/kept.h"
+/* Kept environments: the space that they take, what decides their packages, and making them. */
+#include "driver/environment/environment.h"
 
+#include "base/dirs.h"
 #include "base/fs.h"
+#include "base/outcome.h"
 #include "base/path.h"
 #include "base/report.h"
 #include "base/run.h"
-#include "driver/environment/inputs.h"
-#include "driver/environment/upkeep.h"
+#include "driver/watch.h"
+#include "project/file_rules.h"
 #include "toolchain/search.h"
 
+#include <stdlib.h>
 #include <string.h>
+
+/* Builds share one lock while they use any environment, and pruning takes it alone. The time of an
+ * environment's own lock file is that of its last use. */
+
+#define SCRATCH_PREFIX ".warpwheel-"
+#define LOCK_SUFFIX ".lock"
+
+/* Below `WARPWHEEL_HOME`. The second has what the user's own environments lack for a backend. */
+#define FOLDERS ARGV("environments", "build-requirements")
+
+struct environment {
+    const char *root;
+    int64_t used_ns;
+    uint64_t bytes;
+};
+
+struct inventory {
+    VEC_FIELDS(struct environment); /* the least recently used first */
+    struct strlist leftovers;
+    struct cache_usage usage;
+};
+
+const char *envs_dir(struct arena *a) {
+    return path_join(a, dirs_home(a), FOLDERS[0]);
+}
+
+static const char *lock_of(struct arena *a, const char *root) {
+    return str_printf(a, "%s" LOCK_SUFFIX, root);
+}
+
+static struct error *open_lock(struct arena *a, const char *path, struct os_file *out) {
+    TRY(fs_make_dirs(a, path_dir(a, path)));
+    return os_open(a, path, OS_UPDATE, out);
+}
+
+static struct error *open_common_lock(struct arena *a, struct os_file *out) {
+    return open_lock(a, lock_of(a, path_join(a, envs_dir(a), "in-use")), out);
+}
+
+/* A home that cannot be written to cannot be pruned either, and its environments still serve. */
+void envs_hold(struct arena *a) {
+    struct os_file never_closed = {0};
+    if (succeeded(open_common_lock(a, &never_closed)))
+        (void)os_lock_shared(a, &never_closed);
+}
+
+void env_note_use(struct arena *a, const char *root) {
+    struct os_file lock = {0};
+    envs_hold(a);
+    (void)open_lock(a, lock_of(a, root), &lock);
+    os_close(&lock);
+    os_set_modified(lock_of(a, root), os_now_ns());
+}
+
+/* Links are not followed: they lead to the interpreter, or to a folder that is counted anyway. */
+static uint64_t tree_size(const char *path) {
+    struct os_stat stat = os_stat_link(path);
+    struct arena scratch = {0};
+    struct strlist names = {0};
+    uint64_t bytes = stat.kind == OS_FILE ? stat.size : 0;
+    if (stat.kind == OS_DIR && succeeded(os_list_dir(&scratch, path, &names)))
+        for (size_t i = 0; i < names.count; i++)
+            bytes += tree_size(path_join(&scratch, path, names.items[i]));
+    arena_free(&scratch);
+    return bytes;
+}
+
+/* "cp312-torch-0123456789abcdef". What the user put here has no such name, and is left alone. */
+static bool ends_in_digest(const char *name) {
+    enum { DIGITS = 16 };
+    const char *dash = strrchr(name, '-');
+    return dash && strlen(dash + 1) == DIGITS && strspn(dash + 1, "0123456789abcdef") == DIGITS;
+}
+
+static void add_entry(struct arena *a, const char *path, struct inventory *inventory) {
+    bool is_lock = str_ends(path, LOCK_SUFFIX);
+    const char *root = is_lock ? str_slice(a, path, strlen(path) - strlen(LOCK_SUFFIX)) : path;
+    if (!ends_in_digest(path_base(root)))
+        return;
+    if (is_lock ? !fs_exists(root) : str_starts(path_base(root), SCRATCH_PREFIX)) {
+        strlist_add(a, &inventory->leftovers, path);
+    } else if (!is_lock && fs_is_dir(root)) {
+        const char *dated = fs_exists(lock_of(a, root)) ? lock_of(a, root) : root;
+        struct environment found = {root, os_stat(dated).modified_ns, tree_size(root)};
+        *VEC_ADD(a, inventory) = found;
+        inventory->usage.entries++;
+        inventory->usage.bytes += found.bytes;
+    }
+}
+
+static int by_last_use(const void *left, const void *right) {
+    const struct environment *x = left, *y = right;
+    return x->used_ns != y->used_ns ? (x->used_ns < y->used_ns ? -1 : 1) : strcmp(x->root, y->root);
+}
+
+static struct inventory take_inventory(struct arena *a) {
+    struct inventory inventory = {0};
+    for (const char *const *folder = FOLDERS; *folder; folder++) {
+        const char *dir = path_join(a, dirs_home(a), *folder);
+        struct strlist names = {0};
+        (void)os_list_dir(a, dir, &names); /* it need not exist */
+        for (size_t i = 0; i < names.count; i++)
+            add_entry(a, path_join(a, dir, names.items[i]), &inventory);
+    }
+    if (inventory.count)
+        qsort(inventory.items, inventory.count, sizeof *inventory.items, by_last_use);
+    return inventory;
+}
+
+struct cache_usage envs_measure(struct arena *a) {
+    return take_inventory(a).usage;
+}
+
+/* It is moved away first, as half of one could pass for complete. */
+static struct error *remove_environment(struct arena *a, const char *root) {
+    const char *doomed =
+        str_printf(a, "%s/" SCRATCH_PREFIX "%s", path_dir(a, root), path_base(root));
+    struct arena scratch = {0};
+    TRY(os_rename(a, root, doomed));
+    os_remove(lock_of(a, root));
+    struct error *err = error_copy(a, fs_remove_tree(&scratch, doomed));
+    arena_free(&scratch);
+    return err;
+}
+
+static struct error *prune_locked(struct arena *a, int64_t used_before_ns, uint64_t keep_bytes,
+                                  struct cache_usage *removed, struct cache_usage *kept) {
+    struct inventory inventory = take_inventory(a);
+    *kept = inventory.usage;
+    for (size_t i = 0; i < inventory.leftovers.count; i++)
+        TRY(fs_remove_tree(a, inventory.leftovers.items[i]));
+    for (size_t i = 0; i < inventory.count; i++) {
+        const struct environment *oldest = &inventory.items[i];
+        if (oldest->used_ns >= used_before_ns && kept->bytes <= keep_bytes)
+            break;
+        TRY(remove_environment(a, oldest->root));
+        *removed = (struct cache_usage){removed->entries + 1, removed->bytes + oldest->bytes};
+        *kept = (struct cache_usage){kept->entries - 1, kept->bytes - oldest->bytes};
+    }
+    return NULL;
+}
+
+struct error *envs_prune(struct arena *a, int64_t used_before_ns, uint64_t keep_bytes,
+                         struct cache_usage *removed, struct cache_usage *kept) {
+    struct os_file lock = {0};
+    *removed = *kept = (struct cache_usage){0};
+    TRY(open_common_lock(a, &lock));
+    struct error *err =
+        os_try_lock(&lock)
+            ? prune_locked(a, used_before_ns, keep_bytes, removed, kept)
+            : error_hint(a, error_new(a, "a build is using the environments in `%s`", dirs_home(a)),
+                         "run this again when it has ended");
+    os_close(&lock);
+    return err;
+}
+
+/* These narrow the choice of versions too. Indexes are left out, as their passwords change. */
+static const char *const choice_variables[] = {
+    "PIP_PRE",       "PIP_NO_BINARY", "PIP_ONLY_BINARY",  "PIP_UPLOADED_PRIOR_TO",
+    "UV_PRERELEASE", "UV_RESOLUTION", "UV_EXCLUDE_NEWER", NULL};
+
+struct source_walk {
+    struct arena *arena;
+    const char *dir;
+};
+
+/* Installers build in the folder itself, and what they leave there is no change to it. Of `.git`,
+ * only the commits that its names stand for count. */
+static bool is_no_input(void *context, const char *relative, bool is_dir) {
+    const struct source_walk *walk = context;
+    if (str_starts(relative, ".git/"))
+        return !path_matches_any(ARGV(".git/HEAD", ".git/packed-refs", ".git/refs", ".git/refs/**"),
+                                 relative);
+    return str_in(relative, ARGV("build", "dist")) ||
+           path_matches_any(ARGV("__pycache__", "*.egg-info", ".*_cache"), path_base(relative)) ||
+           (is_dir &&
+            folder_is_generated(walk->arena, path_join(walk->arena, walk->dir, relative)));
+}
+
+static struct strlist source_files(struct arena *a, const struct strlist *requirements) {
+    struct strlist files = {0};
+    for (size_t i = 0; i < requirements->count; i++) {
+        const char *source = requirement_source(a, requirements->items[i]);
+        struct strlist below = {0};
+        if (source && fs_is_dir(source)) /* the installer reports what cannot be read */
+            (void)fs_walk(a, source, is_no_input, &(struct source_walk){a, source}, &below);
+        else if (source)
+            strlist_add(a, &files, source);
+        for (size_t k = 0; k < below.count; k++)
+            strlist_add(a, &files, path_join(a, source, below.items[k]));
+    }
+    return files;
+}
+
+static void note_set_variables(struct arena *a, struct memo *memo, const char *const *names) {
+    for (; *names; names++)
+        if (os_env(*names))
+            memo_note(a, memo, str_printf(a, "`%s`", *names), os_env(*names));
+}
+
+void install_note_inputs(struct arena *a, struct memo *memo, const struct install *install) {
+    struct strlist constraints = constraint_files(a, install->dir);
+    struct strlist sources = source_files(a, &install->requirements);
+    note_set_variables(a, memo, constraint_variables);
+    note_set_variables(a, memo, choice_variables);
+    for (size_t i = 0; i < constraints.count; i++)
+        watch_contents(a, memo, constraints.items[i]);
+    for (size_t i = 0; i < sources.count; i++)
+        memo_note_file(a, memo, sources.items[i], sources.items[i]);
+    if (install->no_cache && sources.count) {
+        uint64_t unique = os_random();
+        memo_note_bytes(a, memo, "`--no-cache`", &unique, sizeof unique);
+    }
+}
+
+struct strlist install_input_paths(struct arena *a, const struct install *install) {
+    struct strlist paths = constraint_files(a, install->dir);
+    struct strlist sources = source_files(a, &install->requirements);
+    struct map dirs = {0};
+    strlist_extend(a, &paths, &sources);
+    /* A folder's time tells of a new file in it. */
+    for (size_t i = 0; i < sources.count; i++)
+        if (map_add(a, &dirs, path_dir(a, sources.items[i])))
+            strlist_add(a, &paths, path_dir(a, sources.items[i]));
+    return paths;
+}
+
+/* An environment cannot be moved, so it is made in its place, under a lock. It counts only while it
+ * has its record, which is written last and removed before any change. */
 
 /* Lists the local wheels that the environment was made from. The number is the format's. */
 #define RECORD "warpwheel-environment-1"

@@ -1,4 +1,4 @@
-#include "driver/environment/local_wheels.h"
+#include "driver/environment/environment.h"
 
 #include "base/fs.h"
 #include "base/path.h"

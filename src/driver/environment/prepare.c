@@ -1,8 +1,7 @@
-#include "driver/environment/prepare.h"
+#include "driver/environment/environment.h"
 
 #include "base/outcome.h"
 #include "base/report.h"
-#include "driver/environment/kept.h"
 #include "driver/pep517/pep517.h"
 #include "driver/table/configure.h"
 #include "driver/tools.h"

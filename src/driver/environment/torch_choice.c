@@ -1,4 +1,4 @@
-#include "driver/environment/torch_choice.h"
+#include "driver/environment/environment.h"
 
 #include "base/os/system.h"
 #include "base/outcome.h"

@@ -7,10 +7,7 @@
 #include "base/fs.h"
 #include "base/path.h"
 #include "base/report.h"
-#include "driver/environment/inputs.h"
-#include "driver/environment/local_wheels.h"
-#include "driver/environment/prepare.h"
-#include "driver/environment/upkeep.h"
+#include "driver/environment/environment.h"
 #include "driver/watch.h"
 #include "project/requirement.h"
 

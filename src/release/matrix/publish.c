@@ -9,7 +9,7 @@
 #include "base/outcome.h"
 #include "base/path.h"
 #include "base/report.h"
-#include "driver/environment/local_wheels.h"
+#include "driver/environment/environment.h"
 #include "format/version.h"
 #include "wheel/check/check.h"
 #include "wheel/wheel.h"

@@ -6,7 +6,7 @@
 #include "base/run.h"
 #include "base/variables.h"
 #include "driver/build.h"
-#include "driver/environment/inputs.h"
+#include "driver/environment/environment.h"
 #include "driver/watch.h"
 #include "release/matrix/internal.h"
 #include "release/test.h"
