@@ -7,7 +7,6 @@
 #include "cli/output.h"
 #include "driver/build.h"
 #include "driver/cell.h"
-#include "driver/source.h"
 #include "release/ci.h"
 #include "release/matrix/plan.h"
 #include "release/matrix/worker.h"

@@ -1,17 +1,61 @@
+/* From a request to a wheel or an sdist, through the project's driver. */
 #include "driver/build.h"
 
 #include "base/fs.h"
 #include "base/path.h"
 #include "base/report.h"
+#include "driver/cell.h"
 #include "driver/environment/environment.h"
-#include "driver/pep517/pep517.h"
-#include "driver/portable.h"
-#include "driver/sdist.h"
-#include "driver/table/configure.h"
-#include "driver/table/native.h"
-#include "driver/table/package.h"
+#include "driver/table/table.h"
+#include "format/extract.h"
 #include "toolchain/search.h"
 #include "wheel/repair/repair.h"
+
+static struct error *unpack(struct arena *a, const struct build_request *request,
+                            struct build_source *source) {
+    if (request->sdist || request->goal == GOAL_INPLACE)
+        return error_usage(a, "`%s` needs a project's folder, and `%s` is a file",
+                           request->sdist ? "--sdist" : "--inplace", request->source);
+    TRY(scratch_dir_begin(a, NULL, &source->scratch));
+    source->dir = path_join(a, source->scratch.path, "source");
+    struct error *err = extract_archive(a, request->source, source->dir,
+                                        &(struct extract_options){.strip_top = true});
+    return error_hint(a, error_wrap(a, err, "cannot unpack `%s`", request->source),
+                      "name a project's folder, or an sdist (`.tar.gz` or `.zip`)");
+}
+
+struct error *build_source_open(struct arena *a, const struct build_request *request,
+                                struct build_source *out) {
+    const char *path = fs_absolute(a, request->source);
+    if (str_eq(path_base(path), "pyproject.toml") && fs_is_file(path))
+        path = path_dir(a, path);
+    *out = (struct build_source){.dir = path, .archive = fs_is_dir(path) ? NULL : path};
+    if (!fs_exists(path))
+        return error_hint(a, error_usage(a, "`%s` does not exist", request->source),
+                          "name a project's folder or an sdist");
+    const char *out_dir = request->out_dir;
+    if (!out_dir)
+        out_dir = out->archive ? "dist" : path_join(a, path, "dist");
+    out->out_dir = fs_absolute(a, out_dir);
+    if (fs_exists(out->out_dir) && !fs_is_dir(out->out_dir) && request->goal != GOAL_INPLACE)
+        return error_hint(a, error_usage(a, "`%s` is not a folder", out->out_dir),
+                          "choose another with `--out-dir`");
+    return out->archive ? unpack(a, request, out) : NULL;
+}
+
+void build_source_close(struct build_source *source) {
+    scratch_dir_end(&source->scratch);
+}
+
+static const struct driver *const drivers[] = {&table_driver, &pep517_driver};
+
+/* The last driver claims any project. */
+static const struct driver *driver_for(const struct project *project) {
+    const struct driver *const *driver = drivers;
+    while (!(*driver)->claims(project))
+        driver++;
+    return *driver;
+}
 
 /* Whose the bare config-settings are depends on the project's backend, so it is read first. */
 static struct error *open_project(struct arena *a, struct build_request *request, const char *dir,
@@ -24,15 +68,8 @@ static struct error *open_project(struct arena *a, struct build_request *request
     TRY(request_settle(a, request, project->native, &others));
     if (others.count)
         TRY(project_load(a, dir, &others, project));
-    if (project->native)
-        return NULL;
-    if (request->goal == GOAL_RELEASE)
-        return foreign_check_settings(a, project);
-    struct error *err = error_usage(a, "this project is built by `%s`, not by warpwheel",
-                                    project->build_system.backend);
-    return error_hint(a, err,
-                      request->in_hook ? "set `build-backend = \"warpwheel\"` in pyproject.toml"
-                                       : "use `pip install -e .` for a build in place");
+    const struct driver *driver = driver_for(project);
+    return driver->check ? driver->check(a, request, project) : NULL;
 }
 
 static struct repair_options repair_options_for(const struct cell *cell, const char *out_dir) {
@@ -48,76 +85,46 @@ static struct repair_options repair_options_for(const struct cell *cell, const c
     };
 }
 
-static struct error *release_wheel(struct arena *a, struct cell *cell, const char *wheel,
-                                   const struct check_build *build, const char *local_version,
-                                   const char *out_dir, const char **path) {
-    const struct check_options check = {.repair = &cell->settings.repair, .build = build};
+static struct error *release_wheel(struct arena *a, struct cell *cell,
+                                   const struct built_wheel *built, const char *out_dir,
+                                   const char **path) {
+    const struct check_options check = {.repair = &cell->settings.repair, .build = &built->build};
     struct repair_options options = repair_options_for(cell, out_dir);
-    options.python = build->python;
+    options.python = built->build.python;
     options.patchelf = sdk_tool(&cell->sdk, "patchelf");
     options.pin = cell->settings.pin;
-    options.local_version = local_version;
+    options.local_version = built->local_version;
     struct repair_result result = {0};
-    TRY(portable_demand(a, cell, wheel, &options));
-    TRY(wheel_finish(a, wheel, &options, &check, &result));
+    TRY(portable_demand(a, cell, built->path, &options));
+    TRY(wheel_finish(a, built->path, &options, &check, &result));
     *path = result.path;
     return NULL;
 }
 
 /* A front end gets the wheel as it is, unless it could not be imported that way. */
 static struct error *hand_over_wheel(struct arena *a, struct cell *cell,
-                                     const struct native_result *built, const char *out_dir,
+                                     const struct built_wheel *built, const char *out_dir,
                                      const char **path) {
     if (!cell->settings.repair.enabled || (!built->needs_repair && !cell->sdk.manylinux)) {
-        *path = path_join(a, out_dir, path_base(built->wheel));
-        return fs_copy(a, built->wheel, *path);
+        *path = path_join(a, out_dir, path_base(built->path));
+        return fs_copy(a, built->path, *path);
     }
     struct repair_options options = repair_options_for(cell, out_dir);
     struct repair_result result = {0};
-    TRY(portable_demand(a, cell, built->wheel, &options));
-    TRY(wheel_repair(a, built->wheel, &options, &result));
+    TRY(portable_demand(a, cell, built->path, &options));
+    TRY(wheel_repair(a, built->path, &options, &result));
     *path = result.path;
     return NULL;
 }
 
-static struct error *configure_with_version(struct arena *a, struct cell *cell) {
-    const char *local = NULL;
-    TRY(native_configure(a, cell));
-    TRY(cell_local_version(a, cell, &local));
-    return local ? metadata_set_local_version(a, &cell->project->metadata, local) : NULL;
-}
-
-static struct error *build_native(struct arena *a, struct cell *cell, const char *out_dir,
-                                  const char **path) {
-    struct native_result built = {0};
-    TRY(configure_with_version(a, cell));
-    TRY(native_build(a, cell, &built));
+static struct error *build_wheel(struct arena *a, const struct driver *driver, struct cell *cell,
+                                 const char *out_dir, const char **path) {
+    struct built_wheel built = {0};
+    TRY(driver->build(a, cell, &built));
     session_report_summary(a, &cell->session);
     if (cell->request->goal == GOAL_RELEASE)
-        return release_wheel(a, cell, built.wheel, &built.build, NULL, out_dir, path);
-    return built.wheel ? hand_over_wheel(a, cell, &built, out_dir, path) : NULL;
-}
-
-/* `site` may be NULL. */
-static struct python with_site_first(struct arena *a, const struct python *python,
-                                     const char *site) {
-    struct python changed = *python;
-    changed.site_dirs = (struct strlist){0};
-    if (site)
-        strlist_add(a, &changed.site_dirs, site);
-    strlist_extend(a, &changed.site_dirs, &python->site_dirs);
-    return changed;
-}
-
-static struct error *build_foreign(struct arena *a, struct cell *cell, const char *out_dir,
-                                   const char **path) {
-    const char *wheel = NULL, *local_version = NULL;
-    TRY(foreign_build(a, cell, &wheel));
-    session_report_summary(a, &cell->session);
-    TRY(cell_local_version(a, cell, &local_version));
-    const struct python python = with_site_first(a, cell->python, foreign_extra_site(a, wheel));
-    const struct check_build build = {&python, cell->library_dirs, cell->scratch_dir};
-    return release_wheel(a, cell, wheel, &build, local_version, out_dir, path);
+        return release_wheel(a, cell, &built, out_dir, path);
+    return built.path ? hand_over_wheel(a, cell, &built, out_dir, path) : NULL;
 }
 
 static void describe(struct arena *a, const struct cell *cell, struct build_result *result) {
@@ -132,18 +139,14 @@ static struct error *build_folder(struct arena *a, struct build_request *request
                                   const char *out_dir, struct build_result *result) {
     struct project project = {0};
     TRY(open_project(a, request, dir, &project));
-    if (request->sdist && project.native)
+    const struct driver *driver = driver_for(&project);
+    if (request->sdist && !driver->sdist)
         return sdist_write(a, &project, out_dir, &result->path);
 
     struct cell cell;
-    TRY(env_open_cell(a, request, &project, &cell));
-    struct error *err = NULL;
-    if (request->sdist)
-        err = foreign_sdist(a, &cell, out_dir, &result->path);
-    else if (project.native)
-        err = build_native(a, &cell, out_dir, &result->path);
-    else
-        err = build_foreign(a, &cell, out_dir, &result->path);
+    TRY(env_open_cell(a, driver, request, &project, &cell));
+    struct error *err = request->sdist ? driver->sdist(a, &cell, out_dir, &result->path)
+                                       : build_wheel(a, driver, &cell, out_dir, &result->path);
     describe(a, &cell, result);
     cell_close(&cell);
     return err;
@@ -174,7 +177,7 @@ struct error *build_requirements(struct arena *a, struct build_request *request,
     struct cell cell;
     TRY(open_project(a, request, fs_absolute(a, request->source), &project));
     TRY(cell_open(a, request, &project, &cell));
-    return native_missing_packages(a, &cell, out);
+    return driver_for(&project)->wants(a, &cell, out, &(bool){false});
 }
 
 struct error *build_metadata(struct arena *a, struct build_request *request, const char **path) {
@@ -184,7 +187,7 @@ struct error *build_metadata(struct arena *a, struct build_request *request, con
     if (request->local_version) {
         struct cell cell;
         TRY(cell_open(a, request, &project, &cell));
-        TRY(configure_with_version(a, &cell));
+        TRY(table_configure_with_version(a, &cell));
     }
     return package_metadata(a, &project, fs_absolute(a, request->out_dir), path);
 }

@@ -2,7 +2,22 @@
 #ifndef WARPWHEEL_DRIVER_BUILD_H
 #define WARPWHEEL_DRIVER_BUILD_H
 
-#include "driver/source.h"
+#include "base/fs.h"
+#include "driver/request.h"
+
+/* The folder that a build reads, which an sdist is unpacked to, and the one that it writes. */
+
+/* The paths are absolute. */
+struct build_source {
+    const char *dir, *out_dir;
+    const char *archive; /* or NULL */
+    struct scratch_dir scratch;
+};
+
+struct error *build_source_open(struct arena *a, const struct build_request *request,
+                                struct build_source *out);
+/* Also after a failure to open it. */
+void build_source_close(struct build_source *source);
 
 /* What does not apply to a build is NULL. */
 struct build_result {

@@ -6,9 +6,15 @@
 #include "base/outcome.h"
 #include "base/path.h"
 #include "base/report.h"
+#include "base/run.h"
 #include "compile/launcher/launcher.h"
-#include "driver/portable.h"
+#include "project/requirement.h"
+#include "toolchain/compiler.h"
+#include "toolchain/search.h"
 #include "toolchain/target.h"
+#include "toolchain/usage.h"
+#include "wheel/inspect/inspect.h"
+#include "wheel/policy.h"
 
 #include <string.h>
 
@@ -22,29 +28,6 @@ static struct strlist backend_order(struct arena *a, const struct strlist *liste
     if (asked && !order.count)
         strlist_add(a, &order, asked);
     return order;
-}
-
-struct error *cell_open(struct arena *a, const struct build_request *request,
-                        struct project *project, struct cell *cell) {
-    *cell = (struct cell){
-        .request = request,
-        .project = project,
-        .project_dir = project->dir,
-        .settings = project->settings,
-        .backends = backend_order(a, &project->settings.backends, request->backend),
-        .sdk = {.arena = a,
-                .asked = {request->python, request->torch, request->cuda, request->arch},
-                .in_build_hook = request->in_hook,
-                .file_arch = project->settings.arch,
-                .offline = request->offline},
-        .program = os_own_path(a),
-        .jobs = request->jobs ? request->jobs : os_cpu_count(),
-        .session = request_session(request),
-    };
-    TRY(portable_choose(a, cell));
-    TRY(sdk_python(&cell->sdk, &cell->sdk.python));
-    cell->python = cell->sdk.python;
-    return NULL;
 }
 
 struct error *cell_resolve(struct cell *cell, const struct strlist *uses, bool device_code) {
@@ -191,8 +174,9 @@ static void add_roots(struct arena *a, struct cell *cell) {
     }
 }
 
-const char *cell_choice(const char *key, const char *variable, const char *requested,
-                        const char *in_file) {
+/* What was requested, else what the file's `key` says. Tells when `variable` overrode the file. */
+static const char *cell_choice(const char *key, const char *variable, const char *requested,
+                               const char *in_file) {
     if (requested && in_file && !str_eq(requested, in_file) && str_eq(requested, os_env(variable)))
         report_note("`%s=%s` overrides `%s` in pyproject.toml", variable, requested, key);
     return requested ? requested : in_file;
@@ -204,6 +188,274 @@ static struct error *choose_launcher(struct arena *a, struct cell *cell) {
         a, &cell->session,
         cell_choice("launcher", LAUNCHER_VARIABLE, cell->request->launcher, in_file),
         path_dir(a, cell->python->executable));
+}
+
+struct backend_request backend_request_of(struct arena *a, const struct cell *cell,
+                                          const struct settings *settings) {
+    struct backend_request request = {.order = cell->backends, .env_prefix = settings->env_prefix};
+    for (size_t i = 0; i < settings->options.count; i++) {
+        const struct project_option *option = &settings->options.items[i];
+        if (option->on && option->backend)
+            strlist_add(a, &request.forced_on, option->backend);
+    }
+    return request;
+}
+
+/* As the project itself requires it, if it does, so that the build gets a version that it runs
+ * with. */
+static const char *requirement_for(struct arena *a, const struct cell *cell, const char *package) {
+    if (str_eq(package, "torch") && cell->request->torch)
+        return str_printf(a, "torch==%s.*", cell->request->torch);
+    const struct strlist *dependencies = &cell->project->metadata.dependencies;
+    for (size_t i = 0; i < dependencies->count; i++) {
+        struct requirement requirement = {0};
+        if (succeeded(requirement_parse(a, dependencies->items[i], &requirement)) &&
+            !requirement.marker && str_eq_nocase(requirement.name, package))
+            return dependencies->items[i];
+    }
+    return package;
+}
+
+void uses_missing_packages(struct arena *a, struct cell *cell, const struct strlist *uses,
+                           struct strlist *out) {
+    if (uses_has_kind(a, uses, "torch") && !sdk_has_torch(&cell->sdk))
+        strlist_add(a, out, requirement_for(a, cell, "torch"));
+    for (const char *const *name = (const char *const[]){"pybind11", "numpy", NULL}; *name; name++)
+        if (uses_has_kind(a, uses, *name) && !python_find(a, cell->python, *name, NULL))
+            strlist_add(a, out, requirement_for(a, cell, *name));
+}
+
+/* Answers the questions of conditions and placeholders from a cell, searching only when asked. */
+
+/* Leaves `out` zeroed for what is absent or off. */
+static struct error *find_named(struct cell *cell, const char *name, struct backend_sdk *out) {
+    enum backend backend = BACKEND_NONE;
+    if (str_eq(name, "python")) {
+        const struct python *python = NULL;
+        TRY(sdk_python(&cell->sdk, &python));
+        *out = (struct backend_sdk){python->prefix, python->version};
+    } else if (str_eq(name, "torch") && sdk_has_torch(&cell->sdk)) {
+        const struct torch *torch = NULL;
+        TRY(sdk_torch(&cell->sdk, &torch));
+        *out = (struct backend_sdk){torch->root, torch->version};
+    } else if (backend_by_name(name, &backend) && backend != BACKEND_NONE &&
+               cell->sdk.enabled[backend]) {
+        return backend_sdk(&cell->sdk, backend, out);
+    }
+    return NULL;
+}
+
+static struct error *version_of(struct arena *a, void *context, const char *name,
+                                const char **out) {
+    struct backend_sdk found = {0};
+    TRY(find_named(context, name, &found));
+    *out = found.version.parts ? release_text(a, found.version) : NULL;
+    return NULL;
+}
+
+static struct error *arch_text(struct arena *a, struct cell *cell, const char **out) {
+    if (cell->sdk.enabled[BACKEND_CUDA]) {
+        const struct arch_list *archs = NULL;
+        TRY(sdk_cuda_archs(&cell->sdk, &archs));
+        *out = arch_list_torch(a, archs);
+    } else if (cell->sdk.enabled[BACKEND_ROCM]) {
+        const struct strlist *targets = NULL;
+        TRY(sdk_hip_archs(&cell->sdk, &targets));
+        *out = strlist_join(a, targets, ";");
+    }
+    return NULL;
+}
+
+static struct error *value_of(struct arena *a, void *context, const char *name, const char **out) {
+    struct cell *cell = context;
+    bool placed = cell->dir != NULL;
+    *out = NULL;
+    if (str_eq(name, "python")) {
+        const struct python *python = NULL;
+        TRY(sdk_python(&cell->sdk, &python));
+        *out = python->executable;
+    } else if (str_ends(name, ".root")) {
+        struct backend_sdk found = {0};
+        TRY(find_named(cell, str_slice(a, name, strlen(name) - strlen(".root")), &found));
+        *out = found.root;
+    } else if (!placed) {
+        /* The folder and the architectures follow from the settings that are being resolved. */
+        *out = name;
+    } else if (str_eq(name, "stage")) {
+        *out = cell_stage(a, cell);
+    } else if (str_eq(name, "arch")) {
+        return arch_text(a, cell, out);
+    }
+    return NULL;
+}
+
+struct facts cell_facts(struct cell *cell) {
+    return (struct facts){.backends = target_vendor_names(&cell->sdk, BACKEND_CUDA),
+                          .version = version_of,
+                          .placeholder = value_of,
+                          .context = cell};
+}
+
+struct error *cell_local_version(struct arena *a, struct cell *cell, const char **out) {
+    const char *template_text = cell->request->local_version;
+    /* A front end has already been told the version that `[project]` gives. */
+    if (!template_text && !cell->request->in_hook)
+        template_text = cell->settings.local_version;
+    *out = NULL;
+    if (!template_text)
+        return NULL;
+    struct facts facts = cell_facts(cell);
+    struct scope scope = {&facts, &cell->settings.options, cell->project->dir};
+    TRY(local_version_expand(a, &scope, template_text, out));
+    if (*out && !**out)
+        *out = NULL;
+    return NULL;
+}
+
+struct error *tool_find(struct arena *a, struct cell *cell, const char *name, const char **path) {
+    *path = sdk_tool(&cell->sdk, name);
+    if (*path)
+        return NULL;
+    struct error *err = error_new(a, "this build needs `%s`, which is not on `PATH`", name);
+    return error_hint(a, err, "install it with `pip install %s` or `apt install %s`", name,
+                      str_eq(name, "ninja") ? "ninja-build" : name);
+}
+
+bool tool_works(struct arena *a, struct cell *cell, const char *name) {
+    const char *path = sdk_tool(&cell->sdk, name);
+    return path && succeeded(run_argv(a, ARGV(path, "--version"), NULL));
+}
+
+/* Sets `cell->sdk.manylinux`, before any compiler is looked for. */
+static struct error *portable_choose(struct arena *a, struct cell *cell) {
+    const struct build_request *request = cell->request;
+    /* Like `pin`, the key is for releases: `pip install` builds for the machine that it is on. */
+    const char *policy =
+        cell_choice("manylinux", "WARPWHEEL_MANYLINUX", request->manylinux,
+                    request->goal == GOAL_RELEASE ? cell->settings.manylinux : NULL);
+    if (policy)
+        TRY(setting_check_manylinux(a, &policy));
+    if (policy && !str_eq(policy, "none") && str_eq(os_name(), "linux") && !request->sdist &&
+        !cell_is_local(cell))
+        cell->sdk.manylinux = str_replace(a, policy, "_", ".");
+    return NULL;
+}
+
+static bool may_compile(const struct cell *cell) {
+    return !cell->project->native || cell->settings.extensions.count || cell->settings.steps.count;
+}
+
+/* Fetches the toolchain, and keeps its folder out of the objects. Before the session begins. */
+static struct error *portable_start(struct arena *a, struct cell *cell) {
+    const struct toolkit *toolchain;
+    if (!cell->sdk.manylinux || !may_compile(cell))
+        return NULL;
+    TRY(sdk_manylinux(&cell->sdk, &toolchain));
+    path_map_add(a, &cell->session.paths, toolchain->root, "toolchain");
+    return NULL;
+}
+
+/* Maps each name that this machine's glibc exports to its oldest version. */
+static struct map system_exports(struct arena *a) {
+    const char *const dirs[] = {str_printf(a, "/usr/lib/%s-linux-gnu", os_machine()),
+                                str_printf(a, "/lib/%s-linux-gnu", os_machine()), "/usr/lib64",
+                                "/usr/lib"};
+    struct map oldest = {0};
+    for (const char *const *name = ARGV("libc.so.6", "libm.so.6"); *name; name++) {
+        struct binary_facts facts = {0};
+        for (size_t i = 0; i < ARRAY_LEN(dirs) && !str_eq(facts.machine, os_machine()); i++)
+            (void)binary_read_file(a, path_join(a, dirs[i], *name), BINARY_WITH_EXPORTS, &facts);
+        for (size_t i = 0; i < facts.exports.count; i++) {
+            const struct symbol *symbol = &facts.exports.items[i];
+            const char *known = map_get(&oldest, symbol->name);
+            if (symbol->version &&
+                (!known || policy_is_above(policy_for_version(os_machine(), known),
+                                           policy_for_version(os_machine(), symbol->version))))
+                map_put(a, &oldest, symbol->name, (void *)symbol->version);
+        }
+    }
+    return oldest;
+}
+
+/* Code that was compiled against this system's headers, as in a static library of its own, may call
+ * what the sysroot lacks. The linker leaves such a name without a version, so no tag shows it. */
+static struct error *refuse_newer_calls(struct arena *a, const struct contents *contents,
+                                        unsigned policy) {
+    struct map oldest = system_exports(a);
+    for (size_t i = 0; i < contents->binaries.count; i++) {
+        const struct symbol_list *own = &contents->binaries.items[i].facts.exports;
+        for (size_t j = 0; j < own->count; j++)
+            if (map_has(&oldest, own->items[j].name))
+                map_put(a, &oldest, own->items[j].name, NULL);
+    }
+    for (size_t i = 0; i < contents->binaries.count; i++) {
+        const struct wheel_binary *binary = &contents->binaries.items[i];
+        for (size_t j = 0; binary_is_loadable(&binary->facts) && j < binary->facts.imports.count;
+             j++) {
+            const struct symbol *symbol = &binary->facts.imports.items[j];
+            const char *version = map_get(&oldest, symbol->name);
+            if (symbol->version || symbol->weak || !version ||
+                !policy_is_above(policy_for_version(os_machine(), version), policy))
+                continue;
+            return error_hint(a,
+                              error_new(a, "the wheel cannot be `%s`: `%s` needs %s (for `%s`)",
+                                        policy_tag(a, policy, os_machine()), binary->name, version,
+                                        symbol->name),
+                              "it links code that was compiled for this system; build that from "
+                              "source in this project too");
+        }
+    }
+    return NULL;
+}
+
+struct error *portable_demand(struct arena *a, struct cell *cell, const char *wheel,
+                              struct repair_options *options) {
+    struct release glibc;
+    struct contents contents;
+    if (!cell->sdk.manylinux || !release_parse(cell->sdk.manylinux, &glibc))
+        return NULL;
+    TRY(contents_read_wheel(a, wheel, CONTENTS_EXPORTS, &contents));
+    bool is_pure = str_eq(contents.wheel.name.platform, "any");
+    for (size_t i = 0; i < contents.binaries.count; i++)
+        is_pure &= !binary_is_for(&contents.binaries.items[i].facts,
+                                  &(struct platform){BINARY_ELF, os_machine()});
+    struct error *err = is_pure ? NULL : refuse_newer_calls(a, &contents, glibc.minor);
+    contents_close(&contents);
+    if (err || is_pure)
+        return err;
+    options->platform = policy_tag(a, glibc.minor, os_machine());
+    if (!may_compile(cell))
+        return NULL;
+    /* Its libgomp is the one to bundle. */
+    const struct toolkit *toolchain;
+    TRY(sdk_manylinux(&cell->sdk, &toolchain));
+    options->library_dirs = (struct strlist){0};
+    strlist_extend(a, &options->library_dirs, &cell->library_dirs);
+    strlist_add(a, &options->library_dirs, path_join(a, toolchain->root, "lib"));
+    return NULL;
+}
+
+struct error *cell_open(struct arena *a, const struct build_request *request,
+                        struct project *project, struct cell *cell) {
+    *cell = (struct cell){
+        .request = request,
+        .project = project,
+        .project_dir = project->dir,
+        .settings = project->settings,
+        .backends = backend_order(a, &project->settings.backends, request->backend),
+        .sdk = {.arena = a,
+                .asked = {request->python, request->torch, request->cuda, request->arch},
+                .in_build_hook = request->in_hook,
+                .file_arch = project->settings.arch,
+                .offline = request->offline},
+        .program = os_own_path(a),
+        .jobs = request->jobs ? request->jobs : os_cpu_count(),
+        .session = request_session(request),
+    };
+    TRY(portable_choose(a, cell));
+    TRY(sdk_python(&cell->sdk, &cell->sdk.python));
+    cell->python = cell->sdk.python;
+    return NULL;
 }
 
 struct error *cell_start(struct arena *a, struct cell *cell) {

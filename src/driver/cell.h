@@ -16,6 +16,7 @@
 #include "toolchain/python.h"
 #include "toolchain/target.h"
 #include "toolchain/torch.h"
+#include "wheel/repair/repair.h"
 
 /* It points into itself, so it must not be copied. */
 struct cell {
@@ -74,9 +75,6 @@ const char *builds_root_in_cache(struct arena *a, const char *source);
 /* Makes a build folder, and locks it, after any other build that has it. */
 struct error *build_folder_claim(struct arena *a, const char *dir, struct os_file *lock);
 
-/* What was requested, else what the file's `key` says. Tells when `variable` overrode the file. */
-const char *cell_choice(const char *key, const char *variable, const char *requested,
-                        const char *in_file);
 /* The binaries stay on this machine, beside the sources. */
 bool cell_is_local(const struct cell *cell);
 /* The tree in which CMake steps leave the wheel's files. */
@@ -89,5 +87,23 @@ const char *cell_short_path(struct arena *a, const struct cell *cell, const char
 struct facts cell_facts(struct cell *cell);
 /* The local version that was asked for, with its placeholders filled in; NULL if none was. */
 struct error *cell_local_version(struct arena *a, struct cell *cell, const char **out);
+
+/* The Python packages that `uses` names and the cell's environment lacks, as requirements. */
+void uses_missing_packages(struct arena *a, struct cell *cell, const struct strlist *uses,
+                           struct strlist *out);
+/* The cell's back ends, with the switches that the settings have for them. */
+struct backend_request backend_request_of(struct arena *a, const struct cell *cell,
+                                          const struct settings *settings);
+
+/* Looks for "ninja" or "cmake" beside warpwheel, beside Python and on `PATH`. The error says how
+ * to install it. */
+struct error *tool_find(struct arena *a, struct cell *cell, const char *name, const char **path);
+/* One that is found may not: under pip's isolation, an entry-point script cannot import its
+ * package. */
+bool tool_works(struct arena *a, struct cell *cell, const char *name);
+
+/* Makes the repair of `wheel` fail unless it meets the cell's manylinux policy, if it has one. */
+struct error *portable_demand(struct arena *a, struct cell *cell, const char *wheel,
+                              struct repair_options *options);
 
 #endif

@@ -233,6 +233,9 @@ struct error *python_abi(struct arena *a, const struct python *python, const cha
 
 #define TARGET_VARIABLE "WARPWHEEL_TARGET_PYTHON"
 
+/* Build isolation hides the environment that a package is being installed into. An extension is
+ * tied to the torch that it was compiled against, so that environment has to be found. */
+
 /* Between us and the front end there is the hook's interpreter, and perhaps a launcher. */
 enum { MAX_GENERATIONS = 4 };
 
@@ -412,7 +415,7 @@ struct strlist sdk_prefixes(struct sdk *sdk) {
 const char *sdk_tool(struct sdk *sdk, const char *name) {
     struct arena *a = sdk->arena;
     const struct python *python = sdk_optional_python(sdk);
-    /* pip's build isolation hides the package that a launcher script beside Python imports. */
+    /* pip's build isolation hides the package that a script beside Python imports. */
     const char *const owners[] = {os_own_path(a),
                                   python && !python->isolated ? python->executable : NULL};
     for (size_t i = 0; i < ARRAY_LEN(owners); i++) {

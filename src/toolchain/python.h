@@ -62,9 +62,6 @@ struct strlist sdk_prefixes(struct sdk *sdk);
 /* A program such as `cmake`: beside us or beside Python, where pip puts it, else on `PATH`. */
 const char *sdk_tool(struct sdk *sdk, const char *name);
 
-/* Build isolation hides the environment that a package is being installed into. An extension is
- * tied to the torch that it was compiled against, so that environment has to be found. */
-
 /* From a version such as `3.12` or `3.14t` to a CPython: one that is installed, else a new one. */
 
 struct python_version {
@@ -81,10 +78,6 @@ char *python_version_text(struct arena *a, struct python_version version);
  * says so and installs one: through uv, else from conda-forge. */
 struct error *interpreter_provide(struct arena *a, struct python_version version, bool offline,
                                   struct python *out);
-
-/* The interpreters that warpwheel has installed, in `WARPWHEEL_HOME/pythons/VERSION/`. */
-
-/* Python packages that hold headers. */
 
 /* The folder with `pybind11Config.cmake`, for `pybind11_DIR`; NULL if there is none. */
 const char *sdk_pybind11_cmake_dir(struct sdk *sdk);

@@ -2,7 +2,7 @@
 
 #include "base/outcome.h"
 #include "base/path.h"
-#include "driver/table/configure.h"
+#include "driver/table/table.h"
 #include "toolchain/target.h"
 #include "toolchain/usage.h"
 

@@ -6,7 +6,6 @@
 
 /* It points into itself, so it must not be copied. */
 struct crate {
-    /* manifest.c */
     const char *manifest;
     const struct toml_value *table;
     const char *torch_version; /* NULL for any */
@@ -14,8 +13,7 @@ struct crate {
     struct strlist backends;
     struct extension extension;
 
-    /* target.c */
-    const char *target;
+    const char *triple;   /* Cargo's `TARGET` */
     const char *platform; /* as the store names it; NULL if it is this machine's */
     struct build_type profile;
     struct strlist archiver;
@@ -29,20 +27,16 @@ struct crate {
     struct strlist variables, files;
 };
 
-/* manifest.c */
 struct error *crate_read_manifest(struct arena *a, struct crate *crate);
 /* Fills `extension` afresh from the table and from the features that are on. */
 struct error *crate_resolve(struct arena *a, struct crate *crate, const struct facts *facts);
 /* A NULL feature is off. */
 bool crate_has_feature(struct arena *a, const char *feature);
 
-/* target.c: reads the target and the profile, and puts the target's compilers and flags into the
+/* Reads the target and the profile, and puts the target's compilers and flags into the
  * plain variables (`CXX`, `CXXFLAGS`), where discovery looks. */
 struct error *crate_read_target(struct arena *a, struct crate *crate);
 /* Call once the compilers are known: clang serves every target, but has to be told which. */
 struct error *crate_add_target_flags(struct arena *a, struct crate *crate);
-
-/* shim.c: compiles the module's units into `libNAME.a`, and notes the files that they read. */
-struct error *crate_build_shim(struct arena *a, struct crate *crate);
 
 #endif

@@ -6,7 +6,7 @@
 #include "base/path.h"
 #include "base/report.h"
 #include "base/run.h"
-#include "driver/tools.h"
+#include "driver/cell.h"
 
 #include <stdlib.h>
 #include <string.h>

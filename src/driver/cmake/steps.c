@@ -5,8 +5,8 @@
 #include "base/path.h"
 #include "base/report.h"
 #include "base/run.h"
+#include "driver/cell.h"
 #include "driver/table/module.h"
-#include "driver/tools.h"
 
 #include <string.h>
 

@@ -2,7 +2,7 @@
 #ifndef WARPWHEEL_DRIVER_ENVIRONMENT_ENVIRONMENT_H
 #define WARPWHEEL_DRIVER_ENVIRONMENT_ENVIRONMENT_H
 
-#include "driver/cell.h"
+#include "driver/driver.h"
 #include "driver/request.h"
 #include "engine/cache.h"
 #include "engine/memo.h"
@@ -133,8 +133,9 @@ struct error *envs_prune(struct arena *a, int64_t used_before_ns, uint64_t keep_
 
 /* As `cell_open`, but a version in `python`, or a `torch` that the active environment lacks, first
  * gets a kept environment with the project's build requirements. */
-struct error *env_open_cell(struct arena *a, const struct build_request *request,
-                            struct project *project, struct cell *cell);
+struct error *env_open_cell(struct arena *a, const struct driver *driver,
+                            const struct build_request *request, struct project *project,
+                            struct cell *cell);
 
 /* For a cell that has an `environment`, and a backend that asks for more than it holds: `root` is
  * set to one that has these too. If there is no need, it is left alone. */

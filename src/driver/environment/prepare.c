@@ -2,9 +2,7 @@
 
 #include "base/outcome.h"
 #include "base/report.h"
-#include "driver/pep517/pep517.h"
-#include "driver/table/configure.h"
-#include "driver/tools.h"
+#include "driver/cell.h"
 #include "project/requirement.h"
 #include "toolchain/python.h"
 
@@ -51,22 +49,11 @@ static struct error *open_in(struct arena *a, const struct env_spec *spec, struc
     return NULL;
 }
 
-static struct error *find_foreign_needs(struct arena *a, struct cell *cell, struct needs *needs,
-                                        struct strlist *missing) {
-    struct strlist uses = {0};
-    TRY(foreign_likely_uses(a, cell, &uses));
-    uses_missing_packages(a, cell, &uses, missing);
-    needs->torch |= foreign_uses_torch(a, cell);
-    return NULL;
-}
-
 /* What the cell, as it is now, shows the build to lack. */
-static struct error *discover_needs(struct arena *a, struct cell *cell, struct needs *needs) {
+static struct error *discover_needs(struct arena *a, const struct driver *driver, struct cell *cell,
+                                    struct needs *needs) {
     struct strlist missing = {0};
-    if (cell->project->native)
-        TRY(native_missing_packages(a, cell, &missing));
-    else
-        TRY(find_foreign_needs(a, cell, needs, &missing));
+    TRY(driver->wants(a, cell, &missing, &needs->torch));
     /* Only the program itself is mounted there, without the tools that it is installed with. */
     if (os_env("WARPWHEEL_CONTAINER") && !tool_works(a, cell, "patchelf"))
         strlist_add(a, &missing, "patchelf; sys_platform == 'linux'");
@@ -104,7 +91,8 @@ static struct error *new_spec(struct arena *a, const struct cell *cell, const st
 
 /* What a project needs depends on what is there, so the environment is reached in steps: an empty
  * one, then one with torch, then the whole. Each is kept, and costs nothing the second time. */
-static struct error *open_kept(struct arena *a, struct python_version version, struct cell *cell) {
+static struct error *open_kept(struct arena *a, const struct driver *driver,
+                               struct python_version version, struct cell *cell) {
     struct python *python = ARENA_NEW(a, struct python);
     struct env_spec *spec = NULL;
     struct needs needs = {.torch = cell->request->torch != NULL};
@@ -112,12 +100,12 @@ static struct error *open_kept(struct arena *a, struct python_version version, s
     TRY(new_spec(a, cell, python, &spec));
     TRY(add_needs(a, python, &cell->project->build_system.requirements, &needs));
     TRY(open_in(a, spec, cell));
-    TRY(discover_needs(a, cell, &needs));
+    TRY(discover_needs(a, driver, cell, &needs));
     if (needs.torch)
         TRY(provide_torch(a, cell, &needs, spec));
     if (needs.torch && cell->project->native) {
         TRY(open_in(a, spec, cell));
-        TRY(discover_needs(a, cell, &needs));
+        TRY(discover_needs(a, driver, cell, &needs));
     }
     spec->requirements = needs.packages;
     TRY(open_in(a, spec, cell));
@@ -191,17 +179,18 @@ static bool needs_other_torch(struct arena *a, struct cell *cell) {
     return failed(sdk_torch(&cell->sdk, &torch)) || !torch_answers(a, torch, request);
 }
 
-struct error *env_open_cell(struct arena *a, const struct build_request *request,
-                            struct project *project, struct cell *cell) {
+struct error *env_open_cell(struct arena *a, const struct driver *driver,
+                            const struct build_request *request, struct project *project,
+                            struct cell *cell) {
     struct python_version version;
     *cell = (struct cell){.request = request, .project = project};
     if (python_version_parse(request->python, &version))
-        return open_kept(a, version, cell);
+        return open_kept(a, driver, version, cell);
     TRY(cell_open(a, request, project, cell));
     if (needs_other_torch(a, cell)) {
         version = (struct python_version){cell->python->version, cell->python->free_threaded};
         version.release.parts = 2;
-        return open_kept(a, version, cell);
+        return open_kept(a, driver, version, cell);
     }
     return request->fresh_wheels.count || request->find_links.count ? offer_local_wheels(a, cell)
                                                                     : NULL;

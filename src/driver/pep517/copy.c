@@ -12,20 +12,141 @@
 
 #include <string.h>
 
+/* Build scripts ask git for versions and file lists, and some fetch their submodules. */
+
+/* A linked work tree has its own of the first, and shares the second with the main one. */
+static const char *const own_files[] = {"HEAD", "index", "sharedindex.*", NULL};
+static const char *const common_files[] = {"packed-refs", "shallow", "refs",
+                                           "reftable",    "info",    NULL};
+
+static struct error *copy_tree(struct arena *a, const char *from, const char *to) {
+    struct strlist files = {0};
+    TRY(fs_walk(a, from, NULL, NULL, &files));
+    for (size_t i = 0; i < files.count; i++)
+        TRY(fs_copy(a, path_join(a, from, files.items[i]), path_join(a, to, files.items[i])));
+    return fs_make_dirs(a, to);
+}
+
+static struct error *copy_matches(struct arena *a, const char *from, const char *to,
+                                  const char *const *patterns) {
+    for (; *patterns; patterns++) {
+        struct strlist names = fs_glob(a, from, *patterns);
+        for (size_t i = 0; i < names.count; i++) {
+            const char *source = path_join(a, from, names.items[i]);
+            const char *target = path_join(a, to, names.items[i]);
+            TRY(fs_is_dir(source) ? copy_tree(a, source, target)
+                                  : fs_copy_unflushed(a, source, target));
+        }
+    }
+    return NULL;
+}
+
+/* Less the settings that would point git away from the copy. */
+static struct error *copy_config(struct arena *a, const char *from, const char *to) {
+    const char *text = fs_try_read(a, path_join(a, from, "config"));
+    struct strlist lines = str_lines(a, text ? text : "");
+    struct strbuf kept = {0};
+    for (size_t i = 0; i < lines.count; i++) {
+        const char *setting = str_lower(a, str_replace(a, str_trim(a, lines.items[i]), " ", ""));
+        if (!str_starts(setting, "worktree=") && !str_starts(setting, "bare="))
+            strbuf_addf(a, &kept, "%s\n", lines.items[i]);
+    }
+    return fs_write_text(a, path_join(a, to, "config"), strbuf_text(&kept));
+}
+
+/* Makes `to` a `.git` folder that borrows the objects behind `from` and shares nothing else, so
+ * that no git command in the copy can change the user's repository. */
+static struct error *foreign_copy_git(struct arena *a, const char *from, const char *to) {
+    struct git_dirs dirs;
+    if (!repository_git_dirs(a, from, &dirs))
+        return NULL;
+    TRY(copy_matches(a, dirs.own, to, own_files));
+    TRY(copy_matches(a, dirs.common, to, common_files));
+    TRY(copy_config(a, dirs.common, to));
+    return fs_write_text(a, path_join(a, to, "objects/info/alternates"),
+                         str_printf(a, "%s/objects\n", dirs.common));
+}
+
+/* Which of the large files that git ignores a build may read or pack. Data sets can be larger than
+ * the room for a copy, and a link in a file's place would let the build write to the user's own. */
+
+struct need {
+    struct arena *a;
+    struct foreign_job *job;
+    struct strlist patterns; /* that the build spells, and that are more than wildcards */
+    struct map reached;      /* what the links that it needs lead to */
+    struct map folders;      /* those that were judged; the value is NULL unless one is needed */
+};
+
+static bool is_named(const struct need *need, const char *name) {
+    const struct map *names = &need->job->neighbours.names;
+    const char *extension = path_extension(name);
+    return map_has(names, name) || (*extension && map_has(names, extension)) ||
+           (need->patterns.count && path_matches_any(need->patterns.items, name));
+}
+
+/* Backends find packages by themselves. Downloaded models come with scripts, and are none. */
+static bool may_be_package(const struct need *need, const char *dir) {
+    return str_eq(path_base(dir), "src") || fs_exists(path_join(need->a, dir, "__init__.py")) ||
+           (checkout_standing(&need->job->checkout, dir) > FILE_IGNORED &&
+            fs_glob(need->a, dir, "*.py").count);
+}
+
+static bool is_needed(struct need *need, const char *path);
+
+static bool is_needed_folder(struct need *need, const char *dir) {
+    if (path_below(need->job->cell->project->dir, dir) || !dir[path_root_size(dir)])
+        return false;
+    if (!map_has(&need->folders, dir)) {
+        bool is_in_project = path_below(dir, need->job->cell->project->dir);
+        bool needed = is_needed(need, dir) || (is_in_project && may_be_package(need, dir));
+        map_put(need->a, &need->folders, dir, needed ? need : NULL);
+    }
+    return map_get(&need->folders, dir);
+}
+
+static bool is_needed(struct need *need, const char *path) {
+    return map_has(&need->reached, path) || is_named(need, path_base(path)) ||
+           is_needed_folder(need, path_dir(need->a, path));
+}
+
+/* True if one was new, since it may hold links in turn. */
+static bool follow_links(struct need *need, const struct strlist *links) {
+    size_t known = need->reached.count;
+    for (size_t i = 0; i < links->count; i++) {
+        const char *link = links->items[i], *target = os_real_path(need->a, link);
+        if (target && (is_needed(need, link) || (fs_is_dir(link) && may_be_package(need, link))))
+            map_add(need->a, &need->reached, target);
+    }
+    need->folders = (struct map){0};
+    return need->reached.count > known;
+}
+
+/* Those of the large `files` that the build may need, also through one of the `links`. */
+static struct strlist foreign_needed_data(struct arena *a, struct foreign_job *job,
+                                          const struct strlist *files,
+                                          const struct strlist *links) {
+    struct need need = {a, job};
+    struct strlist needed = {0};
+    for (size_t i = 0; i < job->neighbours.names.count; i++) {
+        const char *name = job->neighbours.names.items[i].key;
+        if (path_is_pattern(name) && name[strspn(name, "*?._-")])
+            strlist_add(a, &need.patterns, name);
+    }
+    while (files->count && follow_links(&need, links))
+        continue;
+    for (size_t i = 0; i < files->count; i++)
+        if (is_needed(&need, files->items[i]))
+            strlist_add(a, &needed, files->items[i]);
+    return needed;
+}
+
 /* Data is copied only if the build may need it, when a file or its folder is larger. */
 #define LARGE_FILE ((uint64_t)1 << 20)
 #define LARGE_FOLDER ((uint64_t)8 << 20)
 /* 1980-01-03: older than any source, and a time that a zip file can hold in any time zone. */
 #define LONG_AGO_NS ((int64_t)315705600 * 1000000000)
 
-/* `build` and `dist` are not here whole, because some projects keep sources under those names. */
-static const char *const leftover_dirs[] = {
-    "build/lib",      "build/lib.*",   "build/temp.*", "build/bdist.*", "build/scripts-*",
-    "_skbuild",       ".mesonpy-*",    ".eggs",        ".tox",          ".nox",
-    "**/__pycache__", "**/CMakeFiles", NULL,
-};
-static const char *const leftover_files[] = {"**/CMakeCache.txt", "dist/*.whl", "dist/*.tar.gz",
-                                             NULL};
 static const char *const modules[] = {"*.cpython-*.so", "*.abi3.so", NULL};
 
 struct copy {
@@ -36,25 +157,6 @@ struct copy {
     struct strlist large_data; /* not copied so far */
     struct strlist links;
 };
-
-/* Our own folders may have been put inside the project. */
-bool foreign_is_ours(struct arena *a, const struct cell *cell, const char *path) {
-    return str_ends(path, "/build/warpwheel") || str_eq(path, cell->dir) ||
-           str_eq(path, dirs_cache(a)) || strlist_has(&cell->request->outputs, path) ||
-           str_eq(path, dirs_home(a)) || str_starts(path_base(path), "warpwheel-builds-");
-}
-
-bool foreign_is_leftover(struct arena *a, const struct cell *cell, const char *path, bool is_dir) {
-    const char *dir = cell->project->dir, *below = path_below(path, dir);
-    if (path_matches_any(is_dir ? leftover_dirs : leftover_files, below ? below : path_base(path)))
-        return true;
-    if (!is_dir)
-        return false;
-    /* An sdist's list of files is all that some builds know of its package data. */
-    if (str_ends(path, ".egg-info"))
-        return !fs_exists(path_join(a, dir, "PKG-INFO"));
-    return folder_is_generated(a, path) || foreign_is_ours(a, cell, path);
-}
 
 static const char *place_of(struct arena *a, const struct foreign_job *job, const char *path) {
     const char *below = path_below(path, job->top);

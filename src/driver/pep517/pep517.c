@@ -1,16 +1,194 @@
-#include "driver/pep517/pep517.h"
+/* The driver for a project that has a PEP 517 backend of its own. */
+#include "driver/driver.h"
 
 #include "base/fs.h"
 #include "base/hash.h"
 #include "base/os/sync.h"
 #include "base/path.h"
+#include "base/report.h"
+#include "driver/coverage.h"
 #include "driver/pep517/job.h"
-#include "driver/table/configure.h"
+#include "driver/pep517/wrap.h"
+#include "driver/table/table.h"
 #include "toolchain/search.h"
 #include "toolchain/target.h"
 #include "toolchain/usage.h"
+#include "wheel/inspect/inspect.h"
 
 #include <string.h>
+
+/* What `[tool.warpwheel]` means to a project whose own backend chooses its files and flags. */
+
+static const char *const native_keys[] = {"packages",      "include",    "exclude", "sdist-include",
+                                          "sdist-exclude", "build-type", "version", "extension",
+                                          "cmake",         NULL};
+
+static struct error *refuse(struct arena *a, const struct project *project, struct toml_place place,
+                            const char *what) {
+    return error_hint(
+        a,
+        toml_error(a, place, "`%s` has no effect on a project that `%s` builds", what,
+                   project->build_system.backend),
+        "say it in that backend's own settings, or set `build-backend = \"warpwheel\"`");
+}
+
+/* `table` holds the keys of `[tool.warpwheel]`, or with `is_defaults` those of its `defaults`. */
+static struct error *check_keys(struct arena *a, const struct project *project,
+                                const struct toml_value *table, bool is_defaults) {
+    for (size_t i = 0; table && i < table->table.count; i++) {
+        const char *key = table->table.items[i].key;
+        const struct toml_value *value = table->table.items[i].value;
+        if (str_eq(key, "when")) {
+            for (size_t k = 0; k < value->table.count; k++)
+                TRY(check_keys(a, project, value->table.items[k].value, is_defaults));
+        } else if (is_defaults ? !str_eq(key, "uses") : str_in(key, native_keys)) {
+            return refuse(a, project, value->key_place,
+                          is_defaults ? str_printf(a, "defaults.%s", key) : key);
+        } else if (str_in(key, (const char *const[]){"defaults", "top", NULL})) {
+            TRY(check_keys(a, project, value, str_eq(key, "defaults")));
+        }
+    }
+    return NULL;
+}
+
+/* Without facts, it gives the entries under every condition. */
+static struct error *read_uses(struct arena *a, const struct settings *settings,
+                               const struct facts *facts, struct strlist *uses) {
+    struct scope scope = {facts, &settings->options, settings->project_dir};
+    struct extension defaults = {0};
+    const struct toml_value *const tables[] = {settings->table, settings->overrides};
+    for (size_t i = 0; i < ARRAY_LEN(tables); i++)
+        TRY(extension_apply(a, &scope, "tool.warpwheel.defaults", toml_get(tables[i], "defaults"),
+                            NULL, &defaults));
+    *uses = defaults.uses;
+    return NULL;
+}
+
+/* Refuses the keys and settings that only warpwheel's own backend can obey. */
+static struct error *foreign_check_settings(struct arena *a, const struct project *project) {
+    const struct settings *settings = &project->settings;
+    struct strlist uses = {0};
+    TRY(check_keys(a, project, settings->table, false));
+    TRY(check_keys(a, project, settings->overrides, false));
+    TRY(read_uses(a, settings, NULL, &uses));
+    /* These two give only flags and link inputs, which the backend chooses itself. */
+    for (const char *const *kind = (const char *const[]){"openmp", "step", NULL}; *kind; kind++)
+        if (uses_has_kind(a, &uses, *kind))
+            return refuse(a, project, (struct toml_place){0},
+                          str_printf(a, "uses = \"%s\"", *kind));
+    return NULL;
+}
+
+/* `defaults.uses`, as it would be with the listed back ends on. No SDK is looked for. */
+static struct error *foreign_likely_uses(struct arena *a, const struct cell *cell,
+                                         struct strlist *uses) {
+    struct facts supposed = {.backends = backends_among(a, &cell->backends)};
+    return read_uses(a, &cell->project->settings, &supposed, uses);
+}
+
+static void put_first(struct arena *a, const char *variable, const struct strlist *dirs) {
+    struct strlist all = {0}, present = path_list_split(a, os_env(variable));
+    if (!dirs->count)
+        return;
+    strlist_extend(a, &all, dirs);
+    strlist_extend_unique(a, &all, &present);
+    os_set_env(variable, path_list_join(a, &all));
+}
+
+/* Compilers and CMake read these variables, whichever backend runs them. */
+static void export_usage(struct arena *a, const struct usage *usage) {
+    if (os_is_windows()) {
+        put_first(a, "INCLUDE", &usage->include_dirs);
+        put_first(a, "LIB", &usage->library_dirs);
+    } else {
+        put_first(a, "C_INCLUDE_PATH", &usage->include_dirs);
+        put_first(a, "CPLUS_INCLUDE_PATH", &usage->include_dirs);
+        put_first(a, "LIBRARY_PATH", &usage->library_dirs);
+    }
+    put_first(a, "CMAKE_INCLUDE_PATH", &usage->include_dirs);
+    put_first(a, "CMAKE_LIBRARY_PATH", &usage->library_dirs);
+    for (size_t i = 0; i < usage->cmake_defines.count; i++) {
+        const char *define = usage->cmake_defines.items[i];
+        size_t size = strcspn(define, "=");
+        os_set_env(str_slice(a, define, size), define + size + 1);
+    }
+}
+
+/* Finds or fetches what `defaults.uses` names, and puts it on the compilers' search paths. */
+static struct error *foreign_provide_uses(struct arena *a, struct cell *cell) {
+    struct facts facts = cell_facts(cell);
+    struct strlist uses = {0};
+    struct usage usage = {0};
+    TRY(read_uses(a, &cell->project->settings, &facts, &uses));
+    TRY(usage_resolve(&cell->sdk, &uses, &usage));
+    if (cell->cuda) /* where two folders have a library, the toolkit's counts */
+        strlist_extend(a, &cell->library_dirs, &cell->cuda->library_dirs);
+    strlist_extend_unique(a, &cell->library_dirs, &usage.local_runtime_dirs);
+    export_usage(a, &usage);
+    return NULL;
+}
+
+/* Many scripts fall back to a CPU build, or to architectures of their own, without a word. */
+
+static struct error *read_binaries(struct arena *a, const char *wheel,
+                                   struct built_binaries *binaries, bool *ships_ptx) {
+    struct contents contents = {0};
+    struct error *err = contents_read_wheel(a, wheel, 0, &contents);
+    for (size_t i = 0; !err && i < contents.binaries.count; i++) {
+        const struct wheel_binary *binary = &contents.binaries.items[i];
+        /* A link by nvcc adds a container with no kernels, which proves nothing. */
+        if (binary_has_gpu_code(&binary->facts))
+            *VEC_ADD(a, binaries) = (struct built_binary){str_dup(a, binary->name), binary->facts};
+    }
+    for (size_t i = 0; !err && i < contents.wheel.zip.count; i++)
+        *ships_ptx |= str_ends(contents.wheel.zip.entries[i].name, ".ptx");
+    contents_close(&contents);
+    return error_wrap(a, err, "cannot read the wheel that the backend made");
+}
+
+/* By `--arch`, which in a matrix also reaches members that have only host code. */
+static bool foreign_is_asked_for_kernels(const struct foreign_job *job) {
+    const struct build_request *request = job->cell->request;
+    return request->arch && (!request->cell_name || job->found.has_cuda_sources);
+}
+
+/* Reports GPU code that was asked for and is not in the wheel. */
+static struct error *foreign_check_gpu_code(struct arena *a, const struct foreign_job *job,
+                                            const char *wheel) {
+    struct cell *cell = job->cell;
+    bool demanded = foreign_is_asked_for_kernels(job) || cell->settings.arch;
+    bool for_gpu = cell->cuda || cell->sdk.enabled[BACKEND_ROCM];
+    if (!for_gpu)
+        return NULL;
+    struct built_binaries binaries = {0};
+    bool ships_ptx = false;
+    TRY(read_binaries(a, wheel, &binaries, &ships_ptx));
+    if (binaries.count || ships_ptx)
+        return coverage_check(a, cell, &binaries);
+    if (!demanded && !job->found.has_cuda_sources)
+        return NULL;
+
+    const char *advice = "its build script may look for a GPU, or have a switch of its own beside "
+                         "`FORCE_CUDA`; `-v` shows what it printed";
+    /* Unless architectures were named, it may be a project that compiles its kernels at run time.
+     */
+    if (demanded)
+        return error_hint(a, error_new(a, "the backend made a wheel with no GPU code"), "%s",
+                          advice);
+    report_warning("the wheel has no GPU code, although the project has CUDA sources: %s", advice);
+    return NULL;
+}
+
+/* `site` may be NULL. */
+static struct python with_site_first(struct arena *a, const struct python *python,
+                                     const char *site) {
+    struct python changed = *python;
+    changed.site_dirs = (struct strlist){0};
+    if (site)
+        strlist_add(a, &changed.site_dirs, site);
+    strlist_extend(a, &changed.site_dirs, &python->site_dirs);
+    return changed;
+}
 
 static bool is_switched_off(const char *variable) {
     bool on = true;
@@ -93,18 +271,33 @@ static struct error *prepare(struct arena *a, struct foreign_job *job) {
                       cell->project->dir);
 }
 
-struct error *foreign_build(struct arena *a, struct cell *cell, const char **raw_wheel) {
+static struct error *wrap_compilers(struct arena *a, struct foreign_job *job) {
+    struct cell *cell = job->cell;
+    struct wrappers wrappers = {&cell->sdk, job->work_dir, cell->jobs,
+                                .library_dirs = cell->library_dirs};
+    TRY(wrappers_write(a, &wrappers));
+    strlist_extend(a, &job->env, &wrappers.env);
+    job->program_dirs = wrappers.program_dirs;
+    cell->library_dirs = wrappers.library_dirs;
+    return NULL;
+}
+
+static struct error *foreign_build(struct arena *a, struct cell *cell, struct built_wheel *out) {
     struct foreign_job job = {.cell = cell, .found = foreign_survey(a, cell)};
     TRY(resolve_target(a, &job));
     TRY(foreign_provide_uses(a, cell));
     TRY(prepare(a, &job));
-    TRY(foreign_set_compilers(a, &job));
-    TRY(foreign_make_wheel(a, &job, path_join(a, cell->dir, "unrepaired"), raw_wheel));
-    return foreign_check_gpu_code(a, &job, *raw_wheel);
+    TRY(wrap_compilers(a, &job));
+    TRY(foreign_make_wheel(a, &job, path_join(a, cell->dir, "unrepaired"), &out->path));
+    TRY(foreign_check_gpu_code(a, &job, out->path));
+    const struct python python = with_site_first(a, cell->python, foreign_extra_site(a, out->path));
+    out->build = (struct check_build){arena_copy(a, &python, sizeof python), cell->library_dirs,
+                                      cell->scratch_dir};
+    return cell_local_version(a, cell, &out->local_version);
 }
 
-struct error *foreign_sdist(struct arena *a, struct cell *cell, const char *out_dir,
-                            const char **sdist) {
+static struct error *foreign_sdist(struct arena *a, struct cell *cell, const char *out_dir,
+                                   const char **sdist) {
     struct foreign_job job = {.cell = cell, .found = foreign_survey(a, cell)};
     const char *made;
     TRY(prepare(a, &job));
@@ -112,3 +305,30 @@ struct error *foreign_sdist(struct arena *a, struct cell *cell, const char *out_
     *sdist = path_join(a, out_dir, path_base(made));
     return fs_copy(a, made, *sdist);
 }
+
+static bool claims(const struct project *project) {
+    (void)project;
+    return true;
+}
+
+static struct error *check(struct arena *a, const struct build_request *request,
+                           const struct project *project) {
+    if (request->goal == GOAL_RELEASE)
+        return foreign_check_settings(a, project);
+    struct error *err = error_usage(a, "this project is built by `%s`, not by warpwheel",
+                                    project->build_system.backend);
+    return error_hint(a, err,
+                      request->in_hook ? "set `build-backend = \"warpwheel\"` in pyproject.toml"
+                                       : "use `pip install -e .` for a build in place");
+}
+
+static struct error *wants(struct arena *a, struct cell *cell, struct strlist *missing,
+                           bool *needs_torch) {
+    struct strlist uses = {0};
+    TRY(foreign_likely_uses(a, cell, &uses));
+    uses_missing_packages(a, cell, &uses, missing);
+    *needs_torch |= foreign_uses_torch(a, cell);
+    return NULL;
+}
+
+const struct driver pep517_driver = {claims, check, wants, foreign_build, foreign_sdist};

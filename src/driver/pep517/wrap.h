@@ -4,6 +4,7 @@
 #define WARPWHEEL_DRIVER_PEP517_WRAP_H
 
 #include "base/str.h"
+#include "toolchain/target.h"
 
 /* Set below a wrapper. nvcc may reach a wrapper as its host compiler by ways that we cannot see in
  * its arguments, and that compile must not pass through `cc` a second time. */
@@ -29,5 +30,17 @@ struct wrap_settings {
  * the project's, and not a link or a build system's probe. */
 struct strlist wrap_command(struct arena *a, const struct wrap_settings *settings,
                             const char *program, const char *cwd, const struct strlist *words);
+
+/* Needs no project. */
+struct wrappers {
+    struct sdk *sdk; /* resolved, with its device code */
+    const char *dir; /* an empty folder to write into */
+    unsigned jobs;
+
+    struct strlist env;          /* for the build system, beside its session's */
+    struct strlist program_dirs; /* to go first on its `PATH` */
+    struct strlist library_dirs; /* gains those of torch and the toolkit */
+};
+struct error *wrappers_write(struct arena *a, struct wrappers *w);
 
 #endif

@@ -1,8 +1,8 @@
-#include "driver/table/configure.h"
 #include "base/run.h"
+#include "driver/table/table.h"
 
 #include "base/outcome.h"
-#include "driver/tools.h"
+#include "driver/cell.h"
 #include "project/requirement.h"
 #include "toolchain/target.h"
 #include "toolchain/usage.h"
@@ -75,17 +75,6 @@ static struct error *preview(struct arena *a, struct cell *cell, struct settings
     return suppose(a, cell, backends_among(a, &uses), out);
 }
 
-struct backend_request backend_request_of(struct arena *a, const struct cell *cell,
-                                          const struct settings *settings) {
-    struct backend_request request = {.order = cell->backends, .env_prefix = settings->env_prefix};
-    for (size_t i = 0; i < settings->options.count; i++) {
-        const struct project_option *option = &settings->options.items[i];
-        if (option->on && option->backend)
-            strlist_add(a, &request.forced_on, option->backend);
-    }
-    return request;
-}
-
 static struct error *choose_backends(struct arena *a, struct cell *cell) {
     struct settings settings = {0};
     TRY(preview(a, cell, &settings));
@@ -114,30 +103,6 @@ struct error *native_configure(struct arena *a, struct cell *cell) {
     return resolve(a, cell); /* now with `{stage}` and `{arch}` */
 }
 
-/* As the project itself requires it, if it does, so that the build gets a version that it runs
- * with. */
-static const char *requirement_for(struct arena *a, const struct cell *cell, const char *package) {
-    if (str_eq(package, "torch") && cell->request->torch)
-        return str_printf(a, "torch==%s.*", cell->request->torch);
-    const struct strlist *dependencies = &cell->project->metadata.dependencies;
-    for (size_t i = 0; i < dependencies->count; i++) {
-        struct requirement requirement = {0};
-        if (succeeded(requirement_parse(a, dependencies->items[i], &requirement)) &&
-            !requirement.marker && str_eq_nocase(requirement.name, package))
-            return dependencies->items[i];
-    }
-    return package;
-}
-
-void uses_missing_packages(struct arena *a, struct cell *cell, const struct strlist *uses,
-                           struct strlist *out) {
-    if (uses_has_kind(a, uses, "torch") && !sdk_has_torch(&cell->sdk))
-        strlist_add(a, out, requirement_for(a, cell, "torch"));
-    for (const char *const *name = (const char *const[]){"pybind11", "numpy", NULL}; *name; name++)
-        if (uses_has_kind(a, uses, *name) && !python_find(a, cell->python, *name, NULL))
-            strlist_add(a, out, requirement_for(a, cell, *name));
-}
-
 struct error *native_missing_packages(struct arena *a, struct cell *cell, struct strlist *out) {
     struct settings settings = {0};
     TRY(preview(a, cell, &settings));
@@ -148,4 +113,11 @@ struct error *native_missing_packages(struct arena *a, struct cell *cell, struct
         if (!tool_works(a, cell, *tool))
             strlist_add(a, out, *tool);
     return NULL;
+}
+
+struct error *table_configure_with_version(struct arena *a, struct cell *cell) {
+    const char *local = NULL;
+    TRY(native_configure(a, cell));
+    TRY(cell_local_version(a, cell, &local));
+    return local ? metadata_set_local_version(a, &cell->project->metadata, local) : NULL;
 }

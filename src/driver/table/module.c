@@ -3,7 +3,7 @@
 #include "base/hash.h"
 #include "base/path.h"
 #include "driver/cmake/steps.h"
-#include "driver/table/configure.h"
+#include "driver/table/table.h"
 #include "project/file_rules.h"
 #include "toolchain/target.h"
 #include "toolchain/vendors.h"
@@ -12,22 +12,6 @@
 #include <string.h>
 
 static const char *const prebuilt_endings[] = {".o", ".a", ".obj", ".lib", NULL};
-
-bool module_has(const struct module *module, enum language language) {
-    for (size_t i = 0; i < module->units.count; i++)
-        if (module->units.items[i].language == language)
-            return true;
-    return false;
-}
-
-const char *module_last_name(const struct module *module) {
-    const char *name = module->extension->name, *dot = strrchr(name, '.');
-    return dot ? dot + 1 : name;
-}
-
-const char *module_path(struct arena *a, const struct cell *cell, const char *output) {
-    return cell_short_path(a, cell, path_join(a, cell->dir, output));
-}
 
 /* A file name that needs no quoting anywhere, and is unique to `path`. */
 static const char *plain_name(struct arena *a, const char *path) {

@@ -4,6 +4,7 @@
 
 #include "compile/link.h"
 #include "driver/cell.h"
+#include "format/zip_write.h"
 #include "toolchain/usage.h"
 
 /* A command that writes one file. */
@@ -66,7 +67,6 @@ const char *module_last_name(const struct module *module);
 /* An action's output as a command names it. */
 const char *module_path(struct arena *a, const struct cell *cell, const char *output);
 
-/* compile_flags.c */
 /* Sets `rdc`, `own_archs` and `has_debug_info`. */
 struct error *module_read_flags(struct arena *a, const struct cell *cell, struct module *module);
 /* The compiler, with the architectures that this module is built for. */
@@ -77,50 +77,68 @@ struct error *module_compile_command(struct arena *a, struct cell *cell,
                                      const struct module *module, enum language language,
                                      struct strlist *argv);
 
-/* link.c */
 struct error *module_plan_links(struct arena *a, struct cell *cell, struct module *module);
 /* Once its inputs are there: notes all that the link reads, and makes its command fit. */
 struct error *module_prepare_link(struct arena *a, const struct cell *cell,
                                   const struct action *action, struct link *link);
-/* What the build made or the project holds counts by its bytes, and the rest by its identity. */
-void module_watch_link_input(struct arena *a, const struct cell *cell, const char *path,
-                             struct link *link);
 
-/* Makes the output of another action an input and an argument of this one. */
-void module_add_input(struct arena *a, const struct cell *cell, struct action *action,
-                      const char *output);
-
-/* windows.c */
-/* Our flags for cl, whether it compiles the language itself or is run by nvcc. */
-struct strlist windows_host_flags(struct arena *a, const struct build_type *type,
-                                  enum language language);
-/* cl's flag for a level such as `-Os`. */
-const char *windows_optimization(const char *level);
-/* The first `-Z7`, `-Zi` or `-ZI` in a flag for cl, or in the list of an `-Xcompiler`; or NULL. */
-const char *windows_find_debug_flag(const char *word);
-/* Makes each of those `-Z7`. The others write a `.pdb` that all compiles would share, and that the
- * cache would not hold. The linker makes the same of both. */
-void windows_keep_debug_info_in_objects(struct arena *a, struct strlist *flags);
 /* If a command is too long, moves all but its first `kept` words to `STEM.rsp` in the build folder.
  */
 struct error *windows_shorten(struct arena *a, const struct cell *cell, const char *stem,
                               size_t kept, struct strlist *argv);
 
-/* windows_link.c */
 struct error *windows_plan_links(struct arena *a, struct cell *cell, struct module *module);
 /* As `module_prepare_link`. The module's own link also depends on what its objects define. */
 struct error *windows_prepare_link(struct arena *a, const struct cell *cell,
                                    const struct module *module, const struct action *action,
                                    struct link *link);
 
-/* search_path.c */
-/* Where the module looks for libraries at run time. Adds to the cell's `library_dirs` too. */
-struct error *module_search_path(struct arena *a, struct cell *cell, const struct module *module,
-                                 struct strlist *out);
 /* Adds the entries by which a binary in the wheel's `folder` ("" for its root) finds `usage`. */
 void search_path_for_usage(struct arena *a, struct cell *cell, const struct usage *usage,
                            const char *folder, struct strlist *out);
 /* The entry that leads from one folder of the wheel to another. */
 const char *search_path_entry(struct arena *a, const char *folder, const char *to);
+
+/* What to try after a compile or a link has printed this and failed; never NULL. */
+const char *advice_for_output(const struct cell *cell, const char *output);
+
+/* An error if the module lacks an architecture. */
+struct error *audit_module(struct arena *a, struct cell *cell, const struct module *module);
+/* For a build in which CMake steps or flags have the last word: see `coverage_check`. Also warns of
+ * a back end of which there is no trace. */
+struct error *audit_product(struct arena *a, struct cell *cell, const struct modules *modules,
+                            const struct built_files *all);
+
+bool macos_is_target(const struct cell *cell);
+/* For compiles and links alike. Adds nothing on other systems. */
+struct error *macos_add_flags(struct arena *a, const struct cell *cell, struct strlist *argv);
+/* From the Mach-O files among the members: the machines that all of them run on, and the newest
+ * system that any asks for. */
+struct error *macos_platform_tag(struct arena *a, const struct zip_members *members,
+                                 const char **tag);
+
+/* Puts what was built where the goal wants it. */
+
+struct table_product {
+    struct modules modules;
+    struct built_files staged; /* by the CMake steps */
+    struct built_files files;  /* those and the modules' */
+};
+
+/* Called before and after the CMake steps, these find what the steps write into the packages'
+ * own folders, which the wheel takes even if git ignores it. */
+struct memo package_survey(struct arena *a, const struct cell *cell);
+struct error *package_note_generated(struct arena *a, const struct cell *cell,
+                                     const struct memo *before);
+
+/* Writes the wheel in the build folder, unless the one there is up to date. With `import_dirs`, it
+ * is an editable one, which only points at those folders. */
+struct error *package_wheel(struct arena *a, const struct cell *cell,
+                            const struct table_product *product, const struct strlist *import_dirs,
+                            const char **path);
+
+/* Copies the files beside the Python sources, and adds the folders to import them from. */
+struct error *package_in_place(struct arena *a, const struct cell *cell,
+                               const struct built_files *files, struct strlist *import_dirs);
 
 #endif

@@ -6,7 +6,7 @@
 #include "base/fs.h"
 #include "base/path.h"
 #include "base/run.h"
-#include "driver/table/configure.h"
+#include "driver/table/table.h"
 #include "project/file_rules.h"
 #include "project/requirement.h"
 #include "wheel/wheel.h"

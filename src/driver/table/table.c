@@ -1,5 +1,5 @@
-/* Runs the compiles and links of a table's extensions. */
-#include "driver/table/graph.h"
+/* The driver that builds a project from its own table. */
+#include "driver/driver.h"
 
 #include "base/fs.h"
 #include "base/json.h"
@@ -8,10 +8,17 @@
 #include "base/report.h"
 #include "base/run.h"
 #include "compile/cc.h"
-#include "driver/table/advice.h"
+#include "driver/cmake/steps.h"
+#include "driver/table/module.h"
+#include "driver/table/table.h"
 #include "engine/graph.h"
+#include "format/facts.h"
+#include "toolchain/nvidia.h"
+#include "wheel/loader.h"
 
 #include <string.h>
+
+/* Runs the compiles and links of a table's extensions. */
 
 /* Beyond the job limit, which the governor enforces: these find their cached objects meanwhile. */
 enum { EXTRA_THREADS = 2 };
@@ -250,7 +257,8 @@ static struct error *add_compiles(struct run *run, struct modules *modules) {
     return NULL;
 }
 
-struct error *graph_build(struct arena *a, struct cell *cell, struct modules *modules) {
+/* Writes `build.ninja` and `compile_commands.json`, and brings every module up to date. */
+static struct error *graph_build(struct arena *a, struct cell *cell, struct modules *modules) {
     struct run run = {a, cell, .progress = os_monitor_new(a)};
     if (!modules->count)
         return NULL;
@@ -273,3 +281,134 @@ struct error *graph_build(struct arena *a, struct cell *cell, struct modules *mo
     return error_hint(a, error_new(a, "cannot %s", failed), "%s",
                       advice_for_output(cell, strbuf_text(&run.failures)));
 }
+
+static void add_files(struct arena *a, struct built_files *all, const struct built_files *more) {
+    for (size_t i = 0; i < more->count; i++)
+        *VEC_ADD(a, all) = more->items[i];
+}
+
+static void note_headers_of(struct arena *a, struct cell *cell, const struct strlist *uses) {
+    struct usage usage = {0};
+    /* A failure comes up again when the extension or step is planned, and is reported there. */
+    if (!usage_resolve(&cell->sdk, uses, &usage))
+        strlist_extend(a, &cell->header_dirs, &usage.include_dirs);
+}
+
+static void note_header_dirs(struct arena *a, struct cell *cell) {
+    const struct settings *settings = &cell->settings;
+    for (size_t i = 0; i < settings->steps.count; i++)
+        note_headers_of(a, cell, &settings->steps.items[i].uses);
+    for (size_t i = 0; i < settings->extensions.count; i++) {
+        note_headers_of(a, cell, &settings->extensions.items[i].uses);
+        strlist_extend(a, &cell->header_dirs, &settings->extensions.items[i].include_dirs);
+    }
+}
+
+static struct error *run_steps(struct arena *a, struct cell *cell, struct built_files *staged) {
+    struct strlist names = {0};
+    struct memo before = package_survey(a, cell);
+    struct error *failure = steps_run(a, cell, &names);
+    TRY(package_note_generated(a, cell, &before));
+    TRY(failure);
+    for (size_t i = 0; i < names.count; i++)
+        *VEC_ADD(a, staged) =
+            (struct built_file){path_join(a, cell_stage(a, cell), names.items[i]), names.items[i]};
+    return NULL;
+}
+
+static struct error *make_product(struct arena *a, struct cell *cell,
+                                  struct table_product *product) {
+    TRY(run_steps(a, cell, &product->staged));
+    add_files(a, &product->files, &product->staged);
+    TRY(modules_plan(a, cell, &product->modules));
+    TRY(graph_build(a, cell, &product->modules));
+    for (size_t i = 0; i < product->modules.count; i++) {
+        TRY(audit_module(a, cell, &product->modules.items[i]));
+        add_files(a, &product->files, &product->modules.items[i].files);
+    }
+    return audit_product(a, cell, &product->modules, &product->files);
+}
+
+/* The loader, a relative search path or another package leads to the libraries in these. */
+static bool is_reachable(struct arena *a, const struct cell *cell, const char *dir) {
+    if (str_starts(dir, "/usr/lib") || str_starts(dir, "/lib") ||
+        path_below(dir, cell_stage(a, cell)))
+        return true;
+    if (cell->torch && str_eq(dir, cell->torch->library_dir))
+        return true;
+    const struct strlist *sites = &cell->python->site_dirs;
+    for (size_t i = 0; i < sites->count; i++)
+        if (str_ends(sites->items[i], "-packages") && path_below(dir, sites->items[i]))
+            return true;
+    return false;
+}
+
+static bool is_out_of_reach(struct arena *a, const struct cell *cell, const char *soname) {
+    for (size_t i = 0; !nvidia_by_soname(soname) && i < cell->library_dirs.count; i++)
+        if (fs_is_file(path_join(a, cell->library_dirs.items[i], soname)))
+            return !is_reachable(a, cell, cell->library_dirs.items[i]);
+    return false;
+}
+
+static struct error *find_if_repair_is_needed(struct arena *a, const struct cell *cell,
+                                              const struct built_files *files, bool *needed) {
+    struct loader loader = loader_new(a, cell->python, cell->project->metadata.dependencies);
+    for (size_t i = 0; !*needed && i < files->count; i++) {
+        const struct built_file *file = &files->items[i];
+        struct binary_facts facts;
+        TRY(binary_read_file(a, file->path, BINARY_WITHOUT_GPU_CODE, &facts));
+        for (size_t j = 0; j < facts.needed.count; j++)
+            *needed |= is_out_of_reach(a, cell, facts.needed.items[j]) ||
+                       loader_misses_required(&loader, &facts, file->target, facts.needed.items[j]);
+    }
+    return NULL;
+}
+
+/* It comes before the files are placed, so that a module that loads is not lost to one that fails.
+ */
+static struct error *check_product(struct arena *a, const struct cell *cell,
+                                   const struct built_files *files,
+                                   const struct check_build *build) {
+    struct built_tree tree = {cell->project, &cell->settings};
+    for (size_t i = 0; i < files->count; i++) {
+        strlist_add(a, &tree.paths, files->items[i].path);
+        strlist_add(a, &tree.names, files->items[i].target);
+    }
+    return check_built_tree(
+        a, &tree, &(struct check_options){.repair = &cell->settings.repair, .build = build});
+}
+
+static struct error *native_build(struct arena *a, struct cell *cell, struct built_wheel *result) {
+    struct table_product product = {0};
+    TRY(table_configure_with_version(a, cell));
+    note_header_dirs(a, cell);
+    TRY(cell_start(a, cell));
+    TRY(make_product(a, cell, &product));
+    result->build = (struct check_build){cell->python, cell->library_dirs, cell->dir};
+    /* A release is checked as a whole, once it is repaired. */
+    if (cell->request->goal != GOAL_RELEASE)
+        TRY(check_product(a, cell, &product.files, &result->build));
+    /* Even torch's DLLs are found only through what repair writes. */
+    result->needs_repair = os_is_windows() && cell->request->goal == GOAL_WHEEL;
+    if (cell->request->goal == GOAL_WHEEL)
+        TRY(find_if_repair_is_needed(a, cell, &product.files, &result->needs_repair));
+    if (!cell_is_local(cell))
+        return package_wheel(a, cell, &product, NULL, &result->path);
+    struct strlist import_dirs = {0};
+    TRY(package_in_place(a, cell, &product.files, &import_dirs));
+    if (cell->request->goal == GOAL_EDITABLE)
+        return package_wheel(a, cell, &product, &import_dirs, &result->path);
+    return NULL;
+}
+
+static bool claims(const struct project *project) {
+    return project->native;
+}
+
+static struct error *wants(struct arena *a, struct cell *cell, struct strlist *missing,
+                           bool *needs_torch) {
+    (void)needs_torch;
+    return native_missing_packages(a, cell, missing);
+}
+
+const struct driver table_driver = {.claims = claims, .wants = wants, .build = native_build};

@@ -1,5 +1,5 @@
 /* A pax archive in a gzip stream, with no owner, time or order taken from the machine. */
-#include "driver/sdist.h"
+#include "driver/table/table.h"
 
 #include "base/fs.h"
 #include "base/path.h"
