@@ -2,7 +2,7 @@
 #include "base/path.h"
 #include "base/version.h"
 #include "cli/command.h"
-#include "cli/doctor/doctor.h"
+#include "cli/diagnosis.h"
 #include "cli/doctor/examine.h"
 #include "cli/output.h"
 

@@ -2,7 +2,7 @@
 #ifndef WARPWHEEL_CLI_DOCTOR_EXAMINE_H
 #define WARPWHEEL_CLI_DOCTOR_EXAMINE_H
 
-#include "cli/doctor/doctor.h"
+#include "cli/diagnosis.h"
 #include "driver/request.h"
 
 /* Adds what a build of the folder `request->source` would choose, or the fault that it would meet

@@ -159,6 +159,11 @@ struct error *planned_cell_expand(struct arena *a, const struct matrix_plan *pla
     return placeholders_expand(a, &values.scope, text, out);
 }
 
+unsigned cell_cuda_major(const struct planned_cell *cell) {
+    struct release version = {0};
+    return cell->cuda && release_parse(cell->cuda_version, &version) ? version.major : 0;
+}
+
 struct error *cell_container_settings(struct arena *a, const struct matrix_plan *plan,
                                       const struct planned_cell *cell,
                                       struct container_settings *out) {

@@ -95,6 +95,7 @@ bool wheel_serves(struct arena *a, const char *wheel, const struct planned_cell 
                   const struct planned_cell *cell);
 
 /* cells.c */
+unsigned cell_cuda_major(const struct planned_cell *cell); /* 0 if it has none */
 /* Adds a member's cells to the plan, or to those that it leaves out. */
 struct error *member_expand(struct arena *a, const struct matrix_request *request,
                             const struct member *member, struct matrix_plan *plan);
@@ -115,7 +116,6 @@ const char *platform_system(const char *platform);  /* as `os_name` */
 const char *platform_machine(const char *platform); /* as `os_machine` */
 
 /* plan.c */
-unsigned cell_cuda_major(const struct planned_cell *cell); /* 0 if it has none */
 /* Whether the wheel of `offered` could be installed beside that of `cell`, by their axes. */
 bool cells_go_together(const struct planned_cell *offered, const struct planned_cell *cell);
 /* For two cells whose wheels have one name. `file_name` may be NULL. */

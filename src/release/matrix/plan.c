@@ -7,11 +7,6 @@
 #include "project/matrix_settings.h"
 #include "release/matrix/internal.h"
 
-unsigned cell_cuda_major(const struct planned_cell *cell) {
-    struct release version = {0};
-    return cell->cuda && release_parse(cell->cuda_version, &version) ? version.major : 0;
-}
-
 static void find_leader(const struct matrix_plan *plan, struct planned_cell *cell) {
     for (size_t i = 0; i < cell->index; i++)
         if (cell_leads_better(plan->cells.items[i], cell->leader, cell))

@@ -1,6 +1,6 @@
 /* Everything that discovery can see on this machine, and what is wrong with it. */
-#ifndef WARPWHEEL_CLI_DOCTOR_DOCTOR_H
-#define WARPWHEEL_CLI_DOCTOR_DOCTOR_H
+#ifndef WARPWHEEL_CLI_DIAGNOSIS_H
+#define WARPWHEEL_CLI_DIAGNOSIS_H
 
 #include "toolchain/target.h"
 
