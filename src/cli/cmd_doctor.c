@@ -110,7 +110,7 @@ static void print_diagnosis(struct arena *a, const struct diagnosis *diagnosis, 
 
 static struct error *run_doctor(struct arena *a, struct invocation *call) {
     const struct doctor_options *options = call->options;
-    struct sdk sdk = {
+    struct target target = {
         .arena = a, .asked.python = options->python, .asked.cuda = options->cuda, .offline = true};
     const char *dir = call->operands.count ? call->operands.items[0] : ".";
     if (call->operands.count && !fs_is_dir(dir))
@@ -118,9 +118,9 @@ static struct error *run_doctor(struct arena *a, struct invocation *call) {
     struct build_request request = {
         .source = dir, .python = options->python, .cuda = options->cuda, .offline = true};
     struct diagnosis diagnosis;
-    doctor_examine(&sdk, &diagnosis);
+    doctor_examine(&target, &diagnosis);
     if (fs_is_file(path_join(a, dir, "pyproject.toml")))
-        native_examine(a, &request, &diagnosis);
+        table_examine(a, &request, &diagnosis);
     size_t problems = 0;
     for (size_t i = 0; i < diagnosis.findings.count; i++)
         problems += diagnosis.findings.items[i].is_problem;

@@ -22,7 +22,7 @@ struct flags_language {
 extern const struct flags_language flags_languages[FLAGS_LANGUAGE_COUNT];
 
 struct flags_answer {
-    struct sdk sdk;
+    struct target target;
     struct usage usage;
     /* By row of `flags_languages`; the compiler is NULL for a language that is not in use. */
     const char *compilers[FLAGS_LANGUAGE_COUNT];
@@ -105,13 +105,13 @@ static void print_compile_options(struct arena *a, const char *language,
            language, words);
 }
 
-static struct error *print_cmake_cuda(struct arena *a, struct sdk *sdk) {
+static struct error *print_cmake_cuda(struct arena *a, struct target *target) {
     const struct cuda *cuda;
     const struct compiler *host;
     const struct arch_list *archs;
-    TRY(sdk_cuda(sdk, &cuda));
-    TRY(sdk_cuda_host_compiler(sdk, &host));
-    TRY(sdk_cuda_archs(sdk, &archs));
+    TRY(target_cuda(target, &cuda));
+    TRY(target_cuda_host_compiler(target, &host));
+    TRY(target_cuda_archs(target, &archs));
     printf("set(CUDAToolkit_ROOT \"%s\")\n", cmake_escape(a, cuda->root));
     printf("set(CMAKE_CUDA_COMPILER \"%s\")\n", cmake_escape(a, cuda->nvcc));
     printf("set(CMAKE_CUDA_HOST_COMPILER \"%s\")\n", cmake_escape(a, host->path));
@@ -124,7 +124,7 @@ static struct error *print_cmake_cuda(struct arena *a, struct sdk *sdk) {
 static struct error *print_cmake(struct arena *a, struct flags_answer *answer) {
     const struct usage *usage = &answer->usage;
     if (usage->cuda)
-        TRY(print_cmake_cuda(a, &answer->sdk));
+        TRY(print_cmake_cuda(a, &answer->target));
     puts("add_library(warpwheel::uses INTERFACE IMPORTED)");
     print_property(a, "INCLUDE_DIRECTORIES", &usage->include_dirs);
     print_property(a, "COMPILE_DEFINITIONS", &usage->defines);
@@ -158,7 +158,7 @@ static struct error *print_cargo(struct arena *a, struct flags_answer *answer) {
                        : str_eq(os_name(), "macos") ? "-apple-darwin"
                                                     : "-unknown-linux-gnu";
     struct strlist directives = {0};
-    TRY(cargo_link_directives(&answer->sdk, &answer->usage,
+    TRY(cargo_link_directives(&answer->target, &answer->usage,
                               os_env("TARGET") ? os_env("TARGET") : host, &directives));
     puts(strlist_join(a, &directives, "\n"));
     return NULL;
@@ -210,7 +210,7 @@ static struct error *describe_language(struct arena *a, struct flags_answer *ans
     if ((language == LANGUAGE_CUDA && !usage->cuda) || (language == LANGUAGE_HIP && !usage->rocm))
         return NULL;
     struct strlist command = {0}, *flags = &answer->flags[row];
-    TRY(toolchain_command(&answer->sdk, language, &command));
+    TRY(toolchain_command(&answer->target, language, &command));
     answer->compilers[row] = command.items[0];
     strlist_add_array(a, flags, command.items + 1);
     if (language != LANGUAGE_C && usage->cxx_standard)
@@ -222,14 +222,14 @@ static struct error *describe_language(struct arena *a, struct flags_answer *ans
 
 static struct error *discover(struct arena *a, const struct strlist *uses,
                               struct flags_answer *answer) {
-    struct sdk *sdk = &answer->sdk;
+    struct target *target = &answer->target;
     for (size_t i = 0; i < uses->count; i++)
         if (str_starts(uses->items[i], "step:"))
             return error_usage(a, "`%s` exists only inside a project's build", uses->items[i]);
     static const struct libtorch_search search = {.prefers_python = true};
-    sdk->libtorch_search = &search;
-    TRY(target_resolve(sdk, uses, false));
-    return usage_resolve(sdk, uses, &answer->usage);
+    target->libtorch_search = &search;
+    TRY(target_resolve(target, uses, false));
+    return usage_resolve(target, uses, &answer->usage);
 }
 
 /* Cargo has its own spelling for all of this, and compiles nothing. */
@@ -252,12 +252,12 @@ static struct error *run(struct arena *a, struct invocation *call) {
     const char *name = given->json ? "json" : given->format ? given->format : "shell";
     const struct flags_format *format = NULL;
     TRY(flags_format_named(a, name, &format));
-    struct flags_answer answer = {.sdk = {.arena = a,
-                                          .asked.python = given->python,
-                                          .without_python = true,
-                                          .asked.cuda = given->cuda,
-                                          .asked.arch = given->arch,
-                                          .offline = given->offline}};
+    struct flags_answer answer = {.target = {.arena = a,
+                                             .asked.python = given->python,
+                                             .without_python = true,
+                                             .asked.cuda = given->cuda,
+                                             .asked.arch = given->arch,
+                                             .offline = given->offline}};
     TRY(discover(a, &call->operands, &answer));
     if (format->needs_commands)
         TRY(describe_commands(a, &answer));

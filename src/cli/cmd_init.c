@@ -242,10 +242,10 @@ static bool init_can_translate(struct arena *a, const char *dir) {
 /* Runs a copy of the folder's setup.py, if it has one, building nothing. `python` may be NULL. */
 static struct error *init_translate(struct arena *a, const char *dir, const char *python,
                                     struct translation *out) {
-    struct sdk sdk = {.arena = a, .asked.python = python, .offline = true};
+    struct target target = {.arena = a, .asked.python = python, .offline = true};
     const struct python *found;
     struct scratch_dir work = {0};
-    TRY(sdk_python(&sdk, &found));
+    TRY(target_python(&target, &found));
     TRY(scratch_dir_begin(a, NULL, &work));
     dir = fs_absolute(a, dir);
     *out = (struct translation){0};

@@ -42,7 +42,7 @@ static struct error *run_wrap(struct arena *a, struct invocation *call) {
 }
 
 static const struct option_spec option_specs[] = {
-    {"stand-in", 0, OPTION_LIST, offsetof(struct wrap_settings, stand_ins), "PATH",
+    {"alias", 0, OPTION_LIST, offsetof(struct wrap_settings, aliases), "PATH",
      "A path to replace in the arguments"},
     {"original", 0, OPTION_LIST, offsetof(struct wrap_settings, originals), "PATH",
      "What replaces it"},

@@ -20,7 +20,7 @@
 
 /* Each pointer is what a build would use, or NULL. */
 struct exam {
-    struct sdk *sdk;
+    struct target *target;
     struct arena *a;
     struct diagnosis *out;
     struct nvidia_gpu_list gpus;
@@ -51,7 +51,7 @@ static void exam_remark(struct exam *e, const char *code, const char *message, c
 static void check_python_headers(struct exam *e) {
     struct strlist uses = {0};
     strlist_add(e->a, &uses, "python");
-    struct error *err = e->python ? usage_resolve(e->sdk, &uses, &(struct usage){0}) : NULL;
+    struct error *err = e->python ? usage_resolve(e->target, &uses, &(struct usage){0}) : NULL;
     if (err)
         exam_remark(e, "no-python-headers", err->message, err->hint);
 }
@@ -142,11 +142,11 @@ static void check_torch_compiles(struct exam *e) {
     struct strlist uses = {0};
     STRLIST_ADD(a, &uses, "torch", "cuda");
     struct usage usage = {0};
-    e->sdk->without_python = true;
-    struct error *err = usage_resolve(e->sdk, &uses, &usage);
+    e->target->without_python = true;
+    struct error *err = usage_resolve(e->target, &uses, &usage);
     if (err)
         exam_problem(e, "cuda-incomplete", error_text(a, err), err->hint);
-    const struct error *headers = sdk_found(e->sdk)->torch_headers_error;
+    const struct error *headers = target_found(e->target)->torch_headers_error;
     if (headers)
         exam_problem(e, "cuda-incomplete", headers->message, headers->hint);
 }
@@ -311,20 +311,20 @@ static struct doctor_item *add_python(struct exam *e, const struct python *pytho
 }
 
 static void list_chosen_python(struct exam *e) {
-    struct error *err = sdk_python(e->sdk, &e->python);
+    struct error *err = target_python(e->target, &e->python);
     if (err) {
-        record(e, e->sdk->asked.python != NULL, "no-python", err, NULL);
+        record(e, e->target->asked.python != NULL, "no-python", err, NULL);
         return;
     }
     mark_used(e, add_python(e, e->python), e->python->origin);
-    if (!sdk_has_torch(e->sdk))
+    if (!target_has_torch(e->target))
         return;
-    err = sdk_torch(e->sdk, &e->torch);
+    err = target_torch(e->target, &e->torch);
     if (err)
         record(e, true, "torch-broken", err, "run `pip install --force-reinstall torch`");
     else
         mark_used(e, add_torch(e, e->torch), "the Python that is used");
-    e->sdk->match_torch = !err;
+    e->target->match_torch = !err;
 }
 
 static struct strlist other_python_programs(struct arena *a) {
@@ -386,7 +386,7 @@ static void add_toolkit(struct exam *e, const struct cuda *cuda) {
         item->details = str_printf(a, "%s layout, MSVC up to %u.%u", cuda_layout_name(cuda->layout),
                                    cuda->max_msvc / 100, cuda->max_msvc % 100);
     item->used = e->cuda && str_eq(e->cuda->nvcc, cuda->nvcc);
-    const char *why = cuda_misfit(e->sdk, cuda);
+    const char *why = cuda_misfit(e->target, cuda);
     if (!why && !item->used)
         why = e->cuda ? "another comes first, or is closer to torch's"
                       : "a problem below is in the way";
@@ -398,8 +398,8 @@ static void add_toolkit(struct exam *e, const struct cuda *cuda) {
 static void list_toolkits(struct exam *e) {
     struct arena *a = e->a;
     struct cuda_survey survey;
-    cuda_survey(e->sdk, &survey);
-    struct error *err = sdk_installed_cuda(e->sdk, &e->cuda);
+    cuda_survey(e->target, &survey);
+    struct error *err = target_installed_cuda(e->target, &e->cuda);
     bool has_listed_choice = false;
     for (size_t i = 0; i < survey.count; i++) {
         const struct cuda_candidate *candidate = &survey.items[i];
@@ -415,7 +415,7 @@ static void list_toolkits(struct exam *e) {
     }
     if (e->cuda && !has_listed_choice)
         add_toolkit(e, e->cuda);
-    bool is_absent = survey.count == 0 && !e->sdk->asked.cuda;
+    bool is_absent = survey.count == 0 && !e->target->asked.cuda;
     /* A variable's fault has been recorded with its toolkit, and is not recorded twice. */
     if (err)
         record(e, !is_absent, is_absent ? "no-cuda" : "cuda-mismatch", err, NULL);
@@ -440,17 +440,17 @@ static void add_compiler(struct exam *e, const struct compiler *compiler, const 
 
 static void list_compilers(struct exam *e) {
     const struct compiler *c = NULL, *host = NULL;
-    struct error *err = sdk_cxx_compiler(e->sdk, &e->cxx);
+    struct error *err = target_cxx_compiler(e->target, &e->cxx);
     if (err)
         record(e, os_env("CXX") != NULL, "no-compiler", err, NULL);
     else
         add_compiler(e, e->cxx, "C++");
-    err = e->cuda && e->cxx ? sdk_cuda_host_compiler(e->sdk, &host) : NULL;
+    err = e->cuda && e->cxx ? target_cuda_host_compiler(e->target, &host) : NULL;
     if (err)
         record(e, true, "host-compiler", err, "correct that variable, or unset it");
     else if (host)
         add_compiler(e, host, "nvcc");
-    err = sdk_c_compiler(e->sdk, &c);
+    err = target_c_compiler(e->target, &c);
     if (!err)
         add_compiler(e, c, "C");
     else if (os_env("CC"))
@@ -465,14 +465,14 @@ static void list_compilers(struct exam *e) {
 }
 
 static void list_architectures(struct exam *e, bool has_rocm) {
-    struct error *err = e->cuda ? sdk_cuda_archs(e->sdk, &e->archs) : NULL;
+    struct error *err = e->cuda ? target_cuda_archs(e->target, &e->archs) : NULL;
     if (err)
         record(e, true, "bad-architectures", err, NULL);
     else if (e->archs)
         mark_used(e, add_item(e, TOPIC_ARCHITECTURES, arch_list_torch(e->a, e->archs), NULL, NULL),
                   e->archs->origin);
     const struct strlist *targets = NULL;
-    err = has_rocm ? sdk_hip_archs(e->sdk, &targets) : NULL;
+    err = has_rocm ? target_hip_archs(e->target, &targets) : NULL;
     if (err)
         record(e, true, "bad-architectures", err, NULL);
     else if (targets)
@@ -485,18 +485,18 @@ static bool list_other_sdks(struct exam *e) {
     const struct rocm *rocm = NULL;
     const struct metal *metal;
     const struct ascend *ascend;
-    struct error *err = sdk_rocm(e->sdk, &rocm);
+    struct error *err = target_rocm(e->target, &rocm);
     if (!err)
         mark_used(e,
                   add_item(e, TOPIC_OTHER_SDKS, "ROCm", release_text(a, rocm->version), rocm->root),
                   rocm->origin);
     else if (err->kind == ERROR_USAGE || (e->torch && e->torch->hip.parts))
         record(e, true, "rocm", err, NULL);
-    if (!sdk_metal(e->sdk, &metal))
+    if (!target_metal(e->target, &metal))
         mark_used(
             e, add_item(e, TOPIC_OTHER_SDKS, "Metal", release_text(a, metal->version), metal->root),
             "`xcrun`");
-    err = sdk_ascend(e->sdk, &ascend);
+    err = target_ascend(e->target, &ascend);
     if (!err)
         mark_used(
             e,
@@ -520,7 +520,7 @@ static void list_tools(struct exam *e) {
     for (size_t i = 0; i < ARRAY_LEN(tools); i++) {
         if (os_is_windows() && str_eq(tools[i].name, "patchelf"))
             continue;
-        const char *path = sdk_tool(e->sdk, tools[i].name), *text = NULL;
+        const char *path = target_tool(e->target, tools[i].name), *text = NULL;
         if (!path || probe_argv(e->a, ARGV(path, "--version"), &text)) {
             exam_remark(e, "no-tool",
                         str_printf(e->a, "`%s` %s; it is needed for %s", tools[i].name,
@@ -541,10 +541,10 @@ static void list_variables(struct exam *e) {
             add_item(e, TOPIC_VARIABLES, *name, NULL, NULL)->details = os_env(*name);
 }
 
-void doctor_examine(struct sdk *sdk, struct diagnosis *out) {
+void doctor_examine(struct target *target, struct diagnosis *out) {
     *out = (struct diagnosis){0};
-    struct exam e = {.sdk = sdk, .a = sdk->arena, .out = out};
-    sdk_found(sdk)->silent = true;
+    struct exam e = {.target = target, .a = target->arena, .out = out};
+    target_found(target)->silent = true;
     list_gpus(&e);
     list_chosen_python(&e);
     list_other_pythons(&e);

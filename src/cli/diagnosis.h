@@ -14,7 +14,7 @@ enum doctor_topic {
     TOPIC_OTHER_SDKS,
     TOPIC_TOOLS,
     TOPIC_VARIABLES,
-    TOPIC_PROJECT, /* filled in by `native_examine` */
+    TOPIC_PROJECT, /* filled in by `table_examine` */
     TOPIC_COUNT,
 };
 
@@ -36,6 +36,6 @@ struct diagnosis {
 };
 
 /* Cannot fail, and fetches nothing. */
-void doctor_examine(struct sdk *sdk, struct diagnosis *out);
+void doctor_examine(struct target *target, struct diagnosis *out);
 
 #endif

@@ -168,7 +168,7 @@ static json_t *cell_json(struct arena *a, const struct matrix_plan *plan,
     return json_pack("{ss ss ss ss so so ss? ss? so ss? ss? so}", "name", cell->name, "platform",
                      plan->platform, "member", cell->member->name, "group", cell->group, "python",
                      json_from_text(a, cell->python), "cuda", json_from_text(a, cell->cuda),
-                     "torch", cell->torch, "backend", cell->cuda ? "cuda" : cell->backend,
+                     "torch", cell->torch, "backend", cell->cuda ? "cuda" : cell->vendor,
                      "local_version", json_from_text(a, cell->local_version), "leader",
                      cell->leader ? cell->leader->name : NULL, "merged_into",
                      cell->merged_with ? merged_name(a, cell->merged_with) : NULL, "sees", sees);
@@ -181,7 +181,7 @@ static json_t *group_json(struct arena *a, const struct matrix_plan *plan,
         strlist_add(a, &names, group->cells.items[i]->name);
     return json_pack("{ss ss ss? ss? ss? so}", "name", group->name, "platform", plan->platform,
                      "cuda", group->cuda_version, "torch", group->torch, "backend",
-                     group->cuda_version ? "cuda" : group->backend, "cells",
+                     group->cuda_version ? "cuda" : group->vendor, "cells",
                      json_from_list(a, &names));
 }
 

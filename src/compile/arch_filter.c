@@ -268,7 +268,7 @@ static void filter_hip(struct filter *filter, const char *named, const struct st
     size_t gpus = 0;
     for (size_t i = 0; i < items.count; i++) {
         const char *gfx = items.items[i];
-        if (arch_vendor(a, gfx) != BACKEND_ROCM)
+        if (arch_vendor(a, gfx) != VENDOR_ROCM)
             continue;
         gpus++;
         if (!keep_loaded(filter, &(struct gpu){.gfx = gfx}) && has_same_generation(filter, gfx)) {

@@ -65,7 +65,7 @@ static struct error *open_project(struct arena *a, struct build_request *request
     const char *real = os_real_path(a, dir);
     dir = real ? real : dir;
     TRY(project_load(a, dir, NULL, project));
-    TRY(request_settle(a, request, project->native, &others));
+    TRY(request_settle(a, request, project->is_table, &others));
     if (others.count)
         TRY(project_load(a, dir, &others, project));
     const struct driver *driver = driver_for(project);
@@ -78,10 +78,10 @@ static struct repair_options repair_options_for(const struct cell *cell, const c
         .exclude = cell->settings.repair.exclude,
         .optional = cell->settings.repair.optional,
         .library_dirs = cell->library_dirs,
-        .python = cell->python,
+        .python = cell->target.python,
         .leave_binaries = !cell->settings.repair.enabled,
-        .torch_version = cell->torch ? cell->torch->version_text : NULL,
-        .cuda_major = cell->cuda ? cell->cuda->version.major : 0,
+        .torch_version = cell->target.torch ? cell->target.torch->version_text : NULL,
+        .cuda_major = cell->target.cuda ? cell->target.cuda->version.major : 0,
     };
 }
 
@@ -91,7 +91,7 @@ static struct error *release_wheel(struct arena *a, struct cell *cell,
     const struct check_options check = {.repair = &cell->settings.repair, .build = &built->build};
     struct repair_options options = repair_options_for(cell, out_dir);
     options.python = built->build.python;
-    options.patchelf = sdk_tool(&cell->sdk, "patchelf");
+    options.patchelf = target_tool(&cell->target, "patchelf");
     options.pin = cell->settings.pin;
     options.local_version = built->local_version;
     struct repair_result result = {0};
@@ -105,7 +105,7 @@ static struct error *release_wheel(struct arena *a, struct cell *cell,
 static struct error *hand_over_wheel(struct arena *a, struct cell *cell,
                                      const struct built_wheel *built, const char *out_dir,
                                      const char **path) {
-    if (!cell->settings.repair.enabled || (!built->needs_repair && !cell->sdk.manylinux)) {
+    if (!cell->settings.repair.enabled || (!built->needs_repair && !cell->target.manylinux)) {
         *path = path_join(a, out_dir, path_base(built->path));
         return fs_copy(a, built->path, *path);
     }
@@ -129,10 +129,10 @@ static struct error *build_wheel(struct arena *a, const struct driver *driver, s
 
 static void describe(struct arena *a, const struct cell *cell, struct build_result *result) {
     result->build_dir = cell->dir;
-    result->python = release_text(a, cell->python->version);
-    result->torch = cell->torch ? cell->torch->version_text : NULL;
-    result->cuda = cell->cuda ? release_text(a, cell->cuda->version) : NULL;
-    result->arch = cell->archs ? arch_list_torch(a, cell->archs) : NULL;
+    result->python = release_text(a, cell->target.python->version);
+    result->torch = cell->target.torch ? cell->target.torch->version_text : NULL;
+    result->cuda = cell->target.cuda ? release_text(a, cell->target.cuda->version) : NULL;
+    result->arch = cell->target.archs ? arch_list_torch(a, cell->target.archs) : NULL;
 }
 
 static struct error *build_folder(struct arena *a, struct build_request *request, const char *dir,

@@ -18,9 +18,9 @@
 
 #include <string.h>
 
-/* A back end that was asked for is the only one, with the range that the project gives it. */
-static struct strlist backend_order(struct arena *a, const struct strlist *listed,
-                                    const char *asked) {
+/* A vendor that was asked for is the only one, with the range that the project gives it. */
+static struct strlist vendor_order(struct arena *a, const struct strlist *listed,
+                                   const char *asked) {
     struct strlist order = {0};
     for (size_t i = 0; i < listed->count; i++)
         if (!asked || str_starts(listed->items[i], asked))
@@ -31,13 +31,8 @@ static struct strlist backend_order(struct arena *a, const struct strlist *liste
 }
 
 struct error *cell_resolve(struct cell *cell, const struct strlist *uses, bool device_code) {
-    cell->sdk.file_arch = cell->settings.arch;
-    TRY(target_resolve(&cell->sdk, uses, device_code));
-    cell->torch = cell->sdk.torch;
-    cell->cuda = cell->sdk.cuda;
-    cell->host_compiler = cell->sdk.host_compiler;
-    cell->archs = cell->sdk.archs;
-    return NULL;
+    cell->target.file_arch = cell->settings.arch;
+    return target_resolve(&cell->target, uses, device_code);
 }
 
 bool cell_is_local(const struct cell *cell) {
@@ -46,15 +41,15 @@ bool cell_is_local(const struct cell *cell) {
 
 static const char *cell_name(struct arena *a, const struct cell *cell) {
     struct strlist parts = {0};
-    strlist_add(a, &parts, cell->python->abi_tag);
-    if (cell->torch)
-        strlist_addf(a, &parts, "torch%s", release_minor_text(a, cell->torch->version));
-    if (cell->cuda)
-        strlist_addf(a, &parts, "cu%s", release_minor_text(a, cell->cuda->version));
-    struct strlist others = target_vendor_names(&cell->sdk, BACKEND_ROCM);
+    strlist_add(a, &parts, cell->target.python->abi_tag);
+    if (cell->target.torch)
+        strlist_addf(a, &parts, "torch%s", release_minor_text(a, cell->target.torch->version));
+    if (cell->target.cuda)
+        strlist_addf(a, &parts, "cu%s", release_minor_text(a, cell->target.cuda->version));
+    struct strlist others = target_vendor_names(&cell->target, VENDOR_ROCM);
     strlist_extend(a, &parts, &others);
-    if (cell->sdk.manylinux)
-        strlist_addf(a, &parts, "glibc%s", cell->sdk.manylinux);
+    if (cell->target.manylinux)
+        strlist_addf(a, &parts, "glibc%s", cell->target.manylinux);
     if (cell->settings.build_type && !str_eq(cell->settings.build_type, "Release"))
         strlist_add(a, &parts, str_lower(a, cell->settings.build_type));
     if (cell_is_local(cell))
@@ -105,23 +100,23 @@ const char *cell_short_path(struct arena *a, const struct cell *cell, const char
 }
 
 static const char *archs_text(struct arena *a, const struct cell *cell) {
-    if (!cell->archs)
+    if (!cell->target.archs)
         return "";
-    bool may_differ = !cell->archs->is_named && !cell->project->native;
+    bool may_differ = !cell->target.archs->is_named && !cell->project->is_table;
     return str_printf(a, " (%s%s)", may_differ ? "the project's own architectures, or else " : "",
-                      arch_list_text(a, cell->archs));
+                      arch_list_text(a, cell->target.archs));
 }
 
 static void announce(struct arena *a, const struct cell *cell) {
     struct strlist parts = {0};
-    strlist_addf(a, &parts, "Python %s%s", release_minor_text(a, cell->python->version),
-                 cell->python->free_threaded ? "t" : "");
-    if (cell->torch)
-        strlist_addf(a, &parts, "torch %s", cell->torch->version_text);
-    if (cell->cuda)
-        strlist_addf(a, &parts, "CUDA %s%s", release_minor_text(a, cell->cuda->version),
+    strlist_addf(a, &parts, "Python %s%s", release_minor_text(a, cell->target.python->version),
+                 cell->target.python->free_threaded ? "t" : "");
+    if (cell->target.torch)
+        strlist_addf(a, &parts, "torch %s", cell->target.torch->version_text);
+    if (cell->target.cuda)
+        strlist_addf(a, &parts, "CUDA %s%s", release_minor_text(a, cell->target.cuda->version),
                      archs_text(a, cell));
-    struct strlist others = target_vendor_names(&cell->sdk, BACKEND_ROCM);
+    struct strlist others = target_vendor_names(&cell->target, VENDOR_ROCM);
     strlist_extend(a, &parts, &others);
 
     const struct metadata *metadata = &cell->project->metadata;
@@ -129,11 +124,11 @@ static void announce(struct arena *a, const struct cell *cell) {
                   metadata->name ? metadata->name : path_base(cell->project->dir),
                   metadata->version ? " " : "", metadata->version ? metadata->version : "",
                   strlist_join(a, &parts, ", "));
-    report_detail("Python is `%s`", cell->python->executable);
-    if (cell->torch)
-        report_detail("torch is in `%s`", cell->torch->root);
-    if (cell->cuda)
-        report_detail("nvcc is `%s`", cell->cuda->nvcc);
+    report_detail("Python is `%s`", cell->target.python->executable);
+    if (cell->target.torch)
+        report_detail("torch is in `%s`", cell->target.torch->root);
+    if (cell->target.cuda)
+        report_detail("nvcc is `%s`", cell->target.cuda->nvcc);
     report_detail("the build folder is `%s`", cell->dir);
 }
 
@@ -162,11 +157,11 @@ static bool is_below_a_root(const struct cell *cell, const char *path) {
 
 static void add_roots(struct arena *a, struct cell *cell) {
     /* Another backend works in a copy, which its driver names. */
-    if (cell->project->native) {
+    if (cell->project->is_table) {
         add_root(a, cell, cell->project->dir, ".");
         add_root(a, cell, cell->dir, "build");
     }
-    target_add_roots(&cell->sdk, cell->project_dir, &cell->session.paths);
+    target_add_roots(&cell->target, cell->project_dir, &cell->session.paths);
     for (size_t i = 0; i < cell->header_dirs.count; i++) {
         const char *dir = path_normalize(a, cell->header_dirs.items[i]);
         if (path_is_absolute(dir) && !is_below_a_root(cell, dir))
@@ -187,16 +182,16 @@ static struct error *choose_launcher(struct arena *a, struct cell *cell) {
     return launcher_choose(
         a, &cell->session,
         cell_choice("launcher", LAUNCHER_VARIABLE, cell->request->launcher, in_file),
-        path_dir(a, cell->python->executable));
+        path_dir(a, cell->target.python->executable));
 }
 
-struct backend_request backend_request_of(struct arena *a, const struct cell *cell,
-                                          const struct settings *settings) {
-    struct backend_request request = {.order = cell->backends, .env_prefix = settings->env_prefix};
+struct vendor_request vendor_request_of(struct arena *a, const struct cell *cell,
+                                        const struct settings *settings) {
+    struct vendor_request request = {.order = cell->vendors, .env_prefix = settings->env_prefix};
     for (size_t i = 0; i < settings->options.count; i++) {
         const struct project_option *option = &settings->options.items[i];
-        if (option->on && option->backend)
-            strlist_add(a, &request.forced_on, option->backend);
+        if (option->on && option->vendor)
+            strlist_add(a, &request.forced_on, option->vendor);
     }
     return request;
 }
@@ -218,49 +213,49 @@ static const char *requirement_for(struct arena *a, const struct cell *cell, con
 
 void uses_missing_packages(struct arena *a, struct cell *cell, const struct strlist *uses,
                            struct strlist *out) {
-    if (uses_has_kind(a, uses, "torch") && !sdk_has_torch(&cell->sdk))
+    if (uses_has_kind(a, uses, "torch") && !target_has_torch(&cell->target))
         strlist_add(a, out, requirement_for(a, cell, "torch"));
     for (const char *const *name = (const char *const[]){"pybind11", "numpy", NULL}; *name; name++)
-        if (uses_has_kind(a, uses, *name) && !python_find(a, cell->python, *name, NULL))
+        if (uses_has_kind(a, uses, *name) && !python_find(a, cell->target.python, *name, NULL))
             strlist_add(a, out, requirement_for(a, cell, *name));
 }
 
 /* Answers the questions of conditions and placeholders from a cell, searching only when asked. */
 
 /* Leaves `out` zeroed for what is absent or off. */
-static struct error *find_named(struct cell *cell, const char *name, struct backend_sdk *out) {
-    enum backend backend = BACKEND_NONE;
+static struct error *find_named(struct cell *cell, const char *name, struct vendor_toolkit *out) {
+    enum vendor vendor = VENDOR_NONE;
     if (str_eq(name, "python")) {
         const struct python *python = NULL;
-        TRY(sdk_python(&cell->sdk, &python));
-        *out = (struct backend_sdk){python->prefix, python->version};
-    } else if (str_eq(name, "torch") && sdk_has_torch(&cell->sdk)) {
+        TRY(target_python(&cell->target, &python));
+        *out = (struct vendor_toolkit){python->prefix, python->version};
+    } else if (str_eq(name, "torch") && target_has_torch(&cell->target)) {
         const struct torch *torch = NULL;
-        TRY(sdk_torch(&cell->sdk, &torch));
-        *out = (struct backend_sdk){torch->root, torch->version};
-    } else if (backend_by_name(name, &backend) && backend != BACKEND_NONE &&
-               cell->sdk.enabled[backend]) {
-        return backend_sdk(&cell->sdk, backend, out);
+        TRY(target_torch(&cell->target, &torch));
+        *out = (struct vendor_toolkit){torch->root, torch->version};
+    } else if (vendor_by_name(name, &vendor) && vendor != VENDOR_NONE &&
+               cell->target.enabled[vendor]) {
+        return target_toolkit(&cell->target, vendor, out);
     }
     return NULL;
 }
 
 static struct error *version_of(struct arena *a, void *context, const char *name,
                                 const char **out) {
-    struct backend_sdk found = {0};
+    struct vendor_toolkit found = {0};
     TRY(find_named(context, name, &found));
     *out = found.version.parts ? release_text(a, found.version) : NULL;
     return NULL;
 }
 
 static struct error *arch_text(struct arena *a, struct cell *cell, const char **out) {
-    if (cell->sdk.enabled[BACKEND_CUDA]) {
+    if (cell->target.enabled[VENDOR_CUDA]) {
         const struct arch_list *archs = NULL;
-        TRY(sdk_cuda_archs(&cell->sdk, &archs));
+        TRY(target_cuda_archs(&cell->target, &archs));
         *out = arch_list_torch(a, archs);
-    } else if (cell->sdk.enabled[BACKEND_ROCM]) {
+    } else if (cell->target.enabled[VENDOR_ROCM]) {
         const struct strlist *targets = NULL;
-        TRY(sdk_hip_archs(&cell->sdk, &targets));
+        TRY(target_hip_archs(&cell->target, &targets));
         *out = strlist_join(a, targets, ";");
     }
     return NULL;
@@ -272,10 +267,10 @@ static struct error *value_of(struct arena *a, void *context, const char *name, 
     *out = NULL;
     if (str_eq(name, "python")) {
         const struct python *python = NULL;
-        TRY(sdk_python(&cell->sdk, &python));
+        TRY(target_python(&cell->target, &python));
         *out = python->executable;
     } else if (str_ends(name, ".root")) {
-        struct backend_sdk found = {0};
+        struct vendor_toolkit found = {0};
         TRY(find_named(cell, str_slice(a, name, strlen(name) - strlen(".root")), &found));
         *out = found.root;
     } else if (!placed) {
@@ -290,7 +285,7 @@ static struct error *value_of(struct arena *a, void *context, const char *name, 
 }
 
 struct facts cell_facts(struct cell *cell) {
-    return (struct facts){.backends = target_vendor_names(&cell->sdk, BACKEND_CUDA),
+    return (struct facts){.vendors = target_vendor_names(&cell->target, VENDOR_CUDA),
                           .version = version_of,
                           .placeholder = value_of,
                           .context = cell};
@@ -313,7 +308,7 @@ struct error *cell_local_version(struct arena *a, struct cell *cell, const char 
 }
 
 struct error *tool_find(struct arena *a, struct cell *cell, const char *name, const char **path) {
-    *path = sdk_tool(&cell->sdk, name);
+    *path = target_tool(&cell->target, name);
     if (*path)
         return NULL;
     struct error *err = error_new(a, "this build needs `%s`, which is not on `PATH`", name);
@@ -322,11 +317,11 @@ struct error *tool_find(struct arena *a, struct cell *cell, const char *name, co
 }
 
 bool tool_works(struct arena *a, struct cell *cell, const char *name) {
-    const char *path = sdk_tool(&cell->sdk, name);
+    const char *path = target_tool(&cell->target, name);
     return path && succeeded(run_argv(a, ARGV(path, "--version"), NULL));
 }
 
-/* Sets `cell->sdk.manylinux`, before any compiler is looked for. */
+/* Sets `cell->target.manylinux`, before any compiler is looked for. */
 static struct error *portable_choose(struct arena *a, struct cell *cell) {
     const struct build_request *request = cell->request;
     /* Like `pin`, the key is for releases: `pip install` builds for the machine that it is on. */
@@ -337,20 +332,21 @@ static struct error *portable_choose(struct arena *a, struct cell *cell) {
         TRY(setting_check_manylinux(a, &policy));
     if (policy && !str_eq(policy, "none") && str_eq(os_name(), "linux") && !request->sdist &&
         !cell_is_local(cell))
-        cell->sdk.manylinux = str_replace(a, policy, "_", ".");
+        cell->target.manylinux = str_replace(a, policy, "_", ".");
     return NULL;
 }
 
 static bool may_compile(const struct cell *cell) {
-    return !cell->project->native || cell->settings.extensions.count || cell->settings.steps.count;
+    return !cell->project->is_table || cell->settings.extensions.count ||
+           cell->settings.steps.count;
 }
 
 /* Fetches the toolchain, and keeps its folder out of the objects. Before the session begins. */
 static struct error *portable_start(struct arena *a, struct cell *cell) {
     const struct toolkit *toolchain;
-    if (!cell->sdk.manylinux || !may_compile(cell))
+    if (!cell->target.manylinux || !may_compile(cell))
         return NULL;
-    TRY(sdk_manylinux(&cell->sdk, &toolchain));
+    TRY(target_manylinux(&cell->target, &toolchain));
     path_map_add(a, &cell->session.paths, toolchain->root, "toolchain");
     return NULL;
 }
@@ -412,7 +408,7 @@ struct error *portable_demand(struct arena *a, struct cell *cell, const char *wh
                               struct repair_options *options) {
     struct release glibc;
     struct contents contents;
-    if (!cell->sdk.manylinux || !release_parse(cell->sdk.manylinux, &glibc))
+    if (!cell->target.manylinux || !release_parse(cell->target.manylinux, &glibc))
         return NULL;
     TRY(contents_read_wheel(a, wheel, CONTENTS_EXPORTS, &contents));
     bool is_pure = str_eq(contents.wheel.name.platform, "any");
@@ -428,7 +424,7 @@ struct error *portable_demand(struct arena *a, struct cell *cell, const char *wh
         return NULL;
     /* Its libgomp is the one to bundle. */
     const struct toolkit *toolchain;
-    TRY(sdk_manylinux(&cell->sdk, &toolchain));
+    TRY(target_manylinux(&cell->target, &toolchain));
     options->library_dirs = (struct strlist){0};
     strlist_extend(a, &options->library_dirs, &cell->library_dirs);
     strlist_add(a, &options->library_dirs, path_join(a, toolchain->root, "lib"));
@@ -442,20 +438,18 @@ struct error *cell_open(struct arena *a, const struct build_request *request,
         .project = project,
         .project_dir = project->dir,
         .settings = project->settings,
-        .backends = backend_order(a, &project->settings.backends, request->backend),
-        .sdk = {.arena = a,
-                .asked = {request->python, request->torch, request->cuda, request->arch},
-                .in_build_hook = request->in_hook,
-                .file_arch = project->settings.arch,
-                .offline = request->offline},
+        .vendors = vendor_order(a, &project->settings.vendors, request->vendor),
+        .target = {.arena = a,
+                   .asked = {request->python, request->torch, request->cuda, request->arch},
+                   .in_build_hook = request->in_hook,
+                   .file_arch = project->settings.arch,
+                   .offline = request->offline},
         .program = os_own_path(a),
         .jobs = request->jobs ? request->jobs : os_cpu_count(),
         .session = request_session(request),
     };
     TRY(portable_choose(a, cell));
-    TRY(sdk_python(&cell->sdk, &cell->sdk.python));
-    cell->python = cell->sdk.python;
-    return NULL;
+    return target_python(&cell->target, &cell->target.python);
 }
 
 struct error *cell_start(struct arena *a, struct cell *cell) {
@@ -465,14 +459,14 @@ struct error *cell_start(struct arena *a, struct cell *cell) {
     TRY(portable_start(a, cell));
     TRY(choose_launcher(a, cell));
     add_roots(a, cell);
-    TRY(sdk_named_archs(&cell->sdk, cell->archs, &cell->session.named_archs));
+    TRY(target_named_archs(&cell->target, cell->target.archs, &cell->session.named_archs));
     return session_begin(a, &cell->session, path_join(a, cell->dir, "session"), &cell->env);
 }
 
 void cell_close(struct cell *cell) {
     if (cell->scratch_dir) {
         /* What cannot be removed now is removed by the next build. */
-        (void)fs_remove_tree(cell->sdk.arena, cell->scratch_dir);
+        (void)fs_remove_tree(cell->target.arena, cell->scratch_dir);
         os_keep_on_interrupt(cell->scratch_dir);
     }
     os_close(&cell->lock);

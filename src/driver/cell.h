@@ -25,20 +25,13 @@ struct cell {
     struct project *project; /* NULL for a Rust crate, which has only `project_dir` */
     const char *project_dir;
     struct settings settings; /* the project's, until the build resolves them */
-    struct strlist backends;  /* to choose from, in order; empty if neither file nor request says */
-    struct sdk sdk;
-    const struct python *python;
+    struct strlist vendors;   /* to choose from, in order; empty if neither file nor request says */
+    struct target target;
     const char *program; /* warpwheel itself, for `PROGRAM cc -- COMPILER ...` */
     unsigned jobs;       /* never 0 */
 
     /* From `env_open_cell`, if the build's requirements go into kept environments; else NULL. */
     const struct env_spec *environment;
-
-    /* NULL unless the build uses them. */
-    const struct torch *torch;
-    const struct cuda *cuda;
-    const struct compiler *host_compiler; /* nvcc's */
-    const struct arch_list *archs;
 
     /* Folders of other libraries' headers, whose paths `cell_start` keeps out of the objects. */
     struct strlist header_dirs;
@@ -91,9 +84,9 @@ struct error *cell_local_version(struct arena *a, struct cell *cell, const char 
 /* The Python packages that `uses` names and the cell's environment lacks, as requirements. */
 void uses_missing_packages(struct arena *a, struct cell *cell, const struct strlist *uses,
                            struct strlist *out);
-/* The cell's back ends, with the switches that the settings have for them. */
-struct backend_request backend_request_of(struct arena *a, const struct cell *cell,
-                                          const struct settings *settings);
+/* The cell's vendors, with the switches that the settings have for them. */
+struct vendor_request vendor_request_of(struct arena *a, const struct cell *cell,
+                                        const struct settings *settings);
 
 /* Looks for "ninja" or "cmake" beside warpwheel, beside Python and on `PATH`. The error says how
  * to install it. */

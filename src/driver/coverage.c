@@ -44,7 +44,7 @@ static struct error *check_gpu(struct arena *a, const struct built_binaries *bin
 
 struct error *coverage_check(struct arena *a, struct cell *cell,
                              const struct built_binaries *binaries) {
-    const struct arch_list *archs = cell->archs;
+    const struct arch_list *archs = cell->target.archs;
     for (size_t i = 0; archs && !archs->yields_to_script && i < archs->count; i++) {
         unsigned number = archs->items[i].number;
         if (!i || number != archs->items[i - 1].number)
@@ -54,7 +54,7 @@ struct error *coverage_check(struct arena *a, struct cell *cell,
     struct strlist named =
         arch_items(a, cell->session.named_archs ? cell->session.named_archs : "");
     for (size_t i = 0; i < named.count; i++)
-        if (arch_vendor(a, named.items[i]) == BACKEND_ROCM)
+        if (arch_vendor(a, named.items[i]) == VENDOR_ROCM)
             TRY(check_gpu(a, binaries, &(struct gpu){.gfx = named.items[i]}, "the named targets",
                           true));
     return NULL;

@@ -63,13 +63,13 @@ struct build_request {
     COMPILE_SWITCHES(SWITCH_FIELD)
 
     /* These three shape the kept environment that a version in `python` or `torch` gets. */
-    const char *backend;       /* "cuda", "rocm" or "none": also the only back end; may be NULL */
+    const char *vendor;        /* "cuda", "rocm" or "none": also the only vendor; may be NULL */
     struct strlist find_links; /* URLs, and folders that are absolute or relative to the project */
     struct strlist fresh_wheels; /* files; one that meets a requirement beats any index */
 
     /* `KEY=VALUE`, as given. Another backend gets them all, untouched. */
     struct strlist config_settings;
-    /* For a cell of a matrix: names its build folder, and lets a foreign backend's last wheel be
+    /* For a cell of a matrix: names its build folder, and lets another backend's last wheel be
      * used again. `outputs` are folders that the run writes to, and that are no sources. */
     const char *cell_name;
     struct strlist outputs;

@@ -12,7 +12,7 @@
 
 enum { MAX_DEPTH = 64 };
 
-const char *const backend_names[] = {"cuda", "rocm", "metal", "ascend", "none", NULL};
+const char *const vendor_names[] = {"cuda", "rocm", "metal", "ascend", "none", NULL};
 const char *const versioned_names[] = {"cuda", "rocm", "metal", "ascend", "torch", "python", NULL};
 static const char *const system_names[] = {"linux", "macos", "windows", NULL};
 static const char *const machine_names[] = {"x86_64", "aarch64", NULL};
@@ -44,7 +44,7 @@ static const struct project_option *scope_option(const struct scope *scope, cons
 static struct error *facts_version(struct arena *a, const struct facts *facts, const char *name,
                                    const char **out) {
     *out = NULL;
-    if (!facts->version || (str_in(name, backend_names) && !strlist_has(&facts->backends, name)))
+    if (!facts->version || (str_in(name, vendor_names) && !strlist_has(&facts->vendors, name)))
         return NULL;
     return facts->version(a, facts->context, name, out);
 }
@@ -53,9 +53,9 @@ static struct error *facts_version(struct arena *a, const struct facts *facts, c
 static struct error *facts_enabled(struct arena *a, const struct facts *facts, const char *name,
                                    bool *out) {
     if (str_eq(name, "none")) {
-        *out = facts->backends.count == (size_t)strlist_has(&facts->backends, "none");
-    } else if (str_in(name, backend_names)) {
-        *out = strlist_has(&facts->backends, name);
+        *out = facts->vendors.count == (size_t)strlist_has(&facts->vendors, "none");
+    } else if (str_in(name, vendor_names)) {
+        *out = strlist_has(&facts->vendors, name);
     } else if (str_in(name, system_names)) {
         *out = str_eq(name, facts->system ? facts->system : os_name());
     } else if (str_in(name, machine_names)) {
@@ -86,7 +86,7 @@ static struct error *unknown_name(struct parser *p, const char *name) {
     struct strlist names = condition_builtin_names(p->a);
     for (size_t i = 0; p->scope->options && i < p->scope->options->count; i++)
         strlist_add(p->a, &names, p->scope->options->items[i].name);
-    struct error *err = error_usage(p->a, "`%s` is no back end, system or option", name);
+    struct error *err = error_usage(p->a, "`%s` is no vendor, system or option", name);
     const char *nearest = str_eq(name, "not") ? "!" : str_nearest(name, &names);
     if (nearest)
         return error_hint(p->a, err, "did you mean `%s`?", nearest);

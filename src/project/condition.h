@@ -8,28 +8,28 @@
 /* A row of `[tool.warpwheel.options]`, with the environment and config-settings applied. */
 struct project_option {
     const char *name;
-    const char *value;   /* "ON" or "OFF", unless its default is a string */
-    bool on;             /* a string is on unless it is empty or spells false */
-    bool is_switch;      /* its default is no string */
-    const char *env;     /* or NULL */
-    const char *backend; /* the back end that it forces while it is on, or NULL */
+    const char *value;  /* "ON" or "OFF", unless its default is a string */
+    bool on;            /* a string is on unless it is empty or spells false */
+    bool is_switch;     /* its default is no string */
+    const char *env;    /* or NULL */
+    const char *vendor; /* the vendor that it forces while it is on, or NULL */
 };
 struct project_options {
     VEC_FIELDS(struct project_option);
 };
 
 /* "cuda", "rocm", "metal", "ascend", "none", then NULL. */
-extern const char *const backend_names[];
-/* What can have a version: the vendors' back ends, "torch" and "python", then NULL. */
+extern const char *const vendor_names[];
+/* What can have a version: the vendors' vendors, "torch" and "python", then NULL. */
 extern const char *const versioned_names[];
 
 /* The callbacks are asked only for what the settings mention, so they can search lazily.
  * Either may be NULL. */
 struct facts {
-    struct strlist backends; /* those that are on; the condition `none` holds if no other is */
-    const char *system;      /* as `os_name`; NULL for this machine's */
-    const char *machine;     /* as `os_machine`; NULL for this machine's */
-    /* The version of "python", "torch" or a back end that is on. NULL: it is not there. */
+    struct strlist vendors; /* those that are on; the condition `none` holds if no other is */
+    const char *system;     /* as `os_name`; NULL for this machine's */
+    const char *machine;    /* as `os_machine`; NULL for this machine's */
+    /* The version of "python", "torch" or a vendor that is on. NULL: it is not there. */
     struct error *(*version)(struct arena *a, void *context, const char *name, const char **out);
     /* The value of "stage", "python", "arch", "torch.root" or "BACKEND.root". NULL: there is none.
      * `{project}`, `{OPTION}`, `{X.enabled}`, `{X.version}`, `{X.major}` and `{X.minor}` are

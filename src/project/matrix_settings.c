@@ -24,7 +24,7 @@ const struct setting matrix_settings[] = {
     {"python", SETTING_STRUCTURE, 0, "Python versions, such as 3.12 and 3.14t, or interpreters"},
     {"cuda", SETTING_STRUCTURE, 0, "CUDA versions, or the roots of toolkits"},
     {"torch", SETTING_STRUCTURE, 0, "Versions of torch"},
-    {"backends", SETTING_STRUCTURE, 0, "Back ends that get cells: cuda, rocm, none"},
+    {"backends", SETTING_STRUCTURE, 0, "Vendors that get cells: cuda, rocm, none"},
     {"platforms", SETTING_STRUCTURE, 0, "Platforms for CI: linux-64, linux-aarch64, win-64"},
     {"exclude", SETTING_STRUCTURE, 0, "Cells to leave out, by their axes or names"},
     {"merge", SETTING_STRUCTURE, 0, "Make one wheel of those for several CUDA majors"},
@@ -63,9 +63,9 @@ struct error *axis_value_check(struct arena *a, enum axis axis, const char **val
     bool is_path = size && (!isdigit((unsigned char)*text) || strpbrk(text, "/\\"));
     if (axis == AXIS_PLATFORM)
         return setting_choose(a, "a platform", platform_names, value);
-    if (axis == AXIS_BACKEND) {
+    if (axis == AXIS_VENDOR) {
         *value = str_eq(text, "cpu") ? "none" : text;
-        return setting_choose(a, "a back end of a matrix", ARGV("cuda", "rocm", "none"), value);
+        return setting_choose(a, "a vendor of a matrix", ARGV("cuda", "rocm", "none"), value);
     }
     if (axis == AXIS_PYTHON && !is_path &&
         !(str_starts(text, "3.") && is_release(a, text, size - str_ends(text, "t"), 2)))

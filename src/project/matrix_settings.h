@@ -38,7 +38,7 @@ bool dependency_group_exists(struct arena *a, const struct toml_value *document,
 
 /* The matrix table itself, and the workspace. */
 
-enum axis { AXIS_PYTHON, AXIS_TORCH, AXIS_CUDA, AXIS_BACKEND, AXIS_PLATFORM, AXIS_COUNT };
+enum axis { AXIS_PYTHON, AXIS_TORCH, AXIS_CUDA, AXIS_VENDOR, AXIS_PLATFORM, AXIS_COUNT };
 
 /* The keys that list each axis: "python", "torch", "cuda", "backends", "platforms". */
 extern const char *const axis_keys[AXIS_COUNT];

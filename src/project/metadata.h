@@ -37,7 +37,7 @@ struct metadata_reader {
 
 /* All of the table, strictly. */
 struct error *metadata_read(const struct metadata_reader *reader);
-/* Only what a foreign project states plainly. Faults are its own backend's to report. */
+/* Only what another backend's project states plainly. Faults are its own backend's to report. */
 void metadata_peek(const struct metadata_reader *reader);
 
 /* `version`, or the dynamic one. Needs the name. */

@@ -92,7 +92,7 @@ static struct error *check_build_system_name(struct arena *a, const struct toml_
 }
 
 /* A project that requires only warpwheel has no other backend to run. */
-static struct error *check_foreign_backend(struct arena *a, const struct project *project) {
+static struct error *check_other_backend(struct arena *a, const struct project *project) {
     const struct build_system *system = &project->build_system;
     const struct toml_value *named = toml_find(project->document, "build-system.build-backend");
     bool only_we_provide_it = system->requirements.count == 1 && !system->backend_path.count &&
@@ -118,14 +118,14 @@ struct error *project_load(struct arena *a, const char *dir, const struct strlis
         strlist_add(a, &system->requirements, "setuptools>=40.8.0");
     if (!system->backend)
         system->backend = legacy_backend;
-    out->native = str_eq(system->backend, "warpwheel");
+    out->is_table = str_eq(system->backend, "warpwheel");
 
-    TRY(out->native ? check_table_name(a, out->document) : check_foreign_backend(a, out));
+    TRY(out->is_table ? check_table_name(a, out->document) : check_other_backend(a, out));
     TRY(settings_load(a, out->dir, table, config_settings, &out->settings));
     TRY(matrix_settings_check(a, &out->settings));
     struct metadata_reader reader = {a, out->dir, out->document, toml_get(out->document, "project"),
                                      &out->metadata};
-    if (out->native)
+    if (out->is_table)
         return metadata_read(&reader);
     metadata_peek(&reader);
     return NULL;

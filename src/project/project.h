@@ -16,10 +16,10 @@ struct project {
     const struct toml_value *document; /* NULL with no pyproject.toml */
     struct build_system build_system;
     /* Warpwheel builds it: the backend is `warpwheel`, or none is named and the table has an
-     * extension or a CMake step. Otherwise it is foreign. */
-    bool native;
-    /* Of a foreign project: only `name`, `version`, `requires_python` and `dependencies`, and only
-     * where the file states them. */
+     * extension or a CMake step. Otherwise another backend builds it. */
+    bool is_table;
+    /* Of another backend's project: only `name`, `version`, `requires_python` and `dependencies`,
+     * and only where the file states them. */
     struct metadata metadata;
     struct settings settings;
 };

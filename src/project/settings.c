@@ -179,7 +179,7 @@ static struct error *read_option(struct arena *a, const char *project_dir,
         value = toml_get(value, "default");
     }
     option->env = declared.env;
-    option->backend = declared.backend;
+    option->vendor = declared.vendor;
     TRY(set_default(a, option, value));
 
     const char *source = NULL, *from_env = option->env ? os_env(option->env) : NULL;

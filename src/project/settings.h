@@ -1,5 +1,5 @@
 /* `[tool.warpwheel]`. All of it is checked when the project is loaded. Once the caller has chosen
- * back ends, `settings_resolve` applies conditions, defaults and placeholders. */
+ * vendors, `settings_resolve` applies conditions, defaults and placeholders. */
 #ifndef WARPWHEEL_PROJECT_SETTINGS_H
 #define WARPWHEEL_PROJECT_SETTINGS_H
 
@@ -51,7 +51,7 @@ struct settings {
     struct strlist packages, exclude, sdist_include, sdist_exclude; /* see project/files.h */
     struct include_rules include;
     bool has_packages;         /* even an empty list was given */
-    struct strlist backends;   /* "cuda>=12,<13", "none"; empty unless given */
+    struct strlist vendors;    /* "cuda>=12,<13", "none"; empty unless given */
     const char *arch;          /* a list is joined by `;`; NULL unless given */
     const char *env_prefix;    /* or NULL */
     const char *build_type;    /* Release, Debug, RelWithDebInfo or MinSizeRel */

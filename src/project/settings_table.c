@@ -26,15 +26,15 @@ static struct error *check_build_type(struct arena *a, const char **text) {
     return setting_choose(a, "a build type", types, text);
 }
 
-static struct error *check_backend(struct arena *a, const char **text) {
-    return setting_choose(a, "a back end", backend_names, text);
+static struct error *check_vendor(struct arena *a, const char **text) {
+    return setting_choose(a, "a vendor", vendor_names, text);
 }
 
-static struct error *check_backend_range(struct arena *a, const char **text) {
+static struct error *check_vendor_range(struct arena *a, const char **text) {
     size_t size = strcspn(*text, " <>=!~");
     const char *name = str_slice(a, *text, size);
     struct specifiers range;
-    TRY(check_backend(a, &name));
+    TRY(check_vendor(a, &name));
     TRY(specifiers_parse(a, *text + size, &range));
     *text = str_printf(a, "%s%s", name, specifiers_text(a, &range));
     return NULL;
@@ -121,10 +121,10 @@ const struct setting top_settings[] = {
      true},
     {"sdist-exclude", SETTING_PATHS, TOP(sdist_exclude), "Files to leave out of the sdist",
      check_path, true},
-    {"backends", SETTING_NAMES, TOP(backends), "GPU back ends, in order of preference",
-     check_backend_range, true},
+    {"backends", SETTING_NAMES, TOP(vendors), "GPU vendors, in order of preference",
+     check_vendor_range, true},
     {"arch", SETTING_JOINED, TOP(arch), "GPU architectures"},
-    {"env-prefix", SETTING_TEXT, TOP(env_prefix), "Prefix of the variables that force back ends",
+    {"env-prefix", SETTING_TEXT, TOP(env_prefix), "Prefix of the variables that force vendors",
      check_prefix, true},
     {"build-type", SETTING_TEXT, TOP(build_type), "Optimisation and debug level", check_build_type},
     {"local-version", SETTING_TEMPLATE, TOP(local_version), "Template of the version's local part"},
@@ -199,7 +199,7 @@ const struct setting option_settings[] = {
     {"env", SETTING_TEXT, OPTION(env), "The variable that sets it", check_variable},
     {"needs-files", SETTING_PATHS, OPTION(needs_files), "Files that it cannot do without",
      check_path},
-    {"backend", SETTING_TEXT, OPTION(backend), "The back end that it forces", check_backend},
+    {"backend", SETTING_TEXT, OPTION(vendor), "The vendor that it forces", check_vendor},
     {0},
 };
 

@@ -41,7 +41,7 @@ extern const struct setting top_settings[], extension_settings[], cmake_settings
 
 /* What `option_settings` fills. */
 struct option_declaration {
-    const char *env, *backend;
+    const char *env, *vendor;
     struct strlist needs_files;
 };
 

@@ -134,7 +134,7 @@ static struct error *find_python(struct arena *a, const struct build_request *re
                                  const struct python **out) {
     struct python_version version;
     if (!python_version_parse(request->python, &version))
-        return sdk_python(&(struct sdk){.arena = a, .asked.python = request->python}, out);
+        return target_python(&(struct target){.arena = a, .asked.python = request->python}, out);
     struct python *python = ARENA_NEW(a, struct python);
     *out = python;
     return interpreter_provide(a, version, request->offline, python);
@@ -361,7 +361,7 @@ static struct error *build_extension(struct arena *a, struct trial *trial, size_
     if (request->arch && !str_eq_nocase(request->arch, "script"))
         strlist_addf(
             a, &env, "%s=%s",
-            vendor_arch_variable(a, str_eq(request->backend, "rocm") ? BACKEND_ROCM : BACKEND_CUDA),
+            vendor_arch_variable(a, str_eq(request->vendor, "rocm") ? VENDOR_ROCM : VENDOR_CUDA),
             request->arch);
     TRY(test_run_words(a, &trial->place, &words, &env));
     struct strlist made = fs_glob(a, work, "*.whl");

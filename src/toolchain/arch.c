@@ -103,11 +103,11 @@ unsigned arch_capability(unsigned number) {
     return number == 101 ? 110 : number; /* Thor was renumbered in CUDA 13 */
 }
 
-enum backend arch_vendor(struct arena *a, const char *item) {
+enum vendor arch_vendor(struct arena *a, const char *item) {
     item = str_lower(a, item);
     if (str_starts(item, "gfx"))
-        return BACKEND_ROCM;
-    return str_starts(item, "dav-") ? BACKEND_ASCEND : BACKEND_CUDA;
+        return VENDOR_ROCM;
+    return str_starts(item, "dav-") ? VENDOR_ASCEND : VENDOR_CUDA;
 }
 
 static char *arch_name(struct arena *a, const struct arch *arch) {
@@ -328,7 +328,7 @@ struct error *arch_parse(struct arena *a, const char *text, const struct cuda *c
     struct parser parser = {a, cuda, cmake_rules, out};
     struct strlist items = arch_items(a, text);
     for (size_t i = 0; i < items.count; i++)
-        if (arch_vendor(a, items.items[i]) == BACKEND_CUDA)
+        if (arch_vendor(a, items.items[i]) == VENDOR_CUDA)
             TRY(add_item(&parser, items.items[i]));
     return check_clashes(a, out);
 }
@@ -388,20 +388,21 @@ static bool says_script(struct arena *a, const char *text) {
 }
 
 /* One list may serve several vendors; a vendor's own variable is taken whole. */
-static struct strlist items_for(struct arena *a, enum backend vendor, const char *text) {
+static struct strlist items_for(struct arena *a, enum vendor vendor, const char *text) {
     struct strlist all = arch_items(a, text ? text : ""), own = {0};
     for (size_t i = 0; i < all.count; i++)
         if ((arch_vendor(a, all.items[i]) == vendor && !str_eq_nocase(all.items[i], SCRIPT_LIST)) ||
-            (vendor == BACKEND_ROCM && str_eq_nocase(all.items[i], "native")))
+            (vendor == VENDOR_ROCM && str_eq_nocase(all.items[i], "native")))
             strlist_add(a, &own, all.items[i]);
     return own;
 }
 
 /* No items means that nobody chose. */
-static struct choice choose(struct sdk *sdk, enum backend vendor, unsigned role) {
-    struct arena *a = sdk->arena;
-    struct choice flag = {items_for(a, vendor, sdk->asked.arch), "`--arch`", NULL};
-    struct choice file = {items_for(a, vendor, sdk->file_arch), "`arch` in pyproject.toml", NULL};
+static struct choice choose(struct target *target, enum vendor vendor, unsigned role) {
+    struct arena *a = target->arena;
+    struct choice flag = {items_for(a, vendor, target->asked.arch), "`--arch`", NULL};
+    struct choice file = {items_for(a, vendor, target->file_arch), "`arch` in pyproject.toml",
+                          NULL};
     if (flag.items.count)
         return flag;
     for (const char **variables = variable_names(a, role).items; variables && *variables;
@@ -412,27 +413,27 @@ static struct choice choose(struct sdk *sdk, enum backend vendor, unsigned role)
         if (variable.items.count == 0)
             continue;
         if (file.items.count)
-            sdk_note(sdk, "`%s=%s` overrides %s", *variables, value, file.origin);
+            target_note(target, "`%s=%s` overrides %s", *variables, value, file.origin);
         return variable;
     }
     return file;
 }
 
-static bool yields_to_script(const struct sdk *sdk) {
-    return says_script(sdk->arena, sdk->asked.arch ? sdk->asked.arch : sdk->file_arch);
+static bool yields_to_script(const struct target *target) {
+    return says_script(target->arena, target->asked.arch ? target->asked.arch : target->file_arch);
 }
 
 /* CMake's variables only give a default, which a project is free to replace. */
-static bool is_named(const struct sdk *sdk, const struct choice *choice) {
-    return choice->items.count && !yields_to_script(sdk) &&
+static bool is_named(const struct target *target, const struct choice *choice) {
+    return choice->items.count && !yields_to_script(target) &&
            (!choice->variable || strstr(choice->variable, "TORCH_"));
 }
 
-static struct error *choose_cuda(struct sdk *sdk, struct arch_list *list) {
-    struct arena *a = sdk->arena;
+static struct error *choose_cuda(struct target *target, struct arch_list *list) {
+    struct arena *a = target->arena;
     const struct cuda *cuda;
-    TRY(sdk_cuda(sdk, &cuda));
-    struct choice choice = choose(sdk, BACKEND_CUDA, VAR_CUDA_ARCHS);
+    TRY(target_cuda(target, &cuda));
+    struct choice choice = choose(target, VENDOR_CUDA, VAR_CUDA_ARCHS);
     struct error *err = arch_parse(a, strlist_join(a, &choice.items, ";"), cuda,
                                    str_eq(choice.variable, "CUDAARCHS"), list);
     if (err)
@@ -441,22 +442,22 @@ static struct error *choose_cuda(struct sdk *sdk, struct arch_list *list) {
     if (is_default)
         TRY(arch_parse(a, "default", cuda, false, list));
     list->origin = is_default ? "the default" : choice.origin;
-    list->is_named = !is_default && is_named(sdk, &choice);
-    list->yields_to_script = yields_to_script(sdk);
+    list->is_named = !is_default && is_named(target, &choice);
+    list->yields_to_script = yields_to_script(target);
     if (!is_default || list->yields_to_script)
         return NULL;
-    sdk_note(sdk,
-             "compiling for the default architectures, %s; fewer build faster: set `arch`, or "
-             "`TORCH_CUDA_ARCH_LIST=native` for this machine's GPU",
-             arch_list_torch(a, list));
+    target_note(target,
+                "compiling for the default architectures, %s; fewer build faster: set `arch`, or "
+                "`TORCH_CUDA_ARCH_LIST=native` for this machine's GPU",
+                arch_list_torch(a, list));
     return NULL;
 }
 
-struct error *sdk_cuda_archs(struct sdk *sdk, const struct arch_list **out) {
-    struct sdk_found *found = sdk_found(sdk);
+struct error *target_cuda_archs(struct target *target, const struct arch_list **out) {
+    struct target_found *found = target_found(target);
     if (!found->cuda_archs) {
-        struct arch_list *list = ARENA_NEW(sdk->arena, struct arch_list);
-        TRY(choose_cuda(sdk, list));
+        struct arch_list *list = ARENA_NEW(target->arena, struct arch_list);
+        TRY(choose_cuda(target, list));
         found->cuda_archs = list;
     }
     *out = found->cuda_archs;
@@ -493,9 +494,9 @@ static struct error *add_hip_item(struct arena *a, const char *item, struct strl
     return NULL;
 }
 
-static void add_default_hip_targets(struct sdk *sdk, const struct rocm *rocm,
+static void add_default_hip_targets(struct target *target, const struct rocm *rocm,
                                     struct strlist *targets) {
-    struct arena *a = sdk->arena;
+    struct arena *a = target->arena;
     static const struct {
         const char *target, *releases;
     } defaults[] = {
@@ -505,17 +506,17 @@ static void add_default_hip_targets(struct sdk *sdk, const struct rocm *rocm,
     for (size_t i = 0; i < ARRAY_LEN(defaults); i++)
         if (release_in_range(rocm->version, defaults[i].releases))
             strlist_add(a, targets, defaults[i].target);
-    sdk_note(sdk,
-             "compiling for the default AMD targets, %s; set `arch` or `PYTORCH_ROCM_ARCH` to "
-             "choose others",
-             strlist_join(a, targets, ";"));
+    target_note(target,
+                "compiling for the default AMD targets, %s; set `arch` or `PYTORCH_ROCM_ARCH` to "
+                "choose others",
+                strlist_join(a, targets, ";"));
 }
 
-static struct error *choose_hip(struct sdk *sdk, struct strlist *targets) {
-    struct arena *a = sdk->arena;
+static struct error *choose_hip(struct target *target, struct strlist *targets) {
+    struct arena *a = target->arena;
     const struct rocm *rocm;
-    TRY(sdk_rocm(sdk, &rocm));
-    struct choice choice = choose(sdk, BACKEND_ROCM, VAR_HIP_ARCHS);
+    TRY(target_rocm(target, &rocm));
+    struct choice choice = choose(target, VENDOR_ROCM, VAR_HIP_ARCHS);
     for (size_t i = 0; i < choice.items.count; i++) {
         struct error *err = add_hip_item(a, choice.items.items[i], targets);
         if (err)
@@ -523,44 +524,45 @@ static struct error *choose_hip(struct sdk *sdk, struct strlist *targets) {
                               error_wrap(a, err, "cannot use the targets from %s", choice.origin),
                               "write items such as `gfx942` or `gfx90a:xnack+`");
     }
-    sdk_found(sdk)->has_named_hip_archs = is_named(sdk, &choice);
+    target_found(target)->has_named_hip_archs = is_named(target, &choice);
     if (targets->count == 0)
-        add_default_hip_targets(sdk, rocm, targets);
+        add_default_hip_targets(target, rocm, targets);
     return NULL;
 }
 
-struct error *sdk_hip_archs(struct sdk *sdk, const struct strlist **out) {
-    struct sdk_found *found = sdk_found(sdk);
+struct error *target_hip_archs(struct target *target, const struct strlist **out) {
+    struct target_found *found = target_found(target);
     if (!found->hip_archs) {
-        struct strlist *targets = ARENA_NEW(sdk->arena, struct strlist);
-        TRY(choose_hip(sdk, targets));
+        struct strlist *targets = ARENA_NEW(target->arena, struct strlist);
+        TRY(choose_hip(target, targets));
         found->hip_archs = targets;
     }
     *out = found->hip_archs;
     return NULL;
 }
 
-struct error *sdk_named_archs(struct sdk *sdk, const struct arch_list *cuda, const char **out) {
-    struct arena *a = sdk->arena;
+struct error *target_named_archs(struct target *target, const struct arch_list *cuda,
+                                 const char **out) {
+    struct arena *a = target->arena;
     struct strlist items = {0};
     const struct strlist *targets;
     if (cuda && cuda->is_named)
         strlist_add(a, &items, arch_list_cmake(a, cuda));
-    if (sdk->enabled[BACKEND_ROCM]) {
-        TRY(sdk_hip_archs(sdk, &targets));
-        if (sdk_found(sdk)->has_named_hip_archs)
+    if (target->enabled[VENDOR_ROCM]) {
+        TRY(target_hip_archs(target, &targets));
+        if (target_found(target)->has_named_hip_archs)
             strlist_extend(a, &items, targets);
     }
     *out = items.count ? strlist_join(a, &items, ";") : NULL;
     return NULL;
 }
 
-const char *sdk_ascend_arch(struct sdk *sdk) {
-    struct choice choice = choose(sdk, BACKEND_ASCEND, 0);
+const char *target_ascend_arch(struct target *target) {
+    struct choice choice = choose(target, VENDOR_ASCEND, 0);
     const char *arch =
-        choice.items.count ? str_lower(sdk->arena, choice.items.items[0]) : "dav-2201";
+        choice.items.count ? str_lower(target->arena, choice.items.items[0]) : "dav-2201";
     if (choice.items.count > 1)
-        sdk_warn_once(sdk,
-                      str_printf(sdk->arena, "bisheng takes one target, so `%s` is used", arch));
+        target_warn_once(
+            target, str_printf(target->arena, "bisheng takes one target, so `%s` is used", arch));
     return arch;
 }

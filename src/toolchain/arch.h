@@ -23,19 +23,20 @@ struct arch_list {
 
 /* This build's list, checked against its nvcc. Says so when it is the default, or when a variable
  * overrode the file. */
-struct error *sdk_cuda_archs(struct sdk *sdk, const struct arch_list **out);
+struct error *target_cuda_archs(struct target *target, const struct arch_list **out);
 /* This build's AMD targets: "gfx90a:xnack+". */
-struct error *sdk_hip_archs(struct sdk *sdk, const struct strlist **out);
+struct error *target_hip_archs(struct target *target, const struct strlist **out);
 
 /* Those of the build's architectures that the user named, for all vendors that are on, as in
  * `CUDAARCHS`. NULL if there are none. `cuda` is NULL for a build without NVIDIA's code. */
-struct error *sdk_named_archs(struct sdk *sdk, const struct arch_list *cuda, const char **out);
+struct error *target_named_archs(struct target *target, const struct arch_list *cuda,
+                                 const char **out);
 
 /* The compute capability of the GPU that an architecture's number means. */
 unsigned arch_capability(unsigned number);
 /* The items of a list, whichever separators it uses. */
 struct strlist arch_items(struct arena *a, const char *text);
-enum backend arch_vendor(struct arena *a, const char *item);
+enum vendor arch_vendor(struct arena *a, const char *item);
 /* Items that start with `gfx` or `dav-` are another vendor's, and are passed over. With
  * `cmake_rules`, a bare `86` means PTX as well, as it does in `CUDAARCHS`. */
 struct error *arch_parse(struct arena *a, const char *text, const struct cuda *cuda,

@@ -148,12 +148,12 @@ struct error *flags_from_variable(struct arena *a, const char *name, struct strl
     return NULL;
 }
 
-static struct error *choose_gcc(struct sdk *sdk, unsigned *major) {
-    struct arena *a = sdk->arena;
-    const struct cuda *cuda = sdk_found(sdk)->cuda;
+static struct error *choose_gcc(struct target *target, unsigned *major) {
+    struct arena *a = target->arena;
+    const struct cuda *cuda = target_found(target)->cuda;
     *major = MANYLINUX_NEWEST_GCC;
-    if (!cuda && sdk->enabled[BACKEND_CUDA])
-        TRY(sdk_cuda(sdk, &cuda));
+    if (!cuda && target->enabled[VENDOR_CUDA])
+        TRY(target_cuda(target, &cuda));
     if (cuda && str_eq(cuda->include_dir, "/usr/include"))
         return error_hint(a,
                           error_new(a,
@@ -167,40 +167,40 @@ static struct error *choose_gcc(struct sdk *sdk, unsigned *major) {
     return NULL;
 }
 
-static void note_unused_variables(struct sdk *sdk) {
+static void note_unused_variables(struct target *target) {
     struct strlist set = {0};
     for (const char *const *name = ARGV("CC", "CXX", "CUDAHOSTCXX", "NVCC_CCBIN"); *name; name++)
         if (os_env(*name))
-            strlist_add(sdk->arena, &set, *name);
+            strlist_add(target->arena, &set, *name);
     if (set.count)
-        sdk_note(sdk, "a manylinux build has its own compilers, and ignores %s",
-                 quoted_list(sdk->arena, &set));
+        target_note(target, "a manylinux build has its own compilers, and ignores %s",
+                    quoted_list(target->arena, &set));
 }
 
-struct error *sdk_manylinux(struct sdk *sdk, const struct toolkit **out) {
-    struct arena *a = sdk->arena;
-    struct sdk_found *found = sdk_found(sdk);
+struct error *target_manylinux(struct target *target, const struct toolkit **out) {
+    struct arena *a = target->arena;
+    struct target_found *found = target_found(target);
     if (!found->manylinux) {
         struct toolkit *toolkit = ARENA_NEW(a, struct toolkit);
         unsigned major;
-        TRY(choose_gcc(sdk, &major));
+        TRY(choose_gcc(target, &major));
         struct toolkit_request request = {.kind = TOOLKIT_MANYLINUX,
-                                          .version = sdk->manylinux,
+                                          .version = target->manylinux,
                                           .variant = str_printf(a, "gcc%u", major),
-                                          .offline = sdk->offline};
+                                          .offline = target->offline};
         TRY(toolkit_ensure(a, &request, toolkit));
-        note_unused_variables(sdk);
+        note_unused_variables(target);
         found->manylinux = toolkit;
     }
     *out = found->manylinux;
     return NULL;
 }
 
-static struct error *manylinux_compiler(struct sdk *sdk, enum language language,
+static struct error *manylinux_compiler(struct target *target, enum language language,
                                         struct compiler *out) {
-    struct arena *a = sdk->arena;
+    struct arena *a = target->arena;
     const struct toolkit *toolkit;
-    TRY(sdk_manylinux(sdk, &toolkit));
+    TRY(target_manylinux(target, &toolkit));
     struct error *err = compiler_open(
         a, manylinux_tool(a, toolkit, language == LANGUAGE_C ? "gcc" : "g++"), language, out);
     out->origin = toolkit->name;
@@ -212,37 +212,37 @@ static struct error *manylinux_compiler(struct sdk *sdk, enum language language,
                       "run `warpwheel toolkit remove %s`, and build again", toolkit->name);
 }
 
-static struct error *manylinux_host_compiler(struct sdk *sdk, struct compiler *out) {
-    struct arena *a = sdk->arena;
+static struct error *manylinux_host_compiler(struct target *target, struct compiler *out) {
+    struct arena *a = target->arena;
     if (!ambient_ccbin(a))
-        return manylinux_compiler(sdk, LANGUAGE_CXX, out);
+        return manylinux_compiler(target, LANGUAGE_CXX, out);
     return error_hint(a,
                       error_usage(a, "a manylinux build cannot give nvcc `%s`", ambient_ccbin(a)),
                       "take `-ccbin` out of `NVCC_PREPEND_FLAGS` and `NVCC_APPEND_FLAGS`");
 }
 
-static struct error *find_once(struct sdk *sdk, enum language language,
+static struct error *find_once(struct target *target, enum language language,
                                const struct compiler **kept, const struct compiler **out) {
-    struct arena *a = sdk->arena;
+    struct arena *a = target->arena;
     if (!*kept) {
         struct compiler *compiler = ARENA_NEW(a, struct compiler);
         if (os_is_windows())
-            TRY(msvc_find_compiler(sdk, language == LANGUAGE_C ? "CC" : "CXX", compiler));
+            TRY(msvc_find_compiler(target, language == LANGUAGE_C ? "CC" : "CXX", compiler));
         else
-            TRY(sdk->manylinux ? manylinux_compiler(sdk, language, compiler)
-                               : find_compiler(a, language, compiler));
+            TRY(target->manylinux ? manylinux_compiler(target, language, compiler)
+                                  : find_compiler(a, language, compiler));
         *kept = compiler;
     }
     *out = *kept;
     return NULL;
 }
 
-struct error *sdk_c_compiler(struct sdk *sdk, const struct compiler **out) {
-    return find_once(sdk, LANGUAGE_C, &sdk_found(sdk)->c_compiler, out);
+struct error *target_c_compiler(struct target *target, const struct compiler **out) {
+    return find_once(target, LANGUAGE_C, &target_found(target)->c_compiler, out);
 }
 
-struct error *sdk_cxx_compiler(struct sdk *sdk, const struct compiler **out) {
-    return find_once(sdk, LANGUAGE_CXX, &sdk_found(sdk)->cxx_compiler, out);
+struct error *target_cxx_compiler(struct target *target, const struct compiler **out) {
+    return find_once(target, LANGUAGE_CXX, &target_found(target)->cxx_compiler, out);
 }
 
 /* The host compiler that nvcc is given. */
@@ -332,13 +332,14 @@ static bool try_host(struct arena *a, const struct cuda *cuda, const char *progr
     return is_accepted(a, cuda, out);
 }
 
-static struct error *find_host(struct sdk *sdk, const struct cuda *cuda, struct compiler *out) {
-    struct arena *a = sdk->arena;
+static struct error *find_host(struct target *target, const struct cuda *cuda,
+                               struct compiler *out) {
+    struct arena *a = target->arena;
     TRY(named_host(a, cuda, out));
     if (out->path || try_host(a, cuda, cuda->wrapper_ccbin, "nvcc's wrapper script", out))
         return NULL;
     const struct compiler *cxx;
-    TRY(sdk_cxx_compiler(sdk, &cxx));
+    TRY(target_cxx_compiler(target, &cxx));
     *out = *cxx;
     if (is_accepted(a, cuda, cxx))
         return NULL;
@@ -349,24 +350,25 @@ static struct error *find_host(struct sdk *sdk, const struct cuda *cuda, struct 
     strlist_extend(a, &others, &installed);
     for (size_t i = 0; i < others.count; i++) {
         if (try_host(a, cuda, others.items[i], "the compilers that nvcc takes", out)) {
-            sdk_note(sdk, "giving nvcc `%s` (%s): %s", out->path, compiler_text(a, out),
-                     refusal(a, cuda, cxx));
+            target_note(target, "giving nvcc `%s` (%s): %s", out->path, compiler_text(a, out),
+                        refusal(a, cuda, cxx));
             return NULL;
         }
     }
     return advise(a, error_new(a, "no host compiler suits nvcc: %s", refusal(a, cuda, cxx)), cuda);
 }
 
-struct error *sdk_cuda_host_compiler(struct sdk *sdk, const struct compiler **out) {
-    struct sdk_found *found = sdk_found(sdk);
+struct error *target_cuda_host_compiler(struct target *target, const struct compiler **out) {
+    struct target_found *found = target_found(target);
     if (!found->cuda_host_compiler) {
         const struct cuda *cuda;
-        struct compiler *host = ARENA_NEW(sdk->arena, struct compiler);
-        TRY(sdk_cuda(sdk, &cuda));
+        struct compiler *host = ARENA_NEW(target->arena, struct compiler);
+        TRY(target_cuda(target, &cuda));
         if (os_is_windows())
-            TRY(msvc_find_cuda_host(sdk, host));
+            TRY(msvc_find_cuda_host(target, host));
         else
-            TRY(sdk->manylinux ? manylinux_host_compiler(sdk, host) : find_host(sdk, cuda, host));
+            TRY(target->manylinux ? manylinux_host_compiler(target, host)
+                                  : find_host(target, cuda, host));
         found->cuda_host_compiler = host;
     }
     *out = found->cuda_host_compiler;
@@ -378,28 +380,28 @@ static void add_compiler(struct arena *a, const struct compiler *compiler, struc
     strlist_extend(a, argv, &compiler->flags);
 }
 
-static struct error *c_command(struct sdk *sdk, struct strlist *argv) {
+static struct error *c_command(struct target *target, struct strlist *argv) {
     const struct compiler *compiler;
-    TRY(sdk_c_compiler(sdk, &compiler));
-    add_compiler(sdk->arena, compiler, argv);
+    TRY(target_c_compiler(target, &compiler));
+    add_compiler(target->arena, compiler, argv);
     return NULL;
 }
 
-static struct error *cxx_command(struct sdk *sdk, struct strlist *argv) {
+static struct error *cxx_command(struct target *target, struct strlist *argv) {
     const struct compiler *compiler;
-    TRY(sdk_cxx_compiler(sdk, &compiler));
-    add_compiler(sdk->arena, compiler, argv);
+    TRY(target_cxx_compiler(target, &compiler));
+    add_compiler(target->arena, compiler, argv);
     return NULL;
 }
 
-static struct error *cuda_command(struct sdk *sdk, struct strlist *argv) {
-    struct arena *a = sdk->arena;
+static struct error *cuda_command(struct target *target, struct strlist *argv) {
+    struct arena *a = target->arena;
     const struct cuda *cuda;
     const struct compiler *host;
     const struct arch_list *archs;
-    TRY(sdk_cuda(sdk, &cuda));
-    TRY(sdk_cuda_host_compiler(sdk, &host));
-    TRY(sdk_cuda_archs(sdk, &archs));
+    TRY(target_cuda(target, &cuda));
+    TRY(target_cuda_host_compiler(target, &host));
+    TRY(target_cuda_archs(target, &archs));
     strlist_add(a, argv, cuda->nvcc);
     if (!ambient_ccbin(a))
         STRLIST_ADD(a, argv, "-ccbin", host->path);
@@ -411,34 +413,34 @@ static struct error *cuda_command(struct sdk *sdk, struct strlist *argv) {
     return NULL;
 }
 
-static struct error *hip_command(struct sdk *sdk, struct strlist *argv) {
+static struct error *hip_command(struct target *target, struct strlist *argv) {
     const struct rocm *rocm;
     const struct strlist *archs;
-    TRY(sdk_rocm(sdk, &rocm));
-    TRY(sdk_hip_archs(sdk, &archs));
-    STRLIST_ADD(sdk->arena, argv, rocm->hipcc, "-x", "hip");
+    TRY(target_rocm(target, &rocm));
+    TRY(target_hip_archs(target, &archs));
+    STRLIST_ADD(target->arena, argv, rocm->hipcc, "-x", "hip");
     for (size_t i = 0; i < archs->count; i++)
-        strlist_addf(sdk->arena, argv, "--offload-arch=%s", archs->items[i]);
+        strlist_addf(target->arena, argv, "--offload-arch=%s", archs->items[i]);
     return NULL;
 }
 
-static struct error *ascend_command(struct sdk *sdk, struct strlist *argv) {
-    struct arena *a = sdk->arena;
+static struct error *ascend_command(struct target *target, struct strlist *argv) {
+    struct arena *a = target->arena;
     const struct ascend *ascend;
-    TRY(sdk_ascend(sdk, &ascend));
+    TRY(target_ascend(target, &ascend));
     if (!ascend->compiler)
         return error_hint(a,
                           error_new(a, "the CANN in `%s` has no `bisheng` compiler", ascend->root),
                           "install the whole CANN toolkit, not only its runtime");
     strlist_add(a, argv, ascend->compiler);
-    strlist_addf(a, argv, "--npu-arch=%s", sdk_ascend_arch(sdk));
+    strlist_addf(a, argv, "--npu-arch=%s", target_ascend_arch(target));
     return NULL;
 }
 
 static const struct {
     const char *name;
     const char *extensions[6];
-    struct error *(*command)(struct sdk *sdk, struct strlist *argv);
+    struct error *(*command)(struct target *target, struct strlist *argv);
 } languages[LANGUAGE_COUNT] = {
     [LANGUAGE_C] = {"c", {".c"}, c_command},
     [LANGUAGE_CXX] = {"cxx", {".cpp", ".cc", ".cxx", ".c++", ".C"}, cxx_command},
@@ -463,6 +465,7 @@ const char *language_name(enum language language) {
     return languages[language].name;
 }
 
-struct error *toolchain_command(struct sdk *sdk, enum language language, struct strlist *argv) {
-    return languages[language].command(sdk, argv);
+struct error *toolchain_command(struct target *target, enum language language,
+                                struct strlist *argv) {
+    return languages[language].command(target, argv);
 }

@@ -33,10 +33,10 @@ struct compiler {
 };
 
 /* `CC` or `CXX`, else the system's. */
-struct error *sdk_c_compiler(struct sdk *sdk, const struct compiler **out);
-struct error *sdk_cxx_compiler(struct sdk *sdk, const struct compiler **out);
+struct error *target_c_compiler(struct target *target, const struct compiler **out);
+struct error *target_cxx_compiler(struct target *target, const struct compiler **out);
 /* One that this build's nvcc accepts: the C++ compiler if it can be. */
-struct error *sdk_cuda_host_compiler(struct sdk *sdk, const struct compiler **out);
+struct error *target_cuda_host_compiler(struct target *target, const struct compiler **out);
 
 /* Identifies a command such as `g++` or `ccache g++ -m64`. */
 struct error *compiler_open(struct arena *a, const char *command, enum language language,
@@ -61,14 +61,15 @@ bool flags_split(struct arena *a, const char *text, struct strlist *words);
  * `-fPIC`, the usage, the user's flags and `-c SOURCE -o OBJECT`. All take `-MD -MF FILE`.
  * Modules are linked by the `LANGUAGE_CXX` command. On Windows, C and C++ have cl's flags instead,
  * and `msvc_linker` links. */
-struct error *toolchain_command(struct sdk *sdk, enum language language, struct strlist *argv);
+struct error *toolchain_command(struct target *target, enum language language,
+                                struct strlist *argv);
 
 /* The words of a variable such as `LDFLAGS`. */
 struct error *flags_from_variable(struct arena *a, const char *name, struct strlist *argv);
 
-/* The compilers of a build for a manylinux policy: see `sdk.manylinux`. */
+/* The compilers of a build for a manylinux policy: see `target.manylinux`. */
 
-/* From the store, which fetches it if need be. Back ends must be chosen, as it has to suit nvcc. */
-struct error *sdk_manylinux(struct sdk *sdk, const struct toolkit **out);
+/* From the store, which fetches it if need be. Vendors must be chosen, as it has to suit nvcc. */
+struct error *target_manylinux(struct target *target, const struct toolkit **out);
 
 #endif

@@ -146,10 +146,10 @@ static const char *target_tree(struct arena *a, const char *root) {
 
 /* The HPC SDK keeps cuBLAS, NCCL and their kind beside the toolkit, by CUDA version. */
 static void add_hpc_trees(struct arena *a, struct cuda *cuda, struct strlist *includes) {
-    const char *sdk = path_dir(a, path_dir(a, cuda->root)), *version = path_base(cuda->root);
-    add_tree(a, cuda, includes, target_tree(a, str_printf(a, "%s/math_libs/%s", sdk, version)));
-    add_tree(a, cuda, includes, str_printf(a, "%s/comm_libs/%s/nccl", sdk, version));
-    add_tree(a, cuda, includes, str_printf(a, "%s/comm_libs/%s/nvshmem", sdk, version));
+    const char *target = path_dir(a, path_dir(a, cuda->root)), *version = path_base(cuda->root);
+    add_tree(a, cuda, includes, target_tree(a, str_printf(a, "%s/math_libs/%s", target, version)));
+    add_tree(a, cuda, includes, str_printf(a, "%s/comm_libs/%s/nccl", target, version));
+    add_tree(a, cuda, includes, str_printf(a, "%s/comm_libs/%s/nvshmem", target, version));
 }
 
 static struct error *read_folders(struct arena *a, struct cuda *cuda) {

@@ -23,12 +23,13 @@ struct cuda {
 };
 
 /* The toolkit for this build. May fetch one (see `fetch_toolkit` in cuda_choose.c). */
-struct error *sdk_cuda(struct sdk *sdk, const struct cuda **out);
+struct error *target_cuda(struct target *target, const struct cuda **out);
 /* The same among those that are installed. */
-struct error *sdk_installed_cuda(struct sdk *sdk, const struct cuda **out);
+struct error *target_installed_cuda(struct target *target, const struct cuda **out);
 /* Adds a component ("cublas", or "torch" for the headers that torch needs) to a toolkit that came
  * from the store. Does nothing for any other toolkit, or a component that the store lacks. */
-struct error *cuda_fetch_component(struct sdk *sdk, const struct cuda *cuda, const char *name);
+struct error *cuda_fetch_component(struct target *target, const struct cuda *cuda,
+                                   const char *name);
 /* Reads the toolkit at a root, or the one behind an nvcc, a link to it or a wrapper script. */
 struct error *cuda_open(struct arena *a, const char *root_or_nvcc, struct cuda *out);
 const char *cuda_layout_name(enum cuda_layout layout);
@@ -44,17 +45,17 @@ struct cuda_survey {
     struct strlist looked_in;
 };
 /* Every toolkit on this machine, in search order. The store's are `HOME/toolkits/cuda-*`. */
-void cuda_survey(struct sdk *sdk, struct cuda_survey *out);
+void cuda_survey(struct target *target, struct cuda_survey *out);
 
 /* A candidate's fault, with where it came from and what to do. */
 struct error *cuda_candidate_error(struct arena *a, const struct cuda_candidate *candidate);
 /* Why a toolkit will not do for this build, or NULL if it will. */
-const char *cuda_misfit(struct sdk *sdk, const struct cuda *cuda);
+const char *cuda_misfit(struct target *target, const struct cuda *cuda);
 
 /* A folder in which the linker finds `libcuda.so`: the toolkit's stubs, else one that is made in
  * the cache folder from the toolkit's `cuda.h`. */
-struct error *cuda_driver_stub_dir(struct sdk *sdk, const char **out);
+struct error *cuda_driver_stub_dir(struct target *target, const char **out);
 /* The same for `libnvidia-ml.so`, given the path of `nvml.h`. */
-struct error *cuda_nvml_stub_dir(struct sdk *sdk, const char *header, const char **out);
+struct error *cuda_nvml_stub_dir(struct target *target, const char *header, const char **out);
 
 #endif

@@ -16,7 +16,7 @@
 /* The places where toolkits are looked for. */
 
 struct search {
-    struct sdk *sdk;
+    struct target *target;
     struct cuda_survey *survey;
     const char *origin;
 };
@@ -29,7 +29,7 @@ static bool is_known(const struct cuda_survey *survey, const struct cuda_candida
 }
 
 static void consider(struct search *search, const char *path, bool is_explicit) {
-    struct arena *a = search->sdk->arena;
+    struct arena *a = search->target->arena;
     struct cuda_candidate candidate = {path, search->origin, is_explicit, NULL, {0}};
     candidate.fault = cuda_open(a, path, &candidate.cuda);
     candidate.cuda.origin = search->origin;
@@ -42,7 +42,7 @@ static void consider(struct search *search, const char *path, bool is_explicit) 
 
 static void consider_roots(struct search *search, const struct strlist *roots) {
     for (size_t i = 0; i < roots->count; i++)
-        if (fs_is_file(program_in(search->sdk->arena, roots->items[i], "bin/nvcc")))
+        if (fs_is_file(program_in(search->target->arena, roots->items[i], "bin/nvcc")))
             consider(search, roots->items[i], false);
 }
 
@@ -52,7 +52,7 @@ static void in_variable(struct search *search, const char *name) {
 }
 
 static void in_program_variable(struct search *search, const char *name) {
-    const char *program = os_env(name) ? fs_which(search->sdk->arena, os_env(name)) : NULL;
+    const char *program = os_env(name) ? fs_which(search->target->arena, os_env(name)) : NULL;
     if (program)
         consider(search, program, true);
     else
@@ -60,44 +60,45 @@ static void in_program_variable(struct search *search, const char *name) {
 }
 
 static void in_site_packages(struct search *search, const char *pattern) {
-    const struct python *python = sdk_optional_python(search->sdk);
+    const struct python *python = target_optional_python(search->target);
     for (size_t i = 0; python && i < python->site_dirs.count; i++) {
         struct strlist roots =
-            newest_first(search->sdk->arena, python->site_dirs.items[i], pattern);
+            newest_first(search->target->arena, python->site_dirs.items[i], pattern);
         consider_roots(search, &roots);
     }
 }
 
 static void in_prefixes(struct search *search, const char *marker) {
-    struct strlist prefixes = sdk_prefixes(search->sdk), roots = {0};
+    struct strlist prefixes = target_prefixes(search->target), roots = {0};
     for (size_t i = 0; i < prefixes.count; i++)
-        if (fs_exists(str_printf(search->sdk->arena, "%s/%s%s", prefixes.items[i],
+        if (fs_exists(str_printf(search->target->arena, "%s/%s%s", prefixes.items[i],
                                  os_is_windows() ? "../" : "", marker)))
-            strlist_add(search->sdk->arena, &roots, prefixes.items[i]);
+            strlist_add(search->target->arena, &roots, prefixes.items[i]);
     consider_roots(search, &roots);
 }
 
 static void on_path(struct search *search, const char *name) {
-    struct strlist programs = programs_on_path(search->sdk->arena, name);
+    struct strlist programs = programs_on_path(search->target->arena, name);
     for (size_t i = 0; i < programs.count; i++)
         consider(search, programs.items[i], false);
 }
 
 static void in_system(struct search *search, const char *pattern) {
-    struct arena *a = search->sdk->arena;
+    struct arena *a = search->target->arena;
     struct strlist roots = newest_first(a, system_path(a, "/"), pattern);
     consider_roots(search, &roots);
 }
 
 static void in_store(struct search *search, const char *pattern) {
-    struct strlist roots = newest_first(search->sdk->arena, dirs_home(search->sdk->arena), pattern);
+    struct strlist roots =
+        newest_first(search->target->arena, dirs_home(search->target->arena), pattern);
     consider_roots(search, &roots);
 }
 
 /* NVIDIA's installer sets one for each release: `CUDA_PATH_V12_8`. */
 static void in_versioned_variables(struct search *search, const char *prefix) {
     enum { NEWEST_MAJOR = 20, OLDEST_MAJOR = 11, LAST_MINOR = 9 };
-    struct arena *a = search->sdk->arena;
+    struct arena *a = search->target->arena;
     for (unsigned major = NEWEST_MAJOR; major >= OLDEST_MAJOR; major--) {
         for (unsigned minor = LAST_MINOR + 1; minor-- > 0;) {
             const char *name = str_printf(a, "%s%u_%u", prefix, major, minor);
@@ -111,12 +112,12 @@ static void in_versioned_variables(struct search *search, const char *prefix) {
 
 /* `CUDA_PATH` is only the release that was installed last, so `--cuda 12` means the highest 12. */
 static void in_versioned_variables_if_asked(struct search *search, const char *prefix) {
-    if (search->sdk->asked.cuda)
+    if (search->target->asked.cuda)
         in_versioned_variables(search, prefix);
 }
 
 static void in_program_files(struct search *search, const char *pattern) {
-    struct arena *a = search->sdk->arena;
+    struct arena *a = search->target->arena;
     struct strlist roots = newest_first(a, program_files(a, false), pattern);
     consider_roots(search, &roots);
 }
@@ -147,36 +148,36 @@ static const struct {
     {"warpwheel's store", in_store, "toolkits/cuda-*"},
 };
 
-void cuda_survey(struct sdk *sdk, struct cuda_survey *out) {
+void cuda_survey(struct target *target, struct cuda_survey *out) {
     *out = (struct cuda_survey){0};
     for (size_t i = 0; i < ARRAY_LEN(places); i++) {
         if (places[i].systems == (os_is_windows() ? NOT_WINDOWS : ONLY_WINDOWS))
             continue;
-        strlist_add_unique(sdk->arena, &out->looked_in, places[i].origin);
-        places[i].look(&(struct search){sdk, out, places[i].origin}, places[i].what);
+        strlist_add_unique(target->arena, &out->looked_in, places[i].origin);
+        places[i].look(&(struct search){target, out, places[i].origin}, places[i].what);
     }
 }
 
 /* Which toolkit a build gets. */
 
 /* The version given to `--cuda`; unknown if it was not given, or names a folder. */
-static struct release asked_version(const struct sdk *sdk) {
+static struct release asked_version(const struct target *target) {
     /* nvcc's third number counts builds, so it says nothing about which update this is. */
-    return release_minor_of(sdk->asked.cuda);
+    return release_minor_of(target->asked.cuda);
 }
 
-static struct release torch_cuda(struct sdk *sdk) {
-    const struct torch *torch = sdk_torch_to_match(sdk);
+static struct release torch_cuda(struct target *target) {
+    const struct torch *torch = target_torch_to_match(target);
     return torch ? torch->cuda : (struct release){0};
 }
 
-const char *cuda_misfit(struct sdk *sdk, const struct cuda *cuda) {
-    struct arena *a = sdk->arena;
-    struct release torch = torch_cuda(sdk);
-    if (!release_starts(cuda->version, asked_version(sdk)))
-        return str_printf(a, "`--cuda` asks for %s", sdk->asked.cuda);
-    if (!release_in_range(cuda->version, sdk->ranges[BACKEND_CUDA]))
-        return str_printf(a, "the project needs `cuda%s`", sdk->ranges[BACKEND_CUDA]);
+const char *cuda_misfit(struct target *target, const struct cuda *cuda) {
+    struct arena *a = target->arena;
+    struct release torch = torch_cuda(target);
+    if (!release_starts(cuda->version, asked_version(target)))
+        return str_printf(a, "`--cuda` asks for %s", target->asked.cuda);
+    if (!release_in_range(cuda->version, target->ranges[VENDOR_CUDA]))
+        return str_printf(a, "the project needs `cuda%s`", target->ranges[VENDOR_CUDA]);
     if (torch.parts && torch.major != cuda->version.major)
         return str_printf(a, "torch was built with CUDA %s", release_text(a, torch));
     return NULL;
@@ -200,16 +201,16 @@ struct error *cuda_candidate_error(struct arena *a, const struct cuda_candidate 
 }
 
 /* Requirements that no toolkit could meet, so that fetching one would be in vain. */
-static struct error *check_requirements(struct sdk *sdk) {
-    struct arena *a = sdk->arena;
+static struct error *check_requirements(struct target *target) {
+    struct arena *a = target->arena;
     const struct torch *torch = NULL;
-    if (sdk->match_torch)
-        TRY(sdk_torch(sdk, &torch));
-    struct release asked = asked_version(sdk);
+    if (target->match_torch)
+        TRY(target_torch(target, &torch));
+    struct release asked = asked_version(target);
     if (torch && torch->cuda.parts && asked.parts && asked.major != torch->cuda.major)
         return error_hint(a,
                           error_usage(a, "`--cuda %s` does not suit torch %s, built with CUDA %s",
-                                      sdk->asked.cuda, torch->version_text,
+                                      target->asked.cuda, torch->version_text,
                                       release_text(a, torch->cuda)),
                           "use `--cuda %s`, or a torch that was built with CUDA %u",
                           release_text(a, torch->cuda), asked.major);
@@ -217,26 +218,26 @@ static struct error *check_requirements(struct sdk *sdk) {
 }
 
 /* The version to install when none fits: "13.0", "12", or NULL for any. */
-static const char *wanted_version(struct sdk *sdk) {
+static const char *wanted_version(struct target *target) {
     enum { NEWEST_MAJOR = 13, OLDEST_MAJOR = 11, LAST_MINOR = 9 };
-    const char *range = sdk->ranges[BACKEND_CUDA];
-    struct release torch = torch_cuda(sdk);
-    if (asked_version(sdk).parts)
-        return sdk->asked.cuda;
+    const char *range = target->ranges[VENDOR_CUDA];
+    struct release torch = torch_cuda(target);
+    if (asked_version(target).parts)
+        return target->asked.cuda;
     if (torch.parts && release_in_range(torch, range))
-        return release_text(sdk->arena, torch);
+        return release_text(target->arena, torch);
     for (unsigned major = NEWEST_MAJOR; range && major >= OLDEST_MAJOR; major--) {
         for (unsigned minor = LAST_MINOR + 1; minor-- > 0;) {
             struct release version = {major, minor, 0, minor == LAST_MINOR ? 1 : 2};
             if ((!torch.parts || torch.major == major) && release_in_range(version, range))
-                return release_text(sdk->arena, version);
+                return release_text(target->arena, version);
         }
     }
     return NULL;
 }
 
-static struct error *none_fits(struct sdk *sdk, const struct cuda_survey *survey) {
-    struct arena *a = sdk->arena;
+static struct error *none_fits(struct target *target, const struct cuda_survey *survey) {
+    struct arena *a = target->arena;
     struct strbuf text = {0};
     const char *mend = NULL;
     strbuf_add(a, &text,
@@ -247,93 +248,95 @@ static struct error *none_fits(struct sdk *sdk, const struct cuda_survey *survey
             strbuf_addf(a, &text, "\n  `%s`: %s", candidate->path, error_text(a, candidate->fault));
         else
             strbuf_addf(a, &text, "\n  %s: %s", describe(a, &candidate->cuda),
-                        cuda_misfit(sdk, &candidate->cuda));
+                        cuda_misfit(target, &candidate->cuda));
         if (!mend && candidate->fault)
             mend = candidate->fault->hint;
     }
     struct error *err =
         error_new(a, "%s\n  looked in: %s", text.data, strlist_join(a, &survey->looked_in, ", "));
-    const char *version = wanted_version(sdk);
+    const char *version = wanted_version(target);
     if (mend)
         return error_hint(a, err, "%s", mend);
-    if (!version && sdk->ranges[BACKEND_CUDA] && torch_cuda(sdk).parts)
+    if (!version && target->ranges[VENDOR_CUDA] && torch_cuda(target).parts)
         return error_hint(a, err, "install a torch whose CUDA version is in `%s`",
-                          sdk->ranges[BACKEND_CUDA]);
+                          target->ranges[VENDOR_CUDA]);
     return error_hint(a, err, "run `warpwheel toolkit install cuda@%s`, or set `CUDA_HOME`",
                       version ? version : "13");
 }
 
-static void explain_choice(struct sdk *sdk, const struct cuda_candidate *first,
+static void explain_choice(struct target *target, const struct cuda_candidate *first,
                            const struct cuda *chosen) {
-    struct arena *a = sdk->arena;
-    struct release torch = torch_cuda(sdk);
-    if (&first->cuda == chosen || asked_version(sdk).parts) {
+    struct arena *a = target->arena;
+    struct release torch = torch_cuda(target);
+    if (&first->cuda == chosen || asked_version(target).parts) {
         report_detail("using %s, from %s", describe(a, chosen), chosen->origin);
     } else if (first->fault) {
-        sdk_note(sdk, "using %s, since `%s` does not work: %s", describe(a, chosen), first->path,
-                 error_text(a, first->fault));
+        target_note(target, "using %s, since `%s` does not work: %s", describe(a, chosen),
+                    first->path, error_text(a, first->fault));
     } else {
-        const char *misfit = cuda_misfit(sdk, &first->cuda);
-        sdk_note(sdk, "using %s, not %s from %s: %s", describe(a, chosen),
-                 describe(a, &first->cuda), first->origin,
-                 misfit ? misfit : "it is the release that torch was built with");
+        const char *misfit = cuda_misfit(target, &first->cuda);
+        target_note(target, "using %s, not %s from %s: %s", describe(a, chosen),
+                    describe(a, &first->cuda), first->origin,
+                    misfit ? misfit : "it is the release that torch was built with");
     }
     if (!release_starts(chosen->version, torch))
-        sdk_note(sdk, "torch was built with CUDA %s and the toolkit is %s; one major is enough",
-                 release_text(a, torch), release_minor_text(a, chosen->version));
+        target_note(target,
+                    "torch was built with CUDA %s and the toolkit is %s; one major is enough",
+                    release_text(a, torch), release_minor_text(a, chosen->version));
 }
 
 /* A variable's toolkit if it fits, else torch's own release, else the first that fits. `out` stays
  * NULL if there is none. */
-static struct error *pick(struct sdk *sdk, const struct cuda_survey *survey,
+static struct error *pick(struct target *target, const struct cuda_survey *survey,
                           const struct cuda **out) {
     for (size_t i = 0; i < survey->count; i++) {
         const struct cuda_candidate *candidate = &survey->items[i];
-        if (candidate->fault && candidate->is_explicit && !sdk->asked.cuda)
-            return cuda_candidate_error(sdk->arena, candidate);
-        if (candidate->fault || cuda_misfit(sdk, &candidate->cuda))
+        if (candidate->fault && candidate->is_explicit && !target->asked.cuda)
+            return cuda_candidate_error(target->arena, candidate);
+        if (candidate->fault || cuda_misfit(target, &candidate->cuda))
             continue;
         bool is_best =
-            candidate->is_explicit || release_starts(candidate->cuda.version, torch_cuda(sdk));
+            candidate->is_explicit || release_starts(candidate->cuda.version, torch_cuda(target));
         if (is_best || !*out)
             *out = &candidate->cuda;
         if (is_best)
             break;
     }
     if (*out)
-        explain_choice(sdk, &survey->items[0], *out);
+        explain_choice(target, &survey->items[0], *out);
     return NULL;
 }
 
-static struct error *open_given_root(struct sdk *sdk, const struct cuda **out) {
-    struct arena *a = sdk->arena;
+static struct error *open_given_root(struct target *target, const struct cuda **out) {
+    struct arena *a = target->arena;
     struct cuda_candidate *given = ARENA_NEW(a, struct cuda_candidate);
-    *given = (struct cuda_candidate){sdk->asked.cuda, "`--cuda`", true, NULL, {0}};
+    *given = (struct cuda_candidate){target->asked.cuda, "`--cuda`", true, NULL, {0}};
     given->fault = cuda_open(a, given->path, &given->cuda);
     if (given->fault)
         return cuda_candidate_error(a, given);
     given->cuda.origin = given->origin;
-    const char *misfit = cuda_misfit(sdk, &given->cuda);
+    const char *misfit = cuda_misfit(target, &given->cuda);
     if (misfit)
         return error_hint(a, error_usage(a, "cannot use %s: %s", describe(a, &given->cuda), misfit),
                           "leave `--cuda` out to have a toolkit chosen");
-    explain_choice(sdk, given, &given->cuda);
+    explain_choice(target, given, &given->cuda);
     *out = &given->cuda;
     return NULL;
 }
 
 /* Called when CUDA is required and no installed toolkit fits. Gives the root of a new one. */
-static struct error *fetch_toolkit(struct sdk *sdk, struct error *not_found, const char **root) {
-    struct arena *a = sdk->arena;
-    struct release torch = torch_cuda(sdk);
-    const char *version = wanted_version(sdk);
-    if (sdk->never_fetch || (!version && sdk->ranges[BACKEND_CUDA]))
+static struct error *fetch_toolkit(struct target *target, struct error *not_found,
+                                   const char **root) {
+    struct arena *a = target->arena;
+    struct release torch = torch_cuda(target);
+    const char *version = wanted_version(target);
+    if (target->never_fetch || (!version && target->ranges[VENDOR_CUDA]))
         return not_found;
     struct toolkit_request request = {.kind = TOOLKIT_CUDA,
                                       .version = version ? version : "13",
                                       .reason = "no toolkit here suits this build",
-                                      .offline = sdk->offline};
-    if (asked_version(sdk).parts)
+                                      .offline = target->offline};
+    if (asked_version(target).parts)
         request.reason = "`--cuda` asks for it and it is not installed";
     else if (torch.parts)
         request.reason = str_printf(a, "torch was built with CUDA %s and no toolkit here suits it",
@@ -347,16 +350,17 @@ static struct error *fetch_toolkit(struct sdk *sdk, struct error *not_found, con
     return err ? not_found : NULL;
 }
 
-struct error *cuda_fetch_component(struct sdk *sdk, const struct cuda *cuda, const char *name) {
-    struct arena *a = sdk->arena;
+struct error *cuda_fetch_component(struct target *target, const struct cuda *cuda,
+                                   const char *name) {
+    struct arena *a = target->arena;
     struct toolkit_list stored = toolkits_installed(a, TOOLKIT_CUDA);
-    for (size_t i = 0; !sdk->never_fetch && i < stored.count; i++) {
+    for (size_t i = 0; !target->never_fetch && i < stored.count; i++) {
         struct toolkit *toolkit = &stored.items[i];
         struct toolkit_request request = {.kind = TOOLKIT_CUDA,
                                           .dir = toolkit->dir,
                                           .version = toolkit->version,
                                           .reason = "the build needs it",
-                                          .offline = sdk->offline};
+                                          .offline = target->offline};
         strlist_add(a, &request.components, name);
         struct toolkit_request known = request;
         if (str_eq(os_real_path(a, toolkit->root), os_real_path(a, cuda->root)) &&
@@ -366,38 +370,38 @@ struct error *cuda_fetch_component(struct sdk *sdk, const struct cuda *cuda, con
     return NULL;
 }
 
-static struct error *choose(struct sdk *sdk, bool may_fetch, const struct cuda **out) {
-    TRY(check_requirements(sdk));
-    if (sdk->asked.cuda && !asked_version(sdk).parts)
-        return open_given_root(sdk, out);
+static struct error *choose(struct target *target, bool may_fetch, const struct cuda **out) {
+    TRY(check_requirements(target));
+    if (target->asked.cuda && !asked_version(target).parts)
+        return open_given_root(target, out);
     struct cuda_survey survey;
-    cuda_survey(sdk, &survey);
-    TRY(pick(sdk, &survey, out));
+    cuda_survey(target, &survey);
+    TRY(pick(target, &survey, out));
     if (*out)
         return NULL;
     if (!may_fetch)
-        return none_fits(sdk, &survey);
+        return none_fits(target, &survey);
     const char *root = NULL;
-    TRY(fetch_toolkit(sdk, none_fits(sdk, &survey), &root));
-    struct cuda *fetched = ARENA_NEW(sdk->arena, struct cuda);
-    TRY(cuda_open(sdk->arena, root, fetched));
+    TRY(fetch_toolkit(target, none_fits(target, &survey), &root));
+    struct cuda *fetched = ARENA_NEW(target->arena, struct cuda);
+    TRY(cuda_open(target->arena, root, fetched));
     fetched->origin = "warpwheel's store";
     *out = fetched;
     return NULL;
 }
 
-static struct error *find_once(struct sdk *sdk, bool may_fetch, const struct cuda **out) {
-    struct sdk_found *found = sdk_found(sdk);
+static struct error *find_once(struct target *target, bool may_fetch, const struct cuda **out) {
+    struct target_found *found = target_found(target);
     if (!found->cuda)
-        TRY(choose(sdk, may_fetch, &found->cuda));
+        TRY(choose(target, may_fetch, &found->cuda));
     *out = found->cuda;
     return NULL;
 }
 
-struct error *sdk_cuda(struct sdk *sdk, const struct cuda **out) {
-    return find_once(sdk, true, out);
+struct error *target_cuda(struct target *target, const struct cuda **out) {
+    return find_once(target, true, out);
 }
 
-struct error *sdk_installed_cuda(struct sdk *sdk, const struct cuda **out) {
-    return find_once(sdk, false, out);
+struct error *target_installed_cuda(struct target *target, const struct cuda **out) {
+    return find_once(target, false, out);
 }

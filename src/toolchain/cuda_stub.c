@@ -66,11 +66,11 @@ static struct error *stub_source(struct arena *a, const struct stub *stub, const
     return NULL;
 }
 
-static struct error *compile_stub(struct sdk *sdk, const struct stub *stub, const char *source,
-                                  const char *scratch_dir, const char *dir) {
-    struct arena *a = sdk->arena;
+static struct error *compile_stub(struct target *target, const struct stub *stub,
+                                  const char *source, const char *scratch_dir, const char *dir) {
+    struct arena *a = target->arena;
     struct os_command command = {.cwd = scratch_dir};
-    TRY(toolchain_command(sdk, LANGUAGE_CXX, &command.argv));
+    TRY(toolchain_command(target, LANGUAGE_CXX, &command.argv));
     STRLIST_ADD(a, &command.argv, "-shared", "-fPIC", "-nostdlib", "-x", "c", "stub.c", "-o",
                 stub->file, str_printf(a, "-Wl,-soname,%s", stub->soname));
     TRY(fs_write_text(a, path_join(a, scratch_dir, "stub.c"), source));
@@ -78,8 +78,8 @@ static struct error *compile_stub(struct sdk *sdk, const struct stub *stub, cons
     return fs_copy(a, path_join(a, scratch_dir, stub->file), path_join(a, dir, stub->file));
 }
 
-static struct error *make_stub(struct sdk *sdk, const struct stub *stub, const char **out) {
-    struct arena *a = sdk->arena;
+static struct error *make_stub(struct target *target, const struct stub *stub, const char **out) {
+    struct arena *a = target->arena;
     struct probe probe = {0};
     STRLIST_ADD(a, &probe.key, "stub", dirs_cache(a), stub->headers.items[0]);
     *out = probe_recall(a, &probe);
@@ -94,7 +94,7 @@ static struct error *make_stub(struct sdk *sdk, const struct stub *stub, const c
     if (!fs_is_file(library)) {
         struct scratch_dir scratch;
         TRY(scratch_dir_begin(a, NULL, &scratch));
-        struct error *err = compile_stub(sdk, stub, source, scratch.path, *out);
+        struct error *err = compile_stub(target, stub, source, scratch.path, *out);
         scratch_dir_end(&scratch);
         TRY(err);
         report_detail("made a stub of `%s` in `%s`", stub->soname, *out);
@@ -105,32 +105,32 @@ static struct error *make_stub(struct sdk *sdk, const struct stub *stub, const c
     return NULL;
 }
 
-static struct error *stub_dir(struct sdk *sdk, const struct stub *stub, const char **out) {
+static struct error *stub_dir(struct target *target, const struct stub *stub, const char **out) {
     const struct cuda *cuda;
-    TRY(sdk_cuda(sdk, &cuda));
+    TRY(target_cuda(target, &cuda));
     for (size_t i = 0; i < cuda->stub_dirs.count; i++) {
         *out = cuda->stub_dirs.items[i];
-        if (fs_is_file(path_join(sdk->arena, *out, stub->file)))
+        if (fs_is_file(path_join(target->arena, *out, stub->file)))
             return NULL;
     }
-    return error_wrap(sdk->arena, make_stub(sdk, stub, out), "cannot make a stub of `%s`",
+    return error_wrap(target->arena, make_stub(target, stub, out), "cannot make a stub of `%s`",
                       stub->soname);
 }
 
-struct error *cuda_driver_stub_dir(struct sdk *sdk, const char **out) {
+struct error *cuda_driver_stub_dir(struct target *target, const char **out) {
     static const char *const headers[] = {"cuda.h", "cudaGL.h", "cudaEGL.h", "cudaVDPAU.h",
                                           "cudaProfiler.h"};
     const struct cuda *cuda;
-    TRY(sdk_cuda(sdk, &cuda));
+    TRY(target_cuda(target, &cuda));
     struct stub stub = {"libcuda.so", "libcuda.so.1", "cu", {0}};
     for (size_t i = 0; i < ARRAY_LEN(headers); i++)
-        strlist_add(sdk->arena, &stub.headers,
-                    path_join(sdk->arena, cuda->include_dir, headers[i]));
-    return stub_dir(sdk, &stub, out);
+        strlist_add(target->arena, &stub.headers,
+                    path_join(target->arena, cuda->include_dir, headers[i]));
+    return stub_dir(target, &stub, out);
 }
 
-struct error *cuda_nvml_stub_dir(struct sdk *sdk, const char *header, const char **out) {
+struct error *cuda_nvml_stub_dir(struct target *target, const char *header, const char **out) {
     struct stub stub = {"libnvidia-ml.so", "libnvidia-ml.so.1", "nvml", {0}};
-    strlist_add(sdk->arena, &stub.headers, header);
-    return stub_dir(sdk, &stub, out);
+    strlist_add(target->arena, &stub.headers, header);
+    return stub_dir(target, &stub, out);
 }

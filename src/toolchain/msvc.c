@@ -281,9 +281,9 @@ static struct error *none_installed(struct arena *a) {
 }
 
 /* With no toolset that nvcc takes, gives the first: a build may have nothing for nvcc. */
-static struct error *choose(struct sdk *sdk, const struct cuda *cuda,
+static struct error *choose(struct target *target, const struct cuda *cuda,
                             const struct compiler *prompts, struct compiler *out) {
-    struct arena *a = sdk->arena;
+    struct arena *a = target->arena;
     TRY(open_named(a, cuda, out));
     if (out->path)
         return NULL;
@@ -297,7 +297,7 @@ static struct error *choose(struct sdk *sdk, const struct cuda *cuda,
         TRY(msvc_identify(a, &next));
         bool suits = is_accepted(a, cuda, &next);
         if (suits && out->path)
-            sdk_note(sdk, "using %s: %s", compiler_text(a, &next), refusal(a, cuda, out));
+            target_note(target, "using %s: %s", compiler_text(a, &next), refusal(a, cuda, out));
         if (suits || !out->path)
             *out = next;
         if (suits)
@@ -306,16 +306,16 @@ static struct error *choose(struct sdk *sdk, const struct cuda *cuda,
     return out->path ? NULL : none_installed(a);
 }
 
-struct error *sdk_msvc(struct sdk *sdk, const struct compiler **out) {
-    struct arena *a = sdk->arena;
-    struct sdk_found *found = sdk_found(sdk);
+struct error *target_msvc(struct target *target, const struct compiler **out) {
+    struct arena *a = target->arena;
+    struct target_found *found = target_found(target);
     if (!found->msvc) {
         const struct cuda *cuda = found->cuda;
-        if (sdk->enabled[BACKEND_CUDA])
-            TRY(sdk_cuda(sdk, &cuda));
+        if (target->enabled[VENDOR_CUDA])
+            TRY(target_cuda(target, &cuda));
         struct compiler prompts = {0}, *cl = ARENA_NEW(a, struct compiler);
         bool in_prompt = open_prompts(a, &prompts);
-        TRY(choose(sdk, cuda, in_prompt ? &prompts : NULL, cl));
+        TRY(choose(target, cuda, in_prompt ? &prompts : NULL, cl));
         const char *toolset_dir = msvc_toolset_dir(a, cl->path);
         if (toolset_dir && !(in_prompt && path_eq(prompts.path, cl->path)))
             TRY(msvc_enter(a, toolset_dir));
@@ -325,12 +325,13 @@ struct error *sdk_msvc(struct sdk *sdk, const struct compiler **out) {
     return NULL;
 }
 
-struct error *msvc_find_compiler(struct sdk *sdk, const char *variable, struct compiler *out) {
-    struct arena *a = sdk->arena;
+struct error *msvc_find_compiler(struct target *target, const char *variable,
+                                 struct compiler *out) {
+    struct arena *a = target->arena;
     const struct compiler *cl = NULL;
     const char *command = os_env(variable);
     /* clang-cl may be one of Visual Studio's programs, and may also do without them. */
-    struct error *no_toolset = sdk_msvc(sdk, &cl);
+    struct error *no_toolset = target_msvc(target, &cl);
     if (!command || is_cl(command)) {
         if (cl)
             *out = *cl;
@@ -342,12 +343,12 @@ struct error *msvc_find_compiler(struct sdk *sdk, const char *variable, struct c
                       "correct `%s`, or unset it", variable);
 }
 
-struct error *msvc_find_cuda_host(struct sdk *sdk, struct compiler *out) {
-    struct arena *a = sdk->arena;
+struct error *msvc_find_cuda_host(struct target *target, struct compiler *out) {
+    struct arena *a = target->arena;
     const struct cuda *cuda = NULL;
     const struct compiler *cl = NULL;
-    TRY(sdk_cuda(sdk, &cuda));
-    TRY(sdk_msvc(sdk, &cl));
+    TRY(target_cuda(target, &cuda));
+    TRY(target_msvc(target, &cl));
     *out = *cl;
     if (is_accepted(a, cuda, cl))
         return NULL;
@@ -374,14 +375,14 @@ const char *msvc_nvcc_variable(struct arena *a, const struct cuda *cuda, const c
 }
 
 /* Never by `PATH`, where Git for Windows has a `link.exe` that makes hard links. */
-struct error *msvc_linker(struct sdk *sdk, const char **out) {
-    struct arena *a = sdk->arena;
+struct error *msvc_linker(struct target *target, const char **out) {
+    struct arena *a = target->arena;
     const struct compiler *compiler = NULL;
-    TRY(sdk_cxx_compiler(sdk, &compiler));
+    TRY(target_cxx_compiler(target, &compiler));
     *out = path_join(a, path_dir(a, compiler->path), "lld-link.exe");
     if (compiler->family == COMPILER_CLANG_CL && fs_is_file(*out))
         return NULL;
-    TRY(sdk_msvc(sdk, &compiler));
+    TRY(target_msvc(target, &compiler));
     *out = path_join(a, path_dir(a, compiler->path), "link.exe");
     return fs_is_file(*out) ? NULL : error_new(a, "there is no linker `%s`", *out);
 }

@@ -13,16 +13,16 @@ struct error *msvc_identify(struct arena *a, struct compiler *compiler);
 
 /* The toolset for this build: one that this build's nvcc accepts, if there is any. Its variables
  * become part of our environment, and so of every child's. */
-struct error *sdk_msvc(struct sdk *sdk, const struct compiler **out);
+struct error *target_msvc(struct target *target, const struct compiler **out);
 /* What `CC` or `CXX` names if that is clang-cl, else the toolset. */
-struct error *msvc_find_compiler(struct sdk *sdk, const char *variable, struct compiler *out);
+struct error *msvc_find_compiler(struct target *target, const char *variable, struct compiler *out);
 /* The toolset, or an error if nvcc does not accept it. */
-struct error *msvc_find_cuda_host(struct sdk *sdk, struct compiler *out);
+struct error *msvc_find_cuda_host(struct target *target, struct compiler *out);
 /* What every command of that nvcc needs, to work with the toolset. */
 void msvc_add_nvcc_flags(struct arena *a, const struct cuda *cuda, struct strlist *argv);
 /* The same before the present value of the variable `name`, for other build systems. */
 const char *msvc_nvcc_variable(struct arena *a, const struct cuda *cuda, const char *name);
 /* `link.exe`, or the `lld-link.exe` that comes with clang-cl. With `-lib` it writes archives. */
-struct error *msvc_linker(struct sdk *sdk, const char **out);
+struct error *msvc_linker(struct target *target, const char **out);
 
 #endif

@@ -339,7 +339,7 @@ static struct error *open_target(struct arena *a, const struct python *python, c
 }
 
 /* If `python` is an isolated one, sets `isolated`, and where the environment behind it can be
- * told, `target_executable` and the start of `site_dirs`. */
+ * told, `outer_executable` and the start of `site_dirs`. */
 static struct error *isolation_look_behind(struct arena *a, struct python *python) {
     python->isolated = has_hidden_packages() || is_throwaway(python->prefix);
     const char *named = os_env(TARGET_VARIABLE);
@@ -359,46 +359,46 @@ static struct error *isolation_look_behind(struct arena *a, struct python *pytho
         report_detail("not using the front end's environment: %s", error_text(a, err));
         return NULL;
     }
-    python->target_executable = target.executable;
+    python->outer_executable = target.executable;
     strlist_extend_unique(a, &target.site_dirs, &python->site_dirs);
     python->site_dirs = target.site_dirs;
     return NULL;
 }
 
-static struct error *find_python(struct sdk *sdk, struct python *python) {
-    struct arena *a = sdk->arena;
-    const char *origin = sdk->in_build_hook ? "the build front end" : "`--python`";
-    const char *program = sdk->asked.python ? sdk->asked.python : default_program(a, &origin);
+static struct error *find_python(struct target *target, struct python *python) {
+    struct arena *a = target->arena;
+    const char *origin = target->in_build_hook ? "the build front end" : "`--python`";
+    const char *program = target->asked.python ? target->asked.python : default_program(a, &origin);
     struct error *err = python_open(a, program, python);
     if (err)
         return error_hint(a, error_wrap(a, err, "cannot use the Python from %s", origin),
                           "activate an environment, or name an interpreter with `--python`");
     python->origin = origin;
-    return sdk->in_build_hook ? isolation_look_behind(a, python) : NULL;
+    return target->in_build_hook ? isolation_look_behind(a, python) : NULL;
 }
 
-struct error *sdk_python(struct sdk *sdk, const struct python **out) {
-    struct sdk_found *found = sdk_found(sdk);
+struct error *target_python(struct target *target, const struct python **out) {
+    struct target_found *found = target_found(target);
     if (!found->python && !found->python_error) {
-        struct python *python = ARENA_NEW(sdk->arena, struct python);
-        found->python_error = find_python(sdk, python);
+        struct python *python = ARENA_NEW(target->arena, struct python);
+        found->python_error = find_python(target, python);
         found->python = found->python_error ? NULL : python;
     }
     *out = found->python;
     return found->python_error;
 }
 
-const struct python *sdk_optional_python(struct sdk *sdk) {
+const struct python *target_optional_python(struct target *target) {
     const struct python *python = NULL;
-    return failed(sdk_python(sdk, &python)) ? NULL : python;
+    return failed(target_python(target, &python)) ? NULL : python;
 }
 
-struct strlist sdk_prefixes(struct sdk *sdk) {
-    struct arena *a = sdk->arena;
+struct strlist target_prefixes(struct target *target) {
+    struct arena *a = target->arena;
     struct strlist prefixes = {0};
-    const struct python *python = sdk_optional_python(sdk);
-    if (python && python->target_executable)
-        strlist_add(a, &prefixes, path_dir(a, path_dir(a, python->target_executable)));
+    const struct python *python = target_optional_python(target);
+    if (python && python->outer_executable)
+        strlist_add(a, &prefixes, path_dir(a, path_dir(a, python->outer_executable)));
     else if (python)
         strlist_add(a, &prefixes, python->prefix);
     if (python && fs_is_dir(path_join(a, python->base_prefix, "conda-meta")))
@@ -412,9 +412,9 @@ struct strlist sdk_prefixes(struct sdk *sdk) {
     return prefixes;
 }
 
-const char *sdk_tool(struct sdk *sdk, const char *name) {
-    struct arena *a = sdk->arena;
-    const struct python *python = sdk_optional_python(sdk);
+const char *target_tool(struct target *target, const char *name) {
+    struct arena *a = target->arena;
+    const struct python *python = target_optional_python(target);
     /* pip's build isolation hides the package that a script beside Python imports. */
     const char *const owners[] = {os_own_path(a),
                                   python && !python->isolated ? python->executable : NULL};

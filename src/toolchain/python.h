@@ -22,10 +22,10 @@ struct python {
     struct strlist site_dirs;
     struct strlist own_site_dirs; /* those that this interpreter itself imports from */
     bool isolated;
-    const char *target_executable; /* that environment's interpreter, or NULL */
+    const char *outer_executable; /* that environment's interpreter, or NULL */
 };
 
-struct error *sdk_python(struct sdk *sdk, const struct python **out);
+struct error *target_python(struct target *target, const struct python **out);
 /* Asks one interpreter about itself. Knows nothing of build isolation. */
 struct error *python_open(struct arena *a, const char *program, struct python *out);
 /* The same with changes to its environment, as in `struct os_command`. */
@@ -56,11 +56,11 @@ struct error *python_abi(struct arena *a, const struct python *python, const cha
                          struct python_abi *out);
 
 /* The interpreter, or NULL for a search that can do without one. */
-const struct python *sdk_optional_python(struct sdk *sdk);
+const struct python *target_optional_python(struct target *target);
 /* The prefixes in which a user installs C libraries beside Python: its own, and conda's. */
-struct strlist sdk_prefixes(struct sdk *sdk);
+struct strlist target_prefixes(struct target *target);
 /* A program such as `cmake`: beside us or beside Python, where pip puts it, else on `PATH`. */
-const char *sdk_tool(struct sdk *sdk, const char *name);
+const char *target_tool(struct target *target, const char *name);
 
 /* From a version such as `3.12` or `3.14t` to a CPython: one that is installed, else a new one. */
 
@@ -80,6 +80,6 @@ struct error *interpreter_provide(struct arena *a, struct python_version version
                                   struct python *out);
 
 /* The folder with `pybind11Config.cmake`, for `pybind11_DIR`; NULL if there is none. */
-const char *sdk_pybind11_cmake_dir(struct sdk *sdk);
+const char *target_pybind11_cmake_dir(struct target *target);
 
 #endif

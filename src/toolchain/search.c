@@ -11,48 +11,49 @@
 #include <stdlib.h>
 #include <string.h>
 
-struct sdk_found *sdk_found(struct sdk *sdk) {
-    if (!sdk->found)
-        sdk->found = ARENA_NEW(sdk->arena, struct sdk_found);
-    return sdk->found;
+struct target_found *target_found(struct target *target) {
+    if (!target->found)
+        target->found = ARENA_NEW(target->arena, struct target_found);
+    return target->found;
 }
 
-void sdk_note(struct sdk *sdk, const char *format, ...) {
+void target_note(struct target *target, const char *format, ...) {
     va_list args;
     va_start(args, format);
-    if (!sdk_found(sdk)->silent)
-        report_note("%s", str_vprintf(sdk->arena, format, args));
+    if (!target_found(target)->silent)
+        report_note("%s", str_vprintf(target->arena, format, args));
     va_end(args);
 }
 
-void sdk_warn_once(struct sdk *sdk, const char *text) {
-    struct strlist *warned = &sdk_found(sdk)->warned;
+void target_warn_once(struct target *target, const char *text) {
+    struct strlist *warned = &target_found(target)->warned;
     if (strlist_has(warned, text))
         return;
-    strlist_add(sdk->arena, warned, text);
-    if (!sdk_found(sdk)->silent)
+    strlist_add(target->arena, warned, text);
+    if (!target_found(target)->silent)
         report_warning("%s", text);
 }
 
-void sdk_add_range(struct sdk *sdk, enum backend backend, const char *range) {
+void target_add_range(struct target *target, enum vendor vendor, const char *range) {
     if (!range)
         return;
-    struct arena *a = sdk->arena;
-    struct strlist clauses = str_split(a, sdk->ranges[backend] ? sdk->ranges[backend] : "", ",");
+    struct arena *a = target->arena;
+    struct strlist clauses =
+        str_split(a, target->ranges[vendor] ? target->ranges[vendor] : "", ",");
     struct strlist more = str_split(a, range, ",");
     for (size_t i = 0; i < more.count; i++)
         strlist_add_unique(a, &clauses, str_trim(a, more.items[i]));
-    sdk->ranges[backend] = strlist_join(a, &clauses, ",");
+    target->ranges[vendor] = strlist_join(a, &clauses, ",");
 }
 
-const char *backend_name(enum backend backend) {
-    return backend_names[backend];
+const char *vendor_name(enum vendor vendor) {
+    return vendor_names[vendor];
 }
 
-bool backend_by_name(const char *name, enum backend *out) {
-    for (enum backend backend = 0; backend < BACKEND_COUNT; backend++) {
-        if (str_eq(backend_names[backend], name)) {
-            *out = backend;
+bool vendor_by_name(const char *name, enum vendor *out) {
+    for (enum vendor vendor = 0; vendor < VENDOR_COUNT; vendor++) {
+        if (str_eq(vendor_names[vendor], name)) {
+            *out = vendor;
             return true;
         }
     }

@@ -8,7 +8,7 @@
 
 /* What a search has found so far, and what its finders ask of each other. */
 
-struct sdk_found {
+struct target_found {
     const struct python *python;
     struct error *python_error;
     const struct torch *torch;
@@ -21,19 +21,19 @@ struct sdk_found {
     const struct arch_list *cuda_archs;
     const struct strlist *hip_archs;
     bool has_named_hip_archs;
-    bool expected[BACKEND_COUNT];            /* named by some `uses` */
+    bool expected[VENDOR_COUNT];             /* named by some `uses` */
     const struct error *torch_headers_error; /* a build only warns of it */
     struct strlist warned;
     bool silent; /* the caller presents the choices and `warned` itself */
 };
 
-struct sdk_found *sdk_found(struct sdk *sdk);
+struct target_found *target_found(struct target *target);
 /* Tells the user of a choice that was made for them. */
-void sdk_note(struct sdk *sdk, const char *format, ...) PRINTF_LIKE(2, 3);
+void target_note(struct target *target, const char *format, ...) PRINTF_LIKE(2, 3);
 /* Several extensions may run into the same thing; the user hears of it once. */
-void sdk_warn_once(struct sdk *sdk, const char *text);
-/* Narrows the versions of a back end that will do. */
-void sdk_add_range(struct sdk *sdk, enum backend backend, const char *range);
+void target_warn_once(struct target *target, const char *text);
+/* Narrows the versions of a vendor that will do. */
+void target_add_range(struct target *target, enum vendor vendor, const char *range);
 
 /* Looking through the folders and files in which SDKs are installed. */
 

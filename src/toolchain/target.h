@@ -1,10 +1,10 @@
 /* What a build is for: Python, torch, GPU toolkits, compilers and architectures. It needs no
  * project. Each part is looked for at its first use and then kept, so asking again is free.
  *
- *     struct sdk sdk = {.arena = a, .asked.python = flag};
- *     TRY(target_resolve(&sdk, &uses, true));
- *     TRY(usage_resolve(&sdk, &uses, &usage));         to compile by itself, or
- *     TRY(target_export(&sdk, NULL, &command.env));    to let another program compile
+ *     struct target target = {.arena = a, .asked.python = flag};
+ *     TRY(target_resolve(&target, &uses, true));
+ *     TRY(usage_resolve(&target, &uses, &usage));         to compile by itself, or
+ *     TRY(target_export(&target, NULL, &command.env));    to let another program compile
  */
 #ifndef WARPWHEEL_TOOLCHAIN_TARGET_H
 #define WARPWHEEL_TOOLCHAIN_TARGET_H
@@ -13,18 +13,18 @@
 #include "engine/path_map.h"
 #include "format/version.h"
 
-/* In the order of `backend_names`. */
-enum backend {
-    BACKEND_CUDA,
-    BACKEND_ROCM,
-    BACKEND_METAL,
-    BACKEND_ASCEND,
-    BACKEND_NONE,
-    BACKEND_COUNT,
+/* In the order of `vendor_names`. */
+enum vendor {
+    VENDOR_CUDA,
+    VENDOR_ROCM,
+    VENDOR_METAL,
+    VENDOR_ASCEND,
+    VENDOR_NONE,
+    VENDOR_COUNT,
 };
 
 /* Zero it, set `arena` and whatever else is known, and do not change those fields later. */
-struct sdk {
+struct target {
     struct arena *arena; /* owns all results and errors */
 
     struct {
@@ -51,52 +51,52 @@ struct sdk {
     const struct arch_list *archs;
 
     /* Set by `target_choose_vendors`. */
-    const char *libtorch;              /* the root that `libtorch_search` led to, or NULL */
-    bool match_torch;                  /* the toolkit must suit torch's */
-    const char *ranges[BACKEND_COUNT]; /* see format/version.h */
-    bool backends_chosen;
-    bool enabled[BACKEND_COUNT];
+    const char *libtorch;             /* the root that `libtorch_search` led to, or NULL */
+    bool match_torch;                 /* the toolkit must suit torch's */
+    const char *ranges[VENDOR_COUNT]; /* see format/version.h */
+    bool vendors_chosen;
+    bool enabled[VENDOR_COUNT];
 
-    struct sdk_found *found; /* private */
+    struct target_found *found; /* private */
 };
 
-struct backend_request {
-    /* `backends`, in order of preference: "cuda>=12,<13", "rocm", "none". If empty, the back ends
-     * are those that the lists given to `sdk_expect` name, and they are required. */
+struct vendor_request {
+    /* `backends`, in order of preference: "cuda>=12,<13", "rocm", "none". If empty, the vendors
+     * are those that the lists given to `target_expect` name, and they are required. */
     struct strlist order;
     const char *env_prefix; /* `PREFIX_CUDA` and the like force one on or off; may be NULL */
-    /* From options that have a `backend` key: names of back ends to force on. */
+    /* From options that have a `backend` key: names of vendors to force on. */
     struct strlist forced_on;
 };
 
-const char *backend_name(enum backend backend);
-bool backend_by_name(const char *name, enum backend *out);
+const char *vendor_name(enum vendor vendor);
+bool vendor_by_name(const char *name, enum vendor *out);
 
 /* For conditions and placeholders. */
-struct backend_sdk {
+struct vendor_toolkit {
     const char *root;
     struct release version;
 };
-/* Finds the SDK of any back end but `none`. */
-struct error *backend_sdk(struct sdk *sdk, enum backend backend, struct backend_sdk *out);
+/* Finds the SDK of any vendor but `none`. */
+struct error *target_toolkit(struct target *target, enum vendor vendor, struct vendor_toolkit *out);
 
 /* Fills in `enabled`, for a build that has these `uses`, and says what was chosen. With a ROCm
  * torch, `cuda` is served by `rocm`; with a CPU torch, a list that has `none` falls through to it.
  * Only a caller whose `uses` depend on the vendors has to call this itself. */
-struct error *target_choose_vendors(struct sdk *sdk, const struct strlist *uses,
-                                    const struct backend_request *request);
+struct error *target_choose_vendors(struct target *target, const struct strlist *uses,
+                                    const struct vendor_request *request);
 /* Fills in `python`, `torch` and `cuda`, as far as `uses` and the vendors call for them. With
  * `device_code`, also nvcc's host compiler and the architectures. */
-struct error *target_resolve(struct sdk *sdk, const struct strlist *uses, bool device_code);
+struct error *target_resolve(struct target *target, const struct strlist *uses, bool device_code);
 
 /* The names of the vendors that are on, from `first` on. */
-struct strlist target_vendor_names(const struct sdk *sdk, enum backend first);
+struct strlist target_vendor_names(const struct target *target, enum vendor first);
 /* Keeps the folders of the toolkit and of Python out of objects. `project_dir` may be NULL. */
-void target_add_roots(const struct sdk *sdk, const char *project_dir, struct path_map *paths);
+void target_add_roots(const struct target *target, const char *project_dir, struct path_map *paths);
 /* Adds the variables by which torch, CMake and build scripts learn of the toolkits, the host
  * compiler and the architectures. A `cuda_root` that is not NULL replaces the toolkit's. */
-struct error *target_export(struct sdk *sdk, const char *cuda_root, struct strlist *env);
+struct error *target_export(struct target *target, const char *cuda_root, struct strlist *env);
 /* The variable that gives such programs a vendor's architectures. */
-const char *vendor_arch_variable(struct arena *a, enum backend vendor);
+const char *vendor_arch_variable(struct arena *a, enum vendor vendor);
 
 #endif

@@ -194,24 +194,23 @@ struct error *torch_open(struct arena *a, const char *root, struct torch *out) {
     return error_wrap(a, read_torch(a, out), "cannot use the torch in `%s`", out->root);
 }
 
-static const char *torch_root(struct sdk *sdk) {
-    if (sdk->libtorch)
-        return sdk->libtorch;
-    const struct python *python = sdk_optional_python(sdk);
-    const char *file = python ? python_find(sdk->arena, python, "torch/version.py", NULL) : NULL;
-    return file ? path_dir(sdk->arena, file) : NULL;
+static const char *torch_root(struct target *target) {
+    if (target->libtorch)
+        return target->libtorch;
+    const struct python *python = target_optional_python(target);
+    const char *file = python ? python_find(target->arena, python, "torch/version.py", NULL) : NULL;
+    return file ? path_dir(target->arena, file) : NULL;
 }
 
-bool sdk_has_torch(struct sdk *sdk) {
-    return torch_root(sdk) != NULL;
+bool target_has_torch(struct target *target) {
+    return torch_root(target) != NULL;
 }
 
-static struct error *missing_torch(struct sdk *sdk) {
-    struct arena *a = sdk->arena;
+static struct error *missing_torch(struct target *target) {
+    struct arena *a = target->arena;
     const struct python *python;
-    TRY(sdk_python(sdk, &python));
-    const char *program =
-        python->target_executable ? python->target_executable : python->executable;
+    TRY(target_python(target, &python));
+    const char *program = python->outer_executable ? python->outer_executable : python->executable;
     struct error *err = error_new(a, "torch is not installed for `%s`; looked in %s", program,
                                   quoted_list(a, &python->site_dirs));
     return error_hint(a, err,
@@ -220,14 +219,14 @@ static struct error *missing_torch(struct sdk *sdk) {
                       shell_quote(a, program));
 }
 
-struct error *sdk_torch(struct sdk *sdk, const struct torch **out) {
-    struct sdk_found *found = sdk_found(sdk);
+struct error *target_torch(struct target *target, const struct torch **out) {
+    struct target_found *found = target_found(target);
     if (!found->torch) {
-        const char *root = torch_root(sdk);
+        const char *root = torch_root(target);
         if (!root)
-            return missing_torch(sdk);
-        struct torch *torch = ARENA_NEW(sdk->arena, struct torch);
-        TRY(torch_open(sdk->arena, root, torch));
+            return missing_torch(target);
+        struct torch *torch = ARENA_NEW(target->arena, struct torch);
+        TRY(torch_open(target->arena, root, torch));
         report_detail("torch %s is in `%s`", torch->version_text, torch->root);
         found->torch = torch;
     }
@@ -270,9 +269,9 @@ void torch_pybind11_defines(struct arena *a, const struct torch *torch, struct s
                            str_printf(a, "PYBIND11_%s=\"_%s\"", names[i], words.items[i]));
 }
 
-const struct torch *sdk_torch_to_match(struct sdk *sdk) {
+const struct torch *target_torch_to_match(struct target *target) {
     const struct torch *torch = NULL;
-    return !sdk->match_torch || failed(sdk_torch(sdk, &torch)) ? NULL : torch;
+    return !target->match_torch || failed(target_torch(target, &torch)) ? NULL : torch;
 }
 
 bool libtorch_switch(const char *variable) {
@@ -312,13 +311,13 @@ static struct error *not_found(struct arena *a, const struct libtorch_search *se
                       download ? "\n- " : "", download ? download : "");
 }
 
-static struct error *from_store(struct sdk *sdk, const struct libtorch_search *search,
+static struct error *from_store(struct target *target, const struct libtorch_search *search,
                                 const char **root) {
-    struct arena *a = sdk->arena;
+    struct arena *a = target->arena;
     struct toolkit_request request = {.kind = TOOLKIT_LIBTORCH,
                                       .version = search->version,
                                       .platform = search->platform,
-                                      .offline = sdk->offline};
+                                      .offline = target->offline};
     TRY(wanted_variant(a, search->platform, &request.variant));
     if (!toolkit_find(a, &request) && !(search->may_download && search->version))
         return not_found(a, search, request.variant);
@@ -328,10 +327,10 @@ static struct error *from_store(struct sdk *sdk, const struct libtorch_search *s
     return NULL;
 }
 
-static struct error *from_python(struct sdk *sdk, const char **root) {
-    struct arena *a = sdk->arena;
+static struct error *from_python(struct target *target, const char **root) {
+    struct arena *a = target->arena;
     const struct python *python;
-    TRY(sdk_python(sdk, &python));
+    TRY(target_python(target, &python));
     const char *file = python_find(a, python, "torch/version.py", NULL);
     if (!file)
         return error_hint(a,
@@ -342,32 +341,33 @@ static struct error *from_python(struct sdk *sdk, const char **root) {
     return NULL;
 }
 
-static struct error *locate(struct sdk *sdk, const struct libtorch_search *search,
+static struct error *locate(struct target *target, const struct libtorch_search *search,
                             const char **origin) {
     *origin = "`LIBTORCH_USE_PYTORCH`";
     if (libtorch_switch("LIBTORCH_USE_PYTORCH"))
-        return from_python(sdk, &sdk->libtorch);
+        return from_python(target, &target->libtorch);
     *origin = "`LIBTORCH`";
-    sdk->libtorch = os_env("LIBTORCH");
-    if (sdk->libtorch)
+    target->libtorch = os_env("LIBTORCH");
+    if (target->libtorch)
         return NULL;
     *origin = "the system";
-    sdk->libtorch = "/usr";
+    target->libtorch = "/usr";
     if (!os_is_windows() && fs_exists("/usr/lib/libtorch.so"))
         return NULL;
     *origin = "warpwheel's store";
-    return from_store(sdk, search, &sdk->libtorch);
+    return from_store(target, search, &target->libtorch);
 }
 
-struct error *libtorch_choose(struct sdk *sdk, const struct libtorch_search *search) {
-    struct arena *a = sdk->arena;
+struct error *libtorch_choose(struct target *target, const struct libtorch_search *search) {
+    struct arena *a = target->arena;
     const char *origin;
-    if (search->prefers_python && (sdk->asked.python || libtorch_switch("LIBTORCH_USE_PYTORCH") ||
-                                   (!os_env("LIBTORCH") && sdk_has_torch(sdk))))
+    if (search->prefers_python &&
+        (target->asked.python || libtorch_switch("LIBTORCH_USE_PYTORCH") ||
+         (!os_env("LIBTORCH") && target_has_torch(target))))
         return NULL;
-    TRY(locate(sdk, search, &origin));
+    TRY(locate(target, search, &origin));
     const struct torch *torch;
-    TRY(error_wrap(a, sdk_torch(sdk, &torch), "cannot use the libtorch from %s", origin));
+    TRY(error_wrap(a, target_torch(target, &torch), "cannot use the libtorch from %s", origin));
     struct release wanted = {0};
     if (search->version)
         release_parse(search->version, &wanted);

@@ -22,9 +22,9 @@ struct torch {
     const char *cmake_prefix; /* holds `Torch/TorchConfig.cmake` */
 };
 
-struct error *sdk_torch(struct sdk *sdk, const struct torch **out);
+struct error *target_torch(struct target *target, const struct torch **out);
 /* Whether there is one at all; a broken one counts, so that its fault gets reported. */
-bool sdk_has_torch(struct sdk *sdk);
+bool target_has_torch(struct target *target);
 /* Reads a `torch` package folder or a libtorch root. For a libtorch, `LIBTORCH_INCLUDE` and
  * `LIBTORCH_LIB` replace the root; `LIBTORCH_CXX11_ABI` replaces the ABI that was read. */
 struct error *torch_open(struct arena *a, const char *root, struct torch *out);
@@ -34,7 +34,7 @@ bool torch_has_library(struct arena *a, const struct torch *torch, const char *n
 void torch_pybind11_defines(struct arena *a, const struct torch *torch, struct strlist *defines);
 
 /* The torch that a GPU toolkit has to suit, or NULL. */
-const struct torch *sdk_torch_to_match(struct sdk *sdk);
+const struct torch *target_torch_to_match(struct target *target);
 
 /* libtorch for a program that Python does not load, found the way that tch-rs users expect. */
 
@@ -50,16 +50,16 @@ struct libtorch_search {
 bool libtorch_switch(const char *variable);
 
 /* Tries `LIBTORCH_USE_PYTORCH`, `LIBTORCH`, `/usr/lib`, the store, and then a download. Checks
- * the version, and makes the result the torch of `sdk`. */
-struct error *libtorch_choose(struct sdk *sdk, const struct libtorch_search *search);
+ * the version, and makes the result the torch of `target`. */
+struct error *libtorch_choose(struct target *target, const struct libtorch_search *search);
 
 /* Which builds of PyTorch are published. A table: nothing here touches the network or the disk. */
 
 /* What is NULL is not judged. */
-struct torch_target {
+struct torch_query {
     const char *torch;   /* "2.11" or "2.11.0" */
     const char *python;  /* "3.12" or "3.14t"; a program's name is not judged */
-    const char *backend; /* "cuda", "rocm" or "none"; NULL means "cuda" if `cuda` is set */
+    const char *vendor;  /* "cuda", "rocm" or "none"; NULL means "cuda" if `cuda` is set */
     const char *cuda;    /* "12" or "12.9"; a toolkit's root is not judged */
     const char *rocm;    /* "7.1" */
     const char *system;  /* as `os_name`; NULL for this machine's */
@@ -83,7 +83,7 @@ struct torch_build {
     bool on_pypi; /* a plain `pip install torch` gives this build */
 };
 
-struct torch_build torch_build_for(struct arena *a, const struct torch_target *target);
+struct torch_build torch_build_for(struct arena *a, const struct torch_query *target);
 
 /* The releases in the table, such as "2.11", newest first. */
 struct strlist torch_known_releases(struct arena *a);

@@ -53,14 +53,14 @@ static const struct {
 
 struct question {
     struct arena *a;
-    const struct torch_target *target;
+    const struct torch_query *query;
     const struct torch_release *release;
     enum platform platform;
 };
 
-static enum platform platform_of(const struct torch_target *target) {
-    const char *system = target->system ? target->system : os_name();
-    const char *machine = target->machine ? target->machine : os_machine();
+static enum platform platform_of(const struct torch_query *query) {
+    const char *system = query->system ? query->system : os_name();
+    const char *machine = query->machine ? query->machine : os_machine();
     enum platform platform = LINUX_X86;
     while (platform < OTHER_PLATFORM && !(str_eq(platforms[platform].system, system) &&
                                           str_eq(platforms[platform].machine, machine)))
@@ -68,13 +68,13 @@ static enum platform platform_of(const struct torch_target *target) {
     return platform;
 }
 
-static const char *backend_of(const struct torch_target *target) {
-    return target->backend ? target->backend : target->cuda ? "cuda" : NULL;
+static const char *vendor_of(const struct torch_query *query) {
+    return query->vendor ? query->vendor : query->cuda ? "cuda" : NULL;
 }
 
-static const char *variant_name(struct arena *a, const char *backend, const char *version) {
-    return str_eq(backend, "cuda") ? str_printf(a, "cu%s", str_replace(a, version, ".", ""))
-                                   : str_printf(a, "rocm%s", version);
+static const char *variant_name(struct arena *a, const char *vendor, const char *version) {
+    return str_eq(vendor, "cuda") ? str_printf(a, "cu%s", str_replace(a, version, ".", ""))
+                                  : str_printf(a, "rocm%s", version);
 }
 
 static bool is_linux_only(const struct question *q, const char *version) {
@@ -93,8 +93,8 @@ static struct strlist offered(const struct question *q, const char *list) {
     return here;
 }
 
-static const char *gpu_versions(const struct question *q, const char *backend) {
-    if (str_eq(backend, "rocm"))
+static const char *gpu_versions(const struct question *q, const char *vendor) {
+    if (str_eq(vendor, "rocm"))
         return q->platform == LINUX_X86 ? q->release->rocm : "";
     if (q->platform == MACOS_ARM)
         return "";
@@ -135,10 +135,10 @@ static const char *nearest(const struct strlist *versions, struct release wanted
     return best;
 }
 
-static struct torch_build gpu_build(const struct question *q, const char *backend) {
-    bool is_cuda = str_eq(backend, "cuda");
-    struct release wanted = release_minor_of(is_cuda ? q->target->cuda : q->target->rocm);
-    struct strlist versions = offered(q, gpu_versions(q, backend));
+static struct torch_build gpu_build(const struct question *q, const char *vendor) {
+    bool is_cuda = str_eq(vendor, "cuda");
+    struct release wanted = release_minor_of(is_cuda ? q->query->cuda : q->query->rocm);
+    struct strlist versions = offered(q, gpu_versions(q, vendor));
     const char *version = nearest(&versions, wanted), *usual = q->release->cuda_on_pypi;
     if (is_cuda && strlist_has(&versions, usual) && release_starts(release_minor_of(usual), wanted))
         version = usual;
@@ -146,7 +146,7 @@ static struct torch_build gpu_build(const struct question *q, const char *backen
     if (version) {
         bool is_exact = release_starts(release_minor_of(version), wanted);
         build.verdict = is_exact ? TORCH_PUBLISHED : TORCH_OTHER_MINOR;
-        build.variant = variant_name(q->a, backend, version);
+        build.variant = variant_name(q->a, vendor, version);
     }
     if (build.verdict != TORCH_PUBLISHED)
         build.reason = refusal(q, is_cuda ? "CUDA" : "ROCm", versions, release_text(q->a, wanted));
@@ -155,7 +155,7 @@ static struct torch_build gpu_build(const struct question *q, const char *backen
 
 static const char *python_refusal(const struct question *q) {
     struct python_version python;
-    if (!python_version_parse(q->target->python, &python))
+    if (!python_version_parse(q->query->python, &python))
         return NULL;
     python.release.parts = 2;
     const char *name = python_version_text(q->a, python);
@@ -165,9 +165,9 @@ static const char *python_refusal(const struct question *q) {
 
 /* The folders of PyTorch's index have kept one naming for years, so it is assumed to go on. */
 static struct torch_build unknown_build(const struct question *q) {
-    const struct torch_target *target = q->target;
-    const char *backend = backend_of(target);
-    struct release gpu = release_minor_of(str_eq(backend, "rocm") ? target->rocm : target->cuda);
+    const struct torch_query *query = q->query;
+    const char *vendor = vendor_of(query);
+    struct release gpu = release_minor_of(str_eq(vendor, "rocm") ? query->rocm : query->cuda);
     struct torch_build build = {.verdict = TORCH_UNKNOWN};
     build.reason =
         q->release
@@ -176,11 +176,11 @@ static struct torch_build unknown_build(const struct question *q) {
                          "warpwheel knows the published builds of torch %s to %s; those of %s are "
                          "taken on trust",
                          releases[ARRAY_LEN(releases) - 1].version, releases[0].version,
-                         target->torch);
-    if (str_eq(backend, "none"))
+                         query->torch);
+    if (str_eq(vendor, "none"))
         build.variant = "cpu";
-    else if (backend && gpu.parts == 2)
-        build.variant = variant_name(q->a, backend, release_text(q->a, gpu));
+    else if (vendor && gpu.parts == 2)
+        build.variant = variant_name(q->a, vendor, release_text(q->a, gpu));
     return build;
 }
 
@@ -193,21 +193,21 @@ static const struct torch_release *release_named(const char *text) {
     return NULL;
 }
 
-struct torch_build torch_build_for(struct arena *a, const struct torch_target *target) {
+struct torch_build torch_build_for(struct arena *a, const struct torch_query *query) {
     struct torch_build build = {.verdict = TORCH_PUBLISHED};
-    if (!target->torch)
+    if (!query->torch)
         return build;
-    struct question q = {a, target, release_named(target->torch), platform_of(target)};
+    struct question q = {a, query, release_named(query->torch), platform_of(query)};
     if (!q.release || q.platform == OTHER_PLATFORM)
         return unknown_build(&q);
-    const char *reason = python_refusal(&q), *backend = backend_of(target);
+    const char *reason = python_refusal(&q), *vendor = vendor_of(query);
     if (reason)
         return (struct torch_build){.verdict = TORCH_UNPUBLISHED, .reason = reason};
-    if (str_eq(backend, "cuda") || str_eq(backend, "rocm"))
-        build = gpu_build(&q, backend);
-    else if (backend)
+    if (str_eq(vendor, "cuda") || str_eq(vendor, "rocm"))
+        build = gpu_build(&q, vendor);
+    else if (vendor)
         build.variant = "cpu";
-    build.on_pypi = !backend || str_eq(build.variant, variant_on_pypi(&q));
+    build.on_pypi = !vendor || str_eq(build.variant, variant_on_pypi(&q));
     return build;
 }
 

@@ -14,22 +14,22 @@ enum naming { NO_NAME, OPTIONAL_NAME, REQUIRED_NAME };
 
 static const struct kind {
     const char *name;
-    enum naming naming;   /* whether `:NAME` follows */
-    enum backend backend; /* that it belongs to, or `BACKEND_NONE` */
+    enum naming naming; /* whether `:NAME` follows */
+    enum vendor vendor; /* that it belongs to, or `VENDOR_NONE` */
     struct error *(*resolve)(struct resolver *r, const struct use *use);
 } kinds[] = {
-    {"torch", OPTIONAL_NAME, BACKEND_NONE, use_torch},
-    {"cuda", OPTIONAL_NAME, BACKEND_CUDA, use_cuda},
-    {"rocm", OPTIONAL_NAME, BACKEND_ROCM, use_rocm},
-    {"metal", OPTIONAL_NAME, BACKEND_METAL, use_metal},
-    {"ascend", OPTIONAL_NAME, BACKEND_ASCEND, use_ascend},
-    {"python", NO_NAME, BACKEND_NONE, use_python},
-    {"pybind11", NO_NAME, BACKEND_NONE, use_pybind11},
-    {"numpy", NO_NAME, BACKEND_NONE, use_numpy},
-    {"openmp", NO_NAME, BACKEND_NONE, use_openmp},
-    {"cmake", REQUIRED_NAME, BACKEND_NONE, use_cmake},
-    {"pkg", REQUIRED_NAME, BACKEND_NONE, use_pkg},
-    {"step", REQUIRED_NAME, BACKEND_NONE, NULL},
+    {"torch", OPTIONAL_NAME, VENDOR_NONE, use_torch},
+    {"cuda", OPTIONAL_NAME, VENDOR_CUDA, use_cuda},
+    {"rocm", OPTIONAL_NAME, VENDOR_ROCM, use_rocm},
+    {"metal", OPTIONAL_NAME, VENDOR_METAL, use_metal},
+    {"ascend", OPTIONAL_NAME, VENDOR_ASCEND, use_ascend},
+    {"python", NO_NAME, VENDOR_NONE, use_python},
+    {"pybind11", NO_NAME, VENDOR_NONE, use_pybind11},
+    {"numpy", NO_NAME, VENDOR_NONE, use_numpy},
+    {"openmp", NO_NAME, VENDOR_NONE, use_openmp},
+    {"cmake", REQUIRED_NAME, VENDOR_NONE, use_cmake},
+    {"pkg", REQUIRED_NAME, VENDOR_NONE, use_pkg},
+    {"step", REQUIRED_NAME, VENDOR_NONE, NULL},
 };
 
 static const struct kind *find_kind(const char *name) {
@@ -116,41 +116,41 @@ struct error *use_parse(struct arena *a, const char *text, struct use *out) {
     return error_wrap(a, parse(a, text, out), "cannot understand `%s` in `uses`", text);
 }
 
-struct error *sdk_expect(struct sdk *sdk, const struct strlist *uses) {
+struct error *target_expect(struct target *target, const struct strlist *uses) {
     for (size_t i = 0; i < uses->count; i++) {
         struct use use;
-        TRY(use_parse(sdk->arena, uses->items[i], &use));
+        TRY(use_parse(target->arena, uses->items[i], &use));
         const struct kind *kind = find_kind(use.kind);
-        sdk->match_torch |= kind->resolve == use_torch;
-        if (kind->backend == BACKEND_NONE)
+        target->match_torch |= kind->resolve == use_torch;
+        if (kind->vendor == VENDOR_NONE)
             continue;
-        sdk_found(sdk)->expected[kind->backend] = true;
-        sdk_add_range(sdk, kind->backend, use.range);
+        target_found(target)->expected[kind->vendor] = true;
+        target_add_range(target, kind->vendor, use.range);
     }
     return NULL;
 }
 
 static struct error *resolve_entry(struct resolver *r, const struct use *use) {
     const struct kind *kind = find_kind(use->kind);
-    const struct torch *torch = sdk_torch_to_match(r->sdk);
-    bool hipified = kind->backend == BACKEND_CUDA && torch && torch->hip.parts &&
-                    !r->sdk->enabled[BACKEND_CUDA];
-    enum backend backend = hipified ? BACKEND_ROCM : kind->backend;
-    bool is_off = backend != BACKEND_NONE && r->sdk->backends_chosen && !r->sdk->enabled[backend];
+    const struct torch *torch = target_torch_to_match(r->target);
+    bool hipified = kind->vendor == VENDOR_CUDA && torch && torch->hip.parts &&
+                    !r->target->enabled[VENDOR_CUDA];
+    enum vendor vendor = hipified ? VENDOR_ROCM : kind->vendor;
+    bool is_off = vendor != VENDOR_NONE && r->target->vendors_chosen && !r->target->enabled[vendor];
     if (is_off || !kind->resolve)
         return NULL;
     return hipified ? use_hipified_cuda(r, use) : kind->resolve(r, use);
 }
 
-struct error *usage_resolve(struct sdk *sdk, const struct strlist *uses, struct usage *out) {
-    struct arena *a = sdk->arena;
-    TRY(sdk_expect(sdk, uses));
+struct error *usage_resolve(struct target *target, const struct strlist *uses, struct usage *out) {
+    struct arena *a = target->arena;
+    TRY(target_expect(target, uses));
     struct use *parsed = arena_array(a, uses->count, sizeof *parsed);
     for (size_t i = 0; i < uses->count; i++) {
         TRY(use_parse(a, uses->items[i], &parsed[i]));
         out->torch |= str_eq(parsed[i].kind, "torch");
     }
-    struct resolver r = {sdk, a, out, {0}};
+    struct resolver r = {target, a, out, {0}};
     for (size_t i = 0; i < uses->count; i++)
         TRY(resolve_entry(&r, &parsed[i]));
     strlist_extend_unique(a, &out->library_dirs, &r.stub_dirs);
@@ -222,18 +222,18 @@ void usage_link_args(struct arena *a, const struct usage *usage, struct strlist 
     strlist_extend(a, argv, &usage->link_flags);
 }
 
-enum backend backend_for_language(enum language language) {
+enum vendor vendor_for_language(enum language language) {
     switch (language) {
     case LANGUAGE_CUDA:
-        return BACKEND_CUDA;
+        return VENDOR_CUDA;
     case LANGUAGE_HIP:
-        return BACKEND_ROCM;
+        return VENDOR_ROCM;
     case LANGUAGE_METAL:
-        return BACKEND_METAL;
+        return VENDOR_METAL;
     case LANGUAGE_ASCEND:
-        return BACKEND_ASCEND;
+        return VENDOR_ASCEND;
     default:
-        return BACKEND_NONE;
+        return VENDOR_NONE;
     }
 }
 
@@ -253,16 +253,16 @@ struct strlist uses_with_implied(struct arena *a, const struct strlist *uses,
     for (size_t i = 0; i < sources->count; i++) {
         enum language language = LANGUAGE_C;
         if (language_of(sources->items[i], &language) &&
-            backend_for_language(language) != BACKEND_NONE)
-            strlist_add_unique(a, &all, backend_name(backend_for_language(language)));
+            vendor_for_language(language) != VENDOR_NONE)
+            strlist_add_unique(a, &all, vendor_name(vendor_for_language(language)));
     }
     return all;
 }
 
-struct strlist backends_among(struct arena *a, const struct strlist *uses) {
+struct strlist vendors_among(struct arena *a, const struct strlist *uses) {
     struct strlist names = {0};
-    for (enum backend backend = BACKEND_CUDA; backend < BACKEND_NONE; backend++)
-        if (uses_has_kind(a, uses, backend_name(backend)))
-            strlist_add(a, &names, backend_name(backend));
+    for (enum vendor vendor = VENDOR_CUDA; vendor < VENDOR_NONE; vendor++)
+        if (uses_has_kind(a, uses, vendor_name(vendor)))
+            strlist_add(a, &names, vendor_name(vendor));
     return names;
 }

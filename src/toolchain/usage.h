@@ -45,21 +45,21 @@ struct strlist uses_with_implied(struct arena *a, const struct strlist *uses,
                                  const struct strlist *sources);
 /* Whether an entry is of this kind: "torch" for `torch:python`. */
 bool uses_has_kind(struct arena *a, const struct strlist *uses, const char *kind);
-/* The names of the back ends that the entries belong to. */
-struct strlist backends_among(struct arena *a, const struct strlist *uses);
-/* The back end that compiles a language; BACKEND_NONE for the host's. */
-enum backend backend_for_language(enum language language);
+/* The names of the vendors that the entries belong to. */
+struct strlist vendors_among(struct arena *a, const struct strlist *uses);
+/* The vendor that compiles a language; VENDOR_NONE for the host's. */
+enum vendor vendor_for_language(enum language language);
 
 /* Tells the search what will be asked of it, so that one toolkit suits every extension: notes the
  * version ranges, and whether torch is used. Looks for nothing. Call it for each extension's
  * list before anything is resolved. */
-struct error *sdk_expect(struct sdk *sdk, const struct strlist *uses);
+struct error *target_expect(struct target *target, const struct strlist *uses);
 
 /* Adds to `out` what the entries need. Pass an extension's whole list at once, since entries
- * affect each other. `step:` entries are passed over, and so are those of a back end that
+ * affect each other. `step:` entries are passed over, and so are those of a vendor that
  * `backends_choose` left off. Beside the documented entries, `python` gives Python's headers,
  * which `torch` (unless it is a libtorch), `pybind11` and `numpy` bring too. */
-struct error *usage_resolve(struct sdk *sdk, const struct strlist *uses, struct usage *out);
+struct error *usage_resolve(struct target *target, const struct strlist *uses, struct usage *out);
 
 /* The flags, defines and `-isystem` folders for one language; not `-std`. These two functions spell
  * them for cl and link on Windows. */

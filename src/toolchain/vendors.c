@@ -59,15 +59,15 @@ static void add_roots(struct arena *a, struct place_list *places, const struct s
             *VEC_ADD(a, places) = (struct place){roots->items[i], origin, false};
 }
 
-static struct place_list list_places(struct sdk *sdk) {
-    struct arena *a = sdk->arena;
+static struct place_list list_places(struct target *target) {
+    struct arena *a = target->arena;
     struct place_list places = {0};
     for (const char *const *name = ARGV("ROCM_HOME", "ROCM_PATH"); *name; name++)
         if (os_env(*name))
             *VEC_ADD(a, &places) =
                 (struct place){os_env(*name), str_printf(a, "`%s`", *name), true};
 
-    const struct python *python = sdk_optional_python(sdk);
+    const struct python *python = target_optional_python(target);
     for (const char *const *name = ARGV("_rocm_sdk_devel", "_rocm_sdk_core"); python && *name;
          name++) {
         struct strlist roots = {0};
@@ -90,22 +90,22 @@ static struct place_list list_places(struct sdk *sdk) {
     return places;
 }
 
-static struct error *check_fit(struct sdk *sdk, const struct rocm *rocm) {
-    struct arena *a = sdk->arena;
-    const struct torch *torch = sdk_torch_to_match(sdk);
+static struct error *check_fit(struct target *target, const struct rocm *rocm) {
+    struct arena *a = target->arena;
+    const struct torch *torch = target_torch_to_match(target);
     const char *version = release_text(a, rocm->version);
-    if (!release_in_range(rocm->version, sdk->ranges[BACKEND_ROCM]))
+    if (!release_in_range(rocm->version, target->ranges[VENDOR_ROCM]))
         return error_new(a, "it is ROCm %s, and the project needs `rocm%s`", version,
-                         sdk->ranges[BACKEND_ROCM]);
+                         target->ranges[VENDOR_ROCM]);
     if (torch && torch->hip.parts && rocm->version.parts && torch->hip.major != rocm->version.major)
         return error_new(a, "it is ROCm %s, and torch was built with %s", version,
                          release_minor_text(a, torch->hip));
     return NULL;
 }
 
-static struct error *find_rocm(struct sdk *sdk, struct rocm *out) {
-    struct arena *a = sdk->arena;
-    struct place_list places = list_places(sdk);
+static struct error *find_rocm(struct target *target, struct rocm *out) {
+    struct arena *a = target->arena;
+    struct place_list places = list_places(target);
     struct strlist refusals = {0};
     for (size_t i = 0; i < places.count; i++) {
         const struct place *place = &places.items[i];
@@ -116,13 +116,13 @@ static struct error *find_rocm(struct sdk *sdk, struct rocm *out) {
                                           place->origin, err->message),
                               "point %s at a folder that has `bin/hipcc`, or unset it",
                               place->origin);
-        err = err ? err : check_fit(sdk, out);
+        err = err ? err : check_fit(target, out);
         if (err) {
             strlist_add_unique(a, &refusals, str_printf(a, "`%s`: %s", place->root, err->message));
             continue;
         }
         if (refusals.count)
-            sdk_note(sdk, "using the ROCm in `%s`, not %s", out->root, refusals.items[0]);
+            target_note(target, "using the ROCm in `%s`, not %s", out->root, refusals.items[0]);
         return NULL;
     }
     strlist_add(a, &refusals,
@@ -133,11 +133,11 @@ static struct error *find_rocm(struct sdk *sdk, struct rocm *out) {
                       "install it (`apt install hipcc libamdhip64-dev`), or set `ROCM_PATH`");
 }
 
-struct error *sdk_rocm(struct sdk *sdk, const struct rocm **out) {
-    struct sdk_found *found = sdk_found(sdk);
+struct error *target_rocm(struct target *target, const struct rocm **out) {
+    struct target_found *found = target_found(target);
     if (!found->rocm) {
-        struct rocm *rocm = ARENA_NEW(sdk->arena, struct rocm);
-        TRY(find_rocm(sdk, rocm));
+        struct rocm *rocm = ARENA_NEW(target->arena, struct rocm);
+        TRY(find_rocm(target, rocm));
         found->rocm = rocm;
     }
     *out = found->rocm;
@@ -178,12 +178,12 @@ static struct error *apply(struct arena *a, const char *answer, struct hipify_jo
     return NULL;
 }
 
-struct error *hipify_run(struct sdk *sdk, struct hipify_job *job) {
-    struct arena *a = sdk->arena;
+struct error *hipify_run(struct target *target, struct hipify_job *job) {
+    struct arena *a = target->arena;
     const struct python *python;
     const struct torch *torch;
-    TRY(sdk_python(sdk, &python));
-    TRY(sdk_torch(sdk, &torch));
+    TRY(target_python(target, &python));
+    TRY(target_torch(target, &torch));
     const char *module = path_join(a, torch->root, "utils/hipify/hipify_python.py");
     if (!fs_is_file(module))
         return error_hint(a, error_new(a, "the torch in `%s` has no hipify", torch->root),
@@ -220,8 +220,8 @@ static struct error *ask(struct arena *a, const char *xcrun, const char *questio
     return NULL;
 }
 
-static struct error *find_metal(struct sdk *sdk, struct metal *out) {
-    struct arena *a = sdk->arena;
+static struct error *find_metal(struct target *target, struct metal *out) {
+    struct arena *a = target->arena;
     out->xcrun = fs_which(a, "xcrun");
     if (!out->xcrun)
         return error_new(a, "there is no `xcrun` on `PATH`");
@@ -231,18 +231,18 @@ static struct error *find_metal(struct sdk *sdk, struct metal *out) {
     release_parse(version, &out->version);
     if (!fs_is_dir(str_printf(a, "%s/System/Library/Frameworks/Metal.framework", out->root)))
         return error_new(a, "the SDK in `%s` has no Metal framework", out->root);
-    if (!release_in_range(out->version, sdk->ranges[BACKEND_METAL]))
+    if (!release_in_range(out->version, target->ranges[VENDOR_METAL]))
         return error_new(a, "the macOS SDK is %s, and the project needs `metal%s`", version,
-                         sdk->ranges[BACKEND_METAL]);
+                         target->ranges[VENDOR_METAL]);
     return NULL;
 }
 
-struct error *sdk_metal(struct sdk *sdk, const struct metal **out) {
-    struct arena *a = sdk->arena;
-    struct sdk_found *found = sdk_found(sdk);
+struct error *target_metal(struct target *target, const struct metal **out) {
+    struct arena *a = target->arena;
+    struct target_found *found = target_found(target);
     if (!found->metal) {
         struct metal *metal = ARENA_NEW(a, struct metal);
-        TRY(error_hint(a, error_wrap(a, find_metal(sdk, metal), "Metal was not found"),
+        TRY(error_hint(a, error_wrap(a, find_metal(target, metal), "Metal was not found"),
                        "Metal needs macOS with Xcode installed"));
         found->metal = metal;
     }
@@ -250,10 +250,10 @@ struct error *sdk_metal(struct sdk *sdk, const struct metal **out) {
     return NULL;
 }
 
-struct error *metal_compile_command(struct sdk *sdk, struct strlist *argv) {
-    struct arena *a = sdk->arena;
+struct error *metal_compile_command(struct target *target, struct strlist *argv) {
+    struct arena *a = target->arena;
     const struct metal *metal;
-    TRY(sdk_metal(sdk, &metal));
+    TRY(target_metal(target, &metal));
     struct error *err =
         run_argv(a, ARGV(metal->xcrun, "-sdk", "macosx", "metal", "--version"), NULL);
     if (err)
@@ -266,10 +266,10 @@ struct error *metal_compile_command(struct sdk *sdk, struct strlist *argv) {
     return NULL;
 }
 
-struct error *metal_library_command(struct sdk *sdk, struct strlist *argv) {
+struct error *metal_library_command(struct target *target, struct strlist *argv) {
     const struct metal *metal;
-    TRY(sdk_metal(sdk, &metal));
-    STRLIST_ADD(sdk->arena, argv, metal->xcrun, "-sdk", "macosx", "metallib");
+    TRY(target_metal(target, &metal));
+    STRLIST_ADD(target->arena, argv, metal->xcrun, "-sdk", "macosx", "metallib");
     return NULL;
 }
 
@@ -322,21 +322,21 @@ static struct strlist roots_at(struct arena *a, const char *dir) {
     return roots;
 }
 
-static bool pick(struct sdk *sdk, const struct strlist *roots, const char *origin,
+static bool pick(struct target *target, const struct strlist *roots, const char *origin,
                  struct strbuf *refusals, struct ascend *out) {
-    struct arena *a = sdk->arena;
+    struct arena *a = target->arena;
     for (size_t i = 0; i < roots->count; i++) {
         open_ascend(a, roots->items[i], origin, out);
-        if (release_in_range(out->version, sdk->ranges[BACKEND_ASCEND]))
+        if (release_in_range(out->version, target->ranges[VENDOR_ASCEND]))
             return true;
         strbuf_addf(a, refusals, "\n  `%s`: it is CANN %s, and the project needs `ascend%s`",
-                    out->root, release_text(a, out->version), sdk->ranges[BACKEND_ASCEND]);
+                    out->root, release_text(a, out->version), target->ranges[VENDOR_ASCEND]);
     }
     return false;
 }
 
-static struct error *find_ascend(struct sdk *sdk, struct ascend *out) {
-    struct arena *a = sdk->arena;
+static struct error *find_ascend(struct target *target, struct ascend *out) {
+    struct arena *a = target->arena;
     struct strbuf refusals = {0};
     struct strlist looked_in = {0};
     for (size_t i = 0; i < ARRAY_LEN(ascend_variables); i++) {
@@ -350,14 +350,14 @@ static struct error *find_ascend(struct sdk *sdk, struct ascend *out) {
                 a,
                 error_usage(a, "`%s` is `%s`, which has no `" MARKER "`", ascend_variables[i], dir),
                 "point `%s` at a CANN toolkit, or unset it", ascend_variables[i]);
-        if (pick(sdk, &roots, str_printf(a, "`%s`", ascend_variables[i]), &refusals, out))
+        if (pick(target, &roots, str_printf(a, "`%s`", ascend_variables[i]), &refusals, out))
             return NULL;
     }
     const char *home = os_env("HOME") ? path_join(a, os_env("HOME"), "Ascend") : NULL;
     for (const char *const *dir = ARGV(system_path(a, "/usr/local/Ascend"), home); *dir; dir++) {
         strlist_add(a, &looked_in, *dir);
         struct strlist roots = roots_at(a, *dir);
-        if (pick(sdk, &roots, str_printf(a, "`%s`", *dir), &refusals, out))
+        if (pick(target, &roots, str_printf(a, "`%s`", *dir), &refusals, out))
             return NULL;
     }
     struct error *err = error_new(a, "no %sAscend toolkit was found%s\n  looked in: %s",
@@ -367,11 +367,11 @@ static struct error *find_ascend(struct sdk *sdk, struct ascend *out) {
                       "install CANN and source its `set_env.sh`, or set `ASCEND_HOME_PATH`");
 }
 
-struct error *sdk_ascend(struct sdk *sdk, const struct ascend **out) {
-    struct sdk_found *found = sdk_found(sdk);
+struct error *target_ascend(struct target *target, const struct ascend **out) {
+    struct target_found *found = target_found(target);
     if (!found->ascend) {
-        struct ascend *ascend = ARENA_NEW(sdk->arena, struct ascend);
-        TRY(find_ascend(sdk, ascend));
+        struct ascend *ascend = ARENA_NEW(target->arena, struct ascend);
+        TRY(find_ascend(target, ascend));
         found->ascend = ascend;
     }
     *out = found->ascend;

@@ -13,7 +13,7 @@ struct rocm {
     const char *runtime; /* the HIP runtime, as an item of `usage.libraries` */
 };
 
-struct error *sdk_rocm(struct sdk *sdk, const struct rocm **out);
+struct error *target_rocm(struct target *target, const struct rocm **out);
 
 /* CUDA sources for a ROCm torch, translated by torch's own hipify. The project is never written. */
 
@@ -26,7 +26,7 @@ struct hipify_job {
 };
 
 /* Does nothing, quickly, if no input changed; rewrites only the outputs that differ. */
-struct error *hipify_run(struct sdk *sdk, struct hipify_job *job);
+struct error *hipify_run(struct target *target, struct hipify_job *job);
 
 /* Apple's Metal, found through `xcrun`. */
 
@@ -36,11 +36,11 @@ struct metal {
     struct release version; /* of that SDK */
 };
 
-struct error *sdk_metal(struct sdk *sdk, const struct metal **out);
+struct error *target_metal(struct target *target, const struct metal **out);
 /* Adds the shader compiler's command; an error if only the host side of Metal is installed. */
-struct error *metal_compile_command(struct sdk *sdk, struct strlist *argv);
+struct error *metal_compile_command(struct target *target, struct strlist *argv);
 /* Adds the command that joins `.air` files; the caller adds them and `-o NAME.metallib`. */
-struct error *metal_library_command(struct sdk *sdk, struct strlist *argv);
+struct error *metal_library_command(struct target *target, struct strlist *argv);
 
 /* Huawei's Ascend toolkit, CANN. */
 
@@ -51,8 +51,8 @@ struct ascend {
     const char *compiler; /* bisheng; NULL if only the runtime is installed */
 };
 
-struct error *sdk_ascend(struct sdk *sdk, const struct ascend **out);
+struct error *target_ascend(struct target *target, const struct ascend **out);
 /* What `--npu-arch` gets: "dav-2201". */
-const char *sdk_ascend_arch(struct sdk *sdk);
+const char *target_ascend_arch(struct target *target);
 
 #endif

@@ -5,7 +5,7 @@
 static const char *wrap_in(void **state, const char *cwd, const char *line) {
     struct arena *a = unit_arena(state);
     struct wrap_settings settings = {0};
-    STRLIST_ADD(a, &settings.stand_ins, "/w/cuda/include", "/w/c/gcc");
+    STRLIST_ADD(a, &settings.aliases, "/w/cuda/include", "/w/c/gcc");
     STRLIST_ADD(a, &settings.originals, "/cuda/include", "g++");
     if (str_starts(line, "nvcc")) {
         settings.host_compiler = "g++";

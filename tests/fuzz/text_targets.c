@@ -41,7 +41,7 @@ void fuzz_toml(struct arena *a, const struct fuzz_input *input) {
         return;
     struct settings loaded, resolved;
     struct facts facts = {0};
-    strlist_add(a, &facts.backends, "cuda");
+    strlist_add(a, &facts.vendors, "cuda");
     if (settings_load(a, input->scratch, toml_find(root, "tool.warpwheel"), NULL, &loaded))
         return;
     settings_resolve(a, &loaded, &facts, &resolved);

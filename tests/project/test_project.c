@@ -30,13 +30,13 @@ static const char *wheel_targets(void **state, const char *text) {
     return strlist_join(a, &targets, " ");
 }
 
-static void foreign_projects_need_little(void **state) {
+static void other_backends_need_little(void **state) {
     struct project project;
     assert_error(project_load(unit_arena(state), unit_dir(state), NULL, &project),
                  "no pyproject.toml or setup.py");
     touch(state, "setup.py");
     assert_ok(project_load(unit_arena(state), unit_dir(state), NULL, &project));
-    assert_false(project.native);
+    assert_false(project.is_table);
     assert_string_equal(project.build_system.backend, "setuptools.build_meta:__legacy__");
     assert_contains(project.build_system.requirements.items[0], "setuptools");
     assert_ok(load(state,
@@ -168,7 +168,7 @@ static void dependency_groups_nest_only_so_deep(void **state) {
     assert_error(dependency_group_read(a, project.document, "g64", &found), "64 levels deep");
 }
 
-UNIT_MAIN(UNIT(dependency_groups_nest_only_so_deep), UNIT(foreign_projects_need_little),
+UNIT_MAIN(UNIT(dependency_groups_nest_only_so_deep), UNIT(other_backends_need_little),
           UNIT(faults_in_the_project_table_are_named), UNIT(a_version_is_found_in_a_file),
           UNIT(a_local_version_replaces_the_old_one), UNIT(a_wheel_takes_no_file_by_accident),
           UNIT(packages_are_found_or_named))

@@ -19,8 +19,8 @@ static struct error *value_of(struct arena *a, void *context, const char *name, 
     return NULL;
 }
 
-static struct facts facts_for(struct arena *a, const char *backends) {
-    return (struct facts){str_split(a, backends, " "), "linux", "x86_64", version_of, value_of};
+static struct facts facts_for(struct arena *a, const char *vendors) {
+    return (struct facts){str_split(a, vendors, " "), "linux", "x86_64", version_of, value_of};
 }
 
 /* `overrides` are separated by `|`. */
@@ -164,7 +164,7 @@ static void faults_are_placed_and_explained(void **state) {
         {"[[extension]]\nsources = ['a.c']", "", "needs a `name`"},
         {"[[extension]]\nname = 'a'", "", "needs `sources`"},
         {"[[cmake]]\ninstall-to = 'a/../../x'", "", "not a folder inside the wheel"},
-        {"backends = ['opencl']", "", "not a back end", "`rocm`"},
+        {"backends = ['opencl']", "", "not a vendor", "`rocm`"},
         {"when.cuda.backends = ['cuda']", "", "cannot stand under `when`"},
         {"options.cuda = true", "", "cannot be named `cuda`"},
         {"when.cuda.matrix.python = ['3.12']", "", "cannot stand under `when`"},

@@ -3,10 +3,10 @@
 #include "toolchain/python.h"
 #include "toolchain/torch.h"
 
-static struct torch_build ask(void **state, struct torch_target target) {
-    target.system = target.system ? target.system : "linux";
-    target.machine = target.machine ? target.machine : "x86_64";
-    return torch_build_for(unit_arena(state), &target);
+static struct torch_build ask(void **state, struct torch_query query) {
+    query.system = query.system ? query.system : "linux";
+    query.machine = query.machine ? query.machine : "x86_64";
+    return torch_build_for(unit_arena(state), &query);
 }
 
 static void assert_published(struct torch_build build, const char *variant, bool on_pypi) {
@@ -20,18 +20,18 @@ static void assert_refused(struct torch_build build, const char *reason) {
     assert_contains(build.reason, reason);
 }
 
-#define ASK(...) ask(state, (struct torch_target){__VA_ARGS__})
+#define ASK(...) ask(state, (struct torch_query){__VA_ARGS__})
 
 static void a_published_build_is_named_and_located(void **state) {
     assert_published(ASK("2.11.0", "3.14t", .cuda = "13.0"), "cu130", true);
     assert_published(ASK("2.11", "3.12.4", .cuda = "12.9.1"), "cu129", false);
     assert_published(ASK("2.10", .cuda = "12"), "cu128", true);
     assert_published(ASK("2.10", .cuda = "13"), "cu130", false);
-    assert_published(ASK("2.11", .backend = "none"), "cpu", false);
-    assert_published(ASK("2.11", .backend = "none", .system = "windows"), "cpu", true);
-    assert_published(ASK("2.10", .backend = "none", .machine = "aarch64"), "cpu", true);
-    assert_published(ASK("2.7", .backend = "rocm", .rocm = "6.2"), "rocm6.2.4", false);
-    assert_published(ASK("2.14", .backend = "rocm"), "rocm7.14", false);
+    assert_published(ASK("2.11", .vendor = "none"), "cpu", false);
+    assert_published(ASK("2.11", .vendor = "none", .system = "windows"), "cpu", true);
+    assert_published(ASK("2.10", .vendor = "none", .machine = "aarch64"), "cpu", true);
+    assert_published(ASK("2.7", .vendor = "rocm", .rocm = "6.2"), "rocm6.2.4", false);
+    assert_published(ASK("2.14", .vendor = "rocm"), "rocm7.14", false);
 }
 
 static void a_refusal_says_what_is_published(void **state) {
@@ -41,7 +41,7 @@ static void a_refusal_says_what_is_published(void **state) {
     assert_refused(ASK("2.1", "3.12"), "not 3.12");
     assert_refused(ASK("2.6", "3.13t", .system = "windows"), "published on Windows for Python");
     assert_refused(ASK("2.3", .cuda = "12.1", .machine = "aarch64"), "for CUDA on Arm Linux");
-    assert_refused(ASK("2.11", .backend = "rocm", .system = "windows"), "for ROCm on Windows");
+    assert_refused(ASK("2.11", .vendor = "rocm", .system = "windows"), "for ROCm on Windows");
 }
 
 static void another_minor_gives_the_nearest_build(void **state) {

@@ -1,4 +1,4 @@
-"""Choosing among the back ends, and building for ROCm, Metal and Ascend.
+"""Choosing among the vendors, and building for ROCm, Metal and Ascend.
 
 Only hipcc and hipify are the real thing. Apple's and Huawei's tools are stand-ins that record
 their command lines, and a ROCm torch is a stand-in around the real hipify.
@@ -79,7 +79,7 @@ def calls(machine, *parts):
 
 @pytest.fixture
 def chosen(machine):
-    """chosen(backends, **variables) builds, and gives the back ends that were on."""
+    """chosen(backends, **variables) builds, and gives the vendors that were on."""
 
     def build(backends, status=0, top="", uses=(), **env):
         table = f'[tool.warpwheel]\nbackends = {json.dumps(backends)}\nenv-prefix = "DEMO"\n{top}\n'

@@ -7,33 +7,33 @@
 #include "toolchain/usage.h"
 
 static struct error *find_all(struct arena *a, struct cell *cell) {
-    cell->sdk.never_fetch = true;
+    cell->target.never_fetch = true;
     /* With this set, no build folder is made. */
     cell->dir = path_join(a, cell->project->dir, "build/warpwheel");
-    TRY(native_configure(a, cell));
+    TRY(table_configure(a, cell));
     const struct settings *settings = &cell->settings;
     for (size_t i = 0; i < settings->steps.count; i++)
-        TRY(usage_resolve(&cell->sdk, &settings->steps.items[i].uses, &(struct usage){0}));
+        TRY(usage_resolve(&cell->target, &settings->steps.items[i].uses, &(struct usage){0}));
     for (size_t i = 0; i < settings->extensions.count; i++)
-        TRY(usage_resolve(&cell->sdk, &settings->extensions.items[i].uses, &(struct usage){0}));
+        TRY(usage_resolve(&cell->target, &settings->extensions.items[i].uses, &(struct usage){0}));
     return NULL;
 }
 
 static const char *describe_choices(struct arena *a, struct cell *cell) {
     struct strlist parts = {0};
-    for (enum backend backend = BACKEND_CUDA; backend < BACKEND_NONE; backend++) {
-        struct backend_sdk found = {0};
-        if (!cell->sdk.enabled[backend] || failed(backend_sdk(&cell->sdk, backend, &found)))
+    for (enum vendor vendor = VENDOR_CUDA; vendor < VENDOR_NONE; vendor++) {
+        struct vendor_toolkit found = {0};
+        if (!cell->target.enabled[vendor] || failed(target_toolkit(&cell->target, vendor, &found)))
             continue;
         const char *version = release_text(a, found.version);
-        strlist_addf(a, &parts, "%s %s in `%s`", backend_name(backend), version, found.root);
+        strlist_addf(a, &parts, "%s %s in `%s`", vendor_name(vendor), version, found.root);
     }
     if (!parts.count)
-        strlist_add(a, &parts, "no GPU back end");
-    if (cell->archs)
-        strlist_addf(a, &parts, "architectures %s", arch_list_torch(a, cell->archs));
-    if (cell->torch)
-        strlist_addf(a, &parts, "torch %s", cell->torch->version_text);
+        strlist_add(a, &parts, "no GPU vendor");
+    if (cell->target.archs)
+        strlist_addf(a, &parts, "architectures %s", arch_list_torch(a, cell->target.archs));
+    if (cell->target.torch)
+        strlist_addf(a, &parts, "torch %s", cell->target.torch->version_text);
     return str_printf(a, "its build would use %s", strlist_join(a, &parts, ", "));
 }
 
@@ -41,7 +41,7 @@ static struct error *examine(struct arena *a, const struct build_request *reques
                              struct diagnosis *out) {
     struct project *project = ARENA_NEW(a, struct project);
     TRY(project_load(a, request->source, NULL, project));
-    if (!project->native)
+    if (!project->is_table)
         return NULL;
     struct doctor_item *item = VEC_ADD(a, &out->topics[TOPIC_PROJECT]);
     item->name = project->metadata.name;
@@ -54,7 +54,7 @@ static struct error *examine(struct arena *a, const struct build_request *reques
     return NULL;
 }
 
-void native_examine(struct arena *a, const struct build_request *request, struct diagnosis *out) {
+void table_examine(struct arena *a, const struct build_request *request, struct diagnosis *out) {
     struct error *err = examine(a, request, out);
     if (!err)
         return;

@@ -8,6 +8,6 @@
 /* Adds what a build of the folder `request->source` would choose, or the fault that it would meet
  * before it compiles. Passes over another backend's project. Fetches nothing, and writes nothing
  * into the project. */
-void native_examine(struct arena *a, const struct build_request *request, struct diagnosis *out);
+void table_examine(struct arena *a, const struct build_request *request, struct diagnosis *out);
 
 #endif

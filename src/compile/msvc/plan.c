@@ -25,7 +25,7 @@ static const char *source_word(struct arena *a, const struct command_line *line,
     return str_printf(a, "-T%c%s", str_eq(line->language, "c") ? 'c' : 'p', path);
 }
 
-/* Microsoft's driver keeps its front ends and its back end beside itself, with a folder of
+/* Microsoft's driver keeps its front ends and its vendor beside itself, with a folder of
  * messages for each language. */
 static bool note_microsoft_tools(struct arena *a, const char *cl, struct plan *plan) {
     const char *dir = path_dir(a, cl);

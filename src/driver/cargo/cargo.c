@@ -93,7 +93,7 @@ static struct error *begin_session(struct arena *a, struct crate *crate) {
     cell->session = (struct session){.budget.jobs = cell->jobs, .verbose = report_is_verbose()};
     path_map_add(a, &cell->session.paths, crate->cell.project_dir, ".");
     path_map_add(a, &cell->session.paths, cell->dir, "build");
-    target_add_roots(&cell->sdk, cell->project_dir, &cell->session.paths);
+    target_add_roots(&cell->target, cell->project_dir, &cell->session.paths);
     TRY(fs_make_dirs(a, path_join(a, cell->dir, crate->module.work)));
     return session_begin(a, &cell->session, path_join(a, cell->dir, "session"), &cell->env);
 }
@@ -145,7 +145,7 @@ static struct error *write_archive(struct arena *a, struct crate *crate,
     struct os_command command = {.cwd = crate->cell.project_dir};
     if (os_is_windows()) {
         const char *linker = NULL;
-        TRY(msvc_linker(&crate->cell.sdk, &linker));
+        TRY(msvc_linker(&crate->cell.target, &linker));
         STRLIST_ADD(a, &command.argv, linker, "-lib", "-nologo",
                     str_printf(a, "-OUT:%s", unfinished));
     } else {
@@ -198,9 +198,9 @@ static struct error *open_crate(struct arena *a, struct crate *crate) {
     crate->triple = os_env("TARGET");
     crate->cell = (struct cell){
         .project_dir = fs_absolute(a, os_env("CARGO_MANIFEST_DIR")),
-        .sdk = {.arena = a,
-                .without_python = true,
-                .offline = libtorch_switch("CARGO_NET_OFFLINE")},
+        .target = {.arena = a,
+                   .without_python = true,
+                   .offline = libtorch_switch("CARGO_NET_OFFLINE")},
         .program = os_own_path(a),
         .jobs = (unsigned)jobs,
         .dir = path_join(a, fs_absolute(a, os_env("OUT_DIR")), "warpwheel"),
@@ -225,7 +225,7 @@ static struct error *resolve(struct arena *a, struct crate *crate, struct facts 
 
 /* The other ABI compiles and then fails to link, with pages of undefined symbols. */
 static struct error *check_abi(struct arena *a, const struct crate *crate) {
-    const struct torch *torch = crate->cell.torch;
+    const struct torch *torch = crate->cell.target.torch;
     if (torch->cxx11_abi != torch->library_cxx11_abi)
         report_warning("`LIBTORCH_CXX11_ABI` is %d, but `%s` was built with ABI %d",
                        torch->cxx11_abi, torch->root, torch->library_cxx11_abi);
@@ -250,13 +250,13 @@ static void watch_matches(struct arena *a, struct crate *crate, const char *dir,
 
 static void watch_torch(struct arena *a, struct crate *crate) {
     const struct cell *cell = &crate->cell;
-    watch_matches(a, crate, cell->torch->root, "build-version");
-    watch_matches(a, crate, cell->torch->root, "version.py");
+    watch_matches(a, crate, cell->target.torch->root, "build-version");
+    watch_matches(a, crate, cell->target.torch->root, "version.py");
     /* Not the folder, which may be a whole system's. */
-    watch_matches(a, crate, cell->torch->library_dir, "libc10*");
-    watch_matches(a, crate, cell->torch->library_dir, "libtorch*");
-    watch_matches(a, crate, cell->torch->library_dir, "c10*.lib");
-    watch_matches(a, crate, cell->torch->library_dir, "torch*.lib");
+    watch_matches(a, crate, cell->target.torch->library_dir, "libc10*");
+    watch_matches(a, crate, cell->target.torch->library_dir, "libtorch*");
+    watch_matches(a, crate, cell->target.torch->library_dir, "c10*.lib");
+    watch_matches(a, crate, cell->target.torch->library_dir, "torch*.lib");
 }
 
 static const struct libtorch_search *libtorch_search_of(struct arena *a,
@@ -270,28 +270,29 @@ static const struct libtorch_search *libtorch_search_of(struct arena *a,
     return arena_copy(a, &search, sizeof search);
 }
 
-/* What is used decides the back ends, and they decide the conditions. So the table is read with
- * the listed back ends supposed on, and again once they are chosen. */
+/* What is used decides the vendors, and they decide the conditions. So the table is read with
+ * the listed vendors supposed on, and again once they are chosen. */
 static struct error *configure(struct arena *a, struct crate *crate, struct strlist *uses) {
     struct cell *cell = &crate->cell;
-    struct facts supposed = {.backends = backends_among(a, &crate->backends)};
+    struct facts supposed = {.vendors = vendors_among(a, &crate->vendors)};
     TRY(resolve(a, crate, supposed, uses));
-    cell->sdk.libtorch_search = libtorch_search_of(a, crate);
-    cell->sdk.never_fetch = !cell->sdk.libtorch_search->may_download;
-    TRY(target_choose_vendors(&cell->sdk, uses,
-                              &(struct backend_request){.order = crate->backends}));
+    cell->target.libtorch_search = libtorch_search_of(a, crate);
+    cell->target.never_fetch = !cell->target.libtorch_search->may_download;
+    TRY(target_choose_vendors(&cell->target, uses,
+                              &(struct vendor_request){.order = crate->vendors}));
     TRY(resolve(a, crate, cell_facts(cell), uses));
     TRY(cell_resolve(cell, uses, false));
     for (size_t i = 0; i < uses->count; i++)
         if (str_starts(uses->items[i], "step:"))
             return toml_error(a, crate->extension.place,
                               "a crate has no CMake steps for `%s` to name", uses->items[i]);
-    if (!cell->torch)
+    if (!cell->target.torch)
         return NULL;
     watch_torch(a, crate);
     /* A shim may test these, so it gets them even where torch's own headers can do without. */
     strlist_add_unique(a, &crate->extension.defines, "GLOG_USE_GLOG_EXPORT");
-    strlist_addf(a, &crate->extension.defines, "_GLIBCXX_USE_CXX11_ABI=%d", cell->torch->cxx11_abi);
+    strlist_addf(a, &crate->extension.defines, "_GLIBCXX_USE_CXX11_ABI=%d",
+                 cell->target.torch->cxx11_abi);
     return check_abi(a, crate);
 }
 
@@ -332,8 +333,8 @@ static void watch_files(struct arena *a, struct crate *crate, struct strlist *di
     struct map seen = {0};
     watch_source_folders(a, crate);
     STRLIST_ADD(a, &crate->files, "Cargo.toml", crate->cell.program);
-    if (crate->cell.cuda)
-        strlist_add(a, &crate->files, crate->cell.cuda->nvcc);
+    if (crate->cell.target.cuda)
+        strlist_add(a, &crate->files, crate->cell.target.cuda->nvcc);
     for (size_t i = 0; i < crate->files.count; i++) {
         const char *path = crate->files.items[i];
         if (map_add(a, &seen, path) && fs_exists(path_join(a, crate->cell.project_dir, path)))
@@ -362,7 +363,7 @@ static struct error *build_shim(struct arena *a, struct crate *crate, const stru
     crate->module = (struct module){
         .extension = &crate->extension, .build_type = &crate->profile, .work = "objects"};
     if (!crate->extension.sources.count)
-        return usage_resolve(&crate->cell.sdk, uses, &crate->module.usage);
+        return usage_resolve(&crate->cell.target, uses, &crate->module.usage);
     TRY(crate_add_target_flags(a, crate));
     TRY(module_plan_compiles(a, &crate->cell, &crate->module));
     TRY(crate_build_shim(a, crate));
@@ -378,7 +379,8 @@ static struct error *build_crate(struct arena *a, struct crate *crate, struct st
     TRY(build_shim(a, crate, &uses, directives));
     watch_files(a, crate, directives);
     add_own_link_keys(a, crate, &crate->module.usage);
-    return cargo_link_directives(&crate->cell.sdk, &crate->module.usage, crate->triple, directives);
+    return cargo_link_directives(&crate->cell.target, &crate->module.usage, crate->triple,
+                                 directives);
 }
 
 struct error *cargo_build(struct arena *a, struct strlist *directives) {

@@ -8,8 +8,8 @@
  * static library in `OUT_DIR`, and adds the lines that a build script prints. */
 struct error *cargo_build(struct arena *a, struct strlist *directives);
 
-/* The lines that link a Rust binary for `target`, a Rust triple, against `usage`. */
-struct error *cargo_link_directives(struct sdk *sdk, const struct usage *usage, const char *target,
-                                    struct strlist *directives);
+/* The lines that link a Rust binary for `triple` against `usage`. */
+struct error *cargo_link_directives(struct target *target, const struct usage *usage,
+                                    const char *triple, struct strlist *directives);
 
 #endif

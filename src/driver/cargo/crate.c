@@ -83,10 +83,10 @@ struct error *crate_read_manifest(struct arena *a, struct crate *crate) {
     TRY(read_torch_version(a, crate));
     TRY(read_feature_key(a, root, "download-feature", &crate->download_feature));
     TRY(read_feature_key(a, root, "docs-feature", &crate->docs_feature));
-    TRY(toml_as_list(a, "backends", toml_get(crate->table, "backends"), &crate->backends));
+    TRY(toml_as_list(a, "backends", toml_get(crate->table, "backends"), &crate->vendors));
     struct strlist archs = {0};
     TRY(toml_as_list(a, "arch", toml_get(crate->table, "arch"), &archs));
-    crate->cell.sdk.file_arch = crate->cell.settings.arch =
+    crate->cell.target.file_arch = crate->cell.settings.arch =
         archs.count ? strlist_join(a, &archs, ";") : NULL;
 
     const struct toml_value *features = toml_get(crate->table, "features");
@@ -120,8 +120,8 @@ static const char *target_variable(struct arena *a, struct crate *crate, const c
 }
 
 /* `aarch64-unknown-linux-gnu` is served by `aarch64-linux-gnu-g++`. */
-static const char *target_tool(struct arena *a, struct crate *crate, const char *variable,
-                               const char *program) {
+static const char *tool_for_triple(struct arena *a, struct crate *crate, const char *variable,
+                                   const char *program) {
     const char *given = target_variable(a, crate, variable);
     if (given || !is_cross(crate))
         return given;
@@ -153,11 +153,11 @@ static const char *store_platform(struct arena *a, const char *target) {
 
 struct error *crate_read_target(struct arena *a, struct crate *crate) {
     crate->platform = is_cross(crate) ? store_platform(a, crate->triple) : NULL;
-    os_set_env("CXX", target_tool(a, crate, "CXX", "g++"));
-    os_set_env("CC", target_tool(a, crate, "CC", "gcc"));
+    os_set_env("CXX", tool_for_triple(a, crate, "CXX", "g++"));
+    os_set_env("CC", tool_for_triple(a, crate, "CC", "gcc"));
     os_set_env("CXXFLAGS", target_variable(a, crate, "CXXFLAGS"));
     os_set_env("CFLAGS", target_variable(a, crate, "CFLAGS"));
-    const char *archiver = target_tool(a, crate, "AR", "ar");
+    const char *archiver = tool_for_triple(a, crate, "AR", "ar");
     if (!flags_split(a, archiver ? archiver : "ar", &crate->archiver) || !crate->archiver.count)
         return error_usage(a, "`AR` is `%s`, which is not a command", archiver);
     return read_profile(a, crate);
@@ -167,10 +167,10 @@ struct error *crate_add_target_flags(struct arena *a, struct crate *crate) {
     if (!is_cross(crate))
         return NULL;
     const struct compiler *compiler;
-    TRY(sdk_cxx_compiler(&crate->cell.sdk, &compiler));
+    TRY(target_cxx_compiler(&crate->cell.target, &compiler));
     if (compiler->family == COMPILER_CLANG)
         strlist_addf(a, &crate->extension.cxx_flags, "--target=%s", crate->triple);
-    if (!sdk_c_compiler(&crate->cell.sdk, &compiler) && compiler->family == COMPILER_CLANG)
+    if (!target_c_compiler(&crate->cell.target, &compiler) && compiler->family == COMPILER_CLANG)
         strlist_addf(a, &crate->extension.c_flags, "--target=%s", crate->triple);
     return NULL;
 }

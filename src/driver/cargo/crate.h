@@ -10,7 +10,7 @@ struct crate {
     const struct toml_value *table;
     const char *torch_version; /* NULL for any */
     const char *download_feature, *docs_feature;
-    struct strlist backends;
+    struct strlist vendors;
     struct extension extension;
 
     const char *triple;   /* Cargo's `TARGET` */

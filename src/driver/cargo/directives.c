@@ -138,15 +138,15 @@ static void add_lines(struct arena *a, struct strlist *out, const char *prefix,
         strlist_addf(a, out, "cargo:%s%s", prefix, values->items[i]);
 }
 
-struct error *cargo_link_directives(struct sdk *sdk, const struct usage *usage, const char *target,
-                                    struct strlist *directives) {
-    struct arena *a = sdk->arena;
+struct error *cargo_link_directives(struct target *target, const struct usage *usage,
+                                    const char *triple, struct strlist *directives) {
+    struct arena *a = target->arena;
     struct link link = {
-        .a = a, .is_apple = strstr(target, "-apple-"), .is_msvc = str_ends(target, "-msvc")};
+        .a = a, .is_apple = strstr(triple, "-apple-"), .is_msvc = str_ends(triple, "-msvc")};
     strlist_extend(a, &link.dirs, &usage->library_dirs);
     const struct torch *torch = NULL;
     if (usage->torch) {
-        TRY(sdk_torch(sdk, &torch));
+        TRY(target_torch(target, &torch));
         TRY(add_torch(&link, torch, usage));
     }
     for (size_t i = 0; i < usage->libraries.count; i++)

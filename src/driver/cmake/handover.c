@@ -46,16 +46,17 @@ static void export(struct writer *writer, const char *name, const char *value) {
 /* Finding the compilers also puts their variables into the environment. */
 static struct error *hand_over_msvc(struct writer *writer) {
     const struct compiler *c = NULL, *cxx = NULL;
-    TRY(sdk_c_compiler(&writer->cell->sdk, &c));
-    TRY(sdk_cxx_compiler(&writer->cell->sdk, &cxx));
+    TRY(target_c_compiler(&writer->cell->target, &c));
+    TRY(target_cxx_compiler(&writer->cell->target, &cxx));
     set(writer, "CMAKE_C_COMPILER", c->path);
     set(writer, "CMAKE_CXX_COMPILER", cxx->path);
     /* As for modules: Python's C runtime, and debug information that the cache can hold. */
     set(writer, "CMAKE_MSVC_RUNTIME_LIBRARY", "MultiThreadedDLL");
     set(writer, "CMAKE_MSVC_DEBUG_INFORMATION_FORMAT",
         "$<$<CONFIG:Debug,RelWithDebInfo>:Embedded>");
-    if (writer->cell->cuda)
-        export(writer, "CUDAFLAGS", msvc_nvcc_variable(writer->a, writer->cell->cuda, "CUDAFLAGS"));
+    if (writer->cell->target.cuda)
+        export(writer, "CUDAFLAGS",
+               msvc_nvcc_variable(writer->a, writer->cell->target.cuda, "CUDAFLAGS"));
     return NULL;
 }
 
@@ -99,12 +100,12 @@ static struct error *hand_over_build(struct writer *writer) {
 
 /* Otherwise CMake's own search ends where ours does. */
 static struct error *hand_over_compilers(struct writer *writer) {
-    struct sdk *sdk = &writer->cell->sdk;
+    struct target *target = &writer->cell->target;
     const struct compiler *c, *cxx;
-    if (!sdk->manylinux)
+    if (!target->manylinux)
         return NULL;
-    TRY(sdk_c_compiler(sdk, &c));
-    TRY(sdk_cxx_compiler(sdk, &cxx));
+    TRY(target_c_compiler(target, &c));
+    TRY(target_cxx_compiler(target, &cxx));
     set(writer, "CMAKE_C_COMPILER", c->path);
     set(writer, "CMAKE_CXX_COMPILER", cxx->path);
     export(writer, "CC", c->path);
@@ -115,7 +116,7 @@ static struct error *hand_over_compilers(struct writer *writer) {
 
 static struct error *hand_over_python(struct writer *writer) {
     struct arena *a = writer->a;
-    const struct python *python = writer->cell->python;
+    const struct python *python = writer->cell->target.python;
     set(writer, "Python_EXECUTABLE", python->executable);
     set(writer, "Python3_EXECUTABLE", python->executable);
     set(writer, "PYTHON_EXECUTABLE", python->executable);
@@ -128,13 +129,13 @@ static struct error *hand_over_python(struct writer *writer) {
 }
 
 /* An installed pybind11 has no CMakeLists.txt, which is what FetchContent wants in its place. */
-static const char pybind11_stand_in[] = "set(PYBIND11_FINDPYTHON ON)\n"
-                                        "set(CMAKE_FIND_PACKAGE_TARGETS_GLOBAL ON)\n"
-                                        "find_package(pybind11 CONFIG REQUIRED)\n";
+static const char pybind11_forwarder[] = "set(PYBIND11_FINDPYTHON ON)\n"
+                                         "set(CMAKE_FIND_PACKAGE_TARGETS_GLOBAL ON)\n"
+                                         "find_package(pybind11 CONFIG REQUIRED)\n";
 
 static struct error *hand_over_pybind11(struct writer *writer) {
     struct arena *a = writer->a;
-    const char *config_dir = sdk_pybind11_cmake_dir(&writer->cell->sdk);
+    const char *config_dir = target_pybind11_cmake_dir(&writer->cell->target);
     if (!config_dir)
         return NULL;
     set(writer, "pybind11_DIR", config_dir);
@@ -142,12 +143,12 @@ static struct error *hand_over_pybind11(struct writer *writer) {
         return NULL;
     const char *dir = path_join(a, writer->cell->dir, "installed-pybind11");
     set(writer, "FETCHCONTENT_SOURCE_DIR_PYBIND11", dir);
-    return fs_write_if_changed(a, path_join(a, dir, "CMakeLists.txt"), pybind11_stand_in,
-                               strlen(pybind11_stand_in));
+    return fs_write_if_changed(a, path_join(a, dir, "CMakeLists.txt"), pybind11_forwarder,
+                               strlen(pybind11_forwarder));
 }
 
 static struct error *hand_over_torch(struct writer *writer) {
-    const struct torch *torch = writer->cell->torch;
+    const struct torch *torch = writer->cell->target.torch;
     if (torch) {
         set(writer, "Torch_DIR", path_join(writer->a, torch->cmake_prefix, "Torch"));
         strlist_add(writer->a, &writer->prefixes, torch->cmake_prefix);
@@ -195,26 +196,26 @@ static struct error *hand_over_architectures(struct writer *writer, const struct
 
 static struct error *hand_over_cuda(struct writer *writer) {
     const struct cell *cell = writer->cell;
-    const struct cuda *cuda = cell->cuda;
+    const struct cuda *cuda = cell->target.cuda;
     if (!cuda)
         return NULL;
     set(writer, "CUDAToolkit_ROOT", cuda->root);
     set(writer, "CUDA_TOOLKIT_ROOT_DIR", cuda->root); /* torch still uses FindCUDA */
     set(writer, "CMAKE_CUDA_COMPILER", cuda->nvcc);
-    set(writer, "CMAKE_CUDA_HOST_COMPILER", cell->host_compiler->path);
+    set(writer, "CMAKE_CUDA_HOST_COMPILER", cell->target.host_compiler->path);
     if (cuda->layout == CUDA_PIP && !os_is_windows())
         describe_pip_toolkit(writer, cuda);
-    return hand_over_architectures(writer, cell->archs);
+    return hand_over_architectures(writer, cell->target.archs);
 }
 
 static struct error *hand_over_rocm(struct writer *writer) {
-    struct sdk *sdk = &writer->cell->sdk;
-    if (!sdk->enabled[BACKEND_ROCM])
+    struct target *target = &writer->cell->target;
+    if (!target->enabled[VENDOR_ROCM])
         return NULL;
     const struct rocm *rocm = NULL;
     const struct strlist *targets = NULL;
-    TRY(sdk_rocm(sdk, &rocm));
-    TRY(sdk_hip_archs(sdk, &targets));
+    TRY(target_rocm(target, &rocm));
+    TRY(target_hip_archs(target, &targets));
     set(writer, "ROCM_PATH", rocm->root);
     set_list(writer, "CMAKE_HIP_ARCHITECTURES", targets);
     set_list(writer, "GPU_TARGETS", targets);
@@ -223,10 +224,10 @@ static struct error *hand_over_rocm(struct writer *writer) {
 }
 
 static struct error *hand_over_ascend(struct writer *writer) {
-    if (!writer->cell->sdk.enabled[BACKEND_ASCEND])
+    if (!writer->cell->target.enabled[VENDOR_ASCEND])
         return NULL;
     const struct ascend *ascend = NULL;
-    TRY(sdk_ascend(&writer->cell->sdk, &ascend));
+    TRY(target_ascend(&writer->cell->target, &ascend));
     strlist_add(writer->a, &writer->prefixes, ascend->root);
     return NULL;
 }
@@ -284,8 +285,8 @@ static struct error *(*const parts[])(struct writer *writer) = {
 struct error *handover_make(struct arena *a, struct cell *cell, const struct cmake_step *step,
                             struct handover *out) {
     struct writer writer = {.a = a, .cell = cell, .step = step, .out = out};
-    TRY(usage_resolve(&cell->sdk, &step->uses, &writer.usage));
-    TRY(target_export(&cell->sdk, NULL, &out->env));
+    TRY(usage_resolve(&cell->target, &step->uses, &writer.usage));
+    TRY(target_export(&cell->target, NULL, &out->env));
     for (size_t i = 0; i < ARRAY_LEN(parts); i++)
         TRY(parts[i](&writer));
     return NULL;

@@ -67,7 +67,7 @@ struct torch_choice {
     const char *requirement; /* "torch==2.11.*" */
     const char *index;       /* NULL for the user's own */
     /* What it must turn out to be. */
-    const char *backend; /* "cuda", "rocm", "none", or NULL for any */
+    const char *vendor;  /* "cuda", "rocm", "none", or NULL for any */
     unsigned cuda_major; /* or 0 */
 };
 

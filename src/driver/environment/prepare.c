@@ -57,12 +57,12 @@ static struct error *discover_needs(struct arena *a, const struct driver *driver
     /* Only the program itself is mounted there, without the tools that it is installed with. */
     if (os_env("WARPWHEEL_CONTAINER") && !tool_works(a, cell, "patchelf"))
         strlist_add(a, &missing, "patchelf; sys_platform == 'linux'");
-    return add_needs(a, cell->python, &missing, needs);
+    return add_needs(a, cell->target.python, &missing, needs);
 }
 
 static struct error *provide_torch(struct arena *a, const struct cell *cell, struct needs *needs,
                                    struct env_spec *spec) {
-    /* A foreign project that does not require torch to build still runs with only some. */
+    /* Another backend's project that does not require torch to build still runs with only some. */
     struct needs at_run_time = {0};
     if (!needs->torch_range.count &&
         succeeded(add_needs(a, spec->python, &cell->project->metadata.dependencies, &at_run_time)))
@@ -74,7 +74,7 @@ static struct error *provide_torch(struct arena *a, const struct cell *cell, str
 
 static void warn_of_other_torch(struct arena *a, const struct cell *cell,
                                 const struct needs *needs) {
-    const char *version = python_package_version(a, cell->python, "torch");
+    const char *version = python_package_version(a, cell->target.python, "torch");
     if (version && !specifiers_allow(a, &needs->torch_range, version))
         report_warning("the project asks for `torch%s`; building for torch %s",
                        specifiers_text(a, &needs->torch_range), version);
@@ -103,7 +103,7 @@ static struct error *open_kept(struct arena *a, const struct driver *driver,
     TRY(discover_needs(a, driver, cell, &needs));
     if (needs.torch)
         TRY(provide_torch(a, cell, &needs, spec));
-    if (needs.torch && cell->project->native) {
+    if (needs.torch && cell->project->is_table) {
         TRY(open_in(a, spec, cell));
         TRY(discover_needs(a, driver, cell, &needs));
     }
@@ -121,7 +121,7 @@ static bool is_met(struct arena *a, const struct cell *cell, const char *text) {
         requirement.extras.count ||
         local_wheels_have(a, &cell->environment->wheels, requirement.name))
         return false;
-    const char *version = python_package_version(a, cell->python, requirement.name);
+    const char *version = python_package_version(a, cell->target.python, requirement.name);
     return version && specifiers_allow(a, &requirement.specifiers, version);
 }
 
@@ -131,8 +131,8 @@ static struct error *spec_with(struct arena *a, const struct cell *cell,
     const struct env_spec *present = cell->environment;
     struct needs needs = {0};
     struct strlist all = {0};
-    TRY(add_needs(a, cell->python, requirements, &needs));
-    if (needs.torch && !python_package_version(a, cell->python, "torch"))
+    TRY(add_needs(a, cell->target.python, requirements, &needs));
+    if (needs.torch && !python_package_version(a, cell->target.python, "torch"))
         return error_hint(a, error_new(a, "the build needs torch, which its environment lacks"),
                           "name a version with `--torch`");
     strlist_extend(a, &all, &present->requirements);
@@ -160,10 +160,10 @@ struct error *env_provide_more(struct arena *a, const struct cell *cell,
 /* The user's environment is never changed, so local wheels go into one that lies on top of it. */
 static struct error *offer_local_wheels(struct arena *a, struct cell *cell) {
     struct env_spec *spec = NULL, *filled = NULL;
-    TRY(new_spec(a, cell, cell->python, &spec));
-    spec->below = cell->python->site_dirs;
+    TRY(new_spec(a, cell, cell->target.python, &spec));
+    spec->below = cell->target.python->site_dirs;
     cell->environment = spec;
-    if (!cell->project->native)
+    if (!cell->project->is_table)
         return NULL; /* its driver asks */
     TRY(spec_with(a, cell, &cell->project->build_system.requirements, &filled));
     return filled ? open_in(a, filled, cell) : NULL;
@@ -176,7 +176,7 @@ static bool needs_other_torch(struct arena *a, struct cell *cell) {
     const struct torch *torch = NULL;
     if (!request->torch || request->python || request->goal != GOAL_RELEASE)
         return false;
-    return failed(sdk_torch(&cell->sdk, &torch)) || !torch_answers(a, torch, request);
+    return failed(target_torch(&cell->target, &torch)) || !torch_answers(a, torch, request);
 }
 
 struct error *env_open_cell(struct arena *a, const struct driver *driver,
@@ -188,7 +188,8 @@ struct error *env_open_cell(struct arena *a, const struct driver *driver,
         return open_kept(a, driver, version, cell);
     TRY(cell_open(a, request, project, cell));
     if (needs_other_torch(a, cell)) {
-        version = (struct python_version){cell->python->version, cell->python->free_threaded};
+        version = (struct python_version){cell->target.python->version,
+                                          cell->target.python->free_threaded};
         version.release.parts = 2;
         return open_kept(a, driver, version, cell);
     }

@@ -27,15 +27,15 @@ static const char *python_name(struct arena *a, const struct python *python) {
     return python_version_text(a, (struct python_version){python->version, python->free_threaded});
 }
 
-static const char *backend_asked(const struct build_request *request) {
-    return request->backend ? request->backend : request->cuda ? "cuda" : NULL;
+static const char *vendor_asked(const struct build_request *request) {
+    return request->vendor ? request->vendor : request->cuda ? "cuda" : NULL;
 }
 
 /* Unknown if none was asked for. A root that cannot be read is reported when the build opens it. */
 static struct release cuda_asked(struct arena *a, const struct build_request *request) {
     struct release version = {0};
     struct cuda cuda;
-    if (!request->cuda || !str_eq(backend_asked(request), "cuda"))
+    if (!request->cuda || !str_eq(vendor_asked(request), "cuda"))
         return version;
     if (!request->cuda[strspn(request->cuda, "0123456789.")])
         release_parse(request->cuda, &version);
@@ -45,23 +45,23 @@ static struct release cuda_asked(struct arena *a, const struct build_request *re
 }
 
 static const char *installed_rocm(struct arena *a, const struct python *python) {
-    struct sdk sdk = {.arena = a, .asked.python = python->executable};
-    struct backend_sdk rocm = {0};
-    if (failed(backend_sdk(&sdk, BACKEND_ROCM, &rocm)) || !rocm.version.parts)
+    struct target target = {.arena = a, .asked.python = python->executable};
+    struct vendor_toolkit rocm = {0};
+    if (failed(target_toolkit(&target, VENDOR_ROCM, &rocm)) || !rocm.version.parts)
         return NULL;
     return release_minor_text(a, rocm.version);
 }
 
-static struct torch_target target_of(struct arena *a, const struct build_request *request,
-                                     const struct python *python) {
+static struct torch_query target_of(struct arena *a, const struct build_request *request,
+                                    const struct python *python) {
     struct release cuda = cuda_asked(a, request);
-    const char *backend = backend_asked(request);
-    return (struct torch_target){
+    const char *vendor = vendor_asked(request);
+    return (struct torch_query){
         .torch = request->torch,
         .python = python_name(a, python),
-        .backend = backend,
+        .vendor = vendor,
         .cuda = cuda.parts ? release_text(a, cuda) : NULL,
-        .rocm = str_eq(backend, "rocm") ? installed_rocm(a, python) : NULL,
+        .rocm = str_eq(vendor, "rocm") ? installed_rocm(a, python) : NULL,
     };
 }
 
@@ -71,13 +71,13 @@ static bool admits(struct arena *a, const struct specifiers *allowed, const char
            specifiers_allow(a, allowed, str_printf(a, "%s.1", release));
 }
 
-static const char *newest_with(struct arena *a, struct torch_target target,
+static const char *newest_with(struct arena *a, struct torch_query query,
                                const struct specifiers *allowed, enum torch_verdict verdict) {
     struct strlist releases = torch_known_releases(a);
     for (size_t i = 0; i < releases.count; i++) {
-        target.torch = releases.items[i];
-        if (admits(a, allowed, target.torch) && torch_build_for(a, &target).verdict == verdict)
-            return target.torch;
+        query.torch = releases.items[i];
+        if (admits(a, allowed, query.torch) && torch_build_for(a, &query).verdict == verdict)
+            return query.torch;
     }
     return NULL;
 }
@@ -103,12 +103,12 @@ struct error *torch_choose(struct arena *a, const struct build_request *request,
                            const struct python *python, const struct specifiers *allowed,
                            struct torch_choice *out) {
     TRY(check_version(a, request->torch));
-    struct torch_target target = target_of(a, request, python);
-    if (!target.torch && target.backend)
-        target.torch = newest_with(a, target, allowed, TORCH_PUBLISHED);
-    if (!target.torch && target.backend)
-        target.torch = newest_with(a, target, allowed, TORCH_OTHER_MINOR);
-    struct torch_build build = torch_build_for(a, &target);
+    struct torch_query query = target_of(a, request, python);
+    if (!query.torch && query.vendor)
+        query.torch = newest_with(a, query, allowed, TORCH_PUBLISHED);
+    if (!query.torch && query.vendor)
+        query.torch = newest_with(a, query, allowed, TORCH_OTHER_MINOR);
+    struct torch_build build = torch_build_for(a, &query);
     if (build.verdict == TORCH_UNPUBLISHED)
         return error_hint(a, error_usage(a, "%s", build.reason),
                           "choose other versions, or name an interpreter that has a torch of your "
@@ -119,9 +119,9 @@ struct error *torch_choose(struct arena *a, const struct build_request *request,
         report_note("%s", build.reason);
     *out = (struct torch_choice){
         .requirement =
-            requirement_for(a, target.torch, request->torch ? &(struct specifiers){0} : allowed),
+            requirement_for(a, query.torch, request->torch ? &(struct specifiers){0} : allowed),
         .index = build.variant && !build.on_pypi ? index_of(a, build.variant) : NULL,
-        .backend = target.backend,
+        .vendor = query.vendor,
         .cuda_major = cuda_asked(a, request).major,
     };
     return NULL;
@@ -132,27 +132,27 @@ struct torch_choice torch_choice_exact(struct arena *a, const struct python *pyt
     const char *release = version_public(a, version);
     const char *variant = str_after(version + strlen(release), "+");
     struct torch_choice choice = {.requirement = str_printf(a, "torch==%s", release)};
-    struct torch_target target = {.torch = release, .python = python_name(a, python)};
+    struct torch_query query = {.torch = release, .python = python_name(a, python)};
     uint64_t digits = 0;
     if (variant && str_starts(variant, "cu") && str_to_u64(variant + 2, &digits)) {
-        choice.backend = "cuda";
+        choice.vendor = "cuda";
         choice.cuda_major = (unsigned)(digits / 10);
-        target.cuda = str_printf(a, "%u.%u", choice.cuda_major, (unsigned)(digits % 10));
+        query.cuda = str_printf(a, "%u.%u", choice.cuda_major, (unsigned)(digits % 10));
     } else if (variant && (str_starts(variant, "rocm") || str_eq(variant, "cpu"))) {
-        choice.backend = str_eq(variant, "cpu") ? "none" : "rocm";
+        choice.vendor = str_eq(variant, "cpu") ? "none" : "rocm";
     }
-    target.backend = choice.backend;
-    if (choice.backend && !torch_build_for(a, &target).on_pypi)
+    query.vendor = choice.vendor;
+    if (choice.vendor && !torch_build_for(a, &query).on_pypi)
         choice.index = index_of(a, variant);
     return choice;
 }
 
-static const char *backend_of(const struct torch *torch) {
+static const char *vendor_of(const struct torch *torch) {
     return torch->hip.parts ? "rocm" : torch->cuda.parts ? "cuda" : "none";
 }
 
-static bool is_build_for(const struct torch *torch, const char *backend, unsigned cuda_major) {
-    return (!backend || str_eq(backend_of(torch), backend)) &&
+static bool is_build_for(const struct torch *torch, const char *vendor, unsigned cuda_major) {
+    return (!vendor || str_eq(vendor_of(torch), vendor)) &&
            (!cuda_major || torch->cuda.major == cuda_major);
 }
 
@@ -160,17 +160,17 @@ bool torch_answers(struct arena *a, const struct torch *torch,
                    const struct build_request *request) {
     struct release wanted;
     return release_parse(request->torch, &wanted) && release_starts(torch->version, wanted) &&
-           is_build_for(torch, backend_asked(request), cuda_asked(a, request).major);
+           is_build_for(torch, vendor_asked(request), cuda_asked(a, request).major);
 }
 
 struct error *torch_choice_check(struct arena *a, const struct torch_choice *choice,
                                  const char *site) {
     struct torch torch;
     TRY(torch_open(a, path_join(a, site, "torch"), &torch));
-    if (is_build_for(&torch, choice->backend, choice->cuda_major))
+    if (is_build_for(&torch, choice->vendor, choice->cuda_major))
         return NULL;
     const char *wanted = choice->cuda_major ? str_printf(a, "CUDA %u", choice->cuda_major)
-                                            : str_printf(a, "the back end `%s`", choice->backend);
+                                            : str_printf(a, "the vendor `%s`", choice->vendor);
     return error_hint(a,
                       error_new(a, "the installer took torch %s, which is no build for %s",
                                 torch.version_text, wanted),

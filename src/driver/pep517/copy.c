@@ -56,7 +56,7 @@ static struct error *copy_config(struct arena *a, const char *from, const char *
 
 /* Makes `to` a `.git` folder that borrows the objects behind `from` and shares nothing else, so
  * that no git command in the copy can change the user's repository. */
-static struct error *foreign_copy_git(struct arena *a, const char *from, const char *to) {
+static struct error *pep517_copy_git(struct arena *a, const char *from, const char *to) {
     struct git_dirs dirs;
     if (!repository_git_dirs(a, from, &dirs))
         return NULL;
@@ -72,7 +72,7 @@ static struct error *foreign_copy_git(struct arena *a, const char *from, const c
 
 struct need {
     struct arena *a;
-    struct foreign_job *job;
+    struct pep517_job *job;
     struct strlist patterns; /* that the build spells, and that are more than wildcards */
     struct map reached;      /* what the links that it needs lead to */
     struct map folders;      /* those that were judged; the value is NULL unless one is needed */
@@ -123,9 +123,8 @@ static bool follow_links(struct need *need, const struct strlist *links) {
 }
 
 /* Those of the large `files` that the build may need, also through one of the `links`. */
-static struct strlist foreign_needed_data(struct arena *a, struct foreign_job *job,
-                                          const struct strlist *files,
-                                          const struct strlist *links) {
+static struct strlist pep517_needed_data(struct arena *a, struct pep517_job *job,
+                                         const struct strlist *files, const struct strlist *links) {
     struct need need = {a, job};
     struct strlist needed = {0};
     for (size_t i = 0; i < job->neighbours.names.count; i++) {
@@ -151,14 +150,14 @@ static const char *const modules[] = {"*.cpython-*.so", "*.abi3.so", NULL};
 
 struct copy {
     struct arena *a;
-    struct foreign_job *job;
+    struct pep517_job *job;
     struct map done;
     uint64_t folder_size; /* so far, of the project's or neighbour's folder that is being copied */
     struct strlist large_data; /* not copied so far */
     struct strlist links;
 };
 
-static const char *place_of(struct arena *a, const struct foreign_job *job, const char *path) {
+static const char *place_of(struct arena *a, const struct pep517_job *job, const char *path) {
     const char *below = path_below(path, job->top);
     if (!below && os_is_windows())
         path = str_replace(a, path, ":", "");
@@ -209,7 +208,7 @@ static struct error *copy_file(struct copy *copy, const char *from, struct os_st
      * the first and built again as the second. Another Python's is of no use either way. */
     if (path_matches_any(modules, path_base(from)) && standing_of(copy, from) != FILE_TRACKED) {
         if (!str_ends(from, ".abi3.so") &&
-            !str_ends(from, copy->job->cell->python->extension_suffix))
+            !str_ends(from, copy->job->cell->target.python->extension_suffix))
             return NULL;
         info.modified_ns = LONG_AGO_NS;
     } else if (is_large_data(copy, from, info.size)) {
@@ -240,7 +239,7 @@ static struct error *copy_link_target(struct copy *copy, const char *target) {
         return NULL;
     if (!fs_exists(target))
         return fs_make_dirs(a, path_dir(a, place_of(a, copy->job, target)));
-    foreign_find_neighbours(a, copy->job->cell, target, neighbours);
+    pep517_find_neighbours(a, copy->job->cell, target, neighbours);
     return copy_neighbours(copy, known);
 }
 
@@ -253,7 +252,7 @@ static struct error *copy_link(struct copy *copy, const char *from) {
     const char *to = place_of(a, copy->job, from), *target = os_real_path(a, from);
     const char *reached = path_normalize(a, path_join(a, dir, text));
     target = target ? target : reached;
-    if (foreign_is_ours(a, copy->job->cell, from) || foreign_is_ours(a, copy->job->cell, target))
+    if (pep517_is_ours(a, copy->job->cell, from) || pep517_is_ours(a, copy->job->cell, target))
         return NULL;
     if (folder_is_environment(a, target))
         return make_link(a, target, to);
@@ -272,8 +271,8 @@ static struct error *copy_item(struct copy *copy, const char *from, bool only_tr
     if (str_eq(path_base(from), ".git"))
         return copy_path(copy, from, false);
     bool is_dir = os_stat_link(from).kind == OS_DIR;
-    only_tracked = only_tracked || foreign_is_leftover(a, cell, from, is_dir);
-    if (only_tracked && (foreign_is_ours(a, cell, from) || standing_of(copy, from) != FILE_TRACKED))
+    only_tracked = only_tracked || pep517_is_leftover(a, cell, from, is_dir);
+    if (only_tracked && (pep517_is_ours(a, cell, from) || standing_of(copy, from) != FILE_TRACKED))
         return NULL;
     return copy_path(copy, from, only_tracked);
 }
@@ -299,7 +298,7 @@ static struct error *copy_path(struct copy *copy, const char *from, bool only_tr
     if (!map_add(a, &copy->done, from))
         return NULL;
     if (str_eq(path_base(from), ".git"))
-        return foreign_copy_git(a, from, place_of(a, copy->job, from));
+        return pep517_copy_git(a, from, place_of(a, copy->job, from));
     /* `build` may be a link to a roomier disk, and has leftovers that are known by their paths. */
     if (info.kind == OS_DIR ||
         (str_eq(path_below(from, copy->job->cell->project->dir), "build") && fs_is_dir(from)))
@@ -328,7 +327,7 @@ static struct error *copy_tracked(struct copy *copy, const char *top) {
 /* Backends choose files by git's index and rules, also where no script speaks of git. */
 static struct error *copy_repository(struct copy *copy) {
     struct arena *a = copy->a;
-    const struct foreign_job *job = copy->job;
+    const struct pep517_job *job = copy->job;
     for (const char *dir = job->cell->project->dir; !str_eq(dir, job->repository);) {
         dir = path_dir(a, dir);
         TRY(copy_path(copy, path_join(a, dir, ".gitignore"), false));
@@ -339,14 +338,14 @@ static struct error *copy_repository(struct copy *copy) {
     return copy_path(copy, path_join(a, job->repository, ".git"), false);
 }
 
-void foreign_place_sources(struct arena *a, struct foreign_job *job) {
+void pep517_place_sources(struct arena *a, struct pep517_job *job) {
     const char *dir = job->cell->project->dir, *repository = repository_top(a, dir);
     struct session *session = &job->cell->session;
     job->checkout = checkout_open(a, dir);
     job->top = dir;
     if (repository && !str_eq(repository, dir) && checkout_is_in_repository(&job->checkout))
         job->top = job->repository = repository;
-    foreign_find_neighbours(a, job->cell, dir, &job->neighbours);
+    pep517_find_neighbours(a, job->cell, dir, &job->neighbours);
     for (size_t i = 0; i < job->neighbours.paths.count; i++)
         while (!path_below(job->neighbours.paths.items[i], job->top))
             job->top = path_dir(a, job->top);
@@ -358,12 +357,12 @@ void foreign_place_sources(struct arena *a, struct foreign_job *job) {
     path_map_add(a, &session->paths, path_join(a, job->work_dir, "outside"), "outside");
 }
 
-struct error *foreign_copy_sources(struct arena *a, struct foreign_job *job) {
+struct error *pep517_copy_sources(struct arena *a, struct pep517_job *job) {
     struct copy copy = {a, job};
     TRY(copy_neighbours(&copy, 0));
     if (job->repository)
         TRY(copy_repository(&copy));
-    struct strlist needed = foreign_needed_data(a, job, &copy.large_data, &copy.links);
+    struct strlist needed = pep517_needed_data(a, job, &copy.large_data, &copy.links);
     for (size_t i = 0; i < needed.count; i++)
         TRY(copy_bytes(&copy, needed.items[i], os_stat(needed.items[i]).modified_ns));
     return NULL;

@@ -16,7 +16,7 @@
 /* Many scripts go on when an extension does not compile, and pack a wheel without it. */
 
 /* The sources that the backend has compiled. The value is NULL if the last attempt failed. */
-static struct map foreign_compiles(struct arena *a, const struct foreign_job *job) {
+static struct map pep517_compiles(struct arena *a, const struct pep517_job *job) {
     struct journal records = journal_read(a, &job->cell->session);
     struct map compiles = {0};
     for (struct journal_entry *record = records.items; records.count--; record++)
@@ -55,8 +55,8 @@ static void read_output(struct arena *a, const char *output, struct traces *trac
 }
 
 /* A script's probes of the compiler may fail, but they are temporary files. */
-static void read_compiles(struct arena *a, const struct foreign_job *job, struct traces *traces) {
-    struct map compiles = foreign_compiles(a, job);
+static void read_compiles(struct arena *a, const struct pep517_job *job, struct traces *traces) {
+    struct map compiles = pep517_compiles(a, job);
     for (size_t i = 0; i < compiles.count; i++) {
         const char *source = compiles.items[i].key;
         if (path_is_absolute(source) || !fs_is_file(path_join(a, job->source_dir, source)) ||
@@ -69,12 +69,12 @@ static void read_compiles(struct arena *a, const struct foreign_job *job, struct
 }
 
 /* Where the script does not say what it gave up, only a pattern for every binary covers that. */
-static bool are_optional(struct arena *a, const struct foreign_job *job,
+static bool are_optional(struct arena *a, const struct pep517_job *job,
                          const struct strlist *extensions) {
     const struct strlist *optional = &job->cell->settings.repair.optional;
     for (size_t i = 0; i < extensions->count; i++) {
         const char *member = str_printf(a, "%s%s", str_replace(a, extensions->items[i], ".", "/"),
-                                        job->cell->python->extension_suffix);
+                                        job->cell->target.python->extension_suffix);
         if (!patterns_match_binary(a, optional, member))
             return false;
     }
@@ -88,8 +88,8 @@ static const char *what_failed(struct arena *a, const struct traces *traces) {
 }
 
 /* Fails if the backend, which printed `output`, went on after an error and packed no binary. */
-static struct error *foreign_check_swallowed(struct arena *a, const struct foreign_job *job,
-                                             const char *wheel, const char *output) {
+static struct error *pep517_check_swallowed(struct arena *a, const struct pep517_job *job,
+                                            const char *wheel, const char *output) {
     struct traces traces = {0};
     read_output(a, output, &traces);
     read_compiles(a, job, &traces);
@@ -127,18 +127,18 @@ static const char *const helper_files[] = {"call_backend.py", "note_reads.py",
 
 struct hook_run {
     struct arena *arena;
-    const struct foreign_job *job;
+    const struct pep517_job *job;
     const char *last_line;
     size_t logged; /* records of the journal */
     double logged_at;
 };
 
-static bool backend_is(const struct foreign_job *job, const char *module) {
+static bool vendor_is(const struct pep517_job *job, const char *module) {
     const char *rest = str_after(job->cell->project->build_system.backend, module);
     return rest && (!*rest || *rest == ':') && !job->cell->project->build_system.backend_path.count;
 }
 
-static bool has_setting(const struct foreign_job *job, const char *const *prefixes) {
+static bool has_setting(const struct pep517_job *job, const char *const *prefixes) {
     for (; *prefixes; prefixes++)
         for (size_t i = 0; i < job->config_settings.count; i++)
             if (str_starts(job->config_settings.items[i], *prefixes))
@@ -147,7 +147,7 @@ static bool has_setting(const struct foreign_job *job, const char *const *prefix
 }
 
 /* These two would build in a folder with a random name, which would end up in the cache's keys. */
-static void choose_config_settings(struct arena *a, struct foreign_job *job) {
+static void choose_config_settings(struct arena *a, struct pep517_job *job) {
     const struct strlist *given = &job->cell->request->config_settings;
     for (size_t i = 0; i < given->count; i++)
         if (!str_starts(given->items[i], "warpwheel."))
@@ -155,7 +155,7 @@ static void choose_config_settings(struct arena *a, struct foreign_job *job) {
     if (has_setting(job, ARGV("build-dir=", "builddir=", "skbuild.build-dir=")))
         return;
     const struct toml_value *document = job->cell->project->document;
-    if (backend_is(job, "mesonpy"))
+    if (vendor_is(job, "mesonpy"))
         strlist_add(a, &job->config_settings, "build-dir=.mesonpy-build");
     else if (!os_env("SKBUILD_BUILD_DIR") && !toml_find(document, "tool.scikit-build.build-dir"))
         strlist_addf(a, &job->env, "SKBUILD_BUILD_DIR=%s/build/skbuild", job->source_dir);
@@ -169,22 +169,22 @@ static const char *search_path(struct arena *a, const char *variable, struct str
 }
 
 /* As if the environment were active. Our own folder comes last, for the ninja that we came with. */
-static void add_search_paths(struct arena *a, const struct foreign_job *job, struct strlist *env) {
+static void add_search_paths(struct arena *a, const struct pep517_job *job, struct strlist *env) {
     struct strlist programs = {0};
     strlist_extend(a, &programs, &job->program_dirs);
     if (job->side_env) {
         struct strlist packages = {0};
-        strlist_add(a, &packages, foreign_side_packages(a, job));
+        strlist_add(a, &packages, pep517_side_packages(a, job));
         strlist_add(a, env, search_path(a, "PYTHONPATH", packages));
         strlist_add(a, env, search_path(a, "CMAKE_PREFIX_PATH", packages));
         strlist_add(a, &programs, python_scripts_dir(a, job->side_env));
     }
     /* The system's own folder must not get ahead of what the user put before it. */
-    const char *scripts = path_dir(a, job->cell->python->executable);
+    const char *scripts = path_dir(a, job->cell->target.python->executable);
     if (!str_in(scripts, ARGV("/usr/bin", "/bin")))
         strlist_add(a, &programs, scripts);
     if (os_is_windows())
-        strlist_add_unique(a, &programs, python_scripts_dir(a, job->cell->python->prefix));
+        strlist_add_unique(a, &programs, python_scripts_dir(a, job->cell->target.python->prefix));
     const char *setting = str_printf(a, "%s%c%s", search_path(a, "PATH", programs),
                                      os_path_list_separator(), path_dir(a, job->cell->program));
     strlist_add(a, env, setting);
@@ -205,7 +205,7 @@ static const char *without_colours(struct arena *a, const char *text) {
 }
 
 /* Plain text that names the files which the user can edit, not their copies. */
-static char *for_the_user(struct arena *a, const struct foreign_job *job, const char *text) {
+static char *for_the_user(struct arena *a, const struct pep517_job *job, const char *text) {
     text = str_replace(a, without_colours(a, text), path_join(a, job->work_dir, "outside"), "");
     return str_replace(a, text, path_join(a, job->work_dir, "source"), job->top);
 }
@@ -256,11 +256,11 @@ static void show_warnings(struct arena *a, const char *output) {
                     str_plural(seen.count));
 }
 
-static struct os_command hook_command(struct arena *a, const struct foreign_job *job,
+static struct os_command hook_command(struct arena *a, const struct pep517_job *job,
                                       const char *hook, const char *answer_file) {
     const struct build_system *system = &job->cell->project->build_system;
     struct os_command command = {.cwd = job->source_dir, .output = OS_OUTPUT_MERGE};
-    STRLIST_ADD(a, &command.argv, job->cell->python->executable, "-u",
+    STRLIST_ADD(a, &command.argv, job->cell->target.python->executable, "-u",
                 path_join(a, job->work_dir, "helpers/call_backend.py"), system->backend, hook,
                 answer_file);
     strlist_addf(a, &command.argv, "--jobs=%u", job->cell->jobs);
@@ -274,12 +274,12 @@ static struct os_command hook_command(struct arena *a, const struct foreign_job 
     return command;
 }
 
-static const char *log_path(struct arena *a, const struct foreign_job *job) {
+static const char *log_path(struct arena *a, const struct pep517_job *job) {
     return path_join(a, job->cell->dir, "backend.log");
 }
 
 /* The answer is a line for each requirement, or the name of the file that was built. */
-static struct error *call_hook(struct arena *a, const struct foreign_job *job, const char *hook,
+static struct error *call_hook(struct arena *a, const struct pep517_job *job, const char *hook,
                                const char *out_dir, struct strlist *answer) {
     const char *answer_file = path_join(a, job->work_dir, hook);
     const char *backend = job->cell->project->build_system.backend;
@@ -315,10 +315,10 @@ static struct error *call_hook(struct arena *a, const struct foreign_job *job, c
 
 /* setuptools answers by running setup.py, which costs seconds when that imports torch. All that it
  * can ask for is `setup_requires` and, before 70.1, `wheel`. */
-static bool is_worth_asking(struct arena *a, const struct foreign_job *job) {
-    if (!backend_is(job, "setuptools.build_meta") || job->found.has_setup_requires)
+static bool is_worth_asking(struct arena *a, const struct pep517_job *job) {
+    if (!vendor_is(job, "setuptools.build_meta") || job->found.has_setup_requires)
         return true;
-    const struct python *python = job->cell->python;
+    const struct python *python = job->cell->target.python;
     const char *installed = python_package_version(a, python, "setuptools");
     struct release version;
     if (!installed || python_package_version(a, python, "wheel"))
@@ -326,15 +326,15 @@ static bool is_worth_asking(struct arena *a, const struct foreign_job *job) {
     return !release_parse(installed, &version) || !release_at_least(version, 70, 1);
 }
 
-static struct error *meet_requirements(struct arena *a, struct foreign_job *job, const char *kind) {
+static struct error *meet_requirements(struct arena *a, struct pep517_job *job, const char *kind) {
     struct strlist requirements = {0}, more = {0};
     strlist_extend(a, &requirements, &job->cell->project->build_system.requirements);
-    TRY(foreign_provide(a, job, &requirements));
+    TRY(pep517_provide(a, job, &requirements));
     if (!is_worth_asking(a, job))
         return NULL;
     TRY(call_hook(a, job, str_printf(a, "get_requires_for_build_%s", kind), NULL, &more));
     strlist_extend(a, &requirements, &more);
-    return more.count ? foreign_provide(a, job, &requirements) : NULL;
+    return more.count ? pep517_provide(a, job, &requirements) : NULL;
 }
 
 /* It is kept beside the wheel, which a later build may take without running the backend. */
@@ -342,20 +342,20 @@ static const char *site_note(struct arena *a, const char *wheel) {
     return path_join(a, path_dir(a, wheel), "extra-site");
 }
 
-const char *foreign_extra_site(struct arena *a, const char *raw_wheel) {
+const char *pep517_extra_site(struct arena *a, const char *raw_wheel) {
     return fs_try_read(a, site_note(a, raw_wheel));
 }
 
-static struct error *accept_wheel(struct arena *a, const struct foreign_job *job,
+static struct error *accept_wheel(struct arena *a, const struct pep517_job *job,
                                   const char *wheel) {
     const char *output = fs_try_read(a, log_path(a, job));
-    TRY(foreign_check_swallowed(a, job, wheel, output ? output : ""));
-    return job->side_env ? fs_write_text(a, site_note(a, wheel), foreign_side_packages(a, job))
+    TRY(pep517_check_swallowed(a, job, wheel, output ? output : ""));
+    return job->side_env ? fs_write_text(a, site_note(a, wheel), pep517_side_packages(a, job))
                          : NULL;
 }
 
-struct error *foreign_call_backend(struct arena *a, struct foreign_job *job, const char *kind,
-                                   const char *out_dir, const char **product) {
+struct error *pep517_call_backend(struct arena *a, struct pep517_job *job, const char *kind,
+                                  const char *out_dir, const char **product) {
     const char *backend = job->cell->project->build_system.backend;
     for (size_t i = 0; i < ARRAY_LEN(helper_files); i++)
         TRY(fs_write_text(a, str_printf(a, "%s/helpers/%s", job->work_dir, helper_files[i]),

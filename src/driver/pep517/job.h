@@ -1,4 +1,4 @@
-/* One run of a foreign backend, and the steps that make it up. */
+/* One run of another backend, and the steps that make it up. */
 #ifndef WARPWHEEL_DRIVER_PEP517_JOB_H
 #define WARPWHEEL_DRIVER_PEP517_JOB_H
 
@@ -22,7 +22,7 @@ struct neighbours {
     struct strlist patterns;
 };
 
-struct foreign_job {
+struct pep517_job {
     struct cell *cell;
     struct findings found;
     const char *work_dir;   /* holds all that follows, and goes when the cell is closed */
@@ -38,36 +38,36 @@ struct foreign_job {
     struct strlist config_settings;
 };
 
-struct findings foreign_survey(struct arena *a, const struct cell *cell);
+struct findings pep517_survey(struct arena *a, const struct cell *cell);
 
 /* Adds the real path `root`, and what it needs from around it. */
-void foreign_find_neighbours(struct arena *a, const struct cell *cell, const char *root,
-                             struct neighbours *found);
+void pep517_find_neighbours(struct arena *a, const struct cell *cell, const char *root,
+                            struct neighbours *found);
 
 /* Whether warpwheel writes to this folder. */
-bool foreign_is_ours(struct arena *a, const struct cell *cell, const char *path);
+bool pep517_is_ours(struct arena *a, const struct cell *cell, const char *path);
 /* Whether a file or folder looks left over from builds, and no source. */
-bool foreign_is_leftover(struct arena *a, const struct cell *cell, const char *path, bool is_dir);
+bool pep517_is_leftover(struct arena *a, const struct cell *cell, const char *path, bool is_dir);
 /* Decides where the copy goes, and makes it a root of the session, which has yet to begin. */
-void foreign_place_sources(struct arena *a, struct foreign_job *job);
-struct error *foreign_copy_sources(struct arena *a, struct foreign_job *job);
+void pep517_place_sources(struct arena *a, struct pep517_job *job);
+struct error *pep517_copy_sources(struct arena *a, struct pep517_job *job);
 
 /* Sets `side_env` if the environment does not meet them all. */
-struct error *foreign_provide(struct arena *a, struct foreign_job *job,
-                              const struct strlist *requirements);
-char *foreign_side_packages(struct arena *a, const struct foreign_job *job);
+struct error *pep517_provide(struct arena *a, struct pep517_job *job,
+                             const struct strlist *requirements);
+char *pep517_side_packages(struct arena *a, const struct pep517_job *job);
 
 /* Meets the backend's requirements and calls `build_KIND`, for "wheel" or "sdist". */
-struct error *foreign_call_backend(struct arena *a, struct foreign_job *job, const char *kind,
-                                   const char *out_dir, const char **product);
+struct error *pep517_call_backend(struct arena *a, struct pep517_job *job, const char *kind,
+                                  const char *out_dir, const char **product);
 
 /* Calls the backend for a wheel. A matrix's cell takes the last one if nothing has changed. */
-struct error *foreign_make_wheel(struct arena *a, struct foreign_job *job, const char *out_dir,
-                                 const char **wheel);
+struct error *pep517_make_wheel(struct arena *a, struct pep517_job *job, const char *out_dir,
+                                const char **wheel);
 
 /* Whether its build requires torch, or its scripts use one. */
-bool foreign_uses_torch(struct arena *a, const struct cell *cell);
+bool pep517_uses_torch(struct arena *a, const struct cell *cell);
 /* The folder of packages that were installed for the run that made that wheel, or NULL. */
-const char *foreign_extra_site(struct arena *a, const char *raw_wheel);
+const char *pep517_extra_site(struct arena *a, const char *raw_wheel);
 
 #endif

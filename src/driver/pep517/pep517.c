@@ -19,9 +19,9 @@
 
 /* What `[tool.warpwheel]` means to a project whose own backend chooses its files and flags. */
 
-static const char *const native_keys[] = {"packages",      "include",    "exclude", "sdist-include",
-                                          "sdist-exclude", "build-type", "version", "extension",
-                                          "cmake",         NULL};
+static const char *const table_keys[] = {"packages",      "include",    "exclude", "sdist-include",
+                                         "sdist-exclude", "build-type", "version", "extension",
+                                         "cmake",         NULL};
 
 static struct error *refuse(struct arena *a, const struct project *project, struct toml_place place,
                             const char *what) {
@@ -41,7 +41,7 @@ static struct error *check_keys(struct arena *a, const struct project *project,
         if (str_eq(key, "when")) {
             for (size_t k = 0; k < value->table.count; k++)
                 TRY(check_keys(a, project, value->table.items[k].value, is_defaults));
-        } else if (is_defaults ? !str_eq(key, "uses") : str_in(key, native_keys)) {
+        } else if (is_defaults ? !str_eq(key, "uses") : str_in(key, table_keys)) {
             return refuse(a, project, value->key_place,
                           is_defaults ? str_printf(a, "defaults.%s", key) : key);
         } else if (str_in(key, (const char *const[]){"defaults", "top", NULL})) {
@@ -65,7 +65,7 @@ static struct error *read_uses(struct arena *a, const struct settings *settings,
 }
 
 /* Refuses the keys and settings that only warpwheel's own backend can obey. */
-static struct error *foreign_check_settings(struct arena *a, const struct project *project) {
+static struct error *pep517_check_settings(struct arena *a, const struct project *project) {
     const struct settings *settings = &project->settings;
     struct strlist uses = {0};
     TRY(check_keys(a, project, settings->table, false));
@@ -79,10 +79,10 @@ static struct error *foreign_check_settings(struct arena *a, const struct projec
     return NULL;
 }
 
-/* `defaults.uses`, as it would be with the listed back ends on. No SDK is looked for. */
-static struct error *foreign_likely_uses(struct arena *a, const struct cell *cell,
-                                         struct strlist *uses) {
-    struct facts supposed = {.backends = backends_among(a, &cell->backends)};
+/* `defaults.uses`, as it would be with the listed vendors on. No SDK is looked for. */
+static struct error *pep517_likely_uses(struct arena *a, const struct cell *cell,
+                                        struct strlist *uses) {
+    struct facts supposed = {.vendors = vendors_among(a, &cell->vendors)};
     return read_uses(a, &cell->project->settings, &supposed, uses);
 }
 
@@ -115,14 +115,14 @@ static void export_usage(struct arena *a, const struct usage *usage) {
 }
 
 /* Finds or fetches what `defaults.uses` names, and puts it on the compilers' search paths. */
-static struct error *foreign_provide_uses(struct arena *a, struct cell *cell) {
+static struct error *pep517_provide_uses(struct arena *a, struct cell *cell) {
     struct facts facts = cell_facts(cell);
     struct strlist uses = {0};
     struct usage usage = {0};
     TRY(read_uses(a, &cell->project->settings, &facts, &uses));
-    TRY(usage_resolve(&cell->sdk, &uses, &usage));
-    if (cell->cuda) /* where two folders have a library, the toolkit's counts */
-        strlist_extend(a, &cell->library_dirs, &cell->cuda->library_dirs);
+    TRY(usage_resolve(&cell->target, &uses, &usage));
+    if (cell->target.cuda) /* where two folders have a library, the toolkit's counts */
+        strlist_extend(a, &cell->library_dirs, &cell->target.cuda->library_dirs);
     strlist_extend_unique(a, &cell->library_dirs, &usage.local_runtime_dirs);
     export_usage(a, &usage);
     return NULL;
@@ -147,17 +147,17 @@ static struct error *read_binaries(struct arena *a, const char *wheel,
 }
 
 /* By `--arch`, which in a matrix also reaches members that have only host code. */
-static bool foreign_is_asked_for_kernels(const struct foreign_job *job) {
+static bool pep517_is_asked_for_kernels(const struct pep517_job *job) {
     const struct build_request *request = job->cell->request;
     return request->arch && (!request->cell_name || job->found.has_cuda_sources);
 }
 
 /* Reports GPU code that was asked for and is not in the wheel. */
-static struct error *foreign_check_gpu_code(struct arena *a, const struct foreign_job *job,
-                                            const char *wheel) {
+static struct error *pep517_check_gpu_code(struct arena *a, const struct pep517_job *job,
+                                           const char *wheel) {
     struct cell *cell = job->cell;
-    bool demanded = foreign_is_asked_for_kernels(job) || cell->settings.arch;
-    bool for_gpu = cell->cuda || cell->sdk.enabled[BACKEND_ROCM];
+    bool demanded = pep517_is_asked_for_kernels(job) || cell->settings.arch;
+    bool for_gpu = cell->target.cuda || cell->target.enabled[VENDOR_ROCM];
     if (!for_gpu)
         return NULL;
     struct built_binaries binaries = {0};
@@ -196,10 +196,10 @@ static bool is_switched_off(const char *variable) {
 }
 
 /* What a project with no `backends` key is built for. */
-static struct strlist default_backends(struct arena *a, const struct foreign_job *job) {
+static struct strlist default_vendors(struct arena *a, const struct pep517_job *job) {
     struct cell *cell = job->cell;
-    const struct torch *torch = sdk_torch_to_match(&cell->sdk);
-    bool asked = cell->request->cuda || foreign_is_asked_for_kernels(job);
+    const struct torch *torch = target_torch_to_match(&cell->target);
+    bool asked = cell->request->cuda || pep517_is_asked_for_kernels(job);
     bool cpu_torch = torch && !torch->cuda.parts && !torch->hip.parts;
     struct strlist order = {0};
     if (asked || (job->found.mentions_cuda && !is_switched_off("FORCE_CUDA")))
@@ -209,24 +209,24 @@ static struct strlist default_backends(struct arena *a, const struct foreign_job
     return order;
 }
 
-/* Whether `uses` or an option calls for a back end, which then needs no guess from the scripts. */
-static bool names_a_backend(struct arena *a, const struct strlist *uses,
-                            const struct backend_request *request) {
-    return backends_among(a, &request->forced_on).count ||
-           (backends_among(a, uses).count && !is_switched_off("FORCE_CUDA"));
+/* Whether `uses` or an option calls for a vendor, which then needs no guess from the scripts. */
+static bool names_a_vendor(struct arena *a, const struct strlist *uses,
+                           const struct vendor_request *request) {
+    return vendors_among(a, &request->forced_on).count ||
+           (vendors_among(a, uses).count && !is_switched_off("FORCE_CUDA"));
 }
 
-static struct error *resolve_target(struct arena *a, struct foreign_job *job) {
+static struct error *resolve_target(struct arena *a, struct pep517_job *job) {
     struct cell *cell = job->cell;
     struct strlist uses = {0};
-    TRY(foreign_likely_uses(a, cell, &uses));
-    if (job->found.requires_torch || (job->found.mentions_torch && sdk_has_torch(&cell->sdk)))
+    TRY(pep517_likely_uses(a, cell, &uses));
+    if (job->found.requires_torch || (job->found.mentions_torch && target_has_torch(&cell->target)))
         strlist_add(a, &uses, "torch");
-    TRY(sdk_expect(&cell->sdk, &uses));
-    struct backend_request request = backend_request_of(a, cell, &cell->settings);
-    if (!request.order.count && !names_a_backend(a, &uses, &request))
-        request.order = default_backends(a, job);
-    TRY(target_choose_vendors(&cell->sdk, &uses, &request));
+    TRY(target_expect(&cell->target, &uses));
+    struct vendor_request request = vendor_request_of(a, cell, &cell->settings);
+    if (!request.order.count && !names_a_vendor(a, &uses, &request))
+        request.order = default_vendors(a, job);
+    TRY(target_choose_vendors(&cell->target, &uses, &request));
     struct facts facts = cell_facts(cell);
     TRY(settings_resolve(a, &cell->project->settings, &facts, &cell->settings));
     return cell_resolve(cell, &uses, true);
@@ -235,8 +235,7 @@ static struct error *resolve_target(struct arena *a, struct foreign_job *job) {
 /* Among the temporary files, because few build scripts cope with every character that a project's
  * path may have. The name starts as the cell decides, so that the next build finds what a killed
  * one left. Its end is new each time, because that one's compilers may still be writing. */
-static struct error *name_work_dir(struct arena *a, struct foreign_job *job,
-                                   const char **siblings) {
+static struct error *name_work_dir(struct arena *a, struct pep517_job *job, const char **siblings) {
     const char *parent = os_private_dir(a, "warpwheel-builds");
     if (!parent)
         return error_hint(a, error_new(a, "cannot make a private folder in `%s`", os_temp_dir()),
@@ -257,23 +256,23 @@ static void remove_matches(struct arena *a, const char *dir, const char *pattern
         (void)fs_remove_tree(a, path_join(a, dir, names.items[i]));
 }
 
-static struct error *prepare(struct arena *a, struct foreign_job *job) {
+static struct error *prepare(struct arena *a, struct pep517_job *job) {
     struct cell *cell = job->cell;
     const char *siblings = NULL;
     TRY(name_work_dir(a, job, &siblings));
-    foreign_place_sources(a, job);
+    pep517_place_sources(a, job);
     TRY(cell_start(a, cell));
     remove_matches(a, path_dir(a, job->work_dir), siblings);
     cell->scratch_dir = job->work_dir;
     os_remove_on_interrupt(job->work_dir);
     strlist_extend(a, &job->env, &cell->env);
-    return error_wrap(a, foreign_copy_sources(a, job), "cannot copy the sources of `%s`",
+    return error_wrap(a, pep517_copy_sources(a, job), "cannot copy the sources of `%s`",
                       cell->project->dir);
 }
 
-static struct error *wrap_compilers(struct arena *a, struct foreign_job *job) {
+static struct error *wrap_compilers(struct arena *a, struct pep517_job *job) {
     struct cell *cell = job->cell;
-    struct wrappers wrappers = {&cell->sdk, job->work_dir, cell->jobs,
+    struct wrappers wrappers = {&cell->target, job->work_dir, cell->jobs,
                                 .library_dirs = cell->library_dirs};
     TRY(wrappers_write(a, &wrappers));
     strlist_extend(a, &job->env, &wrappers.env);
@@ -282,26 +281,27 @@ static struct error *wrap_compilers(struct arena *a, struct foreign_job *job) {
     return NULL;
 }
 
-static struct error *foreign_build(struct arena *a, struct cell *cell, struct built_wheel *out) {
-    struct foreign_job job = {.cell = cell, .found = foreign_survey(a, cell)};
+static struct error *pep517_build(struct arena *a, struct cell *cell, struct built_wheel *out) {
+    struct pep517_job job = {.cell = cell, .found = pep517_survey(a, cell)};
     TRY(resolve_target(a, &job));
-    TRY(foreign_provide_uses(a, cell));
+    TRY(pep517_provide_uses(a, cell));
     TRY(prepare(a, &job));
     TRY(wrap_compilers(a, &job));
-    TRY(foreign_make_wheel(a, &job, path_join(a, cell->dir, "unrepaired"), &out->path));
-    TRY(foreign_check_gpu_code(a, &job, out->path));
-    const struct python python = with_site_first(a, cell->python, foreign_extra_site(a, out->path));
+    TRY(pep517_make_wheel(a, &job, path_join(a, cell->dir, "unrepaired"), &out->path));
+    TRY(pep517_check_gpu_code(a, &job, out->path));
+    const struct python python =
+        with_site_first(a, cell->target.python, pep517_extra_site(a, out->path));
     out->build = (struct check_build){arena_copy(a, &python, sizeof python), cell->library_dirs,
                                       cell->scratch_dir};
     return cell_local_version(a, cell, &out->local_version);
 }
 
-static struct error *foreign_sdist(struct arena *a, struct cell *cell, const char *out_dir,
-                                   const char **sdist) {
-    struct foreign_job job = {.cell = cell, .found = foreign_survey(a, cell)};
+static struct error *pep517_sdist(struct arena *a, struct cell *cell, const char *out_dir,
+                                  const char **sdist) {
+    struct pep517_job job = {.cell = cell, .found = pep517_survey(a, cell)};
     const char *made;
     TRY(prepare(a, &job));
-    TRY(foreign_call_backend(a, &job, "sdist", path_join(a, job.work_dir, "sdist"), &made));
+    TRY(pep517_call_backend(a, &job, "sdist", path_join(a, job.work_dir, "sdist"), &made));
     *sdist = path_join(a, out_dir, path_base(made));
     return fs_copy(a, made, *sdist);
 }
@@ -314,7 +314,7 @@ static bool claims(const struct project *project) {
 static struct error *check(struct arena *a, const struct build_request *request,
                            const struct project *project) {
     if (request->goal == GOAL_RELEASE)
-        return foreign_check_settings(a, project);
+        return pep517_check_settings(a, project);
     struct error *err = error_usage(a, "this project is built by `%s`, not by warpwheel",
                                     project->build_system.backend);
     return error_hint(a, err,
@@ -325,10 +325,10 @@ static struct error *check(struct arena *a, const struct build_request *request,
 static struct error *wants(struct arena *a, struct cell *cell, struct strlist *missing,
                            bool *needs_torch) {
     struct strlist uses = {0};
-    TRY(foreign_likely_uses(a, cell, &uses));
+    TRY(pep517_likely_uses(a, cell, &uses));
     uses_missing_packages(a, cell, &uses, missing);
-    *needs_torch |= foreign_uses_torch(a, cell);
+    *needs_torch |= pep517_uses_torch(a, cell);
     return NULL;
 }
 
-const struct driver pep517_driver = {claims, check, wants, foreign_build, foreign_sdist};
+const struct driver pep517_driver = {claims, check, wants, pep517_build, pep517_sdist};

@@ -25,19 +25,19 @@ static bool is_met(struct arena *a, const struct requirement *requirement, const
 
 static struct error *find_needs(struct arena *a, const struct cell *cell,
                                 const struct strlist *requirements, struct needs *needs) {
-    struct map markers = marker_environment(a, release_text(a, cell->python->version));
+    struct map markers = marker_environment(a, release_text(a, cell->target.python->version));
     for (size_t i = 0; i < requirements->count; i++) {
         const char *text = requirements->items[i];
         struct requirement requirement;
         TRY(error_wrap(a, requirement_parse(a, text, &requirement), "bad build requirement"));
         if (!env_must_hold(a, &requirement, &markers))
             continue;
-        const char *version = python_package_version(a, cell->python, requirement.name);
+        const char *version = python_package_version(a, cell->target.python, requirement.name);
         bool met = is_met(a, &requirement, version);
         if (requirement_names(a, text, "torch")) {
             if (!met && version)
                 report_warning("the project asks for `%s`; building for torch %s, which `%s` has",
-                               text, version, cell->python->executable);
+                               text, version, cell->target.python->executable);
             continue;
         }
         strlist_add_unique(a, &needs->all, text);
@@ -47,12 +47,12 @@ static struct error *find_needs(struct arena *a, const struct cell *cell,
     }
     for (size_t i = 0; i < needs->missing.count; i++)
         needs->source_count += requirement_source(a, needs->missing.items[i]) != NULL;
-    local_wheels_add_named(a, &needs->missing, cell->python, &needs->named);
+    local_wheels_add_named(a, &needs->missing, cell->target.python, &needs->named);
     return NULL;
 }
 
 static char *side_dir(struct arena *a, const struct cell *cell, const struct needs *needs) {
-    const struct python *python = cell->python;
+    const struct python *python = cell->target.python;
     struct install install = {
         .requirements = needs->all, .dir = cell->project->dir, .no_cache = cell->request->no_cache};
     struct memo inputs = memo_begin();
@@ -72,15 +72,15 @@ static char *side_dir(struct arena *a, const struct cell *cell, const struct nee
                       digest_hex(a, &digest));
 }
 
-char *foreign_side_packages(struct arena *a, const struct foreign_job *job) {
+char *pep517_side_packages(struct arena *a, const struct pep517_job *job) {
     struct strlist found = fs_glob(a, job->side_env, "lib/*/site-packages");
     return path_join(a, job->side_env, found.count ? found.items[0] : "Lib/site-packages");
 }
 
 /* pip comes first here, as uv would not see the user's packages, and would fetch them all again. */
-static struct error *install(struct arena *a, const struct foreign_job *job,
+static struct error *install(struct arena *a, const struct pep517_job *job,
                              const struct needs *needs) {
-    const struct python *python = job->cell->python;
+    const struct python *python = job->cell->target.python;
     struct venv venv = venv_at(a, python, job->side_env);
     struct install packages = {
         .requirements = needs->all,
@@ -96,11 +96,11 @@ static struct error *install(struct arena *a, const struct foreign_job *job,
     return fs_write_text(a, path_join(a, job->side_env, COMPLETE_MARK), "");
 }
 
-static bool is_complete(struct arena *a, const struct foreign_job *job) {
+static bool is_complete(struct arena *a, const struct pep517_job *job) {
     return fs_exists(path_join(a, job->side_env, COMPLETE_MARK));
 }
 
-static struct error *install_once(struct arena *a, const struct foreign_job *job,
+static struct error *install_once(struct arena *a, const struct pep517_job *job,
                                   const struct needs *needs) {
     struct os_file lock = {0};
     struct error *err = lock_take(a, str_printf(a, "%s.lock", job->side_env),
@@ -111,10 +111,10 @@ static struct error *install_once(struct arena *a, const struct foreign_job *job
     return err;
 }
 
-static void note_input_files(struct arena *a, struct foreign_job *job,
+static void note_input_files(struct arena *a, struct pep517_job *job,
                              const struct strlist *requirements) {
     struct local_wheels named = {0};
-    local_wheels_add_named(a, requirements, job->cell->python, &named);
+    local_wheels_add_named(a, requirements, job->cell->target.python, &named);
     for (size_t i = 0; i < named.count; i++)
         strlist_add_unique(a, &job->named_wheels, named.items[i].path);
     struct install install = {.requirements = *requirements, .dir = job->cell->project->dir};
@@ -122,8 +122,8 @@ static void note_input_files(struct arena *a, struct foreign_job *job,
     strlist_extend(a, &job->named_wheels, &inputs);
 }
 
-struct error *foreign_provide(struct arena *a, struct foreign_job *job,
-                              const struct strlist *requirements) {
+struct error *pep517_provide(struct arena *a, struct pep517_job *job,
+                             const struct strlist *requirements) {
     const struct cell *cell = job->cell;
     note_input_files(a, job, requirements);
     if (cell->environment)
@@ -142,10 +142,11 @@ struct error *foreign_provide(struct arena *a, struct foreign_job *job,
         return error_hint(
             a,
             error_new(a, "the build needs `%s`, which `%s` lacks", missing,
-                      cell->python->executable),
+                      cell->target.python->executable),
             "install that there, or build once without `--offline` or `WARPWHEEL_OFFLINE`");
     report_status("Installing", "`%s` for the build, outside your environment", missing);
-    return error_hint(
-        a, error_wrap(a, install_once(a, job, &needs), "cannot install `%s`", missing),
-        "check the package index settings, or install that for `%s`", cell->python->executable);
+    return error_hint(a,
+                      error_wrap(a, install_once(a, job, &needs), "cannot install `%s`", missing),
+                      "check the package index settings, or install that for `%s`",
+                      cell->target.python->executable);
 }

@@ -27,17 +27,17 @@ static void watch_packages(struct arena *a, struct memo *memo, const struct pyth
 static void watch_tools(struct arena *a, struct memo *memo, struct cell *cell) {
     const struct compiler *compiler = NULL;
     memo_watch(a, memo, WATCH_IDENTITY, cell->program);
-    if (succeeded(sdk_c_compiler(&cell->sdk, &compiler)))
+    if (succeeded(target_c_compiler(&cell->target, &compiler)))
         link_watch_driver(a, &cell->session, memo, compiler->path);
-    if (succeeded(sdk_cxx_compiler(&cell->sdk, &compiler)))
+    if (succeeded(target_cxx_compiler(&cell->target, &compiler)))
         link_watch_driver(a, &cell->session, memo, compiler->path);
-    if (!cell->cuda)
+    if (!cell->target.cuda)
         return;
-    memo_watch(a, memo, WATCH_IDENTITY, cell->cuda->nvcc);
-    memo_watch(a, memo, WATCH_IDENTITY, path_join(a, cell->cuda->root, "nvvm/bin/cicc"));
-    link_watch_driver(a, &cell->session, memo, cell->host_compiler->path);
-    memo_note(a, memo, "the toolkit", cell->cuda->root);
-    memo_note(a, memo, "the list of architectures", arch_list_torch(a, cell->archs));
+    memo_watch(a, memo, WATCH_IDENTITY, cell->target.cuda->nvcc);
+    memo_watch(a, memo, WATCH_IDENTITY, path_join(a, cell->target.cuda->root, "nvvm/bin/cicc"));
+    link_watch_driver(a, &cell->session, memo, cell->target.host_compiler->path);
+    memo_note(a, memo, "the toolkit", cell->target.cuda->root);
+    memo_note(a, memo, "the list of architectures", arch_list_torch(a, cell->target.archs));
 }
 
 static void watch_matching_files(struct arena *a, struct memo *memo, const char *dir,
@@ -58,7 +58,7 @@ static void watch_search_folders(struct arena *a, struct memo *memo) {
     }
 }
 
-static struct memo backend_memo(struct arena *a, struct foreign_job *job) {
+static struct memo backend_memo(struct arena *a, struct pep517_job *job) {
     const struct build_request *request = job->cell->request;
     struct memo memo = memo_begin();
     memo_note(a, &memo, "`--no-narrow` or `--verify`",
@@ -70,7 +70,7 @@ static struct memo backend_memo(struct arena *a, struct foreign_job *job) {
     if (job->found.reads_repository)
         watch_history(a, &memo, job->cell->project->dir);
     watch_offered_wheels(a, &memo, request);
-    watch_packages(a, &memo, job->cell->python);
+    watch_packages(a, &memo, job->cell->target.python);
     watch_tools(a, &memo, job->cell);
     watch_search_folders(a, &memo);
     return memo;
@@ -78,7 +78,7 @@ static struct memo backend_memo(struct arena *a, struct foreign_job *job) {
 
 /* The files outside the project's copy that the backend read. The copy's links lead out of it, and
  * will be gone. */
-static struct strlist outside_files(struct arena *a, const struct foreign_job *job,
+static struct strlist outside_files(struct arena *a, const struct pep517_job *job,
                                     struct memo *memo) {
     struct strlist all = {0}, outside = {0};
     if (!reads_end(a, &job->cell->session, &all))
@@ -101,7 +101,7 @@ static void watch_read(struct arena *a, struct memo *memo, const char *path) {
 
 /* `guard` watches what must not be written to while the backend runs. What warpwheel installed for
  * the backend meanwhile is no part of it. */
-static void save(struct arena *a, const struct foreign_job *job, struct memo *memo,
+static void save(struct arena *a, const struct pep517_job *job, struct memo *memo,
                  struct memo *guard, const char *path) {
     if (memo_compare(a, &(struct memo){.started_ns = guard->started_ns}, guard))
         memo->doubt = "a linked wheel changed";
@@ -120,13 +120,13 @@ static void save(struct arena *a, const struct foreign_job *job, struct memo *me
     memo_write(a, memo, path);
 }
 
-struct error *foreign_make_wheel(struct arena *a, struct foreign_job *job, const char *out_dir,
-                                 const char **wheel) {
+struct error *pep517_make_wheel(struct arena *a, struct pep517_job *job, const char *out_dir,
+                                const char **wheel) {
     const struct cell *cell = job->cell;
     /* What a compiler reads is known only if it runs through `cc`, and hipcc does not. */
-    if (!cell->request->cell_name || cell->request->no_cache || cell->sdk.enabled[BACKEND_ROCM] ||
+    if (!cell->request->cell_name || cell->request->no_cache || cell->target.enabled[VENDOR_ROCM] ||
         job->found.has_other_sources)
-        return foreign_call_backend(a, job, "wheel", out_dir, wheel);
+        return pep517_call_backend(a, job, "wheel", out_dir, wheel);
     const char *memo_path = path_join(a, out_dir, "memo");
     /* The `before` of another cell may write to a linked wheel, and this cell's may restore it. */
     struct memo guard = memo_begin();
@@ -141,7 +141,7 @@ struct error *foreign_make_wheel(struct arena *a, struct foreign_job *job, const
         return NULL;
     }
     TRY(reads_begin(a, &cell->session));
-    TRY(foreign_call_backend(a, job, "wheel", out_dir, wheel));
+    TRY(pep517_call_backend(a, job, "wheel", out_dir, wheel));
     memo.answer = path_base(*wheel);
     memo_watch(a, &memo, WATCH_OUTPUT_IDENTITY, *wheel);
     save(a, job, &memo, &guard, memo_path);

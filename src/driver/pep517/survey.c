@@ -22,13 +22,13 @@ static const char *const leftover_files[] = {"**/CMakeCache.txt", "dist/*.whl", 
                                              NULL};
 
 /* Our own folders may have been put inside the project. */
-bool foreign_is_ours(struct arena *a, const struct cell *cell, const char *path) {
+bool pep517_is_ours(struct arena *a, const struct cell *cell, const char *path) {
     return str_ends(path, "/build/warpwheel") || str_eq(path, cell->dir) ||
            str_eq(path, dirs_cache(a)) || strlist_has(&cell->request->outputs, path) ||
            str_eq(path, dirs_home(a)) || str_starts(path_base(path), "warpwheel-builds-");
 }
 
-bool foreign_is_leftover(struct arena *a, const struct cell *cell, const char *path, bool is_dir) {
+bool pep517_is_leftover(struct arena *a, const struct cell *cell, const char *path, bool is_dir) {
     const char *dir = cell->project->dir, *below = path_below(path, dir);
     if (path_matches_any(is_dir ? leftover_dirs : leftover_files, below ? below : path_base(path)))
         return true;
@@ -37,7 +37,7 @@ bool foreign_is_leftover(struct arena *a, const struct cell *cell, const char *p
     /* An sdist's list of files is all that some builds know of its package data. */
     if (str_ends(path, ".egg-info"))
         return !fs_exists(path_join(a, dir, "PKG-INFO"));
-    return folder_is_generated(a, path) || foreign_is_ours(a, cell, path);
+    return folder_is_generated(a, path) || pep517_is_ours(a, cell, path);
 }
 
 /* Patterns for paths in the project. */
@@ -95,20 +95,19 @@ static bool skip(void *context, const char *relative, bool is_dir) {
     const char *path = path_join(walk->arena, walk->dir, relative);
     struct strlist names = {0};
     return path_base(relative)[0] == '.' ||
-           foreign_is_leftover(walk->arena, walk->cell, path, is_dir) ||
+           pep517_is_leftover(walk->arena, walk->cell, path, is_dir) ||
            (is_dir && failed(os_list_dir(walk->arena, path, &names)));
 }
 
 /* The files below `dir` that may be sources, as far as they can be listed. */
-static struct strlist foreign_list_files(struct arena *a, const struct cell *cell,
-                                         const char *dir) {
+static struct strlist pep517_list_files(struct arena *a, const struct cell *cell, const char *dir) {
     struct strlist files = {0};
     /* Copying the project reports what cannot be read. */
     (void)fs_walk(a, dir, skip, &(struct walk){a, cell, dir}, &files);
     return files;
 }
 
-static bool foreign_is_script(const char *relative) {
+static bool pep517_is_script(const char *relative) {
     return path_matches_any(build_scripts, relative);
 }
 
@@ -128,20 +127,20 @@ static void read_script(const char *dir, const char *relative, struct findings *
     arena_free(&scratch);
 }
 
-struct findings foreign_survey(struct arena *a, const struct cell *cell) {
+struct findings pep517_survey(struct arena *a, const struct cell *cell) {
     const struct project *project = cell->project;
     struct findings found = {0};
     const struct strlist *requirements = &project->build_system.requirements;
     for (size_t i = 0; i < requirements->count; i++)
         found.requires_torch |= requirement_names(a, requirements->items[i], "torch");
 
-    struct strlist files = foreign_list_files(a, cell, project->dir);
+    struct strlist files = pep517_list_files(a, cell, project->dir);
     bool names_cuda = false;
     for (size_t i = 0; i < files.count; i++) {
         found.has_cuda_sources |= str_ends(files.items[i], ".cu");
         found.has_other_sources |=
             str_in(str_lower(a, path_extension(files.items[i])), other_sources);
-        if (foreign_is_script(files.items[i]))
+        if (pep517_is_script(files.items[i]))
             read_script(project->dir, files.items[i], &found, &names_cuda);
     }
     /* Beside `.cu` files, the bare word is evidence enough. */
@@ -149,8 +148,8 @@ struct findings foreign_survey(struct arena *a, const struct cell *cell) {
     return found;
 }
 
-bool foreign_uses_torch(struct arena *a, const struct cell *cell) {
-    struct findings found = foreign_survey(a, cell);
+bool pep517_uses_torch(struct arena *a, const struct cell *cell) {
+    struct findings found = pep517_survey(a, cell);
     return found.requires_torch || found.mentions_torch;
 }
 
@@ -230,14 +229,14 @@ static bool must_be_named(const char *file) {
 static void read_tree(struct arena *a, const struct cell *cell, struct neighbours *found,
                       const char *root) {
     if (!fs_is_dir(root)) {
-        if (foreign_is_script(path_base(root)) || file_is_build_input(root))
+        if (pep517_is_script(path_base(root)) || file_is_build_input(root))
             read_file(a, found, root);
         return;
     }
-    struct strlist files = foreign_list_files(a, cell, root), later = {0};
+    struct strlist files = pep517_list_files(a, cell, root), later = {0};
     for (size_t i = 0; i < files.count; i++) {
         const char *file = files.items[i];
-        if (!foreign_is_script(file) && !file_is_build_input(file) && !str_ends(file, ".sh") &&
+        if (!pep517_is_script(file) && !file_is_build_input(file) && !str_ends(file, ".sh") &&
             !str_eq(file, "MANIFEST.in"))
             continue;
         if (must_be_named(file))
@@ -264,14 +263,14 @@ static void add_named(struct arena *a, const struct cell *cell, struct neighbour
     for (size_t i = 0; i < names.count; i++) {
         const char *path = path_join(a, dir, names.items[i]);
         if (is_named(a, found, names.items[i]) && !is_known(found, path) &&
-            !str_eq(names.items[i], ".git") && !foreign_is_ours(a, cell, path) &&
+            !str_eq(names.items[i], ".git") && !pep517_is_ours(a, cell, path) &&
             !folder_is_environment(a, path))
             strlist_add(a, &found->paths, path);
     }
 }
 
-void foreign_find_neighbours(struct arena *a, const struct cell *cell, const char *root,
-                             struct neighbours *found) {
+void pep517_find_neighbours(struct arena *a, const struct cell *cell, const char *root,
+                            struct neighbours *found) {
     size_t read = found->paths.count;
     strlist_add(a, &found->paths, root);
     while (read < found->paths.count) {

@@ -88,8 +88,8 @@ struct strlist wrap_command(struct arena *a, const struct wrap_settings *setting
     struct strlist command = {0};
     for (size_t i = 0; i < words->count; i++) {
         const char *word = words->items[i];
-        for (size_t j = 0; j < settings->stand_ins.count && j < settings->originals.count; j++)
-            word = str_replace(a, word, settings->stand_ins.items[j], settings->originals.items[j]);
+        for (size_t j = 0; j < settings->aliases.count && j < settings->originals.count; j++)
+            word = str_replace(a, word, settings->aliases.items[j], settings->originals.items[j]);
         strlist_add(a, &command, word);
     }
     if (os_env(WRAPPED_VARIABLE))

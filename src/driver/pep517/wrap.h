@@ -1,4 +1,4 @@
-/* What a foreign build's compiler wrappers do with a command line. Each wrapper is a two-line
+/* What another backend's compiler wrappers do with a command line. Each wrapper is a two-line
  * script that hands its settings and its arguments to the hidden command `warpwheel wrap`. */
 #ifndef WARPWHEEL_DRIVER_PEP517_WRAP_H
 #define WARPWHEEL_DRIVER_PEP517_WRAP_H
@@ -20,7 +20,7 @@
 
 struct wrap_settings {
     /* Pairs: a path of ours, and the real one that `cc` and the compiler get instead. */
-    struct strlist stand_ins, originals;
+    struct strlist aliases, originals;
     struct strlist include_dirs; /* searched after the project's own, in each compile */
     const char *host_compiler;   /* for an nvcc that was given none; NULL unless this is nvcc */
     struct strlist arch_flags;   /* for an nvcc that was given no architecture */
@@ -33,8 +33,8 @@ struct strlist wrap_command(struct arena *a, const struct wrap_settings *setting
 
 /* Needs no project. */
 struct wrappers {
-    struct sdk *sdk; /* resolved, with its device code */
-    const char *dir; /* an empty folder to write into */
+    struct target *target; /* resolved, with its device code */
+    const char *dir;       /* an empty folder to write into */
     unsigned jobs;
 
     struct strlist env;          /* for the build system, beside its session's */

@@ -60,7 +60,7 @@ static struct error *add_link_names(struct arena *a, const char *dir) {
     return NULL;
 }
 
-static struct error *mirror_libraries(struct arena *a, struct sdk *sdk,
+static struct error *mirror_libraries(struct arena *a, struct target *target,
                                       const struct strlist *library_dirs, const char *root) {
     const char *dir = path_join(a, root, "lib64"), *stubs;
     TRY(fs_make_dirs(a, dir));
@@ -68,7 +68,7 @@ static struct error *mirror_libraries(struct arena *a, struct sdk *sdk,
         TRY(link_matches(a, library_dirs->items[i], libraries, dir));
     TRY(add_link_names(a, dir));
     /* Most projects never link the driver, so having no stub is left for the linker to report. */
-    if (succeeded(cuda_driver_stub_dir(sdk, &stubs)))
+    if (succeeded(cuda_driver_stub_dir(target, &stubs)))
         TRY(link_once(a, stubs, dir, "stubs"));
     return link_once(a, dir, root, "lib");
 }
@@ -85,14 +85,14 @@ static char *toolkit_target(struct arena *a) {
                       str_eq(os_machine(), "aarch64") ? "sbsa" : os_machine());
 }
 
-static struct error *mirror_toolkit(struct arena *a, struct sdk *sdk,
+static struct error *mirror_toolkit(struct arena *a, struct target *target,
                                     const struct strlist *library_dirs, const char *root) {
-    const struct cuda *cuda = sdk->cuda;
+    const struct cuda *cuda = target->cuda;
     const char *bin = path_join(a, root, "bin");
     TRY(link_matches(a, path_dir(a, cuda->nvcc), programs, bin));
     TRY(link_matches(a, path_join(a, cuda->root, "bin"), programs, bin));
     TRY(link_matches(a, cuda->root, others, root));
-    TRY(mirror_libraries(a, sdk, library_dirs, root));
+    TRY(mirror_libraries(a, target, library_dirs, root));
     TRY(mirror_headers(a, cuda, root));
     /* Meson needs the version in this form, and a second way to the same folders. */
     TRY(fs_write_text(a, path_join(a, root, "version.txt"),
@@ -116,27 +116,27 @@ static void use_toolset(struct arena *a, struct wrappers *w, const struct compil
 }
 
 static void use_cuda(struct arena *a, struct wrappers *w) {
-    struct sdk *sdk = w->sdk;
+    struct target *target = w->target;
     struct strlist nvcc = {0};
-    STRLIST_ADD(a, &nvcc, path_to_native(a, os_own_path(a)), "cc", "--", sdk->cuda->nvcc);
+    STRLIST_ADD(a, &nvcc, path_to_native(a, os_own_path(a)), "cc", "--", target->cuda->nvcc);
     /* torch writes this into a Ninja file as it is. */
     strlist_addf(a, &w->env, "PYTORCH_NVCC=%s", str_replace(a, windows_join(a, &nvcc), "$", "$$"));
     strlist_addf(a, &w->env, "NVCC_PREPEND_FLAGS=%s",
-                 msvc_nvcc_variable(a, sdk->cuda, "NVCC_PREPEND_FLAGS"));
-    strlist_add(a, &w->program_dirs, path_join(a, sdk->cuda->root, "bin"));
-    strlist_extend(a, &w->library_dirs, &sdk->cuda->library_dirs);
+                 msvc_nvcc_variable(a, target->cuda, "NVCC_PREPEND_FLAGS"));
+    strlist_add(a, &w->program_dirs, path_join(a, target->cuda->root, "bin"));
+    strlist_extend(a, &w->library_dirs, &target->cuda->library_dirs);
 }
 
 static struct error *set_windows_compilers(struct arena *a, struct wrappers *w) {
     const struct compiler *cl = NULL;
-    struct error *err = sdk_msvc(w->sdk, &cl);
+    struct error *err = target_msvc(w->target, &cl);
     if (!err)
         use_toolset(a, w, cl);
     else if (msvc_toolsets(a).count)
         return err; /* with none at all, the project may have nothing to compile */
     for (const char *const *language = ARGV("C", "CXX", "CUDA"); *language; language++)
         strlist_addf(a, &w->env, "CMAKE_%s_COMPILER_LAUNCHER=%s;cc;--", *language, os_own_path(a));
-    if (w->sdk->cuda)
+    if (w->target->cuda)
         use_cuda(a, w);
     return NULL;
 }
@@ -169,7 +169,7 @@ static struct error *write_wrapper(struct arena *a, const char *path,
                                    const struct compiler *real) {
     struct strlist words = {0};
     STRLIST_ADD(a, &words, os_own_path(a), "wrap");
-    add_each(a, &words, "stand-in", &settings->stand_ins);
+    add_each(a, &words, "alias", &settings->aliases);
     add_each(a, &words, "original", &settings->originals);
     add_each(a, &words, "include-dir", &settings->include_dirs);
     add_each(a, &words, "arch-flag", &settings->arch_flags);
@@ -182,16 +182,16 @@ static struct error *write_wrapper(struct arena *a, const char *path,
     return os_make_executable(a, path);
 }
 
-static void add_stand_in(struct arena *a, struct wrap_settings *settings, const char *stand_in,
-                         const char *original) {
-    strlist_add(a, &settings->stand_ins, stand_in);
+static void add_alias(struct arena *a, struct wrap_settings *settings, const char *alias,
+                      const char *original) {
+    strlist_add(a, &settings->aliases, alias);
     strlist_add(a, &settings->originals, original);
 }
 
 static const struct host_language {
     const char *variable, *folder;
-    struct error *(*find)(struct sdk *sdk, const struct compiler **out);
-} host_languages[] = {{"CC", "c", sdk_c_compiler}, {"CXX", "cxx", sdk_cxx_compiler}};
+    struct error *(*find)(struct target *target, const struct compiler **out);
+} host_languages[] = {{"CC", "c", target_c_compiler}, {"CXX", "cxx", target_cxx_compiler}};
 
 /* A wrapper has its compiler's name, which scripts look at. Adds the wrappers' paths to `paths`. */
 static struct error *wrap_host_compilers(struct arena *a, struct wrappers *w,
@@ -200,8 +200,8 @@ static struct error *wrap_host_compilers(struct arena *a, struct wrappers *w,
     for (size_t i = 0; i < ARRAY_LEN(host_languages); i++) {
         const struct host_language *language = &host_languages[i];
         const struct compiler *real;
-        struct error *err = language->find(w->sdk, &real);
-        if (err && (os_env(language->variable) || w->sdk->manylinux))
+        struct error *err = language->find(w->target, &real);
+        if (err && (os_env(language->variable) || w->target->manylinux))
             return err;
         if (err)
             continue; /* the project may have nothing to compile */
@@ -215,8 +215,8 @@ static struct error *wrap_host_compilers(struct arena *a, struct wrappers *w,
 }
 
 /* As the backend would find it, were none of our folders on its `PATH`. */
-static const char *find_program(struct arena *a, const struct sdk *sdk, const char *name) {
-    const char *scripts = path_dir(a, sdk->python->executable);
+static const char *find_program(struct arena *a, const struct target *target, const char *name) {
+    const char *scripts = path_dir(a, target->python->executable);
     const char *own =
         str_in(scripts, ARGV("/usr/bin", "/bin")) ? NULL : os_find_program(a, name, scripts);
     return own ? own : fs_which(a, name);
@@ -226,7 +226,7 @@ static const char *find_program(struct arena *a, const struct sdk *sdk, const ch
 static struct error *wrap_plain_names(struct arena *a, struct wrappers *w) {
     const char *dir = path_join(a, w->dir, "plain");
     for (const char *const *name = plain_names; *name; name++) {
-        const struct compiler real = {.path = find_program(a, w->sdk, *name)};
+        const struct compiler real = {.path = find_program(a, w->target, *name)};
         if (real.path)
             TRY(write_wrapper(a, path_join(a, dir, *name), &(struct wrap_settings){0}, &real));
     }
@@ -239,7 +239,7 @@ static struct error *wrap_plain_names(struct arena *a, struct wrappers *w) {
  * the compile into calls that `cc` cannot cache, so it is left only the compilers that are not
  * ours. */
 static struct error *bypass_sccache(struct arena *a, struct wrappers *w) {
-    const char *real = find_program(a, w->sdk, "sccache");
+    const char *real = find_program(a, w->target, "sccache");
     struct strlist ours = {0};
     strlist_add_array(a, &ours, plain_names);
     if (!real)
@@ -264,21 +264,21 @@ static bool is_within_any(const char *dir, const struct strlist *parents) {
 
 /* Scripts name only `include`. CUDA 13 has more below it, and torch needs headers and libraries
  * that a small toolkit leaves to pip's NVIDIA packages. */
-static struct error *find_cuda_dirs(struct arena *a, struct sdk *sdk, struct strlist *include_dirs,
-                                    struct strlist *library_dirs) {
+static struct error *find_cuda_dirs(struct arena *a, struct target *target,
+                                    struct strlist *include_dirs, struct strlist *library_dirs) {
     struct strlist uses = {0}, named_by_scripts = {0};
     struct usage usage = {0};
     strlist_add(a, &uses, "cuda");
-    strlist_extend(a, library_dirs, &sdk->cuda->library_dirs);
-    if (sdk->torch) {
+    strlist_extend(a, library_dirs, &target->cuda->library_dirs);
+    if (target->torch) {
         strlist_add(a, &uses, "torch");
-        strlist_extend(a, &named_by_scripts, &sdk->torch->include_dirs);
-        strlist_extend(a, &named_by_scripts, &sdk->python->include_dirs);
+        strlist_extend(a, &named_by_scripts, &target->torch->include_dirs);
+        strlist_extend(a, &named_by_scripts, &target->python->include_dirs);
     }
-    TRY(usage_resolve(sdk, &uses, &usage));
+    TRY(usage_resolve(target, &uses, &usage));
     for (size_t i = 0; i < usage.include_dirs.count; i++) {
         const char *dir = usage.include_dirs.items[i];
-        if (!str_eq(dir, sdk->cuda->include_dir) && !is_within_any(dir, &named_by_scripts))
+        if (!str_eq(dir, target->cuda->include_dir) && !is_within_any(dir, &named_by_scripts))
             strlist_add(a, include_dirs, dir);
     }
     for (size_t i = 0; i < usage.local_runtime_dirs.count; i++)
@@ -287,26 +287,26 @@ static struct error *find_cuda_dirs(struct arena *a, struct sdk *sdk, struct str
 }
 
 static struct error *set_up_cuda(struct arena *a, struct wrappers *w, const char *root) {
-    struct sdk *sdk = w->sdk;
+    struct target *target = w->target;
     struct wrap_settings settings = {0};
     struct strlist host_wrappers = {0};
-    TRY(find_cuda_dirs(a, sdk, &settings.include_dirs, &w->library_dirs));
-    TRY(mirror_toolkit(a, sdk, &w->library_dirs, root));
-    const char *headers = sdk->cuda->include_dir;
+    TRY(find_cuda_dirs(a, target, &settings.include_dirs, &w->library_dirs));
+    TRY(mirror_toolkit(a, target, &w->library_dirs, root));
+    const char *headers = target->cuda->include_dir;
     if (!str_eq(headers, "/usr/include")) {
         const char *to = path_join(a, root, toolkit_target(a));
-        add_stand_in(a, &settings, path_join(a, root, "include"), headers);
-        add_stand_in(a, &settings, path_join(a, to, "include"), headers);
+        add_alias(a, &settings, path_join(a, root, "include"), headers);
+        add_alias(a, &settings, path_join(a, to, "include"), headers);
     }
     TRY(wrap_host_compilers(a, w, &settings, &host_wrappers));
 
     /* torch gives nvcc `-ccbin $CC`. */
     for (size_t i = 0; i < host_wrappers.count; i++)
-        add_stand_in(a, &settings, host_wrappers.items[i], sdk->host_compiler->path);
-    settings.host_compiler = sdk->host_compiler->path;
-    arch_gencode_flags(a, sdk->archs, &settings.arch_flags);
+        add_alias(a, &settings, host_wrappers.items[i], target->host_compiler->path);
+    settings.host_compiler = target->host_compiler->path;
+    arch_gencode_flags(a, target->archs, &settings.arch_flags);
     TRY(write_wrapper(a, path_join(a, root, "bin/nvcc"), &settings,
-                      &(struct compiler){.path = sdk->cuda->nvcc}));
+                      &(struct compiler){.path = target->cuda->nvcc}));
     strlist_add(a, &w->program_dirs, path_join(a, root, "bin"));
     return NULL;
 }
@@ -327,24 +327,24 @@ static struct error *set_library_path(struct arena *a, struct wrappers *w, const
 }
 
 struct error *wrappers_write(struct arena *a, struct wrappers *w) {
-    struct sdk *sdk = w->sdk;
+    struct target *target = w->target;
     strlist_add_array(a, &w->env, fixed_settings);
     /* The governor holds compiles to the job count. It needs a few waiting to choose from. */
     unsigned started = w->jobs == 1 ? 1 : w->jobs + 2;
     strlist_addf(a, &w->env, "MAX_JOBS=%u", started);
     strlist_addf(a, &w->env, "CMAKE_BUILD_PARALLEL_LEVEL=%u", started);
-    if (sdk->torch)
-        strlist_add_unique(a, &w->library_dirs, sdk->torch->library_dir);
+    if (target->torch)
+        strlist_add_unique(a, &w->library_dirs, target->torch->library_dir);
     const char *mirror = os_is_windows() ? NULL : path_join(a, w->dir, "cuda");
-    TRY(target_export(sdk, mirror, &w->env));
-    if (sdk->cuda || sdk->enabled[BACKEND_ROCM])
+    TRY(target_export(target, mirror, &w->env));
+    if (target->cuda || target->enabled[VENDOR_ROCM])
         strlist_add(a, &w->env, "FORCE_CUDA=1");
     if (os_is_windows())
         return set_windows_compilers(a, w);
     TRY(bypass_sccache(a, w));
     TRY(wrap_plain_names(a, w));
-    TRY(set_library_path(a, w, sdk->cuda ? mirror : NULL));
-    if (sdk->cuda)
+    TRY(set_library_path(a, w, target->cuda ? mirror : NULL));
+    if (target->cuda)
         return set_up_cuda(a, w, mirror);
     struct strlist wrappers = {0};
     return wrap_host_compilers(a, w, &(struct wrap_settings){0}, &wrappers);

@@ -50,7 +50,7 @@ static const struct advice {
 };
 
 static bool applies(const struct advice *row, const struct cell *cell, const char *output) {
-    if (row->from_cuda && (!cell->cuda || cell->cuda->version.major < row->from_cuda))
+    if (row->from_cuda && (!cell->target.cuda || cell->target.cuda->version.major < row->from_cuda))
         return false;
     for (const char *const *sign = row->signs; *sign; sign++)
         if (!strstr(output, *sign))
@@ -114,12 +114,12 @@ static struct error *check_architectures(struct arena *a, struct cell *cell,
     struct strlist missing = {0};
     size_t cuda_units = count_units(module, LANGUAGE_CUDA);
     /* A device link leaves no PTX. */
-    if (cuda_units && cell->archs && !module->own_archs)
-        find_missing_cuda(a, cell->archs, facts, cuda_units, !module->rdc, &missing);
+    if (cuda_units && cell->target.archs && !module->own_archs)
+        find_missing_cuda(a, cell->target.archs, facts, cuda_units, !module->rdc, &missing);
     /* Unlike nvcc, clang embeds nothing for a file that has no device code. */
     if (count_units(module, LANGUAGE_HIP) && has_containers(facts, true)) {
         const struct strlist *targets = NULL;
-        TRY(sdk_hip_archs(&cell->sdk, &targets));
+        TRY(target_hip_archs(&cell->target, &targets));
         for (size_t i = 0; i < targets->count; i++)
             note_if_missing(a, facts, (struct gpu_target){GPU_HIP, .hip_id = targets->items[i]}, 1,
                             &missing);
@@ -157,23 +157,24 @@ struct error *audit_module(struct arena *a, struct cell *cell, const struct modu
     if (facts.format == BINARY_MACH_O)
         return NULL;
     check_entry_point(module, &facts);
-    if (module->rdc && cell->archs && cell->archs->items[cell->archs->count - 1].ptx &&
+    if (module->rdc && cell->target.archs &&
+        cell->target.archs->items[cell->target.archs->count - 1].ptx &&
         module_has(module, LANGUAGE_CUDA))
         report_note("`%s` has relocatable device code, which leaves no PTX for later GPUs",
                     module->extension->name);
     return check_architectures(a, cell, module, &facts);
 }
 
-/* Any of these in a binary shows that it uses the back end, if only through `dlopen`. */
-static const char *const traces[BACKEND_NONE][18] = {
-    [BACKEND_CUDA] = {".nv_fatbin", "libcuda.so", "libcudart.", "libcupti.", "libcublas",
-                      "libnvidia-ml.", "libnvrtc.", "libnccl.", "libc10_cuda.", "libtorch_cuda.",
-                      ".nv_fatb", "nvcuda.dll", "cudart64_", "cublas64_", "cupti64_", "nvrtc64_",
-                      "c10_cuda.dll"},
-    [BACKEND_ROCM] = {".hip_fatbin", "libamdhip64.", "libroctracer", "librocprofiler",
-                      "libhsa-runtime", "libc10_hip."},
-    [BACKEND_METAL] = {"Metal.framework", "MTLB"},
-    [BACKEND_ASCEND] = {"libascendcl.", "libmsprofiler.", "libtorch_npu."},
+/* Any of these in a binary shows that it uses the vendor, if only through `dlopen`. */
+static const char *const traces[VENDOR_NONE][18] = {
+    [VENDOR_CUDA] = {".nv_fatbin", "libcuda.so", "libcudart.", "libcupti.", "libcublas",
+                     "libnvidia-ml.", "libnvrtc.", "libnccl.", "libc10_cuda.", "libtorch_cuda.",
+                     ".nv_fatb", "nvcuda.dll", "cudart64_", "cublas64_", "cupti64_", "nvrtc64_",
+                     "c10_cuda.dll"},
+    [VENDOR_ROCM] = {".hip_fatbin", "libamdhip64.", "libroctracer", "librocprofiler",
+                     "libhsa-runtime", "libc10_hip."},
+    [VENDOR_METAL] = {"Metal.framework", "MTLB"},
+    [VENDOR_ASCEND] = {"libascendcl.", "libmsprofiler.", "libtorch_npu."},
 };
 
 static bool any_mentions(struct arena *a, const struct built_files *files,
@@ -210,11 +211,11 @@ struct error *audit_product(struct arena *a, struct cell *cell, const struct mod
         TRY(check_coverage(a, cell, all));
     if (!cell->settings.steps.count)
         return NULL;
-    for (enum backend backend = BACKEND_CUDA; backend < BACKEND_NONE; backend++)
-        if (cell->sdk.enabled[backend] && !any_mentions(a, all, traces[backend]))
+    for (enum vendor vendor = VENDOR_CUDA; vendor < VENDOR_NONE; vendor++)
+        if (cell->target.enabled[vendor] && !any_mentions(a, all, traces[vendor]))
             report_warning("this build is for `%s`, but nothing in it has GPU code or uses that "
                            "vendor's libraries; CMake may have fallen back to the CPU, and "
                            "`--verbose` shows what it found",
-                           backend_name(backend));
+                           vendor_name(vendor));
     return NULL;
 }

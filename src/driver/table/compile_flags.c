@@ -84,7 +84,7 @@ struct error *windows_shorten(struct arena *a, const struct cell *cell, const ch
 #define TARGET_VARIABLE "MACOSX_DEPLOYMENT_TARGET"
 
 bool macos_is_target(const struct cell *cell) {
-    return cell->python && str_starts(cell->python->platform_tag, "macosx_");
+    return cell->target.python && str_starts(cell->target.python->platform_tag, "macosx_");
 }
 
 /* From 11 on, installers know only tags whose minor version is 0. */
@@ -95,7 +95,8 @@ static uint32_t as_in_tags(uint32_t version) {
 /* The oldest system that the interpreter runs on: its tag is like `macosx_10_13_universal2`. */
 static uint32_t oldest_for_python(const struct cell *cell) {
     char *rest = NULL;
-    unsigned long major = strtoul(str_after(cell->python->platform_tag, "macosx_"), &rest, 10);
+    unsigned long major =
+        strtoul(str_after(cell->target.python->platform_tag, "macosx_"), &rest, 10);
     return as_in_tags(MACOS_VERSION(major, *rest ? strtoul(rest + 1, NULL, 10) : 0));
 }
 
@@ -315,7 +316,7 @@ struct error *module_read_flags(struct arena *a, const struct cell *cell, struct
 struct error *module_compiler(struct arena *a, struct cell *cell, const struct module *module,
                               enum language language, struct strlist *argv) {
     struct strlist command = {0};
-    TRY(toolchain_command(&cell->sdk, language, &command));
+    TRY(toolchain_command(&cell->target, language, &command));
     if (language == LANGUAGE_CUDA && module->own_archs)
         add_all_but(a, argv, &command, nvcc_arch_options);
     else

@@ -34,9 +34,9 @@ static struct strlist all_uses(struct arena *a, const struct settings *settings)
 
 static struct error *supposed_version(struct arena *a, void *context, const char *name,
                                       const char **out) {
-    enum backend backend = BACKEND_NONE;
+    enum vendor vendor = VENDOR_NONE;
     *out = "0.0";
-    if (backend_by_name(name, &backend))
+    if (vendor_by_name(name, &vendor))
         return NULL;
     struct error *err = cell_facts(context).version(a, context, name, out);
     if (!*out)
@@ -51,36 +51,36 @@ static struct error *supposed_value(struct arena *a, void *context, const char *
     return NULL;
 }
 
-/* The settings as they would be with these back ends on. No SDK is looked for. */
-static struct error *suppose(struct arena *a, struct cell *cell, struct strlist backends,
+/* The settings as they would be with these vendors on. No SDK is looked for. */
+static struct error *suppose(struct arena *a, struct cell *cell, struct strlist vendors,
                              struct settings *out) {
-    struct facts facts = {.backends = backends,
+    struct facts facts = {.vendors = vendors,
                           .version = supposed_version,
                           .placeholder = supposed_value,
                           .context = cell};
     return settings_resolve(a, &cell->project->settings, &facts, out);
 }
 
-/* Back ends are chosen by what is used, and what is used depends on the back ends. So: suppose the
+/* Vendors are chosen by what is used, and what is used depends on the vendors. So: suppose the
  * listed ones on. With no list, take what is used whatever they are; only if that names none are
  * those under a condition taken, so that `if = "cuda"` alone never gives a silent CPU build. */
 static struct error *preview(struct arena *a, struct cell *cell, struct settings *out) {
     const struct settings *loaded = &cell->project->settings;
-    if (cell->backends.count)
-        return suppose(a, cell, backends_among(a, &cell->backends), out);
+    if (cell->vendors.count)
+        return suppose(a, cell, vendors_among(a, &cell->vendors), out);
     TRY(suppose(a, cell, (struct strlist){0}, out));
     struct strlist uses = all_uses(a, out);
-    if (!backends_among(a, &uses).count)
+    if (!vendors_among(a, &uses).count)
         uses = uses_with_implied(a, &loaded->possible_uses, &loaded->possible_sources);
-    return suppose(a, cell, backends_among(a, &uses), out);
+    return suppose(a, cell, vendors_among(a, &uses), out);
 }
 
-static struct error *choose_backends(struct arena *a, struct cell *cell) {
+static struct error *choose_vendors(struct arena *a, struct cell *cell) {
     struct settings settings = {0};
     TRY(preview(a, cell, &settings));
     struct strlist uses = all_uses(a, &settings);
-    struct backend_request request = backend_request_of(a, cell, &settings);
-    return target_choose_vendors(&cell->sdk, &uses, &request);
+    struct vendor_request request = vendor_request_of(a, cell, &settings);
+    return target_choose_vendors(&cell->target, &uses, &request);
 }
 
 static struct error *resolve(struct arena *a, struct cell *cell) {
@@ -94,8 +94,8 @@ static bool may_compile_cuda(struct arena *a, const struct settings *settings) {
     return settings->steps.count || strlist_has(&implied, "cuda");
 }
 
-struct error *native_configure(struct arena *a, struct cell *cell) {
-    TRY(choose_backends(a, cell));
+struct error *table_configure(struct arena *a, struct cell *cell) {
+    TRY(choose_vendors(a, cell));
     TRY(resolve(a, cell));
     struct strlist uses = all_uses(a, &cell->settings);
     TRY(cell_resolve(cell, &uses, may_compile_cuda(a, &cell->settings)));
@@ -103,7 +103,7 @@ struct error *native_configure(struct arena *a, struct cell *cell) {
     return resolve(a, cell); /* now with `{stage}` and `{arch}` */
 }
 
-struct error *native_missing_packages(struct arena *a, struct cell *cell, struct strlist *out) {
+struct error *table_missing_packages(struct arena *a, struct cell *cell, struct strlist *out) {
     struct settings settings = {0};
     TRY(preview(a, cell, &settings));
     struct strlist uses = all_uses(a, &settings);
@@ -117,7 +117,7 @@ struct error *native_missing_packages(struct arena *a, struct cell *cell, struct
 
 struct error *table_configure_with_version(struct arena *a, struct cell *cell) {
     const char *local = NULL;
-    TRY(native_configure(a, cell));
+    TRY(table_configure(a, cell));
     TRY(cell_local_version(a, cell, &local));
     return local ? metadata_set_local_version(a, &cell->project->metadata, local) : NULL;
 }

@@ -37,7 +37,7 @@ static void add_local_dir(struct arena *a, struct cell *cell, const char *dir,
 
 void search_path_for_usage(struct arena *a, struct cell *cell, const struct usage *usage,
                            const char *folder, struct strlist *out) {
-    const struct python *python = cell->python;
+    const struct python *python = cell->target.python;
     /* An isolated build's own packages are deleted afterwards, and the target's come first. */
     const char *site =
         python->isolated && python->site_dirs.count ? python->site_dirs.items[0] : python->platlib;
@@ -64,7 +64,7 @@ static const char *installed_place(struct arena *a, const struct cell *cell,
         if (below)
             return path_join(a, packages->items[i].target, below);
     }
-    const struct strlist *sites = &cell->python->site_dirs;
+    const struct strlist *sites = &cell->target.python->site_dirs;
     for (size_t i = 0; !cell_is_local(cell) && !below && i < sites->count; i++)
         if (str_ends(sites->items[i], "-packages"))
             below = path_below(dir, sites->items[i]);
@@ -145,8 +145,8 @@ struct error *module_prepare_link(struct arena *a, const struct cell *cell,
     memo_watch_all(a, memo, WATCH_VARIABLE, variable_names(a, VAR_LINKER).items);
     if (action->host_compiler)
         link_watch_driver(a, &cell->session, memo, action->host_compiler);
-    if (cell->cuda && command_family(action->argv.items[0]) == FAMILY_NVCC)
-        memo_watch(a, memo, WATCH_IDENTITY, path_join(a, cell->cuda->root, "bin/nvlink"));
+    if (cell->target.cuda && command_family(action->argv.items[0]) == FAMILY_NVCC)
+        memo_watch(a, memo, WATCH_IDENTITY, path_join(a, cell->target.cuda->root, "bin/nvlink"));
     for (size_t i = 0; i < paths.count; i++)
         module_watch_link_input(a, cell, paths.items[i], link);
     /* Under `-flto`, an object that embeds a file reads it only now. */
@@ -182,7 +182,7 @@ static const char *add_link(struct arena *a, struct cell *cell, struct module *m
     STRLIST_ADD(a, &action.argv, "-o", module_path(a, cell, action.output));
     action.argv = amend_command(a, &cell->session, &action.argv, NULL);
     const struct compiler *compiler = NULL;
-    if (!sdk_cxx_compiler(&cell->sdk, &compiler))
+    if (!target_cxx_compiler(&cell->target, &compiler))
         action.host_compiler = compiler->path;
     *VEC_ADD(a, &module->links) = action;
     return action.output;
@@ -244,8 +244,8 @@ static void add_device_archives(struct arena *a, const struct cell *cell,
  * nvcc is named through a link in the build folder. */
 static struct error *hide_toolkit_path(struct arena *a, const struct cell *cell,
                                        const char **nvcc) {
-    const char *root = cell->cuda->root, *link = path_join(a, cell->dir, "cuda");
-    if (cell->cuda->layout == CUDA_DEBIAN || !str_eq(*nvcc, path_join(a, root, "bin/nvcc")))
+    const char *root = cell->target.cuda->root, *link = path_join(a, cell->dir, "cuda");
+    if (cell->target.cuda->layout == CUDA_DEBIAN || !str_eq(*nvcc, path_join(a, root, "bin/nvcc")))
         return NULL;
     if (!str_eq(os_read_link(a, link), root)) {
         os_remove(link);
@@ -271,7 +271,7 @@ static struct error *plan_device_link(struct arena *a, struct cell *cell, struct
 
 static struct error *plan_metal_library(struct arena *a, struct cell *cell, struct module *module) {
     struct action link = {0};
-    TRY(metal_library_command(&cell->sdk, &link.argv));
+    TRY(metal_library_command(&cell->target, &link.argv));
     add_objects(a, cell, module, LANGUAGE_METAL, &link);
     add_to_wheel(a, cell, module, add_link(a, cell, module, link, "kernels.metallib"),
                  str_printf(a, "%s.metallib", str_replace(a, module->extension->name, ".", "/")));
@@ -282,9 +282,9 @@ static struct error *plan_metal_library(struct arena *a, struct cell *cell, stru
 static struct error *add_linker(struct arena *a, struct cell *cell, const struct module *module,
                                 struct strlist *argv) {
     if (!module->rdc || !module_has(module, LANGUAGE_HIP))
-        return toolchain_command(&cell->sdk, LANGUAGE_CXX, argv);
+        return toolchain_command(&cell->target, LANGUAGE_CXX, argv);
     struct strlist hipcc = {0};
-    TRY(toolchain_command(&cell->sdk, LANGUAGE_HIP, &hipcc));
+    TRY(toolchain_command(&cell->target, LANGUAGE_HIP, &hipcc));
     for (size_t i = 0; i < hipcc.count; i++) {
         if (str_eq(hipcc.items[i], "-x"))
             i++;
@@ -317,8 +317,8 @@ static struct error *add_link_defaults(struct arena *a, struct cell *cell,
 }
 
 static void add_device_runtime(struct arena *a, const struct cell *cell, struct strlist *argv) {
-    for (size_t i = 0; i < cell->cuda->library_dirs.count; i++) {
-        const char *path = path_join(a, cell->cuda->library_dirs.items[i], "libcudadevrt.a");
+    for (size_t i = 0; i < cell->target.cuda->library_dirs.count; i++) {
+        const char *path = path_join(a, cell->target.cuda->library_dirs.items[i], "libcudadevrt.a");
         if (fs_is_file(path)) {
             strlist_add(a, argv, path);
             return;
@@ -438,15 +438,15 @@ static struct error *plan_windows_device_link(struct arena *a, struct cell *cell
     *VEC_ADD(a, &module->links) = link;
     module_add_input(a, cell, final, link.output);
     strlist_add(a, &final->argv, "cudadevrt.lib");
-    for (size_t i = 0; i < cell->cuda->library_dirs.count; i++)
-        strlist_addf(a, &final->argv, "-LIBPATH:%s", cell->cuda->library_dirs.items[i]);
+    for (size_t i = 0; i < cell->target.cuda->library_dirs.count; i++)
+        strlist_addf(a, &final->argv, "-LIBPATH:%s", cell->target.cuda->library_dirs.items[i]);
     return NULL;
 }
 
 struct error *windows_plan_links(struct arena *a, struct cell *cell, struct module *module) {
     struct action link = start_link(a, module, "module.pyd");
     const char *linker = NULL;
-    TRY(msvc_linker(&cell->sdk, &linker));
+    TRY(msvc_linker(&cell->target, &linker));
     STRLIST_ADD(a, &link.argv, linker, "-nologo", "-DLL", "-INCREMENTAL:NO", "-Brepro",
                 str_printf(a, "-OUT:%s", module_path(a, cell, link.output)));
     if (module->has_debug_info)

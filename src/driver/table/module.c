@@ -23,12 +23,12 @@ static const char *plain_name(struct arena *a, const char *path) {
     return str_printf(a, "%s-%.8s", name, digest_hex(a, &digest));
 }
 
-static struct error *backend_is_off(struct arena *a, const struct module *module,
-                                    const char *source, enum backend backend) {
-    const char *name = backend_name(backend);
+static struct error *vendor_is_off(struct arena *a, const struct module *module, const char *source,
+                                   enum vendor vendor) {
+    const char *name = vendor_name(vendor);
     struct error *err =
         toml_error(a, module->extension->place,
-                   "`%s` needs the back end `%s`, which this build is not for", source, name);
+                   "`%s` needs the vendor `%s`, which this build is not for", source, name);
     return error_hint(
         a, err, "list it under `when.%s.sources`, or give the extension `if = \"%s\"`", name, name);
 }
@@ -48,15 +48,15 @@ static struct error *add_source(struct arena *a, const struct cell *cell, struct
                                        "`%s` is in no language that warpwheel compiles", source);
         return error_hint(a, err, "leave it out by adding `\"!%s\"` to `sources`", source);
     }
-    enum backend backend = backend_for_language(language);
+    enum vendor vendor = vendor_for_language(language);
     if (os_is_windows() && language != LANGUAGE_C && language != LANGUAGE_CXX &&
         language != LANGUAGE_CUDA)
         return toml_error(
             a, module->extension->place,
             "`%s` cannot be compiled on Windows, where warpwheel builds only C, C++ and CUDA",
             source);
-    if (backend != BACKEND_NONE && !cell->sdk.enabled[backend])
-        return backend_is_off(a, module, source, backend);
+    if (vendor != VENDOR_NONE && !cell->target.enabled[vendor])
+        return vendor_is_off(a, module, source, vendor);
     *VEC_ADD(a, &module->units) = (struct unit){.source = source, .language = language};
     return NULL;
 }
@@ -69,7 +69,7 @@ static struct error *hipify(struct arena *a, struct cell *cell, struct module *m
         .sources = *sources,
         .include_dirs = module->include_dirs,
     };
-    TRY(hipify_run(&cell->sdk, &job));
+    TRY(hipify_run(&cell->target, &job));
     *sources = job.sources;
     module->include_dirs = job.include_dirs;
     return NULL;
@@ -133,9 +133,9 @@ struct error *module_plan_compiles(struct arena *a, struct cell *cell, struct mo
     struct strlist sources = {0};
     TRY(extension_sources(a, cell->project_dir, extension, &sources));
     struct strlist uses = uses_with_implied(a, &extension->uses, &sources);
-    if (!cell->sdk.without_python)
+    if (!cell->target.without_python)
         strlist_add_unique(a, &uses, "python");
-    TRY(usage_resolve(&cell->sdk, &uses, &module->usage));
+    TRY(usage_resolve(&cell->target, &uses, &module->usage));
     if (module->usage.hipify)
         TRY(hipify(a, cell, module, &sources));
     TRY(use_step_libraries(a, cell, module));
@@ -150,7 +150,7 @@ struct error *module_plan_compiles(struct arena *a, struct cell *cell, struct mo
 
 static struct error *plan_module(struct arena *a, struct cell *cell, struct module *module) {
     const struct extension *extension = module->extension;
-    TRY(python_abi(a, cell->python, extension->abi3, &module->abi));
+    TRY(python_abi(a, cell->target.python, extension->abi3, &module->abi));
     module->target = str_printf(a, "%s%s", str_replace(a, extension->name, ".", "/"),
                                 module->abi.extension_suffix);
     module->work = str_printf(a, "modules/%s", plain_name(a, extension->name));

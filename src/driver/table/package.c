@@ -189,8 +189,8 @@ static struct error *tie_by_content(struct arena *a, const struct cell *cell,
     if (facts.format == BINARY_NONE || facts.format == BINARY_DEVICE)
         return NULL;
     if (strstr(member->name, ".abi3."))
-        tie_to(tagging, TIE_STABLE_ABI, cell->python->python_tag);
-    else if (calls_python(&facts) || str_ends(member->name, cell->python->extension_suffix))
+        tie_to(tagging, TIE_STABLE_ABI, cell->target.python->python_tag);
+    else if (calls_python(&facts) || str_ends(member->name, cell->target.python->extension_suffix))
         tie_to(tagging, TIE_INTERPRETER, NULL);
     else
         tie_to(tagging, TIE_PLATFORM, NULL);
@@ -214,7 +214,7 @@ static struct error *choose_tags(struct arena *a, const struct cell *cell,
         if (members->items[i].path && !map_has(&own, members->items[i].name))
             TRY(tie_by_content(a, cell, &members->items[i], &tagging));
 
-    const struct python *python = cell->python;
+    const struct python *python = cell->target.python;
     name->platform = tagging.tie == TIE_NONE ? "any" : python->platform_tag;
     if (tagging.tie != TIE_NONE && macos_is_target(cell))
         TRY(macos_platform_tag(a, members, &name->platform));

@@ -153,7 +153,7 @@ static struct error *write_members(struct archive *tar, const struct project *pr
     return compress_bytes(tar, end_of_archive, sizeof end_of_archive, Z_FINISH);
 }
 
-static void warn_of_unnamed_backend(const struct project *project) {
+static void warn_of_unnamed_vendor(const struct project *project) {
     if (!toml_find(project->document, "build-system.build-backend"))
         report_warning("pip and uv will build this sdist with setuptools, and so without its "
                        "extensions, since pyproject.toml names no backend. It needs these lines:\n"
@@ -169,7 +169,7 @@ struct error *sdist_write(struct arena *a, const struct project *project, const 
     tar->a = a;
     tar->time = default_time;
     TRY(source_date_read(a, largest_field, &tar->time));
-    warn_of_unnamed_backend(project);
+    warn_of_unnamed_vendor(project);
     TRY(files_for_sdist(a, project, &files));
     *path = path_join(a, out_dir, str_printf(a, "%s.tar.gz", metadata_stem(a, &project->metadata)));
     if (deflateInit2(&tar->stream, Z_DEFAULT_COMPRESSION, Z_DEFLATED, GZIP_WINDOW, MEMORY_LEVEL,

@@ -290,7 +290,7 @@ static void add_files(struct arena *a, struct built_files *all, const struct bui
 static void note_headers_of(struct arena *a, struct cell *cell, const struct strlist *uses) {
     struct usage usage = {0};
     /* A failure comes up again when the extension or step is planned, and is reported there. */
-    if (!usage_resolve(&cell->sdk, uses, &usage))
+    if (!usage_resolve(&cell->target, uses, &usage))
         strlist_extend(a, &cell->header_dirs, &usage.include_dirs);
 }
 
@@ -334,9 +334,9 @@ static bool is_reachable(struct arena *a, const struct cell *cell, const char *d
     if (str_starts(dir, "/usr/lib") || str_starts(dir, "/lib") ||
         path_below(dir, cell_stage(a, cell)))
         return true;
-    if (cell->torch && str_eq(dir, cell->torch->library_dir))
+    if (cell->target.torch && str_eq(dir, cell->target.torch->library_dir))
         return true;
-    const struct strlist *sites = &cell->python->site_dirs;
+    const struct strlist *sites = &cell->target.python->site_dirs;
     for (size_t i = 0; i < sites->count; i++)
         if (str_ends(sites->items[i], "-packages") && path_below(dir, sites->items[i]))
             return true;
@@ -352,7 +352,7 @@ static bool is_out_of_reach(struct arena *a, const struct cell *cell, const char
 
 static struct error *find_if_repair_is_needed(struct arena *a, const struct cell *cell,
                                               const struct built_files *files, bool *needed) {
-    struct loader loader = loader_new(a, cell->python, cell->project->metadata.dependencies);
+    struct loader loader = loader_new(a, cell->target.python, cell->project->metadata.dependencies);
     for (size_t i = 0; !*needed && i < files->count; i++) {
         const struct built_file *file = &files->items[i];
         struct binary_facts facts;
@@ -378,13 +378,13 @@ static struct error *check_product(struct arena *a, const struct cell *cell,
         a, &tree, &(struct check_options){.repair = &cell->settings.repair, .build = build});
 }
 
-static struct error *native_build(struct arena *a, struct cell *cell, struct built_wheel *result) {
+static struct error *table_build(struct arena *a, struct cell *cell, struct built_wheel *result) {
     struct table_product product = {0};
     TRY(table_configure_with_version(a, cell));
     note_header_dirs(a, cell);
     TRY(cell_start(a, cell));
     TRY(make_product(a, cell, &product));
-    result->build = (struct check_build){cell->python, cell->library_dirs, cell->dir};
+    result->build = (struct check_build){cell->target.python, cell->library_dirs, cell->dir};
     /* A release is checked as a whole, once it is repaired. */
     if (cell->request->goal != GOAL_RELEASE)
         TRY(check_product(a, cell, &product.files, &result->build));
@@ -402,13 +402,13 @@ static struct error *native_build(struct arena *a, struct cell *cell, struct bui
 }
 
 static bool claims(const struct project *project) {
-    return project->native;
+    return project->is_table;
 }
 
 static struct error *wants(struct arena *a, struct cell *cell, struct strlist *missing,
                            bool *needs_torch) {
     (void)needs_torch;
-    return native_missing_packages(a, cell, missing);
+    return table_missing_packages(a, cell, missing);
 }
 
-const struct driver table_driver = {.claims = claims, .wants = wants, .build = native_build};
+const struct driver table_driver = {.claims = claims, .wants = wants, .build = table_build};

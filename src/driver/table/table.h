@@ -7,21 +7,21 @@
 #include "toolchain/target.h"
 #include "toolchain/usage.h"
 
-/* From a project's table to one configuration: back ends, conditions and placeholders. */
+/* From a project's table to one configuration: vendors, conditions and placeholders. */
 
-/* Chooses the back ends, finds what they need, places the cell and resolves its settings. */
-struct error *native_configure(struct arena *a, struct cell *cell);
+/* Chooses the vendors, finds what they need, places the cell and resolves its settings. */
+struct error *table_configure(struct arena *a, struct cell *cell);
 
 /* The same, and adds the local version to the metadata. */
 struct error *table_configure_with_version(struct arena *a, struct cell *cell);
 
 /* The Python packages that the build needs and cannot find, for a front end to install. Looks for
  * no GPU toolkit. */
-struct error *native_missing_packages(struct arena *a, struct cell *cell, struct strlist *out);
+struct error *table_missing_packages(struct arena *a, struct cell *cell, struct strlist *out);
 
 /* Source distributions. The same files give the same bytes, whatever their folder and times. */
 
-/* Writes `OUT_DIR/NAME-VERSION.tar.gz` for a native project, and gives that path. */
+/* Writes `OUT_DIR/NAME-VERSION.tar.gz` for a table, and gives that path. */
 struct error *sdist_write(struct arena *a, const struct project *project, const char *out_dir,
                           const char **path);
 

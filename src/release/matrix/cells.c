@@ -33,19 +33,19 @@ const char *platform_machine(const char *platform) {
 static struct error *find_python(struct arena *a, struct cell_values *values,
                                  const struct python **out) {
     struct python_version version;
-    if (!values->sdk.asked.python && python_version_parse(values->cell->python, &version)) {
+    if (!values->target.asked.python && python_version_parse(values->cell->python, &version)) {
         struct python found;
-        TRY(interpreter_provide(a, version, values->sdk.offline, &found));
-        values->sdk.asked.python = found.executable;
+        TRY(interpreter_provide(a, version, values->target.offline, &found));
+        values->target.asked.python = found.executable;
     }
-    return sdk_python(&values->sdk, out);
+    return target_python(&values->target, out);
 }
 
 static struct error *find_cuda(struct arena *a, struct cell_values *values,
                                const struct cuda **out) {
     const struct python *python = NULL;
     TRY(find_python(a, values, &python));
-    return sdk_cuda(&values->sdk, out);
+    return target_cuda(&values->target, out);
 }
 
 static struct error *python_version_of(struct arena *a, struct cell_values *values,
@@ -71,7 +71,7 @@ static struct error *version_of(struct arena *a, void *context, const char *name
         return python_version_of(a, values, out);
     if (str_eq(name, "torch"))
         *out = cell->torch;
-    if (!str_eq(name, "cuda") || !strlist_has(&values->facts.backends, "cuda"))
+    if (!str_eq(name, "cuda") || !strlist_has(&values->facts.vendors, "cuda"))
         return NULL;
     *out = cell->cuda_version;
     if (values->may_search && !(*out && strchr(*out, '.'))) {
@@ -97,7 +97,7 @@ static struct error *value_of(struct arena *a, void *context, const char *name, 
         TRY(find_cuda(a, values, &cuda));
         *out = cuda->root;
     } else if (values->may_search && str_eq(name, "rocm.root")) {
-        TRY(sdk_rocm(&values->sdk, &rocm));
+        TRY(target_rocm(&values->target, &rocm));
         *out = rocm->root;
     }
     return NULL;
@@ -109,9 +109,10 @@ void cell_values_start(struct arena *a, const char *platform, const struct plann
     struct python_version version;
     *out = (struct cell_values){
         .cell = cell,
-        .sdk = {.arena = a,
-                .asked.python = python_version_parse(cell->python, &version) ? NULL : cell->python,
-                .asked.cuda = cell->cuda},
+        .target = {.arena = a,
+                   .asked.python =
+                       python_version_parse(cell->python, &version) ? NULL : cell->python,
+                   .asked.cuda = cell->cuda},
         .facts = {.system = platform_system(platform),
                   .machine = platform_machine(platform),
                   .version = version_of,
@@ -119,8 +120,8 @@ void cell_values_start(struct arena *a, const char *platform, const struct plann
                   .context = out},
         .scope = {&out->facts, &project->settings.options, project->dir},
     };
-    if (cell->backend || cell->cuda)
-        strlist_add(a, &out->facts.backends, cell->backend ? cell->backend : "cuda");
+    if (cell->vendor || cell->cuda)
+        strlist_add(a, &out->facts.vendors, cell->vendor ? cell->vendor : "cuda");
 }
 
 static bool sets_key(const struct strlist *settings, const char *setting) {
@@ -142,7 +143,7 @@ struct error *cell_values_request(struct arena *a, const struct cell_values *val
     out->python = cell->python;
     out->torch = cell->torch;
     out->cuda = cell->cuda;
-    out->backend = cell->backend;
+    out->vendor = cell->vendor;
     out->config_settings = (struct strlist){0};
     for (size_t i = 0; i < own.count; i++)
         if (!sets_key(&shared->config_settings, own.items[i]))
@@ -270,8 +271,8 @@ const char *gpu_axes_name(struct arena *a, const struct planned_cell *cell) {
         strlist_addf(a, &parts, "torch%s", cell->torch);
     if (cell->cuda)
         strlist_addf(a, &parts, "cu%s", cell->cuda_version);
-    else if (cell->backend)
-        strlist_add(a, &parts, str_eq(cell->backend, "none") ? "cpu" : cell->backend);
+    else if (cell->vendor)
+        strlist_add(a, &parts, str_eq(cell->vendor, "none") ? "cpu" : cell->vendor);
     return strlist_join(a, &parts, "-");
 }
 
@@ -332,7 +333,7 @@ static bool is_excluded_by(struct arena *a, const struct exclusion *rule, const 
                        python_of_tag(a, cell->python_tag)) &&
            any_matches(&rule->values[AXIS_TORCH], cell->torch, NULL) &&
            any_matches(&rule->values[AXIS_CUDA], cell->cuda, cell->cuda_version) &&
-           any_matches(&rule->values[AXIS_BACKEND], cell->backend, cell->cuda ? "cuda" : NULL) &&
+           any_matches(&rule->values[AXIS_VENDOR], cell->vendor, cell->cuda ? "cuda" : NULL) &&
            any_matches(&rule->values[AXIS_PLATFORM], platform, NULL);
 }
 
@@ -358,12 +359,12 @@ static const char *why_torch_is_missing(struct arena *a, struct matrix_plan *pla
     if (!cell->torch || (cell->python && !python_version_parse(cell->python, &version)))
         return NULL;
     struct torch_build build =
-        torch_build_for(a, &(struct torch_target){.torch = cell->torch,
-                                                  .python = cell->python,
-                                                  .backend = cell->backend,
-                                                  .cuda = cell->cuda_version,
-                                                  .system = platform_system(plan->platform),
-                                                  .machine = platform_machine(plan->platform)});
+        torch_build_for(a, &(struct torch_query){.torch = cell->torch,
+                                                 .python = cell->python,
+                                                 .vendor = cell->vendor,
+                                                 .cuda = cell->cuda_version,
+                                                 .system = platform_system(plan->platform),
+                                                 .machine = platform_machine(plan->platform)});
     if (build.verdict == TORCH_UNKNOWN)
         strlist_add_unique(a, &plan->notes, build.reason);
     return build.verdict == TORCH_PUBLISHED || build.verdict == TORCH_UNKNOWN ? NULL : build.reason;
@@ -408,19 +409,19 @@ static struct error *forecast(struct arena *a, const struct matrix_request *requ
     struct strlist overrides = {0};
     cell_values_start(a, platform, cell, &values);
     TRY(cell_values_request(a, &values, &request->build, &own));
-    TRY(request_settle(a, &own, project->native, &overrides));
+    TRY(request_settle(a, &own, project->is_table, &overrides));
     if (overrides.count)
         TRY(error_wrap(a, settings_load(a, project->dir, loaded.table, &overrides, &loaded),
                        "cannot configure `%s`", cell->name));
     /* What the axes leave open may be needed to resolve them; the build then knows better. */
     if (failed(settings_resolve(a, &loaded, &values.facts, &resolved)))
         resolved = loaded;
-    else if (project->native && cell->sharing == SHARING_ONE_PYTHON)
+    else if (project->is_table && cell->sharing == SHARING_ONE_PYTHON)
         cell->sharing = native_sharing(&resolved);
     const char *template_text = own.local_version ? own.local_version : resolved.local_version;
     values.scope.options = &loaded.options;
     TRY(expand_local(a, &values.scope, template_text, &cell->local_version));
-    values.facts.backends = (struct strlist){0};
+    values.facts.vendors = (struct strlist){0};
     return expand_local(a, &values.scope, template_text, &cell->merged_local_version);
 }
 
@@ -439,11 +440,11 @@ static struct error *add_cell(struct arena *a, const struct matrix_request *requ
     return NULL;
 }
 
-/* Only CUDA's back end is multiplied by the toolkits. */
+/* Only CUDA's vendor is multiplied by the toolkits. */
 static struct error *add_toolkit_cells(struct arena *a, const struct matrix_request *request,
                                        const struct points *axes, struct planned_cell draft,
                                        struct matrix_plan *plan) {
-    bool has_toolkit = !draft.backend || str_eq(draft.backend, "cuda");
+    bool has_toolkit = !draft.vendor || str_eq(draft.vendor, "cuda");
     for (size_t i = 0; i < (has_toolkit ? axes[AXIS_CUDA].count : 1); i++) {
         draft.cuda = has_toolkit ? axes[AXIS_CUDA].items[i].value : NULL;
         draft.cuda_version = has_toolkit ? axes[AXIS_CUDA].items[i].label : NULL;
@@ -465,8 +466,7 @@ static bool is_needless(struct arena *a, const struct matrix_plan *plan,
     if (draft->sharing == SHARING_PURE)
         return !member->metadata_may_follow_gpu;
     bool is_own = toml_get(toml_get(member->project.settings.table, "matrix"), axis_keys[axis]);
-    return plan->is_workspace && !is_own && axis != AXIS_BACKEND &&
-           !member_may_use(a, member, axis);
+    return plan->is_workspace && !is_own && axis != AXIS_VENDOR && !member_may_use(a, member, axis);
 }
 
 struct error *member_expand(struct arena *a, const struct matrix_request *request,
@@ -479,14 +479,14 @@ struct error *member_expand(struct arena *a, const struct matrix_request *reques
     for (enum axis axis = 0; axis < AXIS_PLATFORM; axis++)
         TRY(read_points(a, member, is_needless(a, plan, &draft, axis), axis, flags[axis],
                         &axes[axis]));
-    const struct strlist *backends = &member->matrix.axes[AXIS_BACKEND].values;
+    const struct strlist *vendors = &member->matrix.axes[AXIS_VENDOR].values;
     /* Naming toolkits is asking for their cells. */
-    if (axes[AXIS_CUDA].items[0].value && backends->count && !strlist_has(backends, "cuda"))
-        *VEC_ADD(a, &axes[AXIS_BACKEND]) = (struct point){"cuda"};
+    if (axes[AXIS_CUDA].items[0].value && vendors->count && !strlist_has(vendors, "cuda"))
+        *VEC_ADD(a, &axes[AXIS_VENDOR]) = (struct point){"cuda"};
     for (size_t i = 0; i < axes[AXIS_TORCH].count; i++)
-        for (size_t j = 0; j < axes[AXIS_BACKEND].count; j++) {
+        for (size_t j = 0; j < axes[AXIS_VENDOR].count; j++) {
             draft.torch = axes[AXIS_TORCH].items[i].value;
-            draft.backend = axes[AXIS_BACKEND].items[j].value;
+            draft.vendor = axes[AXIS_VENDOR].items[j].value;
             TRY(add_toolkit_cells(a, request, axes, draft, plan));
         }
     return NULL;

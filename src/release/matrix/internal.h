@@ -16,7 +16,7 @@
 struct cell_values {
     const struct planned_cell *cell;
     bool may_search; /* for what the axes do not tell, such as a toolkit's root */
-    struct sdk sdk;
+    struct target target;
     struct facts facts;
     struct scope scope;
 };

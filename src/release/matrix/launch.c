@@ -29,7 +29,7 @@ static void add_members(struct arena *a, const struct matrix_plan *plan,
         if (!settings->env_prefix)
             continue;
         strlist_addf(a, &job->variables, "%s_AUTO", settings->env_prefix);
-        for (const char *const *name = backend_names; *name; name++)
+        for (const char *const *name = vendor_names; *name; name++)
             strlist_addf(a, &job->variables, "%s_%s", settings->env_prefix, str_upper(a, *name));
     }
 }

@@ -34,7 +34,7 @@ static const char *scripts_of(struct arena *a, const struct project *project) {
     struct strbuf all = {0};
     strlist_add(a, &dirs, ".");
     strlist_extend(a, &dirs, &project->build_system.backend_path);
-    for (size_t i = 0; !project->native && i < dirs.count; i++) {
+    for (size_t i = 0; !project->is_table && i < dirs.count; i++) {
         const char *dir = path_join(a, project->dir, dirs.items[i]);
         struct strlist scripts = fs_glob(a, dir, "*.py");
         for (size_t j = 0; j < scripts.count; j++) {
@@ -166,7 +166,7 @@ struct error *members_load(struct arena *a, const char *dir, struct matrix_plan 
     plan->root = root;
     plan->root_matrix = root_matrix;
     plan->is_workspace = dirs.count > 0;
-    if (!plan->is_workspace || root->native || toml_get(root->document, "build-system"))
+    if (!plan->is_workspace || root->is_table || toml_get(root->document, "build-system"))
         strlist_add_unique(a, &dirs, root->dir);
     for (size_t i = 0; i < dirs.count; i++) {
         struct member *member = ARENA_NEW(a, struct member);
@@ -239,7 +239,7 @@ static bool hints_at_wider_tags(struct arena *a, const struct member *member) {
 enum sharing member_sharing(struct arena *a, const struct member *member) {
     const struct project *project = &member->project;
     const struct toml_value *table = project->settings.table;
-    if (project->native) {
+    if (project->is_table) {
         if (toml_get(table, "extension") || toml_get(table, "cmake"))
             return SHARING_ONE_PYTHON;
         /* `include` may bring binaries, and `when` may bring other files for each toolkit. */
@@ -272,7 +272,7 @@ bool member_metadata_may_follow_gpu(struct arena *a, const struct member *member
     const struct project *project = &member->project;
     const struct toml_value *own = toml_get(project->settings.table, "matrix");
     bool is_told = toml_get(own, "env") || toml_get(own, "config-settings");
-    if (project->native)
+    if (project->is_table)
         return false;
     if (project->settings.local_version || (!project->metadata.version && is_told))
         return true;
@@ -295,12 +295,12 @@ static bool may_have_cuda_sources(struct arena *a, const struct project *project
 bool member_may_use(struct arena *a, const struct member *member, enum axis axis) {
     const struct project *project = &member->project;
     const struct settings *settings = &project->settings;
-    if (!project->native || toml_get(settings->table, "cmake") ||
+    if (!project->is_table || toml_get(settings->table, "cmake") ||
         uses_has_kind(a, &settings->possible_uses, "torch"))
         return true;
     return axis == AXIS_CUDA &&
            (uses_has_kind(a, &settings->possible_uses, "cuda") ||
-            uses_has_kind(a, &settings->backends, "cuda") || may_have_cuda_sources(a, project));
+            uses_has_kind(a, &settings->vendors, "cuda") || may_have_cuda_sources(a, project));
 }
 
 enum sharing native_sharing(const struct settings *resolved) {
@@ -313,7 +313,7 @@ enum sharing native_sharing(const struct settings *resolved) {
 
 bool cells_share_gpu(const struct planned_cell *left, const struct planned_cell *right) {
     return str_eq(left->torch, right->torch) && str_eq(left->cuda, right->cuda) &&
-           str_eq(left->backend, right->backend);
+           str_eq(left->vendor, right->vendor);
 }
 
 static bool is_free_threaded(const struct planned_cell *cell) {

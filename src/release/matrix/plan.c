@@ -35,18 +35,18 @@ static bool conflict(const char *left, const char *right) {
     return left && right && !str_eq(left, right);
 }
 
-static const char *backend_of(const struct planned_cell *cell) {
-    return cell->cuda ? "cuda" : cell->backend;
+static const char *vendor_of(const struct planned_cell *cell) {
+    return cell->cuda ? "cuda" : cell->vendor;
 }
 
 /* How well the wheel of `offered` suits `cell`; 0 if it does not. */
 static unsigned suitability(const struct planned_cell *offered, const struct planned_cell *cell) {
-    if (conflict(offered->torch, cell->torch) || conflict(backend_of(offered), backend_of(cell)) ||
+    if (conflict(offered->torch, cell->torch) || conflict(vendor_of(offered), vendor_of(cell)) ||
         (offered->cuda && cell->cuda && cell_cuda_major(offered) != cell_cuda_major(cell)) ||
         (offered->sharing == SHARING_ONE_PYTHON && conflict(offered->python_tag, cell->python_tag)))
         return 0;
     return 1 + 4 * str_eq(offered->python, cell->python) + 2 * cells_share_gpu(offered, cell) +
-           str_eq(backend_of(offered), "cuda");
+           str_eq(vendor_of(offered), "cuda");
 }
 
 bool cells_go_together(const struct planned_cell *offered, const struct planned_cell *cell) {
@@ -90,7 +90,7 @@ static void find_seen(struct arena *a, struct matrix_plan *plan, struct planned_
         wish.torch = best->torch;
         wish.cuda = best->cuda;
         wish.cuda_version = best->cuda_version;
-        wish.backend = best->backend;
+        wish.vendor = best->vendor;
     }
 }
 
@@ -116,7 +116,7 @@ static void join_group(struct arena *a, struct matrix_plan *plan, struct planned
         index++;
     if (index == plan->groups.count)
         *VEC_ADD(a, &plan->groups) = (struct cell_group){cell->group, founder->torch,
-                                                         founder->cuda_version, founder->backend};
+                                                         founder->cuda_version, founder->vendor};
     struct cell_group *group = &plan->groups.items[index];
     *VEC_ADD(a, &group->cells) = cell;
 }
@@ -127,11 +127,11 @@ static const char *telling_line(struct arena *a, const struct planned_cell *left
     const char *torch = left->torch || !str_eq(left->python, right->python)
                             ? "torch{torch.major}.{torch.minor}"
                             : "";
-    const char *other = right->cuda ? left->backend : right->backend;
+    const char *other = right->cuda ? left->vendor : right->vendor;
     bool is_merged = left->merged_with || right->merged_with;
     if ((left->cuda || right->cuda) && !is_merged)
         return str_printf(a, "local-version = \"cu{cuda.major}{cuda.minor}%s\"", torch);
-    if (conflict(backend_of(left), backend_of(right)))
+    if (conflict(vendor_of(left), vendor_of(right)))
         return str_printf(a, "when.%s.local-version = \"%s%s\"", other,
                           str_eq(other, "none") ? "cpu" : other, torch);
     return str_printf(a, "local-version = \"%s\"", torch);

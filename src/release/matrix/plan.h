@@ -43,7 +43,7 @@ struct planned_cell {
     const char *name; /* "core-cp312-torch2.11-cu13.0": of `a-z0-9._-`, the same on each platform */
     const struct member *member;
     /* NULL for an axis that the cell does not have. `backend` is "cuda", "rocm" or "none". */
-    const char *python, *torch, *cuda, *backend;
+    const char *python, *torch, *cuda, *vendor;
     const char *python_tag;   /* "cp314t", or NULL */
     const char *cuda_version; /* "12.9", also when `cuda` is a root; or NULL */
     const char *group;
@@ -58,11 +58,11 @@ struct planned_cell {
     size_t index;                          /* in the plan */
 };
 
-/* Cells with one toolkit, torch and back end, which share their GPU objects. `build --group NAME`
+/* Cells with one toolkit, torch and vendor, which share their GPU objects. `build --group NAME`
  * builds one on an empty machine, with what its cells need from earlier members. */
 struct cell_group {
     const char *name; /* "torch2.11-cu13.0", of the same characters as a cell's; or "default" */
-    const char *torch, *cuda_version, *backend; /* or NULL */
+    const char *torch, *cuda_version, *vendor; /* or NULL */
     VEC(const struct planned_cell *) cells;
 };
 

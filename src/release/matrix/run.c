@@ -165,7 +165,7 @@ static struct error *place(struct arena *a, struct run *run) {
             a, error_usage(a, "this machine builds for %s, not for %s", here, run->plan->platform),
             "another platform's cells can only be taken with `--cells-from`");
     run->limits = request->build;
-    TRY(request_settle(a, &run->limits, run->plan->root->native, &(struct strlist){0}));
+    TRY(request_settle(a, &run->limits, run->plan->root->is_table, &(struct strlist){0}));
     /* Cells have the same names on every platform, and must not outdate each other's wheels. */
     run->dir =
         path_join(a, builds_root(a, &run->limits, run->plan->root->dir),

@@ -144,7 +144,7 @@ static void add_find_links(struct arena *a, struct worker *worker) {
 static struct error *inherit_tools(struct arena *a, struct worker *worker) {
     const struct project *root = worker->plan.root, *own = &worker->cell->member->project;
     struct build_request settled = worker->request;
-    TRY(request_settle(a, &settled, own->native, &(struct strlist){0}));
+    TRY(request_settle(a, &settled, own->is_table, &(struct strlist){0}));
     if (!settled.manylinux && !own->settings.manylinux)
         worker->request.manylinux = root->settings.manylinux;
     if (!settled.launcher && !own->settings.launcher)
@@ -156,7 +156,7 @@ static struct error *prepare(struct arena *a, struct worker *worker) {
     TRY(find_cell(a, worker));
     cell_values_start(a, worker->plan.platform, worker->cell, &worker->values);
     worker->values.may_search = true;
-    worker->values.sdk.offline = worker->shared->build.offline;
+    worker->values.target.offline = worker->shared->build.offline;
     TRY(set_variables(a, worker));
     return expand_links(a, worker);
 }
@@ -233,7 +233,7 @@ static struct error *test(struct arena *a, struct worker *worker) {
         .facts = &worker->values.facts,
         .artifact_dir = str_printf(a, "%s/tests/%s", worker->request.out_dir, worker->cell->name),
     };
-    TRY(request_settle(a, &worker->request, member->project.native, &(struct strlist){0}));
+    TRY(request_settle(a, &worker->request, member->project.is_table, &(struct strlist){0}));
     return wheel_test_run(a, &trial, &worker->result.artifacts);
 }
 

@@ -80,7 +80,7 @@ static bool holds_another_major(struct arena *a, const char *site,
 static void add_pip_places(struct resolver *r, const struct nvidia_component *component,
                            unsigned major, struct places *places) {
     struct arena *a = r->a;
-    const struct python *python = sdk_optional_python(r->sdk);
+    const struct python *python = target_optional_python(r->target);
     /* The driver's headers come in a package of their own. */
     const struct nvidia_component nvml = {"nvml", .folder = "nvml_dev", .packaging = NVIDIA_CORE};
     component = str_eq(component->name, "nvml") ? &nvml : component;
@@ -115,7 +115,7 @@ static struct places places_of(struct resolver *r, const struct cuda *cuda,
     add_pip_places(r, component, cuda->version.major, &places);
     if (!is_separate)
         return places;
-    struct strlist prefixes = sdk_prefixes(r->sdk);
+    struct strlist prefixes = target_prefixes(r->target);
     strlist_add(a, &prefixes, system_path(a, "/usr"));
     for (size_t i = 0; i < prefixes.count; i++)
         add_prefix(a, &places, prefixes.items[i]);
@@ -179,9 +179,9 @@ static void fetch_headers_for_torch(struct resolver *r, const struct cuda *cuda)
     struct places places = places_of(r, cuda, component);
     struct error *err = dir_with_header(r->a, &places, component->header)
                             ? NULL
-                            : cuda_fetch_component(r->sdk, cuda, "torch");
+                            : cuda_fetch_component(r->target, cuda, "torch");
     if (err)
-        sdk_warn_once(r->sdk, error_text(r->a, err));
+        target_warn_once(r->target, error_text(r->a, err));
 }
 
 /* torch's CUDA headers include these whether or not a project uses them. */
@@ -206,8 +206,8 @@ static void add_headers_for_torch(struct resolver *r, const struct cuda *cuda) {
                                   "nor pip's packages have",
                                   quoted_list(r->a, &headers));
     error_hint(r->a, err, "run `pip install %s`", strlist_join(r->a, &packages, " "));
-    sdk_found(r->sdk)->torch_headers_error = err;
-    sdk_warn_once(r->sdk, str_printf(r->a, "%s; %s", err->message, err->hint));
+    target_found(r->target)->torch_headers_error = err;
+    target_warn_once(r->target, str_printf(r->a, "%s; %s", err->message, err->hint));
 }
 
 static void add_torch_nvcc_flags(struct resolver *r) {
@@ -239,7 +239,7 @@ static struct error *add_runtime(struct resolver *r, const struct cuda *cuda, bo
     r->usage->cuda = true;
     const struct torch *torch = NULL;
     if (r->usage->torch) {
-        TRY(sdk_torch(r->sdk, &torch));
+        TRY(target_torch(r->target, &torch));
         add_torch_nvcc_flags(r);
     }
     if (torch && torch->cuda.parts) {
@@ -249,10 +249,10 @@ static struct error *add_runtime(struct resolver *r, const struct cuda *cuda, bo
         add_library(r, "torch_cuda");
         shared = true;
     } else if (torch) {
-        sdk_warn_once(r->sdk, str_printf(r->a,
-                                         "torch %s was built without CUDA, so the extension "
-                                         "cannot use its CUDA headers or tensors",
-                                         torch->version_text));
+        target_warn_once(r->target, str_printf(r->a,
+                                               "torch %s was built without CUDA, so the extension "
+                                               "cannot use its CUDA headers or tensors",
+                                               torch->version_text));
     }
     if (!shared && link_static_runtime(r, cuda))
         return NULL;
@@ -263,9 +263,9 @@ static struct error *link_driver_stub(struct resolver *r, const struct nvidia_co
                                       const char *include_dir) {
     const char *dir;
     if (str_eq(component->name, "nvml"))
-        TRY(cuda_nvml_stub_dir(r->sdk, path_join(r->a, include_dir, component->header), &dir));
+        TRY(cuda_nvml_stub_dir(r->target, path_join(r->a, include_dir, component->header), &dir));
     else
-        TRY(cuda_driver_stub_dir(r->sdk, &dir));
+        TRY(cuda_driver_stub_dir(r->target, &dir));
     strlist_add(r->a, &r->stub_dirs, dir);
     add_library(r, component->libraries[0]);
     return NULL;
@@ -275,12 +275,12 @@ static struct error *add_driver_library(struct resolver *r,
                                         const struct nvidia_component *component,
                                         const char *include_dir) {
     /* On Windows, the toolkit has import libraries for the driver's DLLs. */
-    TRY(os_is_windows() ? link_shared(r, sdk_found(r->sdk)->cuda, component,
+    TRY(os_is_windows() ? link_shared(r, target_found(r->target)->cuda, component,
                                       str_eq(component->name, "nvml") ? "nvml" : "cuda")
                         : link_driver_stub(r, component, include_dir));
     /* Beside torch this is a CUDA extension, whose use of `at::cuda` needs the runtime too. */
-    const struct torch *torch = r->usage->torch ? sdk_torch_to_match(r->sdk) : NULL;
-    return torch && torch->cuda.parts ? add_runtime(r, sdk_found(r->sdk)->cuda, true) : NULL;
+    const struct torch *torch = r->usage->torch ? target_torch_to_match(r->target) : NULL;
+    return torch && torch->cuda.parts ? add_runtime(r, target_found(r->target)->cuda, true) : NULL;
 }
 
 /* Asking for the shared runtime replaces a static one that an earlier entry brought. */
@@ -307,7 +307,7 @@ static struct error *add_component(struct resolver *r, const struct cuda *cuda, 
     const struct nvidia_component *component = component_named(r->a, name, &library);
     struct places places = places_of(r, cuda, component);
     if (!is_complete(r->a, &places, component, library))
-        TRY(cuda_fetch_component(r->sdk, cuda, component->name));
+        TRY(cuda_fetch_component(r->target, cuda, component->name));
     const char *include_dir = dir_with_header(r->a, &places, component->header);
     if (!include_dir)
         return not_found(r, cuda, component, component->header, &places.includes);
@@ -325,7 +325,7 @@ static struct error *add_component(struct resolver *r, const struct cuda *cuda, 
 
 struct error *use_cuda(struct resolver *r, const struct use *use) {
     const struct cuda *cuda;
-    TRY(sdk_cuda(r->sdk, &cuda));
+    TRY(target_cuda(r->target, &cuda));
     TRY(check_version(r, &(struct use){use->text, "cuda", NULL, use->range, {0}},
                       release_text(r->a, cuda->version), cuda->root));
     for (size_t i = 0; i < cuda->include_dirs.count; i++)
@@ -348,7 +348,7 @@ static struct error *link_from(struct resolver *r, const char *dir, const char *
 
 static struct error *add_torch_on_rocm(struct resolver *r) {
     const struct torch *torch;
-    TRY(sdk_torch(r->sdk, &torch));
+    TRY(target_torch(r->target, &torch));
     if (!torch->hip.parts)
         return NULL;
     add_define(r, "USE_ROCM=1");
@@ -366,7 +366,7 @@ static struct error *add_torch_on_rocm(struct resolver *r) {
 
 struct error *use_rocm(struct resolver *r, const struct use *use) {
     const struct rocm *rocm;
-    TRY(sdk_rocm(r->sdk, &rocm));
+    TRY(target_rocm(r->target, &rocm));
     if (!r->usage->rocm) {
         r->usage->rocm = true;
         add_include_dir(r, rocm->include_dir);
@@ -411,7 +411,7 @@ static void add_framework(struct resolver *r, const char *name) {
 
 struct error *use_metal(struct resolver *r, const struct use *use) {
     const struct metal *metal;
-    TRY(sdk_metal(r->sdk, &metal));
+    TRY(target_metal(r->target, &metal));
     add_framework(r, "Metal");
     add_framework(r, "Foundation");
     if (!use->name)
@@ -426,7 +426,7 @@ struct error *use_metal(struct resolver *r, const struct use *use) {
 struct error *use_ascend(struct resolver *r, const struct use *use) {
     static const char advice[] = "install the whole CANN toolkit";
     const struct ascend *ascend;
-    TRY(sdk_ascend(r->sdk, &ascend));
+    TRY(target_ascend(r->target, &ascend));
     add_include_dir(r, ascend->include_dir);
     TRY(link_from(r, ascend->library_dir, "ascendcl", advice));
     return use->name ? link_from(r, ascend->library_dir, use->name, advice) : NULL;

@@ -20,7 +20,7 @@
 struct error *use_openmp(struct resolver *r, const struct use *use) {
     (void)use;
     const struct compiler *cxx;
-    TRY(sdk_cxx_compiler(r->sdk, &cxx));
+    TRY(target_cxx_compiler(r->target, &cxx));
     if (os_is_windows()) {
         add_host_flag(r, "-openmp"); /* which also names the runtime to the linker */
         return NULL;
@@ -48,7 +48,7 @@ struct pkg_config {
 };
 
 static const char *pkg_search_path(struct resolver *r) {
-    struct strlist dirs = {0}, prefixes = sdk_prefixes(r->sdk);
+    struct strlist dirs = {0}, prefixes = target_prefixes(r->target);
     if (os_env("PKG_CONFIG_PATH"))
         strlist_add(r->a, &dirs, os_env("PKG_CONFIG_PATH"));
     for (size_t i = 0; i < prefixes.count; i++)
@@ -124,9 +124,9 @@ static struct strlist search_prefixes(struct resolver *r) {
     struct strlist prefixes = path_list_split(r->a, os_env("CMAKE_PREFIX_PATH"));
     for (size_t i = 0; i < prefixes.count; i++)
         prefixes.items[i] = fs_absolute(r->a, prefixes.items[i]);
-    struct strlist environments = sdk_prefixes(r->sdk);
+    struct strlist environments = target_prefixes(r->target);
     strlist_extend(r->a, &prefixes, &environments);
-    const struct python *python = sdk_optional_python(r->sdk);
+    const struct python *python = target_optional_python(r->target);
     if (python)
         strlist_extend(r->a, &prefixes, &python->site_dirs);
     return prefixes;
@@ -146,10 +146,10 @@ static const char *lowest_version(struct arena *a, const char *range) {
 
 /* A package that depends on Python or CUDA would otherwise pick another than the build's. */
 static void add_found_sdks(struct resolver *r, struct strlist *argv) {
-    const struct python *python = sdk_optional_python(r->sdk);
+    const struct python *python = target_optional_python(r->target);
     for (const char *const *name = ARGV("Python", "Python3", "PYTHON"); python && *name; name++)
         strlist_addf(r->a, argv, "-D%s_EXECUTABLE=%s", *name, python->executable);
-    const struct cuda *cuda = sdk_found(r->sdk)->cuda;
+    const struct cuda *cuda = target_found(r->target)->cuda;
     if (cuda)
         strlist_addf(r->a, argv, "-DCUDAToolkit_ROOT=%s", cuda->root);
 }
@@ -157,13 +157,13 @@ static void add_found_sdks(struct resolver *r, struct strlist *argv) {
 static struct error *configure_command(struct resolver *r, const struct use *use,
                                        const struct strlist *prefixes, struct strlist *argv) {
     struct arena *a = r->a;
-    const char *cmake = sdk_tool(r->sdk, "cmake"), *ninja = sdk_tool(r->sdk, "ninja");
+    const char *cmake = target_tool(r->target, "cmake"), *ninja = target_tool(r->target, "ninja");
     if (!cmake)
         return error_hint(a, error_new(a, "`%s` needs CMake, which is not installed", use->text),
                           "run `pip install cmake`, or add `cmake` to `build-system.requires`");
     const struct compiler *c, *cxx;
-    TRY(sdk_c_compiler(r->sdk, &c));
-    TRY(sdk_cxx_compiler(r->sdk, &cxx));
+    TRY(target_c_compiler(r->target, &c));
+    TRY(target_cxx_compiler(r->target, &cxx));
     STRLIST_ADD(a, argv, cmake, "-S", ".", "-B", "build", "-Wno-dev", "--no-warn-unused-cli",
                 "-DCMAKE_BUILD_TYPE=Release",
                 "-DCMAKE_CXX_FLAGS_RELEASE=", str_printf(a, "-DCMAKE_C_COMPILER=%s", c->path),

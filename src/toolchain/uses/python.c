@@ -12,7 +12,7 @@
 /* `python`, `pybind11` and `numpy`. */
 
 static struct error *add_python_headers(struct resolver *r, const struct python **out) {
-    TRY(sdk_python(r->sdk, out));
+    TRY(target_python(r->target, out));
     const struct python *python = *out;
     if (!fs_is_file(path_join(r->a, python->include_dirs.items[0], "Python.h")))
         return error_hint(
@@ -59,19 +59,19 @@ static struct error *not_installed(struct arena *a, const char *name, const stru
 }
 
 /* The folders that hold pybind11's `include` and `share`. */
-static struct strlist pybind11_prefixes(struct sdk *sdk) {
-    struct arena *a = sdk->arena;
-    const struct python *python = sdk_optional_python(sdk);
+static struct strlist pybind11_prefixes(struct target *target) {
+    struct arena *a = target->arena;
+    const struct python *python = target_optional_python(target);
     struct strlist dirs = python ? in_site_dirs(a, python, "pybind11") : (struct strlist){0};
-    struct strlist prefixes = sdk_prefixes(sdk);
+    struct strlist prefixes = target_prefixes(target);
     strlist_extend(a, &dirs, &prefixes);
     STRLIST_ADD(a, &dirs, system_path(a, "/usr/local"), system_path(a, "/usr"));
     return dirs;
 }
 
-const char *sdk_pybind11_cmake_dir(struct sdk *sdk) {
-    struct arena *a = sdk->arena;
-    struct strlist prefixes = pybind11_prefixes(sdk), dirs = {0};
+const char *target_pybind11_cmake_dir(struct target *target) {
+    struct arena *a = target->arena;
+    struct strlist prefixes = pybind11_prefixes(target), dirs = {0};
     for (size_t i = 0; i < prefixes.count; i++)
         STRLIST_ADD(a, &dirs, path_join(a, prefixes.items[i], "share/cmake/pybind11"),
                     path_join(a, prefixes.items[i], "lib/cmake/pybind11"));
@@ -91,11 +91,11 @@ struct error *use_pybind11(struct resolver *r, const struct use *use) {
     struct arena *a = r->a;
     const struct python *python;
     TRY(add_python_headers(r, &python));
-    struct strlist dirs = {0}, prefixes = pybind11_prefixes(r->sdk);
+    struct strlist dirs = {0}, prefixes = pybind11_prefixes(r->target);
     /* Tensors only cross into a module that shares torch's own pybind11. */
     if (r->usage->torch) {
         const struct torch *torch;
-        TRY(sdk_torch(r->sdk, &torch));
+        TRY(target_torch(r->target, &torch));
         strlist_add(a, &dirs, torch->include_dirs.items[0]);
     }
     for (size_t i = 0; i < prefixes.count; i++)
@@ -173,7 +173,7 @@ static struct error *add_python_side(struct resolver *r, const struct torch *tor
 
 struct error *use_torch(struct resolver *r, const struct use *use) {
     const struct torch *torch;
-    TRY(sdk_torch(r->sdk, &torch));
+    TRY(target_torch(r->target, &torch));
     TRY(check_version(r, use, torch->version_text, torch->root));
     for (size_t i = 0; i < torch->include_dirs.count; i++)
         add_include_dir(r, torch->include_dirs.items[i]);
@@ -194,6 +194,6 @@ struct error *use_torch(struct resolver *r, const struct use *use) {
     if (torch->layout == TORCH_CONDA)
         strlist_add_unique(r->a, &r->usage->runtime_dirs, "../..");
 
-    bool is_module = !r->sdk->without_python && torch->layout != TORCH_LIBTORCH;
+    bool is_module = !r->target->without_python && torch->layout != TORCH_LIBTORCH;
     return use->name || is_module ? add_python_side(r, torch, use->name != NULL) : NULL;
 }

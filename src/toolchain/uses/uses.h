@@ -6,7 +6,7 @@
 
 /* One list of entries being resolved. `usage->torch` is known from the start. */
 struct resolver {
-    struct sdk *sdk;
+    struct target *target;
     struct arena *a;
     struct usage *usage;
     struct strlist stub_dirs; /* go last, so that a stub never hides a real library */
