@@ -108,11 +108,11 @@ bench: all
 	$(if $(CASES),,$(in_venv) python bench/merge.py)
 	$(if $(CASES),,$(in_venv) python bench/many_files.py)
 
-lint:
+lint: all
 	$(call need,lint)
-	@$(configure) -B build
 	@echo clang-format; clang-format --dry-run --Werror $(c_files)
 	$(in_venv) python .ci/check_layers.py
+	$(in_venv) python .ci/check_calls.py build
 	$(in_venv) ruff check .
 	$(in_venv) mypy
 	find src -name '*.c' | grep -Ev 'base/os/.*_(windows|macos)' \
