@@ -6,10 +6,20 @@
 #include <string.h>
 
 #define HEADERS_FILE SCRATCH_PLACEHOLDER "/headers.d"
+#define EMPTY_HEADER "/dev/null"
 #define ASSEMBLER_FILE SCRATCH_PLACEHOLDER "/assembler.d"
 
 enum { LARGEST_SOURCE = 128 << 10 };
 enum { PART_RESULT, PART_INPUTS, PART_FIRST_WORD };
+
+/* Such debug information would name `EMPTY_HEADER`. */
+static bool records_macros(const struct plan *plan) {
+    const struct strlist *argv = &plan->steps.items[plan->steps.count - 1].argv;
+    for (size_t i = 0; i < argv->count; i++)
+        if (path_matches("-g*3", argv->items[i]))
+            return true;
+    return false;
+}
 
 /* Under `-flto` the assembler runs only at the link, and `-MMD` must tell system headers apart. */
 static bool suits(const struct job *job) {
@@ -20,7 +30,8 @@ static bool suits(const struct job *job) {
            strstr(strbuf_text(&plan->tools), "gcc version ") &&
            str_eq(plan->preprocessor.language, "c") && !job->line->deps.skips_system &&
            !bytes_find(plan->code_recipe.data, plan->code_recipe.size, "-flto") &&
-           os_stat(job->line->source).size <= LARGEST_SOURCE && !strchr(job->scratch.path, ',');
+           !records_macros(plan) && os_stat(job->line->source).size <= LARGEST_SOURCE &&
+           !strchr(job->scratch.path, ',');
 }
 
 bool direct_key(struct arena *a, const struct job *job, struct digest *key) {
@@ -83,9 +94,13 @@ static bool assembler_read_more(struct arena *a, const struct job *job) {
 
 struct error *direct_compile(struct arena *a, struct job *job, struct product *product) {
     struct plan_step *host = &job->plan.steps.items[job->plan.steps.count - 1];
-    /* gcc leaves the files of a precompiled header out of its list, unless it is asked. */
-    STRLIST_ADD(a, &host->argv, "-MD", "-fpch-deps", "-MF", HEADERS_FILE,
-                "-Wa,--MD," ASSEMBLER_FILE);
+    /* gcc would leave a precompiled header's files out of its list. It takes one only for the first
+     * header, so an empty one goes first. */
+    struct strlist argv = {0};
+    STRLIST_ADD(a, &argv, host->argv.items[0], "-include", EMPTY_HEADER);
+    strlist_add_array(a, &argv, host->argv.items + 1);
+    host->argv = argv;
+    STRLIST_ADD(a, &host->argv, "-MD", "-MF", HEADERS_FILE, "-Wa,--MD," ASSEMBLER_FILE);
     job->level = LEVEL_UNTOUCHED;
     job->is_direct = true;
     TRY(job_run(a, job, STEP_HOST, STEP_HOST, product));
@@ -94,7 +109,8 @@ struct error *direct_compile(struct arena *a, struct job *job, struct product *p
     struct pass *pass = &job->tasks[0].pass;
     struct strlist files = listed_in(a, job, HEADERS_FILE);
     for (size_t i = 0; i < files.count; i++)
-        inputs_add(a, &pass->files, INPUT_OWN, files.items[i]);
+        if (!str_eq(files.items[i], EMPTY_HEADER))
+            inputs_add(a, &pass->files, INPUT_OWN, files.items[i]);
     pass->has_assembler_reads = !files.count || assembler_read_more(a, job);
     passes_study(a, job);
     return NULL;
