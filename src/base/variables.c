@@ -34,7 +34,7 @@ static const struct variable {
     {"WARPWHEEL_*", VAR_PORTABLE, "The flags of `build`, and warpwheel's folders and mirrors"},
     {"WARPWHEEL_MEMORY", VAR_TRANSIENT, "Memory for all compiles"},
 
-    {"CPATH C_INCLUDE_PATH CPLUS_INCLUDE_PATH", VAR_PREPROCESSOR,
+    {"CPATH C_INCLUDE_PATH CPLUS_INCLUDE_PATH", VAR_PREPROCESSOR | VAR_SEARCH_PATH,
      "Header folders of gcc and clang"},
     {"SDKROOT", VAR_PREPROCESSOR, "Apple's SDK"},
     {"NV_NVVM_VERSION NVVM* GCC_COMPARE_DEBUG", VAR_CODE, "Switches inside cicc and gcc"},
@@ -42,7 +42,8 @@ static const struct variable {
     {"DEVELOPER_DIR MACOSX_DEPLOYMENT_TARGET", VAR_DRIVER, "Xcode, and the oldest macOS"},
     {"INCLUDE EXTERNAL_INCLUDE CL _CL_", VAR_DRIVER, "Header folders and flags of cl"},
     {"HIP* ROCM_* ASCEND_*", VAR_DRIVER, "Settings of hipcc and bisheng"},
-    {"LIBRARY_PATH LD_RUN_PATH LIB", VAR_LINKER, "The linkers' search paths"},
+    {"LIBRARY_PATH", VAR_LINKER | VAR_SEARCH_PATH, "Library folders of gcc and clang"},
+    {"LD_RUN_PATH LIB", VAR_LINKER, "ld's run-time search path, and link.exe's library folders"},
     {"PKG_CONFIG_LIBDIR PKG_CONFIG_SYSROOT_DIR", VAR_PKG_CONFIG, "pkg-config's own folders"},
 
     {"_ SHLVL PWD OLDPWD HOSTNAME MAKEFLAGS MFLAGS", VAR_TRANSIENT, "Set by shells and make"},

@@ -13,14 +13,15 @@ enum variable_role {
     VAR_LINKER = 1 << 3,
     VAR_PKG_CONFIG = 1 << 4,
     VAR_ANY_COMPILER = VAR_PREPROCESSOR | VAR_CODE | VAR_DRIVER,
+    VAR_SEARCH_PATH = 1 << 5, /* folders in which gcc and clang look for headers or libraries */
 
-    VAR_CHOICE = 1 << 5, /* chooses a part of the target, or adds flags */
-    VAR_CUDA_ARCHS = 1 << 6,
-    VAR_HIP_ARCHS = 1 << 7,
+    VAR_CHOICE = 1 << 6, /* chooses a part of the target, or adds flags */
+    VAR_CUDA_ARCHS = 1 << 7,
+    VAR_HIP_ARCHS = 1 << 8,
     VAR_ARCHS = VAR_CUDA_ARCHS | VAR_HIP_ARCHS,
-    VAR_COUNT = 1 << 8,      /* a number of jobs or threads */
-    VAR_PORTABLE = 1 << 9,   /* means the same in a container, and so is passed to one */
-    VAR_TRANSIENT = 1 << 10, /* differs between shells and runs, and changes no result */
+    VAR_COUNT = 1 << 9,      /* a number of jobs or threads */
+    VAR_PORTABLE = 1 << 10,  /* means the same in a container, and so is passed to one */
+    VAR_TRANSIENT = 1 << 11, /* differs between shells and runs, and changes no result */
 };
 
 /* The names that have any of the roles, in order of precedence. Some end with `*`, and stand for

@@ -1,3 +1,4 @@
+/* Finding a CPython by its version, or installing one in `WARPWHEEL_HOME/pythons/VERSION/`. */
 #include "toolchain/python.h"
 
 #include "base/dirs.h"

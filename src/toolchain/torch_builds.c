@@ -1,3 +1,4 @@
+/* The table of the builds of PyTorch that are published. */
 #include "toolchain/torch.h"
 
 #include "base/os/system.h"

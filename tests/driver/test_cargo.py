@@ -145,7 +145,9 @@ def test_what_chooses_the_toolkit_is_watched(script, crate, tmp_path):
     watched = set(values(result, "rerun-if-env-changed"))
     assert {"CUDA_HOME", "CUDACXX", "CUDAToolkit_ROOT", "NVCC_CCBIN", "CONDA_PREFIX"} <= watched
     assert {"CUDNN_HOME", "CPATH"} <= watched
-    assert "PATH" not in watched
+    assert not {"PATH", "OUT_DIR", "OPT_LEVEL", "NO_COLOR", "ROCM_HOME"} & watched
+    # The search looks among the packages of the active environment too.
+    assert "VIRTUAL_ENV" in watched
     assert str(root / "bin/nvcc") in values(result, "rerun-if-changed")
     assert "PATH" in values(script(CUDA_HOME=None, CUDA_PATH=root), "rerun-if-env-changed")
 

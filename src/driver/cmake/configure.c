@@ -8,6 +8,7 @@
 #include "base/path.h"
 #include "base/report.h"
 #include "base/run.h"
+#include "base/variables.h"
 #include "compile/link.h"
 #include "project/file_rules.h"
 
@@ -222,9 +223,9 @@ static void take_cache(struct collector *c) {
 }
 
 static void take_environment(struct collector *c) {
-    const char *const *name = ARGV("CMAKE_PREFIX_PATH", "CMAKE_INCLUDE_PATH", "CMAKE_LIBRARY_PATH",
-                                   "CPATH", "C_INCLUDE_PATH", "CPLUS_INCLUDE_PATH", "LIBRARY_PATH");
-    for (; *name; name++)
+    struct strlist names = variable_names(c->a, VAR_SEARCH_PATH);
+    STRLIST_ADD(c->a, &names, "CMAKE_PREFIX_PATH", "CMAKE_INCLUDE_PATH", "CMAKE_LIBRARY_PATH");
+    for (const char **name = names.items; *name; name++)
         watch_prefixes(c, path_list_split(c->a, os_env(*name)));
     watch_prefixes(c, str_split(c->a, "/usr /usr/local", " "));
     struct strlist dirs = path_list_split(c->a, os_env("PATH"));

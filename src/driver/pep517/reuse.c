@@ -8,6 +8,7 @@
 #include "base/path.h"
 #include "base/report.h"
 #include "base/run.h"
+#include "base/variables.h"
 #include "compile/link.h"
 #include "compile/reads.h"
 #include "driver/watch.h"
@@ -49,8 +50,7 @@ static void watch_matching_files(struct arena *a, struct memo *memo, const char 
 
 /* A script may run a compiler past `cc`, and then only these tell where it looked. */
 static void watch_search_folders(struct arena *a, struct memo *memo) {
-    const char *const *name = ARGV("CPATH", "C_INCLUDE_PATH", "CPLUS_INCLUDE_PATH", "LIBRARY_PATH");
-    for (; *name; name++) {
+    for (const char **name = variable_names(a, VAR_SEARCH_PATH).items; *name; name++) {
         struct strlist dirs = path_list_split(a, os_env(*name));
         for (size_t i = 0; i < dirs.count; i++)
             if (path_is_absolute(dirs.items[i]))
@@ -61,8 +61,9 @@ static void watch_search_folders(struct arena *a, struct memo *memo) {
 static struct memo backend_memo(struct arena *a, struct pep517_job *job) {
     const struct build_request *request = job->cell->request;
     struct memo memo = memo_begin();
-    memo_note(a, &memo, "`--no-narrow` or `--verify`",
-              str_printf(a, "%d %d", request->no_narrow, request->verify));
+#define NOTE_SWITCH(field, key, ...) \
+    memo_note(a, &memo, "`--" key "`", request->field ? "on" : "off");
+    COMPILE_SWITCHES(NOTE_SWITCH)
     memo_note_environment(a, &memo);
     memo_note_words(a, &memo, "a config setting", &request->config_settings);
     watch_sources(a, &memo, path_join(a, job->work_dir, "source"), &request->outputs);

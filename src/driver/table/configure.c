@@ -1,3 +1,4 @@
+/* From a project's table to one configuration: vendors, conditions and placeholders. */
 #include "base/run.h"
 #include "driver/table/table.h"
 

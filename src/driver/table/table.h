@@ -7,8 +7,6 @@
 #include "toolchain/target.h"
 #include "toolchain/usage.h"
 
-/* From a project's table to one configuration: vendors, conditions and placeholders. */
-
 /* Chooses the vendors, finds what they need, places the cell and resolves its settings. */
 struct error *table_configure(struct arena *a, struct cell *cell);
 

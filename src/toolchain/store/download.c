@@ -1,3 +1,4 @@
+/* Downloading archives and running package clients, for the store's sources. */
 #include "toolchain/store/source.h"
 
 #include "base/fs.h"
