@@ -1,6 +1,7 @@
 #include "cli/diagnosis.h"
 
 #include "base/fs.h"
+#include "base/outcome.h"
 #include "base/path.h"
 #include "base/run.h"
 #include "base/variables.h"
@@ -156,7 +157,7 @@ static void check_nvcc_on_path(struct exam *e) {
     struct arena *a = e->a;
     const char *program = fs_which(a, "nvcc");
     struct cuda first;
-    if (!e->cuda || !program || cuda_open(a, program, &first) ||
+    if (!e->cuda || !program || failed(cuda_open(a, program, &first)) ||
         str_eq(release_minor_text(a, first.version), release_minor_text(a, e->cuda->version)))
         return;
     exam_remark(
@@ -351,14 +352,14 @@ static void list_other_pythons(struct exam *e) {
         strlist_add(a, &seen, environment_key(a, e->python));
     for (size_t i = 0; i < programs.count; i++) {
         struct python python;
-        if (python_open(a, programs.items[i], &python) ||
+        if (failed(python_open(a, programs.items[i], &python)) ||
             strlist_has(&seen, environment_key(a, &python)))
             continue;
         strlist_add(a, &seen, environment_key(a, &python));
         add_python(e, &python);
         struct torch torch;
         const char *file = python_find(a, &python, "torch/version.py", NULL);
-        if (file && !torch_open(a, path_dir(a, file), &torch))
+        if (file && succeeded(torch_open(a, path_dir(a, file), &torch)))
             add_torch(e, &torch)->reason =
                 str_printf(a, "to use it, pass `--python %s`", shell_quote(a, python.executable));
     }
@@ -459,7 +460,7 @@ static void list_compilers(struct exam *e) {
     struct strlist others = compiler_candidates(e->a);
     for (size_t i = 0; i < others.count; i++) {
         struct compiler other;
-        if (!compiler_open(e->a, others.items[i], LANGUAGE_CXX, &other))
+        if (succeeded(compiler_open(e->a, others.items[i], LANGUAGE_CXX, &other)))
             add_compiler(e, &other, NULL);
     }
 }
@@ -492,7 +493,7 @@ static bool list_other_sdks(struct exam *e) {
                   rocm->origin);
     else if (err->kind == ERROR_USAGE || (e->torch && e->torch->hip.parts))
         record(e, true, "rocm", err, NULL);
-    if (!target_metal(e->target, &metal))
+    if (succeeded(target_metal(e->target, &metal)))
         mark_used(
             e, add_item(e, TOPIC_OTHER_SDKS, "Metal", release_text(a, metal->version), metal->root),
             "`xcrun`");
@@ -521,7 +522,7 @@ static void list_tools(struct exam *e) {
         if (os_is_windows() && str_eq(tools[i].name, "patchelf"))
             continue;
         const char *path = target_tool(e->target, tools[i].name), *text = NULL;
-        if (!path || probe_argv(e->a, ARGV(path, "--version"), &text)) {
+        if (!path || failed(probe_argv(e->a, ARGV(path, "--version"), &text))) {
             exam_remark(e, "no-tool",
                         str_printf(e->a, "`%s` %s; it is needed for %s", tools[i].name,
                                    path ? "does not run" : "is not installed", tools[i].needed_for),

@@ -14,7 +14,7 @@ enum doctor_topic {
     TOPIC_OTHER_SDKS,
     TOPIC_TOOLS,
     TOPIC_VARIABLES,
-    TOPIC_PROJECT, /* filled in by `table_examine` */
+    TOPIC_PROJECT, /* filled in by the command, if it finds a project */
     TOPIC_COUNT,
 };
 

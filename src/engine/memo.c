@@ -51,7 +51,7 @@ bool file_digest(const char *path, struct digest *out) {
     const char *name = str_printf(&scratch, "file digest 1 %" PRIx64 " %s", signature, path);
     struct digest key = hash_bytes(name, strlen(name));
     bool is_known = signature && recall_digest(&scratch, &key, out);
-    if (!is_known && (is_known = !hash_file(&scratch, path, out)) && signature) {
+    if (!is_known && (is_known = succeeded(hash_file(&scratch, path, out))) && signature) {
         struct cache_entry entry = {0};
         cache_entry_add(&scratch, &entry, "digest", out, sizeof *out);
         cache_put(&key, &entry);

@@ -8,6 +8,7 @@
 #include "base/dirs.h"
 #include "base/fs.h"
 #include "base/os/system.h"
+#include "base/outcome.h"
 #include "base/path.h"
 #include "base/report.h"
 #include "base/run.h"
@@ -265,8 +266,9 @@ static struct error *copy_global_ignores(struct arena *a, const struct container
     const char *xdg = os_env("XDG_CONFIG_HOME"), *home = os_env("HOME"), *named = "";
     const char *from = xdg ? path_join(a, xdg, "git/ignore")
                            : path_join(a, home ? home : "", ".config/git/ignore");
-    if (!run_argv(a, ARGV("git", "-C", job->project_dir, "config", "--path", "core.excludesFile"),
-                  &named))
+    if (succeeded(run_argv(
+            a, ARGV("git", "-C", job->project_dir, "config", "--path", "core.excludesFile"),
+            &named)))
         from = path_join(a, job->project_dir, str_trim(a, named));
     const char *rules = fs_try_read(a, from);
     return fs_write_text(a, path_join(a, home_of(a, job), ".config/git/ignore"),

@@ -1,6 +1,7 @@
 #include "release/test.h"
 
 #include "base/fs.h"
+#include "base/outcome.h"
 #include "base/path.h"
 #include "base/report.h"
 #include "base/run.h"
@@ -266,7 +267,7 @@ static unsigned major_told_by(struct arena *a, const char *site, const char *pac
     struct torch torch;
     struct release version = {0};
     if (str_eq(package, "torch"))
-        return torch_open(a, path_join(a, site, package), &torch) ? 0 : torch.cuda.major;
+        return failed(torch_open(a, path_join(a, site, package), &torch)) ? 0 : torch.cuda.major;
     const char *installed = site_package_version(a, site, name_normalize(a, package));
     return installed && release_parse(installed, &version) ? version.major : 0;
 }

@@ -1,6 +1,7 @@
 #include "wheel/loader.h"
 
 #include "base/fs.h"
+#include "base/outcome.h"
 #include "base/path.h"
 #include "base/report.h"
 #include "wheel/contents.h"
@@ -141,16 +142,16 @@ struct loaded *loader_member(struct loader *loader, const struct wheel_binary *b
 static struct loaded *map_library(struct loader *loader, const char *path) {
     struct arena *a = loader->a;
     struct os_mapping file = {0};
-    if (os_map(a, path, &file))
+    if (failed(os_map(a, path, &file)))
         return NULL;
     *VEC_ADD(a, &loader->mappings) = file;
     struct elf *elf = ARENA_NEW(a, struct elf);
     struct elf_dynamic *dynamic = ARENA_NEW(a, struct elf_dynamic);
     struct loaded loaded = {path};
-    if (elf_open(a, source_from_memory(a, file.data, file.size), elf) ||
+    if (failed(elf_open(a, source_from_memory(a, file.data, file.size), elf)) ||
         (elf->type != ELF_SHARED && elf->type != ELF_EXECUTABLE) ||
         !str_eq(binary_elf_machine(file.data), loader->machine) ||
-        elf_open_exports(a, elf, dynamic, &loaded.table))
+        failed(elf_open_exports(a, elf, dynamic, &loaded.table)))
         return NULL;
     const struct binary_facts facts = {.format = BINARY_ELF,
                                        .soname = dynamic->soname,

@@ -2,6 +2,7 @@
 
 #include "base/fs.h"
 #include "base/json.h"
+#include "base/outcome.h"
 #include "base/path.h"
 #include "base/run.h"
 #include "format/facts.h"
@@ -172,7 +173,7 @@ static void follow_all(struct reader *r, const struct strlist *requirements, con
     for (size_t i = 0; i < requirements->count; i++) {
         struct requirement requirement;
         map_put(a, &r->markers, "extra", (void *)extra);
-        if (requirement_parse(a, requirements->items[i], &requirement) ||
+        if (failed(requirement_parse(a, requirements->items[i], &requirement)) ||
             !marker_holds(a, requirement.marker, &r->markers))
             continue;
         const char *name = name_normalize(a, requirement.name);
@@ -202,7 +203,7 @@ void required_read(struct arena *a, struct required *required) {
 static void list_record(struct arena *a, struct required_package *package) {
     struct record record = {0};
     const char *text = fs_try_read(a, path_join(a, package->dist_info, "RECORD"));
-    if (text && !record_parse(a, text, strlen(text), &record))
+    if (text && succeeded(record_parse(a, text, strlen(text), &record)))
         for (size_t i = 0; i < record.count; i++)
             strlist_add(a, &package->files, record.items[i].path);
 }
@@ -232,7 +233,7 @@ static bool has_soname(struct arena *a, const char *path, const char *name) {
     const char *ending = strstr(name, ".so");
     struct binary_facts facts;
     return ending && !strncmp(path_base(path), name, (size_t)(ending - name) + strlen(".so")) &&
-           !binary_read_file(a, path, BINARY_WITHOUT_GPU_CODE, &facts) &&
+           succeeded(binary_read_file(a, path, BINARY_WITHOUT_GPU_CODE, &facts)) &&
            str_eq(facts.soname, name);
 }
 

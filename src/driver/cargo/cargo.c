@@ -3,6 +3,7 @@
 
 #include "base/dirs.h"
 #include "base/fs.h"
+#include "base/outcome.h"
 #include "base/path.h"
 #include "base/report.h"
 #include "base/run.h"
@@ -217,7 +218,7 @@ static struct error *resolve(struct arena *a, struct crate *crate, struct facts 
     TRY(crate_resolve(a, crate, &facts));
     struct strlist sources = {0};
     if (crate->extension.sources.count &&
-        extension_sources(a, crate->cell.project_dir, &crate->extension, &sources))
+        failed(extension_sources(a, crate->cell.project_dir, &crate->extension, &sources)))
         sources = crate->extension.sources;
     *uses = uses_with_implied(a, &crate->extension.uses, &sources);
     return NULL;

@@ -2,6 +2,7 @@
 #include "driver/cargo/crate.h"
 
 #include "base/fs.h"
+#include "base/outcome.h"
 #include "base/path.h"
 #include "base/run.h"
 
@@ -170,7 +171,8 @@ struct error *crate_add_target_flags(struct arena *a, struct crate *crate) {
     TRY(target_cxx_compiler(&crate->cell.target, &compiler));
     if (compiler->family == COMPILER_CLANG)
         strlist_addf(a, &crate->extension.cxx_flags, "--target=%s", crate->triple);
-    if (!target_c_compiler(&crate->cell.target, &compiler) && compiler->family == COMPILER_CLANG)
+    if (succeeded(target_c_compiler(&crate->cell.target, &compiler)) &&
+        compiler->family == COMPILER_CLANG)
         strlist_addf(a, &crate->extension.c_flags, "--target=%s", crate->triple);
     return NULL;
 }

@@ -1,6 +1,7 @@
 #include "driver/environment/environment.h"
 
 #include "base/fs.h"
+#include "base/outcome.h"
 #include "base/path.h"
 #include "base/report.h"
 #include "engine/memo.h"
@@ -14,8 +15,9 @@
 static void add_if_suitable(struct arena *a, struct local_wheel wheel, const struct python *python,
                             struct local_wheels *wheels) {
     struct wheel_name name;
-    if (wheel_name_parse(a, wheel.path, &name) || !version_parse(a, name.version, &wheel.version) ||
-        !wheel_suits_abi(a, &name, python) || !wheel_suits_machine(a, &name, python))
+    if (failed(wheel_name_parse(a, wheel.path, &name)) ||
+        !version_parse(a, name.version, &wheel.version) || !wheel_suits_abi(a, &name, python) ||
+        !wheel_suits_machine(a, &name, python))
         return;
     wheel.name = name_normalize(a, name.distribution);
     wheel.url = wheel.url ? wheel.url : file_url(a, wheel.path);
@@ -58,7 +60,7 @@ void local_wheels_add_named(struct arena *a, const struct strlist *requirements,
                             const struct python *python, struct local_wheels *wheels) {
     for (size_t i = 0; i < requirements->count; i++) {
         struct requirement named;
-        if (requirement_parse(a, requirements->items[i], &named) || !named.url)
+        if (failed(requirement_parse(a, requirements->items[i], &named)) || !named.url)
             continue;
         const char *path = file_url_path(a, named.url);
         if (path && fs_is_file(path))
@@ -202,8 +204,8 @@ static bool is_installed(struct arena *a, const struct local_wheel *wheel, const
 static bool has_url_for(struct arena *a, const struct strlist *requirements, const char *name) {
     for (size_t i = 0; i < requirements->count; i++) {
         struct requirement requirement;
-        if (!requirement_parse(a, requirements->items[i], &requirement) && requirement.url &&
-            str_eq(name_normalize(a, requirement.name), name))
+        if (succeeded(requirement_parse(a, requirements->items[i], &requirement)) &&
+            requirement.url && str_eq(name_normalize(a, requirement.name), name))
             return true;
     }
     return false;
@@ -229,7 +231,8 @@ struct error *local_wheels_install(struct arena *a, const struct local_wheels *w
 
 static const char *digest_of(struct arena *a, const struct local_wheel *wheel) {
     struct digest digest;
-    if (os_stat(wheel->path).size <= LARGEST_HASHED && !hash_file(a, wheel->path, &digest))
+    if (os_stat(wheel->path).size <= LARGEST_HASHED &&
+        succeeded(hash_file(a, wheel->path, &digest)))
         return digest_hex(a, &digest);
     return watch_state(a, WATCH_IDENTITY, wheel->path);
 }

@@ -2,6 +2,7 @@
 #include "driver/table/module.h"
 
 #include "base/fs.h"
+#include "base/outcome.h"
 #include "base/path.h"
 #include "base/run.h"
 #include "base/variables.h"
@@ -182,7 +183,7 @@ static const char *add_link(struct arena *a, struct cell *cell, struct module *m
     STRLIST_ADD(a, &action.argv, "-o", module_path(a, cell, action.output));
     action.argv = amend_command(a, &cell->session, &action.argv, NULL);
     const struct compiler *compiler = NULL;
-    if (!target_cxx_compiler(&cell->target, &compiler))
+    if (succeeded(target_cxx_compiler(&cell->target, &compiler)))
         action.host_compiler = compiler->path;
     *VEC_ADD(a, &module->links) = action;
     return action.output;
@@ -487,7 +488,7 @@ static bool defines_without_exporting(const char *path, const char *symbol) {
     struct arena scratch = {0};
     struct os_mapping file = {0};
     struct coff_object object;
-    bool is_so = !os_map(&scratch, path, &file) && file.size && holds_name(&file, symbol);
+    bool is_so = succeeded(os_map(&scratch, path, &file)) && file.size && holds_name(&file, symbol);
     if (is_so && coff_read(&scratch, file.data, file.size, &object))
         is_so =
             strlist_has(&object.defined, symbol) && !exports(&scratch, &object.directives, symbol);

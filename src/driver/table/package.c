@@ -253,7 +253,8 @@ struct memo package_survey(struct arena *a, const struct cell *cell) {
     struct package_files packages = {0};
     struct strlist dirs = {0};
     /* A fault in `packages` is reported when they are packed. */
-    if (cell->settings.steps.count && !files_packages(a, cell->project, &cell->settings, &packages))
+    if (cell->settings.steps.count &&
+        succeeded(files_packages(a, cell->project, &cell->settings, &packages)))
         for (size_t i = 0; i < packages.count; i++)
             strlist_add(a, &dirs, path_join(a, cell->project->dir, packages.items[i].source));
     return generated_survey(a, &dirs, &cell->request->outputs);

@@ -4,6 +4,7 @@
 #include "base/fs.h"
 #include "base/json.h"
 #include "base/os/sync.h"
+#include "base/outcome.h"
 #include "base/path.h"
 #include "base/report.h"
 #include "base/run.h"
@@ -290,7 +291,7 @@ static void add_files(struct arena *a, struct built_files *all, const struct bui
 static void note_headers_of(struct arena *a, struct cell *cell, const struct strlist *uses) {
     struct usage usage = {0};
     /* A failure comes up again when the extension or step is planned, and is reported there. */
-    if (!usage_resolve(&cell->target, uses, &usage))
+    if (succeeded(usage_resolve(&cell->target, uses, &usage)))
         strlist_extend(a, &cell->header_dirs, &usage.include_dirs);
 }
 

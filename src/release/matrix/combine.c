@@ -2,6 +2,7 @@
 #include "release/matrix/internal.h"
 
 #include "base/fs.h"
+#include "base/outcome.h"
 #include "base/path.h"
 #include "base/report.h"
 #include "engine/memo.h"
@@ -21,7 +22,7 @@ void cell_share(struct arena *a, struct cell_run *cell, const struct cell_run *f
 
 const char *wheel_release(struct arena *a, const char *path) {
     struct wheel_name name;
-    return wheel_name_parse(a, path, &name) ? "" : version_public(a, name.version);
+    return failed(wheel_name_parse(a, path, &name)) ? "" : version_public(a, name.version);
 }
 
 /* Where the files gave no forecast, several Pythons may have built what is one wheel. */

@@ -4,6 +4,7 @@
 #include "release/matrix/internal.h"
 
 #include "base/fs.h"
+#include "base/outcome.h"
 #include "base/path.h"
 #include "base/run.h"
 #include "driver/table/table.h"
@@ -350,7 +351,7 @@ static unsigned python_minor(const char *tag) {
 bool wheel_serves(struct arena *a, const char *wheel, const struct planned_cell *first,
                   const struct planned_cell *cell) {
     struct wheel_name name;
-    if (!have_one_version(first, cell) || wheel_name_parse(a, wheel, &name))
+    if (!have_one_version(first, cell) || failed(wheel_name_parse(a, wheel, &name)))
         return false;
     struct strlist pythons = str_split(a, name.python, ".");
     bool is_for_any_python = str_eq(name.abi, "none") && strlist_has(&pythons, "py3");

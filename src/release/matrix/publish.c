@@ -41,7 +41,8 @@ static struct error *find_wheel(struct arena *a, const struct run *run, const st
     for (size_t i = 0; i < files->count; i++) {
         const char *path = files->items[i];
         struct wheel_name name;
-        if (!str_eq(path_base(path_dir(a, path)), cell->name) || wheel_name_parse(a, path, &name) ||
+        if (!str_eq(path_base(path_dir(a, path)), cell->name) ||
+            failed(wheel_name_parse(a, path, &name)) ||
             !is_for_platform(&name, run->plan->platform))
             continue;
         if (*out && !files_are_equal(a, *out, path) && !str_eq(name.platform, "any"))

@@ -1,6 +1,7 @@
 #include "release/matrix/worker.h"
 
 #include "base/fs.h"
+#include "base/outcome.h"
 #include "base/path.h"
 #include "base/report.h"
 #include "base/run.h"
@@ -91,7 +92,7 @@ static void drop_ambient_architectures(struct arena *a, const struct worker *wor
     struct cell_values forecast;
     struct settings resolved;
     cell_values_start(a, worker->plan.platform, worker->cell, &forecast);
-    if (settings_resolve(a, &member->project.settings, &forecast.facts, &resolved))
+    if (failed(settings_resolve(a, &member->project.settings, &forecast.facts, &resolved)))
         resolved = member->project.settings;
     if (!member->matrix.is_given || !resolved.arch)
         return;

@@ -1,4 +1,5 @@
 /* Checks of the archive: its members, its names and what an upload needs. */
+#include "base/outcome.h"
 #include "base/path.h"
 #include "wheel/check/checker.h"
 #include "wheel/wheel.h"
@@ -35,8 +36,9 @@ static void check_data_member(struct checker *c, const char *name, const char *b
 static void check_script(struct checker *c, const struct zip_entry *entry) {
     enum { LARGEST_SCRIPT = 1 << 20 };
     char *text = NULL;
-    if (entry->size > LARGEST_SCRIPT || zip_read(c->a, &c->wheel->zip, entry, &text, NULL) ||
-        !str_starts(text, "#!/") || str_starts(text, "#!/usr/bin/") || str_starts(text, "#!/bin/"))
+    if (entry->size > LARGEST_SCRIPT ||
+        failed(zip_read(c->a, &c->wheel->zip, entry, &text, NULL)) || !str_starts(text, "#!/") ||
+        str_starts(text, "#!/usr/bin/") || str_starts(text, "#!/bin/"))
         return;
     found(c, CODE_BUILD_PATH, entry->name, "start it with `#!python`, which installers rewrite",
           "its first line names `%s`, a path of the machine that built it",
@@ -298,7 +300,7 @@ static void check_entry_points(struct checker *c) {
     const char *path = path_join(a, c->wheel->dist_info, "entry_points.txt");
     const struct zip_entry *entry = zip_find(&c->wheel->zip, path);
     char *text = NULL;
-    if (!entry || zip_read(a, &c->wheel->zip, entry, &text, NULL))
+    if (!entry || failed(zip_read(a, &c->wheel->zip, entry, &text, NULL)))
         return;
     struct strlist lines = str_lines(a, text);
     struct map seen = {0};

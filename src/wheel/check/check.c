@@ -1,6 +1,7 @@
 #include "wheel/check/check.h"
 
 #include "base/fs.h"
+#include "base/outcome.h"
 #include "base/path.h"
 #include "base/report.h"
 #include "wheel/check/checker.h"
@@ -81,7 +82,7 @@ static void read_metadata(struct checker *c) {
     struct strlist texts = headers_get_all(c->a, &c->metadata, "Requires-Dist");
     for (size_t i = 0; i < texts.count; i++) {
         struct requirement requirement;
-        if (!requirement_parse(c->a, texts.items[i], &requirement))
+        if (succeeded(requirement_parse(c->a, texts.items[i], &requirement)))
             *VEC_ADD(c->a, &c->requirements) = requirement;
     }
 }

@@ -1,4 +1,5 @@
 /* Checks against GPUs, a driver, a glibc and a Python. */
+#include "base/outcome.h"
 #include "base/path.h"
 #include "toolchain/torch.h"
 #include "wheel/check/checker.h"
@@ -254,7 +255,7 @@ static void check_interpreter(struct checker *c) {
     const char *range = headers_get(&c->metadata, "Requires-Python");
     const char *version = release_text(a, python->version);
     struct specifiers specifiers;
-    if (range && !specifiers_parse(a, range, &specifiers) &&
+    if (range && succeeded(specifiers_parse(a, range, &specifiers)) &&
         !specifiers_allow(a, &specifiers, version))
         found(c, CODE_PYTHON_MISMATCH, NULL, fix, "the wheel requires Python `%s`, but `%s` is %s",
               range, python->executable, version);
@@ -285,7 +286,7 @@ static void check_torch_cuda(struct checker *c) {
     const char *marker = python_find(c->a, c->python, "torch/version.py", NULL);
     struct majors majors = contents_majors(c->a, &c->contents);
     struct torch torch;
-    if (!majors.count || !marker || torch_open(c->a, path_dir(c->a, marker), &torch) ||
+    if (!majors.count || !marker || failed(torch_open(c->a, path_dir(c->a, marker), &torch)) ||
         !torch.cuda.parts)
         return;
     for (size_t i = 0; i < c->contents.binaries.count; i++) {

@@ -2,6 +2,7 @@
 #include "base/embedded.h"
 #include "base/fs.h"
 #include "base/json.h"
+#include "base/outcome.h"
 #include "base/path.h"
 #include "base/run.h"
 #include "project/spdx.h"
@@ -263,12 +264,13 @@ static struct strlist interpreters(struct checker *c) {
  * it imports nothing from the user's folder. */
 static json_t *ask(struct arena *a, const char *python, const char *dir, const json_t *open) {
     const char *text = json_dump_text(a, open, 0);
-    bool written = text && !fs_write_text(a, path_join(a, dir, "questions.json"), text);
+    bool written = text && succeeded(fs_write_text(a, path_join(a, dir, "questions.json"), text));
     struct os_command command = {.cwd = dir, .timeout_seconds = 120};
     STRLIST_ADD(a, &command.argv, python, "-c", embedded_text("judge_metadata.py"),
                 "questions.json");
     const char *answer = NULL;
-    return written && !run_capture(a, &command, &answer) ? json_loads(answer, 0, NULL) : NULL;
+    return written && succeeded(run_capture(a, &command, &answer)) ? json_loads(answer, 0, NULL)
+                                                                   : NULL;
 }
 
 /* Reports the faults among the answers, and closes their questions. */
@@ -286,7 +288,8 @@ static void take_answers(struct checker *c, const json_t *answers, json_t *open)
 
 static void ask_pythons(struct checker *c, json_t *open) {
     char *dir = NULL;
-    if (json_object_size(open) && !fs_make_temp_dir(c->a, NULL, "warpwheel-check", &dir)) {
+    if (json_object_size(open) &&
+        succeeded(fs_make_temp_dir(c->a, NULL, "warpwheel-check", &dir))) {
         struct strlist pythons = interpreters(c);
         for (size_t i = 0; i < pythons.count && json_object_size(open); i++) {
             json_t *answers = ask(c->a, pythons.items[i], dir, open);
@@ -338,7 +341,7 @@ void check_description(struct checker *c) {
               "the description has no content type, so it is taken for reStructuredText");
     if (!is_missing && (!type || str_starts(str_lower(c->a, type), "text/x-rst")))
         add_question(open, "rst", description);
-    if (expression && !spdx_normalize(c->a, expression, &license))
+    if (expression && succeeded(spdx_normalize(c->a, expression, &license)))
         add_question(open, "license", license);
     struct strlist classifiers = headers_get_all(c->a, &c->metadata, "Classifier");
     for (size_t i = 0; c->options->pypi && i < classifiers.count; i++)

@@ -1,6 +1,7 @@
 /* The likely cause of undefined symbols. Only a binary that fails comes here, so it may read much.
  */
 #include "base/fs.h"
+#include "base/outcome.h"
 #include "base/path.h"
 #include "wheel/check/checker.h"
 
@@ -38,7 +39,8 @@ static void add_exports(struct failure *f, const struct binary_facts *facts) {
 
 static void add_exports_of(struct failure *f, const char *path) {
     struct binary_facts facts;
-    if (!binary_read_file(f->a, path, BINARY_WITH_EXPORTS | BINARY_WITHOUT_GPU_CODE, &facts))
+    if (succeeded(
+            binary_read_file(f->a, path, BINARY_WITH_EXPORTS | BINARY_WITHOUT_GPU_CODE, &facts)))
         add_exports(f, &facts);
 }
 
@@ -177,7 +179,8 @@ static struct diagnosis by_library(const struct failure *f, const char *symbol) 
 
 static enum string_abi string_abi_of(struct arena *a, const struct loaded *library) {
     struct binary_facts facts = *library->facts;
-    if (!library->in_wheel && binary_read_file(a, library->path, BINARY_WITHOUT_GPU_CODE, &facts))
+    if (!library->in_wheel &&
+        failed(binary_read_file(a, library->path, BINARY_WITHOUT_GPU_CODE, &facts)))
         return STRING_ABI_UNKNOWN;
     return facts.string_abi;
 }

@@ -1,5 +1,6 @@
 /* The check of needed libraries and undefined symbols against an environment. */
 #include "base/fs.h"
+#include "base/outcome.h"
 #include "base/path.h"
 #include "project/files.h"
 #include "wheel/check/checker.h"
@@ -50,7 +51,7 @@ static bool read_python_members(struct resolver *r, const struct zip *zip) {
         struct arena scratch = {0};
         char *text = NULL;
         if (str_ends(zip->entries[i].name, ".py") &&
-            !zip_read(&scratch, zip, &zip->entries[i], &text, NULL))
+            succeeded(zip_read(&scratch, zip, &zip->entries[i], &text, NULL)))
             opens |= read_python(r, text);
         arena_free(&scratch);
     }
@@ -167,7 +168,7 @@ static bool is_required_hosts(struct resolver *r, const char *symbol) {
     const struct loaded *host = loader_required_definer(&r->loader, symbol, NULL);
     struct binary_facts facts;
     return host && provider_of(a, path_base(host->path), 0).kind == PROVIDER_NONE &&
-           !binary_read_file(a, host->path, BINARY_WITHOUT_GPU_CODE, &facts) &&
+           succeeded(binary_read_file(a, host->path, BINARY_WITHOUT_GPU_CODE, &facts)) &&
            calls_dlopen(&facts);
 }
 

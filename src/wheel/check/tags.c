@@ -1,4 +1,5 @@
 /* Checks of what the file name's tags promise. */
+#include "base/outcome.h"
 #include "base/path.h"
 #include "wheel/check/checker.h"
 #include "wheel/inspect/inspect.h"
@@ -168,7 +169,7 @@ static bool has_sibling_for(struct checker *c, const struct map *modules,
 static bool allows_python(struct checker *c, unsigned minor) {
     const char *range = headers_get(&c->metadata, "Requires-Python");
     struct specifiers set;
-    return !range || specifiers_parse(c->a, range, &set) ||
+    return !range || failed(specifiers_parse(c->a, range, &set)) ||
            specifiers_allow(c->a, &set, str_printf(c->a, "3.%u.99", minor));
 }
 

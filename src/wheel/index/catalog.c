@@ -3,6 +3,7 @@
 #include "base/fs.h"
 #include "base/json.h"
 #include "base/map.h"
+#include "base/outcome.h"
 #include "base/path.h"
 #include "base/report.h"
 #include "format/facts.h"
@@ -219,7 +220,7 @@ static const char *minor_text(struct arena *a, const struct version *version) {
 /* The one minor version of torch that a requirement allows, or NULL. */
 static const char *pinned_torch(struct arena *a, const char *line) {
     struct requirement requirement;
-    if (!requirement_names(a, line, "torch") || requirement_parse(a, line, &requirement) ||
+    if (!requirement_names(a, line, "torch") || failed(requirement_parse(a, line, &requirement)) ||
         requirement.marker)
         return NULL;
     for (size_t i = 0; i < requirement.specifiers.count; i++) {

@@ -4,6 +4,7 @@
 #include "base/embedded.h"
 #include "base/fs.h"
 #include "base/map.h"
+#include "base/outcome.h"
 #include "base/path.h"
 #include "base/run.h"
 #include "format/gpu_rules.h"
@@ -143,7 +144,7 @@ static void add_gpus(struct page *page, const struct strlist *names, bool is_jit
     for (size_t i = 0; i < names->count; i++) {
         struct gpu gpu;
         const struct gpu_model *model =
-            gpu_parse(a, names->items[i], &gpu) ? NULL : gpu_model_of(&gpu);
+            failed(gpu_parse(a, names->items[i], &gpu)) ? NULL : gpu_model_of(&gpu);
         ADD(page, "<span class=\"gpu%s\" title=\"%s\">%s</span> ", is_jit ? " jit" : "",
             model ? model->examples : "", html_escape(a, names->items[i]));
     }

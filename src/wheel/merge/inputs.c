@@ -1,4 +1,5 @@
 /* The inputs of a merge: their files, and how those differ. */
+#include "base/outcome.h"
 #include "base/path.h"
 #include "base/report.h"
 #include "project/requirement.h"
@@ -54,7 +55,7 @@ struct error *difference_in_text(struct arena *a, const char *what, const struct
 /* Returns the copy's text, or NULL if it is large, binary or not UTF-8. */
 static const char *plain_text(struct arena *a, const struct copy *copy) {
     const char *text = NULL;
-    if (!copy || copy->entry->size > LARGEST_TEXT || copy_text(a, copy, &text))
+    if (!copy || copy->entry->size > LARGEST_TEXT || failed(copy_text(a, copy, &text)))
         return NULL;
     bool is_whole = copy->text || strlen(text) == copy->entry->size;
     return is_whole && str_is_utf8(text, strlen(text)) ? text : NULL;

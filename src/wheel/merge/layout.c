@@ -1,4 +1,5 @@
 /* Which files stay where they are, and which move into a `cuN/` folder. */
+#include "base/outcome.h"
 #include "base/path.h"
 #include "base/report.h"
 #include "project/requirement.h"
@@ -45,7 +46,8 @@ static const char *module_path(struct arena *a, const struct merge_file *file) {
 bool file_declares_namespace(struct arena *a, const struct merge_file *file) {
     enum { LARGEST_DECLARATION = 2048 };
     const char *text = NULL;
-    return file->newest->entry->size < LARGEST_DECLARATION && !copy_text(a, file->newest, &text) &&
+    return file->newest->entry->size < LARGEST_DECLARATION &&
+           succeeded(copy_text(a, file->newest, &text)) &&
            (strstr(text, "extend_path(") || strstr(text, "declare_namespace("));
 }
 

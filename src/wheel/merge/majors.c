@@ -1,4 +1,5 @@
 /* Which CUDA major each input was built for. */
+#include "base/outcome.h"
 #include "base/path.h"
 #include "base/report.h"
 #include "project/requirement.h"
@@ -47,7 +48,7 @@ static unsigned from_requirement(struct arena *a, const char *text) {
                                                    "cuda-toolkit",      "nvidia-cuda-runtime",
                                                    "nvidia-cuda-nvrtc", NULL};
     struct requirement requirement;
-    if (requirement_parse(a, text, &requirement))
+    if (failed(requirement_parse(a, text, &requirement)))
         return 0;
     const char *name = name_normalize(a, requirement.name);
     if (!str_in(name, numbered_as_cuda))

@@ -1,4 +1,5 @@
 /* The name, the requirements and the metadata of the merged wheel. */
+#include "base/outcome.h"
 #include "base/report.h"
 #include "project/requirement.h"
 #include "wheel/merge/internal.h"
@@ -216,7 +217,7 @@ static struct map requirements_of(struct arena *a, const struct merge_input *inp
     for (size_t i = 0; i < texts.count; i++) {
         struct requirement parsed;
         const char *key = texts.items[i];
-        if (!requirement_parse(a, key, &parsed)) {
+        if (succeeded(requirement_parse(a, key, &parsed))) {
             parsed.name = name_normalize(a, parsed.name);
             key = requirement_text(a, &parsed);
         }
@@ -265,7 +266,8 @@ bool metadata_requires(struct arena *a, const struct headers *metadata, const ch
     for (size_t i = 0; i < texts.count; i++) {
         struct requirement parsed;
         if (requirement_names(a, texts.items[i], package) &&
-            !requirement_parse(a, texts.items[i], &parsed) && scope_of(a, &parsed) == scope)
+            succeeded(requirement_parse(a, texts.items[i], &parsed)) &&
+            scope_of(a, &parsed) == scope)
             return true;
     }
     return false;

@@ -1,4 +1,5 @@
 /* The requirements that a wheel's binaries imply. */
+#include "base/outcome.h"
 #include "base/report.h"
 #include "project/requirement.h"
 #include "toolchain/nvidia.h"
@@ -66,7 +67,7 @@ static struct torch_lines torch_lines_of(struct arena *a, struct repair *repair)
         struct torch_line line = {&repair->edit.metadata.items[i]};
         if (str_eq_nocase(line.header->name, REQUIRES) &&
             requirement_names(a, line.header->value, "torch") &&
-            !requirement_parse(a, line.header->value, &line.stated))
+            succeeded(requirement_parse(a, line.header->value, &line.stated)))
             *VEC_ADD(a, &lines) = line;
     }
     return lines;

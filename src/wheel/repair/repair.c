@@ -1,4 +1,5 @@
 /* The steps of a repair in their order, with the first of them and the choice of the tag. */
+#include "base/outcome.h"
 #include "base/path.h"
 #include "base/report.h"
 #include "wheel/patterns.h"
@@ -26,7 +27,7 @@ static const struct zip_entry *link_target(struct arena *a, const struct zip *zi
     enum { MAX_HOPS = 16, MAX_TARGET = 4096 };
     for (int hop = 0; hop < MAX_HOPS && entry && entry->is_link; hop++) {
         char *target = NULL;
-        if (entry->size > MAX_TARGET || zip_read(a, zip, entry, &target, NULL))
+        if (entry->size > MAX_TARGET || failed(zip_read(a, zip, entry, &target, NULL)))
             return NULL;
         entry = zip_find(zip, path_normalize(a, path_join(a, path_dir(a, entry->name), target)));
     }

@@ -1,6 +1,7 @@
 /* The repair of a Windows wheel. */
 
 #include "base/embedded.h"
+#include "base/outcome.h"
 #include "base/path.h"
 #include "base/report.h"
 #include "toolchain/search.h"
@@ -56,8 +57,8 @@ static struct error *read_source(struct arena *a, const struct dll_graph *all,
 static bool is_own_package(struct arena *a, const struct dll_graph *all, const char *init) {
     const struct edited_member *member = map_get(&all->members, init);
     const char *text = NULL;
-    return member && !read_source(a, all, member, &text) && !strstr(text, "extend_path(") &&
-           !strstr(text, "declare_namespace(");
+    return member && succeeded(read_source(a, all, member, &text)) &&
+           !strstr(text, "extend_path(") && !strstr(text, "declare_namespace(");
 }
 
 /* A file that runs before the binary is loaded, or NULL. Importing a module runs its innermost
@@ -205,7 +206,7 @@ static const char *file_in(struct arena *a, const char *dir, const char *name) {
     struct strlist names = {0};
     if (fs_is_file(path_join(a, dir, name)))
         return path_join(a, dir, name);
-    if (os_is_windows() || os_list_dir(a, dir, &names))
+    if (os_is_windows() || failed(os_list_dir(a, dir, &names)))
         return NULL;
     for (size_t i = 0; i < names.count; i++)
         if (str_eq_nocase(names.items[i], name))
@@ -224,7 +225,8 @@ static const char *locate(struct arena *a, const struct dll_graph *all, const st
     for (size_t i = 0; is_plain && i < dirs.count; i++) {
         report_detail("looking for `%s` in `%s`", name, dirs.items[i]);
         const char *path = file_in(a, dirs.items[i], name);
-        if (path && !binary_read_file(a, path, 0, facts) && binary_is_for(facts, &all->platform))
+        if (path && succeeded(binary_read_file(a, path, 0, facts)) &&
+            binary_is_for(facts, &all->platform))
             return path;
     }
     return NULL;
