@@ -215,6 +215,7 @@ def test_a_matrix_notices_a_change_behind_a_link(project, warpwheel):
     [
         ("a.c", '#include "OUTSIDE"', "$CC -shared a.c"),
         ("a.c", '#include "OUTSIDE"', "gcc -c a.c"),
+        ("a.c", '#include "OUTSIDE"', "/usr/bin/cc -c a.c"),
         ("a.s", '.incbin "OUTSIDE"', "as a.s"),
         ("a.in", '.incbin "OUTSIDE"', "cp a.in made.S && $CC -c made.S"),
     ],
@@ -223,7 +224,8 @@ def test_a_matrix_notices_what_any_compile_reads(
     project, warpwheel, tmp_path, name, source, command
 ):
     before = f"assert not os.system('{command} -o out && strings out >pkg/seen.py')"
-    files = {"setup.py": setup_py(before), "pkg/__init__.py": "", "pyproject.toml": matrix()}
+    script = setup_py(before, f"packages=['pkg'], has_ext_modules=lambda: {command[0] == '/'}")
+    files = {"setup.py": script, "pkg/__init__.py": "", "pyproject.toml": matrix()}
     folder = project({**files, name: source.replace("OUTSIDE", f"{tmp_path}/outside/v.h") + "\n"})
     for text in ("first", "second"):
         project({"v.h": f'char text[] = "{text}";'}, "outside")
@@ -231,7 +233,14 @@ def test_a_matrix_notices_what_any_compile_reads(
         assert text.encode() in contents(folder / "dist")["pkg/seen.py"]
 
 
-@pytest.mark.parametrize("read", ["open('OUTSIDE/v.py').read()", "__import__('v').TEXT"])
+@pytest.mark.parametrize(
+    "read",
+    [
+        "open('OUTSIDE' + '/v.py').read()",
+        "__import__('v').TEXT",
+        "os.popen('cat OUTSIDE/v.py').read()",
+    ],
+)
 def test_a_matrix_notices_what_the_script_reads(project, warpwheel, tmp_path, read):
     before = f"os.sys.path.append('OUTSIDE'); open('pkg/seen.py', 'w').write({read})"
     script = setup_py(before.replace("OUTSIDE", str(tmp_path / "outside")))

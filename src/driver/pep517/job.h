@@ -20,6 +20,7 @@ struct neighbours {
     struct strlist heights; /* the folders that scripts and sources climb to */
     struct map names;       /* the parts of the paths that they spell */
     struct strlist patterns;
+    struct strlist fixed_files; /* that they spell by an absolute path, and that are not copied */
 };
 
 struct pep517_job {

@@ -9,6 +9,7 @@
 #include "base/report.h"
 #include "base/run.h"
 #include "base/variables.h"
+#include "compile/journal.h"
 #include "compile/link.h"
 #include "compile/reads.h"
 #include "driver/watch.h"
@@ -85,6 +86,7 @@ static struct strlist outside_files(struct arena *a, const struct pep517_job *jo
     if (!reads_end(a, &job->cell->session, &all))
         memo->doubt = "a compile could not be cached";
     strlist_extend(a, &all, &job->named_wheels);
+    strlist_extend(a, &all, &job->neighbours.fixed_files);
     for (size_t i = 0; i < all.count; i++) {
         const char *path = all.items[i];
         if (path_below(path_normalize(a, path), job->work_dir))
@@ -121,6 +123,11 @@ static void save(struct arena *a, const struct pep517_job *job, struct memo *mem
     memo_write(a, memo, path);
 }
 
+/* Then its compiler has a fixed path, and what that read is not known. */
+static bool compiled_past_cc(struct arena *a, const struct pep517_job *job, const char *wheel) {
+    return !str_ends(wheel, "-any.whl") && !journal_read(a, &job->cell->session).count;
+}
+
 struct error *pep517_make_wheel(struct arena *a, struct pep517_job *job, const char *out_dir,
                                 const char **wheel) {
     const struct cell *cell = job->cell;
@@ -143,6 +150,8 @@ struct error *pep517_make_wheel(struct arena *a, struct pep517_job *job, const c
     }
     TRY(reads_begin(a, &cell->session));
     TRY(pep517_call_backend(a, job, "wheel", out_dir, wheel));
+    if (compiled_past_cc(a, job, *wheel))
+        memo.doubt = "its compiler did not run through warpwheel";
     memo.answer = path_base(*wheel);
     memo_watch(a, &memo, WATCH_OUTPUT_IDENTITY, *wheel);
     save(a, job, &memo, &guard, memo_path);

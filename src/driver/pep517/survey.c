@@ -168,6 +168,8 @@ static void add_height(struct arena *a, struct neighbours *found, const char *di
 static void add_names(struct arena *a, struct neighbours *found, const char *word) {
     struct arena scratch = {0};
     struct strlist parts = str_split(&scratch, word, "/");
+    if (path_is_absolute(word) && !str_starts(word, "/proc/") && fs_is_file(word))
+        strlist_add_unique(a, &found->fixed_files, str_dup(a, word));
     for (size_t i = 0; i < parts.count; i++) {
         const char *name = parts.items[i];
         if (map_has(&found->names, name))
