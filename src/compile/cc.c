@@ -38,7 +38,8 @@ static struct manifest manifest_for(struct arena *a, const struct job *job) {
     struct memo *memo = &manifest.memo;
     memo_note(a, memo, "the compiler", strbuf_text(&plan->tools));
     memo_note(a, memo, flags,
-              str_printf(a, "%d %d", job->session->no_narrow, job->session->verify));
+              str_printf(a, "%d %d %d", job->session->no_narrow, job->session->verify,
+                         job->session->no_share && job->line->family == FAMILY_NVCC));
     memo_note_bytes(a, memo, flags, plan->text_recipe.data, plan->text_recipe.size);
     memo_note_bytes(a, memo, flags, plan->code_recipe.data, plan->code_recipe.size);
     inputs_add(a, memo, INPUT_OWN, job->line->source);
@@ -75,6 +76,7 @@ static struct error *compile(struct arena *a, struct job *job, struct manifest *
         err = job_produce(a, job, product, &result, record);
     job_end(job);
     record->seconds = job->cpu_seconds;
+    record->saved_runs = job->saved_runs;
     if (err || product->status)
         return err;
     if (record->outcome == OUTCOME_COMPILED && (!job->is_direct || job->cpu_seconds > 1))

@@ -6,6 +6,7 @@
 #include "compile/markers.h"
 #include "compile/msvc/msvc.h"
 #include "compile/narrow/warnings.h"
+#include "compile/share.h"
 #include "compile/step_cache.h"
 #include "engine/cache.h"
 #include "engine/graph.h"
@@ -158,7 +159,7 @@ static void run_program(struct task_ref *ref) {
     task->err = err ? err : task->err;
     task->status = attempt.result.status;
     task->was_launched = !attempt.is_local;
-    task->cpu_seconds = attempt.result.cpu_seconds;
+    task->cpu_seconds += task->program_seconds = attempt.result.cpu_seconds;
     task->messages = str_replace(a, strbuf_text(&attempt.result.out), job->scratch.path, "scratch");
     if (job_watches_for_missing_definition(job, step) && flags_silence_warnings(&step->argv) &&
         !task->status && !missing_definition_is_reported(task->messages))
@@ -167,25 +168,46 @@ static void run_program(struct task_ref *ref) {
         msvc_take_messages(job, ref->index);
 }
 
+static void keep_messages(struct task *task, const char *messages) {
+    task->messages = messages ? str_dup(&task->arena, messages) : NULL;
+}
+
 /* The lock makes all who want one result wait for whoever came first. */
-static bool run_task(struct arena *a, struct step *scheduled) {
-    struct task_ref *ref = scheduled->context;
+static void run_cached(struct arena *a, struct task_ref *ref, const struct digest *key) {
     const struct job *job = ref->job;
     const struct plan_step *step = &job->plan.steps.items[ref->index];
     struct task *task = &job->tasks[ref->index];
     struct cache_lock lock = {0};
-    struct digest key;
-    bool is_cacheable = step_cache_key(a, job, step, &key);
-    if (is_cacheable) {
-        cache_lock(a, &key, &lock);
-        task->messages = step_cache_restore(&task->arena, job, step, &key);
-    }
+    cache_lock(a, key, &lock);
+    keep_messages(task, step_cache_restore(a, job, step, key));
     if (!task->messages) {
-        run_program(ref);
-        if (is_cacheable && !task->err && !task->status)
-            step_cache_keep(job, step, &key, task->messages);
+        keep_messages(task, share_find_earlier(a, job, ref->index));
+        task->was_saved = task->messages != NULL;
+        if (!task->was_saved)
+            run_program(ref);
+        if (!task->err && !task->status)
+            step_cache_keep(job, step, key, task->messages);
+        if (!task->err && !task->status && !task->was_saved)
+            share_remember(a, job, ref->index, key);
     }
     cache_unlock(&lock);
+}
+
+static bool run_task(struct arena *a, struct step *scheduled) {
+    struct task_ref *ref = scheduled->context;
+    const struct job *job = ref->job;
+    struct task *task = &job->tasks[ref->index];
+    const char *messages = NULL;
+    struct digest key;
+    if (task->leader) {
+        task->err = error_copy(&task->arena, share_follow(a, job, ref->index, &messages));
+        task->was_saved = true;
+        keep_messages(task, messages);
+    } else if (step_cache_key(a, job, &job->plan.steps.items[ref->index], &key)) {
+        run_cached(a, ref, &key);
+    } else {
+        run_program(ref);
+    }
     return !task->err && !task->status;
 }
 
@@ -227,28 +249,46 @@ static struct error *collect(struct arena *a, const struct job *job, bool prepro
     return NULL;
 }
 
-struct error *job_run(struct arena *a, struct job *job, enum step_kind first, enum step_kind last,
-                      struct product *product) {
+static bool run_steps(struct arena *a, const struct job *job, enum step_kind first,
+                      enum step_kind last) {
     struct graph graph = {.threads = thread_count(job)};
     for (size_t i = 0; i < job->plan.steps.count; i++) {
-        const struct plan_step *step = &job->plan.steps.items[i];
-        struct task *task = &job->tasks[i];
-        task->status = 0;
-        task->cpu_seconds = 0;
-        if (step->kind < first || step->kind > last)
+        const struct plan_step *planned = &job->plan.steps.items[i], *leader = job->tasks[i].leader;
+        if (planned->kind < first || planned->kind > last)
             continue;
-        task->messages = NULL;
         /* Earlier kinds go first: in the plan's order, the last architecture would run both its
          * steps while the other cores idle. But ptxas is likely to fail twice, which the plan's
          * order shows soonest. */
+        struct task_ref ref = {job, i};
         graph_add(a, &graph,
-                  (struct step){run_task,
-                                arena_copy(a, &(struct task_ref){job, i}, sizeof(struct task_ref)),
-                                step->inputs, step->outputs,
-                                job->ptxas_has_failed ? 0 : -(double)step->kind});
+                  (struct step){run_task, arena_copy(a, &ref, sizeof ref),
+                                leader ? leader->outputs : planned->inputs, planned->outputs,
+                                job->ptxas_has_failed ? 0 : -(double)planned->kind});
     }
-    graph_run(a, &graph);
-    for (size_t i = 0; i < job->plan.steps.count; i++)
-        job->cpu_seconds += job->tasks[i].cpu_seconds;
+    return graph_run(a, &graph);
+}
+
+struct error *job_run(struct arena *a, struct job *job, enum step_kind first, enum step_kind last,
+                      struct product *product) {
+    for (size_t i = 0; i < job->plan.steps.count; i++) {
+        struct task *task = &job->tasks[i];
+        enum step_kind kind = job->plan.steps.items[i].kind;
+        if (kind >= first && kind <= last)
+            *task = (struct task){task->arena, task->pass};
+        task->status = 0;
+    }
+    if (first != STEP_SPLIT || !share_is_possible(job)) {
+        run_steps(a, job, first, last);
+    } else if (run_steps(a, job, STEP_SPLIT, STEP_SPLIT)) {
+        share_choose(a, job, thread_count(job));
+        run_steps(a, job, STEP_DEVICE, last);
+    }
+    for (size_t i = 0; i < job->plan.steps.count; i++) {
+        struct task *task = &job->tasks[i];
+        job->cpu_seconds += task->cpu_seconds;
+        job->saved_runs += task->was_saved;
+        task->cpu_seconds = 0;
+        task->was_saved = false;
+    }
     return collect(a, job, last == STEP_PREPROCESS, product);
 }

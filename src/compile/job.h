@@ -11,13 +11,21 @@
 /* What one run of the preprocessor gave. */
 struct pass {
     struct memo files;
-    bool reads_torch;
+    bool reads_torch, reads_cutlass;
     bool may_need_macros; /* the compiler would expand one that the preprocessor has left */
     bool has_assembler_reads;
     enum level level;     /* at which its text now stands */
     struct digest digest; /* of that text, with this machine's folders hidden */
     size_t size;
     unsigned kept_percent;
+};
+
+/* What cicc's front end makes of a text; see compile/share.h. */
+struct fingerprint {
+    struct digest digest;
+    bool may_be_shared;
+    const char *stub, *messages; /* with virtual paths */
+    double seconds;              /* 0 if it came from the cache */
 };
 
 /* The state of one step. */
@@ -27,8 +35,10 @@ struct task {
     const char *messages;
     struct error *err;
     int status;
-    bool was_launched;
-    double cpu_seconds;
+    bool was_launched, was_saved;
+    double program_seconds, cpu_seconds; /* of its own program, and in all */
+    const struct fingerprint *fingerprint;
+    const struct plan_step *leader; /* the cicc run whose PTX it takes; NULL if it needs its own */
 };
 
 struct job {
@@ -43,8 +53,9 @@ struct job {
     bool shows_calls;
     struct memo *inputs;
     bool is_direct; /* see compile/direct.h */
-    bool
-        reads_more; /* than its preprocessed text shows, so that nothing can vouch for the object */
+    /* It reads more than its preprocessed text shows, so nothing can vouch for the object. */
+    bool reads_more;
+    unsigned saved_runs; /* of cicc, by sharing or by a fingerprint */
     double cpu_seconds;
 };
 
@@ -88,6 +99,16 @@ struct error *pass_take(const struct job *job, size_t index);
 struct error *pass_redo(const struct job *job, size_t index);
 /* Joins the files of all passes, and studies them. */
 void passes_study(struct arena *a, struct job *job);
+
+/* As `path_map_virtualize`, with the scratch folder too, and the way back. */
+#define VIRTUAL_SCRATCH VIRTUAL_ROOT "/scratch~"
+const char *pass_virtualize(struct arena *a, const struct job *job, const char *text);
+const char *pass_devirtualize(struct arena *a, const struct job *job, const char *text,
+                              bool in_literals);
+/* Preprocessed text, with virtual paths in its line markers. With `anchors`, relative paths are
+ * made absolute first. */
+struct strbuf pass_virtualize_markers(struct arena *a, const struct job *job, const char *text,
+                                      size_t size, bool anchors);
 
 struct error *job_move_to_level(struct arena *a, struct job *job, enum level level);
 

@@ -20,12 +20,12 @@ void journal_add(struct arena *a, const struct session *session,
                  const struct journal_entry *record) {
     if (!session->dir)
         return;
-    json_t *row =
-        json_pack("{ss si sf si sb ss* ss* ss* ss* sb}", "source", printable(a, record->source),
-                  "outcome", record->outcome, "seconds", record->seconds, "kept",
-                  record->kept_percent, "verified", record->was_verified, "why",
-                  printable(a, record->why), "blocker", printable(a, record->blocker), "left-out",
-                  record->left_out, "added", record->added, "loose", record->is_loose);
+    json_t *row = json_pack("{ss si sf si sb ss* ss* ss* ss* sb si}", "source",
+                            printable(a, record->source), "outcome", record->outcome, "seconds",
+                            record->seconds, "kept", record->kept_percent, "verified",
+                            record->was_verified, "why", printable(a, record->why), "blocker",
+                            printable(a, record->blocker), "left-out", record->left_out, "added",
+                            record->added, "loose", record->is_loose, "saved", record->saved_runs);
     const char *text = json_dump_text(a, row, JSON_COMPACT);
     struct strbuf line = {0};
     strbuf_addf(a, &line, "%s\n", text ? text : "");
@@ -41,13 +41,13 @@ struct journal journal_read(struct arena *a, const struct session *session) {
     for (size_t i = 0; i < lines.count; i++) {
         json_t *row = json_loads(lines.items[i], 0, NULL);
         const char *source, *why = NULL, *blocker = NULL, *left_out = "", *added = "";
-        int outcome, kept, verified, loose;
+        int outcome, kept, verified, loose, saved;
         double seconds;
         if (row &&
-            !json_unpack(row, "{ss si sF si sb s?s s?s s?s s?s sb}", "source", &source, "outcome",
-                         &outcome, "seconds", &seconds, "kept", &kept, "verified", &verified, "why",
-                         &why, "blocker", &blocker, "left-out", &left_out, "added", &added, "loose",
-                         &loose) &&
+            !json_unpack(row, "{ss si sF si sb s?s s?s s?s s?s sb si}", "source", &source,
+                         "outcome", &outcome, "seconds", &seconds, "kept", &kept, "verified",
+                         &verified, "why", &why, "blocker", &blocker, "left-out", &left_out,
+                         "added", &added, "loose", &loose, "saved", &saved) &&
             outcome >= 0 && outcome <= OUTCOME_FAILED)
             *VEC_ADD(a, &records) = (struct journal_entry){str_dup(a, source),
                                                            outcome,
@@ -58,6 +58,7 @@ struct journal journal_read(struct arena *a, const struct session *session) {
                                                            str_dup(a, blocker),
                                                            str_dup(a, left_out),
                                                            str_dup(a, added),
+                                                           (unsigned)saved,
                                                            loose};
         json_decref(row);
     }
@@ -74,6 +75,9 @@ const char *journal_describe(struct arena *a, const struct journal_entry *record
     if (record->kept_percent)
         strbuf_addf(a, &line, ", narrowed to %u%% on the %s level", record->kept_percent,
                     record->is_loose ? "loose" : "tight");
+    if (record->saved_runs)
+        strbuf_addf(a, &line, ", with %u run%s of cicc saved", record->saved_runs,
+                    str_plural(record->saved_runs));
     if (record->why && record->outcome == OUTCOME_COMPILED)
         strbuf_addf(a, &line, ", because %s", record->why);
     return line.data;

@@ -16,7 +16,8 @@ struct journal_entry {
     const char *blocker; /* of narrowing; may be NULL */
     /* As in `struct arch_changes`, parted by spaces. */
     const char *left_out, *added;
-    bool is_loose; /* the level at which it was narrowed */
+    unsigned saved_runs; /* of cicc; see compile/share.h */
+    bool is_loose;       /* the level at which it was narrowed */
 };
 
 struct journal {

@@ -128,6 +128,8 @@ static struct error *process(const struct job *job, size_t index, bool is_new) {
             msvc_note_files(&task->arena, text, &pass->files);
         pass->reads_torch =
             job->plan.is_for_windows ? msvc_narrow_applies(text, size) : narrow_applies(text, size);
+        pass->reads_cutlass =
+            strstr(text, "/cutlass/cutlass.h\" 1") || strstr(text, "/cute/config.hpp\" 1");
         pass->has_assembler_reads = assembler_may_read_files(text);
         /* nvcc gives its host compiler preprocessed text in any case. */
         pass->may_need_macros = job->plan.has_clang && job->line->family == FAMILY_GNU &&
@@ -209,4 +211,42 @@ void passes_study(struct arena *a, struct job *job) {
         job->reads_more = true;
         job->plan.narrowing_blocker = "a pragma may hold a macro, which preprocessed text has lost";
     }
+}
+
+const char *pass_virtualize(struct arena *a, const struct job *job, const char *text) {
+    text = str_replace(a, text, job->scratch.path, VIRTUAL_SCRATCH);
+    return path_map_virtualize(a, &job->session->paths, text);
+}
+
+const char *pass_devirtualize(struct arena *a, const struct job *job, const char *text,
+                              bool in_literals) {
+    const char *scratch = in_literals ? path_map_escape(a, job->scratch.path) : job->scratch.path;
+    text = path_map_devirtualize(a, &job->session->paths, text, in_literals);
+    return strstr(text, VIRTUAL_SCRATCH) ? str_replace(a, text, VIRTUAL_SCRATCH, scratch) : text;
+}
+
+static const char *virtual_name(struct arena *a, const struct job *job, const struct marker *marker,
+                                bool anchors) {
+    const char *path = marker_path(a, marker);
+    if (anchors && *path != '<' && !marker->is_working_folder)
+        path = fs_absolute(a, path);
+    return str_printf(a, "\"%s\"", path_map_escape(a, pass_virtualize(a, job, path)));
+}
+
+struct strbuf pass_virtualize_markers(struct arena *a, const struct job *job, const char *text,
+                                      size_t size, bool anchors) {
+    struct strbuf out = {0};
+    struct marker marker;
+    struct map names = {0};
+    const char *done = text;
+    for (const char *at = text; (at = marker_next(at, &marker)); at = done) {
+        struct map_entry *name = map_insert(a, &names, marker.quoted, marker.quoted_size);
+        if (!name->value)
+            name->value = (void *)virtual_name(a, job, &marker, anchors);
+        strbuf_add_bytes(a, &out, done, (size_t)(marker.quoted - done));
+        strbuf_add(a, &out, name->value);
+        done = marker.quoted + marker.quoted_size;
+    }
+    strbuf_add_bytes(a, &out, done, size - (size_t)(done - text));
+    return out;
 }

@@ -3,6 +3,7 @@
 #include "compile/cython.h"
 #include "compile/direct.h"
 #include "compile/narrow/warnings.h"
+#include "compile/share.h"
 #include "engine/cache.h"
 #include "engine/path_map.h"
 
@@ -25,13 +26,17 @@ static const char *digest_for_key(struct arena *a, const struct job *job,
                                                             : input->state;
 }
 
+static bool is_to_be_verified(const struct job *job) {
+    return job->session->verify && (job->level != LEVEL_UNTOUCHED || share_is_possible(job));
+}
+
 /* Defines and include folders count only through the text, so one that no file uses is ignored. */
 static struct digest result_key(struct arena *a, const struct production *production) {
     const struct job *job = production->job;
     struct hasher hasher;
     hasher_start(&hasher);
-    hasher_add_field(&hasher, str_printf(a, "object 1 " WARPWHEEL_VERSION " %d %d", job->level,
-                                         job->level != LEVEL_UNTOUCHED && job->session->verify));
+    hasher_add_field(&hasher, str_printf(a, "object 2 " WARPWHEEL_VERSION " %d %d %d", job->level,
+                                         is_to_be_verified(job), share_is_possible(job)));
     hasher_add_field(&hasher, strbuf_text(&job->plan.tools));
     hasher_add(&hasher, job->plan.code_recipe.data, job->plan.code_recipe.size);
     hasher_add_field(&hasher,
@@ -124,7 +129,7 @@ static struct error *compile_level(struct arena *a, struct production *productio
     production->record->kept_percent = job->tasks[0].pass.kept_percent;
     production->record->is_loose = job->level == LEVEL_LOOSE;
     bool may_be_kept = inputs_held_still(a, production) && !job->reads_more;
-    production->record->was_verified = is_narrowed && job->session->verify;
+    production->record->was_verified = is_to_be_verified(job);
     if (production->record->was_verified)
         TRY(verify_narrowing(a, job));
     if (may_be_kept)

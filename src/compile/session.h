@@ -12,10 +12,12 @@
 
 /* The switches that `build` and `cc` both take. A row makes the field in `struct session` and in
  * `struct build_request`, the flag, the `--config-settings` key and the variable of `build`. */
-#define COMPILE_SWITCHES(X)                                                            \
-    X(no_cache, "no-cache", "WARPWHEEL_NO_CACHE", "Compile afresh, and store nothing") \
-    X(no_narrow, "no-narrow", "WARPWHEEL_NO_NARROW", "Leave torch's headers whole")    \
-    X(verify, "verify", "WARPWHEEL_VERIFY", "Compile with and without narrowing, and compare")
+#define COMPILE_SWITCHES(X)                                                                   \
+    X(no_cache, "no-cache", "WARPWHEEL_NO_CACHE", "Compile afresh, and store nothing")        \
+    X(no_narrow, "no-narrow", "WARPWHEEL_NO_NARROW", "Leave torch's headers whole")           \
+    X(no_share, "no-share", "WARPWHEEL_NO_SHARE", "Give every architecture its own cicc run") \
+    X(verify, "verify", "WARPWHEEL_VERIFY",                                                   \
+      "Compile also without narrowing and sharing, and compare")
 #define SWITCH_FIELD(field, ...) bool field;
 
 struct session {

@@ -42,13 +42,9 @@ static void add_words(struct arena *a, const struct job *job, const struct plan_
     }
 }
 
-bool step_cache_key(struct arena *a, const struct job *job, const struct plan_step *step,
-                    struct digest *key) {
-    if (job->session->no_cache || job->plan.is_for_windows ||
-        (step->kind != STEP_SPLIT && step->kind != STEP_DEVICE && step->kind != STEP_ASSEMBLE))
-        return false;
+struct digest step_cache_command_key(struct arena *a, const struct job *job,
+                                     const struct plan_step *step) {
     struct hasher hasher;
-    bool is_readable = true;
     hasher_start(&hasher);
     hasher_add_field(&hasher, "step 1 " WARPWHEEL_VERSION);
     hasher_add_field(&hasher, strbuf_text(&step->identity));
@@ -56,6 +52,19 @@ bool step_cache_key(struct arena *a, const struct job *job, const struct plan_st
     for (size_t i = 0; !can_hide_folders(job) && i < job->session->paths.count; i++)
         hasher_add_field(&hasher, job->session->paths.items[i].path);
     add_words(a, job, step, &hasher);
+    return hasher_finish(&hasher);
+}
+
+bool step_cache_key(struct arena *a, const struct job *job, const struct plan_step *step,
+                    struct digest *key) {
+    if (job->session->no_cache || job->plan.is_for_windows ||
+        (step->kind != STEP_SPLIT && step->kind != STEP_DEVICE && step->kind != STEP_ASSEMBLE))
+        return false;
+    struct digest command = step_cache_command_key(a, job, step);
+    struct hasher hasher;
+    bool is_readable = true;
+    hasher_start(&hasher);
+    hasher_add(&hasher, &command, sizeof command);
     for (size_t i = 0; i < step->inputs.count; i++) {
         const struct pass *pass = pass_that_wrote(job, step->inputs.items[i]);
         struct digest digest = pass ? pass->digest : (struct digest){0};

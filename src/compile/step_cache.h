@@ -5,6 +5,9 @@
 
 #include "compile/job.h"
 
+/* Of all but its inputs. */
+struct digest step_cache_command_key(struct arena *a, const struct job *job,
+                                     const struct plan_step *step);
 /* False for a step that is not cached by itself. Its inputs must be there. */
 bool step_cache_key(struct arena *a, const struct job *job, const struct plan_step *step,
                     struct digest *key);

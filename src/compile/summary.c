@@ -41,10 +41,16 @@ static void add_names(struct arena *a, const char *text, struct strlist *names) 
 
 static void report_architectures(struct arena *a, const struct journal *records) {
     struct strlist left_out = {0}, added = {0};
+    size_t saved = 0;
     for (size_t i = 0; i < records->count; i++) {
+        saved += records->items[i].saved_runs;
         add_names(a, records->items[i].left_out, &left_out);
         add_names(a, records->items[i].added, &added);
     }
+    if (saved)
+        report_status("Shared",
+                      "the kernels of %zu run%s of cicc with another architecture or build", saved,
+                      str_plural(saved));
     if (left_out.count)
         report_status("Left out", "%s of the project's own list; `--arch script` keeps them",
                       strlist_join(a, &left_out, ", "));

@@ -133,6 +133,6 @@ struct error *verify_narrowing(struct arena *a, struct job *job) {
         error_wrap(a, compare(a, job), "`%s` does not pass `--verify`", job->line->source);
     job->shows_calls = false;
     job->level = level;
-    return error_hint(a, err,
-                      "build with `--no-narrow`, and report this with the source if you can");
+    return error_hint(
+        a, err, "build with `--no-narrow --no-share`, and report this with the source if you can");
 }

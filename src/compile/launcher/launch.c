@@ -27,49 +27,6 @@ struct launch {
     struct strlist outputs;    /* in `dir`, and due in the scratch folder under the same names */
 };
 
-#define VIRTUAL_SCRATCH VIRTUAL_ROOT "/scratch~"
-
-static const char *virtualize(struct arena *a, const struct job *job, const char *text) {
-    text = str_replace(a, text, job->scratch.path, VIRTUAL_SCRATCH);
-    return path_map_virtualize(a, &job->session->paths, text);
-}
-
-/* Puts the real folders back. `in_literals` is for C or PTX, which has its paths in quotes. */
-static const char *devirtualize(struct arena *a, const struct job *job, const char *text,
-                                bool in_literals) {
-    const char *scratch = in_literals ? path_map_escape(a, job->scratch.path) : job->scratch.path;
-    text = path_map_devirtualize(a, &job->session->paths, text, in_literals);
-    return strstr(text, VIRTUAL_SCRATCH) ? str_replace(a, text, VIRTUAL_SCRATCH, scratch) : text;
-}
-
-static const char *virtual_name(struct arena *a, const struct job *job, const struct marker *marker,
-                                bool anchors) {
-    const char *path = marker_path(a, marker);
-    if (anchors && *path != '<' && !marker->is_working_folder)
-        path = fs_absolute(a, path);
-    return str_printf(a, "\"%s\"", path_map_escape(a, virtualize(a, job, path)));
-}
-
-/* Preprocessed text, with virtual paths in its line markers. With `anchors`, relative paths are
- * made absolute first. */
-static struct strbuf virtualize_markers(struct arena *a, const struct job *job, const char *text,
-                                        size_t size, bool anchors) {
-    struct strbuf out = {0};
-    struct marker marker;
-    struct map names = {0};
-    const char *done = text;
-    for (const char *at = text; (at = marker_next(at, &marker)); at = done) {
-        struct map_entry *name = map_insert(a, &names, marker.quoted, marker.quoted_size);
-        if (!name->value)
-            name->value = (void *)virtual_name(a, job, &marker, anchors);
-        strbuf_add_bytes(a, &out, done, (size_t)(marker.quoted - done));
-        strbuf_add(a, &out, name->value);
-        done = marker.quoted + marker.quoted_size;
-    }
-    strbuf_add_bytes(a, &out, done, size - (size_t)(done - text));
-    return out;
-}
-
 /* Preprocessed text, with the marker that tells gcc its working folder, unless it has that. */
 static struct strbuf with_working_folder(struct arena *a, const struct strbuf *text) {
     const char *end = strchr(text->data, '\n');
@@ -98,7 +55,7 @@ static struct error *launch_add_input(struct arena *a, struct launch *launch, co
     if (launch->names_working_folder)
         text = with_working_folder(a, &text);
     if (str_in(path_extension(name), ARGV(".i", ".ii")))
-        text = virtualize_markers(a, launch->job, text.data, text.size, anchors);
+        text = pass_virtualize_markers(a, launch->job, text.data, text.size, anchors);
     struct digest digest = hash_bytes(text.data, text.size);
     hasher_add(&launch->key, &digest, sizeof digest);
     *copy = strbuf_text(&text);
@@ -139,7 +96,8 @@ static bool add_flags(struct arena *a, const struct job *job, const struct comma
         if (str_ends(flag, "=native")) /* sccache-dist would build for its server's processor */
             return false;
         if (!strlist_has(&ours, flag) && !strstr(flag, SCRATCH_PLACEHOLDER))
-            strlist_add(a, argv, strstr(flag, "-prefix-map=") ? virtualize(a, job, flag) : flag);
+            strlist_add(a, argv,
+                        strstr(flag, "-prefix-map=") ? pass_virtualize(a, job, flag) : flag);
     }
     plan_add_text_flags(a, argv);
     return true;
@@ -310,8 +268,9 @@ static struct error *take_output(struct arena *a, const struct launch *launch, c
     if (launch->step->kind != STEP_SPLIT && launch->step->kind != STEP_DEVICE)
         return os_rename(a, from, to);
     TRY(fs_read(a, from, &text, &size));
-    return strlen(text) == size ? fs_write_text(a, to, devirtualize(a, launch->job, text, true))
-                                : os_rename(a, from, to);
+    return strlen(text) == size
+               ? fs_write_text(a, to, pass_devirtualize(a, launch->job, text, true))
+               : os_rename(a, from, to);
 }
 
 /* Leaves `result` zeroed if the step does not suit the launcher. */
@@ -370,7 +329,7 @@ struct error *launch_run(struct arena *a, struct attempt *attempt) {
     /* The work may have been done by a server, whose time is not our child's. */
     attempt->result = (struct os_result){.cpu_seconds = launched.wall_seconds};
     strbuf_add(a, &attempt->result.out,
-               devirtualize(&texts, attempt->job, strbuf_text(&launched.out), false));
+               pass_devirtualize(&texts, attempt->job, strbuf_text(&launched.out), false));
     arena_free(&texts);
     return fault;
 }
