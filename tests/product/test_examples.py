@@ -10,7 +10,7 @@ from elftools.elf.elffile import ELFFile
 from support import ROOT, copy_example, find_program, gpu_images, only_wheel, run, write_files
 
 ARCH = ("--arch", "9.0")
-MOST_PERCENT_KEPT = 40  # of torch's headers, in a source of the torch example
+MOST_PERCENT_KEPT = 30  # of torch's headers, in a source of the torch example
 
 
 @pytest.fixture
@@ -56,7 +56,8 @@ def test_cuda_extension(build, venv, tmp_path):
 
 
 def assert_narrowed_and_verified(said):
-    found = re.findall(r"`csrc/(\S+)` was compiled, narrowed to (\d+)%", said)
+    """The tight level is tried first, so a source that ends there was compiled only once."""
+    found = re.findall(r"`csrc/(\S+)` was compiled, narrowed to (\d+)% on the tight level", said)
     kept = {source: int(percent) for source, percent in found}
     assert kept.keys() == {"bindings.cpp", "rms_norm.cu", "rotary.cu"}, said
     assert max(kept.values()) <= MOST_PERCENT_KEPT, kept

@@ -149,6 +149,7 @@ static void libraries_mark_own(struct arena *a, struct outline *outline) {
                        (decl->is_member && decl->outer->is_own) ||
                        is_own(&parts, span, decl, has_library_kernels) ||
                        steers_optimiser(outline, span, decl);
+        decl->is_forced_library = span->is_preamble && library_of(&parts, span);
     }
     keep_vector_forms(outline);
     mark_pythons(&parts, outline);

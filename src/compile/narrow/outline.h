@@ -123,7 +123,8 @@ struct decl {
 
     /* The verdict. */
     bool is_own;
-    bool is_pythons; /* stands in Python's headers, or is a C type that they bring */
+    bool is_forced_library; /* a library's text in the preamble, as nvcc puts <type_traits> there */
+    bool is_pythons;        /* stands in Python's headers, or is a C type that they bring */
     enum need need;
     bool hides_name; /* left out as it cannot apply, yet lookups must still stop at its name */
 };

@@ -377,7 +377,7 @@ void uses_add(struct arena *a, const struct outline *outline, const struct decl 
         visit.sees_members = true;
     }
     visit_tokens(&visit, decl->first, decl->body ? decl->body : decl->end);
-    if (decl->is_own)
+    if (decl->is_own && !decl->is_forced_library)
         note_probes(&visit, decl->first, decl->body ? decl->body : decl->end);
     if (decl->body)
         visit_tokens(&visit, outline->tokens->items[decl->body].partner, decl->end);
