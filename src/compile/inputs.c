@@ -3,6 +3,7 @@
 #include "compile/inputs.h"
 
 #include "base/fs.h"
+#include "base/outcome.h"
 #include "base/path.h"
 
 #include <string.h>
@@ -157,7 +158,7 @@ static void read_file(struct study *study, size_t index) {
     char *text;
     size_t size;
     const struct os_stat *stat = stat_of(study, path, strlen(path));
-    if (fs_read(&scratch, path, &text, &size)) {
+    if (failed(fs_read(&scratch, path, &text, &size))) {
         study->inputs->doubt = "a header could not be read again";
     } else {
         /* A state from before the compile is the better witness. */

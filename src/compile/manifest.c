@@ -1,6 +1,7 @@
 #include "compile/manifest.h"
 
 #include "base/fs.h"
+#include "base/outcome.h"
 #include "engine/cache.h"
 
 #include <stdlib.h>
@@ -52,7 +53,7 @@ static bool read_local(struct arena *a, const struct manifest *manifest, struct 
     char *text;
     size_t size;
     if (session->dir)
-        return !fs_read(a, local_path(a, session, manifest->output), &text, &size) &&
+        return succeeded(fs_read(a, local_path(a, session, manifest->output), &text, &size)) &&
                memo_decode(a, text, size, out);
     return session->verbose && cache_get(a, &key, &entry) && entry.count &&
            memo_decode(a, (char *)entry.items[0].data, entry.items[0].size, out);

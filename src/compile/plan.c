@@ -24,7 +24,8 @@ static const char *note_gnu_tools(struct arena *a, const struct session *session
     command_line_add_flags(a, line, FLAGS_OF(FLAG_CODE), &probe.argv);
     STRLIST_ADD(a, &probe.argv, "-###", "-pipe", "-c", "-x", line->language, "/dev/null", "-o",
                 "/dev/null");
-    if (session_ask(a, session, &probe, &answer) || !plan_note_tool(a, plan, line->argv.items[0]))
+    if (failed(session_ask(a, session, &probe, &answer)) ||
+        !plan_note_tool(a, plan, line->argv.items[0]))
         return "its compiler does not say what it would run";
     plan->has_clang = strstr(answer, "clang version") != NULL;
     struct strlist lines = str_lines(a, answer);

@@ -1,4 +1,5 @@
 /* From preprocessed text to an object: the cache first, then each level in turn. */
+#include "base/outcome.h"
 #include "base/version.h"
 #include "compile/cython.h"
 #include "compile/direct.h"
@@ -90,8 +91,8 @@ static bool preprocesses_the_same(struct arena *a, const struct production *prod
     struct job *job = production->job;
     struct task *before = arena_copy(a, job->tasks, job->plan.steps.count * sizeof *job->tasks);
     struct product again;
-    bool is_same = !job_run(a, job, STEP_PREPROCESS, STEP_PREPROCESS, &again) && !again.status &&
-                   str_eq(again.messages, production->preprocessor_messages);
+    bool is_same = succeeded(job_run(a, job, STEP_PREPROCESS, STEP_PREPROCESS, &again)) &&
+                   !again.status && str_eq(again.messages, production->preprocessor_messages);
     for (size_t i = 0; i < job->plan.steps.count; i++)
         is_same &= digest_eq(&before[i].pass.digest, &job->tasks[i].pass.digest) &&
                    before[i].pass.files.count == job->tasks[i].pass.files.count;

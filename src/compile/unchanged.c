@@ -1,6 +1,7 @@
 /* A command that is not fully understood is neither narrowed nor cached. It still waits for room,
  * and in a build of ours, which runs every compile each time, it still needs judging as fresh. */
 #include "base/fs.h"
+#include "base/outcome.h"
 #include "base/path.h"
 #include "base/run.h"
 #include "base/variables.h"
@@ -31,7 +32,7 @@ static void note_driver_plan(struct arena *a, const struct session *session,
     strlist_extend(a, &probe.argv, argv);
     strlist_add(a, &probe.argv, "-###");
     STRLIST_ADD(a, &probe.env, NESTED_VARIABLE "=1", str_printf(a, "TMPDIR=%s", temporary));
-    if (fs_make_dirs(a, temporary) || run_capture(a, &probe, &answer))
+    if (failed(fs_make_dirs(a, temporary)) || failed(run_capture(a, &probe, &answer)))
         return;
     struct strlist lines = str_lines(a, answer);
     for (size_t i = 0; i < lines.count; i++) {
@@ -112,7 +113,7 @@ static bool assembler_may_read(struct arena *a, const struct command_line *line)
     }
     strlist_add(a, &command.argv, "-E");
     strlist_add(a, &command.env, NESTED_VARIABLE "=1");
-    return run_capture(a, &command, &text) || assembler_may_read_files(text);
+    return failed(run_capture(a, &command, &text)) || assembler_may_read_files(text);
 }
 
 /* Those files, and any other that an argument names. */
@@ -144,7 +145,7 @@ static void keep_manifest(struct arena *a, const struct command_line *line, stru
                           struct manifest *manifest) {
     struct os_mapping object = {0};
     if (read_inputs(a, line, files, &manifest->memo) &&
-        memo_finish(a, &manifest->memo) == RACE_NONE && !os_map(a, line->output, &object))
+        memo_finish(a, &manifest->memo) == RACE_NONE && succeeded(os_map(a, line->output, &object)))
         manifest_keep(a, manifest, object.data, object.size);
     else
         manifest_drop(a, manifest);
