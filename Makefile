@@ -113,6 +113,7 @@ lint: all
 	@echo clang-format; clang-format --dry-run --Werror $(c_files)
 	$(in_venv) python .ci/check_layers.py
 	$(in_venv) python .ci/check_calls.py build
+	$(in_venv) python .ci/check_errors.py src
 	$(in_venv) ruff check .
 	$(in_venv) mypy
 	find src -name '*.c' | grep -Ev 'base/os/.*_(windows|macos)' \

@@ -37,3 +37,13 @@ def test_a_circle_of_calls_is_named_until_it_is_broken(tmp_path):
     ]
     build(tmp_path, {"a": "b", "b": "c"})  # The object of c.c stays behind.
     assert check("check_calls.py", tmp_path).returncode == 0
+
+
+def test_a_bare_test_of_an_error_is_named(tmp_path):
+    (tmp_path / "a.h").write_text("struct error *load(int x);\nbool exists(void);\n")
+    bare = ["if (load(1)) {}", "x = !load(1);", 'x = load(f(")")) ? 1 : 2;', "x = y &&  load(1);"]
+    fine = ["if (failed(load(1)) || !exists()) {}", "TRY(load(1));", "/* !load(1) */"]
+    (tmp_path / "a.c").write_text("\n".join(bare + fine))
+    result = check("check_errors.py", tmp_path)
+    assert result.returncode == 1
+    assert [line.split(":")[1] for line in result.stdout.splitlines()] == ["1", "2", "3", "4"]
