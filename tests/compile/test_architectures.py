@@ -1,5 +1,7 @@
 """The GPUs that the user names filter a project's own list, and the wheel runs on each of them."""
 
+import re
+import shutil
 import sys
 import zipfile
 
@@ -100,3 +102,35 @@ def test_an_extensions_own_flags_are_filtered_too(build, project):
     build(folder, "--arch", "9.0")
     assert images(folder) == {"sm_90"}
     assert "will not run on GPU 7.5" in build(folder, "--arch", "7.5", status=1)
+
+
+@pytest.mark.skipif(not shutil.which("hipcc"), reason="hipcc is not installed")
+@pytest.mark.parametrize("home", ["$ROCM_HOME/bin/", "$ROCM_PATH/bin/", ""])
+def test_a_scripts_list_for_hipcc_is_filtered(build, project, home):
+    command = f"{home}hipcc --offload-arch=gfx90a --offload-arch=gfx1030 -fPIC -c k.hip -o k.o"
+    setup = f"""
+        import subprocess, sys
+        from setuptools import Extension, setup
+        if "bdist_wheel" in sys.argv:
+            subprocess.check_call({command!r}, shell=True)
+        setup(name="demo", version="1", ext_modules=[Extension("_core", ["m.c"],
+              extra_objects=["k.o"], libraries=["amdhip64"])])
+    """
+    kernel = """
+        #include <hip/hip_runtime.h>
+        __global__ void fill(long *out) { *out = 42; }
+        extern "C" long answer(void) { return 42; }
+    """
+    table = '[tool.warpwheel]\nbackends = ["rocm"]\n'
+    folder = project({"setup.py": setup, "pyproject.toml": table, "k.hip": kernel, "m.c": MODULE_C})
+
+    def targets():
+        with zipfile.ZipFile(only_wheel(folder / "dist")) as wheel:
+            (name,) = (name for name in wheel.namelist() if name.endswith(".so"))
+            return set(re.findall(rb"amdhsa--(gfx\w+)", wheel.read(name)))
+
+    assert "Left out gfx1030" in build(folder, "--arch", "gfx90a")
+    assert targets() == {b"gfx90a"}
+    if not home:
+        build(folder, "--arch", "script")
+        assert targets() == {b"gfx90a", b"gfx1030"}

@@ -131,7 +131,7 @@ static bool compiled_past_cc(struct arena *a, const struct pep517_job *job, cons
 struct error *pep517_make_wheel(struct arena *a, struct pep517_job *job, const char *out_dir,
                                 const char **wheel) {
     const struct cell *cell = job->cell;
-    /* What a compiler reads is known only if it runs through `cc`, and hipcc does not. */
+    /* What a compiler reads is known only if it runs through `cc`, and ROCm's clang does not. */
     if (!cell->request->cell_name || cell->request->no_cache || cell->target.enabled[VENDOR_ROCM] ||
         job->found.has_other_sources)
         return pep517_call_backend(a, job, "wheel", out_dir, wheel);

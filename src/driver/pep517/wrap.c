@@ -40,9 +40,9 @@ static bool has_option(const struct strlist *words, const char *const *names) {
     return false;
 }
 
-static bool has_cuda_source(const struct strlist *words) {
+static bool has_gpu_source(const struct strlist *words) {
     for (size_t i = 0; i < words->count; i++)
-        if (str_eq(path_extension(words->items[i]), ".cu"))
+        if (str_in(path_extension(words->items[i]), ARGV(".cu", ".hip")))
             return true;
     return false;
 }
@@ -95,7 +95,7 @@ struct strlist wrap_command(struct arena *a, const struct wrap_settings *setting
     if (os_env(WRAPPED_VARIABLE))
         return command;
     bool probe = command_is_probe(a, cwd, words);
-    bool compiles = has_option(words, compile_options) || has_cuda_source(words);
+    bool compiles = has_option(words, compile_options) || has_gpu_source(words);
     if (settings->host_compiler)
         complete_nvcc(a, settings, probe, &command);
     for (size_t i = 0; compiles && i < settings->include_dirs.count; i++)

@@ -1,4 +1,4 @@
-/* What another backend's compiler wrappers do with a command line. Each wrapper is a two-line
+/* What another backend's compiler wrappers do with a command line. Each wrapper is a short
  * script that hands its settings and its arguments to the hidden command `warpwheel wrap`. */
 #ifndef WARPWHEEL_DRIVER_PEP517_WRAP_H
 #define WARPWHEEL_DRIVER_PEP517_WRAP_H
@@ -24,6 +24,7 @@ struct wrap_settings {
     struct strlist include_dirs; /* searched after the project's own, in each compile */
     const char *host_compiler;   /* for an nvcc that was given none; NULL unless this is nvcc */
     struct strlist arch_flags;   /* for an nvcc that was given no architecture */
+    const char *rocm_root;       /* for hipcc, which must not find its own parts in our mirror */
 };
 
 /* The command to run for `COMPILER ARGS...`. It starts with `program cc --` if it is a compile of

@@ -15,6 +15,7 @@
 #include "toolchain/target.h"
 #include "toolchain/torch.h"
 #include "toolchain/usage.h"
+#include "toolchain/vendors.h"
 
 #include <string.h>
 
@@ -44,6 +45,7 @@ static struct error *link_matches(struct arena *a, const char *from, const char 
 /* By pattern, because a toolkit's folders may be shared with a whole system. */
 static const char *const programs[] = {"nv*",   "cuda*",     "cuobjdump", "cu++filt", "__nvcc*",
                                        "ptxas", "fatbinary", "bin2c",     "crt",      NULL};
+static const char *const rocm_programs[] = {"hip*", ".hip*", "roc*", "amd*", NULL};
 static const char *const libraries[] = {"libcu[bdflprst]*", "libnv*", "libnpp*",
                                         "libnccl*",         "cmake",  NULL};
 static const char *const header_patterns[] = {"cu*.h", "cu*.hpp", "nv*.h", NULL};
@@ -177,8 +179,11 @@ static struct error *write_wrapper(struct arena *a, const char *path,
         strlist_addf(a, &words, "--host-compiler=%s", settings->host_compiler);
     STRLIST_ADD(a, &words, "--", real->path);
     strlist_extend(a, &words, &real->flags);
-    TRY(fs_write_text(a, path,
-                      str_printf(a, "#!/bin/sh\nexec %s \"$@\"\n", shell_join(a, &words))));
+    const char *exports = settings->rocm_root ? str_printf(a, "export ROCM_PATH=%s\n",
+                                                           shell_quote(a, settings->rocm_root))
+                                              : "";
+    TRY(fs_write_text(
+        a, path, str_printf(a, "#!/bin/sh\n%sexec %s \"$@\"\n", exports, shell_join(a, &words))));
     return os_make_executable(a, path);
 }
 
@@ -286,9 +291,9 @@ static struct error *find_cuda_dirs(struct arena *a, struct target *target,
     return NULL;
 }
 
-static struct error *set_up_cuda(struct arena *a, struct wrappers *w, const char *root) {
+static struct error *set_up_cuda(struct arena *a, struct wrappers *w, const char *root,
+                                 struct wrap_settings settings) {
     struct target *target = w->target;
-    struct wrap_settings settings = {0};
     struct strlist host_wrappers = {0};
     TRY(find_cuda_dirs(a, target, &settings.include_dirs, &w->library_dirs));
     TRY(mirror_toolkit(a, target, &w->library_dirs, root));
@@ -308,6 +313,24 @@ static struct error *set_up_cuda(struct arena *a, struct wrappers *w, const char
     TRY(write_wrapper(a, path_join(a, root, "bin/nvcc"), &settings,
                       &(struct compiler){.path = target->cuda->nvcc}));
     strlist_add(a, &w->program_dirs, path_join(a, root, "bin"));
+    return NULL;
+}
+
+/* Scripts run `bin/hipcc` below the root that they are told, so they are told a mirror. Adds to
+ * `host` what leads the host compilers back to the real root. */
+static struct error *set_up_rocm(struct arena *a, struct wrappers *w, struct wrap_settings *host) {
+    const struct rocm *rocm;
+    TRY(target_rocm(w->target, &rocm));
+    const char *root = path_join(a, w->dir, "rocm"), *bin = path_join(a, root, "bin");
+    add_alias(a, host, root, rocm->root);
+    struct wrap_settings settings = {host->aliases, host->originals, .rocm_root = rocm->root};
+    TRY(write_wrapper(a, path_join(a, bin, "hipcc"), &settings,
+                      &(struct compiler){.path = rocm->hipcc}));
+    TRY(link_matches(a, path_join(a, rocm->root, "bin"), rocm_programs, bin));
+    TRY(link_matches(a, rocm->root, ARGV("*", ".info"), root));
+    strlist_addf(a, &w->env, "ROCM_HOME=%s", root);
+    strlist_addf(a, &w->env, "ROCM_PATH=%s", root);
+    strlist_add(a, &w->program_dirs, bin);
     return NULL;
 }
 
@@ -344,8 +367,11 @@ struct error *wrappers_write(struct arena *a, struct wrappers *w) {
     TRY(bypass_sccache(a, w));
     TRY(wrap_plain_names(a, w));
     TRY(set_library_path(a, w, target->cuda ? mirror : NULL));
+    struct wrap_settings settings = {0};
+    if (target->enabled[VENDOR_ROCM])
+        TRY(set_up_rocm(a, w, &settings));
     if (target->cuda)
-        return set_up_cuda(a, w, mirror);
+        return set_up_cuda(a, w, mirror, settings);
     struct strlist wrappers = {0};
-    return wrap_host_compilers(a, w, &(struct wrap_settings){0}, &wrappers);
+    return wrap_host_compilers(a, w, &settings, &wrappers);
 }
