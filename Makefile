@@ -102,6 +102,7 @@ fuzz:
 bench: all
 	$(call need,bench)
 	$(in_venv) python bench/builds.py $(CASES)
+	$(if $(CASES),,$(in_venv) python bench/kernel_builds.py $(KERNEL_FLAGS))
 	$(if $(CASES),,$(in_venv) python bench/matrix.py)
 	$(if $(CASES),,$(in_venv) python bench/wheel_io.py)
 	$(if $(CASES),,$(in_venv) python bench/wheel_io.py --ten-times)

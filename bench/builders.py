@@ -18,6 +18,7 @@ from pathlib import Path
 
 from generated import Generated
 from projects import FROM_SOURCE, ROOT, Project
+from samples import Sample
 
 WARPWHEEL = Path(os.environ.get("WARPWHEEL") or ROOT / "build" / "warpwheel").absolute()
 
@@ -71,8 +72,9 @@ def write_wrapper(path: Path, *command: object) -> None:
 class Workshop:
     """The folder of a run: sources and caches in work/, and what is kept in logs/ and wheels/."""
 
-    def __init__(self, folder: Path, arch: str):
+    def __init__(self, folder: Path, arch: str, downloads: Path | None = None):
         self.folder = folder
+        self.downloads = downloads or folder / "downloads"
         self.work = folder / "work"
         shutil.rmtree(self.work, ignore_errors=True)
         (folder / "logs").mkdir(parents=True, exist_ok=True)
@@ -85,10 +87,12 @@ class Workshop:
             "WARPWHEEL_OFFLINE": "1",
         }
 
-    def checkout(self, project: Project | Generated, name: str, *, table: bool = False) -> Path:
+    def checkout(
+        self, project: Project | Generated | Sample, name: str, *, table: bool = False
+    ) -> Path:
         source = self.work / "sources" / name
         shutil.rmtree(source, ignore_errors=True)
-        project.write(source, self.folder / "downloads", table=table)
+        project.write(source, self.downloads, table=table)
         return source
 
     def pip(

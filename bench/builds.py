@@ -19,7 +19,7 @@ from pathlib import Path
 
 import kernels
 from builders import BuildFailed, Timing, Workshop, cuda_home
-from projects import CAUSAL_CONV1D, EXTENSION, PLAIN, ROOT, SCATTER, Project
+from projects import EXTENSION, PLAIN, ROOT, SCATTER, Project
 
 SHORT_BUILD_REPEATS = 3
 
@@ -40,7 +40,6 @@ CASES = {
     "setup-py": Case("Two-file extension, setup.py", EXTENSION, False, {"cold": 1.8, "clone": 12}),
     "scatter": Case("torch-scatter, unedited", SCATTER, False, {"cold": 2.5}),
     "scatter-table": Case("torch-scatter, table", SCATTER, True),
-    "causal-conv1d": Case("causal-conv1d, unedited", CAUSAL_CONV1D, False, {"cold": 1}),
     "plain": Case("Plain CUDA extension, table", PLAIN, True),
     "plain-setup-py": Case("Plain CUDA extension, setup.py", PLAIN, False),
 }

@@ -16,7 +16,7 @@ from pathlib import Path
 
 from elftools.elf.elffile import ELFFile
 
-PATH_DEPENDENT_NAME = re.compile(r"(\d+)(?=_GLOBAL__N_|_INTERNAL_)")
+UNSTABLE_NAME = re.compile(r"(\d+)(?=_GLOBAL__N_|_INTERNAL_|CUB_\d+_SM_)")
 
 
 def cuobjdump() -> str:
@@ -26,8 +26,8 @@ def cuobjdump() -> str:
 
 
 def stable_name(mangled: str) -> str:
-    """nvcc hashes the source's path into the names of file-local things; drop those parts."""
-    while match := PATH_DEPENDENT_NAME.search(mangled):
+    """Drops the hash of the path from file-local names, and the architectures from CUB's."""
+    while match := UNSTABLE_NAME.search(mangled):
         mangled = mangled[: match.start()] + "<local>" + mangled[match.end() + int(match[1]) :]
     return re.sub(r"__nv_static_\d+_\w+?_(?=_Z)", "", mangled)
 
@@ -57,6 +57,17 @@ def wheel_kernels(wheel: Path) -> set[tuple[str, str, str]]:
                 for cubin in Path(folder).glob("*.cubin"):
                     kernels |= cubin_kernels(cubin)
     return kernels
+
+
+def count_same(plain: Path, ours: Path, only_arch: str = "") -> tuple[int, int]:
+    """How many kernels have the same code in both wheels, and how many there are in either.
+
+    With `only_arch`, the plain wheel's other architectures do not count.
+    """
+    left = {kernel for kernel in wheel_kernels(plain) if only_arch in ("", kernel[0])}
+    right = wheel_kernels(ours)
+    names = {kernel[:2] for kernel in left | right}
+    return len(names - {kernel[:2] for kernel in left ^ right}), len(names)
 
 
 def compare(first: Path, second: Path) -> tuple[bool, str]:

@@ -10,8 +10,14 @@ from dataclasses import dataclass
 from pathlib import Path
 
 ROOT = Path(__file__).resolve().parents[1]
-# Build the GPU code though there is no GPU, and from source: causal-conv1d would download a wheel.
-FROM_SOURCE = {"FORCE_CUDA": "1", "CAUSAL_CONV1D_FORCE_BUILD": "TRUE"}
+# Build the GPU code though there is no GPU, and from source: some scripts would download a wheel.
+FROM_SOURCE = {
+    "FORCE_CUDA": "1",
+    "GROUPED_GEMM_CUTLASS": "1",
+    "CAUSAL_CONV1D_FORCE_BUILD": "TRUE",
+    "FLASH_ATTENTION_FORCE_BUILD": "TRUE",
+    "MAMBA_FORCE_BUILD": "TRUE",
+}
 
 
 @dataclass(frozen=True)
@@ -37,7 +43,8 @@ class Sdist:
         if not any(folder.glob("*.tar.gz")):
             pip = [sys.executable, "-m", "pip", "download", "--quiet", "--no-deps", "-d", folder]
             wanted = ["--no-binary", self.name, f"{self.name}=={self.version}"]
-            env = os.environ | FROM_SOURCE
+            # Without a list, a script may ask the GPU even for its metadata.
+            env = os.environ | FROM_SOURCE | {"TORCH_CUDA_ARCH_LIST": "9.0"}
             subprocess.run([*pip, "--no-build-isolation", *wanted], env=env, check=True)
         return next(folder.glob("*.tar.gz"))
 
