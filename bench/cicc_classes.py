@@ -24,7 +24,7 @@ def kernels(headers: str) -> list[str]:
         words = [word.strip() for word in parameters.split(",") if word.strip() not in ("", "void")]
         types = [re.fullmatch(rf"({TYPE})\w*", word) for word in words]
         if all(types) and not re.search(REFUSED, name):
-            found[name, *(match[1] for match in types)] = result.strip()
+            found[(name, *(match[1] for match in types))] = result.strip()
     lines = []
     for number, ((name, *types), result) in enumerate(found.items()):
         call = f"{name}({', '.join(f'a{i}' for i in range(len(types)))})"

@@ -17,7 +17,8 @@ def script(*flags):
         from setuptools import Extension, setup
         home = os.environ["CUDA_HOME"]
         if "bdist_wheel" in sys.argv:
-            subprocess.check_call([home + "/bin/nvcc", *{list(flags)}, "-Xcompiler=-fPIC", "-c", "k.cu"])
+            subprocess.check_call([home + "/bin/nvcc", *{list(flags)},
+                                   "-Xcompiler=-fPIC", "-c", "k.cu"])
         setup(name="demo", version="1", ext_modules=[Extension("_core", ["m.c"],
               extra_objects=["k.o"], library_dirs=[home + "/lib64"],
               libraries=["cudart_static", "stdc++"])])
