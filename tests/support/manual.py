@@ -18,7 +18,7 @@ else:
     import tomli as tomllib
 
 read_toml = tomllib.loads
-PAGES = sorted([ROOT / "README.md", *ROOT.glob("docs/*.md"), *ROOT.glob("examples/**/README.md")])
+PAGES = sorted([*ROOT.glob("*.md"), *ROOT.glob("docs/*.md"), *ROOT.glob("examples/**/README.md")])
 FENCE = re.compile(r"^ *```(?P<language>\w*)\n(?P<text>.*?)^ *```$", re.M | re.S)
 HEADING = re.compile(r"^#+ (?P<title>.*)", re.M)
 
