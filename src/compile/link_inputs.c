@@ -23,18 +23,25 @@ static struct strlist linker_words(struct arena *a, const char *cwd, const struc
     return words;
 }
 
-static struct strlist values_of(struct arena *a, const struct strlist *words, const char *option) {
+/* Of `-xVALUE`, `--long=VALUE`, and either with its value as the next word. */
+static struct strlist values_of(struct arena *a, const struct strlist *words,
+                                const char *const *options) {
     struct strlist values = {0};
     for (size_t i = 0; i < words->count; i++) {
-        const char *rest = str_after(words->items[i], option);
-        if (rest && (*rest || words->items[i + 1]))
-            strlist_add(a, &values, *rest ? rest : words->items[i + 1]);
+        for (const char *const *option = options; *option; option++) {
+            const char *rest = str_after(words->items[i], *option);
+            bool is_long = (*option)[2] != '\0';
+            if (rest && !*rest && words->items[i + 1])
+                strlist_add(a, &values, words->items[i + 1]);
+            else if (rest && *rest && (!is_long || *rest == '='))
+                strlist_add(a, &values, rest + is_long);
+        }
     }
     return values;
 }
 
 struct strlist link_library_dirs(struct arena *a, const char *cwd, const struct strlist *argv) {
-    struct strlist dirs = values_of(a, argv, "-L");
+    struct strlist dirs = values_of(a, argv, ARGV("-L", "--library-path"));
     for (size_t i = 0; i < dirs.count; i++)
         dirs.items[i] = path_join(a, cwd, dirs.items[i]);
     return dirs;
@@ -72,6 +79,19 @@ static void add_named_files(struct arena *a, const char *cwd, const char *word,
     }
 }
 
+/* The linker looks for a script in the folders of libraries too. */
+static void add_scripts(struct arena *a, const char *cwd, const struct strlist *words,
+                        const struct strlist *dirs, struct strlist *paths) {
+    struct strlist names = values_of(a, words,
+                                     ARGV("-T", "-dT", "--script", "--default-script",
+                                          "--version-script", "-version-script", "--dynamic-list"));
+    for (size_t i = 0; i < names.count; i++) {
+        strlist_add_unique(a, paths, path_join(a, cwd, names.items[i]));
+        for (size_t j = 0; j < dirs->count && !path_is_absolute(names.items[i]); j++)
+            strlist_add(a, paths, path_join(a, dirs->items[j], names.items[i]));
+    }
+}
+
 /* A small text file in a library's place is a script, as in `GROUP(libreal.a -lother)`. */
 static void add_script_inputs(struct arena *a, const char *cwd, const char *path,
                               const struct strlist *dirs, struct strlist *paths) {
@@ -97,13 +117,15 @@ static void add_script_inputs(struct arena *a, const char *cwd, const char *path
 
 struct strlist link_inputs(struct arena *a, const char *cwd, const struct strlist *argv) {
     struct strlist words = linker_words(a, cwd, argv), paths = {0};
-    struct strlist dirs = link_library_dirs(a, cwd, &words), names = values_of(a, &words, "-l");
+    struct strlist dirs = link_library_dirs(a, cwd, &words);
+    struct strlist names = values_of(a, &words, ARGV("-l", "--library"));
     add_standing_dirs(a, cwd, &dirs);
     for (size_t i = 0; i < words.count; i++)
         add_named_files(a, cwd, words.items[i], &paths);
     for (size_t i = 0; i < dirs.count; i++)
         for (size_t j = 0; j < names.count; j++)
             add_library(a, dirs.items[i], names.items[j], &paths);
+    add_scripts(a, cwd, &words, &dirs, &paths);
     for (size_t i = 0; i < paths.count; i++)
         add_script_inputs(a, cwd, paths.items[i], &dirs, &paths);
     return paths;

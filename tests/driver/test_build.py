@@ -90,6 +90,7 @@ def test_a_header_that_comes_to_shadow_another_is_seen(build, project):
         ('libraries = ["x"]', {"LIBRARY_PATH": "lib"}),
         ('link-flags = ["-L", "lib", "-l", "x"]', {}),
         ('link-flags = ["-Wl,-Llib,-l:libx.a"]', {}),
+        ('link-flags = ["-Wl,--library-path=lib", "-lx"]', {}),
         ('link-flags = ["@link.rsp"]', {}),
     ],
 )
@@ -100,6 +101,16 @@ def test_a_changed_static_library_is_linked_again(build, project, keys, env):
         run("cc", "-fPIC", "-c", "x.c", cwd=folder / "lib")
         run("ar", "rcs", "libx.a", "x.o", cwd=folder / "lib")
         assert answer_of(wheel_from(build(folder, env=env))) == value
+
+
+@pytest.mark.parametrize("flags", ['"-Tlib/pick.ld"', '"-Llib", "-Wl,--script=pick.ld"'])
+def test_a_changed_linker_script_is_linked_again(build, project, flags):
+    source = "long five(void) { return 5; }\nlong six(void) { return 6; }\n"
+    folder = project(demo(f"link-flags = [{flags}]", {"csrc/answer.c": source}))
+    for name, value in (("five", 5), ("six", 6)):
+        script = f"SECTIONS {{ HIDDEN(answer = {name}); }} INSERT AFTER .text;\n"
+        write_files(folder, {"lib/pick.ld": script})
+        assert answer_of(wheel_from(build(folder))) == value
 
 
 def test_what_a_failed_link_left_is_not_taken_for_the_module(build, project):
