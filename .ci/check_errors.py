@@ -42,7 +42,7 @@ def main() -> int:
     status = 0
     for path, text in texts.items():
         for line, name in bare_tests(text, declared):
-            print(f"{path}:{line}: test `{name}` with `failed` or `succeeded` (base/outcome.h)")
+            print(f"{path}:{line}: test `{name}` with `failed` or `succeeded` (base/error.h)")
             status = 1
     return status
 

@@ -37,6 +37,16 @@ struct error *error_copy(struct arena *a, const struct error *err);
 /* The chain of messages on one line. */
 char *error_text(struct arena *a, const struct error *err);
 
+/* For a caller that needs only to know whether a call gave an error. `!call()` would read as a
+ * failure and mean a success. */
+static inline bool failed(const struct error *err) {
+    return err != NULL;
+}
+
+static inline bool succeeded(const struct error *err) {
+    return err == NULL;
+}
+
 /* Returns from the calling function if `call` gives an error. */
 #define TRY(call)                         \
     do {                                  \

@@ -1,6 +1,5 @@
 #include "base/fs.h"
 
-#include "base/outcome.h"
 #include "base/path.h"
 #include "base/report.h"
 

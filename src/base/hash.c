@@ -2,7 +2,6 @@
 #include "base/hash.h"
 
 #include "base/os/file.h"
-#include "base/outcome.h"
 
 #include <string.h>
 

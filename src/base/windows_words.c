@@ -1,7 +1,6 @@
 #include "base/windows_words.h"
 
 #include "base/fs.h"
-#include "base/outcome.h"
 #include "base/path.h"
 
 #include <string.h>

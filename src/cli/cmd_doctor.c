@@ -1,5 +1,4 @@
 #include "base/fs.h"
-#include "base/outcome.h"
 #include "base/path.h"
 #include "base/version.h"
 #include "cli/command.h"

@@ -1,7 +1,6 @@
 #include "compile/arch_filter.h"
 
 #include "base/fs.h"
-#include "base/outcome.h"
 #include "base/run.h"
 #include "compile/command_line.h"
 #include "format/gpu_rules.h"

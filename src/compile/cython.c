@@ -1,7 +1,6 @@
 #include "compile/cython.h"
 
 #include "base/fs.h"
-#include "base/outcome.h"
 
 #include <string.h>
 

@@ -3,7 +3,6 @@
 #include "compile/inputs.h"
 
 #include "base/fs.h"
-#include "base/outcome.h"
 #include "base/path.h"
 
 #include <string.h>

@@ -1,7 +1,6 @@
 #include "compile/link.h"
 
 #include "base/fs.h"
-#include "base/outcome.h"
 #include "base/run.h"
 #include "compile/link_inputs.h"
 #include "engine/cache.h"

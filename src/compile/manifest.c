@@ -1,7 +1,6 @@
 #include "compile/manifest.h"
 
 #include "base/fs.h"
-#include "base/outcome.h"
 #include "engine/cache.h"
 
 #include <stdlib.h>

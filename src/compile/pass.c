@@ -1,6 +1,5 @@
 /* What is done with the preprocessor's output: its files are noted, and it is narrowed and hashed.
  */
-#include "base/outcome.h"
 #include "base/path.h"
 #include "base/run.h"
 #include "compile/assembler_reads.h"

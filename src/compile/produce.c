@@ -1,5 +1,4 @@
 /* From preprocessed text to an object: the cache first, then each level in turn. */
-#include "base/outcome.h"
 #include "base/version.h"
 #include "compile/cython.h"
 #include "compile/direct.h"

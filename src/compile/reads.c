@@ -1,7 +1,6 @@
 #include "compile/reads.h"
 
 #include "base/fs.h"
-#include "base/outcome.h"
 #include "base/path.h"
 #include "base/run.h"
 #include "compile/amend.h"

@@ -1,6 +1,5 @@
 #include "compile/share.h"
 
-#include "base/outcome.h"
 #include "base/path.h"
 #include "base/run.h"
 #include "compile/step_cache.h"

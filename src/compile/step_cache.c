@@ -1,6 +1,5 @@
 #include "compile/step_cache.h"
 
-#include "base/outcome.h"
 #include "base/path.h"
 #include "base/run.h"
 #include "base/version.h"

@@ -1,7 +1,6 @@
 /* A command that is not fully understood is neither narrowed nor cached. It still waits for room,
  * and in a build of ours, which runs every compile each time, it still needs judging as fresh. */
 #include "base/fs.h"
-#include "base/outcome.h"
 #include "base/path.h"
 #include "base/run.h"
 #include "base/variables.h"

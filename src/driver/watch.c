@@ -1,7 +1,6 @@
 #include "driver/watch.h"
 
 #include "base/fs.h"
-#include "base/outcome.h"
 #include "base/path.h"
 #include "base/run.h"
 #include "project/checkout.h"

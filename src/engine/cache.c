@@ -2,7 +2,6 @@
 
 #include "base/dirs.h"
 #include "base/fs.h"
-#include "base/outcome.h"
 #include "base/path.h"
 #include "base/report.h"
 

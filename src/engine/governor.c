@@ -6,7 +6,6 @@
 #include "base/hash.h"
 #include "base/os/sync.h"
 #include "base/os/system.h"
-#include "base/outcome.h"
 #include "base/path.h"
 #include "engine/admission.h"
 

@@ -1,6 +1,5 @@
 #include "format/facts.h"
 
-#include "base/outcome.h"
 #include "format/bytes.h"
 #include "format/elf_tables.h"
 #include "format/gpu_code.h"

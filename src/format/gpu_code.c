@@ -1,6 +1,5 @@
 #include "format/gpu_code.h"
 
-#include "base/outcome.h"
 #include "format/bytes.h"
 
 #include <inttypes.h>

@@ -1,6 +1,5 @@
 #include "format/pe.h"
 
-#include "base/outcome.h"
 #include "base/windows_words.h"
 #include "format/bytes.h"
 #include "format/limits.h"

@@ -1,5 +1,4 @@
 #include "format/version.h"
-#include "base/outcome.h"
 #include "base/str.h"
 
 #include <ctype.h>

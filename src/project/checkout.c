@@ -1,7 +1,6 @@
 #include "project/checkout.h"
 
 #include "base/fs.h"
-#include "base/outcome.h"
 #include "base/path.h"
 #include "base/run.h"
 #include "project/file_rules.h"

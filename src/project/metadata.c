@@ -1,6 +1,5 @@
 #include "project/metadata.h"
 
-#include "base/outcome.h"
 #include "project/requirement.h"
 
 #include <string.h>

@@ -1,7 +1,6 @@
 #include "project/requirement.h"
 
 #include "base/os/system.h"
-#include "base/outcome.h"
 
 #include <ctype.h>
 #include <string.h>

@@ -1,4 +1,3 @@
-#include "base/outcome.h"
 #include "base/path.h"
 #include "base/run.h"
 #include "project/matrix_settings.h"

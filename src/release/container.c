@@ -8,7 +8,6 @@
 #include "base/dirs.h"
 #include "base/fs.h"
 #include "base/os/system.h"
-#include "base/outcome.h"
 #include "base/path.h"
 #include "base/report.h"
 #include "base/run.h"

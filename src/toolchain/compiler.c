@@ -3,7 +3,6 @@
 
 #include "base/fs.h"
 #include "base/os/system.h"
-#include "base/outcome.h"
 #include "base/path.h"
 #include "base/run.h"
 #include "base/windows_words.h"

@@ -3,7 +3,6 @@
 
 #include "base/dirs.h"
 #include "base/fs.h"
-#include "base/outcome.h"
 #include "base/path.h"
 #include "base/report.h"
 #include "toolchain/python.h"

@@ -1,7 +1,6 @@
 #include "toolchain/installer.h"
 
 #include "base/fs.h"
-#include "base/outcome.h"
 #include "base/path.h"
 #include "base/run.h"
 #include "project/requirement.h"

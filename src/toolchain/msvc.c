@@ -2,7 +2,6 @@
 #include "toolchain/msvc.h"
 
 #include "base/fs.h"
-#include "base/outcome.h"
 #include "base/path.h"
 #include "base/run.h"
 #include "base/windows_words.h"

@@ -1,6 +1,5 @@
 #include "toolchain/usage.h"
 
-#include "base/outcome.h"
 #include "base/path.h"
 #include "base/run.h"
 #include "toolchain/search.h"

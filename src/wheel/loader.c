@@ -1,7 +1,6 @@
 #include "wheel/loader.h"
 
 #include "base/fs.h"
-#include "base/outcome.h"
 #include "base/path.h"
 #include "base/report.h"
 #include "wheel/contents.h"

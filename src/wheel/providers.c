@@ -2,7 +2,6 @@
 
 #include "base/fs.h"
 #include "base/json.h"
-#include "base/outcome.h"
 #include "base/path.h"
 #include "base/run.h"
 #include "format/facts.h"

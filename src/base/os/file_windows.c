@@ -1,6 +1,5 @@
 #include "base/os/win32.h"
 
-#include "base/outcome.h"
 #include "base/path.h"
 #include "base/windows_words.h"
 

@@ -3,7 +3,6 @@
 
 #include "base/os/file.h"
 #include "base/os/system.h"
-#include "base/outcome.h"
 #include "base/path.h"
 
 #include <inttypes.h>

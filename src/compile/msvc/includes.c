@@ -1,6 +1,5 @@
 /* The files that a pass of cl read. */
 #include "base/fs.h"
-#include "base/outcome.h"
 #include "base/path.h"
 #include "base/windows_words.h"
 #include "compile/markers.h"

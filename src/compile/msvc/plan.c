@@ -1,5 +1,4 @@
 /* cl writes whole paths into objects and has no way to map them, so these recipes hide none. */
-#include "base/outcome.h"
 #include "base/path.h"
 #include "base/run.h"
 #include "base/windows_words.h"

@@ -2,7 +2,6 @@
 #include "driver/cargo/crate.h"
 
 #include "base/fs.h"
-#include "base/outcome.h"
 #include "base/path.h"
 #include "base/run.h"
 

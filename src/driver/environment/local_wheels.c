@@ -1,7 +1,6 @@
 #include "driver/environment/environment.h"
 
 #include "base/fs.h"
-#include "base/outcome.h"
 #include "base/path.h"
 #include "base/report.h"
 #include "engine/memo.h"

@@ -1,6 +1,5 @@
 #include "driver/environment/environment.h"
 
-#include "base/outcome.h"
 #include "base/report.h"
 #include "driver/cell.h"
 #include "project/requirement.h"

@@ -1,7 +1,6 @@
 #include "driver/environment/environment.h"
 
 #include "base/os/system.h"
-#include "base/outcome.h"
 #include "base/path.h"
 #include "base/report.h"
 #include "toolchain/cuda.h"

@@ -5,7 +5,6 @@
 
 #include "base/dirs.h"
 #include "base/fs.h"
-#include "base/outcome.h"
 #include "base/path.h"
 #include "project/checkout.h"
 #include "project/file_rules.h"

@@ -3,7 +3,6 @@
 #include "driver/pep517/wrap.h"
 
 #include "base/fs.h"
-#include "base/outcome.h"
 #include "base/path.h"
 #include "base/run.h"
 #include "base/windows_words.h"

@@ -1,7 +1,6 @@
 /* Faults that show in what was built or in a compiler's output. */
 #include "driver/table/module.h"
 
-#include "base/outcome.h"
 #include "base/report.h"
 #include "driver/coverage.h"
 #include "format/facts.h"

@@ -2,7 +2,6 @@
 #include "base/run.h"
 #include "driver/table/table.h"
 
-#include "base/outcome.h"
 #include "driver/cell.h"
 #include "project/requirement.h"
 #include "toolchain/target.h"

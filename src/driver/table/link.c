@@ -2,7 +2,6 @@
 #include "driver/table/module.h"
 
 #include "base/fs.h"
-#include "base/outcome.h"
 #include "base/path.h"
 #include "base/run.h"
 #include "base/variables.h"

@@ -3,7 +3,6 @@
 
 #include "base/fs.h"
 #include "base/os/os.h"
-#include "base/outcome.h"
 #include "base/path.h"
 #include "format/version.h"
 #include "toolchain/cuda.h"

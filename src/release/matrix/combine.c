@@ -2,7 +2,6 @@
 #include "release/matrix/internal.h"
 
 #include "base/fs.h"
-#include "base/outcome.h"
 #include "base/path.h"
 #include "base/report.h"
 #include "engine/memo.h"

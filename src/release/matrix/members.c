@@ -4,7 +4,6 @@
 #include "release/matrix/internal.h"
 
 #include "base/fs.h"
-#include "base/outcome.h"
 #include "base/path.h"
 #include "base/run.h"
 #include "driver/table/table.h"

@@ -2,7 +2,6 @@
  * ones `--only` and `--group` select. */
 #include "release/matrix/plan.h"
 
-#include "base/outcome.h"
 #include "base/path.h"
 #include "project/matrix_settings.h"
 #include "release/matrix/internal.h"

@@ -6,7 +6,6 @@
 
 #include "base/fs.h"
 #include "base/hash.h"
-#include "base/outcome.h"
 #include "base/path.h"
 #include "base/report.h"
 #include "driver/environment/environment.h"

@@ -1,5 +1,4 @@
 /* Reading and checking what is asked of the store. */
-#include "base/outcome.h"
 
 #include "base/fs.h"
 #include "base/path.h"

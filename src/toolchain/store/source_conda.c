@@ -2,7 +2,6 @@
 #include "toolchain/store/source.h"
 
 #include "base/fs.h"
-#include "base/outcome.h"
 #include "base/path.h"
 #include "base/run.h"
 #include "format/elf_edit.h"

@@ -4,7 +4,6 @@
 #include "base/embedded.h"
 #include "base/fs.h"
 #include "base/json.h"
-#include "base/outcome.h"
 #include "base/path.h"
 #include "base/report.h"
 #include "base/run.h"

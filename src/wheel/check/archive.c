@@ -1,5 +1,4 @@
 /* Checks of the archive: its members, its names and what an upload needs. */
-#include "base/outcome.h"
 #include "base/path.h"
 #include "wheel/check/checker.h"
 #include "wheel/wheel.h"

@@ -1,7 +1,6 @@
 #include "wheel/check/check.h"
 
 #include "base/fs.h"
-#include "base/outcome.h"
 #include "base/path.h"
 #include "base/report.h"
 #include "wheel/check/checker.h"

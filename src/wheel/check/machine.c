@@ -1,5 +1,4 @@
 /* Checks against GPUs, a driver, a glibc and a Python. */
-#include "base/outcome.h"
 #include "base/path.h"
 #include "toolchain/torch.h"
 #include "wheel/check/checker.h"

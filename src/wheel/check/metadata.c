@@ -2,7 +2,6 @@
 #include "base/embedded.h"
 #include "base/fs.h"
 #include "base/json.h"
-#include "base/outcome.h"
 #include "base/path.h"
 #include "base/run.h"
 #include "project/spdx.h"

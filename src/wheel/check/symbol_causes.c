@@ -1,7 +1,6 @@
 /* The likely cause of undefined symbols. Only a binary that fails comes here, so it may read much.
  */
 #include "base/fs.h"
-#include "base/outcome.h"
 #include "base/path.h"
 #include "wheel/check/checker.h"
 

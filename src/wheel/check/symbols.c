@@ -1,6 +1,5 @@
 /* The check of needed libraries and undefined symbols against an environment. */
 #include "base/fs.h"
-#include "base/outcome.h"
 #include "base/path.h"
 #include "project/files.h"
 #include "wheel/check/checker.h"

@@ -1,5 +1,4 @@
 /* Checks of what the file name's tags promise. */
-#include "base/outcome.h"
 #include "base/path.h"
 #include "wheel/check/checker.h"
 #include "wheel/inspect/inspect.h"

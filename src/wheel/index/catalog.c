@@ -3,7 +3,6 @@
 #include "base/fs.h"
 #include "base/json.h"
 #include "base/map.h"
-#include "base/outcome.h"
 #include "base/path.h"
 #include "base/report.h"
 #include "format/facts.h"

@@ -4,7 +4,6 @@
 #include "base/embedded.h"
 #include "base/fs.h"
 #include "base/map.h"
-#include "base/outcome.h"
 #include "base/path.h"
 #include "base/run.h"
 #include "format/gpu_rules.h"

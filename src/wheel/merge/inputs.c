@@ -1,5 +1,4 @@
 /* The inputs of a merge: their files, and how those differ. */
-#include "base/outcome.h"
 #include "base/path.h"
 #include "base/report.h"
 #include "project/requirement.h"

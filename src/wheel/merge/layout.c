@@ -1,5 +1,4 @@
 /* Which files stay where they are, and which move into a `cuN/` folder. */
-#include "base/outcome.h"
 #include "base/path.h"
 #include "base/report.h"
 #include "project/requirement.h"

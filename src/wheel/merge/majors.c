@@ -1,5 +1,4 @@
 /* Which CUDA major each input was built for. */
-#include "base/outcome.h"
 #include "base/path.h"
 #include "base/report.h"
 #include "project/requirement.h"

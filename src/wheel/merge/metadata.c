@@ -1,5 +1,4 @@
 /* The name, the requirements and the metadata of the merged wheel. */
-#include "base/outcome.h"
 #include "base/report.h"
 #include "project/requirement.h"
 #include "wheel/merge/internal.h"

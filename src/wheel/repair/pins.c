@@ -1,5 +1,4 @@
 /* The requirements that a wheel's binaries imply. */
-#include "base/outcome.h"
 #include "base/report.h"
 #include "project/requirement.h"
 #include "toolchain/nvidia.h"

@@ -1,5 +1,4 @@
 /* The steps of a repair in their order, with the first of them and the choice of the tag. */
-#include "base/outcome.h"
 #include "base/path.h"
 #include "base/report.h"
 #include "wheel/patterns.h"

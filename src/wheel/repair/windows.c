@@ -1,7 +1,6 @@
 /* The repair of a Windows wheel. */
 
 #include "base/embedded.h"
-#include "base/outcome.h"
 #include "base/path.h"
 #include "base/report.h"
 #include "toolchain/search.h"
