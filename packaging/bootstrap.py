@@ -25,7 +25,7 @@ else:
 
 ROOT = Path(__file__).resolve().parents[1]
 SDIST_PARTS = (
-    "CMakeLists.txt LICENSE Makefile README.md pyproject.toml vcpkg.json "
+    "CHANGELOG.md CMakeLists.txt LICENSE Makefile README.md pyproject.toml vcpkg.json "
     "cmake data docs packaging python setup src"
 ).split()
 

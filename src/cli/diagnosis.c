@@ -511,7 +511,7 @@ static void list_tools(struct exam *e) {
     static const struct {
         const char *name, *needed_for, *fix;
     } tools[] = {
-        {"ninja", "every build", "run `pip install ninja`"},
+        {"ninja", "CMake steps", "run `pip install ninja`"},
         {"cmake", "CMake steps and `cmake:NAME`", "run `pip install cmake`"},
         {"patchelf", "bundling libraries into a wheel", "run `pip install patchelf`"},
         {"pkg-config", "`pkg:NAME`", "run `apt install pkg-config`"},

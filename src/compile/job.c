@@ -1,6 +1,8 @@
 #include "compile/job.h"
 
 #include "base/path.h"
+#include "compile/cicc.h"
+#include "compile/fingerprint.h"
 #include "compile/launcher/launch.h"
 #include "compile/launcher/launcher.h"
 #include "compile/markers.h"
@@ -67,11 +69,6 @@ static struct error *rename_files_in_ptx(struct arena *a, const struct job *job,
     strbuf_add(a, &out, text);
     return fs_write_unflushed(a, path, out.data, out.size);
 }
-
-struct task_ref {
-    const struct job *job;
-    size_t index;
-};
 
 static void take_pass(void *context) {
     const struct task_ref *ref = context;
@@ -156,6 +153,8 @@ static void run_program(struct task_ref *ref) {
         !job->plan.is_for_windows &&
         str_eq(path_extension(step->output ? step->output : ""), ".ptx"))
         err = rename_files_in_ptx(a, job, job_path(a, job, step->output));
+    if (!err && !attempt.result.status)
+        err = cicc_reduce_device_source(job, ref->index);
     task->err = err ? err : task->err;
     task->status = attempt.result.status;
     task->was_launched = !attempt.is_local;
@@ -181,14 +180,14 @@ static void run_cached(struct arena *a, struct task_ref *ref, const struct diges
     cache_lock(a, key, &lock);
     keep_messages(task, step_cache_restore(a, job, step, key));
     if (!task->messages) {
-        keep_messages(task, share_find_earlier(a, job, ref->index));
+        keep_messages(task, fingerprint_find_earlier(a, job, ref->index));
         task->was_saved = task->messages != NULL;
         if (!task->was_saved)
             run_program(ref);
         if (!task->err && !task->status)
             step_cache_keep(job, step, key, task->messages);
         if (!task->err && !task->status && !task->was_saved)
-            share_remember(a, job, ref->index, key);
+            fingerprint_remember(a, job, ref->index, key);
     }
     cache_unlock(&lock);
 }
@@ -199,7 +198,7 @@ static bool run_task(struct arena *a, struct step *scheduled) {
     struct task *task = &job->tasks[ref->index];
     const char *messages = NULL;
     struct digest key;
-    if (task->leader) {
+    if (share_is_proven(job, ref->index)) {
         task->err = error_copy(&task->arena, share_follow(a, job, ref->index, &messages));
         task->was_saved = true;
         keep_messages(task, messages);
@@ -249,12 +248,16 @@ static struct error *collect(struct arena *a, const struct job *job, bool prepro
     return NULL;
 }
 
+enum cicc_runs { ALL_RUNS, OLDEST_RUNS, CANDIDATE_RUNS };
+
 static bool run_steps(struct arena *a, const struct job *job, enum step_kind first,
-                      enum step_kind last) {
+                      enum step_kind last, enum cicc_runs runs) {
     struct graph graph = {.threads = thread_count(job)};
     for (size_t i = 0; i < job->plan.steps.count; i++) {
         const struct plan_step *planned = &job->plan.steps.items[i], *leader = job->tasks[i].leader;
-        if (planned->kind < first || planned->kind > last)
+        if (planned->kind < first || planned->kind > last ||
+            (runs != ALL_RUNS && planned->kind == STEP_DEVICE &&
+             share_is_candidate(job, i) != (runs == CANDIDATE_RUNS)))
             continue;
         /* Earlier kinds go first: in the plan's order, the last architecture would run both its
          * steps while the other cores idle. But ptxas is likely to fail twice, which the plan's
@@ -278,10 +281,10 @@ struct error *job_run(struct arena *a, struct job *job, enum step_kind first, en
         task->status = 0;
     }
     if (first != STEP_SPLIT || !share_is_possible(job)) {
-        run_steps(a, job, first, last);
-    } else if (run_steps(a, job, STEP_SPLIT, STEP_SPLIT)) {
+        run_steps(a, job, first, last, ALL_RUNS);
+    } else if (run_steps(a, job, STEP_SPLIT, STEP_DEVICE, OLDEST_RUNS)) {
         share_choose(a, job, thread_count(job));
-        run_steps(a, job, STEP_DEVICE, last);
+        run_steps(a, job, STEP_DEVICE, last, CANDIDATE_RUNS);
     }
     for (size_t i = 0; i < job->plan.steps.count; i++) {
         struct task *task = &job->tasks[i];

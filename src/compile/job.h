@@ -20,12 +20,11 @@ struct pass {
     unsigned kept_percent;
 };
 
-/* What cicc's front end makes of a text; see compile/share.h. */
+/* What cicc's front end makes of a text; see compile/fingerprint.h. */
 struct fingerprint {
     struct digest digest;
-    bool may_be_shared;
-    const char *stub, *messages; /* with virtual paths */
-    double seconds;              /* 0 if it came from the cache */
+    const char *emitted_lines, *stub, *messages; /* with virtual paths */
+    double seconds;                              /* 0 if it came from the cache */
 };
 
 /* The state of one step. */
@@ -39,6 +38,7 @@ struct task {
     double program_seconds, cpu_seconds; /* of its own program, and in all */
     const struct fingerprint *fingerprint;
     const struct plan_step *leader; /* the cicc run whose PTX it takes; NULL if it needs its own */
+    bool is_forecast;               /* the leader has yet to run before that can be proven */
 };
 
 struct job {
@@ -57,6 +57,11 @@ struct job {
     bool reads_more;
     unsigned saved_runs; /* of cicc, by sharing or by a fingerprint */
     double cpu_seconds;
+};
+
+struct task_ref {
+    const struct job *job;
+    size_t index;
 };
 
 /* What a compile gives, and the cache keeps. */

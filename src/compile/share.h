@@ -1,27 +1,23 @@
-/* Saves runs of cicc, most of whose time is its optimiser, by asking its front end what program it
- * sees. The answer is a fingerprint: a digest of the unoptimised NVVM IR, hints included.
+/* Runs cicc once for all architectures of a class that see the same program.
  *
- * - Architectures with one fingerprint, for which cicc has one code generator, share one run.
- * - A source whose fingerprint has not changed, as after an edit of host code, keeps its PTX.
- *
+ * The oldest of the class goes first, since PTX for an older GPU is valid for a newer and not the
+ * reverse. Each of the others then follows an older one, its leader, if their texts show that the
+ * program is the same (compile/same_program.h), or else their fingerprints (compile/fingerprint.h).
  * Which architectures share depends on the command and its texts alone, never on the cache. */
 #ifndef WARPWHEEL_COMPILE_SHARE_H
 #define WARPWHEEL_COMPILE_SHARE_H
 
 #include "compile/job.h"
 
-/* Whether the job has enough architectures of one class for `share_choose` to look at them. */
+/* Whether the step is a cicc run that an older architecture's may save. */
+bool share_is_candidate(const struct job *job, size_t index);
 bool share_is_possible(const struct job *job);
-/* Sets the leader of each cicc step that need not run. The module's id must have been written. */
+/* Sets the leaders of the candidates. The other cicc steps must have run. */
 void share_choose(struct arena *a, const struct job *job, unsigned threads);
-/* Writes a step's outputs from its leader's, and gives what its front end said. */
+/* Once the step's leader has run: whether it is proven that the step need not. */
+bool share_is_proven(const struct job *job, size_t index);
+/* Writes a step's outputs from its leader's, and gives what it would have said besides. */
 struct error *share_follow(struct arena *a, const struct job *job, size_t index,
                            const char **messages);
-
-/* For a cicc step that the cache lacks: writes its outputs from an earlier run with the same
- * fingerprint, and gives what its front end said. NULL if there is none. */
-const char *share_find_earlier(struct arena *a, const struct job *job, size_t index);
-/* Lets a later compile find the step's outputs, which the cache has under `key`. */
-void share_remember(struct arena *a, const struct job *job, size_t index, const struct digest *key);
 
 #endif

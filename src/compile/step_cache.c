@@ -45,7 +45,7 @@ struct digest step_cache_command_key(struct arena *a, const struct job *job,
                                      const struct plan_step *step) {
     struct hasher hasher;
     hasher_start(&hasher);
-    hasher_add_field(&hasher, "step 1 " WARPWHEEL_VERSION);
+    hasher_add_field(&hasher, "step 2 " WARPWHEEL_VERSION);
     hasher_add_field(&hasher, strbuf_text(&step->identity));
     hasher_add(&hasher, strbuf_text(&job->plan.surroundings), job->plan.surroundings.size + 1);
     for (size_t i = 0; !can_hide_folders(job) && i < job->session->paths.count; i++)
@@ -76,14 +76,13 @@ bool step_cache_key(struct arena *a, const struct job *job, const struct plan_st
     return is_readable;
 }
 
-/* cicc also writes the device's and the host's part of the source, which nothing reads. */
+/* cicc also writes the host's part of the source, which nothing reads. */
 static bool is_needed(const struct plan_step *step, const char *output) {
-    return step->kind != STEP_DEVICE ||
-           !(str_ends(output, ".gpu") || str_ends(output, ".cudafe1.c"));
+    return step->kind != STEP_DEVICE || !str_ends(output, ".cudafe1.c");
 }
 
 static bool is_source(const char *output) {
-    return str_in(path_extension(output), ARGV(".c", ".cpp"));
+    return str_in(path_extension(output), ARGV(".c", ".cpp", ".gpu"));
 }
 
 /* Stands for the path of the very file that it is in. */

@@ -1,5 +1,5 @@
 /* A command that is not fully understood is neither narrowed nor cached. It still waits for room,
- * and in a build of ours, which runs every compile each time, it still needs judging as fresh. */
+ * and a build of ours still asks whether its output is fresh. */
 #include "base/fs.h"
 #include "base/path.h"
 #include "base/run.h"

@@ -10,12 +10,6 @@ pytestmark = pytest.mark.skipif(
     "release 13.0" not in run(NVCC, "--version").stdout, reason="sharing is measured for nvcc 13.0"
 )
 
-# Enough IR that sharing pays, though the optimiser soon drops it.
-WIDE = "".join(
-    f"__device__ float f{n}(float x) {{ return x * {n * 7919 % 10007}.5f + {n}; }}\n"
-    for n in range(2000)
-)
-WIDE += f"__global__ void wide(float *p) {{ {''.join(f'f{n}(*p);' for n in range(2000))} }}\n"
 # Enough work for the optimiser that a fingerprint pays.
 SLOW = """__global__ void slow(float *p) {
 #pragma unroll
@@ -39,6 +33,7 @@ PLAIN = {
     "EXTRA": "0",
     "HOST": "1",
 }
+NEW = "#if __CUDA_ARCH__ >= 900\n#define NEW 1\n#else\n#define NEW 0\n#endif\n"
 THREE = gencodes("sm_75", "sm_80", "sm_90")
 
 
@@ -46,7 +41,7 @@ THREE = gencodes("sm_75", "sm_80", "sm_90")
 def compile_in(warpwheel, tmp_path):
     """Gives the object, and how many runs of cicc were saved."""
 
-    def compile_with(*flags, options=(), name="project", before=WIDE, **edits):
+    def compile_with(*flags, options=(), name="project", before="", **edits):
         words = PLAIN | edits
         text = before + re.sub("|".join(words), lambda match: words[match[0]], SOURCE)
         folder = write_files(tmp_path / name, {"k.cu": text})
@@ -68,18 +63,43 @@ def test_architectures_that_see_one_program_share_a_run(compile_in):
 @pytest.mark.parametrize(
     ("edits", "saved"),
     [
-        ({"EXTRA": "(ARCH >= 900)"}, 1),
-        ({"BOUNDS": "__launch_bounds__(ARCH >= 800 ? 64 : 128)"}, 1),
+        ({"EXTRA": "NEW"}, 1),
+        ({"BOUNDS": "__launch_bounds__(NEW ? 64 : 128)"}, 1),
+        ({"ASSUME": "struct S { __device__ ~S() { if (NEW) __trap(); } } s;"}, 1),
         ({"EXTRA": "__vmaxs2(n, i)"}, 0),
+        ({"ASSUME": "__nv_atomic_add(out, 1, 0, __NV_THREAD_SCOPE_CLUSTER);"}, 0),
     ],
-    ids=["constant", "hint", "built-in"],
+    ids=["constant", "hint", "destructor", "built-in", "atomic"],
 )
 def test_an_architecture_that_differs_gets_its_own_run(compile_in, edits, saved):
-    before = (
-        WIDE + "#ifdef __CUDA_ARCH__\n#define ARCH __CUDA_ARCH__\n#else\n#define ARCH 0\n#endif\n"
-    )
-    plain, _ = compile_in(*THREE, before=before, options=["--no-share", "--no-cache"], **edits)
-    assert compile_in(*THREE, before=before, **edits) == (plain, saved)
+    plain, _ = compile_in(*THREE, before=NEW, options=["--no-share", "--no-cache"], **edits)
+    assert compile_in(*THREE, before=NEW, **edits) == (plain, saved)
+
+
+def test_a_forecast_waits_for_its_own_leader_to_prove_it(compile_in):
+    """What 7.5 emits says nothing of a function that only 8.0 and 9.0 call."""
+    before = f"""{NEW}inline __device__ int late() {{ return NEW; }}
+#if __CUDA_ARCH__ >= 800
+#define LATE late()
+#else
+#define LATE 0
+#endif
+"""
+    assert compile_in(*THREE, before=before, EXTRA="LATE")[1] == 0
+
+
+def test_fingerprints_show_what_texts_cannot(compile_in):
+    before = f"{NEW}constexpr int is_new = NEW; int host_only() {{ return is_new; }}\n"
+    assert compile_in(*THREE, before=before)[1] == 1
+    shared, saved = compile_in(*THREE, before=before + SLOW)
+    assert saved == 2
+    assert compile_in(*THREE, before=before + SLOW, options=["--no-share"])[0] == shared
+
+
+def test_a_leader_from_the_cache_serves_as_well(compile_in):
+    compile_in(*gencodes("sm_80"))
+    two = gencodes("sm_80", "sm_90")
+    assert compile_in(*two, name="other") == compile_in(*two, options=["--no-cache"])
 
 
 def test_kernels_outlive_an_edit_of_host_code_in_another_checkout(compile_in):

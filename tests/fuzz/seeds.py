@@ -228,6 +228,7 @@ SEEDS = {
     "cmake_edges": cmake_edges,
     "command_line": command_line,
     "narrow": narrow,
+    "same_program": narrow,
     "secrets": secrets,
     "gitignore": gitignore,
     "mentions": mentions,

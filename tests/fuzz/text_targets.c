@@ -10,6 +10,7 @@
 #include "compile/command_line.h"
 #include "compile/msvc/msvc.h"
 #include "compile/narrow/narrow.h"
+#include "compile/same_program.h"
 #include "driver/cmake/edges.h"
 #include "engine/memo.h"
 #include "project/file_rules.h"
@@ -239,6 +240,15 @@ void fuzz_mentions(struct arena *a, const struct fuzz_input *input) {
     PROMISE(strlist_has(&words, "last.h"));
     mentions_in(a, "CMakeLists.txt", input->text);
     PROMISE(mentions_height(a, "setup.py", str_printf(a, "%s\n'../../a.c'", input->text)) >= 2);
+}
+
+/* Preprocessed C++, which also stands for what cicc emitted. A variable's value always counts. */
+void fuzz_same_program(struct arena *a, const struct fuzz_input *input) {
+    struct strbuf first = {0}, second = {0};
+    strbuf_addf(a, &first, "int own = 1;\n%s", input->text);
+    strbuf_addf(a, &second, "int own = 2;\n%s", input->text);
+    same_program_doubt(a, &first, &first, emitted_lines_read(a, input->text));
+    PROMISE(same_program_doubt(a, &first, &second, ""));
 }
 
 /* Preprocessed C++. Whatever comes before it, a declaration of the program's own must be written.

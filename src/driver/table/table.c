@@ -257,7 +257,7 @@ static struct error *add_compiles(struct run *run, struct modules *modules) {
     return NULL;
 }
 
-/* Writes `build.ninja` and `compile_commands.json`, and brings every module up to date. */
+/* Writes `compile_commands.json`, and brings every module up to date. */
 static struct error *graph_build(struct arena *a, struct cell *cell, struct modules *modules) {
     struct run run = {a, cell, .progress = os_monitor_new(a)};
     if (!modules->count)

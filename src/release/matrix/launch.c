@@ -1,6 +1,6 @@
 /* Starts the cells' processes, on this machine or in containers, keeps their logs and reads their
  * results. The governor admits their compiles under one budget, so the number of cells at once only
- * bounds what it does not see: installers, generators and links. */
+ * bounds what it does not see: installers, generators and other backends' links. */
 #include "release/matrix/internal.h"
 
 #include "base/fs.h"

@@ -1,0 +1,108 @@
+#include "compile/cicc.h"
+
+#include "base/path.h"
+#include "base/run.h"
+#include "compile/same_program.h"
+
+#include <string.h>
+
+/* What was measured for each release of nvcc: the architectures for which one program gives one
+ * PTX, and the built-in functions for which it does not. `bench/cicc_classes.py` measures it. */
+static const struct release_facts {
+    const char *major, *minor;
+    const char *classes[3];
+    const char *varying_functions, *exceptions;
+} releases[] = {
+    {"13",
+     "0",
+     {" 75 80 86 87 89 90 ", " 100 103 110 120 121 "},
+     "__v* __nv_* __nvvm_reflect* *pi *pif tgammaf",
+     "__nv_cvta_*_impl __nv_is*_impl"},
+};
+
+static const struct release_facts *release_of(const struct job *job) {
+    const struct strlist *words = &job->plan.preprocessor.argv;
+    for (size_t i = 0; job->line->family == FAMILY_NVCC && i < ARRAY_LEN(releases); i++) {
+        bool has_major = false, has_minor = false;
+        for (size_t j = 0; j < words->count; j++) {
+            const char *word = words->items[j];
+            has_major |= str_eq(str_after(word, "-D__CUDACC_VER_MAJOR__="), releases[i].major);
+            has_minor |= str_eq(str_after(word, "-D__CUDACC_VER_MINOR__="), releases[i].minor);
+        }
+        if (has_major && has_minor)
+            return &releases[i];
+    }
+    return NULL;
+}
+
+const char *cicc_file(const struct strlist *files, const char *ending) {
+    for (size_t i = 0; i < files->count; i++)
+        if (str_ends(files->items[i], ending))
+            return files->items[i];
+    return NULL;
+}
+
+const char *cicc_architecture(const struct job *job, size_t index) {
+    const struct plan_step *step = &job->plan.steps.items[index];
+    const char *arch = NULL;
+    if (step->kind != STEP_DEVICE || job->plan.is_for_windows || job->shows_calls ||
+        !release_of(job) || !step->output || !str_ends(step->output, ".ptx") ||
+        step->inputs.count != 2 || !cicc_file(&step->inputs, ".ii") ||
+        !cicc_file(&step->inputs, ".module_id") || !cicc_file(&step->outputs, ".stub.c") ||
+        !cicc_file(&step->outputs, ".gpu"))
+        return NULL;
+    for (size_t i = 1; i < step->argv.count; i++) {
+        const char *word = step->argv.items[i];
+        if (str_eq(word, "-g") || str_starts(word, "-O") || str_in(word, ARGV("-lto", "-olto")))
+            return NULL;
+        arch = str_eq(step->argv.items[i - 1], "-arch") ? str_after(word, "compute_") : arch;
+    }
+    return arch;
+}
+
+const char *cicc_class(const struct job *job, size_t index) {
+    const char *arch = cicc_architecture(job, index);
+    for (const char *const *class = arch ? release_of(job)->classes : NULL; class && *class;
+         class ++)
+        for (const char *at = *class; (at = strstr(at, arch)); at++)
+            if (at[-1] == ' ' && at[strlen(arch)] == ' ')
+                return *class;
+    return NULL;
+}
+
+/* The source declares each function that it calls, except the atomic ones, whose scopes vary. */
+static bool calls_varying_function(struct arena *a, const struct job *job, const char *source) {
+    struct strlist patterns = str_split(a, release_of(job)->varying_functions, " "),
+                   exceptions = str_split(a, release_of(job)->exceptions, " ");
+    for (const char *at = source; (at = strstr(at, "___device__(")); at++) {
+        struct strlist pieces = str_split(a, str_slice(a, at, strcspn(at, "\n")), "(");
+        for (size_t i = 0; i + 1 < pieces.count; i++) {
+            const char *name = pieces.items[i] + strlen(pieces.items[i]);
+            while (name > pieces.items[i] && !strchr(" *&)", name[-1]))
+                name--;
+            if (path_matches_any(patterns.items, name) && !path_matches_any(exceptions.items, name))
+                return true;
+        }
+    }
+    return strstr(source, "__nv_atomic_") != NULL;
+}
+
+const char *cicc_emitted_lines(struct arena *a, const struct job *job, const char *device_source) {
+    return calls_varying_function(a, job, device_source) ? ""
+                                                         : emitted_lines_read(a, device_source);
+}
+
+struct error *cicc_reduce_device_source(const struct job *job, size_t index) {
+    const char *file = cicc_file(&job->plan.steps.items[index].outputs, ".gpu");
+    if (!file)
+        return NULL;
+    struct arena scratch = {0};
+    const char *path = job_path(&scratch, job, file), *lines = "";
+    char *source;
+    if (cicc_class(job, index) && succeeded(fs_read(&scratch, path, &source, NULL)))
+        lines = cicc_emitted_lines(&scratch, job, source);
+    struct error *err = error_copy(&job->tasks[index].arena,
+                                   fs_write_unflushed(&scratch, path, lines, strlen(lines)));
+    arena_free(&scratch);
+    return err;
+}
