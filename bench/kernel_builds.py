@@ -57,8 +57,9 @@ class Package:
 
     @cached_property
     def peer(self) -> Timing:
-        # Some scripts would take only half of the cores.
-        jobs = {"MAX_JOBS": str(len(os.sched_getaffinity(0)))}
+        # flash-attn's script would start few files, each with four compiles of several GB.
+        cores = len(os.sched_getaffinity(0))
+        jobs = {"MAX_JOBS": str(cores), "NVCC_THREADS": str(min(4, (cores + 1) // 2))}
         return self.shop.pip("pip", self.shop.checkout(self.sample, "pip"), jobs)
 
     @cached_property

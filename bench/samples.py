@@ -76,18 +76,15 @@ def cut_mamba(folder: Path) -> None:
     others = r"input_t = (float|at::BFloat16)|weight_t = c10::complex<float>"
     refuse_types(sources / "selective_scan.cpp", others)
     for header in sources.glob("*_kernel.cuh"):
-        substitute(header, r"_launch<\d+, \d+,", "_launch<128, 16,")
+        substitute(header, r"_launch<32, \d+,", "_launch<64, 16,")
 
 
 def cut_gsplat(folder: Path) -> None:
     sources = folder / "gsplat/cuda/csrc"
     for source in [*sources.glob("*.cu"), *sources.glob("*.cpp")]:
-        if source.stem.startswith("RasterizeToPixels3DGS"):
-            substitute(source, r"^__INS__\((?!(3|8|32|128)\))\d+\)")
-        elif source.stem != "Rasterization":
+        if not source.name.startswith(("RasterizeToPixels3DGS", "Rasterization.")):
             source.unlink()
     dispatcher = sources / "Rasterization.cpp"
-    substitute(dispatcher, r"^ *__LAUNCH_KERNEL__\((?!(3|8|32|128)\))\d+\)")
     substitute(dispatcher, r"^\S.* rasterize_to_indices_3dgs\((?s:.*)", "}\n")
     substitute(sources.parent / "ext.cpp", r'm\.def\(\s*"(?!rasterize_to_pixels_3dgs_)[^;]*;')
 
@@ -105,12 +102,12 @@ SAMPLES = {
     ),
     "mamba-ssm": Sample(
         Sdist("mamba-ssm", "2.3.2.post1"),
-        "forward and backward for half input and real weights, in the largest of five block sizes",
+        "forward and backward for half input and real weights, in the two largest of five blocks",
         cut_mamba,
     ),
     "gsplat": Sample(
         Sdist("gsplat", "1.5.3"),
-        "the 3DGS rasterizer, forward and backward, for 3, 8, 32 and 128 channels",
+        "two of its kernel files (the 3DGS rasterizer, forward and backward)",
         cut_gsplat,
         TORCH_ARCHS,
     ),
