@@ -35,9 +35,9 @@ static struct error *run_wrap(struct arena *a, struct invocation *call) {
         command = amend_command(a, &session, &command, NULL);
         reads_note_uncached(a, &session, &command);
     }
-    reads_note_link(a, &session, &command);
     os_set_env(WRAPPED_VARIABLE, "1");
     hide_plain_dir(a);
+    reads_note_link(a, &session, &command);
     return os_become(a, &command);
 }
 

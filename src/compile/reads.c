@@ -5,7 +5,7 @@
 #include "base/run.h"
 #include "compile/amend.h"
 #include "compile/command_line.h"
-#include "compile/link_inputs.h"
+#include "compile/link.h"
 
 #define UNKNOWN "?"
 
@@ -71,7 +71,8 @@ void reads_note_compile(struct arena *a, const struct session *session, const st
 void reads_note_link(struct arena *a, const struct session *session, const struct strlist *argv) {
     if (!is_wanted(a, session))
         return;
-    struct strlist paths = link_inputs(a, os_cwd(a), argv);
+    const char *compiler = command_family(argv->items[0]) == FAMILY_GNU ? argv->items[0] : NULL;
+    struct strlist paths = link_inputs(a, session, compiler, os_cwd(a), argv);
     struct strbuf lines = {0};
     for (size_t i = 0; i < paths.count; i++)
         strbuf_addf(a, &lines, "%s\n", paths.items[i]);

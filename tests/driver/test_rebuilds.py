@@ -231,6 +231,23 @@ def test_what_was_cut_off_is_made_again(kind, warpwheel, tmp_path):
         assert wheel.read_bytes() == whole, pattern
 
 
+@pytest.mark.parametrize("kind", ["table", "cmake", "matrix"])
+def test_a_library_that_only_the_compiler_finds_is_linked_again(kind, warpwheel, tmp_path):
+    world = World(tmp_path, kind, 0)
+    for variable, real in (("CC", "cc"), ("CXX", "c++")):
+        script = f'#!/bin/sh\nexec {real} -DWRAPPED=1 -L{world.outside} "$@"\n'
+        write_files(tmp_path / "bin", {f"own-{real}": script})
+        world.env[variable] = tmp_path / f"bin/own-{real}"
+    del world.env["LIBRARY_PATH"]
+    python = [] if kind == "matrix" else ["--python", sys.executable]
+    wheels = []
+    for _ in range(2):
+        world.edit_library()
+        wheel = warpwheel("build", world.project, *python, env=world.env).stdout.strip()
+        wheels.append(members(wheel))
+    assert wheels[0] != wheels[1]
+
+
 def test_a_matrix_sees_a_large_file_and_a_compile_by_hand(warpwheel, tmp_path):
     world = World(tmp_path, "matrix", 0)
     by_hand = "import os; os.system('cc -E -P -include other.h -o demo/seen.txt - </dev/null')"

@@ -8,7 +8,7 @@
 #include "base/report.h"
 #include "base/run.h"
 #include "compile/cc.h"
-#include "compile/link_inputs.h"
+#include "compile/link.h"
 #include "project/file_rules.h"
 
 #include <string.h>
@@ -93,6 +93,17 @@ static void add_words(struct arena *a, const char *text, struct strlist *words) 
     }
 }
 
+/* NULL unless the edge is a link. CMake names its rule after the language. */
+static const char *linker_driver(const struct judge *judge, const struct cmake_edge *edge) {
+    struct target *target = &judge->run->cell->target;
+    const struct compiler *compiler = NULL;
+    if (!strstr(edge->rule, "_LINKER") ||
+        failed(str_starts(edge->rule, "C_") ? target_c_compiler(target, &compiler)
+                                            : target_cxx_compiler(target, &compiler)))
+        return NULL;
+    return compiler->path;
+}
+
 static struct memo edge_memo(struct judge *judge, const struct cmake_edge *edge) {
     struct arena *a = judge->a;
     struct memo memo = {.snapshot = &judge->snapshot};
@@ -115,7 +126,8 @@ static struct memo edge_memo(struct judge *judge, const struct cmake_edge *edge)
             for (size_t j = first; j < words.count; j++)
                 note_surroundings(judge, &memo, words.items[j]);
     }
-    struct strlist paths = link_inputs(a, judge->run->dir, &words);
+    struct strlist paths = link_inputs(a, &judge->run->cell->session, linker_driver(judge, edge),
+                                       judge->run->dir, &words);
     for (size_t i = 0; i < paths.count; i++)
         watch_file(judge, &memo, paths.items[i]);
     return memo;

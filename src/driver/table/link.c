@@ -8,7 +8,6 @@
 #include "base/windows_words.h"
 #include "compile/amend.h"
 #include "compile/command_line.h"
-#include "compile/link_inputs.h"
 #include "format/pe.h"
 #include "project/files.h"
 #include "toolchain/msvc.h"
@@ -133,7 +132,9 @@ static struct error *shorten(struct arena *a, const struct action *action, struc
 struct error *module_prepare_link(struct arena *a, const struct cell *cell,
                                   const struct action *action, struct link *link) {
     struct memo *memo = &link->manifest.memo;
-    struct strlist words = {0}, paths = link_inputs(a, cell->project->dir, &action->argv);
+    struct strlist words = {0};
+    struct strlist paths =
+        link_inputs(a, &cell->session, action->host_compiler, cell->project->dir, &action->argv);
     for (size_t i = 0; i < action->argv.count; i++) {
         const char *word = action->argv.items[i];
         /* A search path goes into the module as it is spelled. */
