@@ -3,6 +3,10 @@
 #include "base/fs.h"
 #include "base/json.h"
 #include "base/path.h"
+#include "base/report.h"
+#include "compile/launcher/launcher.h"
+
+#include <stdlib.h>
 
 static const char *journal_path(struct arena *a, const struct session *session) {
     return path_join(a, session->dir, "journal.jsonl");
@@ -81,4 +85,92 @@ const char *journal_describe(struct arena *a, const struct journal_entry *record
     if (record->why && record->outcome == OUTCOME_COMPILED)
         strbuf_addf(a, &line, ", because %s", record->why);
     return line.data;
+}
+
+/* The closing summary. */
+
+enum { SLOWEST_SHOWN = 3, BLOCKERS_SHOWN = 5 };
+#define SLOW_SECONDS 2.0
+
+static int slowest_first(const void *left, const void *right) {
+    const struct journal_entry *first = left, *second = right;
+    return (first->seconds < second->seconds) - (first->seconds > second->seconds);
+}
+
+static void report_narrowing(const struct journal *records) {
+    size_t narrowed = 0, verified = 0, percents = 0, blocked = 0;
+    for (size_t i = 0; i < records->count; i++) {
+        const struct journal_entry *record = &records->items[i];
+        if (record->outcome != OUTCOME_COMPILED)
+            continue;
+        narrowed += record->kept_percent != 0;
+        verified += record->was_verified;
+        percents += record->kept_percent;
+        if (record->blocker && (++blocked <= BLOCKERS_SHOWN || report_is_verbose()))
+            report_note("`%s` could not be narrowed: %s", record->source, record->blocker);
+    }
+    if (blocked > BLOCKERS_SHOWN && !report_is_verbose())
+        report_note("%zu more could not be narrowed; `-v` lists them", blocked - BLOCKERS_SHOWN);
+    if (narrowed)
+        report_status("Narrowed", "%zu source%s to %zu%% of the text that torch's headers bring",
+                      narrowed, str_plural(narrowed), percents / narrowed);
+    if (verified)
+        report_status("Verified", "%zu source%s against the untouched headers", verified,
+                      str_plural(verified));
+}
+
+static void add_names(struct arena *a, const char *text, struct strlist *names) {
+    struct strlist more = str_split(a, text, " ");
+    strlist_extend_unique(a, names, &more);
+}
+
+static void report_architectures(struct arena *a, const struct journal *records) {
+    struct strlist left_out = {0}, added = {0};
+    size_t saved = 0;
+    for (size_t i = 0; i < records->count; i++) {
+        saved += records->items[i].saved_runs;
+        add_names(a, records->items[i].left_out, &left_out);
+        add_names(a, records->items[i].added, &added);
+    }
+    if (saved)
+        report_status("Shared",
+                      "the kernels of %zu run%s of cicc with another architecture or build", saved,
+                      str_plural(saved));
+    if (left_out.count)
+        report_status("Left out", "%s of the project's own list; `--arch script` keeps them",
+                      strlist_join(a, &left_out, ", "));
+    if (added.count)
+        report_note("compiled for %s in place of an older architecture, where the project names "
+                    "nothing that runs on that GPU",
+                    strlist_join(a, &added, ", "));
+}
+
+static void report_slowest(struct arena *a, struct journal *records) {
+    struct strlist slowest = {0};
+    qsort(records->items, records->count, sizeof *records->items, slowest_first);
+    for (size_t i = 0; i < records->count && slowest.count < SLOWEST_SHOWN; i++) {
+        const struct journal_entry *record = &records->items[i];
+        if (record->outcome == OUTCOME_COMPILED && record->seconds >= SLOW_SECONDS)
+            strlist_addf(a, &slowest, "%s (%s of CPU)", record->source,
+                         str_from_seconds(a, record->seconds));
+    }
+    if (slowest.count)
+        report_status("Slowest", "%s", strlist_join(a, &slowest, ", "));
+}
+
+void session_report_summary(struct arena *a, const struct session *session) {
+    struct journal records = journal_read(a, session);
+    size_t counts[OUTCOME_FAILED + 1] = {0};
+    for (size_t i = 0; i < records.count; i++) {
+        counts[records.items[i].outcome]++;
+        report_detail("%s", journal_describe(a, &records.items[i]));
+    }
+    if (!records.count || counts[OUTCOME_FRESH] == records.count)
+        return;
+    report_status("Objects", "%zu compiled, %zu reused from the cache, %zu up to date",
+                  counts[OUTCOME_COMPILED], counts[OUTCOME_REUSED], counts[OUTCOME_FRESH]);
+    launcher_report(a, session);
+    report_architectures(a, &records);
+    report_narrowing(&records);
+    report_slowest(a, &records);
 }
