@@ -92,7 +92,7 @@ test-all: all unit cross-unit
 	$(call need,test-all)
 	$(pytest)
 
-fuzz:
+fuzz: all
 	$(call need,fuzz)
 	@$(configure) -B build/fuzz -DCMAKE_C_COMPILER=clang -DCMAKE_BUILD_TYPE=Debug \
 	    -DWARPWHEEL_SANITIZE=ON -DWARPWHEEL_FUZZ=ON

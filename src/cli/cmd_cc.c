@@ -45,7 +45,7 @@ static struct error *run_cc(struct arena *a, struct invocation *call) {
     if (result.record.source)
         report_detail("%s", journal_describe(a, &result.record));
     if (result.record.blocker)
-        report_detail("it could not be narrowed: %s", result.record.blocker);
+        report_detail("it %s", journal_describe_fall(a, &result.record));
     call->exit_status = result.status;
     return NULL;
 }

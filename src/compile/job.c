@@ -86,8 +86,8 @@ static struct strlist words_for(struct arena *a, const struct job *job,
     if (job_watches_for_missing_definition(job, step))
         words = missing_definition_unmute(a, &words);
     if (job->shows_calls && step->kind == STEP_HOST)
-        STRLIST_ADD(a, &words, "-O1", "-fno-inline", "-ffunction-sections", "-fno-lto", "-g0",
-                    "-w");
+        STRLIST_ADD(a, &words, "-S", "-fno-verbose-asm", "-fno-inline", "-ffunction-sections",
+                    "-fdata-sections", "-fno-lto", "-g0", "-w");
     return words;
 }
 

@@ -18,6 +18,7 @@ struct pass {
     struct digest digest; /* of that text, with this machine's folders hidden */
     size_t size;
     unsigned kept_percent;
+    const char *blocker; /* as in `struct narrowed` */
 };
 
 /* What cicc's front end makes of a text; see compile/fingerprint.h. */
@@ -49,7 +50,7 @@ struct job {
     struct task *tasks; /* one for each step */
     enum level level;
     bool ptxas_has_failed; /* at an earlier level */
-    /* For `--verify`: the host compiler inlines nothing, so that every call shows as a symbol. */
+    /* For `--verify`: the host compiler writes assembly, and inlines nothing. */
     bool shows_calls;
     struct memo *inputs;
     bool is_direct; /* see compile/direct.h */
@@ -117,7 +118,7 @@ struct strbuf pass_virtualize_markers(struct arena *a, const struct job *job, co
 
 struct error *job_move_to_level(struct arena *a, struct job *job, enum level level);
 
-/* Compiles again from the untouched text; an error if that gives other GPU code or symbols. */
+/* Compiles again from the untouched text; an error if that gives other code or data. */
 struct error *verify_narrowing(struct arena *a, struct job *job);
 
 /* Preprocesses, then takes the object from the cache or compiles it, at the first level that

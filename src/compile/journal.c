@@ -87,6 +87,12 @@ const char *journal_describe(struct arena *a, const struct journal_entry *record
     return line.data;
 }
 
+const char *journal_describe_fall(struct arena *a, const struct journal_entry *record) {
+    return str_printf(a, "%s: %s",
+                      record->is_loose ? "fell to the loose level" : "could not be narrowed",
+                      record->blocker);
+}
+
 /* The closing summary. */
 
 enum { SLOWEST_SHOWN = 3, BLOCKERS_SHOWN = 5 };
@@ -97,7 +103,7 @@ static int slowest_first(const void *left, const void *right) {
     return (first->seconds < second->seconds) - (first->seconds > second->seconds);
 }
 
-static void report_narrowing(const struct journal *records) {
+static void report_narrowing(struct arena *a, const struct journal *records) {
     size_t narrowed = 0, verified = 0, percents = 0, blocked = 0;
     for (size_t i = 0; i < records->count; i++) {
         const struct journal_entry *record = &records->items[i];
@@ -107,10 +113,11 @@ static void report_narrowing(const struct journal *records) {
         verified += record->was_verified;
         percents += record->kept_percent;
         if (record->blocker && (++blocked <= BLOCKERS_SHOWN || report_is_verbose()))
-            report_note("`%s` could not be narrowed: %s", record->source, record->blocker);
+            report_note("`%s` %s", record->source, journal_describe_fall(a, record));
     }
     if (blocked > BLOCKERS_SHOWN && !report_is_verbose())
-        report_note("%zu more could not be narrowed; `-v` lists them", blocked - BLOCKERS_SHOWN);
+        report_note("%zu more fell from the tight level; `-v` lists them",
+                    blocked - BLOCKERS_SHOWN);
     if (narrowed)
         report_status("Narrowed", "%zu source%s to %zu%% of the text that torch's headers bring",
                       narrowed, str_plural(narrowed), percents / narrowed);
@@ -171,6 +178,6 @@ void session_report_summary(struct arena *a, const struct session *session) {
                   counts[OUTCOME_COMPILED], counts[OUTCOME_REUSED], counts[OUTCOME_FRESH]);
     launcher_report(a, session);
     report_architectures(a, &records);
-    report_narrowing(&records);
+    report_narrowing(a, &records);
     report_slowest(a, &records);
 }

@@ -13,7 +13,7 @@ struct journal_entry {
     unsigned kept_percent; /* of the tokens; 0 unless it was narrowed */
     bool was_verified;
     const char *why;     /* it had to be compiled; may be NULL */
-    const char *blocker; /* of narrowing; may be NULL */
+    const char *blocker; /* of the tight level, or of narrowing; may be NULL */
     /* As in `struct arch_changes`, parted by spaces. */
     const char *left_out, *added;
     unsigned saved_runs; /* of cicc; see compile/share.h */
@@ -31,5 +31,7 @@ void journal_add(struct arena *a, const struct session *session,
 struct journal journal_read(struct arena *a, const struct session *session);
 /* One line for `-v`. */
 const char *journal_describe(struct arena *a, const struct journal_entry *record);
+/* For a record with a blocker: where the file ended, and why. */
+const char *journal_describe_fall(struct arena *a, const struct journal_entry *record);
 
 #endif

@@ -91,10 +91,11 @@ static bool narrow_for(struct arena *a, const struct job *job, const char *text,
 /* Leaves at `path` the text for the job's level, or the whole text if it cannot be narrowed. */
 static struct error *bring_to_level(struct arena *a, const struct job *job, struct pass *pass,
                                     const char *path, const char *text, size_t size) {
-    struct narrowed narrowed;
+    struct narrowed narrowed = {0};
     bool was_whole = pass->level == LEVEL_UNTOUCHED;
     bool is_narrowed = job->level != LEVEL_UNTOUCHED && pass->reads_torch &&
                        narrow_for(a, job, text, size, &narrowed);
+    pass->blocker = narrowed.blocker;
     pass->level = is_narrowed ? job->level : LEVEL_UNTOUCHED;
     pass->size = is_narrowed ? narrowed.text.size : size;
     pass->kept_percent =

@@ -127,7 +127,6 @@ static struct error *compile_level(struct arena *a, struct production *productio
     if (product->status)
         return NULL;
     production->record->kept_percent = job->tasks[0].pass.kept_percent;
-    production->record->is_loose = job->level == LEVEL_LOOSE;
     bool may_be_kept = inputs_held_still(a, production) && !job->reads_more;
     production->record->was_verified = is_to_be_verified(job);
     if (production->record->was_verified)
@@ -180,18 +179,20 @@ static struct error *try_level(struct arena *a, struct production *production, s
 /* All passes must be at one level, as the host's code registers what the GPU's defines. */
 static struct error *settle_first_level(struct arena *a, struct job *job,
                                         struct journal_entry *record) {
-    bool reads_torch = false, is_narrowed = !job->plan.narrowing_blocker;
+    const char *blocker = job->plan.narrowing_blocker;
+    bool reads_torch = false, is_narrowed = !blocker;
     for (size_t i = 0; i < job->plan.steps.count; i++)
         if (job->plan.steps.items[i].kind == STEP_PREPROCESS) {
             reads_torch |= job->tasks[i].pass.reads_torch;
             is_narrowed &= job->tasks[i].pass.level == LEVEL_TIGHT;
+            blocker = blocker ? blocker : job->tasks[i].pass.blocker;
         }
     if (is_narrowed)
         return NULL;
     if (reads_torch && !job->session->no_narrow)
         record->blocker =
-            job->plan.narrowing_blocker
-                ? job->plan.narrowing_blocker
+            blocker
+                ? blocker
                 : "its passes do not all read torch's headers in a way that warpwheel can follow";
     return job_move_to_level(a, job, LEVEL_UNTOUCHED);
 }
@@ -236,12 +237,13 @@ static struct error *produce_from_text(struct arena *a, struct production *produ
         TRY(job_move_to_level(a, job, job->level + 1));
         TRY(try_level(a, production, key));
     }
+    record->is_loose = job->level == LEVEL_LOOSE;
     if (product->status || !inputs_held_still(a, production))
         return NULL;
     /* Only now is it clear that the fault was not in the source. */
     for (size_t i = 0; i < failure_count; i++)
         write_entry(a, job->session, &failed_keys[i], &failures[i]);
-    if (failure_count == LEVEL_UNTOUCHED)
+    if (failure_count)
         record->blocker = first_complaint(a, failures[failure_count - 1].messages);
     return NULL;
 }

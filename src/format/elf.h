@@ -72,15 +72,6 @@ bool elf_exports_have(const struct elf_exports *exports, const char *name);
 /* Adds the symbols of `.symtab`, as an object file or an unstripped library has it. */
 struct error *elf_read_static_symbols(struct arena *a, const struct elf *elf,
                                       struct symbol_list *out);
-/* In an object file: code in the section `from` calls the symbol `to`. */
-struct elf_call {
-    const char *from;
-    struct symbol to;
-};
-struct elf_call_list {
-    VEC_FIELDS(struct elf_call);
-};
-struct error *elf_read_calls(struct arena *a, const struct elf *elf, struct elf_call_list *out);
 struct error *elf_read_notes(struct arena *a, const struct elf *elf, struct elf_note_list *out);
 
 #endif

@@ -59,6 +59,44 @@ def test_meaning_is_kept(compile_main, tmp_path, library, program, expected, fla
     assert output_of(tmp_path, *flags) == expected
     assert kept_percent(result) < 50, result.stderr
     assert failed_compiles(tmp_path) == is_loose
+    assert ("fell to the loose level: with fewer declarations" in result.stderr) == is_loose
+
+
+def test_a_librarys_assertion_stops_the_compile(compile_main, tmp_path):
+    library = """enum Kind { A }; struct Header { Kind kind; };
+        static_assert(sizeof(Header) == 4, "wrong ABI");"""
+    lay_out(tmp_path, library, "int answer() { return 0; }")
+    assert kept_percent(compile_main()) < 50
+    assert "wrong ABI" in compile_main("-fshort-enums", status=1).stderr
+
+
+def test_a_pragma_in_an_unused_function_goes_with_it(compile_main, tmp_path):
+    library = "inline float idle(float a) {\n#pragma clang fp reassociate(on)\nreturn a + 1; }"
+    program = """volatile float value = 2.25f;
+        int answer() { return 4 * ((value + 12582912.0f) - 12582912.0f); }"""
+    lay_out(tmp_path, library, program)
+    assert kept_percent(compile_main("-O2", "-fno-signed-zeros", "-fPIC", compiler="clang++")) < 50
+    assert output_of(tmp_path) == "8"
+
+
+def test_a_program_that_reads_columns_is_compiled_from_its_source(compile_main, tmp_path):
+    line = "int answer() { return A_LONG_MACRO + std::source_location::current().column(); }"
+    lay_out(tmp_path, "#include <source_location>\n#define A_LONG_MACRO 0", line)
+    run("g++", *FLAGS, "main.cpp", "-o", "plain", cwd=tmp_path)
+    assert "may read a source column" in compile_main().stderr
+    assert output_of(tmp_path) == run(tmp_path / "plain").stdout
+
+
+def test_a_template_ahead_of_python_finds_its_classes_complete(compile_main, tmp_path):
+    library = """struct _object;
+        template <class T> int is_complete(T *) { return requires { sizeof(T); }; }
+        template <class T> int ask(T) { return is_complete(static_cast<_object *>(T())); }
+        #include <pyport.h>"""
+    lay_out(tmp_path, library, "int answer() { return ask(nullptr); }")
+    write_files(tmp_path, {"python/pyport.h": "struct _object { int count; };\n"})
+    run("g++", *FLAGS, "-Ipython", "main.cpp", "-o", "plain", cwd=tmp_path)
+    assert kept_percent(compile_main("-Ipython")) < 50
+    assert output_of(tmp_path) == run(tmp_path / "plain").stdout == "1"
 
 
 def test_a_trait_for_derived_classes_does_not_bring_in_their_base(compile_main, tmp_path):
@@ -158,29 +196,63 @@ def test_unpaired_brackets_are_left_to_the_compiler(compile_main, tmp_path):
     assert output_of(tmp_path) == "3"
 
 
-def test_verify_passes_what_is_the_same(compile_main, tmp_path):
-    lay_out(tmp_path, "int outside();\nint idle();", "int answer() { return outside(); }")
-    assert kept_percent(compile_main(options=["--verify"])) < 50
+VERIFIED = """int outside(int), other(int);
+    int idle(); inline const char *unused() { return "unused"; }
+    static int started = outside(1001);
+    static const int table[] = {1, 1002, 3};
+    inline const char *text() { return "1003"; }
+    struct Shape { virtual int sides() { return 1004; } char room[1005]; };
+    inline double half(double x) { return x * 1006.5; }"""
+USES_VERIFIED = """Shape *make() { return new Shape; }
+    int answer() { return table[other(started)] + text()[other(0)] + half(other(1)); }"""
 
 
-def test_verify_fails_on_a_difference(compile_main, tmp_path):
-    """Narrowing cannot see start-up code that only an unused function instantiates."""
-    library = """int enrol();
-        template <class T> struct Entry { static inline int done = enrol(); };
-        inline int idle() { return Entry<int>::done; }"""
-    lay_out(tmp_path, library, "int answer() { return 0; }")
-    result = compile_main(options=["--verify"], status=1)
-    assert "only when untouched, `start-up code` calls `enrol()`" in result.stderr
+@pytest.mark.parametrize("compiler", ["g++", "clang++"])
+@pytest.mark.parametrize("level", ["-O0", "-O2"])
+def test_verify_passes_what_is_the_same(compile_main, tmp_path, compiler, level):
+    lay_out(tmp_path, VERIFIED, USES_VERIFIED)
+    assert kept_percent(compile_main(level, compiler=compiler, options=["--verify"])) < 50
+
+
+@pytest.mark.parametrize("compiler", ["g++", "clang++"])
+@pytest.mark.parametrize(
+    "fault",
+    [
+        pytest.param("s/static int started = outside(1001)/static int started/", id="start-up"),
+        pytest.param("s/1001/2001/", id="initialiser"),
+        pytest.param("s/1002/2002/", id="table"),
+        pytest.param("s/1003/2003/", id="string"),
+        pytest.param("s/1004/2004/", id="virtual function"),
+        pytest.param("s/1005/2005/", id="layout"),
+        pytest.param("s/1006/2006/", id="constant"),
+        pytest.param("s/other(0)/outside(0)/", id="callee"),
+    ],
+)
+def test_verify_fails_on_a_difference(compile_main, tmp_path, compiler, fault):
+    """This compiler spoils narrowed text, which it knows by the lack of ballast."""
+    script = f"""#!/bin/sh
+        for word; do case $word in *.ii)
+            [ ! -f "$word" ] || grep -q ballast999 "$word" || sed -i '{fault}' "$word"
+        esac; done
+        exec "{find_program(compiler)}" "$@"
+        """
+    lay_out(tmp_path, VERIFIED, USES_VERIFIED)
+    write_files(tmp_path, {compiler: script})
+    (tmp_path / compiler).chmod(0o755)
+    result = compile_main("-O2", compiler=tmp_path / compiler, options=["--verify"], status=1)
+    assert "does not pass `--verify`" in result.stderr
+    assert re.search("when narrowed, and|only the untouched object has", result.stderr)
     assert not (tmp_path / "main.o").exists()
 
 
-def test_a_kernel_launched_only_from_an_unused_function_stays(compile_main, tmp_path):
+@pytest.mark.parametrize("header", ["ATen/kernels.cuh", "ATen/kernels.h"])
+def test_a_kernel_launched_only_from_an_unused_function_stays(compile_main, tmp_path, header):
     library = """template <class T> __global__ void library_kernel(T *p) { *p = 1; }
         inline void idle(float *p) { library_kernel<<<1, 1>>>(p); }
         inline __device__ int pick(long) { return 1; }
         inline __device__ int pick(int) { return 2; }"""
     program = "__global__ void mine(int *p) { *p = pick(0); }\nint answer() { return 0; }"
-    lay_out(tmp_path, library, program, source="main.cu", header="ATen/kernels.cuh")
+    lay_out(tmp_path, library, program, source="main.cu", header=header)
     result = compile_main("-arch=sm_80", options=["--verify"], compiler=NVCC, source="main.cu")
     assert kept_percent(result) < 100
     assert gpu_images(tmp_path / "main.o")
@@ -232,8 +304,25 @@ def test_pythons_share_an_object_that_only_passes_their_objects_along(
 
 
 TORCH_MODULE = """#include <torch/extension.h>
+using namespace torch::autograd;
+struct Twice : Function<Twice> {
+  static at::Tensor forward(AutogradContext *context, const at::Tensor &x) {
+    context->saved_data["factor"] = 2;
+    return x * 2;
+  }
+  static variable_list backward(AutogradContext *context, variable_list gradients) {
+    return {gradients[0] * context->saved_data["factor"].toInt()};
+  }
+};
+at::Tensor tail(const at::Tensor &x) { return x.index({torch::indexing::Slice(1)}); }
+TORCH_LIBRARY(narrowed, m) { m.def("tail(Tensor x) -> Tensor"); }
+TORCH_LIBRARY_IMPL(narrowed, CompositeImplicitAutograd, m) { m.impl("tail", &tail); }
 PYBIND11_MODULE(narrowed, m) {
-  m.def("twice", [](torch::Tensor t) { return t + t; });
+  m.def("twice", [](torch::Tensor t) { return Twice::apply(t); });
+  m.def("tail", [](torch::Tensor t) {
+    auto op = c10::Dispatcher::singleton().findSchemaOrThrow("narrowed::tail", "");
+    return op.typed<decltype(tail)>().call(c10::IValue(t).toTensor());
+  });
   m.def("device_count", [] { return torch::cuda::device_count(); });
 #if PY_VERSION_HEX >= 0x03000000
   m.attr("python") = PY_VERSION_HEX;
@@ -242,6 +331,9 @@ PYBIND11_MODULE(narrowed, m) {
 """
 TORCH_CHECK = """import sys, torch, narrowed
 assert narrowed.twice(torch.ones(2)).tolist() == [2, 2]
+x = torch.ones(3, requires_grad=True)
+narrowed.twice(narrowed.tail(x)).sum().backward()
+assert x.grad.tolist() == [0, 2, 2]
 assert narrowed.device_count() == torch.cuda.device_count()
 assert narrowed.python == sys.hexversion
 """
@@ -253,7 +345,8 @@ def test_real_torch(compile_main, tmp_path):
     folders = ("include", "include/torch/csrc/api/include")
     flags = [f"-I{root / folder}" for folder in folders] + [f"-I{sysconfig.get_path('include')}"]
     write_files(tmp_path, {"main.cpp": TORCH_MODULE})
-    assert kept_percent(compile_main("-fPIC", *flags)) < 60
+    result = compile_main("-fPIC", *flags)
+    assert kept_percent(result) < 30 and "on the tight level" in result.stderr
     assert " U torch::cuda::device_count()" in run("nm", "-C", tmp_path / "main.o").stdout
     libraries = (f"-L{root / 'lib'}", "-lc10", "-ltorch_cpu", "-ltorch_python")
     run("g++", "-shared", "main.o", *libraries, "-o", "narrowed.so", cwd=tmp_path)

@@ -5,7 +5,9 @@ Corpora, logs and the inputs that broke something are kept beside the program.
 
 import argparse
 import os
+import random
 import re
+import shutil
 import subprocess
 import sys
 import tempfile
@@ -13,6 +15,10 @@ import time
 from pathlib import Path
 
 from fuzz.seeds import SEEDS
+from support import differential, warpwheel_program
+
+DIFFERENTIAL = "narrow_differential"
+TARGETS = [*SEEDS, DIFFERENTIAL]
 
 
 def write_seeds(name, corpus):
@@ -44,17 +50,38 @@ def fuzz(program, name, seconds):
     return status == 0
 
 
+def fuzz_differentially(program, name, seconds):
+    """The same for random programs, which are built with and without narrowing."""
+    started, before, runs, result = time.monotonic(), os.times(), 0, "ok"
+    while result == "ok" and time.monotonic() - started < seconds:
+        seed, compiler = random.randrange(1 << 32), random.choice(differential.COMPILERS)
+        folder = program.parent / "found" / f"{name}-{compiler}-{seed}"
+        try:
+            differential.check(warpwheel_program(), folder, compiler, seed)
+            shutil.rmtree(folder)
+        except AssertionError as error:
+            (folder / "log").write_text(str(error))
+            result = f"FAILED: see {folder}"
+        runs += 1
+    wall, cpu = time.monotonic() - started, sum(os.times()[2:4]) - sum(before[2:4])
+    print(f"| {name} | {wall:.0f} | {cpu:.0f} | {runs} | {result} |", flush=True)
+    return result == "ok"
+
+
 def main():
     parser = argparse.ArgumentParser(prog="fuzz", description=__doc__)
     parser.add_argument("program", type=Path)
-    parser.add_argument("targets", nargs="*", help=f"default: {' '.join(SEEDS)}")
+    parser.add_argument("targets", nargs="*", help=f"default: {' '.join(TARGETS)}")
     parser.add_argument("--seconds", type=int, default=300, help="for each target")
     arguments = parser.parse_args()
-    if unknown := set(arguments.targets) - set(SEEDS):
+    if unknown := set(arguments.targets) - set(TARGETS):
         parser.error(f"no target is named {', '.join(sorted(unknown))}")
     print("| Target | Wall s | CPU s | Inputs | Result |\n|---|--:|--:|--:|---|", flush=True)
     program = arguments.program.absolute()
-    passed = [fuzz(program, name, arguments.seconds) for name in arguments.targets or SEEDS]
+    passed = [
+        (fuzz_differentially if name == DIFFERENTIAL else fuzz)(program, name, arguments.seconds)
+        for name in arguments.targets or TARGETS
+    ]
     return 0 if all(passed) else 1
 
 

@@ -79,7 +79,6 @@ void fuzz_elf(struct arena *a, const struct fuzz_input *input) {
     use_binary(a, source);
     if (elf_open(a, source, &elf))
         return;
-    elf_read_calls(a, &elf, &(struct elf_call_list){0});
     look_up_symbols(a, &elf);
     edit_search_path(a, source);
 }

@@ -162,7 +162,7 @@ def memo(folder):
 
 
 def assembly(folder):
-    yield rb'''__asm__ volatile("\x2e" "a\142\n" R"x(.i{)x" : "=r"(v)); section("s") asm((e))'''
+    yield rb"""__asm__ volatile("\x2e" "a\142\n" R"x(.i{)x" : "=r"(v)); section("s") asm((e))"""
 
 
 def arch_filter(folder):
@@ -202,6 +202,12 @@ def mentions(folder):
     yield b'#include "../a b.h"\nfile(GLOB all ${HERE}/src/*.cu)\nROOT = Path(__file__).parents[2]'
 
 
+def listing(folder):
+    source = 'int f(const char *); static int n = f("a"), zero; int *g() { return n ? &zero : &n; }'
+    (folder / "a.cpp").write_text(source)
+    yield run("g++", "-S", "a.cpp", "-o", "-", cwd=folder).stdout.encode()
+
+
 def narrow(folder):
     for _, header, program, _, flags in narrowing.read_cases():
         narrowing.lay_out(folder, header, program, ballast="")
@@ -229,6 +235,7 @@ SEEDS = {
     "command_line": command_line,
     "narrow": narrow,
     "same_program": narrow,
+    "listing": listing,
     "secrets": secrets,
     "gitignore": gitignore,
     "mentions": mentions,

@@ -9,6 +9,7 @@
 #include "compile/assembler_reads.h"
 #include "compile/command_line.h"
 #include "compile/msvc/msvc.h"
+#include "compile/narrow/listing.h"
 #include "compile/narrow/narrow.h"
 #include "compile/same_program.h"
 #include "driver/cmake/edges.h"
@@ -249,6 +250,14 @@ void fuzz_same_program(struct arena *a, const struct fuzz_input *input) {
     strbuf_addf(a, &second, "int own = 2;\n%s", input->text);
     same_program_doubt(a, &first, &first, emitted_lines_read(a, input->text));
     PROMISE(same_program_doubt(a, &first, &second, ""));
+}
+
+/* A compiler's assembly never differs from itself. */
+void fuzz_listing(struct arena *a, const struct fuzz_input *input) {
+    struct strlist differences = {0};
+    listings_compare(a, input->text, input->text, &differences);
+    PROMISE(!differences.count);
+    listings_compare(a, input->text, input->text + strlen(input->text) / 2, &differences);
 }
 
 /* Preprocessed C++. Whatever comes before it, a declaration of the program's own must be written.

@@ -1,5 +1,7 @@
 #include "compile/narrow/shape.h"
 
+#include <string.h>
+
 /* What must be in a program before an overload or a specialisation can apply to anything in it.
  * `operator<<(ostream &, const Graph &)` is of no use until something else brings in `Graph`. */
 
@@ -174,6 +176,8 @@ static void prerequisites_note_conversion(const struct subject *subject) {
     uint32_t open = subject->shape->parameters;
     struct conversion conversion = {
         subject->decl->scope, open ? parameter_class(subject, open + 1) : anything, *conversions};
+    conversion.is_from_list = open && syntax_has_list(subject->outline, open + 1,
+                                                      syntax_item_end(subject->outline, open + 1));
     *conversions = arena_copy(subject->arena, &conversion, sizeof conversion);
 }
 
@@ -275,16 +279,6 @@ static void add_enumerators(const struct subject *subject) {
             add_name(subject, items[at].word, 0);
 }
 
-static bool derives_from_parameter(const struct subject *subject) {
-    const struct shape *shape = subject->shape;
-    for (uint32_t at = shape->type.end; at < shape->type_body;
-         at = syntax_skip(subject->outline, at))
-        if (word_is_name(word_of(subject, at)) && word_of(subject, at + 1) != WORD_SCOPE &&
-            syntax_has(subject->outline, shape->header, shape->header_end, word_of(subject, at)))
-            return true;
-    return false;
-}
-
 static enum decl_kind classify_type(const struct subject *subject) {
     const struct shape *shape = subject->shape;
     struct decl *decl = subject->decl;
@@ -294,7 +288,6 @@ static enum decl_kind classify_type(const struct subject *subject) {
     decl->was_declared = !decl->is_enum && scope_set_has(name->class_scopes, decl->scope);
     decl->is_signature_only = !shape->type_body && !shape->type.arguments;
     decl->has_bases = syntax_has(subject->outline, shape->type.end, shape->type_body, ':');
-    decl->is_mixin = derives_from_parameter(subject);
     add_name(subject, word_of(subject, shape->type.last), NAME_CLASS);
     if (decl->names.count && decl->has_bases && !decl->is_enum &&
         mentions_active(subject, shape->type.end, shape->type_body))
@@ -353,8 +346,7 @@ static void note_constructor(const struct subject *subject) {
     mark_class_active(subject);
     /* A call in braces is noticed where it is made. */
     if (takes_one && !is_always_explicit(subject) &&
-        word_of(subject, type.last) != subject->class_name &&
-        !tokens_spell(outline->tokens, type.last, "initializer_list"))
+        word_of(subject, type.last) != subject->class_name)
         prerequisites_note_conversion(subject);
 }
 
@@ -390,10 +382,24 @@ static bool is_emitted_anyway(const struct subject *subject) {
             !shape->has[WORD_STATIC] && !shape->has[WORD_CONSTEXPR]);
 }
 
+/* Whether a template's header has `enable_if_t<std::is_integral...`, as pybind11's `int_` does. */
+static bool is_for_numbers(const struct subject *subject) {
+    const struct tokens *tokens = subject->outline->tokens;
+    for (uint32_t at = subject->shape->header; at < subject->shape->header_end; at++)
+        if (tokens_spell(tokens, at, "enable_if_t") && tokens_spell(tokens, at + 4, "is_integral"))
+            return !syntax_has(subject->outline, at, subject->shape->header_end, WORD_OR);
+    return false;
+}
+
 static enum decl_kind classify_operator(const struct subject *subject) {
     struct decl *decl = subject->decl;
-    if (word_of(subject, subject->shape->name.last) == '~')
-        mark_class_active(subject);
+    uint32_t target = subject->shape->name.last + 1;
+    target += word_of(subject, target) == WORD_CONST;
+    mark_class_active(subject);
+    decl->converts_to_anything =
+        decl->is_member && is_template_parameter(subject, word_of(subject, target)) &&
+        word_of(subject, target + 1) != '*' && word_of(subject, target + 1) != WORD_SCOPE &&
+        !is_for_numbers(subject);
     if (decl->is_member)
         return DECL_FIXED;
     if (decl->owner)
@@ -419,7 +425,8 @@ static void describe_function(const struct subject *subject) {
     decl->is_virtual =
         shape->has[WORD_VIRTUAL] || (decl->is_member && decl->outer->has_bases && !shape->header &&
                                      traits_at(outline, decl->name_at) & NAME_VIRTUAL);
-    decl->has_later_base = decl->is_member && decl->outer->is_mixin && !shape->header;
+    decl->has_later_base =
+        decl->is_member && decl->outer->has_bases && decl->is_templated && !shape->header;
     decl->is_signature_only = !shape->has_function_body &&
                               !syntax_has(outline, shape->parameters,
                                           syntax_after_group(outline, shape->parameters), '=');
@@ -430,7 +437,8 @@ static enum decl_kind classify_function(const struct subject *subject) {
     struct decl *decl = subject->decl;
     uint32_t name = word_of(subject, shape->name.last);
     /* In `int f(), x = g();` the rest is data. */
-    if (is_emitted_anyway(subject) || (shape->other_names.count && shape->initializer))
+    if (is_emitted_anyway(subject) ||
+        (shape->other_names.count && (shape->initializer || !shape->has[WORD_EXTERN])))
         return DECL_FIXED;
     if (!word_is_name(name))
         return classify_operator(subject);
@@ -461,7 +469,15 @@ static bool may_change_variable(const struct subject *subject, uint32_t at) {
     bool is_listed = (before == '{' || before == ',' || before == '&' || before == '(' ||
                       before == ')' || before == WORD_SCOPE) &&
                      (next == ',' || word_ends_everything(next));
-    return traits_at(subject->outline, at) & NAME_MUTABLE && !is_listed;
+    unsigned traits = at == subject->shape->name.last ? 0 : traits_at(subject->outline, at);
+    return (traits & NAME_MUTABLE && !is_listed) || (traits & NAME_OBJECT && before != '&');
+}
+
+static bool is_user_defined_literal(const struct tokens *tokens, uint32_t at) {
+    const struct token *token = &tokens->items[at];
+    const char *text = tokens->text + token->offset, *last = text + token->size - 1;
+    return token->word == WORD_LITERAL && *text != '_' && *last != '"' && *last != '\'' &&
+           memchr(text, '_', token->size);
 }
 
 static bool initializer_runs_code(const struct subject *subject) {
@@ -470,8 +486,11 @@ static bool initializer_runs_code(const struct subject *subject) {
         if (word == WORD_CAST || word == WORD_SIZEOF)
             at = syntax_skip(subject->outline, at);
         else if (word == WORD_OTHER_KEYWORD || may_change_variable(subject, at) ||
+                 is_user_defined_literal(subject->outline->tokens, at) ||
                  (word_of(subject, at + 1) == '(' &&
-                  (word_is_name(word) || word == '>' || word == '}')))
+                  (word_is_name(word) || word == '>' || word == '}' || word == ']' ||
+                   (word == ')' && word_is_name(word_of(subject, at - 1)) &&
+                    !is_type_name(subject, at - 1)))))
             return true;
     }
     return false;
@@ -508,7 +527,12 @@ static enum decl_kind classify_variable(const struct subject *subject) {
     struct decl *decl = subject->decl;
     decl->is_variable = !shape->is_template && !decl->is_member;
     bool is_mutable = decl->is_variable && !shape->has[WORD_CONST] && !shape->has[WORD_CONSTEXPR];
-    add_name(subject, word_of(subject, shape->name.last), is_mutable ? NAME_MUTABLE : 0);
+    bool is_object = decl->is_variable && mentions_active(subject, decl->first, shape->end);
+    add_name(subject, word_of(subject, shape->name.last),
+             (is_mutable ? NAME_MUTABLE : 0) | (is_object ? NAME_OBJECT : 0));
+    decl->runs_at_start_up = (decl->is_member ? shape->has[WORD_INLINE] : shape->is_template) &&
+                             !shape->has[WORD_CONSTEXPR] && !shape->has[WORD_CONCEPT] &&
+                             (shape->parameters || takes_code(subject));
     prerequisites_from_arguments(subject, shape->name.arguments);
     if (decl->is_member)
         return classify_data_member(subject);
@@ -554,7 +578,7 @@ static enum decl_kind classify(const struct subject *subject) {
         (shape->has[WORD_USING] && shape->has[WORD_ENUM]))
         return DECL_FIXED;
     if (shape->has[WORD_STATIC_ASSERT])
-        return subject->decl->is_member ? DECL_FIXED : DECL_INERT;
+        return subject->decl->is_member ? DECL_FIXED : DECL_ASSERTION;
     if (shape->has[WORD_FRIEND])
         return classify_friend(subject);
     if (shape->has[WORD_TYPEDEF])
@@ -571,6 +595,42 @@ static enum decl_kind classify(const struct subject *subject) {
                                                                   : classify_variable(subject);
 }
 
+/* Unnamed types and lambdas are numbered within their class, and the numbers are in symbols. */
+static bool takes_a_number(const struct subject *subject) {
+    const struct shape *shape = subject->shape;
+    return subject->decl->is_member &&
+           ((shape->type_body && !shape->type.last) ||
+            (!shape->parameters && !shape->type_body &&
+             syntax_has_lambda(subject->outline, subject->decl->first, shape->end)));
+}
+
+static bool measures_parameter(const struct subject *subject, uint32_t at, uint32_t end) {
+    for (; at < end; at++)
+        if (word_of(subject, at) == WORD_SIZEOF && word_of(subject, at + 1) == '(' &&
+            word_is_name(word_of(subject, at + 2)) && word_of(subject, at + 3) == ')' &&
+            (word_of(subject, at + 5) != WORD_LITERAL ||
+             tokens_spell(subject->outline->tokens, at + 5, "0")))
+            return true;
+    return false;
+}
+
+/* `sizeof(T)` where a failed substitution is no error, and its value is not what is asked for. */
+static bool tests_completeness(const struct subject *subject) {
+    const struct outline *outline = subject->outline;
+    const struct decl *decl = subject->decl;
+    for (uint32_t at = decl->first; at < decl_head_end(decl); at++) {
+        uint32_t word = word_of(subject, at), open = at + 1;
+        if (word == WORD_REQUIRES && word_of(subject, open) == '(')
+            open = syntax_after_group(outline, open);
+        if ((word == WORD_DECLTYPE || (word == WORD_REQUIRES && word_of(subject, open) == '{')) &&
+            measures_parameter(subject, open, syntax_after_group(outline, open)))
+            return true;
+    }
+    return measures_parameter(subject, subject->shape->header, subject->shape->header_end) ||
+           (subject->shape->type_key && subject->shape->type.arguments &&
+            measures_parameter(subject, subject->shape->type.arguments, subject->shape->type.end));
+}
+
 void classify_declaration(const struct subject *subject) {
     const struct shape *shape = subject->shape;
     struct decl *decl = subject->decl;
@@ -579,6 +639,12 @@ void classify_declaration(const struct subject *subject) {
     decl->is_templated = shape->is_template || (decl->is_member && decl->outer->is_templated);
     decl->member_initializers = shape->member_initializers;
     decl->kind = classify(subject);
+    if (shape->parameters && (shape->has[WORD_FRIEND] || (!decl->is_member && !decl->owner)))
+        subject->outline->names[word_of(subject, shape->name.last)].traits |= NAME_FUNCTION;
+    if (shape->parameters && decl->is_member)
+        subject->outline->names[subject->class_name].traits |= NAME_HAS_FUNCTIONS;
+    decl->is_anchored = takes_a_number(subject);
+    decl->tests_completeness = decl->is_templated && tests_completeness(subject);
     for (size_t i = 0; i < shape->other_names.count; i++)
         add_name(subject, shape->other_names.items[i], shape->has[WORD_TYPEDEF] ? NAME_ALIAS : 0);
 }

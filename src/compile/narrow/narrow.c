@@ -2,8 +2,9 @@
 
 #include "base/path.h"
 #include "base/str.h"
-#include "compile/narrow/outline.h"
+#include "compile/narrow/effects.h"
 #include "compile/narrow/reach.h"
+#include "compile/narrow/shape.h"
 
 #include <string.h>
 
@@ -50,8 +51,9 @@ static void add_parts(struct arena *a, struct parts *parts, const char *path) {
     }
 }
 
+static const struct library standard_library = {0};
+
 static const struct library *library_of(const struct parts *parts, const struct span *span) {
-    static const struct library standard_library = {0};
     for (size_t i = 0; i < parts->count; i++)
         if (str_starts(span->file->path, parts->items[i].prefix))
             return parts->items[i].library;
@@ -145,10 +147,13 @@ static void libraries_mark_own(struct arena *a, struct outline *outline) {
     for (size_t i = 0; i < outline->decls.count; i++) {
         struct decl *decl = outline->decls.items[i];
         const struct span *span = tokens_span(tokens, decl->first);
+        decl->is_standard = (span->is_system && strstr(span->file->path, "/c++/")) ||
+                            strstr(span->file->path, "/cuda/std/");
         decl->is_own = span->file == tokens->files.items[0].value ||
                        (decl->is_member && decl->outer->is_own) ||
                        is_own(&parts, span, decl, has_library_kernels) ||
                        steers_optimiser(outline, span, decl);
+        decl->is_forced_library = span->is_preamble && library_of(&parts, span);
         decl->is_forced_library = span->is_preamble && library_of(&parts, span);
     }
     keep_vector_forms(outline);
@@ -205,6 +210,19 @@ static bool binds_to_next(const char *pragma) {
         if (str_starts(rest, words[i]))
             return true;
     return false;
+}
+
+/* Whether the pragma's effect ends with the block that it stands in. */
+static bool ends_with_block(const char *pragma) {
+    return str_starts(pragma, "#pragma clang fp") || str_starts(pragma, "#pragma STDC") ||
+           str_starts(pragma, "#pragma float_control");
+}
+
+/* `last` is the latest declaration that starts before the pragma. */
+static bool is_pragma_kept(const struct pragma *pragma, const struct decl *last, const bool *kept) {
+    bool is_inside = last && pragma->before < decl_head_end(last);
+    return kept[pragma->before] ||
+           !(binds_to_next(pragma->text) || (is_inside && ends_with_block(pragma->text)));
 }
 
 /* A `push` and `pop` of warning settings around no kept text are dropped, so that the text is the
@@ -271,6 +289,15 @@ static void write_token(struct writer *writer, const struct span *span, uint32_t
     writer->previous = at;
 }
 
+static const char *operator_name(const struct writer *writer, const struct decl *decl) {
+    const struct token *token = &writer->tokens->items[decl->symbol];
+    struct strbuf name = {0};
+    strbuf_add(writer->arena, &name, "operator");
+    for (; token->word != '(' && token->word != WORD_END; token++)
+        strbuf_add_bytes(writer->arena, &name, writer->tokens->text + token->offset, token->size);
+    return name.data;
+}
+
 /* No call can choose this function, but it ends a lookup just as the one left out did. */
 static void write_placeholder(struct writer *writer, const struct span *span,
                               const struct decl *decl) {
@@ -282,6 +309,34 @@ static void write_placeholder(struct writer *writer, const struct span *span,
                 writer->tokens->text + name->offset, ++writer->placeholders);
 }
 
+/* An operator's stand-in takes any operands, but only if nothing else does, and then fails the
+ * compile even where a trait merely asks. There is one for each operator, as two would be
+ * ambiguous, which to a trait is no error. */
+static void define_stand_ins(struct writer *writer, const struct outline *outline) {
+    struct map defined = {0};
+    for (size_t i = 0; i < outline->decls.count; i++) {
+        const struct decl *decl = outline->decls.items[i];
+        const char *name = decl->has_stand_in ? operator_name(writer, decl) : NULL;
+        if (!name || !map_add(writer->arena, &defined, name))
+            continue;
+        if (defined.count == 1)
+            strbuf_add(writer->arena, writer->out,
+                       "namespace __left_out { struct __any { template <class __T> __any(const __T "
+                       "&); }; }");
+        strbuf_addf(writer->arena, writer->out,
+                    "namespace __left_out { template <class __T = char> auto %s(__any, __any) { "
+                    "static_assert(!sizeof(__T), \"an %s that was left out may apply\"); } }",
+                    name, name);
+    }
+}
+
+static void write_stand_in(struct writer *writer, const struct span *span,
+                           const struct decl *decl) {
+    write_pragmas(writer);
+    write_marker(writer, span, writer->tokens->items[decl->symbol].line);
+    strbuf_addf(writer->arena, writer->out, "using ::__left_out::%s;", operator_name(writer, decl));
+}
+
 /* Gives the number of tokens written. */
 static size_t emit_kept(struct arena *a, const struct outline *outline, struct strbuf *out) {
     const struct tokens *tokens = outline->tokens;
@@ -290,10 +345,12 @@ static size_t emit_kept(struct arena *a, const struct outline *outline, struct s
     struct writer writer = {a, tokens, out};
     size_t pragma = 0, decl = 0, written = 0;
     write_marker(&writer, span, 1); /* the first one names the source */
+    define_stand_ins(&writer, outline);
     for (uint32_t at = FIRST_TOKEN; at <= tokens->end; at++) {
         for (; pragma < tokens->pragmas.count && tokens->pragmas.items[pragma].before == at;
              pragma++)
-            if (kept[at] || !binds_to_next(tokens->pragmas.items[pragma].text))
+            if (is_pragma_kept(&tokens->pragmas.items[pragma],
+                               decl ? outline->decls.items[decl - 1] : NULL, kept))
                 queue_pragma(&writer, tokens->pragmas.items[pragma].text);
         while (span < last_span && span[1].first <= at)
             span++;
@@ -303,10 +360,39 @@ static size_t emit_kept(struct arena *a, const struct outline *outline, struct s
         for (; decl < outline->decls.count && outline->decls.items[decl]->first == at; decl++)
             if (outline->decls.items[decl]->hides_name)
                 write_placeholder(&writer, span, outline->decls.items[decl]);
+            else if (outline->decls.items[decl]->has_stand_in)
+                write_stand_in(&writer, span, outline->decls.items[decl]);
     }
     write_pragmas(&writer);
     strbuf_add_char(a, out, '\n');
     return written;
+}
+
+/* Preprocessed text has lost the columns that follow a macro. */
+static bool reads_columns(const struct outline *outline) {
+    const struct tokens *tokens = outline->tokens;
+    uint32_t builtin = tokens_word(tokens, "__builtin_COLUMN", strlen("__builtin_COLUMN"));
+    uint32_t location = tokens_word(tokens, "source_location", strlen("source_location"));
+    const struct member *column =
+        outline_member(outline, location, tokens_word(tokens, "column", strlen("column")));
+    for (size_t i = 0; (builtin || column) && i < outline->decls.count; i++) {
+        const struct decl *decl = outline->decls.items[i];
+        if (decl->need && (syntax_has(outline, decl->first, decl_head_end(decl), builtin) ||
+                           (column && decl->is_own &&
+                            syntax_has(outline, decl->first, decl_head_end(decl), location))))
+            return true;
+    }
+    return column && column->need;
+}
+
+/* Gives each declaration its verdict, or says why none can be trusted. */
+static const char *judge(struct arena *a, struct outline *outline, enum level level) {
+    libraries_mark_own(a, outline);
+    if (!effects_anchor(a, outline))
+        return "a library's template with no name may bring start-up code or a kernel";
+    reach_mark(a, outline, level == LEVEL_TIGHT);
+    return reads_columns(outline) ? "it may read a source column, which preprocessed text has lost"
+                                  : NULL;
 }
 
 bool narrow_applies(const char *text, size_t size) {
@@ -320,10 +406,9 @@ bool narrow_text(struct arena *a, const char *text, size_t size, enum level leve
     struct outline outline;
     bool is_understood =
         tokens_read(&scratch, text, size, &tokens) && outline_read(&scratch, &tokens, &outline);
-    *out = (struct narrowed){0};
+    *out = (struct narrowed){.blocker = is_understood ? judge(&scratch, &outline, level) : NULL};
+    is_understood &= !out->blocker;
     if (is_understood) {
-        libraries_mark_own(&scratch, &outline);
-        reach_mark(&scratch, &outline, level == LEVEL_TIGHT);
         out->tokens_before = tokens.end - FIRST_TOKEN;
         out->tokens_after = emit_kept(a, &outline, &out->text);
     }

@@ -15,11 +15,12 @@ enum level { LEVEL_TIGHT, LEVEL_LOOSE, LEVEL_UNTOUCHED };
 struct narrowed {
     struct strbuf text;
     size_t tokens_before, tokens_after;
+    const char *blocker; /* why text that was understood must stay whole, or NULL */
 };
 
 /* Whether the text reads torch's headers, the ones that make narrowing worth its while. */
 bool narrow_applies(const char *text, size_t size);
-/* A NUL must follow the text. False if it could not be understood. */
+/* A NUL must follow the text. False if it could not be understood, or has a blocker. */
 bool narrow_text(struct arena *a, const char *text, size_t size, enum level level,
                  struct narrowed *out);
 

@@ -60,7 +60,8 @@ enum decl_kind {
     DECL_OPERATOR, /* at namespace scope; also `using a::operator+;` */
     DECL_FRIEND,
     DECL_FRIEND_CLASS,
-    DECL_INERT, /* a lone `;`, or an assertion at namespace scope */
+    DECL_ASSERTION, /* at namespace scope */
+    DECL_INERT,     /* a lone `;` */
 };
 
 /* How much of a declaration is kept: nothing, a forward declaration, or all of it. */
@@ -82,6 +83,7 @@ struct conversion {
     uint32_t scope; /* of the class that it makes */
     struct prerequisite from;
     const struct conversion *next;
+    bool is_from_list; /* an `initializer_list` */
 };
 
 /* All that classes of one name declare under one name. They are kept or left out together, since
@@ -103,30 +105,35 @@ struct decl {
     VEC(uint32_t) names;
     VEC(struct prerequisite) prerequisites;
     bool is_member, is_variable, is_enum, has_c_linkage;
-    bool is_signature_only; /* a forward declaration, an alias, or a function with no code */
-    bool is_templated;      /* a template, or a member of one */
-    bool is_misplaced;      /* it is not known where its names are looked up */
-    bool opens_scope;       /* the first block of a namespace */
+    bool is_signature_only;  /* a forward declaration, an alias, or a function with no code */
+    bool is_templated;       /* a template, or a member of one */
+    bool is_misplaced;       /* it is not known where its names are looked up */
+    bool runs_at_start_up;   /* a static data member or variable template that takes code to set */
+    bool tests_completeness; /* a template that may ask whether a class has its definition */
+    bool converts_to_anything; /* `template <class T> operator T()` */
+    bool opens_scope;          /* the first block of a namespace */
 
     /* Of a class. */
     const struct decl *earlier_namesake;
     bool has_bases, was_declared;
-    bool is_mixin; /* a base is one of its template parameters */
 
     /* Of a function. */
     struct member *member;
     uint32_t name_at, parameters, member_initializers, required_arguments;
     uint32_t symbol; /* the token after `operator` */
     bool is_static, is_virtual, is_kernel;
-    bool has_later_base; /* no template itself, in a class that derives from its own parameter */
+    bool has_later_base; /* no template itself, in a class template that has bases */
     bool is_overload; /* stands under a plain name, and neither specialises nor defines another */
 
     /* The verdict. */
     bool is_own;
+    bool is_standard;       /* stands in the C++ standard library, or in libcu++ */
+    bool is_anchored;       /* stays, if its class does, though nothing names it */
     bool is_forced_library; /* a library's text in the preamble, as nvcc puts <type_traits> there */
     bool is_pythons;        /* stands in Python's headers, or is a C type that they bring */
     enum need need;
-    bool hides_name; /* left out as it cannot apply, yet lookups must still stop at its name */
+    bool hides_name;   /* left out as it cannot apply, yet lookups must still stop at its name */
+    bool has_stand_in; /* an operator that is left out, though a conversion could make it apply */
 };
 
 enum name_traits {
@@ -136,9 +143,12 @@ enum name_traits {
     NAME_MEMBER_TYPE = 8,
     NAME_NAMESPACE = 16,
     NAME_VIRTUAL = 32,
-    NAME_INSTANTIATED = 64, /* a class of which all members are compiled */
-    NAME_ACTIVE = 128,      /* a type whose objects may take code to make */
-    NAME_MUTABLE = 256,     /* a variable at namespace scope */
+    NAME_INSTANTIATED = 64,    /* a class of which all members are compiled */
+    NAME_ACTIVE = 128,         /* a type whose objects may take code to make */
+    NAME_MUTABLE = 256,        /* a variable at namespace scope */
+    NAME_OBJECT = 512,         /* a variable whose operators and conversions may run code */
+    NAME_FUNCTION = 1024,      /* at namespace scope */
+    NAME_HAS_FUNCTIONS = 2048, /* a class */
 };
 
 /* What is declared under one spelling, in any scope. */
@@ -168,6 +178,15 @@ struct member *outline_add_member(struct arena *a, struct outline *outline, uint
 /* What the namespace name at `at`, such as `a::b`, searches when it is looked up in `visible`. */
 struct scope_set outline_namespace_at(const struct outline *outline, uint32_t at,
                                       const struct scope_set *visible);
+
+/* Whether the name at `at`, looked up in `among`, is of a class that is still incomplete there. */
+bool outline_is_defined_only_later(const struct outline *outline, uint32_t at,
+                                   const struct scope_set *among);
+
+/* Where its own tokens end, and those of its members start. */
+static inline uint32_t decl_head_end(const struct decl *decl) {
+    return decl->body ? decl->body : decl->end;
+}
 
 static inline uint32_t word_at(const struct outline *outline, uint32_t at) {
     return outline->tokens->items[at].word;

@@ -2,6 +2,8 @@
 
 #include "compile/narrow/shape.h"
 
+#include <string.h>
+
 struct reach {
     struct arena *arena;
     struct outline *outline;
@@ -9,6 +11,10 @@ struct reach {
     struct name_uses *names;
     struct scope_set **kept_classes; /* by word: the namespaces in which such a class is kept */
     struct scope_set associated;     /* namespaces that a call's arguments may bring in */
+    bool converts_to_anything;       /* some class that is kept does */
+    bool is_at_assertions; /* all else is kept, and no call of the program's gets what these add */
+    bool passes_lists;     /* an `initializer_list` object may get to any call */
+    bool tests_completeness; /* some template that is kept does */
 };
 
 static bool declares_type(const struct outline *outline, const struct decl *decl) {
@@ -20,17 +26,33 @@ static bool declares_type(const struct outline *outline, const struct decl *decl
     return false;
 }
 
+/* A lambda or a local class belongs to the namespace around it, as any class does. */
+static bool has_local_type(const struct outline *outline, const struct decl *decl) {
+    for (uint32_t at = decl->parameters; at && at < decl->end; at++)
+        if (word_is_type_key(word_at(outline, at)))
+            return true;
+    return syntax_has_lambda(outline, decl->first, decl_head_end(decl));
+}
+
 static void keep(struct reach *reach, struct decl *decl, enum need need) {
     const struct outline *outline = reach->outline;
     decl->need = need;
     uses_add(reach->arena, outline, decl, reach->names);
     if (decl->member && decl->is_member && decl->member->need < need)
         decl->member->need = need;
-    if (need == NEED_FORWARD || !declares_type(outline, decl))
+    reach->converts_to_anything |= decl->converts_to_anything;
+    reach->tests_completeness |= decl->tests_completeness && !decl->is_standard;
+    if (need == NEED_FORWARD)
         return;
+    reach->passes_lists |=
+        !decl->is_standard &&
+        syntax_has_list(outline, decl->first,
+                        decl->is_own || decl->is_variable ? decl_head_end(decl) : decl->name_at);
     struct scope_set home = scope_set_of(decl->scope);
-    scope_set_merge(&reach->associated, scopes_associated(&outline->scopes, decl->scope));
-    if (decl->names.count)
+    bool is_type = declares_type(outline, decl);
+    if (!reach->is_at_assertions && (is_type || has_local_type(outline, decl)))
+        scope_set_merge(&reach->associated, scopes_associated(&outline->scopes, decl->scope));
+    if (is_type && decl->names.count)
         scope_set_extend(reach->arena, &reach->kept_classes[decl->names.items[0]], &home);
 }
 
@@ -40,8 +62,9 @@ static bool is_found_in_namespace(const struct reach *reach, const struct decl *
     bool is_function = decl->kind == DECL_FUNCTION || decl->kind == DECL_OPERATOR;
     if (scope_set_has(is_function ? name->called : name->searched, decl->scope))
         return true;
-    return (is_function || decl->kind == DECL_USING) &&
-           (word == WORD_OPERATOR || name->how & USE_CALLED) &&
+    bool brings_function =
+        decl->kind == DECL_USING && reach->outline->names[word].traits & NAME_FUNCTION;
+    return (is_function || brings_function) && (word == WORD_OPERATOR || name->how & USE_CALLED) &&
            scope_set_has(&reach->associated, decl->scope);
 }
 
@@ -66,23 +89,14 @@ static bool is_present(const struct reach *reach, const struct prerequisite *nee
     return needed->scope == ANY_SCOPE ? kept != NULL : scope_set_has(kept, needed->scope);
 }
 
-static bool has_converting_constructor(const struct reach *reach, const struct prerequisite *made) {
+static bool has_converting_constructor(const struct reach *reach, const struct prerequisite *made,
+                                       bool may_get_list) {
     for (const struct conversion *conversion = reach->outline->names[made->name].conversions;
          conversion; conversion = conversion->next)
         if ((made->scope == ANY_SCOPE || made->scope == conversion->scope) &&
+            (may_get_list || !conversion->is_from_list) &&
             (!conversion->from.outermost || is_present(reach, &conversion->from)))
             return true;
-    return false;
-}
-
-/* An operator is kept for a converted operand only if another operand's class is kept: else every
- * class that a string converts to would come in with its `==` and `<<`. */
-static bool has_present_operand(const struct reach *reach, const struct decl *decl) {
-    for (size_t i = 0; i < decl->prerequisites.count; i++) {
-        const struct prerequisite *operand = &decl->prerequisites.items[i];
-        if (operand->binding != BINDS_EXACTLY && is_present(reach, operand))
-            return true;
-    }
     return false;
 }
 
@@ -92,15 +106,33 @@ static bool may_be_converted(const struct reach *reach, const struct decl *decl,
     if (needed->binding == BINDS_EXACTLY ||
         (needed->binding == BINDS_DEDUCED && !(how & (USE_EXPLICIT | USE_BRACED))))
         return false;
-    if (reach->is_tight && decl->kind == DECL_OPERATOR && !has_present_operand(reach, decl))
+    return how & USE_BRACED || reach->converts_to_anything ||
+           has_converting_constructor(reach, needed, reach->passes_lists || how & USE_BESIDE_LIST);
+}
+
+/* Else every class that a string converts to would come in with its `==` and `<<`. A stand-in ranks
+ * as the operator does if both operands need a conversion, or the first is the usual stream. */
+static bool stand_in_suffices(const struct reach *reach, const struct decl *decl) {
+    const struct outline *outline = reach->outline;
+    if (!reach->is_tight || decl->is_standard || decl->prerequisites.count != 2 ||
+        word_at(outline, decl->symbol) >= WORD_CLASS || decl->has_c_linkage ||
+        reach->names[word_at(outline, decl->symbol)].how & USE_PROBED)
         return false;
-    return how & USE_BRACED ||
-           (needed->name == needed->outermost && has_converting_constructor(reach, needed));
+    const struct prerequisite *left = decl->prerequisites.items, *right = left + 1;
+    return !is_present(reach, right) &&
+           (!is_present(reach, left) ||
+            left->name == tokens_word(outline->tokens, "basic_ostream", strlen("basic_ostream")));
+}
+
+static bool needs_all_overloads(const struct reach *reach, const struct decl *decl) {
+    const struct name_uses *name = &reach->names[decl->names.items[0]];
+    return !reach->is_tight || name->how & (USE_ADDRESSED | USE_PROBED) ||
+           (decl->is_member ? decl->is_static && name->how & USE_PASSED_MEMBER
+                            : scope_set_has(name->passed, decl->scope));
 }
 
 static bool could_apply(const struct reach *reach, const struct decl *decl) {
-    if (decl->is_overload &&
-        (!reach->is_tight || reach->names[decl->names.items[0]].how & (USE_ADDRESSED | USE_PROBED)))
+    if (decl->is_overload && needs_all_overloads(reach, decl))
         return true;
     if (decl->kind == DECL_OPERATOR &&
         reach->names[word_at(reach->outline, decl->symbol)].how & USE_PROBED)
@@ -172,6 +204,17 @@ static bool is_definition_needed(const struct reach *reach, const struct decl *d
     return !decl->names.count || is_named(reach, decl) || traits & NAME_INSTANTIATED;
 }
 
+/* An assertion about a class with functions goes where that class goes, which may bring much. */
+static bool is_assertion_needed(const struct reach *reach, const struct decl *decl) {
+    for (uint32_t at = decl->first; at < decl->end && reach->is_tight; at++) {
+        unsigned traits = traits_at(reach->outline, at);
+        if ((traits & (NAME_HAS_FUNCTIONS | NAME_TEMPLATE)) == NAME_HAS_FUNCTIONS &&
+            !reach->kept_classes[word_at(reach->outline, at)])
+            return false;
+    }
+    return true;
+}
+
 static enum need forward_need(const struct reach *reach, const struct decl *decl) {
     if (decl->kind == DECL_FUNCTION || (decl->was_declared && reach->is_tight))
         return NEED_NOTHING;
@@ -185,7 +228,7 @@ static enum need forward_need(const struct reach *reach, const struct decl *decl
 /* torch declares `PyObject` for itself, and is made to work without its definition. Keeping that
  * for the sake of text which precedes it would tie the object to one Python. */
 static bool is_named_only_before_python(const struct reach *reach, const struct decl *decl) {
-    if (!reach->is_tight || !decl->is_pythons || !decl->names.count)
+    if (!reach->is_tight || reach->tests_completeness || !decl->is_pythons || !decl->names.count)
         return false;
     for (size_t i = 0; i < decl->names.count; i++)
         if (reach->names[decl->names.items[i]].how & USE_WITH_PYTHON)
@@ -196,7 +239,7 @@ static bool is_named_only_before_python(const struct reach *reach, const struct 
 static enum need need_for(const struct reach *reach, const struct decl *decl) {
     if (decl->is_member && !decl->outer->need)
         return NEED_NOTHING;
-    if (decl->is_own || decl->kind == DECL_FIXED)
+    if (decl->is_own || decl->is_anchored || decl->kind == DECL_FIXED)
         return NEED_WHOLE;
     if (decl->is_member)
         return member_need(reach, decl);
@@ -205,7 +248,12 @@ static enum need need_for(const struct reach *reach, const struct decl *decl) {
     if (decl->owner)
         return is_definition_needed(reach, decl) ? NEED_WHOLE : NEED_NOTHING;
     if (decl->kind == DECL_OPERATOR)
-        return is_operator_needed(reach, decl) ? NEED_WHOLE : NEED_NOTHING;
+        return is_operator_needed(reach, decl) && !stand_in_suffices(reach, decl) ? NEED_WHOLE
+                                                                                  : NEED_NOTHING;
+    if (decl->kind == DECL_ASSERTION)
+        return (reach->is_at_assertions || !reach->is_tight) && is_assertion_needed(reach, decl)
+                   ? NEED_WHOLE
+                   : NEED_NOTHING;
     return is_named(reach, decl) && could_apply(reach, decl) ? NEED_WHOLE
                                                              : forward_need(reach, decl);
 }
@@ -246,15 +294,89 @@ static void settle(const struct reach *reach, size_t index) {
         decl->need = NEED_WHOLE;
     decl->hides_name = decl->is_overload && !decl->need &&
                        (!decl->is_member || decl->outer->need) && is_named(reach, decl);
+    decl->has_stand_in = decl->kind == DECL_OPERATOR && !decl->need &&
+                         stand_in_suffices(reach, decl) && is_operator_needed(reach, decl);
     for (struct decl *outer = decl->outer;
-         (decl->need || decl->hides_name) && outer && !outer->need; outer = outer->outer)
+         (decl->need || decl->hides_name || decl->has_stand_in) && outer && !outer->need;
+         outer = outer->outer)
         outer->need = NEED_WHOLE;
+}
+
+/* The part of a declaration that says what type it has. */
+static uint32_t type_end(const struct outline *outline, const struct decl *decl) {
+    for (uint32_t at = decl->first; decl->parameters && at < decl->name_at; at++)
+        if (tokens_spell(outline->tokens, at, "auto"))
+            return decl->end;
+    return decl->name_at ? decl->name_at : decl_head_end(decl);
+}
+
+/* Whether code that follows a class's definition names a variable, function or alias through which
+ * it could get a pointer to the class. It could convert or cast that pointer, which compiles
+ * without the definition too, but to something else. */
+static bool is_pointer_reached(const struct reach *reach, const struct decl *definition) {
+    const struct outline *outline = reach->outline;
+    struct arena scratch = {0};
+    bool *yields = arena_array(&scratch, outline->tokens->word_count, sizeof *yields);
+    bool is_reached = false;
+    yields[definition->names.items[0]] = true;
+    for (struct decl **next = outline->decls.items; *next != definition && !is_reached; next++) {
+        const struct decl *decl = *next;
+        if (decl->need != NEED_WHOLE || decl->kind == DECL_TYPE || !decl->names.count)
+            continue;
+        uint32_t at = decl->first, end = type_end(outline, decl);
+        while (at < end && !yields[word_at(outline, at)])
+            at++;
+        for (size_t i = 0; at < end && i < decl->names.count; i++) {
+            const struct name_uses *name = &reach->names[decl->names.items[i]];
+            yields[decl->names.items[i]] = true;
+            is_reached |=
+                (decl->is_member && !decl->is_templated ? name->last_member_use : name->last_use) >
+                definition->first;
+        }
+    }
+    arena_free(&scratch);
+    return is_reached;
+}
+
+static bool keep_reached_pointees(struct reach *reach) {
+    bool has_grown = false;
+    for (size_t i = 0; i < reach->outline->decls.count; i++) {
+        struct decl *decl = reach->outline->decls.items[i];
+        if (decl->need || decl->kind != DECL_TYPE || !decl->body || decl->is_member)
+            continue;
+        const struct name_uses *name = &reach->names[decl->names.items[0]];
+        if (name->how & USE_SHARED && scope_set_has(name->forward, decl->scope) &&
+            is_pointer_reached(reach, decl))
+            has_grown = decl->is_anchored = true;
+    }
+    return has_grown;
+}
+
+struct waiting {
+    VEC_FIELDS(struct decl *);
+};
+
+static void keep_all_needed(struct reach *reach, struct waiting *waiting) {
+    for (bool has_grown = true; has_grown || keep_reached_pointees(reach);) {
+        size_t count = waiting->count;
+        has_grown = false;
+        waiting->count = 0;
+        for (size_t i = 0; i < count; i++) {
+            struct decl *decl = waiting->items[i];
+            enum need need = need_for(reach, decl);
+            has_grown |= need > decl->need;
+            if (need > decl->need)
+                keep(reach, decl, need);
+            if (need != NEED_WHOLE)
+                waiting->items[waiting->count++] = decl;
+        }
+    }
 }
 
 void reach_mark(struct arena *a, struct outline *outline, bool is_tight) {
     struct reach reach = {a, outline, is_tight, uses_start(a, outline),
                           arena_array(a, outline->tokens->word_count, sizeof(void *))};
-    VEC(struct decl *) waiting = {0};
+    struct waiting waiting = {0};
     /* The program's own text goes first, so that USE_OWN is settled before it is asked for. */
     for (size_t i = 0; i < outline->decls.count; i++) {
         struct decl *decl = outline->decls.items[i];
@@ -265,20 +387,9 @@ void reach_mark(struct arena *a, struct outline *outline, bool is_tight) {
         else
             *VEC_ADD(a, &waiting) = decl;
     }
-    for (bool has_grown = true; has_grown;) {
-        size_t count = waiting.count;
-        has_grown = false;
-        waiting.count = 0;
-        for (size_t i = 0; i < count; i++) {
-            struct decl *decl = waiting.items[i];
-            enum need need = need_for(&reach, decl);
-            has_grown |= need > decl->need;
-            if (need > decl->need)
-                keep(&reach, decl, need);
-            if (need != NEED_WHOLE)
-                waiting.items[waiting.count++] = decl;
-        }
-    }
+    keep_all_needed(&reach, &waiting);
+    reach.is_at_assertions = true;
+    keep_all_needed(&reach, &waiting);
     for (size_t i = 0; i < outline->decls.count; i++)
         settle(&reach, i);
 }

@@ -16,23 +16,29 @@ void reach_mark(struct arena *a, struct outline *outline, bool is_tight);
 
 enum use {
     USE_ANYHOW = 1,
-    USE_CALLED = 2,        /* unqualified, so the namespaces of its arguments are searched too */
-    USE_MEMBER = 4,        /* where it could be a member of some class */
-    USE_METHOD = 8,        /* the same, in a way that a non-static function can be used */
-    USE_EXPLICIT = 16,     /* with template arguments */
-    USE_BRACED = 32,       /* called with an argument in braces */
-    USE_ADDRESSED = 64,    /* as `&a::b`, which needs no arguments to choose a function */
-    USE_OWN = 128,         /* by the program's own text */
-    USE_WITH_PYTHON = 256, /* by its C++, or by any text from Python's headers on */
-    USE_PROBED = 512,      /* the program's own text tests whether a call or operator would work */
+    USE_CALLED = 2,         /* unqualified, so the namespaces of its arguments are searched too */
+    USE_MEMBER = 4,         /* where it could be a member of some class */
+    USE_METHOD = 8,         /* the same, in a way that a non-static function can be used */
+    USE_EXPLICIT = 16,      /* with template arguments */
+    USE_BRACED = 32,        /* called with an argument in braces */
+    USE_ADDRESSED = 64,     /* as `&a::b`, which needs no arguments to choose a function */
+    USE_OWN = 128,          /* by the program's own text */
+    USE_WITH_PYTHON = 256,  /* by its C++, or by any text from Python's headers on */
+    USE_PROBED = 512,       /* the program's own text tests whether a call or operator would work */
+    USE_BESIDE_LIST = 1024, /* in a declaration that has an `initializer_list` object */
+    USE_PASSED_MEMBER = 2048, /* as a value, where it could be a static member function */
+    USE_SHARED = 4096,        /* as what a `shared_ptr` points to, ahead of its definition */
 };
 
 struct name_uses {
     unsigned how;
     /* In any call. A function whose address is taken may get any number. */
     uint32_t most_arguments, most_method_arguments;
+    /* Token positions. The program and templates count as coming last. */
+    uint32_t last_use, last_member_use;
     struct scope_set *searched;     /* the namespaces in which it was looked up */
     struct scope_set *called;       /* the same, where it could be a function */
+    struct scope_set *passed;       /* the same, where it could be a function that is not called */
     struct scope_set *forward;      /* the same, where a forward declaration is enough */
     const struct decl *variable_in; /* the last declaration that had a variable of this name */
 };

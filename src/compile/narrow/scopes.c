@@ -101,3 +101,12 @@ struct scope_set outline_namespace_at(const struct outline *outline, uint32_t at
             scopes_qualify(&outline->scopes, &found, word, &found);
     return found;
 }
+
+bool outline_is_defined_only_later(const struct outline *outline, uint32_t at,
+                                   const struct scope_set *among) {
+    const struct decl *last = outline->names[word_at(outline, at)].last_definition;
+    for (const struct decl *decl = last; decl; decl = decl->earlier_namesake)
+        if (decl->first < at && (decl->is_member || scope_set_has(among, decl->scope)))
+            return false;
+    return last != NULL;
+}

@@ -50,6 +50,33 @@ bool syntax_has(const struct outline *outline, uint32_t at, uint32_t end, uint32
     return false;
 }
 
+bool syntax_has_list(const struct outline *outline, uint32_t at, uint32_t end) {
+    for (; at < end; at++) {
+        if (tokens_spell(outline->tokens, at, "initializer_list"))
+            return true;
+        if (word_at(outline, at) != WORD_BUILTIN_TYPE || !tokens_spell(outline->tokens, at, "auto"))
+            continue;
+        uint32_t name = at + 1;
+        while (name < end && !word_is_name(word_at(outline, name)) && name < at + 3)
+            name++;
+        if (word_at(outline, name + 1) == '=' && word_at(outline, name + 2) == '{')
+            return true;
+    }
+    return false;
+}
+
+bool syntax_has_lambda(const struct outline *outline, uint32_t at, uint32_t end) {
+    for (; at < end; at++) {
+        if (word_at(outline, at) != '[')
+            continue;
+        uint32_t before = word_at(outline, at - 1);
+        if (!word_is_name(before) && before != WORD_OPERATOR && before != '[' && before != ']' &&
+            before != ')' && before != WORD_BUILTIN_TYPE && word_at(outline, at + 1) != '[')
+            return true;
+    }
+    return false;
+}
+
 uint32_t syntax_skip_attributes(const struct outline *outline, uint32_t at) {
     for (;;) {
         uint32_t word = word_at(outline, at), next = word_at(outline, at + 1);

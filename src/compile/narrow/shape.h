@@ -28,6 +28,11 @@ uint32_t syntax_skip_attributes(const struct outline *outline, uint32_t at);
 uint32_t syntax_item_end(const struct outline *outline, uint32_t at);
 bool syntax_has(const struct outline *outline, uint32_t at, uint32_t end, uint32_t word);
 
+/* Whether they name `initializer_list`, or make one by `auto x = {`. */
+bool syntax_has_list(const struct outline *outline, uint32_t at, uint32_t end);
+/* Whether a lambda, or what looks like one, starts between those tokens. */
+bool syntax_has_lambda(const struct outline *outline, uint32_t at, uint32_t end);
+
 static inline bool word_ends_everything(uint32_t word) {
     return word == ';' || word == ')' || word == ']' || word == '}' || word == WORD_END;
 }

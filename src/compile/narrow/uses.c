@@ -30,17 +30,8 @@ static bool is_untouched_parameter(const struct outline *outline, const struct d
            !(word_is_name(name) && syntax_has(outline, end, decl->end, name));
 }
 
-static bool is_defined_only_later(const struct outline *outline, uint32_t at,
-                                  const struct scope_set *among) {
-    const struct decl *last = outline->names[word_at(outline, at)].last_definition;
-    for (const struct decl *decl = last; decl; decl = decl->earlier_namesake)
-        if (decl->first < at && (decl->is_member || scope_set_has(among, decl->scope)))
-            return false;
-    return last != NULL;
-}
-
 /* The `C` of a `shared_ptr<C>` that comes before the definition of `C`. That template is made to
- * work without the class, and code that looks inside fails to compile rather than changing. */
+ * work without the class. It comes after all if later code can get at the pointer. */
 static bool is_shared_pointee(const struct outline *outline, uint32_t at,
                               const struct scope_set *among) {
     if (word_at(outline, at + 1) != '>')
@@ -49,7 +40,7 @@ static bool is_shared_pointee(const struct outline *outline, uint32_t at,
     return word_at(outline, start - 1) == '<' &&
            (tokens_spell(outline->tokens, start - 2, "shared_ptr") ||
             tokens_spell(outline->tokens, start - 2, "weak_ptr")) &&
-           is_defined_only_later(outline, at, among);
+           outline_is_defined_only_later(outline, at, among);
 }
 
 /* For the name at `at` in `decl`, which is looked up in `among`. */
@@ -86,7 +77,7 @@ struct visit {
     uint32_t qualified_at; /* the `::` that `qualified` holds for */
     uint32_t addressed;    /* the last name of `&a::b` or `using a::b` */
     uint32_t initialized;  /* the next name in a constructor's `: a(1), b(2)` */
-    bool sees_members;
+    bool sees_members, holds_list;
 };
 
 static const struct scope_set *global_scopes(const struct outline *outline) {
@@ -106,13 +97,15 @@ static void use_in_every_way(struct arena *a, const struct outline *outline,
     }
 }
 
-/* What follows `#pragma omp` or `#pragma unroll` may be an expression. */
+/* What follows `#pragma omp`, `#pragma unroll` or `#pragma weak` may hold names. */
 static struct strlist names_in_pragmas(struct arena *a, const struct tokens *tokens) {
     struct strlist names = {0};
     for (size_t i = 0; i < tokens->pragmas.count; i++) {
         const char *text = tokens->pragmas.items[i].text, *clauses = strchr(text, '(');
         if (str_starts(text, "#pragma unroll") || str_starts(text, "#pragma GCC unroll"))
             clauses = strstr(text, "unroll") + strlen("unroll");
+        else if (str_starts(text, "#pragma weak"))
+            clauses = text + strlen("#pragma weak");
         else if (!str_starts(text, "#pragma omp") || !clauses)
             continue;
         struct strlist words = str_split(a, clauses, " \t()[],:;+-*/<>=!&|.");
@@ -179,6 +172,29 @@ static bool is_variable(const struct visit *visit, uint32_t at) {
     return name->variable_in == visit->decl || next == '.' || next == '[';
 }
 
+/* Whether the name could be a member of another class than the one that it stands in. */
+static bool may_be_foreign_member(const struct visit *visit, uint32_t at) {
+    const struct decl *decl = visit->decl;
+    uint32_t before = word_at(visit->outline, at - 1);
+    if (before == '.' || before == WORD_ARROW || before == WORD_TEMPLATE)
+        return true;
+    if (before == WORD_SCOPE)
+        return visit->qualified_at != at - 1;
+    if (!decl->is_member)
+        return visit->sees_members;
+    return decl->outer->has_bases && word_at(visit->outline, at) != decl->outer->names.items[0];
+}
+
+static void note_place(const struct visit *visit, uint32_t at) {
+    const struct decl *decl = visit->decl;
+    struct name_uses *name = &visit->names[word_at(visit->outline, at)];
+    uint32_t place = decl->is_own || decl->is_templated ? UINT32_MAX : at;
+    if (decl->need != NEED_WHOLE || decl->is_standard || at == decl->name_at)
+        return;
+    raise_to(&name->last_use, place);
+    raise_to(&name->last_member_use, may_be_foreign_member(visit, at) ? place : 0);
+}
+
 static void note_call(const struct visit *visit, uint32_t at, bool may_be_member) {
     const struct outline *outline = visit->outline;
     struct name_uses *name = &visit->names[word_at(outline, at)];
@@ -224,7 +240,8 @@ static const struct scope_set *note_use(const struct visit *visit, uint32_t at) 
     note_call(visit, at, visit->sees_members || before == '.' || before == WORD_ARROW);
     if (next != WORD_SCOPE && is_only_member_access(outline, lead))
         return NULL;
-    if (next == '(' || next == '<')
+    if ((next == '(' || next == '<') && !word_is_type_key(before) &&
+        word_at(outline, syntax_skip(outline, at)) != WORD_SCOPE)
         visit->names[word_at(outline, at)].how |= USE_CALLED;
     return &visit->visible;
 }
@@ -256,6 +273,24 @@ static bool is_named_by_program(const struct visit *visit) {
            visit->names[decl->names.items[0]].how & USE_OWN;
 }
 
+/* As in `g(f)`, where what `f` means may depend on all of its overloads. */
+static bool is_passed(const struct visit *visit, uint32_t at) {
+    const struct outline *outline = visit->outline;
+    uint32_t before = word_at(outline, start_of_name(outline, at) - 1);
+    uint32_t next = word_at(outline, syntax_skip(outline, at));
+    return (before == '(' || before == ',' || before == '{' || before == '<' || before == '&' ||
+            before == '=') &&
+           (next == ')' || next == ',' || next == '}' || next == '>' || next == ';');
+}
+
+static void note_passed(const struct visit *visit, uint32_t at, const struct scope_set *among) {
+    struct name_uses *name = &visit->names[word_at(visit->outline, at)];
+    bool is_qualified = word_at(visit->outline, at - 1) == WORD_SCOPE;
+    scope_set_extend(visit->arena, &name->passed, among);
+    if (is_qualified ? visit->qualified_at != at - 1 : visit->sees_members)
+        name->how |= USE_PASSED_MEMBER;
+}
+
 static void visit_use(struct visit *visit, uint32_t at) {
     const struct outline *outline = visit->outline;
     uint32_t word = word_at(outline, at);
@@ -267,8 +302,13 @@ static void visit_use(struct visit *visit, uint32_t at) {
     bool is_forward = !is_qualifier && !is_named_by_program(visit) &&
                       forward_declaration_suffices(outline, visit->decl, at, among);
     scope_set_extend(visit->arena, is_forward ? &name->forward : &name->searched, among);
-    if (!is_qualifier && !is_variable(visit, at))
+    if (is_forward && is_shared_pointee(outline, at, among))
+        name->how |= USE_SHARED;
+    if (!is_qualifier && !word_is_type_key(word_at(outline, at - 1)) && !is_variable(visit, at)) {
         scope_set_extend(visit->arena, &name->called, among);
+        if (is_passed(visit, at))
+            note_passed(visit, at, among);
+    }
     if (is_qualifier && traits_at(outline, at) & NAME_NAMESPACE &&
         scopes_qualify(&outline->scopes, among, word, &visit->qualified) != GLOBAL_SCOPE)
         visit->qualified_at = at + 1;
@@ -287,6 +327,9 @@ static void visit_name(struct visit *visit, uint32_t at) {
     name->how |= USE_ANYHOW | (decl->is_own ? USE_OWN : 0);
     if ((decl->is_own && !decl->has_c_linkage) || at >= outline->python_start)
         name->how |= USE_WITH_PYTHON;
+    note_place(visit, at);
+    if (visit->holds_list)
+        name->how |= USE_BESIDE_LIST;
     if (at == decl->name_at && !(decl->member && decl->is_own))
         visit_own_name(visit, at);
     else if (at == visit->initialized && next != WORD_SCOPE)
@@ -370,15 +413,17 @@ void uses_add(struct arena *a, const struct outline *outline, const struct decl 
                           scopes_visible(&outline->scopes, decl->scope),
                           .initialized =
                               decl->member_initializers ? decl->member_initializers + 1 : 0,
-                          .sees_members = decl->is_member || decl->owner};
+                          .sees_members = decl->is_member || decl->owner,
+                          .holds_list = !decl->is_standard &&
+                                        syntax_has_list(outline, decl->first, decl_head_end(decl))};
     see_owner_namespaces(&visit);
     if (decl->is_misplaced && decl->is_own) {
         memset(&visit.visible, 0xff, sizeof visit.visible);
         visit.sees_members = true;
     }
-    visit_tokens(&visit, decl->first, decl->body ? decl->body : decl->end);
+    visit_tokens(&visit, decl->first, decl_head_end(decl));
     if (decl->is_own && !decl->is_forced_library)
-        note_probes(&visit, decl->first, decl->body ? decl->body : decl->end);
+        note_probes(&visit, decl->first, decl_head_end(decl));
     if (decl->body)
         visit_tokens(&visit, outline->tokens->items[decl->body].partner, decl->end);
     /* Any expression may use an operator, but a `using namespace` holds none. */

@@ -1,0 +1,114 @@
+#include "compile/narrow/effects.h"
+
+#include "compile/narrow/shape.h"
+
+#include <string.h>
+
+/* What instantiating a template may do. It spreads to each template, class and alias that names
+ * one, and ends at the plain declarations that do the instantiating. */
+enum effect { EFFECT_EMITS = 1, EFFECT_REMEMBERS = 2 };
+
+struct spread {
+    struct outline *outline;
+    unsigned char *effects; /* by word */
+    bool has_grown;
+};
+
+static void add_effects(struct spread *spread, uint32_t word, unsigned effects) {
+    if (!word_is_name(word))
+        return;
+    spread->has_grown |= (effects & ~spread->effects[word]) != 0;
+    spread->effects[word] |= effects;
+}
+
+/* A member is reached through its class, whose name is the rarer one. False if it has no name. */
+static bool pass_on(struct spread *spread, const struct decl *decl, unsigned effects) {
+    if (decl->is_member)
+        return pass_on(spread, decl->outer, effects);
+    add_effects(spread, decl->owner, effects);
+    for (size_t i = 0; !decl->owner && i < decl->names.count; i++)
+        add_effects(spread, decl->names.items[i], effects);
+    for (size_t i = 0; decl->symbol && i < decl->prerequisites.count; i++)
+        add_effects(spread, decl->prerequisites.items[i].outermost, effects);
+    return decl->owner || decl->names.count || decl->prerequisites.count;
+}
+
+static unsigned effects_named(const struct spread *spread, const struct decl *decl) {
+    unsigned effects = 0;
+    for (uint32_t at = decl->first; at < decl_head_end(decl); at++)
+        effects |= spread->effects[word_at(spread->outline, at)];
+    return effects;
+}
+
+/* Whether a template that remembers gets a class that is still incomplete, or a pointer to one. */
+static bool asks_too_early(const struct spread *spread, const struct decl *decl) {
+    const struct outline *outline = spread->outline;
+    struct scope_set everywhere;
+    uint32_t arguments_end = 0;
+    memset(&everywhere, 0xff, sizeof everywhere);
+    for (uint32_t at = decl->first; at < decl_head_end(decl); at++) {
+        if (at < arguments_end && outline_is_defined_only_later(outline, at, &everywhere))
+            return true;
+        if (at >= arguments_end && spread->effects[word_at(outline, at)] & EFFECT_REMEMBERS) {
+            arguments_end = syntax_skip(outline, at);
+            if (word_at(outline, arguments_end) == '(' && at != decl->name_at)
+                arguments_end = syntax_after_group(outline, arguments_end);
+        }
+    }
+    return false;
+}
+
+static void anchor(struct decl *decl) {
+    decl->is_anchored = true;
+    if (decl->is_member && !decl->is_templated)
+        anchor(decl->outer);
+}
+
+/* A class instantiates the declarations of its members, though not their bodies. */
+static bool instantiates(const struct spread *spread, const struct decl *decl, unsigned effects) {
+    if (decl->is_member && decl->kind == DECL_NAMED && decl->outer->names.count &&
+        spread->effects[decl->outer->names.items[0]] & EFFECT_EMITS)
+        return true;
+    if (decl->is_templated)
+        return false;
+    return effects & EFFECT_EMITS || (effects & EFFECT_REMEMBERS && asks_too_early(spread, decl));
+}
+
+/* The program's own text is all kept, and the standard library's templates leave no such traces. */
+static bool is_followed(const struct decl *decl) {
+    return decl->kind != DECL_NAMESPACE && !decl->is_own && !decl->is_standard;
+}
+
+static unsigned own_effects(const struct decl *decl) {
+    if (!decl->is_templated)
+        return 0;
+    return (decl->runs_at_start_up || decl->is_kernel ? EFFECT_EMITS : 0) |
+           (decl->tests_completeness ? EFFECT_REMEMBERS : 0);
+}
+
+/* False if it has an effect, but no name by which to follow that. */
+static bool follow(struct spread *spread, struct decl *decl) {
+    unsigned effects = effects_named(spread, decl);
+    if (instantiates(spread, decl, effects))
+        anchor(decl);
+    /* What a member function asks about is no trait of its class. */
+    if (!decl->is_templated || decl->owner || (decl->is_member && decl->kind != DECL_NAMED))
+        effects &= EFFECT_EMITS;
+    if (!effects || (decl->parameters && !decl->is_templated))
+        return true;
+    return pass_on(spread, decl, effects) || !decl->is_templated || !(effects & EFFECT_EMITS);
+}
+
+bool effects_anchor(struct arena *a, struct outline *outline) {
+    struct spread spread = {outline, arena_array(a, outline->tokens->word_count, 1)};
+    for (size_t i = 0; i < outline->decls.count; i++)
+        if (is_followed(outline->decls.items[i]))
+            pass_on(&spread, outline->decls.items[i], own_effects(outline->decls.items[i]));
+    while (spread.has_grown) {
+        spread.has_grown = false;
+        for (size_t i = 0; i < outline->decls.count; i++)
+            if (is_followed(outline->decls.items[i]) && !follow(&spread, outline->decls.items[i]))
+                return false;
+    }
+    return true;
+}
