@@ -62,9 +62,10 @@ def test_meaning_is_kept(compile_main, tmp_path, library, program, expected, fla
     assert ("fell to the loose level: with fewer declarations" in result.stderr) == is_loose
 
 
-def test_a_librarys_assertion_stops_the_compile(compile_main, tmp_path):
-    library = """enum Kind { A }; struct Header { Kind kind; };
-        static_assert(sizeof(Header) == 4, "wrong ABI");"""
+@pytest.mark.parametrize("place", ["%s", "struct Idle { %s };", "inline void idle() { %s }"])
+def test_a_librarys_assertion_stops_the_compile(compile_main, tmp_path, place):
+    assertion = 'static_assert(sizeof(Header) == 4, "wrong ABI");'
+    library = "enum Kind { A }; struct Header { Kind kind; };" + place % assertion
     lay_out(tmp_path, library, "int answer() { return 0; }")
     assert kept_percent(compile_main()) < 50
     assert "wrong ABI" in compile_main("-fshort-enums", status=1).stderr
@@ -265,7 +266,7 @@ def test_a_kernel_launched_only_from_an_unused_function_stays(compile_main, tmp_
 def test_ptxas_goes_before_the_next_architecture_only_once_it_has_failed(
     compile_main, tmp_path, monkeypatch, use, first_error
 ):
-    """The last level has both errors. Unless `spoiled` is used, the first has only that of ptxas."""
+    """The last level has both errors. Unless `spoiled` is used, the first has ptxas's alone."""
     library = """inline __device__ void spoiled() {
         #if __CUDA_ARCH__ == 900
         second_front_end();

@@ -448,7 +448,7 @@ static enum decl_kind classify_function(const struct subject *subject) {
     }
     if (name == decl->owner)
         return DECL_FUNCTION; /* a constructor goes where its class goes */
-    add_name(subject, name, shape->has[WORD_VIRTUAL] ? NAME_VIRTUAL : 0);
+    add_name(subject, name, 0);
     describe_function(subject);
     if (decl->is_member || decl->owner) {
         decl->member =
@@ -522,6 +522,18 @@ static enum decl_kind classify_data_member(const struct subject *subject) {
     return DECL_FIXED;
 }
 
+/* Such a variable takes whatever code the template's argument does. */
+static bool has_parameter_as_type(const struct subject *subject) {
+    const struct shape *shape = subject->shape;
+    const struct decl *decl = subject->decl;
+    uint32_t type = word_of(subject, shape->type.first);
+    if (!shape->type.last || word_of(subject, shape->type.end) == '*')
+        return false;
+    return is_template_parameter(subject, type) ||
+           (decl->is_member &&
+            syntax_has(subject->outline, decl->outer->first, decl->outer->body, type));
+}
+
 static enum decl_kind classify_variable(const struct subject *subject) {
     const struct shape *shape = subject->shape;
     struct decl *decl = subject->decl;
@@ -530,9 +542,10 @@ static enum decl_kind classify_variable(const struct subject *subject) {
     bool is_object = decl->is_variable && mentions_active(subject, decl->first, shape->end);
     add_name(subject, word_of(subject, shape->name.last),
              (is_mutable ? NAME_MUTABLE : 0) | (is_object ? NAME_OBJECT : 0));
-    decl->runs_at_start_up = (decl->is_member ? shape->has[WORD_INLINE] : shape->is_template) &&
-                             !shape->has[WORD_CONSTEXPR] && !shape->has[WORD_CONCEPT] &&
-                             (shape->parameters || takes_code(subject));
+    decl->runs_at_start_up =
+        (decl->is_member ? shape->has[WORD_INLINE] : shape->is_template) &&
+        !shape->has[WORD_CONSTEXPR] && !shape->has[WORD_CONCEPT] &&
+        (shape->parameters || takes_code(subject) || has_parameter_as_type(subject));
     prerequisites_from_arguments(subject, shape->name.arguments);
     if (decl->is_member)
         return classify_data_member(subject);
@@ -578,7 +591,7 @@ static enum decl_kind classify(const struct subject *subject) {
         (shape->has[WORD_USING] && shape->has[WORD_ENUM]))
         return DECL_FIXED;
     if (shape->has[WORD_STATIC_ASSERT])
-        return subject->decl->is_member ? DECL_FIXED : DECL_ASSERTION;
+        return subject->decl->is_member ? DECL_FIXED : DECL_INERT;
     if (shape->has[WORD_FRIEND])
         return classify_friend(subject);
     if (shape->has[WORD_TYPEDEF])
@@ -644,7 +657,16 @@ void classify_declaration(const struct subject *subject) {
     if (shape->parameters && decl->is_member)
         subject->outline->names[subject->class_name].traits |= NAME_HAS_FUNCTIONS;
     decl->is_anchored = takes_a_number(subject);
+    decl->holds_assertion =
+        !decl->is_templated && !decl->owner &&
+        syntax_has(subject->outline, decl->first, decl->end, WORD_STATIC_ASSERT);
+    /* Whatever its kind, its overriders must be known as such. */
+    if (shape->has[WORD_VIRTUAL])
+        subject->outline->names[word_of(subject, shape->name.last)].traits |= NAME_VIRTUAL;
     decl->tests_completeness = decl->is_templated && tests_completeness(subject);
     for (size_t i = 0; i < shape->other_names.count; i++)
-        add_name(subject, shape->other_names.items[i], shape->has[WORD_TYPEDEF] ? NAME_ALIAS : 0);
+        add_name(subject, shape->other_names.items[i],
+                 shape->has[WORD_TYPEDEF]   ? NAME_ALIAS
+                 : shape->has[WORD_VIRTUAL] ? NAME_VIRTUAL
+                                            : 0);
 }

@@ -170,6 +170,7 @@ struct writer {
     struct strlist pragmas; /* met since the last token that was written */
     const struct span *span;
     uint32_t line, previous, placeholders;
+    struct map hidden; /* the operators that have a placeholder, with their namespaces */
 };
 
 static bool *kept_tokens(struct arena *a, const struct outline *outline) {
@@ -301,12 +302,18 @@ static const char *operator_name(const struct writer *writer, const struct decl 
 /* No call can choose this function, but it ends a lookup just as the one left out did. */
 static void write_placeholder(struct writer *writer, const struct span *span,
                               const struct decl *decl) {
-    const struct token *name = &writer->tokens->items[decl->name_at];
+    struct arena *a = writer->arena;
+    const struct token *token = &writer->tokens->items[decl->symbol ? decl->symbol : decl->name_at];
+    const char *name = decl->symbol
+                           ? operator_name(writer, decl)
+                           : str_slice(a, writer->tokens->text + token->offset, token->size);
+    if (decl->symbol && !map_add(a, &writer->hidden, str_printf(a, "%u %s", decl->scope, name)))
+        return;
     write_pragmas(writer);
-    write_marker(writer, span, name->line);
-    strbuf_addf(writer->arena, writer->out,
-                "template <class __T> void %.*s(typename __T::__left_out_%u);", (int)name->size,
-                writer->tokens->text + name->offset, ++writer->placeholders);
+    write_marker(writer, span, token->line);
+    strbuf_addf(a, writer->out, "template <class __T> void %s(typename __T::__left_out_%u%s);",
+                name, ++writer->placeholders,
+                decl->symbol && decl->required_arguments > 1 ? ", int" : "");
 }
 
 /* An operator's stand-in takes any operands, but only if nothing else does, and then fails the
@@ -358,10 +365,10 @@ static size_t emit_kept(struct arena *a, const struct outline *outline, struct s
             write_token(&writer, span, at);
         written += kept[at];
         for (; decl < outline->decls.count && outline->decls.items[decl]->first == at; decl++)
-            if (outline->decls.items[decl]->hides_name)
-                write_placeholder(&writer, span, outline->decls.items[decl]);
-            else if (outline->decls.items[decl]->has_stand_in)
+            if (outline->decls.items[decl]->has_stand_in)
                 write_stand_in(&writer, span, outline->decls.items[decl]);
+            else if (outline->decls.items[decl]->hides_name)
+                write_placeholder(&writer, span, outline->decls.items[decl]);
     }
     write_pragmas(&writer);
     strbuf_add_char(a, out, '\n');

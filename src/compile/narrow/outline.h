@@ -60,8 +60,7 @@ enum decl_kind {
     DECL_OPERATOR, /* at namespace scope; also `using a::operator+;` */
     DECL_FRIEND,
     DECL_FRIEND_CLASS,
-    DECL_ASSERTION, /* at namespace scope */
-    DECL_INERT,     /* a lone `;` */
+    DECL_INERT, /* a lone `;`, or an assertion at namespace scope */
 };
 
 /* How much of a declaration is kept: nothing, a forward declaration, or all of it. */
@@ -111,7 +110,8 @@ struct decl {
     bool runs_at_start_up;   /* a static data member or variable template that takes code to set */
     bool tests_completeness; /* a template that may ask whether a class has its definition */
     bool converts_to_anything; /* `template <class T> operator T()` */
-    bool opens_scope;          /* the first block of a namespace */
+    bool holds_assertion; /* a `static_assert` that is checked whether or not anything is used */
+    bool opens_scope;     /* the first block of a namespace */
 
     /* Of a class. */
     const struct decl *earlier_namesake;

@@ -44,10 +44,10 @@ static void keep(struct reach *reach, struct decl *decl, enum need need) {
     reach->tests_completeness |= decl->tests_completeness && !decl->is_standard;
     if (need == NEED_FORWARD)
         return;
+    bool gives_value = decl->is_own || decl->kind == DECL_NAMED || decl->is_variable;
     reach->passes_lists |=
         !decl->is_standard &&
-        syntax_has_list(outline, decl->first,
-                        decl->is_own || decl->is_variable ? decl_head_end(decl) : decl->name_at);
+        syntax_has_list(outline, decl->first, gives_value ? decl_head_end(decl) : decl->name_at);
     struct scope_set home = scope_set_of(decl->scope);
     bool is_type = declares_type(outline, decl);
     if (!reach->is_at_assertions && (is_type || has_local_type(outline, decl)))
@@ -103,10 +103,12 @@ static bool has_converting_constructor(const struct reach *reach, const struct p
 static bool may_be_converted(const struct reach *reach, const struct decl *decl,
                              const struct prerequisite *needed) {
     unsigned how = decl->names.count ? reach->names[decl->names.items[0]].how : 0;
+    if (reach->converts_to_anything && (decl->is_overload || decl->kind == DECL_OPERATOR))
+        return true;
     if (needed->binding == BINDS_EXACTLY ||
         (needed->binding == BINDS_DEDUCED && !(how & (USE_EXPLICIT | USE_BRACED))))
         return false;
-    return how & USE_BRACED || reach->converts_to_anything ||
+    return how & USE_BRACED ||
            has_converting_constructor(reach, needed, reach->passes_lists || how & USE_BESIDE_LIST);
 }
 
@@ -206,7 +208,7 @@ static bool is_definition_needed(const struct reach *reach, const struct decl *d
 
 /* An assertion about a class with functions goes where that class goes, which may bring much. */
 static bool is_assertion_needed(const struct reach *reach, const struct decl *decl) {
-    for (uint32_t at = decl->first; at < decl->end && reach->is_tight; at++) {
+    for (uint32_t at = decl->first; at < decl->end; at++) {
         unsigned traits = traits_at(reach->outline, at);
         if ((traits & (NAME_HAS_FUNCTIONS | NAME_TEMPLATE)) == NAME_HAS_FUNCTIONS &&
             !reach->kept_classes[word_at(reach->outline, at)])
@@ -241,6 +243,8 @@ static enum need need_for(const struct reach *reach, const struct decl *decl) {
         return NEED_NOTHING;
     if (decl->is_own || decl->is_anchored || decl->kind == DECL_FIXED)
         return NEED_WHOLE;
+    if (decl->holds_assertion && reach->is_at_assertions && is_assertion_needed(reach, decl))
+        return NEED_WHOLE;
     if (decl->is_member)
         return member_need(reach, decl);
     if (is_named_only_before_python(reach, decl))
@@ -250,10 +254,6 @@ static enum need need_for(const struct reach *reach, const struct decl *decl) {
     if (decl->kind == DECL_OPERATOR)
         return is_operator_needed(reach, decl) && !stand_in_suffices(reach, decl) ? NEED_WHOLE
                                                                                   : NEED_NOTHING;
-    if (decl->kind == DECL_ASSERTION)
-        return (reach->is_at_assertions || !reach->is_tight) && is_assertion_needed(reach, decl)
-                   ? NEED_WHOLE
-                   : NEED_NOTHING;
     return is_named(reach, decl) && could_apply(reach, decl) ? NEED_WHOLE
                                                              : forward_need(reach, decl);
 }
@@ -282,6 +282,16 @@ static bool names_kept_operator(const struct outline *outline, size_t index) {
     return false;
 }
 
+/* An operator hides those of its kind in the namespaces around it, as any name does. */
+static bool hides_operators(const struct reach *reach, const struct decl *decl) {
+    return decl->symbol && word_at(reach->outline, decl->symbol - 2) != WORD_SCOPE &&
+           decl->kind == DECL_OPERATOR && !decl->need && decl->scope != GLOBAL_SCOPE &&
+           !decl->is_standard && decl->required_arguments &&
+           word_at(reach->outline, decl->symbol) < WORD_CLASS &&
+           word_at(reach->outline, decl->symbol) != WORD_LITERAL &&
+           scope_set_has(reach->names[WORD_OPERATOR].called, decl->scope);
+}
+
 /* Decides on the declarations that use no further names, and so can come last. */
 static void settle(const struct reach *reach, size_t index) {
     struct decl *decl = reach->outline->decls.items[index];
@@ -294,6 +304,7 @@ static void settle(const struct reach *reach, size_t index) {
         decl->need = NEED_WHOLE;
     decl->hides_name = decl->is_overload && !decl->need &&
                        (!decl->is_member || decl->outer->need) && is_named(reach, decl);
+    decl->hides_name |= hides_operators(reach, decl);
     decl->has_stand_in = decl->kind == DECL_OPERATOR && !decl->need &&
                          stand_in_suffices(reach, decl) && is_operator_needed(reach, decl);
     for (struct decl *outer = decl->outer;
