@@ -110,6 +110,15 @@ def test_a_trait_for_derived_classes_does_not_bring_in_their_base(compile_main, 
     assert kept_percent(compile_main()) < 20
 
 
+def test_an_explicit_conversion_brings_in_no_overload(compile_main, tmp_path):
+    calls = "".join(f"ballast{n}(0);" for n in range(1000))
+    library = f"""struct Heavy {{ Heavy() {{ {calls} }} }};
+        struct Size {{ template <class T> explicit operator T() const {{ return T(); }} }};
+        inline int f(Heavy) {{ return 1; }} inline int f(...) {{ return 2; }}"""
+    lay_out(tmp_path, library, "int answer() { return f(Size()); }")
+    assert kept_percent(compile_main()) < 20
+
+
 @pytest.mark.parametrize("flags", [[], ["-fopenmp"]], ids=["attribute", "pragma"])
 def test_the_optimiser_finds_the_same_vector_functions(compile_main, tmp_path, flags):
     """gcc turns this `pow` into `exp`, which the source never names."""

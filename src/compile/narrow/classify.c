@@ -399,7 +399,7 @@ static enum decl_kind classify_operator(const struct subject *subject) {
     decl->converts_to_anything =
         decl->is_member && is_template_parameter(subject, word_of(subject, target)) &&
         word_of(subject, target + 1) != '*' && word_of(subject, target + 1) != WORD_SCOPE &&
-        !is_for_numbers(subject);
+        !is_for_numbers(subject) && !is_always_explicit(subject);
     if (decl->is_member)
         return DECL_FIXED;
     if (decl->owner)

@@ -148,7 +148,8 @@ static void libraries_mark_own(struct arena *a, struct outline *outline) {
         struct decl *decl = outline->decls.items[i];
         const struct span *span = tokens_span(tokens, decl->first);
         decl->is_standard = (span->is_system && strstr(span->file->path, "/c++/")) ||
-                            strstr(span->file->path, "/cuda/std/");
+                            strstr(span->file->path, "/cuda/std/") ||
+                            strstr(span->file->path, "/thrust/");
         decl->is_own = span->file == tokens->files.items[0].value ||
                        (decl->is_member && decl->outer->is_own) ||
                        is_own(&parts, span, decl, has_library_kernels) ||

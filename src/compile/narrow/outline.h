@@ -127,7 +127,7 @@ struct decl {
 
     /* The verdict. */
     bool is_own;
-    bool is_standard;       /* stands in the C++ standard library, or in libcu++ */
+    bool is_standard;       /* stands in the C++ standard library, libcu++ or Thrust */
     bool is_anchored;       /* stays, if its class does, though nothing names it */
     bool is_forced_library; /* a library's text in the preamble, as nvcc puts <type_traits> there */
     bool is_pythons;        /* stands in Python's headers, or is a C type that they bring */

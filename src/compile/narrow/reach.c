@@ -11,7 +11,8 @@ struct reach {
     struct name_uses *names;
     struct scope_set **kept_classes; /* by word: the namespaces in which such a class is kept */
     struct scope_set associated;     /* namespaces that a call's arguments may bring in */
-    bool converts_to_anything;       /* some class that is kept does */
+    /* Some class that is kept does. A standard library's is a tag for its own functions. */
+    bool converts_to_anything, standard_converts_to_anything;
     bool is_at_assertions; /* all else is kept, and no call of the program's gets what these add */
     bool passes_lists;     /* an `initializer_list` object may get to any call */
     bool tests_completeness; /* some template that is kept does */
@@ -40,7 +41,8 @@ static void keep(struct reach *reach, struct decl *decl, enum need need) {
     uses_add(reach->arena, outline, decl, reach->names);
     if (decl->member && decl->is_member && decl->member->need < need)
         decl->member->need = need;
-    reach->converts_to_anything |= decl->converts_to_anything;
+    reach->converts_to_anything |= decl->converts_to_anything && !decl->is_standard;
+    reach->standard_converts_to_anything |= decl->converts_to_anything;
     reach->tests_completeness |= decl->tests_completeness && !decl->is_standard;
     if (need == NEED_FORWARD)
         return;
@@ -103,7 +105,8 @@ static bool has_converting_constructor(const struct reach *reach, const struct p
 static bool may_be_converted(const struct reach *reach, const struct decl *decl,
                              const struct prerequisite *needed) {
     unsigned how = decl->names.count ? reach->names[decl->names.items[0]].how : 0;
-    if (reach->converts_to_anything && (decl->is_overload || decl->kind == DECL_OPERATOR))
+    if ((decl->is_standard ? reach->standard_converts_to_anything : reach->converts_to_anything) &&
+        (decl->is_overload || decl->kind == DECL_OPERATOR))
         return true;
     if (needed->binding == BINDS_EXACTLY ||
         (needed->binding == BINDS_DEDUCED && !(how & (USE_EXPLICIT | USE_BRACED))))
