@@ -11,8 +11,10 @@ struct reach {
     struct name_uses *names;
     struct scope_set **kept_classes; /* by word: the namespaces in which such a class is kept */
     struct scope_set associated;     /* namespaces that a call's arguments may bring in */
-    /* Some class that is kept does. A standard library's is a tag for its own functions. */
-    bool converts_to_anything, standard_converts_to_anything;
+    /* Some class that is kept does. A standard library's, such as Thrust's `any_system_tag`, is
+     * only for the functions of its outermost namespace, which the set then holds. */
+    bool converts_to_anything;
+    struct scope_set has_open_tag;
     bool is_at_assertions; /* all else is kept, and no call of the program's gets what these add */
     bool passes_lists;     /* an `initializer_list` object may get to any call */
     bool tests_completeness; /* some template that is kept does */
@@ -35,6 +37,13 @@ static bool has_local_type(const struct outline *outline, const struct decl *dec
     return syntax_has_lambda(outline, decl->first, decl_head_end(decl));
 }
 
+static uint32_t outermost_scope(const struct reach *reach, const struct decl *decl) {
+    uint32_t scope = decl->scope;
+    while (reach->outline->scopes.items[scope].parent != GLOBAL_SCOPE)
+        scope = reach->outline->scopes.items[scope].parent;
+    return scope;
+}
+
 static void keep(struct reach *reach, struct decl *decl, enum need need) {
     const struct outline *outline = reach->outline;
     decl->need = need;
@@ -42,7 +51,10 @@ static void keep(struct reach *reach, struct decl *decl, enum need need) {
     if (decl->member && decl->is_member && decl->member->need < need)
         decl->member->need = need;
     reach->converts_to_anything |= decl->converts_to_anything && !decl->is_standard;
-    reach->standard_converts_to_anything |= decl->converts_to_anything;
+    if (decl->converts_to_anything) {
+        struct scope_set library = scope_set_of(outermost_scope(reach, decl));
+        scope_set_merge(&reach->has_open_tag, &library);
+    }
     reach->tests_completeness |= decl->tests_completeness && !decl->is_standard;
     if (need == NEED_FORWARD)
         return;
@@ -105,7 +117,8 @@ static bool has_converting_constructor(const struct reach *reach, const struct p
 static bool may_be_converted(const struct reach *reach, const struct decl *decl,
                              const struct prerequisite *needed) {
     unsigned how = decl->names.count ? reach->names[decl->names.items[0]].how : 0;
-    if ((decl->is_standard ? reach->standard_converts_to_anything : reach->converts_to_anything) &&
+    if ((reach->converts_to_anything ||
+         scope_set_has(&reach->has_open_tag, outermost_scope(reach, decl))) &&
         (decl->is_overload || decl->kind == DECL_OPERATOR))
         return true;
     if (needed->binding == BINDS_EXACTLY ||
