@@ -2,7 +2,7 @@
 
 #include "base/path.h"
 #include "base/run.h"
-#include "compile/same_program.h"
+#include "compile/device_source.h"
 
 #include <string.h>
 
@@ -87,22 +87,44 @@ static bool calls_varying_function(struct arena *a, const struct job *job, const
     return strstr(source, "__nv_atomic_") != NULL;
 }
 
-const char *cicc_emitted_lines(struct arena *a, const struct job *job, const char *device_source) {
-    return calls_varying_function(a, job, device_source) ? ""
-                                                         : emitted_lines_read(a, device_source);
+/* CUTLASS's C runs to a hundred megabytes, and spends too long in the front end for a fingerprint
+ * to pay. `#pragma nv_abi` is not known to show in the C. */
+static const char *fingerprint_in_hex(struct arena *a, const struct job *job, size_t index,
+                                      const char *source) {
+    const char *path = job_path(a, job, cicc_file(&job->plan.steps.items[index].inputs, ".ii"));
+    struct strbuf text = {0};
+    struct digest digest;
+    bool is_known =
+        !job->tasks[0].pass.reads_cutlass && succeeded(fs_read(a, path, &text.data, &text.size)) &&
+        !strstr(text.data, "nv_abi") &&
+        device_source_digest(a, source, &text,
+                             job->plan.has_device_lines ? &job->session->paths : NULL, &digest);
+    return is_known ? digest_hex(a, &digest) : "";
 }
 
-struct error *cicc_reduce_device_source(const struct job *job, size_t index) {
+struct error *cicc_summarize(const struct job *job, size_t index) {
     const char *file = cicc_file(&job->plan.steps.items[index].outputs, ".gpu");
     if (!file)
         return NULL;
-    struct arena scratch = {0};
-    const char *path = job_path(&scratch, job, file), *lines = "";
+    struct arena scratch = {0}, *a = &scratch;
+    const char *path = job_path(a, job, file), *summary = "";
     char *source;
-    if (cicc_class(job, index) && succeeded(fs_read(&scratch, path, &source, NULL)))
-        lines = cicc_emitted_lines(&scratch, job, source);
-    struct error *err = error_copy(&job->tasks[index].arena,
-                                   fs_write_unflushed(&scratch, path, lines, strlen(lines)));
-    arena_free(&scratch);
+    if (cicc_architecture(job, index) && succeeded(fs_read(a, path, &source, NULL)))
+        summary =
+            str_printf(a, "%s\n%s", fingerprint_in_hex(a, job, index, source),
+                       calls_varying_function(a, job, source) ? "" : emitted_lines_read(a, source));
+    struct error *err =
+        error_copy(&job->tasks[index].arena, fs_write_unflushed(a, path, summary, strlen(summary)));
+    arena_free(a);
     return err;
+}
+
+struct cicc_summary cicc_read_summary(struct arena *a, const struct job *job,
+                                      const struct plan_step *step) {
+    char *text, *end;
+    if (failed(fs_read(a, job_path(a, job, cicc_file(&step->outputs, ".gpu")), &text, NULL)) ||
+        !(end = strchr(text, '\n')))
+        return (struct cicc_summary){0};
+    *end = '\0';
+    return (struct cicc_summary){*text ? text : NULL, end[1] ? end + 1 : NULL};
 }

@@ -12,10 +12,15 @@ const char *cicc_architecture(const struct job *job, size_t index);
 /* The architectures for which one program gives the step's PTX. NULL if there are no others. */
 const char *cicc_class(const struct job *job, size_t index);
 
-/* cicc also writes the device's part of the source as C, in a `.gpu` file that no tool reads. This
- * gives the lines that it covers, or nothing if it calls a function that varies within a class. */
-const char *cicc_emitted_lines(struct arena *a, const struct job *job, const char *device_source);
-/* After a run, leaves only that in the file, which may have had a hundred megabytes. */
-struct error *cicc_reduce_device_source(const struct job *job, size_t index);
+/* What a run's C source says; see compile/device_source.h. */
+struct cicc_summary {
+    const char *fingerprint;   /* the digest of its program; NULL if it is not known */
+    const char *emitted_lines; /* NULL if it calls a function that varies within its class */
+};
+
+/* After a run, puts the summary in place of the C source, which no tool reads. */
+struct error *cicc_summarize(const struct job *job, size_t index);
+struct cicc_summary cicc_read_summary(struct arena *a, const struct job *job,
+                                      const struct plan_step *step);
 
 #endif

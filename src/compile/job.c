@@ -154,7 +154,7 @@ static void run_program(struct task_ref *ref) {
         str_eq(path_extension(step->output ? step->output : ""), ".ptx"))
         err = rename_files_in_ptx(a, job, job_path(a, job, step->output));
     if (!err && !attempt.result.status)
-        err = cicc_reduce_device_source(job, ref->index);
+        err = cicc_summarize(job, ref->index);
     task->err = err ? err : task->err;
     task->status = attempt.result.status;
     task->was_launched = !attempt.is_local;
@@ -167,10 +167,6 @@ static void run_program(struct task_ref *ref) {
         msvc_take_messages(job, ref->index);
 }
 
-static void keep_messages(struct task *task, const char *messages) {
-    task->messages = messages ? str_dup(&task->arena, messages) : NULL;
-}
-
 /* The lock makes all who want one result wait for whoever came first. */
 static void run_cached(struct arena *a, struct task_ref *ref, const struct digest *key) {
     const struct job *job = ref->job;
@@ -178,16 +174,16 @@ static void run_cached(struct arena *a, struct task_ref *ref, const struct diges
     struct task *task = &job->tasks[ref->index];
     struct cache_lock lock = {0};
     cache_lock(a, key, &lock);
-    keep_messages(task, step_cache_restore(a, job, step, key));
+    task->messages = step_cache_restore(&task->arena, job, step, key);
     if (!task->messages) {
-        keep_messages(task, fingerprint_find_earlier(a, job, ref->index));
-        task->was_saved = task->messages != NULL;
+        task->was_saved = fingerprint_find_earlier(a, job, ref->index);
+        task->messages = task->front_end_messages;
         if (!task->was_saved)
             run_program(ref);
         if (!task->err && !task->status)
             step_cache_keep(job, step, key, task->messages);
         if (!task->err && !task->status && !task->was_saved)
-            fingerprint_remember(a, job, ref->index, key);
+            fingerprint_remember(a, job, ref->index);
     }
     cache_unlock(&lock);
 }
@@ -196,12 +192,11 @@ static bool run_task(struct arena *a, struct step *scheduled) {
     struct task_ref *ref = scheduled->context;
     const struct job *job = ref->job;
     struct task *task = &job->tasks[ref->index];
-    const char *messages = NULL;
     struct digest key;
-    if (share_is_proven(job, ref->index)) {
-        task->err = error_copy(&task->arena, share_follow(a, job, ref->index, &messages));
+    if (share_is_proven(a, job, ref->index)) {
+        task->err = error_copy(&task->arena, share_follow(a, job, ref->index));
         task->was_saved = true;
-        keep_messages(task, messages);
+        task->messages = task->front_end_messages;
     } else if (step_cache_key(a, job, &job->plan.steps.items[ref->index], &key)) {
         run_cached(a, ref, &key);
     } else {

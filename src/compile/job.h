@@ -21,13 +21,6 @@ struct pass {
     const char *blocker; /* as in `struct narrowed` */
 };
 
-/* What cicc's front end makes of a text; see compile/fingerprint.h. */
-struct fingerprint {
-    struct digest digest;
-    const char *emitted_lines, *stub, *messages; /* with virtual paths */
-    double seconds;                              /* 0 if it came from the cache */
-};
-
 /* The state of one step. */
 struct task {
     struct arena arena;
@@ -37,7 +30,8 @@ struct task {
     int status;
     bool was_launched, was_saved;
     double program_seconds, cpu_seconds; /* of its own program, and in all */
-    const struct fingerprint *fingerprint;
+    const char *front_end_messages;      /* NULL unless cicc's front end has run by itself */
+    double front_end_seconds;
     const struct plan_step *leader; /* the cicc run whose PTX it takes; NULL if it needs its own */
     bool is_forecast;               /* the leader has yet to run before that can be proven */
 };
@@ -103,6 +97,8 @@ struct error *job_run(struct arena *a, struct job *job, enum step_kind first, en
 struct error *pass_take(const struct job *job, size_t index);
 /* Brings it to the job's level again, after that has changed. */
 struct error *pass_redo(const struct job *job, size_t index);
+/* Where the whole text is, while `path` has a narrowed one. */
+const char *pass_whole_text_path(struct arena *a, const char *path);
 /* Joins the files of all passes, and studies them. */
 void passes_study(struct arena *a, struct job *job);
 

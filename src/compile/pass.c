@@ -75,7 +75,7 @@ static struct digest hash_text(struct arena *a, const struct session *session, c
     return hasher_finish(&hasher);
 }
 
-static const char *whole_text_path(struct arena *a, const char *path) {
+const char *pass_whole_text_path(struct arena *a, const char *path) {
     return str_printf(a, "%s.whole", path);
 }
 
@@ -104,9 +104,9 @@ static struct error *bring_to_level(struct arena *a, const struct job *job, stru
                     : 0;
     pass->digest = hash_text(a, job->session, is_narrowed ? narrowed.text.data : text, pass->size);
     if (!is_narrowed)
-        return was_whole ? NULL : os_rename(a, whole_text_path(a, path), path);
+        return was_whole ? NULL : os_rename(a, pass_whole_text_path(a, path), path);
     if (was_whole)
-        TRY(os_rename(a, path, whole_text_path(a, path)));
+        TRY(os_rename(a, path, pass_whole_text_path(a, path)));
     return fs_write_unflushed(a, path, narrowed.text.data, narrowed.text.size);
 }
 
@@ -119,9 +119,9 @@ static struct error *process(const struct job *job, size_t index, bool is_new) {
     size_t size;
     if (is_new)
         pass->level = LEVEL_UNTOUCHED;
-    struct error *err =
-        fs_read(&scratch, pass->level == LEVEL_UNTOUCHED ? path : whole_text_path(&scratch, path),
-                &text, &size);
+    struct error *err = fs_read(
+        &scratch, pass->level == LEVEL_UNTOUCHED ? path : pass_whole_text_path(&scratch, path),
+        &text, &size);
     if (!err && is_new) {
         note_files(&task->arena, job->line->source, text, &pass->files);
         if (job->plan.is_for_windows)

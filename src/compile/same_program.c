@@ -1,77 +1,12 @@
 #include "compile/same_program.h"
 
-#include "base/fs.h"
 #include "base/hash.h"
 #include "base/path.h"
-#include "compile/markers.h"
+#include "compile/device_source.h"
 #include "compile/narrow/outline.h"
 
 #include <ctype.h>
-#include <stdlib.h>
 #include <string.h>
-
-/* A file with more lines than this is taken as emitted throughout. */
-enum { MOST_LINES = 1 << 22 };
-
-/* A byte for each line of one file. */
-struct lines {
-    VEC_FIELDS(bool);
-    bool is_whole;
-};
-
-static struct lines *lines_of(struct arena *a, struct map *files, const char *name, size_t size) {
-    struct map_entry *entry = map_insert(a, files, name, size);
-    if (!entry->value)
-        entry->value = ARENA_NEW(a, struct lines);
-    return entry->value;
-}
-
-static void mark_lines(struct arena *a, struct lines *lines, unsigned long first,
-                       unsigned long last) {
-    lines->is_whole |= last >= MOST_LINES;
-    while (!lines->is_whole && lines->count <= last)
-        *VEC_ADD(a, lines) = false;
-    for (; !lines->is_whole && first <= last; first++)
-        lines->items[first] = true;
-}
-
-static void write_runs(struct arena *a, const struct map_entry *file, struct strbuf *out) {
-    const struct lines *lines = file->value;
-    int size = (int)file->key_size;
-    if (lines->is_whole)
-        strbuf_addf(a, out, "# 0 %.*s %d\n", size, file->key, MOST_LINES);
-    for (size_t first = 0, last; first < lines->count; first = last + 1) {
-        for (last = first;
-             lines->items[first] && last + 1 < lines->count && lines->items[last + 1];)
-            last++;
-        if (lines->items[first])
-            strbuf_addf(a, out, "# %zu %.*s %zu\n", first, size, file->key, last);
-    }
-}
-
-const char *emitted_lines_read(struct arena *a, const char *device_source) {
-    struct map files = {0};
-    struct lines *lines = NULL;
-    struct strbuf out = {0};
-    unsigned long line = 0;
-    for (const char *at = device_source, *end; *at; at = end + (*end != '\0')) {
-        char *name;
-        end = strchr(at, '\n') ? strchr(at, '\n') : at + strlen(at);
-        if (at[0] == '#' && at[1] == ' ' && isdigit((unsigned char)at[2])) {
-            line = strtoul(at + 2, &name, 10);
-            if (str_starts(name, " \""))
-                lines = lines_of(a, &files, name + 1,
-                                 (size_t)(marker_skip_quoted(name + 1) - name - 1));
-            continue;
-        }
-        if (lines && end > at)
-            mark_lines(a, lines, line, line);
-        line++;
-    }
-    for (size_t i = 0; i < files.count; i++)
-        write_runs(a, &files.items[i], &out);
-    return strbuf_text(&out);
-}
 
 /* One declaration, less its members, as far as it can matter. */
 struct item {
@@ -91,42 +26,17 @@ struct side {
 
 struct comparison {
     struct arena *arena;
-    struct map emitted;  /* from an absolute path to its lines */
-    struct map spelled;  /* the same, from a path as a text spells it */
+    struct line_set emitted;
     struct map mentions; /* the names in the text that counts */
     struct side sides[2];
 };
 
-static void read_emitted(struct comparison *c, const char *text) {
-    struct arena *a = c->arena;
-    struct marker marker;
-    for (; (text = marker_next(text, &marker)); text = marker.quoted) {
-        const char *path = fs_absolute(a, marker_path(a, &marker));
-        mark_lines(a, lines_of(a, &c->emitted, path, strlen(path)), marker.line,
-                   strtoul(marker.quoted + marker.quoted_size, NULL, 10));
-    }
-}
-
-static const struct lines *emitted_in(struct comparison *c, const struct source_file *file) {
-    if (!map_has(&c->spelled, file->path))
-        map_put(c->arena, &c->spelled, file->path,
-                map_get(&c->emitted, fs_absolute(c->arena, file->path)));
-    return map_get(&c->spelled, file->path);
-}
-
 /* Token by token, since a macro or an `#include` may take a declaration through several files. */
 static bool was_emitted(struct comparison *c, const struct tokens *tokens,
                         const struct decl *decl) {
-    const struct span *span = tokens_span(tokens, decl->first);
-    const struct span *last = tokens->spans.items + tokens->spans.count - 1;
-    const struct lines *lines = emitted_in(c, span->file);
-    for (uint32_t at = decl->first; at < decl->end; at++) {
-        while (span < last && span[1].first <= at)
-            lines = emitted_in(c, (++span)->file);
-        uint32_t line = tokens->items[at].line;
-        if (lines && (lines->is_whole || (line < lines->count && lines->items[line])))
+    for (uint32_t at = decl->first; at < decl->end; at++)
+        if (line_set_has(c->arena, &c->emitted, tokens, at))
             return true;
-    }
     return false;
 }
 
@@ -211,17 +121,6 @@ static bool read_side(struct comparison *c, const struct strbuf *text, struct si
         map_insert(a, &side->digests, (const char *)&item->digest, sizeof item->digest);
     }
     return true;
-}
-
-/* Lines in a file that the text does not know would leave their functions looking unused. */
-static bool knows_emitted_files(struct comparison *c, const struct tokens *tokens) {
-    struct map known = {0};
-    for (size_t i = 0; i < tokens->spans.count; i++)
-        emitted_in(c, tokens->spans.items[i].file);
-    for (size_t i = 0; i < c->spelled.count; i++)
-        if (c->spelled.items[i].value)
-            map_insert(c->arena, &known, (const char *)&c->spelled.items[i].value, sizeof(void *));
-    return known.count == c->emitted.count;
 }
 
 static void match(struct side *side, const struct side *other) {
@@ -390,10 +289,10 @@ const char *same_program_doubt(struct arena *a, const struct strbuf *first,
     struct comparison *c = ARENA_NEW(a, struct comparison);
     struct side *sides = c->sides;
     c->arena = a;
-    read_emitted(c, emitted_lines);
+    line_set_read(a, &c->emitted, emitted_lines);
     if (!read_side(c, first, &sides[0]) || !read_side(c, second, &sides[1]))
         return "a text is not understood";
-    if (!knows_emitted_files(c, &sides[0].tokens))
+    if (!line_set_is_within(a, &c->emitted, &sides[0].tokens))
         return "cicc has named a file that the text does not";
     match(&sides[0], &sides[1]);
     match(&sides[1], &sides[0]);

@@ -1,18 +1,15 @@
 /* Shows, without running cicc again, that two architectures see the same program.
  *
  * Their preprocessed texts nearly always differ, mostly in the bodies of instruction wrappers that
- * the kernels never call. cicc's run on the first text tells which lines it emitted. A device
- * function outside those, which is not `constexpr` and deduces no type, has no effect beyond its
- * signature. With such bodies set aside, the texts may differ only in declarations whose names
- * nothing else mentions. Anything else is a doubt, and a doubt means no. */
+ * the kernels never call. cicc's run on the first text tells which lines it emitted
+ * (compile/device_source.h). A device function outside those, which is not `constexpr` and deduces
+ * no type, has no effect beyond its signature. With such bodies set aside, the texts may differ
+ * only in declarations whose names nothing else mentions. Anything else is a doubt, and a doubt
+ * means no. */
 #ifndef WARPWHEEL_COMPILE_SAME_PROGRAM_H
 #define WARPWHEEL_COMPILE_SAME_PROGRAM_H
 
 #include "base/str.h"
-
-/* From the C that cicc writes for the device, its `.gpu` file: a line marker for each run of source
- * lines that it emitted, with the last line of the run in place of flags. */
-const char *emitted_lines_read(struct arena *a, const char *device_source);
 
 /* Why `second` may not be the program that cicc compiled from `first`; NULL if it is. A NUL must
  * follow each text. */

@@ -40,32 +40,42 @@ static const char *path_among(struct arena *a, const struct job *job, const stru
     return job_path(a, job, cicc_file(files, ending));
 }
 
-/* The proof holds if `emitter` is `first`. With another's emitted lines, this is a forecast. */
-static bool texts_agree(const struct job *job, const struct plan_step *emitter,
-                        const struct plan_step *first, const struct plan_step *second) {
+static bool files_agree(const char *first, const char *second, const char *emitted_lines) {
     struct arena scratch = {0}, *a = &scratch;
     struct strbuf left = {0}, right = {0};
-    char *lines;
-    bool do_agree =
-        succeeded(fs_read(a, path_among(a, job, &emitter->outputs, ".gpu"), &lines, NULL)) &&
-        *lines &&
-        succeeded(fs_read(a, path_among(a, job, &first->inputs, ".ii"), &left.data, &left.size)) &&
-        succeeded(
-            fs_read(a, path_among(a, job, &second->inputs, ".ii"), &right.data, &right.size)) &&
-        !same_program_doubt(a, &left, &right, lines);
+    bool do_agree = succeeded(fs_read(a, first, &left.data, &left.size)) &&
+                    succeeded(fs_read(a, second, &right.data, &right.size)) &&
+                    !same_program_doubt(a, &left, &right, emitted_lines);
     arena_free(a);
     return do_agree;
 }
 
+static uint64_t ptx_size(struct arena *a, const struct job *job, const struct plan_step *step) {
+    return os_stat(job_path(a, job, step->output)).size;
+}
+
+/* The proof holds if `emitter` is `first`. With another's emitted lines, this is a forecast.
+ * Narrowing may keep a declaration for one architecture alone, so a file with enough kernels to
+ * pay for it gets a second look, at its whole texts. */
+static bool texts_agree(struct arena *a, const struct job *job, const struct plan_step *emitter,
+                        const struct plan_step *first, const struct plan_step *second) {
+    enum { LEAST_PTX_FOR_WHOLE = 256 << 10 };
+    const char *lines = cicc_read_summary(a, job, emitter).emitted_lines,
+               *left = path_among(a, job, &first->inputs, ".ii"),
+               *right = path_among(a, job, &second->inputs, ".ii");
+    return lines &&
+           (files_agree(left, right, lines) ||
+            (job->level != LEVEL_UNTOUCHED && ptx_size(a, job, emitter) >= LEAST_PTX_FOR_WHOLE &&
+             files_agree(pass_whole_text_path(a, left), pass_whole_text_path(a, right), lines)));
+}
+
 /* The front end's time goes by the text that it reads, and the optimiser's by the PTX that it
- * writes. CUTLASS instantiates its templates in another order for each architecture, so that its
- * fingerprints would differ. */
+ * writes. Seconds would tell better, but would let timing decide what is shared. */
 static bool fingerprints_pay(struct arena *a, const struct job *job,
                              const struct plan_step *oldest) {
-    uint64_t text = os_stat(path_among(a, job, &oldest->inputs, ".ii")).size,
-             ptx = os_stat(job_path(a, job, oldest->output)).size,
-             emitted_lines = os_stat(path_among(a, job, &oldest->outputs, ".gpu")).size;
-    return emitted_lines && 2 * ptx >= text && !job->tasks[0].pass.reads_cutlass;
+    struct cicc_summary summary = cicc_read_summary(a, job, oldest);
+    return summary.fingerprint && summary.emitted_lines &&
+           2 * ptx_size(a, job, oldest) >= os_stat(path_among(a, job, &oldest->inputs, ".ii")).size;
 }
 
 /* The architectures of one class that follow no other by their text, oldest first. */
@@ -79,12 +89,11 @@ static bool compare_texts(struct arena *a, struct step *step) {
     const struct job *job = leaders->job;
     const struct plan_step *steps = job->plan.steps.items;
     size_t oldest = leaders->items[0];
-    (void)a;
     for (size_t i = oldest;
          (i = next_in_class(job, cicc_class(job, i), number_of(job, i))) != SIZE_MAX;) {
         struct task *task = &job->tasks[i];
         for (size_t j = leaders->count; j-- && !task->leader;)
-            if (texts_agree(job, &steps[oldest], &steps[leaders->items[j]], &steps[i]))
+            if (texts_agree(a, job, &steps[oldest], &steps[leaders->items[j]], &steps[i]))
                 task->leader = &steps[leaders->items[j]];
         task->is_forecast = task->leader && task->leader != &steps[oldest];
         if (!task->leader)
@@ -95,27 +104,27 @@ static bool compare_texts(struct arena *a, struct step *step) {
 
 static bool ask_front_end(struct arena *a, struct step *step) {
     const struct task_ref *ref = step->context;
-    (void)a;
-    return fingerprint_of(ref->job, ref->index) != NULL;
+    return fingerprint_take(a, ref->job, ref->index) != NULL;
 }
 
 static void compare_fingerprints(struct arena *a, const struct leaders *leaders, unsigned threads) {
     const struct job *job = leaders->job;
     struct graph graph = {.threads = threads, .keeps_going = true};
-    for (size_t i = 0; i < leaders->count; i++) {
+    struct map firsts = {0};
+    for (size_t i = 1; i < leaders->count; i++) {
         struct task_ref ref = {job, leaders->items[i]};
         graph_add(a, &graph, (struct step){ask_front_end, arena_copy(a, &ref, sizeof ref)});
     }
     graph_run(a, &graph);
-    for (size_t i = 1; i < leaders->count; i++) {
+    for (size_t i = 0; i < leaders->count; i++) {
         struct task *task = &job->tasks[leaders->items[i]];
-        for (size_t j = 0;
-             j < i && task->fingerprint && *task->fingerprint->emitted_lines && !task->leader;
-             j++) {
-            const struct fingerprint *older = job->tasks[leaders->items[j]].fingerprint;
-            if (older && digest_eq(&older->digest, &task->fingerprint->digest))
-                task->leader = &job->plan.steps.items[leaders->items[j]];
-        }
+        struct plan_step *step = &job->plan.steps.items[leaders->items[i]];
+        struct cicc_summary summary = cicc_read_summary(a, job, step);
+        if ((i && !task->front_end_messages) || !summary.fingerprint || !summary.emitted_lines)
+            continue;
+        task->leader = map_get(&firsts, summary.fingerprint);
+        if (!task->leader)
+            map_put(a, &firsts, summary.fingerprint, step);
     }
 }
 
@@ -137,9 +146,9 @@ void share_choose(struct arena *a, const struct job *job, unsigned threads) {
             compare_fingerprints(a, classes.items[i], threads);
 }
 
-bool share_is_proven(const struct job *job, size_t index) {
+bool share_is_proven(struct arena *a, const struct job *job, size_t index) {
     const struct task *task = &job->tasks[index];
-    return task->leader && (!task->is_forecast || texts_agree(job, task->leader, task->leader,
+    return task->leader && (!task->is_forecast || texts_agree(a, job, task->leader, task->leader,
                                                               &job->plan.steps.items[index]));
 }
 
@@ -167,10 +176,7 @@ static struct error *copy_stub(struct arena *a, const struct job *job, size_t in
     return fs_write_unflushed(a, to, stub, strlen(stub));
 }
 
-struct error *share_follow(struct arena *a, const struct job *job, size_t index,
-                           const char **messages) {
-    *messages = "";
+struct error *share_follow(struct arena *a, const struct job *job, size_t index) {
     TRY(copy_ptx(a, job, index));
-    return job->tasks[index].fingerprint ? fingerprint_write_outputs(a, job, index, messages)
-                                         : copy_stub(a, job, index);
+    return job->tasks[index].front_end_messages ? NULL : copy_stub(a, job, index);
 }

@@ -15,9 +15,8 @@ bool share_is_possible(const struct job *job);
 /* Sets the leaders of the candidates. The other cicc steps must have run. */
 void share_choose(struct arena *a, const struct job *job, unsigned threads);
 /* Once the step's leader has run: whether it is proven that the step need not. */
-bool share_is_proven(const struct job *job, size_t index);
-/* Writes a step's outputs from its leader's, and gives what it would have said besides. */
-struct error *share_follow(struct arena *a, const struct job *job, size_t index,
-                           const char **messages);
+bool share_is_proven(struct arena *a, const struct job *job, size_t index);
+/* Writes a step's outputs from its leader's. */
+struct error *share_follow(struct arena *a, const struct job *job, size_t index);
 
 #endif

@@ -159,9 +159,8 @@ const char *step_cache_restore(struct arena *a, const struct job *job, const str
     return messages;
 }
 
-/* The key leaves out this machine's folders and the names of the step's files. */
-static bool holds_what_the_key_lacks(const struct job *job, const struct plan_step *step,
-                                     const struct strbuf *bytes) {
+bool step_cache_key_lacks(const struct job *job, const struct plan_step *step,
+                          const struct strbuf *bytes) {
     for (size_t i = 0; i < step->argv.count; i++) {
         const char *file = strstr(step->argv.items[i], SCRATCH_PLACEHOLDER);
         if (file && bytes_find(bytes->data, bytes->size, path_base(file)))
@@ -184,7 +183,7 @@ static bool read_outputs(struct arena *a, const struct job *job, const struct pl
             return false;
         if (is_source(output))
             bytes = rename_in_markers(a, job, output, bytes.data, hide);
-        if (holds_what_the_key_lacks(job, step, &bytes))
+        if (step_cache_key_lacks(job, step, &bytes))
             return false;
         cache_entry_add(a, entry, "output", bytes.data, bytes.size);
     }

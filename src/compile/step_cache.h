@@ -11,6 +11,9 @@ struct digest step_cache_command_key(struct arena *a, const struct job *job,
 /* False for a step that is not cached by itself. Its inputs must be there. */
 bool step_cache_key(struct arena *a, const struct job *job, const struct plan_step *step,
                     struct digest *key);
+/* Whether an output holds what keys leave out: this machine's folders, or the step's file names. */
+bool step_cache_key_lacks(const struct job *job, const struct plan_step *step,
+                          const struct strbuf *bytes);
 /* Writes the step's outputs from the cache, and gives what it said. NULL on a miss. */
 const char *step_cache_restore(struct arena *a, const struct job *job, const struct plan_step *step,
                                const struct digest *key);

@@ -109,7 +109,9 @@ def test_kernels_outlive_an_edit_of_host_code_in_another_checkout(compile_in):
     edited, saved = compile_in(*flags, before=SLOW, **edit)
     assert saved == 1
     assert compile_in(*flags, before=SLOW, **edit, options=["--no-cache"])[0] == edited
+    assert compile_in(*flags, "-std=c++20", before=SLOW, **edit)[1] == 1
     assert compile_in(*flags, before=f"\n{SLOW}", **edit)[1] == 0
+    assert compile_in(*flags, before=SLOW.replace("for", "  for"), **edit)[1] == 0
 
 
 @pytest.mark.slow
@@ -131,3 +133,47 @@ def test_each_hint_is_part_of_a_kernel(compile_in):
         assert saved == 0, edit
         seen.add(made)
     assert len(seen) > 7
+
+
+@pytest.mark.slow
+def test_what_a_kernel_takes_from_other_lines_is_part_of_it(compile_in):
+    """The kernel's own lines stay as they are."""
+    parts = {
+        "constexpr int times = 2;": ["constexpr int times = 3;"],
+        "constexpr double step = 0.1;": ["constexpr double step = 0.10000000000000002;"],
+        "typedef float real;": ["typedef double real;", "typedef volatile float real;"],
+        "enum kind { first, second };": ["enum kind { first, second = 2 };"],
+        "struct pair { char a; int b; };": [
+            "struct pair { char a; long b; };",
+            "struct alignas(16) pair { char a; int b; };",
+            "struct pair { char a; int b : 9; };",
+            "#pragma pack(push, 1)\nstruct pair { char a; int b; };\n#pragma pack(pop)",
+        ],
+        "__device__ int late(int);": [
+            "__device__ __noinline__ int late(int);",
+            "__device__ __forceinline__ int late(int);",
+        ],
+        "__constant__ int table[2] = {1, 2};": [
+            "__constant__ int table[2] = {1, 3};",
+            "__device__ int table[2] = {1, 2};",
+        ],
+        "__global__ void use(pair *, real *);": [
+            "__global__ void __launch_bounds__(32) use(pair *, real *);",
+            "__global__ void __maxnreg__(32) use(pair *, real *);",
+            "__global__ void __cluster_dims__(2) use(pair *, real *);",
+        ],
+    }
+    base = (
+        "\n".join(parts)
+        + f"""
+__device__ int late(int n) {{ return n * n; }}
+__global__ void use(pair *p, real *q) {{
+#pragma unroll times
+for (int i = 0; i < p->b; i++) q[i] = late(i) * step + table[i] + second + p[i].a; }}
+{SLOW}"""
+    )
+    compile_in(*gencodes("sm_90"), before=base)
+    assert compile_in(*gencodes("sm_90"), before=base, HOST="2")[1] == 1
+    for old, edits in parts.items():
+        for new in edits:
+            assert compile_in(*gencodes("sm_90"), before=base.replace(old, new))[1] == 0, new

@@ -8,6 +8,7 @@
 #include "compile/arch_filter.h"
 #include "compile/assembler_reads.h"
 #include "compile/command_line.h"
+#include "compile/device_source.h"
 #include "compile/msvc/msvc.h"
 #include "compile/narrow/listing.h"
 #include "compile/narrow/narrow.h"
@@ -246,8 +247,9 @@ void fuzz_mentions(struct arena *a, const struct fuzz_input *input) {
 /* Preprocessed C++, which also stands for what cicc emitted. A variable's value always counts. */
 void fuzz_same_program(struct arena *a, const struct fuzz_input *input) {
     struct strbuf first = {0}, second = {0};
-    strbuf_addf(a, &first, "int own = 1;\n%s", input->text);
-    strbuf_addf(a, &second, "int own = 2;\n%s", input->text);
+    strbuf_addf(a, &first, "# 1 \"own.cu\"\nint own = 1;\n%s", input->text);
+    strbuf_addf(a, &second, "# 1 \"own.cu\"\nint own = 2;\n%s", input->text);
+    device_source_digest(a, input->text, &first, &(struct path_map){0}, &(struct digest){0});
     same_program_doubt(a, &first, &first, emitted_lines_read(a, input->text));
     PROMISE(same_program_doubt(a, &first, &second, ""));
 }

@@ -1,0 +1,301 @@
+#include "compile/device_source.h"
+
+#include "base/fs.h"
+#include "compile/markers.h"
+
+#include <ctype.h>
+#include <stdlib.h>
+#include <string.h>
+
+/* A file with more lines than this is taken as emitted throughout. */
+enum { MOST_LINES = 1 << 22 };
+
+/* A byte for each line of one file. */
+struct lines {
+    VEC_FIELDS(bool);
+    bool is_whole, is_in_text;
+};
+
+static struct lines *lines_of(struct arena *a, struct map *files, const char *name, size_t size) {
+    struct map_entry *entry = map_insert(a, files, name, size);
+    if (!entry->value)
+        entry->value = ARENA_NEW(a, struct lines);
+    return entry->value;
+}
+
+static void mark_lines(struct arena *a, struct lines *lines, unsigned long first,
+                       unsigned long last) {
+    lines->is_whole |= last >= MOST_LINES;
+    while (!lines->is_whole && lines->count <= last)
+        *VEC_ADD(a, lines) = false;
+    for (; !lines->is_whole && first <= last; first++)
+        lines->items[first] = true;
+}
+
+static void write_runs(struct arena *a, const struct map_entry *file, struct strbuf *out) {
+    const struct lines *lines = file->value;
+    int size = (int)file->key_size;
+    if (lines->is_whole)
+        strbuf_addf(a, out, "# 0 %.*s %d\n", size, file->key, MOST_LINES);
+    for (size_t first = 0, last; first < lines->count; first = last + 1) {
+        for (last = first;
+             lines->items[first] && last + 1 < lines->count && lines->items[last + 1];)
+            last++;
+        if (lines->items[first])
+            strbuf_addf(a, out, "# %zu %.*s %zu\n", first, size, file->key, last);
+    }
+}
+
+const char *emitted_lines_read(struct arena *a, const char *device_source) {
+    struct map files = {0};
+    struct lines *lines = NULL;
+    struct strbuf out = {0};
+    unsigned long line = 0;
+    for (const char *at = device_source, *end; *at; at = end + (*end != '\0')) {
+        char *name;
+        end = strchr(at, '\n') ? strchr(at, '\n') : at + strlen(at);
+        if (at[0] == '#' && at[1] == ' ' && isdigit((unsigned char)at[2])) {
+            line = strtoul(at + 2, &name, 10);
+            if (str_starts(name, " \""))
+                lines = lines_of(a, &files, name + 1,
+                                 (size_t)(marker_skip_quoted(name + 1) - name - 1));
+            continue;
+        }
+        if (lines && end > at)
+            mark_lines(a, lines, line, line);
+        line++;
+    }
+    for (size_t i = 0; i < files.count; i++)
+        write_runs(a, &files.items[i], &out);
+    return strbuf_text(&out);
+}
+
+static struct lines *lines_in(struct arena *a, struct line_set *set, const char *path) {
+    if (!map_has(&set->spelled, path)) {
+        const char *absolute = fs_absolute(a, path);
+        map_put(a, &set->spelled, path, lines_of(a, &set->files, absolute, strlen(absolute)));
+    }
+    return map_get(&set->spelled, path);
+}
+
+/* Tokens are mostly asked for in order, so the last span is nearly always the one. */
+static struct lines *lines_at(struct arena *a, struct line_set *set, const struct tokens *tokens,
+                              uint32_t at) {
+    const struct span *span = set->span;
+    if (set->tokens != tokens || at < span->first ||
+        (span + 1 < tokens->spans.items + tokens->spans.count && at >= span[1].first)) {
+        set->tokens = tokens;
+        set->span = tokens_span(tokens, at);
+        set->lines = lines_in(a, set, set->span->file->path);
+    }
+    return set->lines;
+}
+
+void line_set_read(struct arena *a, struct line_set *set, const char *emitted_lines) {
+    struct marker marker;
+    for (const char *at = emitted_lines; (at = marker_next(at, &marker)); at = marker.quoted)
+        mark_lines(a, lines_in(a, set, marker_path(a, &marker)), marker.line,
+                   strtoul(marker.quoted + marker.quoted_size, NULL, 10));
+}
+
+bool line_set_has(struct arena *a, struct line_set *set, const struct tokens *tokens, uint32_t at) {
+    const struct lines *lines = lines_at(a, set, tokens, at);
+    uint32_t line = tokens->items[at].line;
+    return lines->is_whole || (line < lines->count && lines->items[line]);
+}
+
+bool line_set_is_within(struct arena *a, struct line_set *set, const struct tokens *tokens) {
+    for (size_t i = 0; i < tokens->spans.count; i++)
+        lines_in(a, set, tokens->spans.items[i].file->path)->is_in_text = true;
+    for (size_t i = 0; i < set->files.count; i++) {
+        const struct lines *lines = set->files.items[i].value;
+        if ((lines->count || lines->is_whole) && !lines->is_in_text)
+            return false;
+    }
+    return true;
+}
+
+/* The digest. */
+
+struct c_decl {
+    uint32_t first, end;
+    bool is_function, is_counted;
+};
+
+/* What is known of one identifier. */
+struct c_name {
+    VEC(size_t) types; /* the declarations of types that it brings in */
+    uint32_t number;   /* in place of a spelling that is immaterial; 0 until it is met */
+    bool is_type;
+};
+
+struct digestion {
+    struct arena *arena;
+    const struct path_map *places;
+    struct tokens tokens;
+    VEC(struct c_decl) decls;
+    VEC(size_t) counted; /* in the order in which they are hashed */
+    struct c_name *names;
+    uint32_t numbers;
+    struct line_set function_lines;
+    struct hasher hasher;
+};
+
+static struct c_decl read_decl(const struct tokens *tokens, uint32_t first) {
+    const struct token *items = tokens->items;
+    uint32_t at = first;
+    for (; at < tokens->end && items[at].word != ';'; at++) {
+        if (items[at].word == '{' && items[at - 1].word == ')' &&
+            items[items[at].partner + 1].word != ';')
+            return (struct c_decl){first, items[at].partner + 1, .is_function = true};
+        if (items[at].word == '{' || items[at].word == '(' || items[at].word == '[')
+            at = items[at].partner;
+    }
+    return (struct c_decl){first, at + (at < tokens->end)};
+}
+
+static uint32_t skip_attributes(const struct token *items, uint32_t at) {
+    while (items[at].word == WORD_ATTRIBUTE && items[at + 1].word == '(')
+        at = items[at + 1].partner + 1;
+    return at;
+}
+
+/* The name in `struct S;` or `struct S {...};`, and else 0. */
+static uint32_t tag_of(const struct tokens *tokens, const struct c_decl *decl) {
+    const struct token *items = tokens->items;
+    uint32_t tag = skip_attributes(items, decl->first + 1), after = tag + 1;
+    if (!word_is_type_key(items[decl->first].word) || !word_is_name(items[tag].word))
+        return 0;
+    if (items[after].word == '{')
+        after = items[after].partner + 1;
+    return skip_attributes(items, after) + 1 == decl->end ? tag : 0;
+}
+
+static void count(struct digestion *d, size_t index) {
+    if (!d->decls.items[index].is_counted)
+        *VEC_ADD(d->arena, &d->counted) = index;
+    d->decls.items[index].is_counted = true;
+}
+
+/* cicc writes many types that no kernel uses, so a type counts only once one of its names does. */
+static void file_decl(struct digestion *d, size_t index) {
+    const struct c_decl *decl = &d->decls.items[index];
+    const struct token *items = d->tokens.items;
+    uint32_t tag = tag_of(&d->tokens, decl), key = items[decl->first].word;
+    bool is_forward = tag && decl->end == decl->first + 3, is_filed = is_forward;
+    for (uint32_t at = decl->first; at < decl->end; at = skip_attributes(items, at + 1)) {
+        struct c_name *name = &d->names[items[at].word];
+        bool is_declared =
+            at == tag || (tag && key == WORD_ENUM) || (key == WORD_TYPEDEF && !name->is_type);
+        if (!word_is_name(items[at].word) || !is_declared)
+            continue;
+        name->is_type = is_filed = true;
+        if (!is_forward)
+            *VEC_ADD(d->arena, &name->types) = index;
+    }
+    if (!is_filed)
+        count(d, index);
+}
+
+/* The numbers in the names that cicc makes up count all that it has read before, host code too. The
+ * names of classes reach no PTX, and CCCL's follow the language standard. */
+static bool is_immaterial(const char *spelling, const struct c_name *name) {
+    bool is_numbered = (str_starts(spelling, "__T") || str_starts(spelling, "__C")) &&
+                       isdigit((unsigned char)spelling[3]);
+    return is_numbered || str_starts(spelling, "__cuda_local_var_") ||
+           (name->is_type && str_starts(spelling, "_ZN"));
+}
+
+static void hash_spelling(struct hasher *hasher, const struct tokens *tokens, uint32_t at) {
+    const struct token *token = &tokens->items[at];
+    hasher_add(hasher, &token->size, sizeof token->size);
+    hasher_add(hasher, tokens->text + token->offset, token->size);
+}
+
+static void hash_token(struct digestion *d, uint32_t at) {
+    const struct token *token = &d->tokens.items[at];
+    struct c_name *name = &d->names[token->word];
+    for (; name->types.count; name->types.count--)
+        count(d, name->types.items[name->types.count - 1]);
+    if (!word_is_name(token->word) || !is_immaterial(d->tokens.text + token->offset, name)) {
+        hash_spelling(&d->hasher, &d->tokens, at);
+        return;
+    }
+    name->number = name->number ? name->number : ++d->numbers;
+    hasher_add(&d->hasher, (const uint32_t[]){0, name->number}, 2 * sizeof name->number);
+}
+
+static void hash_c_decl(struct digestion *d, const struct c_decl *decl) {
+    for (uint32_t at = decl->first; at < decl->end; at++) {
+        const struct token *token = &d->tokens.items[at];
+        hash_token(d, at);
+        if (!decl->is_function)
+            continue;
+        const struct span *before = d->function_lines.span;
+        mark_lines(d->arena, lines_at(d->arena, &d->function_lines, &d->tokens, at), token->line,
+                   token->line);
+        const struct span *span = d->function_lines.span;
+        if (d->places && (!before || before->file != span->file))
+            hasher_add_field(&d->hasher, path_map_hide(d->arena, d->places, span->file->path));
+        if (d->places)
+            hasher_add(&d->hasher, &token->line, sizeof token->line);
+    }
+}
+
+/* Each with its place among the tokens that count. */
+static void hash_pragmas(struct digestion *d) {
+    const struct c_decl *decl = d->decls.items, *end = decl + d->decls.count;
+    uint32_t counted_before = 0;
+    for (size_t i = 0; i < d->tokens.pragmas.count; i++) {
+        const struct pragma *pragma = &d->tokens.pragmas.items[i];
+        for (; decl < end && decl->end <= pragma->before; decl++)
+            counted_before += decl->is_counted ? decl->end - decl->first : 0;
+        uint32_t place =
+            counted_before + (decl < end && decl->is_counted ? pragma->before - decl->first : 0);
+        if (!str_starts(pragma->text, "#pragma"))
+            continue;
+        hasher_add_field(&d->hasher, pragma->text);
+        hasher_add(&d->hasher, &place, sizeof place);
+    }
+}
+
+/* The C has no columns, and may lack a hint that a later release adds. */
+static void hash_function_lines(struct digestion *d, const struct tokens *text) {
+    for (uint32_t at = FIRST_TOKEN; at < text->end; at++) {
+        const struct token *token = &text->items[at];
+        if (!line_set_has(d->arena, &d->function_lines, text, at))
+            continue;
+        hash_spelling(&d->hasher, text, at);
+        uint32_t blanks = 0;
+        while (d->places && blanks < token->offset &&
+               strchr(" \t", text->text[token->offset - blanks - 1]))
+            blanks++;
+        hasher_add(&d->hasher, &blanks, sizeof blanks);
+    }
+}
+
+bool device_source_digest(struct arena *a, const char *device_source, const struct strbuf *text,
+                          const struct path_map *places, struct digest *out) {
+    struct digestion *d = ARENA_NEW(a, struct digestion);
+    struct tokens *text_tokens = ARENA_NEW(a, struct tokens);
+    *d = (struct digestion){a, places};
+    struct strbuf source = {0};
+    strbuf_add(a, &source, "# 1 \"<cicc>\"\n");
+    strbuf_add(a, &source, device_source);
+    if (!tokens_read(a, source.data, source.size, &d->tokens) ||
+        !tokens_read(a, strbuf_text(text), text->size, text_tokens))
+        return false;
+    d->names = arena_array(a, d->tokens.word_count, sizeof *d->names);
+    for (uint32_t at = FIRST_TOKEN; at < d->tokens.end;
+         at = d->decls.items[d->decls.count - 1].end) {
+        *VEC_ADD(a, &d->decls) = read_decl(&d->tokens, at);
+        file_decl(d, d->decls.count - 1);
+    }
+    hasher_start(&d->hasher);
+    for (size_t i = 0; i < d->counted.count; i++)
+        hash_c_decl(d, &d->decls.items[d->counted.items[i]]);
+    hash_pragmas(d);
+    hash_function_lines(d, text_tokens);
+    *out = hasher_finish(&d->hasher);
+    return line_set_is_within(a, &d->function_lines, text_tokens);
+}
