@@ -22,7 +22,7 @@ static bool run_front_end(struct arena *a, const struct job *job, size_t index) 
                             str_printf(a, "front end %d", job->level), UINT64_C(2000) << 20);
     bool has_run = succeeded(runner_run_here(a, &run, &command, &result)) && !result.status &&
                    succeeded(cicc_summarize(job, index));
-    task->cpu_seconds += task->front_end_seconds = result.cpu_seconds;
+    task->cpu_seconds += result.cpu_seconds;
     if (has_run)
         task->front_end_messages =
             str_replace(&task->arena, str_dup(&task->arena, strbuf_text(&result.out)),
@@ -74,12 +74,13 @@ bool fingerprint_find_earlier(struct arena *a, const struct job *job, size_t ind
                                         entry.items[0].data, entry.items[0].size));
 }
 
-/* Until cicc's own front end has been timed, cudafe++, which is much the same, stands for it. */
-static double front_end_seconds(const struct job *job, size_t index) {
-    for (size_t i = 0; !job->tasks[index].front_end_messages && i < job->plan.steps.count; i++)
-        if (job->plan.steps.items[i].kind == STEP_SPLIT)
-            return job->tasks[i].program_seconds;
-    return job->tasks[index].front_end_seconds;
+/* The front end's time goes by the text that it reads, and the optimiser's by the PTX that it
+ * writes. Seconds would tell better, but would let timing decide what is shared. */
+bool fingerprint_pays(struct arena *a, const struct job *job, size_t index) {
+    const struct plan_step *step = &job->plan.steps.items[index];
+    uint64_t ptx = os_stat(job_path(a, job, step->output)).size,
+             text = os_stat(job_path(a, job, cicc_file(&step->inputs, ".ii"))).size;
+    return 2 * ptx >= text && cicc_read_summary(a, job, step).fingerprint;
 }
 
 /* Names such as `$str$7`, for the text of an assertion, are counted in an order that host code can
@@ -92,7 +93,6 @@ static bool has_counted_names(const char *ptx) {
 }
 
 void fingerprint_remember(struct arena *a, const struct job *job, size_t index) {
-    const double least_seconds = 0.5, least_ratio = 3, seconds = job->tasks[index].program_seconds;
     const struct plan_step *step = &job->plan.steps.items[index];
     if (!cicc_architecture(job, index))
         return;
@@ -100,8 +100,7 @@ void fingerprint_remember(struct arena *a, const struct job *job, size_t index) 
     struct digest key = key_for(a, job, index, NULL);
     struct cache_entry note = {0}, entry = {0};
     struct strbuf ptx = {0};
-    if (fingerprint && seconds >= least_seconds &&
-        seconds >= least_ratio * front_end_seconds(job, index) &&
+    if (fingerprint_pays(a, job, index) &&
         succeeded(fs_read(a, job_path(a, job, step->output), &ptx.data, &ptx.size)) &&
         !has_counted_names(ptx.data) && !step_cache_key_lacks(job, step, &ptx)) {
         struct digest by_fingerprint = key_for(a, job, index, fingerprint);

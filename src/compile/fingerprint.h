@@ -10,6 +10,9 @@
  * sets the task's `front_end_messages`. NULL if the step has no fingerprint. */
 const char *fingerprint_take(struct arena *a, const struct job *job, size_t index);
 
+/* After a run: whether its optimiser took far longer than its front end. */
+bool fingerprint_pays(struct arena *a, const struct job *job, size_t index);
+
 /* For a cicc step that the cache lacks: whether an earlier run with its fingerprint gave the PTX.
  */
 bool fingerprint_find_earlier(struct arena *a, const struct job *job, size_t index);

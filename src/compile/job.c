@@ -158,7 +158,7 @@ static void run_program(struct task_ref *ref) {
     task->err = err ? err : task->err;
     task->status = attempt.result.status;
     task->was_launched = !attempt.is_local;
-    task->cpu_seconds += task->program_seconds = attempt.result.cpu_seconds;
+    task->cpu_seconds += attempt.result.cpu_seconds;
     task->messages = str_replace(a, strbuf_text(&attempt.result.out), job->scratch.path, "scratch");
     if (job_watches_for_missing_definition(job, step) && flags_silence_warnings(&step->argv) &&
         !task->status && !missing_definition_is_reported(task->messages))

@@ -29,9 +29,8 @@ struct task {
     struct error *err;
     int status;
     bool was_launched, was_saved;
-    double program_seconds, cpu_seconds; /* of its own program, and in all */
-    const char *front_end_messages;      /* NULL unless cicc's front end has run by itself */
-    double front_end_seconds;
+    double cpu_seconds;
+    const char *front_end_messages; /* NULL unless cicc's front end has run by itself */
     const struct plan_step *leader; /* the cicc run whose PTX it takes; NULL if it needs its own */
     bool is_forecast;               /* the leader has yet to run before that can be proven */
 };

@@ -50,10 +50,6 @@ static bool files_agree(const char *first, const char *second, const char *emitt
     return do_agree;
 }
 
-static uint64_t ptx_size(struct arena *a, const struct job *job, const struct plan_step *step) {
-    return os_stat(job_path(a, job, step->output)).size;
-}
-
 /* The proof holds if `emitter` is `first`. With another's emitted lines, this is a forecast.
  * Narrowing may keep a declaration for one architecture alone, so a file with enough kernels to
  * pay for it gets a second look, at its whole texts. */
@@ -65,17 +61,9 @@ static bool texts_agree(struct arena *a, const struct job *job, const struct pla
                *right = path_among(a, job, &second->inputs, ".ii");
     return lines &&
            (files_agree(left, right, lines) ||
-            (job->level != LEVEL_UNTOUCHED && ptx_size(a, job, emitter) >= LEAST_PTX_FOR_WHOLE &&
+            (job->level != LEVEL_UNTOUCHED &&
+             os_stat(job_path(a, job, emitter->output)).size >= LEAST_PTX_FOR_WHOLE &&
              files_agree(pass_whole_text_path(a, left), pass_whole_text_path(a, right), lines)));
-}
-
-/* The front end's time goes by the text that it reads, and the optimiser's by the PTX that it
- * writes. Seconds would tell better, but would let timing decide what is shared. */
-static bool fingerprints_pay(struct arena *a, const struct job *job,
-                             const struct plan_step *oldest) {
-    struct cicc_summary summary = cicc_read_summary(a, job, oldest);
-    return summary.fingerprint && summary.emitted_lines &&
-           2 * ptx_size(a, job, oldest) >= os_stat(path_among(a, job, &oldest->inputs, ".ii")).size;
 }
 
 /* The architectures of one class that follow no other by their text, oldest first. */
@@ -111,6 +99,8 @@ static void compare_fingerprints(struct arena *a, const struct leaders *leaders,
     const struct job *job = leaders->job;
     struct graph graph = {.threads = threads, .keeps_going = true};
     struct map firsts = {0};
+    if (!cicc_read_summary(a, job, &job->plan.steps.items[leaders->items[0]]).emitted_lines)
+        return;
     for (size_t i = 1; i < leaders->count; i++) {
         struct task_ref ref = {job, leaders->items[i]};
         graph_add(a, &graph, (struct step){ask_front_end, arena_copy(a, &ref, sizeof ref)});
@@ -141,8 +131,7 @@ void share_choose(struct arena *a, const struct job *job, unsigned threads) {
     }
     graph_run(a, &graph);
     for (size_t i = 0; i < classes.count; i++)
-        if (classes.items[i]->count > 1 &&
-            fingerprints_pay(a, job, &job->plan.steps.items[classes.items[i]->items[0]]))
+        if (classes.items[i]->count > 1 && fingerprint_pays(a, job, classes.items[i]->items[0]))
             compare_fingerprints(a, classes.items[i], threads);
 }
 
