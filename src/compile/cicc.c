@@ -45,7 +45,7 @@ const char *cicc_file(const struct strlist *files, const char *ending) {
 const char *cicc_architecture(const struct job *job, size_t index) {
     const struct plan_step *step = &job->plan.steps.items[index];
     const char *arch = NULL;
-    if (step->kind != STEP_DEVICE || job->plan.is_for_windows || job->shows_calls ||
+    if (step->kind != STEP_DEVICE || job->plan.is_for_windows || job->writes_assembly ||
         !release_of(job) || !step->output || !str_ends(step->output, ".ptx") ||
         step->inputs.count != 2 || !cicc_file(&step->inputs, ".ii") ||
         !cicc_file(&step->inputs, ".module_id") || !cicc_file(&step->outputs, ".stub.c") ||

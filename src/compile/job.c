@@ -77,7 +77,7 @@ static void take_pass(void *context) {
 
 static struct strlist words_for(struct arena *a, const struct job *job,
                                 const struct plan_step *step) {
-    bool starts_from_text = job->level != LEVEL_UNTOUCHED || job->shows_calls;
+    bool starts_from_text = job->level != LEVEL_UNTOUCHED || job->writes_assembly;
     const struct strlist *argv =
         starts_from_text && step->narrowed_argv.count ? &step->narrowed_argv : &step->argv;
     struct strlist words = {0};
@@ -85,7 +85,7 @@ static struct strlist words_for(struct arena *a, const struct job *job,
         strlist_add(a, &words, job_path(a, job, argv->items[i]));
     if (job_watches_for_missing_definition(job, step))
         words = missing_definition_unmute(a, &words);
-    if (job->shows_calls && step->kind == STEP_HOST)
+    if (job->writes_assembly && step->kind == STEP_HOST)
         STRLIST_ADD(a, &words, "-S", "-fno-verbose-asm", "-fno-inline", "-ffunction-sections",
                     "-fdata-sections", "-fno-lto", "-g0", "-w");
     return words;
@@ -131,7 +131,7 @@ static struct attempt attempt_for(struct arena *a, struct task_ref *ref) {
     const struct plan_step *step = &job->plan.steps.items[ref->index];
     const char *label =
         str_printf(a, "%s %d%s", path_base(step->output ? step->output : step->argv.items[0]),
-                   job->level, job->shows_calls && step->kind == STEP_HOST ? " calls" : "");
+                   job->level, job->writes_assembly && step->kind == STEP_HOST ? " calls" : "");
     struct attempt attempt = {job,
                               step,
                               session_run_request(a, job->session, job->line->source, label,

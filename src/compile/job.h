@@ -44,7 +44,7 @@ struct job {
     enum level level;
     bool ptxas_has_failed; /* at an earlier level */
     /* For `--verify`: the host compiler writes assembly, and inlines nothing. */
-    bool shows_calls;
+    bool writes_assembly;
     struct memo *inputs;
     bool is_direct; /* see compile/direct.h */
     /* It reads more than its preprocessed text shows, so nothing can vouch for the object. */

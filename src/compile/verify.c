@@ -54,10 +54,10 @@ static struct error *compare(struct arena *a, struct job *job) {
 
 struct error *verify_narrowing(struct arena *a, struct job *job) {
     enum level level = job->level;
-    job->shows_calls = true;
+    job->writes_assembly = true;
     struct error *err =
         error_wrap(a, compare(a, job), "`%s` does not pass `--verify`", job->line->source);
-    job->shows_calls = false;
+    job->writes_assembly = false;
     job->level = level;
     return error_hint(
         a, err, "build with `--no-narrow --no-share`, and report this with the source if you can");

@@ -22,6 +22,7 @@ __global__ void BOUNDS small(const int *RESTRICT in, int *RESTRICT out, int n) {
     UNROLL
     for (int i = 0; i < n; i++) out[i] = twice(in[i]) + EXTRA;
 }
+
 int host() { return HOST; }
 """
 PLAIN = {
