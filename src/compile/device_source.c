@@ -259,7 +259,7 @@ static void hash_pragmas(struct digestion *d) {
     }
 }
 
-/* The C has no columns, and may lack a hint that a later release adds. */
+/* The C has no columns, and lacks some hints. */
 static void hash_function_lines(struct digestion *d, const struct tokens *text) {
     for (uint32_t at = FIRST_TOKEN; at < text->end; at++) {
         const struct token *token = &text->items[at];
@@ -272,6 +272,79 @@ static void hash_function_lines(struct digestion *d, const struct tokens *text) 
             blanks++;
         hasher_add(&d->hasher, &blanks, sizeof blanks);
     }
+}
+
+/* The attributes of a device function that the C shows, or that change no code. */
+static bool is_shown(const struct tokens *text, uint32_t at) {
+    static const char *const shown[] = {
+        "device",         "host",          "global",     "device_builtin",
+        "cudart_builtin", "always_inline", "noinline",   "nv_pure",
+        "pure",           "const",         "cold",       "nothrow",
+        "noreturn",       "malloc",        "alloc_size", "used",
+        "visibility",     "deprecated",    "unused",     "warn_unused_result",
+        "gnu_inline",     "leaf",          "format",     "exclude_from_explicit_instantiation",
+        "nodebug",        "artificial",    "abi_tag"};
+    for (size_t i = 0; i < ARRAY_LEN(shown); i++)
+        if (tokens_spell(text, at, shown[i]))
+            return true;
+    /* Of these, it has the first two. */
+    unsigned commas = 0;
+    for (uint32_t in = at + 1; in < text->items[at + 1].partner; in++)
+        commas += text->items[in].word == ',';
+    return tokens_spell(text, at, "launch_bounds") && commas < 2;
+}
+
+/* What a declaration has ahead of its `;` or its body. */
+struct head {
+    uint32_t first, end;
+    bool is_for_device, is_emitted, has_hidden_hint, has_hidden_value;
+};
+
+static void read_attribute(const struct tokens *text, uint32_t at, struct head *head) {
+    head->is_for_device |= tokens_spell(text, at, "device") || tokens_spell(text, at, "global");
+    if (is_shown(text, at))
+        return;
+    head->has_hidden_hint = true;
+    for (uint32_t in = at + 1; text->items[at + 1].word == '(' && in < text->items[at + 1].partner;
+         in++)
+        head->has_hidden_value |= word_is_name(text->items[in].word);
+}
+
+static struct head read_head(struct digestion *d, const struct tokens *text, uint32_t first) {
+    const struct token *items = text->items;
+    struct head head = {first, first};
+    for (uint32_t at; (at = head.end) < text->end && items[at].word != ';' &&
+                      items[at].word != '{' && items[at].word != '}';
+         head.end++) {
+        head.is_emitted |= line_set_has(d->arena, &d->function_lines, text, at);
+        if (items[at].word == WORD_SCOPE && tokens_spell(text, at - 1, "gnu"))
+            read_attribute(text, at + 1, &head);
+        if (items[at].word != WORD_ATTRIBUTE || items[at + 2].word != '(')
+            continue;
+        for (uint32_t in = at + 3; in < items[at + 2].partner; in++) {
+            if (items[in].word == '(')
+                in = items[in].partner;
+            else if (items[in].word != ',')
+                read_attribute(text, in, &head);
+        }
+    }
+    return head;
+}
+
+/* Hints such as `__maxnreg__` are not in the C, and may stand on an earlier line or in an earlier
+ * declaration. False if one takes its value from elsewhere. */
+static bool hash_hidden_hints(struct digestion *d, const struct tokens *text) {
+    for (struct head head = {.end = FIRST_TOKEN - 1}; head.end < text->end;) {
+        head = read_head(d, text, head.end + 1);
+        if (!head.is_for_device || !head.has_hidden_hint ||
+            (!head.is_emitted && text->items[head.end].word != ';'))
+            continue;
+        if (head.has_hidden_value)
+            return false;
+        for (uint32_t at = head.first; at < head.end; at++)
+            hash_spelling(&d->hasher, text, at);
+    }
+    return true;
 }
 
 bool device_source_digest(struct arena *a, const char *device_source, const struct strbuf *text,
@@ -296,6 +369,7 @@ bool device_source_digest(struct arena *a, const char *device_source, const stru
         hash_c_decl(d, &d->decls.items[d->counted.items[i]]);
     hash_pragmas(d);
     hash_function_lines(d, text_tokens);
+    bool has_all = hash_hidden_hints(d, text_tokens);
     *out = hasher_finish(&d->hasher);
-    return line_set_is_within(a, &d->function_lines, text_tokens);
+    return has_all && line_set_is_within(a, &d->function_lines, text_tokens);
 }

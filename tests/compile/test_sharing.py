@@ -153,6 +153,7 @@ def test_what_a_kernel_takes_from_other_lines_is_part_of_it(compile_in):
         "__device__ int late(int);": [
             "__device__ __noinline__ int late(int);",
             "__device__ __forceinline__ int late(int);",
+            "__device__ __inline_hint__ int late(int);",
         ],
         "__constant__ int table[2] = {1, 2};": [
             "__constant__ int table[2] = {1, 3};",
@@ -178,3 +179,7 @@ for (int i = 0; i < p->b; i++) q[i] = late(i) * step + table[i] + second + p[i].
     for old, edits in parts.items():
         for new in edits:
             assert compile_in(*gencodes("sm_90"), before=base.replace(old, new))[1] == 0, new
+    for hint in ("__maxnreg__(count)", "__launch_bounds__(64, 1, count)"):
+        for count in (32, 40):
+            kernel = f"constexpr int count = {count};\n\n__global__ void {hint}\nbounded() {{}}\n"
+            assert compile_in(*gencodes("sm_90"), before=kernel + SLOW)[1] == 0, hint
