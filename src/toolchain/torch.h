@@ -83,7 +83,7 @@ struct torch_build {
     bool on_pypi; /* a plain `pip install torch` gives this build */
 };
 
-struct torch_build torch_build_for(struct arena *a, const struct torch_query *target);
+struct torch_build torch_build_for(struct arena *a, const struct torch_query *query);
 
 /* The releases in the table, such as "2.11", newest first. */
 struct strlist torch_known_releases(struct arena *a);
