@@ -123,23 +123,29 @@ static void add_script_inputs(struct arena *a, const char *cwd, const char *path
 }
 
 /* What gcc or clang would run for a link. Empty if it does not say. */
-static const char *ask_driver(struct arena *a, const struct session *session,
-                              const char *compiler) {
+static const char *ask_driver(struct arena *a, const struct session *session, const char *compiler,
+                              const struct strlist *flags) {
     struct os_command command = {.output = OS_OUTPUT_MERGE};
     const char *answer = "";
     /* With `-save-temps`, the answer has no random names. */
     STRLIST_ADD(a, &command.argv, compiler, "-###", "-save-temps", "-shared", "-xc", "/dev/null");
+    strlist_extend(a, &command.argv, flags);
     strlist_add(a, &command.env, "LC_ALL=C");
     if (!os_is_windows())
         (void)session_ask(a, session, &command, &answer);
     return answer;
 }
 
-/* Such as the `lib` of a conda environment, or a folder that a wrapper adds. */
+/* Such as the `lib` of a conda environment, or a folder that a wrapper or a sysroot adds. */
 static void add_driver_dirs(struct arena *a, const struct session *session, const char *compiler,
-                            const char *cwd, struct strlist *dirs) {
-    struct strlist words = {0};
-    shell_split(a, ask_driver(a, session, compiler), &words);
+                            const char *cwd, const struct strlist *given, struct strlist *dirs) {
+    struct strlist words = {0}, flags = {0};
+    for (const char *const *option = ARGV("-B", "--sysroot"); *option; option++) {
+        struct strlist values = values_of(a, given, ARGV(*option));
+        for (size_t i = 0; i < values.count; i++)
+            STRLIST_ADD(a, &flags, *option, path_join(a, cwd, values.items[i]));
+    }
+    shell_split(a, ask_driver(a, session, compiler, &flags), &words);
     struct strlist found = link_library_dirs(a, cwd, &words);
     strlist_extend_unique(a, dirs, &found);
 }
@@ -151,7 +157,7 @@ struct strlist link_inputs(struct arena *a, const struct session *session, const
     struct strlist names = values_of(a, &words, ARGV("-l", "--library"));
     add_standing_dirs(a, cwd, &dirs);
     if (compiler && names.count)
-        add_driver_dirs(a, session, compiler, cwd, &dirs);
+        add_driver_dirs(a, session, compiler, cwd, &words, &dirs);
     for (size_t i = 0; i < words.count; i++)
         add_named_files(a, cwd, words.items[i], &paths);
     for (size_t i = 0; i < dirs.count; i++)
@@ -166,7 +172,7 @@ struct strlist link_inputs(struct arena *a, const struct session *session, const
 void link_watch_driver(struct arena *a, const struct session *session, struct memo *memo,
                        const char *compiler) {
     struct strlist words = {0};
-    const char *answer = ask_driver(a, session, compiler);
+    const char *answer = ask_driver(a, session, compiler, &(struct strlist){0});
     memo_note(a, memo, "the compiler",
               path_map_hide(a, &session->paths, str_replace(a, answer, os_cwd(a), "")));
     shell_split(a, answer, &words);

@@ -248,6 +248,17 @@ def test_a_library_that_only_the_compiler_finds_is_linked_again(kind, warpwheel,
     assert wheels[0] != wheels[1]
 
 
+def test_a_library_under_a_prefix_in_the_link_flags_is_linked_again(warpwheel, tmp_path):
+    world = World(tmp_path, "table", 0)
+    world.env["LDFLAGS"] = f"-B{world.env.pop('LIBRARY_PATH')}"
+    wheels = []
+    for _ in range(2):
+        world.edit_library()
+        built = warpwheel("build", world.project, "--python", sys.executable, env=world.env)
+        wheels.append(members(built.stdout.strip()))
+    assert wheels[0] != wheels[1]
+
+
 def test_a_matrix_sees_a_large_file_and_a_compile_by_hand(warpwheel, tmp_path):
     world = World(tmp_path, "matrix", 0)
     by_hand = "import os; os.system('cc -E -P -include other.h -o demo/seen.txt - </dev/null')"
