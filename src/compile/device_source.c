@@ -244,6 +244,8 @@ static void hash_c_decl(struct digestion *d, const struct c_decl *decl) {
 
 /* Each with its place among the tokens that count. */
 static void hash_pragmas(struct digestion *d) {
+    if (!d->decls.count)
+        return;
     const struct c_decl *decl = d->decls.items, *end = decl + d->decls.count;
     uint32_t counted_before = 0;
     for (size_t i = 0; i < d->tokens.pragmas.count; i++) {
