@@ -247,13 +247,14 @@ def test_a_store_that_is_down_leaves_the_plain_compiler(warpwheel, project, scca
 
 @pytest.mark.parametrize("script", ["exit 0", "echo broken; exit 2", "kill -9 $$"])
 def test_a_broken_launcher_is_given_up(warpwheel, project, script):
-    files = {f"csrc/more{n}.c": f"int more{n};\n" for n in range(4)}
+    files = {f"csrc/more{n}.c": f"int more{n};\n" for n in range(20)}
     files["tools/sccache"] = f'#!/bin/sh\necho "$1" >>"$0.calls"\n{script}\n'
     folder = project(demo(files=files, before='[tool.warpwheel]\nlauncher = "tools/sccache"\n'))
     assert "the rest of the build ran without it" in warpwheel("build", folder, "-j1").stderr
     assert answer_of(only_wheel(folder / "dist")) == 42
     calls = (folder / "tools/sccache.calls").read_text().split()
-    assert 3 <= len([call for call in calls if call != "--show-stats"]) < 6
+    # Compiles that were already waiting for room at the third fault still try it.
+    assert 3 <= len([call for call in calls if not call.startswith("--")]) <= 10
 
 
 def test_a_missing_launcher_warns_and_an_unknown_one_is_refused(warpwheel, project, tmp_path):
