@@ -253,8 +253,8 @@ def test_a_broken_launcher_is_given_up(warpwheel, project, script):
     assert "the rest of the build ran without it" in warpwheel("build", folder, "-j1").stderr
     assert answer_of(only_wheel(folder / "dist")) == 42
     calls = (folder / "tools/sccache.calls").read_text().split()
-    # Compiles that were already waiting for room at the third fault still try it.
-    assert 3 <= len([call for call in calls if not call.startswith("--")]) <= 10
+    # The two compiles that may be waiting for room at the third fault still try it.
+    assert 3 <= len([call for call in calls if not call.startswith("--")]) <= 5
 
 
 def test_a_missing_launcher_warns_and_an_unknown_one_is_refused(warpwheel, project, tmp_path):
