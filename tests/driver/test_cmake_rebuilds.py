@@ -305,6 +305,29 @@ def test_an_edit_of_one_source_costs_one_compile_and_a_link(build, project):
     assert "Configuring" not in result.stderr
 
 
+PLAIN = "target_compile_definitions(m PRIVATE VALUE=new_value)\n"
+UNWANTED = "add_library(unwanted STATIC EXCLUDE_FROM_ALL broken.c)\n"
+POOL = "set_property(GLOBAL PROPERTY JOB_POOLS p=1)\nset_property(TARGET m PROPERTY JOB_POOL_COMPILE p)"
+
+
+@pytest.mark.parametrize(
+    ("rules", "by_ninja"),
+    [
+        (PLAIN, False),
+        (PLAIN + UNWANTED, False),
+        (PLAIN + "add_custom_command(TARGET m POST_BUILD COMMAND true)", False),
+        (PLAIN + "add_custom_target(first COMMAND true)\nadd_dependencies(m first)", True),
+        (PLAIN + POOL, True),
+        ('set(CMAKE_C_FLAGS "`echo -DVALUE=new_value`")', True),
+    ],
+)
+def test_ninja_compiles_only_what_needs_an_order_or_a_shell(build, project, rules, by_ninja):
+    folder = project(files_with(rules, {"broken.c": "broken"}))
+    assert build(folder).values == [NEW]
+    (log,) = folder.glob("build/**/.ninja_log")
+    assert ("m.c.o" in log.read_text()) == by_ninja
+
+
 def test_only_stale_compiles_start_and_verbose_says_why(build, project, tmp_path):
     rules = "target_sources(m PRIVATE other.c)\nadd_custom_target(unused COMMAND false)"
     folder = project(files_with(rules, {"other.c": f"int {OLD};"}))

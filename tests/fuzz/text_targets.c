@@ -162,6 +162,9 @@ void fuzz_cmake_edges(struct arena *a, const struct fuzz_input *input) {
     PROMISE(str_eq(strlist_join(a, &edge->outputs, ","), "a b,c"));
     PROMISE(str_eq(strlist_join(a, &edge->inputs, ","), "d:e,f"));
     PROMISE(str_eq(map_get(&edge->variables, "NAME"), "h$"));
+    struct cmake_edges rest = cmake_edges_parse(a, cmake_edges_without_compiles(a, input->text));
+    for (size_t i = 0; i < rest.count; i++)
+        PROMISE(!cmake_edge_compiles(&rest.items[i]));
 }
 
 /* An entry of either format keeps its name once it is written in pip's. */

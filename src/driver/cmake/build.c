@@ -1,4 +1,4 @@
-/* Judges which edges of a step's Ninja file are stale, and has Ninja run those. CMake knows only
+/* Judges which edges of a step's Ninja file are stale, and runs those. CMake knows only
  * what the project declares, so the memo of a link or a custom command goes by its words as well.
  */
 #include "driver/cmake/internal.h"
@@ -9,13 +9,17 @@
 #include "base/run.h"
 #include "compile/cc.h"
 #include "compile/link.h"
+#include "driver/actions.h"
 #include "project/file_rules.h"
 
 #include <string.h>
 
 struct verdict {
     bool is_stale;
-    bool is_traced; /* the next two are set */
+    struct strlist argv; /* of a compile; empty unless its line starts `cc` */
+    bool needs_shell;    /* for that line */
+    bool is_wanted;      /* by the step's targets */
+    bool is_traced;      /* the next two are set */
     bool may_run;
     bool follows_command; /* a command of the project's may run before it, and write any header */
 };
@@ -199,15 +203,16 @@ static struct error *judge_compiles(struct judge *judge) {
     struct cc_commands commands = {.skips_journal = true};
     VEC(struct verdict *) verdicts = {0};
     struct map lines = {0};
-    if (fs_exists(step_path(a, run, ".ninja_log")))
-        TRY(ninja_commands(a, run, &lines));
+    TRY(ninja_commands(a, run, &lines));
     for (size_t i = 0; i < run->edges.count; i++) {
         if (!cmake_edge_compiles(&run->edges.items[i]))
             continue;
         const char *output = path_normalize(a, run->edges.items[i].outputs.items[0]);
-        struct cc_command command = {compiler_command(a, run->cell, map_get(&lines, output)),
+        const char *line = map_get(&lines, output);
+        struct cc_command command = {compiler_command(a, run->cell, line),
                                      step_path(a, run, output)};
-        judge->verdicts[i].is_stale = true;
+        judge->verdicts[i] =
+            (struct verdict){true, command.argv, !line || strpbrk(line, "`$;&|<>*?[~#%^") != NULL};
         if (command.argv.count) {
             *VEC_ADD(a, &commands) = command;
             *VEC_ADD(a, &verdicts) = &judge->verdicts[i];
@@ -217,6 +222,78 @@ static struct error *judge_compiles(struct judge *judge) {
     for (size_t i = 0; i < verdicts.count; i++)
         verdicts.items[i]->is_stale = !commands.items[i].is_fresh;
     return NULL;
+}
+
+static const char *prerequisite(const struct cmake_edge *edge, size_t index) {
+    size_t count = edge->inputs.count;
+    return index < count                            ? edge->inputs.items[index]
+           : index < count + edge->order_only.count ? edge->order_only.items[index - count]
+                                                    : NULL;
+}
+
+/* Marks what `path` needs. False if that is not known, as for CMake's own `install`. */
+static bool want(struct judge *judge, const char *path) {
+    const struct cmake_edge *edge = map_get(&judge->writers, path);
+    if (!edge)
+        return !str_ends(path, ".util");
+    bool *is_wanted = &judge->verdicts[edge - judge->run->edges.items].is_wanted;
+    if (*is_wanted)
+        return true;
+    *is_wanted = true;
+    for (size_t i = 0; prerequisite(edge, i); i++)
+        if (!want(judge, prerequisite(edge, i)))
+            return false;
+    return true;
+}
+
+/* Whether anything has to run before the edge. `seen` has the phony edges that were followed. */
+static bool waits(struct judge *judge, const struct cmake_edge *edge, struct map *seen) {
+    for (size_t i = 0; prerequisite(edge, i); i++) {
+        const struct cmake_edge *writer = map_get(&judge->writers, prerequisite(edge, i));
+        if (writer &&
+            (!str_eq(writer->rule, "phony") ||
+             (map_add(judge->a, seen, writer->outputs.items[0]) && waits(judge, writer, seen))))
+            return true;
+    }
+    return false;
+}
+
+/* Where all compiles could start at once and need nothing of Ninja's, they run on our own graph.
+ * That starts the longest first, and saves a shell for each. */
+static bool compiles_stand_alone(struct judge *judge) {
+    const struct strlist *named = &judge->run->step->targets;
+    struct map seen = {0};
+    for (const char *const *target = named->count ? named->items : ARGV("all"); *target; target++)
+        if (!map_has(&judge->writers, *target) || !want(judge, *target))
+            return false;
+    for (size_t i = 0; i < judge->run->edges.count; i++) {
+        const struct cmake_edge *edge = &judge->run->edges.items[i];
+        const struct verdict *verdict = &judge->verdicts[i];
+        if (cmake_edge_compiles(edge) && verdict->is_wanted &&
+            (!verdict->argv.count || verdict->needs_shell || !edge->inputs.count ||
+             map_has(&edge->variables, "pool") || map_has(&edge->variables, "RSP_FILE") ||
+             waits(judge, edge, &seen)))
+            return false;
+    }
+    return true;
+}
+
+static struct error *run_compiles(const struct judge *judge) {
+    struct arena *a = judge->a;
+    const struct step_run *run = judge->run;
+    struct strlist env = step_command(a, run, &(struct strlist){0}).env;
+    struct actions *actions = actions_begin(a, run->cell, run->dir, &env);
+    for (size_t i = 0; i < run->edges.count; i++) {
+        const struct cmake_edge *edge = &run->edges.items[i];
+        const struct verdict *verdict = &judge->verdicts[i];
+        if (!cmake_edge_compiles(edge) || !verdict->is_wanted || !verdict->is_stale)
+            continue;
+        const char *source = whole_path(a, run, edge->inputs.items[0]);
+        struct action action = {path_map_name(a, &run->cell->session.paths, source),
+                                whole_path(a, run, edge->outputs.items[0]), .argv = verdict->argv};
+        actions_add_compile(actions, arena_copy(a, &action, sizeof action), source);
+    }
+    return actions_run(actions);
 }
 
 static bool runs_project_command(const struct cmake_edge *edge) {
@@ -244,10 +321,8 @@ static const struct verdict *trace_edge(struct judge *judge, const struct cmake_
         return verdict;
     verdict->is_traced = true;
     verdict->may_run = verdict->is_stale || ninja_may_run(judge, edge);
-    for (size_t i = 0; i < edge->inputs.count + edge->order_only.count; i++) {
-        const char *input = i < edge->inputs.count ? edge->inputs.items[i]
-                                                   : edge->order_only.items[i - edge->inputs.count];
-        const struct cmake_edge *writer = map_get(&judge->writers, input);
+    for (size_t i = 0; prerequisite(edge, i); i++) {
+        const struct cmake_edge *writer = map_get(&judge->writers, prerequisite(edge, i));
         const struct verdict *earlier = writer ? trace_edge(judge, writer) : NULL;
         if (!earlier || !earlier->may_run)
             continue;
@@ -262,9 +337,6 @@ static void add_stale_objects(struct judge *judge, struct map *stale, struct map
     struct arena *a = judge->a;
     const struct cmake_edges *edges = &judge->run->edges;
     int64_t *times = arena_array(a, edges->count + 1, sizeof *times);
-    for (size_t i = 0; i < edges->count; i++)
-        for (size_t j = 0; j < edges->items[i].outputs.count; j++)
-            map_put(a, &judge->writers, edges->items[i].outputs.items[j], &edges->items[i]);
     for (size_t i = 0; i < edges->count; i++) {
         if (!cmake_edge_compiles(&edges->items[i]))
             continue;
@@ -277,7 +349,7 @@ static void add_stale_objects(struct judge *judge, struct map *stale, struct map
     }
 }
 
-/* Each `cc` that Ninja started has written its own line. */
+/* Each `cc` that was started has written its own line. */
 static void add_to_journal(const struct judge *judge, const struct map *finished) {
     struct arena *a = judge->a;
     const struct session *session = &judge->run->cell->session;
@@ -292,24 +364,33 @@ static void add_to_journal(const struct judge *judge, const struct map *finished
     }
 }
 
-static struct progress *expect_sources(const struct judge *judge) {
-    struct progress *progress = progress_begin(judge->a, &judge->run->cell->session);
+static void expect_sources(const struct judge *judge, struct progress *progress) {
     for (size_t i = 0; i < judge->run->edges.count; i++) {
         const struct cmake_edge *edge = &judge->run->edges.items[i];
         if (cmake_edge_compiles(edge) && judge->verdicts[i].is_stale && edge->inputs.count)
             progress_expect(progress, whole_path(judge->a, judge->run, edge->inputs.items[0]));
     }
-    return progress;
 }
 
 static struct error *judge_and_run(struct judge *judge) {
+    const struct cmake_edges *edges = &judge->run->edges;
     struct map stale = {0}, object_times = {0}, finished = {0};
-    judge_commands(judge, &stale);
+    for (size_t i = 0; i < edges->count; i++)
+        for (size_t j = 0; j < edges->items[i].outputs.count; j++)
+            map_put(judge->a, &judge->writers, edges->items[i].outputs.items[j], &edges->items[i]);
     TRY(judge_compiles(judge));
-    add_stale_objects(judge, &stale, &object_times);
+    bool ninja_compiles = !compiles_stand_alone(judge);
+    if (!ninja_compiles)
+        TRY(run_compiles(judge));
+    judge_commands(judge, &stale);
+    struct progress *progress = progress_begin(judge->a, &judge->run->cell->session);
+    if (ninja_compiles) {
+        add_stale_objects(judge, &stale, &object_times);
+        expect_sources(judge, progress);
+    }
+    TRY(ninja_prepare(judge->a, judge->run, ninja_compiles));
     TRY(ninja_forget(judge->a, judge->run, &stale));
-    struct error *err =
-        ninja_run(judge->a, judge->run, &object_times, &finished, expect_sources(judge));
+    struct error *err = ninja_run(judge->a, judge->run, &object_times, &finished, progress);
     add_to_journal(judge, &finished);
     struct error *unsaved = finished.count ? remember_commands(judge) : NULL;
     return err ? err : unsaved;

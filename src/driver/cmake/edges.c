@@ -65,6 +65,22 @@ struct cmake_edges cmake_edges_parse(struct arena *a, const char *text) {
     return edges;
 }
 
+const char *cmake_edges_without_compiles(struct arena *a, const char *text) {
+    struct strbuf kept = {0};
+    struct arena scratch = {0};
+    struct strlist lines = str_lines(&scratch, text);
+    const struct cmake_edge *edge = NULL;
+    for (size_t i = 0; i < lines.count; i++) {
+        const char *line = lines.items[i], *statement = str_after(line, "build ");
+        if (*line != ' ')
+            edge = statement ? add_edge(&scratch, &(struct cmake_edges){0}, statement) : NULL;
+        if (!edge || !cmake_edge_compiles(edge))
+            strbuf_addf(a, &kept, "%s\n", line);
+    }
+    arena_free(&scratch);
+    return strbuf_text(&kept);
+}
+
 bool cmake_edge_compiles(const struct cmake_edge *edge) {
     return strstr(edge->rule, "_COMPILER__") != NULL;
 }

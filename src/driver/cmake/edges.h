@@ -20,6 +20,8 @@ struct cmake_edges {
 
 /* Escapes are undone, and references to variables are left as they are. */
 struct cmake_edges cmake_edges_parse(struct arena *a, const char *text);
+/* The same file, less the edges that compile. Ninja then takes their objects as given. */
+const char *cmake_edges_without_compiles(struct arena *a, const char *text);
 bool cmake_edge_compiles(const struct cmake_edge *edge);
 
 #endif

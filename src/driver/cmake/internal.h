@@ -56,12 +56,14 @@ bool configure_is_fresh(struct arena *a, struct step_run *run);
 bool configure_confirm(struct arena *a, struct step_run *run);
 
 /* build.c */
-/* Has Ninja run the edges that are stale. */
+/* Runs the edges that are stale. */
 struct error *step_build(struct arena *a, const struct step_run *run);
 /* Adds the folders of the libraries that the links name by their paths. */
 void step_add_library_dirs(struct arena *a, const struct step_run *run, struct strlist *dirs);
 
 /* ninja.c */
+/* Writes the file that `ninja_run` builds from. */
+struct error *ninja_prepare(struct arena *a, const struct step_run *run, bool with_compiles);
 /* Adds the last word of the description of each edge that succeeded to `finished`. That is the
  * object of a compile, which is logged only if its time differs from the one in `object_times`. */
 struct error *ninja_run(struct arena *a, const struct step_run *run, const struct map *object_times,

@@ -12,6 +12,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#define NINJA_FILE "warpwheel.ninja"
 /* Starts each status line, and tells it from what the commands print. */
 #define STATUS_MARK "@warpwheel@ "
 
@@ -101,15 +102,24 @@ static void on_tick(void *context) {
     progress_update(reader->progress, reader->description ? reader->description : "");
 }
 
+/* Under another name, Ninja does not run CMake again. With `restat`, an object that `cc` leaves
+ * alone causes no link. */
+struct error *ninja_prepare(struct arena *a, const struct step_run *run, bool with_compiles) {
+    const char *text = "restat = 1\ninclude build.ninja\n";
+    if (!with_compiles) {
+        char *whole;
+        size_t size;
+        TRY(fs_read(a, step_path(a, run, "build.ninja"), &whole, &size));
+        text = str_printf(a, "restat = 1\n%s", cmake_edges_without_compiles(a, whole));
+    }
+    return fs_write_if_changed(a, step_path(a, run, NINJA_FILE), text, strlen(text));
+}
+
 struct error *ninja_run(struct arena *a, const struct step_run *run, const struct map *object_times,
                         struct map *finished, struct progress *progress) {
-    /* Under another name, Ninja does not run CMake again. With `restat`, an object that `cc` leaves
-     * alone causes no link. */
-    static const char file[] = "warpwheel.ninja", text[] = "restat = 1\ninclude build.ninja\n";
     struct cell *cell = run->cell;
     const char *ninja = NULL;
     TRY(tool_find(a, cell, "ninja", &ninja));
-    TRY(fs_write_if_changed(a, step_path(a, run, file), text, strlen(text)));
     struct reader reader = {a, run, object_times, finished, progress};
     struct os_command command = step_command(a, run, &(struct strlist){0});
     /* A Ninja that is told to end removes the outputs that have changed, whoever changed them. */
@@ -120,7 +130,7 @@ struct error *ninja_run(struct arena *a, const struct step_run *run, const struc
                                   .on_line = on_line,
                                   .on_tick = on_tick,
                                   .context = &reader};
-    STRLIST_ADD(a, &command.argv, ninja, "-f", file, "-j",
+    STRLIST_ADD(a, &command.argv, ninja, "-f", NINJA_FILE, "-j",
                 str_printf(a, "%u", cell->jobs + EXTRA_EDGES), "--");
     strlist_extend(a, &command.argv, &run->step->targets);
     strlist_add(a, &command.env, "NINJA_STATUS=" STATUS_MARK "%f %t ");

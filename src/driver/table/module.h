@@ -2,21 +2,11 @@
 #ifndef WARPWHEEL_DRIVER_TABLE_MODULE_H
 #define WARPWHEEL_DRIVER_TABLE_MODULE_H
 
-#include "compile/link.h"
-#include "driver/cell.h"
+#include "driver/actions.h"
 #include "driver/table/generation.h"
 #include "driver/table/table.h"
 #include "format/zip_write.h"
 #include "toolchain/usage.h"
-
-/* A command that writes one file. */
-struct action {
-    const char *subject;   /* for people: the source, or the module's name */
-    const char *output;    /* relative to the build folder, and of plain characters only */
-    struct strlist inputs; /* the outputs of other actions */
-    struct strlist argv;
-    const char *host_compiler; /* of a link that gcc or clang does or helps with; else NULL */
-};
 
 struct unit {
     const char *source;

@@ -2,157 +2,16 @@
 #include "driver/driver.h"
 
 #include "base/fs.h"
-#include "base/os/sync.h"
 #include "base/path.h"
-#include "base/report.h"
-#include "base/run.h"
 #include "compile/cc.h"
-#include "compile/progress.h"
 #include "driver/cmake/steps.h"
-#include "driver/failure.h"
 #include "driver/table/module.h"
 #include "driver/table/table.h"
-#include "engine/graph.h"
 #include "format/facts.h"
 #include "toolchain/nvidia.h"
 #include "wheel/loader.h"
 
 #include <string.h>
-
-/* Runs the compiles and links of a table's extensions. */
-
-/* Beyond the job limit, which the governor enforces: these find their cached objects meanwhile. */
-enum { EXTRA_THREADS = 2 };
-
-struct run {
-    struct arena *arena; /* while steps run, only for the graph's callbacks */
-    struct cell *cell;
-    struct graph graph;
-    struct os_monitor *monitor; /* guards `progress` */
-    struct progress *progress;
-    uint64_t done;
-    struct strlist failed;
-    struct strbuf failures; /* what those printed */
-    struct error *err;
-};
-
-/* The context of one step. What `run` leaves here lasts until `on_end` has seen it. */
-struct work {
-    struct run *run;
-    struct module *module; /* NULL for a compile */
-    struct action *action;
-    int64_t modified_ns; /* of the output, before the step */
-    struct journal_entry record;
-    struct os_result result;
-    struct error *err;
-};
-
-static void draw_progress(void *context) {
-    struct run *run = context;
-    os_monitor_enter(run->monitor);
-    progress_update(run->progress, "linking");
-    os_monitor_leave(run->monitor);
-}
-
-/* A program that is told to end may remove its output, so it holds the folder until it has. */
-static struct os_command command_for(struct run *run) {
-    const struct cell *cell = run->cell;
-    return (struct os_command){.env = cell->env,
-                               .cwd = cell->project->dir,
-                               .output = OS_OUTPUT_MERGE,
-                               .lock = cell->lock.is_open ? &cell->lock : NULL,
-                               .on_tick = draw_progress,
-                               .context = run};
-}
-
-static const char *output_path(struct arena *a, const struct work *work) {
-    return path_join(a, work->run->cell->dir, work->action->output);
-}
-
-static struct error *begin_work(struct arena *a, struct work *work) {
-    work->modified_ns = os_stat(output_path(a, work)).modified_ns;
-    return fs_make_dirs(a, path_dir(a, output_path(a, work)));
-}
-
-/* In a process of its own, as narrowing takes much memory for a short time. */
-static bool run_compile(struct arena *a, struct step *step) {
-    struct work *work = step->context;
-    struct os_command command = command_for(work->run);
-    STRLIST_ADD(a, &command.argv, work->run->cell->program, "cc", "--in-graph", "--");
-    strlist_extend(a, &command.argv, &work->action->argv);
-    if (!(work->err = begin_work(a, work)))
-        work->err = os_run(a, &command, &work->result);
-    return !work->err && !work->result.status;
-}
-
-static struct error *link_module(struct arena *a, struct work *work) {
-    const struct cell *cell = work->run->cell;
-    struct action *action = work->action;
-    struct link link = {manifest_begin(&cell->session, output_path(a, work)), action->subject,
-                        command_for(work->run)};
-    strlist_extend(a, &link.command.argv, &action->argv);
-    TRY(begin_work(a, work));
-    TRY(os_is_windows() ? windows_prepare_link(a, cell, work->module, action, &link)
-                        : module_prepare_link(a, cell, action, &link));
-    return link_run(a, &link, &work->record, &work->result);
-}
-
-static bool run_link(struct arena *a, struct step *step) {
-    struct work *work = step->context;
-    work->err = link_module(a, work);
-    return !work->err && !work->result.status;
-}
-
-static void log_success(const struct run *run, const struct work *work) {
-    struct arena scratch = {0};
-    const struct action *action = work->action;
-    const char *file = path_base(action->output);
-    bool is_new = os_stat(output_path(&scratch, work)).modified_ns != work->modified_ns;
-    if (is_new)
-        report_detail("%s", shell_join(&scratch, &action->argv));
-    if (is_new && work->module)
-        report_detail("`%s` was %s, because %s", action->subject,
-                      work->record.outcome == OUTCOME_REUSED ? "taken from the cache" : "linked",
-                      work->record.why);
-    if (is_new && !os_terminal_width(OS_STDERR))
-        report_status(work->module ? "Linked" : "Built", "[%llu/%zu] %s%s",
-                      (unsigned long long)run->done, run->graph.count, action->subject,
-                      !work->module || str_starts(file, "module.")
-                          ? ""
-                          : str_printf(&scratch, " (%s)", file));
-    arena_free(&scratch);
-}
-
-static void on_end(struct graph *graph, struct step *step) {
-    struct run *run = graph->context;
-    struct arena *a = run->arena;
-    const struct work *work = step->context;
-    const char *output = strbuf_text(&work->result.out);
-    run->done++;
-    if (step->state == STEP_DONE) {
-        log_success(run, work);
-    } else {
-        report_detail("the command that failed: %s", shell_join(a, &work->action->argv));
-        strlist_add_unique(
-            a, &run->failed,
-            str_printf(a, "%s `%s`", work->module ? "link" : "compile", work->action->subject));
-        strbuf_add(a, &run->failures, output);
-        run->err = run->err ? run->err : error_copy(a, work->err);
-    }
-    if (*output)
-        report_output(output);
-    draw_progress(run);
-}
-
-static void add_step(struct run *run, struct module *module, struct action *action,
-                     double priority) {
-    struct arena *a = run->arena;
-    struct step step = {module ? run_link : run_compile,
-                        arena_copy(a, &(struct work){run, module, action}, sizeof(struct work)),
-                        action->inputs, .priority = priority};
-    strlist_add(a, &step.outputs, action->output);
-    graph_add(a, &run->graph, step);
-}
 
 /* A compiler drops the rest of a define at a line break, without a word. */
 static struct error *refuse_line_breaks(struct arena *a, const struct action *action) {
@@ -163,10 +22,8 @@ static struct error *refuse_line_breaks(struct arena *a, const struct action *ac
     return NULL;
 }
 
-/* Only those that are stale, the longest first. */
-static struct error *add_compiles(struct run *run, struct modules *modules) {
-    struct arena *a = run->arena;
-    const struct cell *cell = run->cell;
+static struct error *add_stale_compiles(struct arena *a, const struct cell *cell,
+                                        const struct modules *modules, struct actions *actions) {
     struct cc_commands commands = {0};
     VEC(struct unit *) units = {0};
     for (size_t i = 0; i < modules->count; i++)
@@ -177,40 +34,28 @@ static struct error *add_compiles(struct run *run, struct modules *modules) {
                 unit->compile.argv, path_join(a, cell->dir, unit->compile.output)};
         }
     TRY(cc_judge(a, &cell->session, cell->project->dir, &commands));
-    for (size_t i = 0; i < units.count; i++) {
-        if (commands.items[i].is_fresh)
-            continue;
-        struct arena scratch = {0};
-        const char *source = path_join(&scratch, cell->project->dir, units.items[i]->source);
-        add_step(run, NULL, &units.items[i]->compile,
-                 session_predict_seconds(&scratch, &cell->session, source));
-        progress_expect(run->progress, source);
-        arena_free(&scratch);
-    }
+    for (size_t i = 0; i < units.count; i++)
+        if (!commands.items[i].is_fresh)
+            actions_add_compile(actions, &units.items[i]->compile, units.items[i]->source);
     return NULL;
 }
 
-/* Brings every module up to date. */
-static struct error *graph_build(struct arena *a, struct cell *cell, struct modules *modules) {
-    struct run run = {a, cell, .monitor = os_monitor_new(a)};
+static struct error *prepare_link(struct arena *a, const struct cell *cell, void *module,
+                                  const struct action *action, struct link *link) {
+    return os_is_windows() ? windows_prepare_link(a, cell, module, action, link)
+                           : module_prepare_link(a, cell, action, link);
+}
+
+static struct error *build_modules(struct arena *a, struct cell *cell, struct modules *modules) {
     if (!modules->count)
         return NULL;
-    run.graph =
-        (struct graph){.threads = cell->jobs + EXTRA_THREADS, .on_end = on_end, .context = &run};
-    run.progress = progress_begin(a, &cell->session);
-    TRY(add_compiles(&run, modules));
+    struct actions *actions = actions_begin(a, cell, cell->project->dir, &cell->env);
+    TRY(add_stale_compiles(a, cell, modules, actions));
     for (size_t i = 0; i < modules->count; i++)
         for (size_t j = 0; j < modules->items[i].links.count; j++)
-            add_step(&run, &modules->items[i], &modules->items[i].links.items[j], 0);
-    bool has_succeeded = graph_run(a, &run.graph);
-    progress_end(run.progress, has_succeeded);
-    if (has_succeeded)
-        return NULL;
-    const char *failed = strlist_join(a, &run.failed, ", nor ");
-    if (run.err)
-        return error_wrap(a, run.err, "cannot %s", failed);
-    const char *log = path_join(a, cell->dir, "failure.log"), *output = strbuf_text(&run.failures);
-    return failure_explain(a, cell, error_new(a, "cannot %s", failed), output, log);
+            actions_add_link(actions, &modules->items[i].links.items[j], prepare_link,
+                             &modules->items[i]);
+    return actions_run(actions);
 }
 
 static void add_files(struct arena *a, struct built_files *all, const struct built_files *more) {
@@ -261,7 +106,7 @@ static struct error *make_product(struct arena *a, struct cell *cell,
     TRY(modules_plan(a, cell, &product->modules));
     TRY(database_write(a, cell, &product->modules));
     TRY(cython_run(a, cell, &product->modules));
-    TRY(graph_build(a, cell, &product->modules));
+    TRY(build_modules(a, cell, &product->modules));
     for (size_t i = 0; i < product->modules.count; i++) {
         TRY(audit_module(a, cell, &product->modules.items[i]));
         add_files(a, &product->files, &product->modules.items[i].files);
