@@ -1,225 +1,7 @@
-#include "compile/narrow/shape.h"
-
-#include <string.h>
-
-/* What must be in a program before an overload or a specialisation can apply to anything in it.
- * `operator<<(ostream &, const Graph &)` is of no use until something else brings in `Graph`. */
-
-struct alias {
-    uint32_t scope;
-    struct prerequisite target;
-    const struct alias *next;
-};
-
-static const struct prerequisite anything = {0};
-
-static bool is_template_parameter(const struct subject *subject, uint32_t word) {
-    const struct outline *outline = subject->outline;
-    for (uint32_t at = subject->shape->header; at && at < subject->shape->header_end; at++) {
-        uint32_t next = word_at(outline, at + 1), before = word_at(outline, at - 1);
-        if (word_at(outline, at) == word && (next == ',' || next == '>' || next == '=') &&
-            before >= WORD_LITERAL && before != WORD_SCOPE)
-            return word_is_name(word);
-    }
-    return false;
-}
-
-/* Whether a template parameter is, by itself, one of the type's arguments. */
-static bool is_deduced(const struct subject *subject, const struct qualified_name *type) {
-    const struct outline *outline = subject->outline;
-    for (uint32_t at = type->arguments; at && at + 1 < type->end;
-         at = syntax_item_end(outline, at + 1)) {
-        uint32_t next = word_at(outline, at + 2);
-        if ((next == ',' || next == '>' || next == WORD_ELLIPSIS) &&
-            is_template_parameter(subject, word_at(outline, at + 1)))
-            return true;
-    }
-    return false;
-}
-
-/* The class that `word` names in these namespaces, if all that it could mean agree. */
-static struct prerequisite resolve(const struct outline *outline, uint32_t word,
-                                   const struct scope_set *among) {
-    const struct name *name = &outline->names[word];
-    struct prerequisite found = anything;
-    bool is_found = false;
-    for (uint32_t scope = 0; name->class_scopes && scope < outline->scopes.count; scope++)
-        if (scope_set_has(name->class_scopes, scope) && scope_set_has(among, scope)) {
-            found = (struct prerequisite){word, word, is_found ? ANY_SCOPE : scope};
-            is_found = true;
-        }
-    for (const struct alias *alias = name->aliases; alias; alias = alias->next) {
-        if (!scope_set_has(among, alias->scope))
-            continue;
-        if (is_found && alias->target.outermost != found.outermost)
-            return anything;
-        bool is_in_several = is_found && found.scope != alias->target.scope;
-        found = alias->target;
-        found.scope = is_in_several ? ANY_SCOPE : found.scope;
-        is_found = true;
-    }
-    return found;
-}
-
-/* The word of the class that is the type's first template argument, or 0. */
-static uint32_t first_class_argument(const struct subject *subject,
-                                     const struct qualified_name *type) {
-    struct qualified_name argument;
-    if (!type->arguments || subject->decl->is_templated)
-        return 0;
-    syntax_read_type(subject->outline, type->arguments + 1, &argument);
-    unsigned traits = traits_at(subject->outline, argument.last);
-    return traits & NAME_CLASS ? word_at(subject->outline, argument.last) : 0;
-}
-
-/* `T::type`, a template parameter and their like give `anything`. */
-static struct prerequisite class_named(const struct subject *subject,
-                                       const struct qualified_name *type) {
-    const struct outline *outline = subject->outline;
-    const struct decl *decl = subject->decl;
-    uint32_t at = type->first + (word_at(outline, type->first) == WORD_SCOPE);
-    uint32_t last = word_at(outline, type->last);
-    if (!word_is_name(last) || is_template_parameter(subject, word_at(outline, at)) ||
-        ((decl->is_member || decl->owner) && traits_at(outline, at) & NAME_MEMBER_TYPE))
-        return anything;
-    struct scope_set among = scopes_visible(&outline->scopes, decl->scope), inner;
-    for (;
-         at < type->last && scopes_qualify(&outline->scopes, &among, word_at(outline, at), &inner);
-         at += 2)
-        among = inner;
-    struct prerequisite found = resolve(outline, word_at(outline, at), &among);
-    if (at == type->last && (syntax_is_smart_pointer(outline, at) || decl->symbol))
-        found.pointee = first_class_argument(subject, type);
-    if (at == type->last)
-        return found;
-    const struct member *member = outline_member(outline, found.name, last);
-    bool is_nested = at == type->qualifier && member && member->is_class;
-    return is_nested ? (struct prerequisite){found.outermost, last, found.scope} : anything;
-}
-
-/* The token after the type and its `const`. */
-static uint32_t word_after(const struct outline *outline, const struct qualified_name *type) {
-    return word_at(outline, type->end + (word_at(outline, type->end) == WORD_CONST));
-}
-
-/* The first argument of `std::NAME<...>`, if just that is the template argument at `at`; else 0. */
-static uint32_t first_argument_of(const struct outline *outline, uint32_t at, const char *name) {
-    struct qualified_name read;
-    syntax_read_name(outline, at, &read);
-    uint32_t next = word_at(outline, read.end);
-    bool is_it = read.arguments && read.qualifier && (next == ',' || next == '>') &&
-                 tokens_spell(outline->tokens, read.qualifier, "std") &&
-                 tokens_spell(outline->tokens, read.last, name);
-    return is_it ? read.arguments + 1 : 0;
-}
-
-/* `std::enable_if_t<std::is_base_of_v<C, T>>` needs `C` as much as the argument `C` would. That is
- * how torch ties `intrusive_ptr` to autograd's `Node`, which brings the dispatcher and the JIT. */
-static uint32_t required_type_at(const struct outline *outline, uint32_t at) {
-    uint32_t condition = first_argument_of(outline, at, "enable_if_t");
-    uint32_t base = condition ? first_argument_of(outline, condition, "is_base_of_v") : 0;
-    return base ? base : at;
-}
-
-/* `open` is the `<` of the template arguments, or 0 if there are none. */
-static void prerequisites_from_arguments(const struct subject *subject, uint32_t open) {
-    const struct outline *outline = subject->outline;
-    for (uint32_t at = open; open && (at == open || word_at(outline, at) == ',');
-         at = syntax_item_end(outline, at + 1)) {
-        struct qualified_name type;
-        syntax_read_type(outline, required_type_at(outline, at + 1), &type);
-        struct prerequisite needed = class_named(subject, &type);
-        uint32_t next = word_after(outline, &type);
-        if (needed.pointee)
-            subject->decl->pointee = needed.pointee;
-        if (needed.outermost && (next == ',' || next == '>' || next == '*' || next == '&'))
-            *VEC_ADD(subject->arena, &subject->decl->prerequisites) = needed;
-    }
-}
-
-/* The class that an argument for the parameter at `at` must have, or be converted to. */
-static struct prerequisite parameter_class(const struct subject *subject, uint32_t at) {
-    struct qualified_name type;
-    bool is_const = syntax_read_type(subject->outline, at, &type);
-    uint32_t next = word_after(subject->outline, &type);
-    /* A pointer needs no class, as it may be null. */
-    if (next == '*' || next == '(' || next == '[' || next == WORD_SCOPE)
-        return anything;
-    struct prerequisite needed = class_named(subject, &type);
-    if (!shape_is_specialisation(subject->shape) && (next != '&' || is_const))
-        needed.binding = is_deduced(subject, &type) ? BINDS_DEDUCED : BINDS_CONVERTED;
-    return needed;
-}
-
-/* Also counts the arguments that a call must give. */
-static void prerequisites_from_parameters(const struct subject *subject) {
-    const struct outline *outline = subject->outline;
-    uint32_t first = subject->shape->parameters + 1;
-    for (uint32_t at = first, end; word_at(outline, at) != ')'; at = end + 1) {
-        end = syntax_item_end(outline, at);
-        /* From here on, a call may leave the arguments out. */
-        if (syntax_has(outline, at, end, '=') || syntax_has(outline, at, end, WORD_ELLIPSIS) ||
-            (end == first + 1 && tokens_spell(outline->tokens, at, "void")))
-            return;
-        struct prerequisite needed = parameter_class(subject, at);
-        if ((!subject->decl->required_arguments++ || subject->decl->symbol) &&
-            word_at(outline, end) == ')')
-            subject->decl->pointee = needed.pointee;
-        if (needed.outermost)
-            *VEC_ADD(subject->arena, &subject->decl->prerequisites) = needed;
-        if (word_at(outline, end) != ',')
-            return;
-    }
-}
-
-/* Remembers which class, if any, an alias at namespace scope stands for. */
-static void prerequisites_note_alias(const struct subject *subject, uint32_t name) {
-    const struct shape *shape = subject->shape;
-    const struct alias **aliases = &subject->outline->names[name].aliases;
-    struct alias alias = {subject->decl->scope, anything, *aliases};
-    struct qualified_name type = shape->has[WORD_USING] ? shape->name : shape->type;
-    if (shape->initializer)
-        syntax_read_type(subject->outline, shape->initializer + 1, &type);
-    uint32_t after = type.end + (shape->has[WORD_TYPEDEF] && type.end == shape->name.first);
-    if (type.last && word_at(subject->outline, after) == ';')
-        alias.target = class_named(subject, &type);
-    *aliases = arena_copy(subject->arena, &alias, sizeof alias);
-}
-
-/* Remembers that the subject's class can be made from its first parameter, or from anything. */
-static void prerequisites_note_conversion(const struct subject *subject) {
-    const struct conversion **conversions =
-        &subject->outline->names[subject->class_name].conversions;
-    uint32_t open = subject->shape->parameters;
-    struct conversion conversion = {
-        subject->decl->scope, open ? parameter_class(subject, open + 1) : anything, *conversions};
-    conversion.is_from_list = open && syntax_has_list(subject->outline, open + 1,
-                                                      syntax_item_end(subject->outline, open + 1));
-    *conversions = arena_copy(subject->arena, &conversion, sizeof conversion);
-}
+#include "compile/narrow/prerequisites.h"
+#include "compile/narrow/start_up.h"
 
 /* The kind of each declaration, and the names that it declares. */
-
-static uint32_t word_of(const struct subject *subject, uint32_t at) {
-    return word_at(subject->outline, at);
-}
-
-static bool is_type_name(const struct subject *subject, uint32_t at) {
-    return traits_at(subject->outline, at) & (NAME_CLASS | NAME_ALIAS);
-}
-
-/* Whether a type with NAME_ACTIVE is named. A pointer to one does not count, nor does a variable
- * that is spelled like one. */
-static bool mentions_active(const struct subject *subject, uint32_t at, uint32_t end) {
-    for (; at < end; at++) {
-        uint32_t before = word_of(subject, at - 1);
-        if (traits_at(subject->outline, at) & NAME_ACTIVE && at != subject->shape->name.last &&
-            word_of(subject, at + 1) != '*' && before != '*' && before != WORD_BUILTIN_TYPE &&
-            !word_is_name(before))
-            return true;
-    }
-    return false;
-}
 
 static void mark_class_active(const struct subject *subject) {
     if (subject->decl->is_member)
@@ -244,7 +26,7 @@ static void add_name(const struct subject *subject, uint32_t word, unsigned trai
     if (!(traits & (NAME_CLASS | NAME_ALIAS)))
         return;
     if (traits == NAME_ALIAS && !subject->decl->is_templated &&
-        mentions_active(subject, subject->decl->first, subject->decl->end))
+        start_up_names_active_type(subject, subject->decl->first, subject->decl->end))
         name->traits |= NAME_ACTIVE;
     if (subject->decl->is_member) {
         name->traits |= NAME_MEMBER_TYPE;
@@ -312,7 +94,7 @@ static enum decl_kind classify_type(const struct subject *subject) {
     decl->sketch_end = decl->is_enum ? 0 : decl->bases;
     add_name(subject, word_of(subject, shape->type.last), NAME_CLASS);
     if (decl->names.count && decl->bases && !decl->is_enum &&
-        mentions_active(subject, shape->type.end, shape->type_body))
+        start_up_names_active_type(subject, shape->type.end, shape->type_body))
         name->traits |= NAME_ACTIVE;
     for (uint32_t at = shape->type.end; decl->names.count && at < shape->type_body;
          at = syntax_skip(subject->outline, at))
@@ -387,27 +169,6 @@ static enum special constructor_kind(const struct subject *subject) {
     return is_converting(subject) ? SPECIAL_CONVERTING : SPECIAL_CONSTRUCTOR;
 }
 
-/* `static Registrar r(name);` looks like a function, but runs at start-up. */
-static bool is_constructed_variable(const struct subject *subject) {
-    const struct shape *shape = subject->shape;
-    struct qualified_name type;
-    if (shape->function_body || shape->initializer || subject->decl->is_member ||
-        shape->is_template || shape->has[WORD_EXTERN] || shape->is_instantiation ||
-        !word_is_name(word_of(subject, shape->name.last)))
-        return false;
-    uint32_t start = syntax_skip_attributes(subject->outline, shape->parameters + 1);
-    uint32_t first = word_of(subject, start);
-    syntax_read_name(subject->outline, start, &type);
-    if (!type.last)
-        return first != ')' && first != WORD_ELLIPSIS && (first < WORD_CLASS || first >= WORD_CAST);
-    uint32_t next = word_of(subject, type.end), inner = word_of(subject, type.end + 1);
-    /* A value may be spelled like some class; a static function is seldom only declared. */
-    bool may_be_value = shape->has[WORD_STATIC] && !shape->has[WORD_INLINE] &&
-                        traits_at(subject->outline, shape->type.last) & NAME_ACTIVE;
-    return !is_type_name(subject, type.last) || may_be_value || next == '{' || next == '.' ||
-           (next == '(' && inner != '*' && inner != '&');
-}
-
 static bool is_emitted_anyway(const struct subject *subject) {
     const struct shape *shape = subject->shape;
     if (shape->is_instantiation)
@@ -450,7 +211,7 @@ static enum decl_kind classify_operator(const struct subject *subject) {
     target += word_of(subject, target) == WORD_CONST;
     mark_class_active(subject);
     decl->converts_to_anything =
-        decl->is_member && is_template_parameter(subject, word_of(subject, target)) &&
+        decl->is_member && subject_has_parameter(subject, word_of(subject, target)) &&
         word_of(subject, target + 1) != '*' && word_of(subject, target + 1) != WORD_SCOPE &&
         !is_for_numbers(subject) && !is_always_explicit(subject);
     if (decl->is_member || decl->owner)
@@ -522,44 +283,6 @@ static enum decl_kind classify_function(const struct subject *subject) {
     return DECL_FUNCTION;
 }
 
-/* `++count` and `registry << "x"`, but not a variable that is only listed in a table. */
-static bool may_change_variable(const struct subject *subject, uint32_t at) {
-    uint32_t before = word_of(subject, at - 1), next = word_of(subject, at + 1);
-    bool is_listed = (before == '{' || before == ',' || before == '&' || before == '(' ||
-                      before == ')' || before == WORD_SCOPE) &&
-                     (next == ',' || word_ends_everything(next));
-    unsigned traits = at == subject->shape->name.last ? 0 : traits_at(subject->outline, at);
-    return (traits & NAME_MUTABLE && !is_listed) || (traits & NAME_OBJECT && before != '&');
-}
-
-static bool is_user_defined_literal(const struct tokens *tokens, uint32_t at) {
-    const struct token *token = &tokens->items[at];
-    const char *text = tokens->text + token->offset, *last = text + token->size - 1;
-    return token->word == WORD_LITERAL && *text != '_' && *last != '"' && *last != '\'' &&
-           memchr(text, '_', token->size);
-}
-
-static bool initializer_runs_code(const struct subject *subject) {
-    for (uint32_t at = subject->shape->initializer; at < subject->shape->end; at++) {
-        uint32_t word = word_of(subject, at);
-        if (word == WORD_CAST || word == WORD_SIZEOF)
-            at = syntax_skip(subject->outline, at);
-        else if (word == WORD_OTHER_KEYWORD || may_change_variable(subject, at) ||
-                 is_user_defined_literal(subject->outline->tokens, at) ||
-                 (word_of(subject, at + 1) == '(' &&
-                  (word_is_name(word) || word == '>' || word == '}' || word == ']' ||
-                   (word == ')' && word_is_name(word_of(subject, at - 1)) &&
-                    !is_type_name(subject, at - 1)))))
-            return true;
-    }
-    return false;
-}
-
-static bool takes_code(const struct subject *subject) {
-    return mentions_active(subject, subject->decl->first, subject->decl->end) ||
-           (subject->shape->initializer && initializer_runs_code(subject));
-}
-
 /* A table or a constant that only this file can name, and that takes no code to set up. */
 static bool is_plain_constant(const struct subject *subject) {
     const struct shape *shape = subject->shape;
@@ -567,30 +290,18 @@ static bool is_plain_constant(const struct subject *subject) {
         shape->has[WORD_STATIC] ||
         (shape->has[WORD_CONST] && !shape->has[WORD_EXTERN] && !shape->has[WORD_INLINE] &&
          !syntax_has(subject->outline, subject->decl->first, shape->name.first, '*'));
-    return is_internal && shape->initializer && !takes_code(subject);
+    return is_internal && shape->initializer && !start_up_takes_code(subject);
 }
 
 static enum decl_kind classify_data_member(const struct subject *subject) {
     const struct shape *shape = subject->shape;
     if (shape->has[WORD_STATIC] && shape->has[WORD_CONSTEXPR])
         return DECL_NAMED;
-    if (!shape->has[WORD_STATIC] && takes_code(subject))
+    if (!shape->has[WORD_STATIC] && start_up_takes_code(subject))
         mark_class_active(subject);
-    if (shape->has[WORD_INLINE] && takes_code(subject))
+    if (shape->has[WORD_INLINE] && start_up_takes_code(subject))
         anchor_classes(subject->decl);
     return DECL_FIXED;
-}
-
-/* Such a variable takes whatever code the template's argument does. */
-static bool has_parameter_as_type(const struct subject *subject) {
-    const struct shape *shape = subject->shape;
-    const struct decl *decl = subject->decl;
-    uint32_t type = word_of(subject, shape->type.first);
-    if (!shape->type.last || word_of(subject, shape->type.end) == '*')
-        return false;
-    return is_template_parameter(subject, type) ||
-           (decl->is_member &&
-            syntax_has(subject->outline, decl->outer->first, decl->outer->body, type));
 }
 
 static enum decl_kind classify_variable(const struct subject *subject) {
@@ -598,13 +309,14 @@ static enum decl_kind classify_variable(const struct subject *subject) {
     struct decl *decl = subject->decl;
     decl->is_variable = !shape->is_template && !decl->is_member;
     bool is_mutable = decl->is_variable && !shape->has[WORD_CONST] && !shape->has[WORD_CONSTEXPR];
-    bool is_object = decl->is_variable && mentions_active(subject, decl->first, shape->end);
+    bool is_object =
+        decl->is_variable && start_up_names_active_type(subject, decl->first, shape->end);
     add_name(subject, word_of(subject, shape->name.last),
              (is_mutable ? NAME_MUTABLE : 0) | (is_object ? NAME_OBJECT : 0));
-    decl->runs_at_start_up =
-        (decl->is_member ? shape->has[WORD_INLINE] : shape->is_template) &&
-        !shape->has[WORD_CONSTEXPR] && !shape->has[WORD_CONCEPT] &&
-        (shape->parameters || takes_code(subject) || has_parameter_as_type(subject));
+    decl->runs_at_start_up = (decl->is_member ? shape->has[WORD_INLINE] : shape->is_template) &&
+                             !shape->has[WORD_CONSTEXPR] && !shape->has[WORD_CONCEPT] &&
+                             (shape->parameters || start_up_takes_code(subject) ||
+                              start_up_depends_on_argument(subject));
     prerequisites_from_arguments(subject, shape->name.arguments);
     if (decl->is_member)
         return classify_data_member(subject);
@@ -663,8 +375,8 @@ static enum decl_kind classify(const struct subject *subject) {
         return classify_using(subject);
     if (!follow_qualifiers(subject, &shape->name))
         return DECL_FIXED;
-    return shape->parameters && !is_constructed_variable(subject) ? classify_function(subject)
-                                                                  : classify_variable(subject);
+    return shape->parameters && !start_up_constructs_variable(subject) ? classify_function(subject)
+                                                                       : classify_variable(subject);
 }
 
 /* Unnamed types and lambdas are numbered within their class, and the numbers are in symbols. */
@@ -701,17 +413,6 @@ static bool tests_completeness(const struct subject *subject) {
     return measures_parameter(subject, subject->shape->header, subject->shape->header_end) ||
            (subject->shape->type_key && subject->shape->type.arguments &&
             measures_parameter(subject, subject->shape->type.arguments, subject->shape->type.end));
-}
-
-static uint32_t required_base(const struct subject *subject) {
-    for (uint32_t at = subject->shape->header; at < subject->shape->header_end; at++) {
-        struct qualified_name base;
-        uint32_t type = required_type_at(subject->outline, at);
-        syntax_read_type(subject->outline, type, &base);
-        if (type != at && !is_template_parameter(subject, word_of(subject, base.first)))
-            return word_of(subject, base.last);
-    }
-    return 0;
 }
 
 static bool deduces_its_type(const struct subject *subject) {
@@ -792,7 +493,7 @@ static void describe_code(const struct subject *subject) {
     const struct shape *shape = subject->shape;
     struct decl *decl = subject->decl;
     decl->signature_end = syntax_after_group(subject->outline, shape->parameters);
-    decl->required_base = required_base(subject);
+    decl->required_base = prerequisites_required_base(subject);
     decl->needs_arguments = decl->name_at && can_deduce_nothing(subject);
     decl->loses_definition = decl->is_member && !decl->is_inline &&
                              word_of(subject, decl->declarator) == subject->class_name;

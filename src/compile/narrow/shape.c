@@ -414,3 +414,14 @@ void shape_read(struct arena *a, struct outline *outline, uint32_t first, uint32
     }
     out->end = reader.at;
 }
+
+bool subject_has_parameter(const struct subject *subject, uint32_t word) {
+    const struct outline *outline = subject->outline;
+    for (uint32_t at = subject->shape->header; at && at < subject->shape->header_end; at++) {
+        uint32_t next = word_at(outline, at + 1), before = word_at(outline, at - 1);
+        if (word_at(outline, at) == word && (next == ',' || next == '>' || next == '=') &&
+            before >= WORD_LITERAL && before != WORD_SCOPE)
+            return word_is_name(word);
+    }
+    return false;
+}

@@ -84,6 +84,17 @@ struct subject {
     uint32_t class_name; /* 0 outside a class */
 };
 
+static inline uint32_t word_of(const struct subject *subject, uint32_t at) {
+    return word_at(subject->outline, at);
+}
+
+static inline bool is_type_name(const struct subject *subject, uint32_t at) {
+    return traits_at(subject->outline, at) & (NAME_CLASS | NAME_ALIAS);
+}
+
+/* Whether the word is one of the parameters in its own `template <...>`. */
+bool subject_has_parameter(const struct subject *subject, uint32_t word);
+
 /* Fills in the declaration, and adds to what the outline knows of each name. */
 void classify_declaration(const struct subject *subject);
 

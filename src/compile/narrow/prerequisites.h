@@ -1,0 +1,20 @@
+/* What must be in a program before an overload or a specialisation can apply to anything in it.
+ * `operator<<(ostream &, const Graph &)` is of no use until something else brings in `Graph`. */
+#ifndef WARPWHEEL_COMPILE_NARROW_PREREQUISITES_H
+#define WARPWHEEL_COMPILE_NARROW_PREREQUISITES_H
+
+#include "compile/narrow/shape.h"
+
+/* `open` is the `<` of the template arguments, or 0 if there are none. */
+void prerequisites_from_arguments(const struct subject *subject, uint32_t open);
+/* Also counts the arguments that a call must give. */
+void prerequisites_from_parameters(const struct subject *subject);
+/* The word of the class from which a template's argument must derive, or 0. */
+uint32_t prerequisites_required_base(const struct subject *subject);
+
+/* Remembers which class, if any, an alias at namespace scope stands for. */
+void prerequisites_note_alias(const struct subject *subject, uint32_t name);
+/* Remembers that the subject's class can be made from its first parameter, or from anything. */
+void prerequisites_note_conversion(const struct subject *subject);
+
+#endif
