@@ -86,6 +86,7 @@ unit:
 
 test: all unit
 	$(call need,test)
+	$(in_venv) python .ci/check_calls.py build/sanitize
 	$(pytest) -m "not slow"
 
 test-all: all unit cross-unit
@@ -120,7 +121,6 @@ lint: all
 	$(call need,lint)
 	@echo clang-format; clang-format --dry-run --Werror $(c_files)
 	$(in_venv) python .ci/check_layers.py
-	$(in_venv) python .ci/check_calls.py build
 	$(in_venv) python .ci/check_errors.py src
 	$(in_venv) ruff check .
 	$(in_venv) mypy

@@ -1,6 +1,7 @@
 """Checks that no files under src/ call one another in a circle, by their objects' symbols.
 
-The argument is a build folder in which the program has been built.
+The argument is a build folder in which the program has been built without optimisation, which
+would drop the calls that only another system makes.
 """
 
 import json

@@ -5,94 +5,13 @@
 #include "base/os/system.h"
 #include "base/path.h"
 #include "base/run.h"
-#include "base/windows_words.h"
 #include "toolchain/arch.h"
 #include "toolchain/cuda.h"
 #include "toolchain/msvc.h"
-#include "toolchain/probe.h"
 #include "toolchain/search.h"
 #include "toolchain/vendors.h"
 
 #include <string.h>
-
-static bool is_launcher(const char *path) {
-    return str_in(path_base(path),
-                  ARGV("ccache", "sccache", "distcc", "icecc", "ccache.exe", "sccache.exe"));
-}
-
-static bool is_disguised_launcher(struct arena *a, const char *path) {
-    const char *real = os_real_path(a, path);
-    return real && is_launcher(real);
-}
-
-/* The program, or the one that a launcher under its name would go on to run. */
-static const char *real_program(struct arena *a, const char *name) {
-    if (os_is_windows())
-        return fs_which(a, name);
-    if (strchr(name, '/') && !is_disguised_launcher(a, name))
-        return fs_is_file(name) ? fs_absolute(a, name) : NULL;
-    struct strlist programs = programs_on_path(a, path_base(name));
-    for (size_t i = 0; i < programs.count; i++)
-        if (!is_disguised_launcher(a, programs.items[i]))
-            return programs.items[i];
-    return NULL;
-}
-
-/* Predefined macros tell the truth where a name (`c++`) or a vendor's banner does not. */
-static struct error *identify(struct arena *a, enum language language, struct compiler *compiler) {
-    const char *macros;
-    TRY(probe_argv(
-        a,
-        ARGV(compiler->path, "-dM", "-E", "-x", language == LANGUAGE_C ? "c" : "c++", "/dev/null"),
-        &macros));
-    compiler->family = COMPILER_CLANG;
-    if (release_from_macros(a, macros,
-                            ARGV("__clang_major__", "__clang_minor__", "__clang_patchlevel__"),
-                            &compiler->version))
-        return NULL;
-    compiler->family = COMPILER_GCC;
-    if (release_from_macros(a, macros, ARGV("__GNUC__", "__GNUC_MINOR__", "__GNUC_PATCHLEVEL__"),
-                            &compiler->version))
-        return NULL;
-    return error_new(a, "`%s` is neither gcc nor clang", compiler->path);
-}
-
-bool flags_split(struct arena *a, const char *text, struct strlist *words) {
-    if (!os_is_windows())
-        return shell_split(a, text, words);
-    struct strlist more = windows_split(a, text);
-    strlist_extend(a, words, &more);
-    return true;
-}
-
-struct error *compiler_open(struct arena *a, const char *command, enum language language,
-                            struct compiler *out) {
-    *out = (struct compiler){0};
-    struct strlist words = {0};
-    if (path_base(command) != command && fs_is_file(command))
-        strlist_add(a, &words, command);
-    else if (!flags_split(a, command, &words) || words.count == 0)
-        return error_new(a, "`%s` is not a command", command);
-    size_t first = words.count > 1 && is_launcher(words.items[0]) ? 1 : 0;
-    out->path = real_program(a, words.items[first]);
-    if (!out->path)
-        return error_new(a, "there is no program `%s`", words.items[first]);
-    strlist_add_array(a, &out->flags, words.items + first + 1);
-    return os_is_windows() ? msvc_identify(a, out) : identify(a, language, out);
-}
-
-const char *compiler_family_name(enum compiler_family family) {
-    static const char *const names[] = {[COMPILER_GCC] = "gcc",
-                                        [COMPILER_CLANG] = "clang",
-                                        [COMPILER_MSVC] = "MSVC",
-                                        [COMPILER_CLANG_CL] = "clang-cl"};
-    return names[family];
-}
-
-char *compiler_text(struct arena *a, const struct compiler *compiler) {
-    return str_printf(a, "%s %s", compiler_family_name(compiler->family),
-                      release_text(a, compiler->version));
-}
 
 static struct error *find_compiler(struct arena *a, enum language language, struct compiler *out) {
     bool is_c = language == LANGUAGE_C;
@@ -138,13 +57,6 @@ struct strlist compiler_candidates(struct arena *a) {
     for (unsigned number = NEWEST_NUMBER; number >= OLDEST_CLANG; number--)
         add_programs(a, &programs, str_printf(a, "clang++-%u", number));
     return programs;
-}
-
-struct error *flags_from_variable(struct arena *a, const char *name, struct strlist *argv) {
-    const char *text = os_env(name);
-    if (text && !flags_split(a, text, argv))
-        return error_usage(a, "`%s` has a quote that is never closed: `%s`", name, text);
-    return NULL;
 }
 
 static struct error *choose_gcc(struct target *target, unsigned *major) {
@@ -244,35 +156,19 @@ struct error *target_cxx_compiler(struct target *target, const struct compiler *
     return find_once(target, LANGUAGE_CXX, &target_found(target)->cxx_compiler, out);
 }
 
+struct error *msvc_linker(struct target *target, const char **out) {
+    struct arena *a = target->arena;
+    const struct compiler *compiler = NULL;
+    TRY(target_cxx_compiler(target, &compiler));
+    *out = path_join(a, path_dir(a, compiler->path), "lld-link.exe");
+    if (compiler->family == COMPILER_CLANG_CL && fs_is_file(*out))
+        return NULL;
+    TRY(target_msvc(target, &compiler));
+    *out = path_join(a, path_dir(a, compiler->path), "link.exe");
+    return fs_is_file(*out) ? NULL : error_new(a, "there is no linker `%s`", *out);
+}
+
 /* The host compiler that nvcc is given. */
-
-/* The flags that nvcc takes from the environment. */
-static struct strlist ambient_nvcc_flags(struct arena *a) {
-    static const char *const variables[] = {"NVCC_PREPEND_FLAGS", "NVCC_APPEND_FLAGS"};
-    struct strlist flags = {0};
-    for (size_t i = 0; i < ARRAY_LEN(variables); i++)
-        if (os_env(variables[i]))
-            flags_split(a, os_env(variables[i]), &flags);
-    return flags;
-}
-
-const char *ambient_ccbin(struct arena *a) {
-    struct strlist flags = ambient_nvcc_flags(a);
-    const char *value = NULL;
-    for (size_t i = 0; i < flags.count; i++) {
-        const char *rest = str_after(flags.items[i], "-ccbin");
-        rest = rest ? rest : str_after(flags.items[i], "--compiler-bindir");
-        if (rest)
-            value = *rest == '=' ? rest + 1 : flags.items[i + 1];
-    }
-    return value;
-}
-
-bool ambient_allows_any_host(struct arena *a) {
-    struct strlist flags = ambient_nvcc_flags(a);
-    return strlist_has(&flags, "-allow-unsupported-compiler") ||
-           strlist_has(&flags, "--allow-unsupported-compiler");
-}
 
 static bool is_accepted(struct arena *a, const struct cuda *cuda, const struct compiler *compiler) {
     if (ambient_allows_any_host(a))

@@ -31,12 +31,6 @@ static const char *msvc_architecture(void) {
     return str_eq(os_machine(), "aarch64") ? "arm64" : "x64";
 }
 
-/* The folder `VC/Tools/MSVC/VERSION` that a `cl.exe` lies in, or NULL. */
-static const char *msvc_toolset_dir(struct arena *a, const char *cl) {
-    const char *dir = path_normalize(a, path_join(a, cl, "../../../.."));
-    return str_ends(path_dir(a, dir), "/VC/Tools/MSVC") ? dir : NULL;
-}
-
 static const char *system_folders(struct arena *a) {
     const char *root = os_env("SystemRoot") ? os_env("SystemRoot") : "C:\\Windows";
     return str_printf(a, "%s\\System32;%s;%s\\System32\\WindowsPowerShell\\v1.0", root, root, root);
@@ -138,22 +132,10 @@ static struct error *msvc_enter(struct arena *a, const char *toolset_dir) {
     return NULL;
 }
 
-/* Toolset 14.N has compiler 19.N, whose `_MSC_VER` is 1900 + N. */
-enum { COMPILER_MAJOR = 19 };
-
 static const char *find_vswhere(struct arena *a) {
     const char *path =
         path_join(a, program_files(a, true), "Microsoft Visual Studio/Installer/vswhere.exe");
     return fs_is_file(path) ? path : fs_which(a, "vswhere");
-}
-
-static struct release toolset_version(const char *cl) {
-    const char *marker = "/MSVC/", *number = NULL;
-    for (const char *at = cl; (at = strstr(at, marker)); at++)
-        number = at + strlen(marker);
-    struct release version = {0};
-    release_parse(number, &version);
-    return version;
 }
 
 static int newest_toolset_first(const void *left_item, const void *right_item) {
@@ -188,35 +170,6 @@ struct strlist msvc_toolsets(struct arena *a) {
     struct strlist toolsets = toolsets_among(a, command);
     command[ARRAY_LEN(command) - 2] = "-prerelease";
     return toolsets.count ? toolsets : toolsets_among(a, command);
-}
-
-static bool is_clang_cl(struct arena *a, const char *path) {
-    return str_starts(str_lower(a, path_base(path)), "clang-cl");
-}
-
-static bool is_cl(const char *path) {
-    return str_eq_nocase(path_base(path), "cl") || str_eq_nocase(path_base(path), "cl.exe");
-}
-
-struct error *msvc_identify(struct arena *a, struct compiler *compiler) {
-    bool is_clang = is_clang_cl(a, compiler->path);
-    if (!is_clang && !is_cl(compiler->path))
-        return error_new(a, "`%s` is neither cl nor clang-cl, which modules for Windows need",
-                         compiler->path);
-    compiler->family = is_clang ? COMPILER_CLANG_CL : COMPILER_MSVC;
-    if (!is_clang && msvc_toolset_dir(a, compiler->path)) {
-        compiler->version = toolset_version(compiler->path);
-        compiler->version.major = COMPILER_MAJOR;
-        return NULL;
-    }
-    /* cl's banner may be in any language, but its first dotted number is the version. */
-    const char *banner = NULL;
-    TRY(probe_argv(a, ARGV(compiler->path, is_clang ? "--version" : NULL), &banner));
-    struct strlist words = str_split(a, banner, " \r\n");
-    for (size_t i = 0; i < words.count; i++)
-        if (release_parse(words.items[i], &compiler->version) && compiler->version.parts == 3)
-            return NULL;
-    return error_new(a, "`%s` does not say its version", compiler->path);
 }
 
 static bool is_accepted(struct arena *a, const struct cuda *cuda, const struct compiler *cl) {
@@ -374,14 +327,3 @@ const char *msvc_nvcc_variable(struct arena *a, const struct cuda *cuda, const c
 }
 
 /* Never by `PATH`, where Git for Windows has a `link.exe` that makes hard links. */
-struct error *msvc_linker(struct target *target, const char **out) {
-    struct arena *a = target->arena;
-    const struct compiler *compiler = NULL;
-    TRY(target_cxx_compiler(target, &compiler));
-    *out = path_join(a, path_dir(a, compiler->path), "lld-link.exe");
-    if (compiler->family == COMPILER_CLANG_CL && fs_is_file(*out))
-        return NULL;
-    TRY(target_msvc(target, &compiler));
-    *out = path_join(a, path_dir(a, compiler->path), "link.exe");
-    return fs_is_file(*out) ? NULL : error_new(a, "there is no linker `%s`", *out);
-}

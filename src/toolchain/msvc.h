@@ -3,13 +3,11 @@
 #ifndef WARPWHEEL_TOOLCHAIN_MSVC_H
 #define WARPWHEEL_TOOLCHAIN_MSVC_H
 
-#include "toolchain/compiler.h"
 #include "toolchain/cuda.h"
+#include "toolchain/identify.h"
 
 /* The `cl.exe` of each installed toolset, newest first. */
 struct strlist msvc_toolsets(struct arena *a);
-/* Fills in the family and version of a `cl` or `clang-cl` at `compiler->path`. */
-struct error *msvc_identify(struct arena *a, struct compiler *compiler);
 
 /* The toolset for this build: one that this build's nvcc accepts, if there is any. Its variables
  * become part of our environment, and so of every child's. */
@@ -22,7 +20,5 @@ struct error *msvc_find_cuda_host(struct target *target, struct compiler *out);
 void msvc_add_nvcc_flags(struct arena *a, const struct cuda *cuda, struct strlist *argv);
 /* The same before the present value of the variable `name`, for other build systems. */
 const char *msvc_nvcc_variable(struct arena *a, const struct cuda *cuda, const char *name);
-/* `link.exe`, or the `lld-link.exe` that comes with clang-cl. With `-lib` it writes archives. */
-struct error *msvc_linker(struct target *target, const char **out);
 
 #endif
