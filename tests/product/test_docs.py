@@ -5,12 +5,14 @@ import re
 import shlex
 import shutil
 import sys
+import tempfile
 
 import pytest
-from support import ROOT, only_wheel, run, write_files
+from support import ROOT, copy_example, only_wheel, run, write_files
 from support.extensions import ANSWER_C, KERNEL_CU, MODULE_C, pyproject, stand_in_torch
 from support.libtorch import fake_libtorch
 from support.manual import (
+    FENCE,
     PAGES,
     anchors,
     blocks,
@@ -22,6 +24,7 @@ from support.manual import (
 )
 from support.msvc import dll
 from support.packages import package
+from support.slurm import Cluster, daemon
 from support.variants import Builds
 from support.wheels import make_wheel
 
@@ -32,42 +35,47 @@ NOT_RUN = {
     "make bench": "hours",
     "bench/gpu/run.sh": "needs a GPU",
     "bash release.sh": "needs a cluster; test_slurm.py starts one, and runs the script",
-    "salloc": "needs a cluster; test_clusters.py starts one",
     "sccache-dist": "needs several machines; test_clusters.py starts a cluster on one",
     "sudo sccache-dist": "the same",
-    "warpwheel build --remote": "the same",
-    "cd examples/rust-torch": "test_cargo.py runs it, and its compile of torch's headers is long",
+    "warpwheel build --remote sccache": "the same",
 }
 # The fixture that gives each section its folder. Any other section gets `built`.
 SCENES = {
     "README.md#install": "checkout",
-    "README.md#use": "torch_project",
-    "any-command.md#any-command-pip-cmake-make-and-torchs-jit": "setup_py",
-    "building.md#pip-uv-and-build": "beside_own_wheel",
-    "ci.md#another-scheduler": "release",
-    "ci.md#github-actions": "with_table",
-    "ci.md#slurm": "with_table",
+    "README.md#use": "flash_attn_for_torch",
+    "clusters.md#use-a-cluster": "on_slurm",
+    "extensions.md#pip-uv-and-build": "beside_own_wheel",
+    "extensions.md#write-an-extension": "tmp_path",
+    "installing.md#any-other-command": "setup_py",
+    "installing.md#install-a-package": "flash_attn",
+    "installing.md#installing-warpwheel": "checkout",
+    "porting.md#from-setuppy-to-a-table": "setup_py",
+    "porting.md#port-a-setuppy": "setup_py",
+    "releasing.md#a-package-index": "local_version",
+    "releasing.md#another-scheduler": "release",
+    "releasing.md#github-actions": "with_table",
+    "releasing.md#older-systems": "from_conda_forge",
+    "releasing.md#one-wheel-for-several-cuda-majors": "two_majors",
+    "releasing.md#release": "release",
+    "releasing.md#slurm-and-other-schedulers": "with_table",
+    "releasing.md#the-matrix": "release",
+    "rust.md#build-a-rust-crate": "rust_example",
     "contributing.md#tests": "checkout",
     "environments.md#pythons-environments-and-tests": "other_torch",
-    "getting-started.md#a-first-wheel": "tmp_path",
-    "getting-started.md#install": "checkout",
-    "matrix.md#matrix-and-merging": "release",
-    "matrix.md#merging": "two_majors",
-    "porting.md#building-without-an-edit": "setup_py",
-    "porting.md#from-a-setuppy-to-a-table": "setup_py",
-    "publishing.md#a-package-index": "local_version",
-    "publishing.md#wheels-for-older-systems": "from_conda_forge",
     "toolkits.md#toolkits": "mirrored_toolkits",
     "windows.md#dlls": "windows_wheel",
 }
 SLOW_SCENES = {
     "beside_own_wheel",
     "checkout",
+    "flash_attn_for_torch",
     "from_conda_forge",
+    "on_slurm",
     "other_torch",
     "release",
-    "torch_project",
+    "rust_example",
 }
+GUIDES = ("installing", "extensions", "porting", "releasing", "clusters", "rust")
 # Where keys that are shown without their table may belong.
 HOMES = (
     "[tool.warpwheel]\n",
@@ -119,6 +127,20 @@ def test_the_readme_lists_every_page():
     assert set(ROOT.glob("docs/*.md")) <= {target for target, _ in links(ROOT / "README.md")}
 
 
+@pytest.mark.parametrize("guide", GUIDES)
+def test_a_guide_opens_with_a_command_that_is_run(guide):
+    page = ROOT / "docs" / f"{guide}.md"
+    assert FENCE.search(page.read_text())["language"] == "sh"
+    opening = f"{page.name}#{anchors(page)[0]}"
+    assert shown_lines(opening)
+    assert not [line for line in shown_lines(opening) if line.startswith(tuple(NOT_RUN))]
+
+
+def test_the_readme_names_the_tests_that_ci_runs():
+    assert any(line.startswith("make test ") for line in shown_lines("README.md#install"))
+    assert "test" in re.search(r"for target in (.*);", (ROOT / ".ci/run").read_text())[1].split()
+
+
 @each_page
 def test_commands_in_prose_parse(warpwheel, page):
     for span in re.findall(r"`warpwheel ([a-z][^`]*?)(?:`| \\?\| )", page.read_text()):
@@ -145,11 +167,13 @@ def test_tables_load(warpwheel, tmp_path, block):
 
 @pytest.mark.skipif(not shutil.which("cargo"), reason="cargo is not installed")
 def test_the_crate_builds(project, tmp_path):
-    manifest = shown_in("rust.md#rust-crates", "toml").replace("path/to/warpwheel", str(ROOT))
+    manifest = shown_in("rust.md#build-a-rust-crate", "toml").replace(
+        "path/to/warpwheel", str(ROOT)
+    )
     main = 'extern "C" { fn answer() -> i32; }\nfn main() { print!("{}", unsafe { answer() }); }'
     files = {
         "Cargo.toml": manifest.replace("[package]", '[package]\nname = "a"\nversion = "1.0.0"'),
-        "build.rs": shown_in("rust.md#rust-crates", "rust"),
+        "build.rs": shown_in("rust.md#build-a-rust-crate", "rust"),
         "csrc/a.cpp": '#include <torch/api.h>\nextern "C" int answer() { return tensor_answer(); }',
         "src/main.rs": main,
     }
@@ -222,7 +246,11 @@ def built(unbuilt, built_wheel):
 
 @pytest.fixture
 def with_table(unbuilt, section):
-    return write_files(unbuilt, {"pyproject.toml": PROJECT + shown_in(section, "toml")})
+    """The project, with the last table that the page shows before the section's commands."""
+    page = section.partition("#")[0]
+    start = next(block.line for block in blocks("sh") if block.section == section)
+    tables = [b.text for b in blocks("toml") if b.section.startswith(page) and b.line < start]
+    return write_files(unbuilt, {"pyproject.toml": PROJECT + "".join(tables[-1:])})
 
 
 @pytest.fixture
@@ -299,9 +327,47 @@ def release(with_table, from_conda_forge, two_toolkits, monkeypatch):
 
 
 @pytest.fixture
-def torch_project(warpwheel, tmp_path, section):
-    warpwheel("init", tmp_path / "fastops", "--torch", "--cuda")
-    return write_files(tmp_path / "fastops", {"pyproject.toml": shown_in(section, "toml")})
+def flash_attn(project, monkeypatch, tmp_path):
+    """The only flash-attn on offer is a small C module, since the real one compiles for hours."""
+    script = SETUP_PY.replace('name="fastops"', 'name="flash-attn"')
+    name = project({"setup.py": script, **SOURCES}, name="flash_attn-1.0").name
+    shutil.make_archive(tmp_path / "links" / name, "gztar", tmp_path, name)
+    monkeypatch.setenv("PIP_FIND_LINKS", str(tmp_path / "links"))
+    return tmp_path
+
+
+@pytest.fixture
+def flash_attn_for_torch(flash_attn):
+    """The same, for a section that is slow because it goes on to compile against torch."""
+    return flash_attn
+
+
+@pytest.fixture
+def on_slurm(unbuilt, monkeypatch):
+    if not daemon("slurmd"):
+        pytest.skip("needs the Slurm that `make test-all` installs")
+    with tempfile.TemporaryDirectory() as folder:
+        cluster = Cluster(folder)
+        for name, value in cluster.env.items():
+            if value is None:
+                monkeypatch.delenv(name)
+            else:
+                monkeypatch.setenv(name, str(value))
+        try:
+            cluster.start()
+            yield unbuilt
+        finally:
+            cluster.stop()
+
+
+@pytest.fixture
+def rust_example(monkeypatch, tmp_path):
+    if not shutil.which("cargo"):
+        pytest.skip("cargo is not installed")
+    copy_example("rust-torch", tmp_path / "examples/rust-torch")
+    (tmp_path / "rust").symlink_to(ROOT / "rust")
+    monkeypatch.setenv("CARGO_NET_OFFLINE", "true")
+    return tmp_path
 
 
 @pytest.fixture(scope="module")
