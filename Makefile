@@ -1,4 +1,4 @@
-# A thin front for CMake and the test tools; docs/contributing.md describes the targets.
+# A thin front for CMake and the test tools; docs/architecture.md describes the targets.
 # Each target first installs what it lacks, and says so. SETUP=0 turns that off.
 VENV ?= .venv
 PREFIX ?= /usr/local

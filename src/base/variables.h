@@ -24,6 +24,14 @@ enum variable_role {
     VAR_TRANSIENT = 1 << 11, /* differs between shells and runs, and changes no result */
 };
 
+struct variable {
+    const char *names;   /* separated by spaces; the first that is set wins */
+    unsigned roles;      /* 0 if it is only listed in the manual */
+    const char *meaning; /* for the manual; NULL if only warpwheel itself sets it */
+};
+/* Ends with a zeroed row. */
+extern const struct variable variable_table[];
+
 /* The names that have any of the roles, in order of precedence. Some end with `*`, and stand for
  * all names that start so. */
 struct strlist variable_patterns(struct arena *a, unsigned roles);

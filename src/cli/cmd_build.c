@@ -46,17 +46,17 @@ static const struct option_spec build_specs[] = {
     {"inplace", 0, OPTION_FLAG, offsetof(struct build_options, inplace), NULL,
      "Put the binaries beside the Python sources"},
     BUILD_FOLDER(SETTING_ROW) /* which `plan` does not take */
-    {"only", 0, OPTION_LIST, MATRIX(only), "CELL", "Build only this cell, member or pattern"},
+    {"only", 0, OPTION_LIST, MATRIX(only), "CELL",
+     "Build only these cells or members; `*` matches any text"},
     {"group", 0, OPTION_LIST, MATRIX(groups), "NAME", "Build only this group of cells"},
     {"no-test", 0, OPTION_FLAG, MATRIX(no_test), NULL, "Do not run the matrix's `test`"},
     {"cells-to", 0, OPTION_TEXT, MATRIX(cells_to), "DIR",
      "Leave each cell's wheel here, unmerged and untested"},
     {"cells-from", 0, OPTION_TEXT, MATRIX(cells_from), "DIR",
-     "Merge, check and test such wheels instead of building"},
+     "Merge, check and test what --cells-to left"},
     {"platform", 0, OPTION_TEXT, MATRIX(platform), "linux-64|linux-aarch64|win-64|osx-arm64|osx-64",
-     "The platform that those wheels are for"},
-    {"json", 0, OPTION_FLAG, offsetof(struct build_options, json), NULL,
-     "Print the result as JSON"},
+     "The platform of the wheels in --cells-from"},
+    {"json", 0, OPTION_FLAG, offsetof(struct build_options, json), NULL, "Print JSON"},
     {0},
 };
 
@@ -173,6 +173,9 @@ const struct command command_build = {
     .name = "build",
     .operands = "[DIR|SDIST]",
     .summary = "Build a wheel, or a matrix of them, from a project or an sdist",
+    .notes = "The JSON has `wheel` or `sdist`, `build_dir`, `record`, `python`, `torch`, `cuda`\n"
+             "and `arch`. A matrix's has `version`, `wheels` and `steps` (`step`, `cell`,\n"
+             "`result`, `wheel`, `size`, `seconds`, `log`, `reason`, `artifacts`).",
     .options = build_specs,
     .options_size = sizeof(struct build_options),
     .max_operands = 1,
@@ -197,13 +200,13 @@ static const struct option_spec plan_specs[] = {
     {"platform", 0, OPTION_TEXT, MATRIX(platform), "linux-64|linux-aarch64|win-64|osx-arm64|osx-64",
      "Plan for this platform alone"},
     {"check", 0, OPTION_TEXT, PLAN(check), "FILE",
-     "Fail unless the file holds that workflow or script"},
+     "Fail if this workflow or script is out of date"},
     {"install-from", 0, OPTION_TEXT, PLAN(github.install_from), "SOURCE",
      "Where the GitHub workflow gets warpwheel"},
     {"publish", 0, OPTION_FLAG, PLAN(github.publish), NULL,
-     "Let the workflow publish tagged wheels"},
+     "Make the workflow publish when a tag is pushed"},
     {"no-upload", 0, OPTION_FLAG, PLAN(github.no_upload), NULL,
-     "Let the workflow store no artifact"},
+     "Make the workflow store no artifacts"},
     MATRIX_OPTION_ROWS,
     {0},
 };
@@ -323,7 +326,12 @@ static struct error *run_plan(struct arena *a, struct invocation *call) {
 const struct command command_plan = {
     .name = "plan",
     .operands = "[DIR|SDIST]",
-    .summary = "Show the cells of the matrix, or write a script for a scheduler",
+    .summary = "Show the builds of a matrix, or print a GitHub workflow or Slurm script",
+    .notes = "The JSON has `version`, `platforms`, `members`, `notes`, the `flags` to repeat on\n"
+             "each `build`, `omitted` (`name`, `platform`, `reason`), `groups` (`name`,\n"
+             "`platform`, `cuda`, `rocm`, `torch`, `backend`, `cells`) and `cells`. A cell has\n"
+             "its name and axes, `member`, `group`, `local_version`, `merged_into`, `sees` and\n"
+             "`leader`, the cell whose wheel may serve it.",
     .options = plan_specs,
     .options_size = sizeof(struct plan_options),
     .max_operands = 1,

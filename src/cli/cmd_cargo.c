@@ -37,6 +37,6 @@ static struct error *run(struct arena *a, struct invocation *call) {
 const struct command command_cargo = {
     .name = "cargo",
     .operands = "",
-    .summary = "Do the work of a Rust crate's build script (the `warpwheel` crate runs this)",
+    .summary = "Build a crate's C++ and CUDA sources, for its build script",
     .run = run,
 };

@@ -60,23 +60,20 @@ static struct error *run_cc(struct arena *a, struct invocation *call) {
 static const struct option_spec option_specs[] = {
     {"base-dir", 0, OPTION_LIST, OPTION(base_dirs), "DIR",
      "Keep this folder's path out of objects, so that other checkouts share them"},
-    {"jobs", 'j', OPTION_COUNT, OPTION(jobs), "N",
-     "Compilers that may run at once (default: the cores)"},
+    {"jobs", 'j', OPTION_COUNT, OPTION(jobs), "N", "Compiles at once (default: all cores)"},
     {"memory", 0, OPTION_SIZE, OPTION(memory), "SIZE",
-     "Memory that they may use together (default: what is free)"},
-    {"launcher", 0, OPTION_TEXT, OPTION(launcher), "EXE",
-     "Run the steps through sccache or ccache"},
+     "Memory for all compiles (default: what is free)"},
+    {"launcher", 0, OPTION_TEXT, OPTION(launcher), "EXE", "Compile through sccache or ccache"},
     REMOTE_SETTINGS(SETTING_ROW) COMPILE_SWITCHES(SWITCH_ROW) /* as `build` has them */
     {"directory", 0, OPTION_TEXT, OPTION(directory), "DIR", "Run the command in this folder"},
-    {"in-graph", 0, OPTION_FLAG, OPTION(in_graph), NULL,
-     "For `warpwheel build`: leave an object that is up to date untouched"},
+    {"in-graph", 0, OPTION_FLAG, OPTION(in_graph), NULL, "Leave an up-to-date object untouched"},
     {0},
 };
 
 const struct command command_cc = {
     .name = "cc",
     .operands = "-- COMPILER ARGS...",
-    .summary = "Run one compile, faster; a compiler launcher for any build system",
+    .summary = "Run one compile, as the compiler launcher of any build system",
     .options = option_specs,
     .options_size = sizeof(struct cc_options),
     .min_operands = 1,

@@ -17,14 +17,16 @@ struct arguments {
 
 #define AT(field) offsetof(struct arguments, field)
 static const struct option_spec options[] = {
-    {"gpu", 0, OPTION_LIST, AT(check.gpus), "GPU", "It must run on this GPU: 9.0, H100, gfx942"},
-    {"driver", 0, OPTION_TEXT, AT(check.driver), "VERSION", "...with this NVIDIA driver: 550"},
-    {"glibc", 0, OPTION_TEXT, AT(check.glibc), "VERSION", "...on a system with this glibc: 2.28"},
+    {"gpu", 0, OPTION_LIST, AT(check.gpus), "GPU",
+     "A GPU that it must run on: 9.0, sm_90, H100, gfx942, MI300X"},
+    {"driver", 0, OPTION_TEXT, AT(check.driver), "VERSION",
+     "The NVIDIA driver that it must run with: 550, 550.54.14"},
+    {"glibc", 0, OPTION_TEXT, AT(check.glibc), "VERSION", "The glibc that it must run with: 2.28"},
     {"python", 0, OPTION_TEXT, AT(check.python), "EXE",
      "The environment to judge in; alone, check all that is installed there"},
-    {"pypi", 0, OPTION_FLAG, AT(check.pypi), NULL, "Add what PyPI's upload refuses"},
+    {"pypi", 0, OPTION_FLAG, AT(check.pypi), NULL, "Also report what PyPI would refuse"},
     {"strict", 0, OPTION_FLAG, AT(check.strict), NULL, "Fail on warnings too"},
-    {"ignore", 0, OPTION_LIST, AT(check.ignore), "CODE", "Silence findings by code"},
+    {"ignore", 0, OPTION_LIST, AT(check.ignore), "CODE", "Do not report these codes"},
     {"json", 0, OPTION_FLAG, AT(json), NULL, "Print JSON"},
     {0},
 };
@@ -230,7 +232,9 @@ static struct error *run(struct arena *a, struct invocation *call) {
 const struct command command_check = {
     .name = "check",
     .operands = "[WHEEL|NAME|FILE...]",
-    .summary = "Say whether wheels are valid, and whether they or installed packages will run",
+    .summary = "Say whether wheels or installed packages are valid and will run",
+    .notes = "The JSON has `wheels` or `packages`, each with `passed`, `runs_on`, `gpus`,\n"
+             "`variants` and `findings` (`code`, `severity`, `file`, `cause`, `fix`).",
     .options = options,
     .options_size = sizeof(struct arguments),
     .max_operands = ANY_NUMBER,

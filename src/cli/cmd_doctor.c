@@ -205,7 +205,7 @@ static const struct option_spec option_specs[] = {
     {"python", 0, OPTION_TEXT, offsetof(struct doctor_options, python), "EXE",
      "Examine this interpreter's environment"},
     {"cuda", 0, OPTION_TEXT, offsetof(struct doctor_options, cuda), "VERSION|ROOT",
-     "Examine this toolkit, as `build --cuda` would take it"},
+     "Examine this toolkit"},
     {"strict", 0, OPTION_FLAG, offsetof(struct doctor_options, strict), NULL,
      "Exit with 1 if there is a problem"},
     {"json", 0, OPTION_FLAG, offsetof(struct doctor_options, json), NULL, "Print JSON"},
@@ -215,7 +215,11 @@ static const struct option_spec option_specs[] = {
 const struct command command_doctor = {
     .name = "doctor",
     .operands = "[DIR]",
-    .summary = "Show what was found on this machine, what clashes, and the fix",
+    .summary = "Show this machine's toolchains, their problems and the fixes",
+    .notes = "The JSON has `findings` (`level`, `code`, `message`, `fix`), and the lists `gpus`,\n"
+             "`python`, `torch`, `cuda`, `compilers`, `architectures`, `sdks`, `tools`,\n"
+             "`variables` and `project` (`name`, `version`, `path`, `details`, `used`,\n"
+             "`reason`).",
     .options = option_specs,
     .options_size = sizeof(struct doctor_options),
     .max_operands = 1,

@@ -197,8 +197,9 @@ static const struct option_spec options[] = {
     {"cuda", 0, OPTION_TEXT, offsetof(struct flags_options, cuda), "VERSION|ROOT",
      "The CUDA toolkit; a missing version is fetched"},
     {"arch", 0, OPTION_TEXT, offsetof(struct flags_options, arch), "LIST",
-     "GPU architectures, such as 8.0;9.0+PTX"},
-    {"offline", 0, OPTION_FLAG, offsetof(struct flags_options, offline), NULL, "Fetch nothing"},
+     "GPU architectures, such as '8.0;9.0+PTX'"},
+    {"offline", 0, OPTION_FLAG, offsetof(struct flags_options, offline), NULL,
+     "Fail instead of downloading"},
     {"json", 0, OPTION_FLAG, offsetof(struct flags_options, json), NULL,
      "The same as --format json"},
     {0},
@@ -268,6 +269,11 @@ const struct command command_flags = {
     .name = "flags",
     .operands = "USE...",
     .summary = "Print the compile and link flags for torch, cuda and the like",
+    .notes = "The shell gets `WARPWHEEL_CC`, `WARPWHEEL_CXX`, `WARPWHEEL_NVCC`,\n"
+             "`WARPWHEEL_HIPCC`, `WARPWHEEL_CFLAGS`, `WARPWHEEL_CXXFLAGS`,\n"
+             "`WARPWHEEL_NVCCFLAGS`, `WARPWHEEL_HIPFLAGS` and `WARPWHEEL_LDFLAGS`. The JSON has\n"
+             "`compile` (a `compiler` and `flags` for each language), `link`, `include_dirs`,\n"
+             "`defines`, `cxx_standard`, `library_dirs`, `libraries` and `runtime_dirs`.",
     .options = options,
     .options_size = sizeof(struct flags_options),
     .min_operands = 1,

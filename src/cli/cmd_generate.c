@@ -1,5 +1,6 @@
 /* The command and option tables, written out for shells and for readers. */
 #include "base/run.h"
+#include "base/variables.h"
 #include "base/version.h"
 #include "cli/command.h"
 #include "cli/output.h"
@@ -300,44 +301,87 @@ static const char *generate_man(struct arena *a, struct command_list list) {
                     man_escaped(a, command->operands ? command->operands : ""),
                     man_escaped(a, command->summary));
         add_man_options(a, &text, command->options);
+        if (command->notes)
+            strbuf_addf(a, &text, ".PP\n%s\n", man_escaped(a, command->notes));
     }
+    strbuf_add(a, &text, ".SH ENVIRONMENT\n");
+    for (const struct variable *row = variable_table; row->names; row++)
+        if (row->meaning)
+            strbuf_addf(a, &text, ".TP\n\\fB%s\\fR\n%s\n", str_replace(a, row->names, " ", ", "),
+                        man_escaped(a, row->meaning));
     strbuf_add(a, &text, man_tail);
     return text.data;
 }
 
 /* docs/commands.md. */
 
-static const char markdown_head[] =
-    "# Commands\n\n<!-- Made from the option tables by `make format`. -->\n\n"
-    "Data goes to standard output, and progress to standard error. The exit status is 0 when done, "
-    "1 when\nthe job failed or a check found a fault, and 2 for wrong usage or configuration. "
-    "Every "
-    "command takes:\n";
+extern const struct command command_build;
 
+static const char markdown_head[] =
+    "# Commands and variables\n\n<!-- `make format` writes this page. -->\n\n"
+    "Data goes to standard output, and progress to standard error. The exit status is 0 on "
+    "success, 1 when\nthe job failed or a check found a fault, and 2 for wrong usage or "
+    "configuration. Every command takes:\n\n";
+
+static void add_markdown_option(struct arena *a, struct strbuf *text,
+                                const struct option_spec *spec) {
+    const char *letter = spec->letter ? str_printf(a, "`-%c`, ", spec->letter) : "";
+    const char *value = spec->value_name ? str_printf(a, " %s", spec->value_name) : "";
+    strbuf_addf(a, text, "- %s`--%s%s`: %s\n", letter, spec->name, value, spec->help);
+}
+
+static bool has_same_option(const struct command *command, const struct option_spec *spec) {
+    for (const struct option_spec *own = command->options; own && own->name; own++)
+        if (str_eq(own->name, spec->name) && str_eq(own->help, spec->help))
+            return true;
+    return false;
+}
+
+/* Those that a command shares with `build` are described there, and only named here. */
 static void add_markdown_options(struct arena *a, struct strbuf *text,
-                                 const struct option_spec *spec) {
-    if (spec && spec->name)
-        strbuf_add(a, text, "\n| Option | Meaning |\n|---|---|\n");
-    for (; spec && spec->name; spec++) {
-        const char *letter = spec->letter ? str_printf(a, "`-%c`, ", spec->letter) : "";
-        const char *value = spec->value_name ? str_printf(a, " %s", spec->value_name) : "";
-        strbuf_addf(a, text, "| %s`--%s%s` | %s |\n", letter, spec->name,
-                    str_replace(a, value, "|", "\\|"), str_replace(a, spec->help, "|", "\\|"));
+                                 const struct command *command) {
+    struct strlist shared = {0};
+    struct strbuf own = {0};
+    for (const struct option_spec *spec = command->options; spec && spec->name; spec++) {
+        if (command != &command_build && !str_eq(spec->name, "json") &&
+            has_same_option(&command_build, spec))
+            strlist_addf(a, &shared, "`--%s`", spec->name);
+        else
+            add_markdown_option(a, &own, spec);
     }
+    if (shared.count)
+        strbuf_addf(a, &own, "- As for [`build`](#build): %s\n", strlist_join(a, &shared, ", "));
+    if (own.data)
+        strbuf_addf(a, text, "\n%s", own.data);
+}
+
+static void add_markdown_variables(struct arena *a, struct strbuf *text) {
+    strbuf_add(a, text, "\n## Variables\n\nAn empty variable counts as unset.\n\n");
+    for (const struct variable *row = variable_table; row->names; row++)
+        if (row->meaning)
+            strbuf_addf(a, text, "- `%s`: %s\n", str_replace(a, row->names, " ", "`, `"),
+                        row->meaning);
 }
 
 static const char *generate_markdown(struct arena *a, struct command_list list) {
     struct strbuf text = {0};
     strbuf_add(a, &text, markdown_head);
-    add_markdown_options(a, &text, common_option_specs);
+    for (const struct option_spec *spec = common_option_specs; spec->name; spec++)
+        add_markdown_option(a, &text, spec);
     for (size_t i = 0; i < list.count; i++) {
-        const struct command *command = list.items[i];
+        const struct command *command = list.items[i], *before = i ? list.items[i - 1] : NULL;
         const char *usage =
             str_printf(a, "%s %s", command->name, command->operands ? command->operands : "");
         strbuf_addf(a, &text, "\n## %s\n\n%s: `warpwheel %s`\n", command->name, command->summary,
                     str_trim(a, usage));
-        add_markdown_options(a, &text, command->options);
+        if (before && command->options && command->options == before->options)
+            strbuf_addf(a, &text, "\nIt takes the options of `%s`.\n", before->name);
+        else
+            add_markdown_options(a, &text, command);
+        if (command->notes)
+            strbuf_addf(a, &text, "\n%s\n", command->notes);
     }
+    add_markdown_variables(a, &text);
     return text.data;
 }
 

@@ -20,7 +20,7 @@ static const struct option_spec options[] = {
      "Where the site will be served, for the install commands"},
     {"title", 0, OPTION_TEXT, FIELD(index.title), "TEXT", "The front page's heading"},
     {"replace", 0, OPTION_FLAG, FIELD(index.replace), NULL,
-     "Let a changed wheel take over its published name"},
+     "Let a changed wheel replace the published one"},
     {"json", 0, OPTION_FLAG, FIELD(json), NULL, "Print JSON"},
     {0},
 };
@@ -76,6 +76,7 @@ const struct command command_index = {
     .name = "index",
     .operands = "[DIR|WHEEL]...",
     .summary = "Add wheels to a static package index",
+    .notes = "The JSON has `added`, `replaced`, `unchanged` and `indexes`.",
     .options = options,
     .options_size = sizeof(struct index_arguments),
     .max_operands = ANY_NUMBER,

@@ -291,7 +291,7 @@ static const struct option_spec init_option_specs[] = {
     {"name", 0, OPTION_TEXT, FIELD(choice.name), "NAME",
      "The project's name (default: the folder's)"},
     {"python", 0, OPTION_TEXT, FIELD(python), "EXE", "The Python that runs a setup.py"},
-    {"json", 0, OPTION_FLAG, FIELD(json), NULL, "Print the result as JSON"},
+    {"json", 0, OPTION_FLAG, FIELD(json), NULL, "Print JSON"},
     {0},
 };
 
@@ -349,6 +349,7 @@ const struct command command_init = {
     .name = "init",
     .operands = "[DIR]",
     .summary = "Start a project, or print the pyproject.toml for a setuptools project",
+    .notes = "For a setuptools project, the JSON has `table` and `not_carried_over`.",
     .options = init_option_specs,
     .options_size = sizeof(struct init_options),
     .max_operands = 1,

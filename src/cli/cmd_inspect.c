@@ -583,6 +583,8 @@ const struct command command_inspect = {
     .name = "inspect",
     .operands = "FILE",
     .summary = "Show the GPU code, needs and sizes of a wheel or library",
+    .notes = "The JSON has `format_version`, `binaries`, `gpus`, `variants`, `lowest_driver`,\n"
+             "`lowest_tag`, `size_by_file` and `size_by_architecture`; or `kernels`.",
     .options = options,
     .options_size = sizeof(struct inspect_options),
     .min_operands = 1,

@@ -22,9 +22,9 @@ static const struct option_spec specs[] = {
     {"editable", 'e', OPTION_LIST, OWN(editables), "DIR", "Install a project in place"},
     {"constraint", 'c', OPTION_LIST, OWN(constraints), "FILE", "Keep to the versions in a file"},
     {"upgrade", 'U', OPTION_FLAG, OWN(request.upgrade), NULL, "Upgrade the packages that are named"},
-    {"reinstall", 0, OPTION_FLAG, OWN(request.reinstall), NULL, "Install those again"},
+    {"reinstall", 0, OPTION_FLAG, OWN(request.reinstall), NULL, "Install the named packages again"},
     {"force-reinstall", 0, OPTION_FLAG, OWN(request.reinstall), NULL, "The same as `--reinstall`"},
-    {"no-deps", 0, OPTION_FLAG, OWN(request.no_dependencies), NULL, "Leave out their dependencies"},
+    {"no-deps", 0, OPTION_FLAG, OWN(request.no_dependencies), NULL, "Do not install dependencies"},
     {"pre", 0, OPTION_FLAG, OWN(pre), NULL, "Allow pre-releases"},
     {"no-binary", 0, OPTION_LIST, OWN(no_binary), "NAME", "Build this package even if it has a wheel"},
     {"only-binary", 0, OPTION_LIST, OWN(only_binary), "NAME", "Never build this package"},
@@ -33,11 +33,11 @@ static const struct option_spec specs[] = {
     {"index-url", 'i', OPTION_TEXT, OWN(index), "URL", "The package index"},
     {"extra-index-url", 0, OPTION_LIST, OWN(extra_indexes), "URL", "A further index"},
     {"find-links", 'f', OPTION_LIST, OWN(links), "DIR|URL", "A folder or page of wheels and sdists"},
-    {"no-index", 0, OPTION_FLAG, OWN(no_index), NULL, "Use only those folders and pages"},
+    {"no-index", 0, OPTION_FLAG, OWN(no_index), NULL, "Use only --find-links"},
     {"trusted-host", 0, OPTION_LIST, OWN(hosts), "HOST", "Accept this host without valid HTTPS"},
     {"no-cache-dir", 0, OPTION_FLAG, OWN(request.build.no_cache), NULL, "The same as `--no-cache`"},
     {"no-build-isolation", 0, OPTION_FLAG, OWN(no_build_isolation), NULL,
-     "Changes nothing: builds always see the environment"},
+     "Ignored, as builds always see the environment"},
     {"break-system-packages", 0, OPTION_FLAG, OWN(request.break_system_packages), NULL,
      "Change an externally managed Python"},
     {"python", 0, OPTION_TEXT, OWN(request.build.python), "EXE",
@@ -45,7 +45,7 @@ static const struct option_spec specs[] = {
     BUILD_SETTINGS(SETTING_ROW) BUILD_LIMITS(SETTING_ROW) COMPILE_SWITCHES(SWITCH_ROW)
     BUILD_FOLDER(SETTING_ROW)
     {"config-settings", 'C', OPTION_LIST, OWN(request.build.config_settings), "KEY=VALUE",
-     "Set a key or an option of each project that is built"},
+     "Set a key or an option of the project"},
     {0},
 };
 // clang-format on

@@ -120,7 +120,7 @@ static const struct option_spec option_specs[] = {
     {"cuda", 0, OPTION_TEXT, AT(cuda), "VERSION|ROOT", "The CUDA toolkit to use, or to fetch"},
     {"arch", 0, OPTION_TEXT, AT(arch), "LIST", "Compile only for these GPU architectures"},
     {"launcher", 0, OPTION_TEXT, AT(launcher), "EXE", "Compile through sccache or ccache"},
-    {"offline", 0, OPTION_FLAG, AT(offline), NULL, "Fetch no toolkit"},
+    {"offline", 0, OPTION_FLAG, AT(offline), NULL, "Download nothing"},
     REMOTE_SETTINGS(SETTING_ROW) BUILD_LIMITS(SETTING_ROW)
         COMPILE_SWITCHES(SWITCH_ROW) /* as `build` has them */
     {0},
@@ -129,7 +129,7 @@ static const struct option_spec option_specs[] = {
 const struct command command_run = {
     .name = "run",
     .operands = "-- COMMAND ARGS...",
-    .summary = "Run any command, with all that it compiles going through `cc`",
+    .summary = "Run any command with faster, cached compiles",
     .options = option_specs,
     .options_size = sizeof(struct build_request),
     .min_operands = 1,

@@ -13,7 +13,7 @@ struct toolkit_options {
 
 static const struct option_spec options[] = {
     {"from", 0, OPTION_TEXT, offsetof(struct toolkit_options, from), "SOURCE",
-     "nvidia, conda-forge, pypi or pytorch; by default the first that answers"},
+     "nvidia, conda-forge, pypi or pytorch (default: the first that has it)"},
     {"mirror", 0, OPTION_TEXT, offsetof(struct toolkit_options, mirror), "URL",
      "A mirror of the source that --from names"},
     {"components", 0, OPTION_LIST, offsetof(struct toolkit_options, components), "LIST",
@@ -22,7 +22,7 @@ static const struct option_spec options[] = {
      "linux-x86_64, linux-sbsa, windows-x86_64, macos-arm64 or macos-x86_64; by default this "
      "machine's"},
     {"offline", 0, OPTION_FLAG, offsetof(struct toolkit_options, offline), NULL,
-     "Fail instead of fetching"},
+     "Fail instead of downloading"},
     {"json", 0, OPTION_FLAG, offsetof(struct toolkit_options, json), NULL, "Print JSON"},
     {0},
 };

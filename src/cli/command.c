@@ -138,7 +138,7 @@ struct error *arguments_parse(struct arena *a, const struct command *command,
 const char *help_for_program(struct arena *a, const struct command *const *commands) {
     struct strbuf text = {0};
     strbuf_add(a, &text,
-               "Build CUDA, HIP and C++ sources into Python wheels that run where they should\n\n"
+               "Build CUDA, HIP and C++ sources into Python wheels\n\n"
                "Usage: warpwheel COMMAND [OPTIONS]\n\nCommands:\n");
     for (const struct command *const *command = commands; *command; command++)
         if (!(*command)->hidden)
@@ -150,11 +150,14 @@ const char *help_for_program(struct arena *a, const struct command *const *comma
 }
 
 static void describe_options(struct arena *a, struct strbuf *text, const struct option_spec *spec) {
+    enum { SPELLING_WIDTH = 27 };
     for (; spec && spec->name; spec++) {
         const char *letter = spec->letter ? str_printf(a, "-%c,", spec->letter) : "";
         const char *spelling =
             str_printf(a, "--%s %s", spec->name, spec->value_name ? spec->value_name : "");
-        strbuf_addf(a, text, "  %-3s %-27s %s\n", letter, spelling, spec->help);
+        if (strlen(spelling) > SPELLING_WIDTH)
+            spelling = str_printf(a, "%s\n      %*s", spelling, SPELLING_WIDTH, "");
+        strbuf_addf(a, text, "  %-3s %-*s %s\n", letter, SPELLING_WIDTH, spelling, spec->help);
     }
 }
 
@@ -164,5 +167,7 @@ const char *help_for_command(struct arena *a, const struct command *command) {
                 command->name, command->operands ? command->operands : "");
     describe_options(a, &text, command->options);
     describe_options(a, &text, common_option_specs);
+    if (command->notes)
+        strbuf_addf(a, &text, "\n%s\n", command->notes);
     return text.data;
 }

@@ -36,6 +36,7 @@ struct command {
     const char *name;
     const char *operands; /* for the help: "WHEEL..." */
     const char *summary;
+    const char *notes; /* lines for the end of the help, such as the fields of `--json`; or NULL */
     const struct option_spec *options; /* ends with a zeroed row; may be NULL */
     size_t options_size;
     size_t min_operands, max_operands;

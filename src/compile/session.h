@@ -12,21 +12,22 @@
 
 /* The switches that `build` and `cc` both take. A row makes the field in `struct session` and in
  * `struct build_request`, the flag, the `--config-settings` key and the variable of `build`. */
-#define COMPILE_SWITCHES(X)                                                                   \
-    X(no_cache, "no-cache", "WARPWHEEL_NO_CACHE", "Compile afresh, and store nothing")        \
-    X(no_narrow, "no-narrow", "WARPWHEEL_NO_NARROW", "Leave torch's headers whole")           \
-    X(no_share, "no-share", "WARPWHEEL_NO_SHARE", "Give every architecture its own cicc run") \
-    X(verify, "verify", "WARPWHEEL_VERIFY",                                                   \
-      "Compile also without narrowing and sharing, and compare")
+#define COMPILE_SWITCHES(X)                                                            \
+    X(no_cache, "no-cache", "WARPWHEEL_NO_CACHE", "Compile afresh, and store nothing") \
+    X(no_narrow, "no-narrow", "WARPWHEEL_NO_NARROW", "Do not narrow torch's headers")  \
+    X(no_share, "no-share", "WARPWHEEL_NO_SHARE",                                      \
+      "Never reuse PTX for another architecture or build")                             \
+    X(verify, "verify", "WARPWHEEL_VERIFY",                                            \
+      "Also compile the plain way, and fail on any difference")
 #define SWITCH_FIELD(field, ...) bool field;
 
 /* The two settings that name a cluster, as rows of `BUILD_SETTINGS` in driver/request.h. */
 // clang-format off
 #define REMOTE_SETTINGS(X) \
-    X(remote, "remote", 0, TEXT, "slurm|sccache|none", "Run the costly steps on a cluster", \
+    X(remote, "remote", 0, TEXT, "slurm|sccache|none", "Compile on a cluster", \
       "WARPWHEEL_REMOTE") \
     X(remote_jobs, "remote-jobs", 0, COUNT, "N", \
-      "Steps on the cluster at once (default: what it reports)", "WARPWHEEL_REMOTE_JOBS")
+      "Steps on the cluster at once (default: its cores)", "WARPWHEEL_REMOTE_JOBS")
 // clang-format on
 
 /* Any field may be zero. */

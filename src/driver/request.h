@@ -17,7 +17,7 @@
     X(cuda, "cuda", 0, TEXT, "VERSION|ROOT,...", "The CUDA toolkits to use", NULL) \
     X(torch, "torch", 0, TEXT, "VERSION,...", "The versions of torch to build for", NULL) \
     X(arch, "arch", 0, TEXT, "LIST", \
-      "GPU architectures, such as '8.0;9.0+PTX'; 'script' keeps a script's own", NULL) \
+      "GPU architectures, such as '8.0;9.0+PTX'; 'script' keeps the project's", NULL) \
     X(local_version, "local-version", 0, TEXT, "TEMPLATE", \
       "Add a local version, such as 'cu{cuda.major}'", NULL) \
     X(manylinux, "manylinux", 0, TEXT, "2_28|2_34|none", \

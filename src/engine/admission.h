@@ -1,4 +1,8 @@
-/* The governor's rules: given who runs and who waits, who may start now. */
+/* The governor's rules: given who runs and who waits, who may start now.
+ *
+ * A running step counts as its prediction or its present size, whichever is larger. Page cache
+ * counts as free memory, and swap does not. A step always starts when no other runs, and no build
+ * waits for one that is suspended. */
 #ifndef WARPWHEEL_ENGINE_ADMISSION_H
 #define WARPWHEEL_ENGINE_ADMISSION_H
 

@@ -1,5 +1,5 @@
 /* What any archive may hold, zip or tar. Far above real use: torch's wheel has about 12,000
- * members, and unpacks to a few times its size. docs/limits.md states these. */
+ * members, and unpacks to a few times its size. docs/configuration.md states these. */
 #ifndef WARPWHEEL_FORMAT_LIMITS_H
 #define WARPWHEEL_FORMAT_LIMITS_H
 

@@ -43,6 +43,7 @@ NOT_RUN = {
 SCENES = {
     "README.md#install": "checkout",
     "README.md#use": "flash_attn_for_torch",
+    "architecture.md#tests": "checkout",
     "clusters.md#use-a-cluster": "on_slurm",
     "extensions.md#pip-uv-and-build": "beside_own_wheel",
     "extensions.md#write-an-extension": "tmp_path",
@@ -60,10 +61,9 @@ SCENES = {
     "releasing.md#slurm-and-other-schedulers": "with_table",
     "releasing.md#the-matrix": "release",
     "rust.md#build-a-rust-crate": "rust_example",
-    "contributing.md#tests": "checkout",
-    "environments.md#pythons-environments-and-tests": "other_torch",
-    "toolkits.md#toolkits": "mirrored_toolkits",
-    "windows.md#dlls": "windows_wheel",
+    "toolchains.md#fetching-toolkits": "mirrored_toolkits",
+    "toolchains.md#kept-environments": "other_torch",
+    "wheels.md#dlls": "windows_wheel",
 }
 SLOW_SCENES = {
     "beside_own_wheel",
@@ -180,6 +180,18 @@ def test_the_crate_builds(project, tmp_path):
     env = {"LIBTORCH": fake_libtorch(tmp_path / "libtorch")}
     printed = run("cargo", "run", "--offline", cwd=project(files), env=env).stdout
     assert printed == "torch_cuda is loaded\n42"
+
+
+def test_troubleshooting_quotes_real_messages():
+    sources = [*ROOT.glob("src/**/*.c"), *ROOT.glob("python/**/*.py")]
+    code = re.sub(r'"\s+"', "", "".join(path.read_text(encoding="utf-8") for path in sources))
+    page = (ROOT / "docs/troubleshooting.md").read_text(encoding="utf-8")
+    heads = "".join(re.findall(r"^- (`.*?`)(?:, [^`:]+)?: [A-Z`p]", page, re.M))
+    quoted = [long or short for long, short in re.findall(r"`` (.*?) ``|`(.*?)`", heads)]
+    assert len(quoted) > 20
+    missing = {part for text in quoted for part in text.split("...") if part not in code}
+    # These are the driver's and the loader's.
+    assert missing <= {"no kernel image is available", "cannot open shared object file"}
 
 
 def test_no_exception_is_stale():

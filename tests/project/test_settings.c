@@ -1,5 +1,6 @@
 #include "unit.h"
 
+#include "project/matrix_settings.h"
 #include "project/project.h"
 #include "project/settings_table.h"
 
@@ -202,8 +203,11 @@ static void sources_keep_their_order_and_come_once(void **state) {
 }
 
 static void every_key_is_documented(void **state) {
-    const struct setting *const tables[] = {top_settings, extension_settings, cmake_settings,
-                                            option_settings};
+    const struct setting *const tables[] = {
+        top_settings,         extension_settings, generate_settings, cmake_settings,
+        repair_settings_rows, option_settings,    matrix_settings,   merge_settings,
+        test_settings_rows,   container_settings, github_settings,   slurm_settings,
+        workspace_settings};
     struct arena *a = unit_arena(state);
     const char *page = fs_try_read(a, "docs/configuration.md");
     assert_non_null(page);

@@ -324,5 +324,6 @@ def test_the_interpreter_must_take_the_wheel(warpwheel, tmp_path):
 def test_the_manual_lists_every_code_with_its_severity():
     source = (ROOT / "src" / "wheel" / "check" / "codes.h").read_text()
     codes = {(code, kind.lower()) for code, kind in re.findall(r'"([\w-]+)", ([A-Z]+)\)', source)}
-    manual = (ROOT / "docs" / "check-codes.md").read_text()
-    assert set(re.findall(r"\| `([\w-]+)` \| (error|warning|note) \|", manual)) == codes
+    manual = (ROOT / "docs" / "wheels.md").read_text()
+    rows = re.findall(r"^\| (.*) \| (error|warning|note) \|", manual, re.M)
+    assert {(code.strip("`"), kind) for row, kind in rows for code in row.split(", ")} == codes

@@ -1,4 +1,4 @@
-"""The limits of docs/limits.md. Each refusal must come within a cap on memory and CPU time."""
+"""The limits in docs/configuration.md. Each refusal must come within caps on memory and time."""
 
 import gzip
 import random

@@ -1,6 +1,13 @@
 /* Narrowing: leaves out of preprocessed text the library declarations that the program cannot
  * reach, so that the compiler parses a fifth as much. Of the program's own text, only an empty
- * namespace or linkage block may go. */
+ * namespace or linkage block may go.
+ *
+ * What C++ finds without a name stays with its class, or always: data members, constructors,
+ * virtual functions, unnamed types, start-up code, kernels, `__device__` variables and pragmas. A
+ * library's `static_assert` stays unless it would bring in an unused class that has functions.
+ * Where the program tests an expression, in `requires` or `decltype`, every overload of its
+ * functions stays, as do the vector forms of the C library's mathematics. Templates, `constexpr`
+ * functions and those that deduce their type never become stubs. */
 #ifndef WARPWHEEL_COMPILE_NARROW_NARROW_H
 #define WARPWHEEL_COMPILE_NARROW_NARROW_H
 
