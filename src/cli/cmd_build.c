@@ -13,6 +13,7 @@
 #include "wheel/inspect/resources.h"
 
 #include <stdio.h>
+#include <string.h>
 
 /* A command's struct of options must start with a `struct matrix_request`. */
 #define MATRIX(field) offsetof(struct matrix_request, field)
@@ -227,7 +228,11 @@ static struct error *print_json(struct arena *a, const struct plan_options *give
 
 static struct error *compare_script(struct arena *a, const char *path, const char *text) {
     char *stored = NULL;
-    TRY(fs_read(a, path, &stored, NULL));
+    size_t size = 0;
+    TRY(fs_read(a, path, &stored, &size));
+    if (strlen(stored) != size)
+        return error_hint(a, error_new(a, "`%s` is not text in UTF-8", path),
+                          "Windows PowerShell's `>` writes UTF-16; use another shell's");
     /* git on Windows checks a file out with CRLF. */
     struct strlist have = str_lines(a, str_trim(a, str_after_bom(stored))),
                    want = str_lines(a, text);
@@ -241,8 +246,12 @@ static struct error *compare_script(struct arena *a, const char *path, const cha
     struct error *err = error_new(a, "`%s` is out of date, from line %zu on:\n-%s\n+%s", path,
                                   line + 1, line < have.count ? have.items[line] : "",
                                   line < want.count ? want.items[line] : "");
+    bool is_action = line < have.count && strstr(have.items[line], " uses: ");
     return error_hint(a, err,
-                      "run this command with `>` in place of `--check`, and commit the file");
+                      "%srun this command with `>` in place of `--check`, and commit the file",
+                      is_action ? "to keep another commit of an action, as after Dependabot, name "
+                                  "it in `github.actions`; then "
+                                : "");
 }
 
 static struct error *print_script(struct arena *a, const struct plan_options *given,

@@ -22,8 +22,7 @@ static const struct action {
     {"actions/upload-artifact", "bbbca2ddaa5d8feaa63e36b76fdaad77386f024f", "v7.0.0"},
     {"mamba-org/setup-micromamba", "d7c9bd84e824b79d2af72a2d4196c7f4300d3476", "v3.0.0"},
     {"mozilla-actions/sccache-action", "fc920bf0ec8de6ee65d409111f7ec508035751ba", "v0.0.11"},
-    /* The branch of its releases: no commit is known of one that takes metadata 2.4. */
-    {"pypa/gh-action-pypi-publish", "release/v1", "`github.actions` can pin it"},
+    {"pypa/gh-action-pypi-publish", "dc37677b2e1c63e2034f94d8a5b11f265b73ba33", "v1.14.2"},
 };
 
 #define DEFAULT_MANYLINUX "2_28"

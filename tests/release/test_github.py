@@ -114,10 +114,11 @@ def test_only_the_publishing_job_may_sign_in(plan, project):
 
 
 def test_actions_are_pinned_by_commit(plan, project):
-    keys = RELEASE + f'github.actions."pypa/gh-action-pypi-publish" = "{"a" * 40}"'
+    keys = RELEASE + f'github.actions."actions/checkout" = "{"a" * 40}"'
     text = plan(project(cuda_demo(before=SCCACHE + matrix(keys))), "--publish").stdout
     used = re.findall(r"uses: (\S+)", text)
     assert len(set(used)) == 10 and all(re.search(r"@[0-9a-f]{40}$", name) for name in used)
+    assert f"actions/checkout@{'a' * 40}" in used
 
 
 @pytest.mark.parametrize(
@@ -165,6 +166,10 @@ def test_check_tells_when_the_file_is_out_of_date(plan, project, tmp_path):
     )
     file.write_text(plan(folder).stdout + "more: 1\n")
     assert "more: 1" in plan(folder, "--check", file, status=1).stderr
+    file.write_text(re.sub("(actions/checkout@)\\w+", r"\1v99", plan(folder).stdout))
+    assert "`github.actions`" in plan(folder, "--check", file, status=1).stderr
+    file.write_text(plan(folder).stdout, encoding="utf-16")
+    assert "UTF-16" in plan(folder, "--check", file, status=1).stderr
     assert "missing.yml" in plan(folder, "--check", tmp_path / "missing.yml", status=1).stderr
 
 
