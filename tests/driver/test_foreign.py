@@ -164,6 +164,12 @@ def test_a_wheel_with_no_gpu_code_is_reported(build, project):
     assert not list(folder.glob("dist/*.whl"))
     assert "warning: the wheel has no GPU code" in build(folder).stderr
 
+    for place in ("tests", "third_party/library/examples"):
+        (kernel,) = set(folder.rglob("*.cu")) - set(folder.glob("build/**/*.cu"))
+        (folder / place).mkdir(parents=True)
+        kernel.rename(folder / place / kernel.name)
+        assert "the wheel has no GPU code" not in build(folder).stderr
+
 
 def extensions_py(extensions):
     return (

@@ -55,6 +55,11 @@ static const char *const build_scripts[] = {
 };
 static const char *const top_scripts[] = {"setup.py",       "setup.cfg",   "pyproject.toml",
                                           "CMakeLists.txt", "meson.build", NULL};
+/* Whose sources are not meant for the wheel. */
+static const char *const side_folders[] = {"**/test/**",      "**/tests/**",      "**/testing/**",
+                                           "**/example/**",   "**/examples/**",   "**/samples/**",
+                                           "**/benchmark/**", "**/benchmarks/**", "**/bench/**",
+                                           "**/doc/**",       "**/docs/**",       NULL};
 
 static const char *const other_sources[] = {".s",   ".sx",  ".asm", ".nasm", ".f",   ".for",
                                             ".f77", ".f90", ".f95", ".f03",  ".f08", ".ispc",
@@ -145,16 +150,18 @@ struct findings pep517_survey(struct arena *a, const struct cell *cell) {
         found.requires_torch |= requirement_names(a, requirements->items[i], "torch");
 
     struct strlist files = pep517_list_files(a, cell, project->dir);
-    bool names_cuda = false;
+    bool names_cuda = false, has_cuda_files = false;
     for (size_t i = 0; i < files.count; i++) {
-        found.has_cuda_sources |= str_ends(files.items[i], ".cu");
+        bool is_cuda = str_ends(files.items[i], ".cu");
+        has_cuda_files |= is_cuda;
+        found.has_cuda_sources |= is_cuda && !path_matches_any(side_folders, files.items[i]);
         found.has_other_sources |=
             str_in(str_lower(a, path_extension(files.items[i])), other_sources);
         if (pep517_is_script(files.items[i]))
             read_script(project->dir, files.items[i], &found, &names_cuda);
     }
     /* Beside `.cu` files, the bare word is evidence enough. */
-    found.mentions_cuda |= found.has_cuda_sources && names_cuda;
+    found.mentions_cuda |= has_cuda_files && names_cuda;
     return found;
 }
 
