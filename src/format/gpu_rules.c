@@ -57,22 +57,26 @@ const char *gpu_name(struct arena *a, const struct gpu *gpu) {
 }
 
 static struct strlist words_of(struct arena *a, const char *name) {
-    return str_split(a, str_lower(a, name), " -_()");
+    static const char *const marks[] = {"(tm)", "(r)", "\xe2\x84\xa2", "\xc2\xae"};
+    name = str_lower(a, name);
+    for (size_t i = 0; i < ARRAY_LEN(marks); i++)
+        name = str_replace(a, name, marks[i], " ");
+    return str_split(a, name, " -_()");
 }
 
-/* Whether the words are a product's, with only brands before them and only forms after them. Its
- * own words may be parted in any way. */
-static bool names_product(const struct strlist *words, const char *product) {
-    static const char *const brands[] = {"nvidia", "geforce", "tesla",  "quadro",   "grid",
-                                         "rtx",    "jetson",  "tegra",  "agx",      "amd",
-                                         "ai",     "pro",     "radeon", "instinct", NULL};
+/* Whether the words are a product's, with only its vendor's brands before them and only forms after
+ * them. Its own words may be parted in any way. Both vendors have sold an 820M and an 840M. */
+static bool names_product(const struct strlist *words, const char *product, bool is_amd) {
+    static const char *const nvidia[] = {"nvidia", "geforce", "tesla", "quadro", "grid", "rtx",
+                                         "pro",    "jetson",  "tegra", "agx",    NULL};
+    static const char *const amd[] = {"amd", "ai", "pro", "radeon", "instinct", NULL};
     static const char *const forms[] = {
-        "[0-9]*gb", "[0-9]*[gqc]", "hbm*",      "sxm*",     "pcie",   "nvl*",
-        "oam",      "dgxs",        "fhhl",      "sff",      "3e",     "ac",
-        "lc",       "active",      "vf",        "hf",       "mig",    "oem",
-        "gpu",      "generation",  "blackwell", "laptop",   "mobile", "server",
-        "embedded", "workstation", "edition",   "with",     "max",    "q",
-        "design",   "dual",        "slot",      "graphics", "nvgpu",  NULL};
+        "[0-9]*gb", "[0-9]*[gqc]", "hbm*",   "sxm*",     "pcie",        "nvl*",       "oam",
+        "dgxs",     "fhhl",        "sff",    "3e",       "ac",          "lc",         "active",
+        "vf",       "hf",          "mig",    "oem",      "gpu",         "generation", "blackwell",
+        "laptop",   "mobile",      "server", "embedded", "workstation", "edition",    "with",
+        "max",      "q",           "design", "dual",     "slot",        "graphics",   "nvgpu",
+        "ls",       NULL};
     for (size_t first = 0; first < words->count; first++) {
         const char *rest = product;
         size_t next = first;
@@ -82,7 +86,7 @@ static bool names_product(const struct strlist *words, const char *product) {
             next++;
         if (rest && !*rest && next == words->count)
             return true;
-        if (!str_in(words->items[first], brands))
+        if (!str_in(words->items[first], is_amd ? amd : nvidia))
             break;
     }
     return false;
@@ -93,11 +97,12 @@ static bool find_product(struct arena *a, const char *text, struct gpu *out) {
     const struct table_rows *rows = table_rows(TABLE_GPU_NAMES);
     struct strlist words = words_of(a, text);
     for (size_t i = 0; i < rows->count; i++) {
+        struct gpu gpu = gpu_in_field(rows->items[i][GPU]);
         struct strlist products = str_split(a, rows->items[i][PRODUCTS], ",");
         for (size_t k = 0; k < products.count; k++) {
             struct strlist own = words_of(a, products.items[k]);
-            if (names_product(&words, strlist_join(a, &own, ""))) {
-                *out = gpu_in_field(rows->items[i][GPU]);
+            if (names_product(&words, strlist_join(a, &own, ""), gpu.gfx != NULL)) {
+                *out = gpu;
                 return true;
             }
         }

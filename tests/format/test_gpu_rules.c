@@ -38,6 +38,11 @@ static void names_gpus(void **state) {
         {"Radeon RX 6800M", "gfx1031"},
         {"AMD Radeon RX 7700S", "gfx1102"},
         {"AMD Radeon AI PRO R9700", "gfx1201"},
+        {"AMD Instinct MI250X / MI250", "gfx90a"},
+        {"AMD Radeon(TM) 8060S Graphics", "gfx1151"},
+        {"AMD Instinct\xe2\x84\xa2 MI300X", "gfx942"},
+        {"Tesla V100-SXM2-32GB-LS", "7.0"},
+        {"NVIDIA GeForce 840M", "5.0"},
     };
     struct arena *a = unit_arena(state);
     struct gpu gpu;
@@ -45,10 +50,26 @@ static void names_gpus(void **state) {
         assert_ok(gpu_parse(a, rows[i][0], &gpu));
         assert_string_equal(gpu_name(a, &gpu), rows[i][1]);
     }
-    static const char *const wrong[] = {
-        "",      "9",        "9.00",         "H1000",     "gfx",  "RTX 5000",
-        "-1",    "RTX 4095", "RTX 3090 Ada", "RTX 5050X", "A900", "RTX PRO 9000",
-        "H100X", "MI300Z",   "GTX 860M",     "NVIDIA"};
+    static const char *const wrong[] = {"",
+                                        "9",
+                                        "9.00",
+                                        "H1000",
+                                        "gfx",
+                                        "RTX 5000",
+                                        "-1",
+                                        "RTX 4095",
+                                        "RTX 3090 Ada",
+                                        "RTX 5050X",
+                                        "A900",
+                                        "RTX PRO 9000",
+                                        "H100X",
+                                        "MI300Z",
+                                        "GTX 860M",
+                                        "NVIDIA",
+                                        "AMD A10",
+                                        "Radeon 840M",
+                                        "GeForce 820M",
+                                        "840M"};
     for (size_t i = 0; i < ARRAY_LEN(wrong); i++)
         assert_error(gpu_parse(a, wrong[i], &gpu), "no GPU");
 }
