@@ -1,5 +1,6 @@
 """Builds on a machine with no CUDA. The slow tests fetch real toolkits."""
 
+import json
 import os
 import re
 import shutil
@@ -77,11 +78,12 @@ def test_offline_and_a_cpu_fallback_fetch_nothing(online, mirror, tmp_path):
     assert mirror.requests == []
 
 
-# Each release that the source has; there was no 12.7, and PyPI has no nvcc before 13.
+# There was no 12.7, and PyPI has no nvcc before 13.
+CUDA_12 = ("12.4", "12.5", "12.6", "12.8", "12.9")
+CUDA_13 = ("13.0", "13.1", "13.2", "13.3", "13.4", "13.5")
 RELEASES = [
-    *((version, "conda-forge") for version in ("12.4", "12.5", "12.6", "12.8", "12.9")),
-    *((version, "conda-forge") for version in ("13.0", "13.1", "13.2")),
-    *((version, "pypi") for version in ("13.0", "13.1", "13.2", "13.3", "13.4", "13.5")),
+    *((version, "conda-forge") for version in (*CUDA_12, *CUDA_13)),
+    *((version, "pypi") for version in CUDA_13),
 ]
 CLIENTS = {"conda-forge": "micromamba", "pypi": "pip"}
 # Only files that read torch's headers are narrowed. These stand in, and bring the toolkit's.
@@ -108,6 +110,13 @@ def fetching(machine, registries):
     shutil.rmtree(Path(os.environ["WARPWHEEL_HOME"]), ignore_errors=True)
 
 
+def conda_forge_has(version):
+    words = ("search", "--override-channels", "-c", "conda-forge", "--json", "cuda-nvcc-tools")
+    packages = json.loads(run(find_program("micromamba"), *words).stdout)["result"]["pkgs"]
+    assert packages
+    return any(package["version"].startswith(f"{version}.") for package in packages)
+
+
 def narrowable_example(folder):
     example = write_files(copy_example("cuda-extension", folder), TORCH_STAND_IN)
     kernel = example / "csrc/saxpy.cu"
@@ -121,6 +130,8 @@ def narrowable_example(folder):
 @pytest.mark.parametrize(("version", "source"), RELEASES)
 def test_the_example_builds_with_a_real_fetched_toolkit(fetching, tmp_path, version, source):
     machine = fetching(source)
+    if source == "conda-forge" and not conda_forge_has(version):
+        pytest.skip("the channel has no nvcc of this release")
     found = machine.flags("cuda", "--cuda", version)
     assert found["said"].index(f"Fetching cuda@{version}") < found["said"].index(f"from {source}")
     machine.env["PATH"] = f"{machine.bin}:{os.defpath}"
