@@ -36,9 +36,21 @@ static const char *error_of(struct arena *a, const char *text) {
     return str_replace(a, words, "\"", "'");
 }
 
+/* gcc gives the instantiation ahead of an error, and the others after it. */
+static bool precedes_indirect_error(const char *text) {
+    return strstr(text, " required from ") != NULL;
+}
+
+static bool follows_indirect_error(const char *text) {
+    return strstr(text, " detected during") || strstr(text, "note: in instantiation of ") ||
+           strstr(text, "note: while ") || str_starts(text, "<built-in>:");
+}
+
 struct complaints complaints_read(struct arena *a, const char *messages) {
     struct complaints all = {0};
     const char *file = "";
+    size_t last_error = SIZE_MAX;
+    bool is_indirect = false;
     for (const char *at = messages; *at; at += *at == '\n') {
         size_t size = strcspn(at, "\n");
         const char *text = str_without_colours(a, str_slice(a, at, size));
@@ -50,6 +62,14 @@ struct complaints complaints_read(struct arena *a, const char *messages) {
             next.file = "";
         else
             read_trailing_place(a, text, &next);
+        if (next.error) {
+            next.is_indirect = is_indirect;
+            is_indirect = false;
+            last_error = all.count;
+        } else if (last_error != SIZE_MAX) {
+            all.items[last_error].is_indirect |= follows_indirect_error(text);
+        }
+        is_indirect |= precedes_indirect_error(text);
         if (next.line || next.error)
             *VEC_ADD(a, &all) = next;
         at += size;

@@ -10,6 +10,9 @@ struct complaint {
     uint32_t line;
     const char *error; /* what follows "error: ", with `'` for any quote; NULL if it is no error */
     size_t offset;     /* of its line in the messages */
+    /* The error arose in a template's instantiation, which other declarations could have spared it,
+     * or in a predefined macro, which clang expands even in preprocessed text. */
+    bool is_indirect;
 };
 
 struct complaints {

@@ -7,37 +7,35 @@
 #include "compile/narrow/warnings.h"
 #include "compile/preprocess/lexer.h"
 
-enum mistake { MISSING_NAME, MISSING_MEMBER, BAD_SYNTAX };
-
-/* What the three front ends say. A name stands between `before` and `after`. */
+/* What the three front ends say. A missing name stands between `before` and `after`, and an error
+ * of syntax has no `after`. */
 static const struct wording {
-    enum mistake mistake;
     const char *before, *after;
 } wordings[] = {
-    {MISSING_NAME, "identifier '", "' is undefined"},
-    {MISSING_NAME, "'", "' was not declared in this scope"},
-    {MISSING_NAME, "'", "' does not name a type"},
-    {MISSING_NAME, "there are no arguments to '", "' that depend"},
-    {MISSING_NAME, "use of undeclared identifier '", "'"},
-    {MISSING_NAME, "unknown type name '", "'"},
-    {MISSING_MEMBER, " has no member '", "'"},
-    {MISSING_MEMBER, "no member named '", "'"},
-    {MISSING_MEMBER, "'", "' is not a member of"},
-    {MISSING_MEMBER, "'", "' in namespace '"},
-    {MISSING_MEMBER, "no type named '", "'"},
-    {BAD_SYNTAX, "expected a ';'"},
-    {BAD_SYNTAX, "expected a ')'"},
-    {BAD_SYNTAX, "expected a '('"},
-    {BAD_SYNTAX, "expected a ']'"},
-    {BAD_SYNTAX, "expected an expression"},
-    {BAD_SYNTAX, "expected ';'"},
-    {BAD_SYNTAX, "expected ',' or ';'"},
-    {BAD_SYNTAX, "expected initializer before"},
-    {BAD_SYNTAX, "expected ')'"},
-    {BAD_SYNTAX, "expected '('"},
-    {BAD_SYNTAX, "expected expression"},
-    {BAD_SYNTAX, "expected primary-expression before ';'"},
-    {BAD_SYNTAX, "expected primary-expression before ')'"},
+    {"identifier '", "' is undefined"},
+    {"'", "' was not declared in this scope"},
+    {"'", "' does not name a type"},
+    {"there are no arguments to '", "' that depend"},
+    {"use of undeclared identifier '", "'"},
+    {"unknown type name '", "'"},
+    {" has no member '", "'"},
+    {"no member named '", "'"},
+    {"'", "' is not a member of"},
+    {"'", "' in namespace '"},
+    {"no type named '", "'"},
+    {"expected a ';'"},
+    {"expected a ')'"},
+    {"expected a '('"},
+    {"expected a ']'"},
+    {"expected an expression"},
+    {"expected ';'"},
+    {"expected ',' or ';'"},
+    {"expected initializer before"},
+    {"expected ')'"},
+    {"expected '('"},
+    {"expected expression"},
+    {"expected primary-expression before ';'"},
+    {"expected primary-expression before ')'"},
 };
 
 struct cut_text {
@@ -95,46 +93,39 @@ static struct place find_place(const struct cut_text *text, const struct complai
     return place;
 }
 
-static bool range_has(const struct tokens *tokens, uint32_t first, uint32_t end, uint32_t word) {
-    while (first < end && tokens->items[first].word != word)
-        first++;
-    return first < end;
+/* Whether nothing in the brackets at `at` can be found from outside the function: its parameters,
+ * unless they may be a declarator, or a body that defines no class. */
+static bool is_private_group(const struct outline *outline, const struct decl *decl, uint32_t at) {
+    uint32_t end = syntax_after_group(outline, at);
+    if (decl->kind != DECL_FUNCTION)
+        return false;
+    if (at == decl->parameters)
+        return word_at(outline, end) != '(' && word_at(outline, end) != '[' && end > at + 3;
+    if (word_at(outline, at) != '{' || end != decl->end)
+        return false;
+    while (at < end && !word_is_type_key(word_at(outline, at)))
+        at++;
+    return at == end;
 }
 
-static bool can_see_members(const struct tokens *tokens, const struct decl *decl) {
-    return decl->kind != DECL_FUNCTION || decl->is_member || decl->owner ||
-           range_has(tokens, decl->parameters, decl->end, WORD_STRUCT) ||
-           range_has(tokens, decl->parameters, decl->end, WORD_CLASS);
-}
-
-/* Whether a lookup from `place` could find the word. This does not trust the outline to know what
- * each declaration declares, as that may be the very fault: any spelling counts, except in what a
- * function takes and does. */
-static bool may_be_declared(const struct cut_text *text, struct place place, uint32_t word,
-                            bool counts_members) {
-    const struct tokens *tokens = &text->tokens;
-    for (size_t i = 0; i < text->outline.decls.count; i++) {
-        const struct decl *decl = text->outline.decls.items[i];
-        bool is_function = decl->kind == DECL_FUNCTION && decl->parameters;
-        uint32_t end = is_function ? decl->parameters : decl->body ? decl->body : decl->end;
-        uint32_t tail = decl->body ? tokens->items[decl->body].partner : decl->end;
-        for (uint32_t at = decl->first; (counts_members || !decl->is_member) && at < decl->end;
-             at++) {
-            at = at == end ? tail : at;
-            if (at < decl->end && tokens->items[at].word == word &&
-                (at < place.first || at >= place.end))
+/* Whether any lookup could find the word. This does not trust the outline to know what each
+ * declaration declares, or where it can be seen, as that may be the very fault. */
+static bool may_be_declared(const struct outline *outline, struct place place, uint32_t word) {
+    for (size_t i = 0; i < outline->decls.count; i++) {
+        const struct decl *decl = outline->decls.items[i];
+        for (uint32_t at = decl->first; at < decl->end; at++) {
+            if (at == decl->body || is_private_group(outline, decl, at))
+                at = outline->tokens->items[at].partner;
+            else if (word_at(outline, at) == word && (at < place.first || at >= place.end))
                 return true;
         }
     }
     return false;
 }
 
-static bool is_name_missing(const struct cut_text *whole, struct place place, uint32_t word,
-                            enum mistake mistake) {
-    bool counts_members = mistake == MISSING_MEMBER || can_see_members(&whole->tokens, place.decl);
-    return word_is_name(word) && range_has(&whole->tokens, place.first, place.end, word) &&
-           !(whole->outline.names[word].traits & NAME_CLASS) &&
-           !may_be_declared(whole, place, word, counts_members);
+static bool is_name_missing(const struct outline *whole, struct place place, uint32_t word) {
+    return word_is_name(word) && syntax_has(whole, place.first, place.end, word) &&
+           !(whole->names[word].traits & NAME_CLASS) && !may_be_declared(whole, place, word);
 }
 
 /* C++ is parsed by which names are types and templates. The line before counts too, as an error
@@ -190,13 +181,14 @@ static bool is_certain(const struct evidence *evidence, const struct complaint *
     size_t size;
     const struct wording *wording = wording_of(complaint->error, &name, &size);
     const struct cut_text *whole = &evidence->whole;
-    struct place place = wording ? find_place(whole, complaint) : (struct place){0};
+    if (!wording || complaint->is_indirect)
+        return false;
+    struct place place = find_place(whole, complaint);
     if (!is_programs_own(place.decl) || !parses_alike(evidence, place))
         return false;
-    return wording->mistake == BAD_SYNTAX
-               ? is_in_intact_declaration(evidence, place, complaint)
-               : is_name_missing(whole, place, tokens_word(&whole->tokens, name, size),
-                                 wording->mistake);
+    return wording->after
+               ? is_name_missing(&whole->outline, place, tokens_word(&whole->tokens, name, size))
+               : is_in_intact_declaration(evidence, place, complaint);
 }
 
 /* Of the first step that failed. The host's compiler follows from the host's pass, the first. */
@@ -225,7 +217,7 @@ const char *own_errors_of_compile(struct arena *a, const struct job *job, const 
                            *doubted = first;
     const char *output = text_that_failed(job), *name;
     size_t size;
-    if (!first || !output || !wording_of(first->error, &name, &size) ||
+    if (!first || first->is_indirect || !output || !wording_of(first->error, &name, &size) ||
         missing_definition_is_reported(str_slice(a, messages, first->offset)))
         return NULL;
     struct arena scratch = {0};

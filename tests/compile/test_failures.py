@@ -14,7 +14,7 @@ LIBRARY = """
     inline int twice(int count) { return 2 * count; }"""
 TYPOS = {
     "name": "return cuont;",
-    "name that is a library's parameter and member": "return count + row;",
+    "name that is a library's parameter": "return count;",
     "member": "return lib::Box().rwo;",
     "member of a namespace": "return lib::twcie(1);",
     "type": "Boxx box; return 1;",
@@ -63,9 +63,11 @@ def test_a_typo_is_shown_from_the_first_level(warpwheel, tmp_path, name, typo):
     assert shown[0] == compiler.plain_errors()[0]
 
 
+@pytest.mark.parametrize("head", ["", "template <class T = int>"])
 @pytest.mark.parametrize("body", ["*out = cuont;", "*out = 1\nreturn;"])
-def test_a_typo_in_a_kernel_is_shown_from_the_first_level(warpwheel, tmp_path, body):
-    program = f"__global__ void k(int *out) {{\n{body}\n}}\nint answer();"
+def test_a_typo_in_a_kernel_is_shown_from_the_first_level(warpwheel, tmp_path, head, body):
+    program = f"{head} __global__ void k(int *out) {{\n{body}\n}}\n"
+    program += "int answer() { k<<<1, 1>>>(nullptr); return 1; }"
     lay_out(
         tmp_path, f"{LIBRARY}\n__device__ inline int idle() {{ return unseen; }}", program, "k.cu"
     )
@@ -130,6 +132,50 @@ def test_a_class_that_is_declared_in_passing_is_no_typo(warpwheel, tmp_path, dec
     Compiler(warpwheel, tmp_path).run(f"namespace lib {{ {declaration} }}", program, status=0)
     run("g++", "main.o", "-o", "main", cwd=tmp_path)
     assert run(tmp_path / "main").stdout == "1"
+
+
+@pytest.mark.parametrize("name", ["g++", "clang++"])
+@pytest.mark.parametrize(
+    ("library", "program", "lost"),
+    [
+        pytest.param(
+            "struct Box {\nint fresh;\n};",
+            """template <class T> int use(T box) {
+            if constexpr (requires { box.fresh; }) return 1;
+            else return box.retired; }
+            int answer() { return use(Box()); }""",
+            "int fresh;",
+            id="branch for an older library",
+        ),
+        pytest.param(
+            "struct Box {\nfriend int area(Box) { return 1; }\n};",
+            "inline int answer() {\nreturn area(Box());\n}",
+            "friend int area.*",
+            id="hidden friend",
+        ),
+        pytest.param(
+            'extern "C" { extern int first(int)\n, abs(int)\n; }',
+            "int answer() {\nreturn abs(-1);\n}",
+            ", abs(int)",
+            id="second declarator",
+        ),
+    ],
+)
+def test_a_fault_of_narrowing_is_no_typo(warpwheel, tmp_path, name, library, program, lost):
+    """The compiler stands in for that fault: it reads narrowed text without one line."""
+    compiler = Compiler(warpwheel, tmp_path, name)
+    spoil = f"""for word; do case $word in *.ii) [ ! -f "$word" ] || grep -q ballast999 "$word" ||
+        {{ sed 's/^{lost}$//' "$word" | "{find_program(name)}" -std=c++20 -xc++-cpp-output \\
+        -fsyntax-only - || {{ echo failed >> failures; exit 1; }}; }};; esac; done"""
+    script = f'#!/bin/sh\n{spoil}\nexec "{find_program(name)}" "$@"\n'
+    write_files(tmp_path, {f"bin/{name}": script})
+    compiler.run(library, program, status=0)
+    assert compiler.failures
+
+
+def test_a_name_that_clang_predefines_is_no_typo(warpwheel, tmp_path):
+    program = "#undef linux\nstatic int same(int first,\nint linux) { return 1; }\nint answer();"
+    Compiler(warpwheel, tmp_path, "clang++").run("", program, "-std=gnu++20", status=0)
 
 
 def test_errors_after_a_typo_are_held_back_if_narrowing_may_have_caused_them(warpwheel, tmp_path):
