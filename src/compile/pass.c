@@ -6,6 +6,7 @@
 #include "compile/job.h"
 #include "compile/markers.h"
 #include "compile/msvc/msvc.h"
+#include "compile/preprocess/lexer.h"
 #include "engine/path_map.h"
 
 #include <stdlib.h>
@@ -20,29 +21,29 @@ static void note_files(struct arena *a, const char *source, const char *text, st
                        path_from_native(a, marker_path(a, &marker)));
 }
 
+/* `words` has a blank on both sides of each. */
+static bool is_among(struct arena *a, const struct pp_token *word, const char *words) {
+    return strstr(words, str_printf(a, " %.*s ", (int)word->size, word->text)) != NULL;
+}
+
 /* clang expands the macros in these pragmas when it compiles, but not when it preprocesses. */
 static bool pragma_may_hold_macro(struct arena *a, const char *line) {
-    static const char *const pragmas[] = {"pack", "unroll", "unroll_and_jam", "loop", NULL};
-    static const char *const keywords[] = {"push",
-                                           "pop",
-                                           "enable",
-                                           "disable",
-                                           "full",
-                                           "unroll",
-                                           "unroll_count",
-                                           "vectorize",
-                                           "vectorize_width",
-                                           "distribute",
-                                           "interleave",
-                                           "interleave_count",
-                                           NULL};
-    struct strlist words = str_split(a, str_slice(a, line, strcspn(line, "\n")), " \t\r(),");
-    size_t at = words.count && str_in(words.items[0], ARGV("GCC", "clang"));
-    if (at == words.count || !str_in(words.items[at], pragmas))
+    static const char pragmas[] =
+        " pack unroll unroll_and_jam loop align options ms_struct redefine_extname weak attribute "
+        "fp float_control section ";
+    static const char keywords[] =
+        " push pop enable disable full unroll unroll_count vectorize vectorize_width distribute "
+        "interleave interleave_count on off precise except contract reassociate fast __attribute__ "
+        "target apply_to any function ";
+    struct pp_lexer lexer = pp_lexer_start(line, NULL, false);
+    struct pp_token word;
+    pp_lex(&lexer, &word);
+    if (pp_is(&word, "GCC") || pp_is(&word, "clang"))
+        pp_lex(&lexer, &word);
+    if (!is_among(a, &word, pragmas))
         return false;
-    while (++at < words.count)
-        if (words.items[at][strspn(words.items[at], "0123456789")] &&
-            !str_in(words.items[at], keywords))
+    for (pp_lex(&lexer, &word); word.kind != PP_END; pp_lex(&lexer, &word))
+        if (word.kind == PP_NAME && !is_among(a, &word, keywords))
             return true;
     return false;
 }

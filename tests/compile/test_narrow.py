@@ -270,12 +270,14 @@ def test_a_narrowed_compile_with_warnings_off_says_nothing(compile_main, tmp_pat
     assert "unused" in compile_main("-Wall").stderr
 
 
-def test_clang_gets_the_macro_that_a_pragma_holds(compile_main, tmp_path):
-    program = """#define PACKING 1
-        #pragma pack(push, PACKING)
-        struct Packed { char tag; int value; };
-        #pragma pack(pop)
-        int answer() { return sizeof(Packed); }"""
+@pytest.mark.parametrize(
+    ("pragma", "value"), [("pack(push, PACKING)", "1"), ("options align=PACKING", "packed")]
+)
+def test_clang_gets_the_macro_that_a_pragma_holds(compile_main, tmp_path, pragma, value):
+    program = f"""#define PACKING {value}
+        #pragma {pragma}
+        struct Packed {{ char tag; int value; }};
+        int answer() {{ return sizeof(Packed); }}"""
     lay_out(tmp_path, "", program)
     assert "a pragma may hold a macro" in compile_main("-fPIC", compiler="clang++").stderr
     assert output_of(tmp_path) == "5"
