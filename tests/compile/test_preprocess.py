@@ -206,6 +206,13 @@ def test_a_doubt_brings_gccs_own_warning(project):
     assert "warning: #warning old" in said
 
 
+@pytest.mark.parametrize("ending", ["\\", "\\ "])
+def test_a_define_that_ends_in_a_backslash_leaves_the_next_alone(project, ending):
+    program = "int answer() {\n#ifdef NEXT\nreturn 2;\n#endif\nreturn 1; }"
+    lay_out(project.folder, "", program)
+    assert project.answer(f"-DFOLDER=C:{ending}", "-DNEXT") == "2"
+
+
 def test_a_header_that_a_wrapper_forces_in_is_read(project):
     lay_out(project.folder, "", "int answer() { return ANSWER; }")
     write_files(project.folder, {"forced.h": "#define ANSWER 7\n"})

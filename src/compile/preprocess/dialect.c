@@ -156,6 +156,9 @@ const char *dialect_read(struct dialect_probe *probe, const struct os_result *re
     const char *entries = read_macros(probe, output);
     if (!is_known_kind(probe))
         return "warpwheel does not know this compiler or standard";
+    /* As a line of a file, it would go on into the next. */
+    if (strstr(probe->dialect.defines, "\\\n"))
+        return "a define ends in a backslash";
     if (!read_report(probe, report) || !read_entries(&probe->dialect, entries))
         return "its flags change how headers are read";
     return try_sample(probe, output);
