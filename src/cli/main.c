@@ -39,6 +39,7 @@
     ROW(cc) \
     ROW(cache) \
     ROW(wrap) \
+    ROW(trace) \
     /* about the program itself */ \
     ROW(generate) \
     /* end */

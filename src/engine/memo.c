@@ -181,6 +181,17 @@ static const char *identity_state(struct arena *a, const char *path) {
                       (uint64_t)stat.modified_ns, (uint64_t)stat.changed_ns);
 }
 
+static const char *listing_state(struct arena *a, const char *dir) {
+    struct strlist names = {0};
+    struct strbuf kept = {0};
+    if (failed(os_list_dir(a, dir, &names)))
+        return ABSENT;
+    for (size_t i = 0; i < names.count; i++)
+        if (!str_in(names.items[i], (const char *const[]){"build", "dist", "__pycache__", NULL}))
+            strbuf_addf(a, &kept, "%s/", names.items[i]);
+    return text_state(a, strbuf_text(&kept));
+}
+
 /* The watch as it is now. `earlier` saves reading a file that has kept its signature. */
 static struct watch observe_file(struct arena *a, const struct watch *earlier) {
     struct watch now = *earlier;
@@ -211,6 +222,8 @@ static struct watch observe(struct arena *a, const struct watch *earlier) {
     } else if (now.kind == WATCH_MATCHES) {
         struct strlist matches = fs_glob(a, "", now.name);
         now.state = text_state(a, strlist_join(a, &matches, "\n"));
+    } else if (now.kind == WATCH_LISTING) {
+        now.state = listing_state(a, now.name);
     }
     return now;
 }
@@ -486,7 +499,7 @@ struct strbuf memo_encode(struct arena *a, const struct memo *memo) {
 
 static bool decode_watch(struct arena *a, char *line, struct memo *out) {
     enum { STATE_AT = 3 };
-    if (!line[0] || !strchr("NVFOIWTLM", line[0]) || !line[1] || !line[2])
+    if (!line[0] || !strchr("NVFOIWTLMD", line[0]) || !line[1] || !line[2])
         return false;
     char *state_end = strchr(line + STATE_AT, ' '), *name = NULL;
     uint64_t signature = state_end ? strtoull(state_end + 1, &name, 16) : 0;

@@ -27,6 +27,7 @@ enum watch_kind {
     WATCH_TYPE = 'T',            /* whether it is a file, something else, or absent */
     WATCH_LINK = 'L',            /* what a symbolic link says */
     WATCH_MATCHES = 'M',         /* the paths that a pattern matches; see `fs_glob` */
+    WATCH_LISTING = 'D',         /* the names in a folder, less those that builds add */
 };
 
 struct watch {

@@ -52,6 +52,22 @@ EDITS = {
         "execute_process(COMMAND ./tell OUTPUT_FILE ${CMAKE_BINARY_DIR}/value.h)",
         {"tell": "#!/bin/sh\ncat v.txt\n", "v.txt": HEADER},
     ),
+    "what a program reads outside for a define": (
+        "execute_process(COMMAND ./tell OUTPUT_VARIABLE V)" + USE,
+        {"tell": "#!/bin/sh\ncat ../outside/v\n", "../outside/v": "@"},
+    ),
+    "what a custom command reads outside by itself": (
+        GENERATE + "COMMAND ${CMAKE_SOURCE_DIR}/copy)",
+        {"copy": '#!/bin/sh\ncp "${0%/*}/../outside/v" value.h\n', "../outside/v": HEADER},
+    ),
+    "what a command reads by itself after the link": (
+        "add_custom_command(TARGET m POST_BUILD COMMAND ${OUTSIDE}/copy ${STAGE})",
+        {"../outside/copy": '#!/bin/sh\nmkdir -p $1; cp "${0%/*}/v" $1\n', "../outside/v": "@"},
+    ),
+    "a program that the project builds for a custom command": (
+        "add_executable(tool tool.c)\n" + GENERATE + "COMMAND tool > value.h)",
+        {"tool.c": '#include <stdio.h>\nint main() { puts("#define VALUE @"); }\n'},
+    ),
     "a custom command's input": (
         GENERATE + "COMMAND cp ${OUTSIDE}/v value.h DEPENDS ${OUTSIDE}/v)",
         {"../outside/v": HEADER},
@@ -133,6 +149,19 @@ ARRIVALS = {
         "include(more.cmake)",
         {"more.cmake": "configure_file(v.in value.h)", "v.in": HEADER.replace("@", OLD)},
         {"more.cmake": "", "value.h": HEADER.replace("@", NEW)},
+    ),
+    "a file that a custom command looks for": (
+        GENERATE + "COMMAND ${OUTSIDE}/write)",
+        {"../outside/write": WRITER.replace("@", f"$(cat ${{0%/*}}/v || echo {OLD})")},
+        {"../outside/v": NEW},
+    ),
+    "a folder that a custom command lists": (
+        GENERATE + "COMMAND ${OUTSIDE}/write)",
+        {
+            "../outside/write": WRITER.replace("@", "$(ls ${0%/*}/d | head -1)"),
+            f"../outside/d/{OLD}": "",
+        },
+        {f"../outside/d/{NEW}": ""},
     ),
     "a folder that a custom target copies": (
         "add_custom_target(c ALL cmake -E copy_directory ${CMAKE_SOURCE_DIR}/d ${STAGE})",

@@ -1,12 +1,13 @@
 """Sources that a build makes itself: by a project's generators, and by Cython."""
 
 import re
+import socket
 import sys
 import tarfile
 from pathlib import Path
 
 import pytest
-from support import gpu_images, wheel_names, write_files
+from support import gpu_images, run, warpwheel_program, wheel_names, write_files
 from support.extensions import (
     KERNEL_CU,
     answer_from,
@@ -90,7 +91,50 @@ def test_a_generator_runs_again_for_any_change_and_only_then(build, project):
     assert not (folder / "tools/__pycache__").exists()
 
 
-def test_another_program_without_inputs_follows_the_whole_project(build, project):
+@pytest.mark.parametrize(
+    "command",
+    [
+        "sh tools/gen.sh",
+        "{python} gen.py",
+    ],
+)
+def test_a_generator_follows_what_its_programs_read(command, build, project):
+    generator = f"""
+        [[tool.warpwheel.generate]]
+        command = '''{command} {{generated}}/sum.h'''
+        inputs = "terms/a.txt"
+        outputs = "{{generated}}/sum.h"
+    """
+    files = {
+        "tools/gen.sh": 'echo "#define SUM $(cat terms/a.txt ../more/*)" | tr "\\n" " " > "$1"',
+        "gen.py": "import subprocess, sys; subprocess.run(['sh', 'tools/gen.sh', sys.argv[1]])",
+        "../more/one": "+1",
+    }
+    folder = project(generating(generator, files))
+    assert answer_of(build(folder).wheel) == 41
+    assert build(folder).generated == []
+    assert answer_of(build(write_files(folder, {"../more/one": "+2"})).wheel) == 42
+    assert answer_of(build(write_files(folder, {"../more/two": "+5"})).wheel) == 47
+
+
+def test_a_generator_that_asks_a_server_runs_each_time(build, project):
+    with socket.create_server(("127.0.0.1", 0)) as server:
+        ask = f"import socket; socket.create_connection({server.getsockname()})\n"
+        folder = project(generating(files={"tools/factor.py": ask + "FACTOR = 1\n"}))
+        build(folder)
+        again = build(folder)
+    assert (len(again.generated), built_sources(again)) == (1, [])
+
+
+def test_a_generator_that_cannot_be_traced_runs_each_time(project):
+    """A process has one tracer at most."""
+    folder = project(generating())
+    command = ["strace", "-fqq", "-etrace=none", "-esignal=none", warpwheel_program(), "build"]
+    for _ in range(2):
+        assert "Generated" in run(*command, folder, "--python", sys.executable).stderr
+
+
+def test_a_generator_may_write_in_the_project(build, project):
     generator = """
         [[tool.warpwheel.generate]]
         command = ["sh", "tools/gen.sh", "{generated}/sum.h"]

@@ -1,6 +1,7 @@
 #include "base/os/win32.h"
 
 #include "base/os/shared.h"
+#include "base/os/trace.h"
 #include "base/path.h"
 #include "base/windows_words.h"
 
@@ -385,4 +386,11 @@ struct error *os_become(struct arena *a, const struct strlist *argv) {
     fflush(NULL);
     TRY(os_run(a, &(struct os_command){.argv = *argv, .output = OS_OUTPUT_INHERIT}, &result));
     exit(result.status);
+}
+
+struct error *os_trace(struct arena *a, const struct strlist *argv, const struct os_tracer *tracer,
+                       int *status) {
+    (void)tracer;
+    *status = 127;
+    return os_become(a, argv);
 }

@@ -3,6 +3,7 @@
 
 #include "base/os/shared.h"
 #include "base/os/system.h"
+#include "base/os/trace.h"
 
 #include <libproc.h>
 #include <limits.h>
@@ -123,4 +124,11 @@ const char *os_ancestor_variable(struct arena *a, const struct os_ancestor *proc
     const char *value = str_dup(a, shared_variable(&env, name));
     arena_free(&scratch);
     return value;
+}
+
+struct error *os_trace(struct arena *a, const struct strlist *argv, const struct os_tracer *tracer,
+                       int *status) {
+    (void)tracer;
+    *status = 127;
+    return os_become(a, argv);
 }

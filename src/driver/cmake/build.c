@@ -1,6 +1,6 @@
 /* Judges which edges of a step's Ninja file are stale, and runs those. CMake knows only
- * what the project declares, so the memo of a link or a custom command goes by its words as well.
- */
+ * what the project declares, so the memo of a link or a custom command goes by its words as well,
+ * and the project's commands are traced. */
 #include "driver/cmake/internal.h"
 
 #include "base/fs.h"
@@ -10,9 +10,12 @@
 #include "compile/cc.h"
 #include "compile/link.h"
 #include "driver/actions.h"
+#include "driver/trace.h"
 #include "project/file_rules.h"
 
 #include <string.h>
+
+#define MEMOS "warpwheel-memos"
 
 struct verdict {
     bool is_stale;
@@ -141,10 +144,42 @@ static bool has_memo(const struct cmake_edge *edge) {
     return !cmake_edge_compiles(edge) && !str_eq(edge->rule, "phony");
 }
 
+/* The longest of the project's own commands in the edge, or NULL. */
+static const char *project_command(const struct cmake_edge *edge) {
+    const char *longest = NULL;
+    for (const char *const *name = ARGV("COMMAND", "PRE_LINK", "POST_BUILD"); *name; name++) {
+        const char *command = map_get(&edge->variables, *name);
+        if (command && !str_in(command, ARGV(":", "cd .")) &&
+            (!longest || strlen(command) > strlen(longest)))
+            longest = command;
+    }
+    return longest;
+}
+
+/* A custom target runs in every build, and ExternalProject's downloads have a memo of their own. */
+static const char *traced_command(const struct cmake_edge *edge) {
+    const char *const *passed_over = ARGV("**/CMakeFiles/*", "**/*-download", "**/*-update*",
+                                          "**/*-patch", "**/*-patch_*", "**/*-mkdir", "**/*-done");
+    const char *output = edge->outputs.items[0];
+    return !has_memo(edge) || (!*path_extension(output) && path_matches_any(passed_over, output))
+               ? NULL
+               : project_command(edge);
+}
+
+static const char *trace_path(const struct judge *judge, const struct cmake_edge *edge) {
+    return trace_memo_path(judge->a, step_path(judge->a, judge->run, MEMOS), traced_command(edge));
+}
+
 static const char *memo_path(const struct judge *judge, const struct cmake_edge *edge) {
     struct digest name = hash_bytes(edge->outputs.items[0], strlen(edge->outputs.items[0]));
-    return str_printf(judge->a, "%s/warpwheel-memos/%.32s", judge->run->dir,
-                      digest_hex(judge->a, &name));
+    return str_printf(judge->a, "%s/" MEMOS "/%.32s", judge->run->dir, digest_hex(judge->a, &name));
+}
+
+static void mark_stale(struct judge *judge, size_t index, const char *why, struct map *stale) {
+    const char *output = judge->run->edges.items[index].outputs.items[0];
+    judge->verdicts[index].is_stale = true;
+    map_put(judge->a, stale, path_normalize(judge->a, output),
+            str_printf(judge->a, "making `%s`, because %s", output, why));
 }
 
 /* Adds the output of each stale link and custom command, with the reason. */
@@ -155,12 +190,11 @@ static void judge_commands(struct judge *judge, struct map *stale) {
         if (!has_memo(edge))
             continue;
         struct memo memo = edge_memo(judge, edge);
-        const char *why = memo_recall(a, &memo, memo_path(judge, edge)),
-                   *output = edge->outputs.items[0];
-        judge->verdicts[i].is_stale = why != NULL;
+        const char *why = memo_recall(a, &memo, memo_path(judge, edge));
+        if (!why && traced_command(edge))
+            why = trace_why_stale(a, trace_path(judge, edge));
         if (why)
-            map_put(a, stale, path_normalize(a, output),
-                    str_printf(a, "making `%s`, because %s", output, why));
+            mark_stale(judge, i, why, stale);
     }
 }
 
@@ -296,15 +330,6 @@ static struct error *run_compiles(const struct judge *judge) {
     return actions_run(actions);
 }
 
-static bool runs_project_command(const struct cmake_edge *edge) {
-    for (const char *const *name = ARGV("COMMAND", "PRE_LINK", "POST_BUILD"); *name; name++) {
-        const char *command = map_get(&edge->variables, *name);
-        if (command && !str_in(command, ARGV(":", "cd .")))
-            return true;
-    }
-    return false;
-}
-
 /* Ninja has reasons of its own to run a custom command: a missing output, and a depfile. */
 static bool ninja_may_run(const struct judge *judge, const struct cmake_edge *edge) {
     for (size_t i = 0; has_memo(edge) && i < edge->outputs.count; i++)
@@ -327,9 +352,55 @@ static const struct verdict *trace_edge(struct judge *judge, const struct cmake_
         if (!earlier || !earlier->may_run)
             continue;
         verdict->may_run = true;
-        verdict->follows_command |= earlier->follows_command || runs_project_command(writer);
+        verdict->follows_command |= earlier->follows_command || project_command(writer);
     }
     return verdict;
+}
+
+/* An output that the command read the last time, and that this build may make again; or NULL. */
+static const char *changing_input(struct judge *judge, const struct cmake_edge *edge) {
+    struct memo reads = {0};
+    memo_load(judge->a, trace_path(judge, edge), &reads);
+    for (size_t i = 0; i < reads.count; i++) {
+        const char *path = path_normalize(judge->a, reads.items[i].name),
+                   *below = path_below(path, judge->run->dir);
+        const struct cmake_edge *writer = map_get(&judge->writers, below ? below : path);
+        if (writer && writer != edge && has_memo(writer) && trace_edge(judge, writer)->may_run)
+            return writer->outputs.items[0];
+    }
+    return NULL;
+}
+
+/* CMake has a command wait for a program that the project builds, but not follow its changes. */
+static void add_stale_followers(struct judge *judge, struct map *stale) {
+    const struct cmake_edges *edges = &judge->run->edges;
+    for (size_t known = SIZE_MAX; known != stale->count;) {
+        known = stale->count;
+        for (size_t i = 0; i < edges->count; i++) {
+            if (judge->verdicts[i].is_stale || !traced_command(&edges->items[i]))
+                continue;
+            const char *input = changing_input(judge, &edges->items[i]);
+            if (input)
+                mark_stale(judge, i, str_printf(judge->a, "`%s` may change", input), stale);
+        }
+        for (size_t i = 0; i < edges->count; i++)
+            judge->verdicts[i].is_traced = false;
+    }
+}
+
+/* `tracer` stays empty if the project has no command to trace. */
+static struct error *prepare_tracer(const struct judge *judge, struct strlist *tracer) {
+    struct arena *a = judge->a;
+    struct trace_settings settings = {step_path(a, judge->run, MEMOS),
+                                      step_path(a, judge->run, MEMOS "/commands")};
+    struct strbuf lines = {0};
+    for (size_t i = 0; i < judge->run->edges.count; i++)
+        if (traced_command(&judge->run->edges.items[i]))
+            strbuf_addf(a, &lines, "%s\n", traced_command(&judge->run->edges.items[i]));
+    if (!lines.size)
+        return NULL;
+    *tracer = trace_command(a, &settings, &(struct strlist){0});
+    return fs_write_if_changed(a, settings.commands, lines.data, lines.size);
 }
 
 /* Adds the objects that are stale, and those that only `cc` can judge, once their turn has come. */
@@ -383,6 +454,9 @@ static struct error *judge_and_run(struct judge *judge) {
     if (!ninja_compiles)
         TRY(run_compiles(judge));
     judge_commands(judge, &stale);
+    add_stale_followers(judge, &stale);
+    struct strlist tracer = {0};
+    TRY(prepare_tracer(judge, &tracer));
     struct progress *progress = progress_begin(judge->a, &judge->run->cell->session);
     if (ninja_compiles) {
         add_stale_objects(judge, &stale, &object_times);
@@ -390,7 +464,8 @@ static struct error *judge_and_run(struct judge *judge) {
     }
     TRY(ninja_prepare(judge->a, judge->run, ninja_compiles));
     TRY(ninja_forget(judge->a, judge->run, &stale));
-    struct error *err = ninja_run(judge->a, judge->run, &object_times, &finished, progress);
+    struct error *err =
+        ninja_run(judge->a, judge->run, &tracer, &object_times, &finished, progress);
     add_to_journal(judge, &finished);
     struct error *unsaved = finished.count ? remember_commands(judge) : NULL;
     return err ? err : unsaved;

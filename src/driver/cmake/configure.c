@@ -9,6 +9,7 @@
 #include "base/run.h"
 #include "base/variables.h"
 #include "compile/link.h"
+#include "driver/trace.h"
 #include "project/file_rules.h"
 
 #include <string.h>
@@ -19,6 +20,8 @@
 #define CONFIGURE_MEMO "warpwheel-configure.memo"
 #define GUESSES_MEMO "warpwheel-guesses.memo"
 #define DOWNLOADS_MEMO "warpwheel-downloads.memo"
+/* What the programs of `execute_process` read. */
+#define PROGRAMS_MEMO "warpwheel-programs.memo"
 
 /* How configuring read a path. A folder or a compiler stands for files that have to be listed again
  * in each build, so the first two memos keep their reads as their text: a letter and a path a line.
@@ -327,15 +330,43 @@ bool configure_is_fresh(struct arena *a, struct step_run *run) {
                          str_printf(a, "configuring the CMake step `%s`", run->step->name));
 }
 
+/* Tracing takes time, and CMake's own modules ask only programs that are watched. */
+static bool may_run_programs(struct arena *a, const struct step_run *run) {
+    struct strlist names = step_sources(a, run, &(struct memo){0}, run->source);
+    for (size_t i = 0; i < names.count; i++) {
+        const char *text =
+            path_matches_any(ARGV("CMakeLists.txt", "*.cmake"), path_base(names.items[i]))
+                ? fs_try_read(a, path_join(a, run->source, names.items[i]))
+                : NULL;
+        if (text && strstr(str_lower(a, text), "execute_process"))
+            return true;
+    }
+    return false;
+}
+
+static struct os_command configure_command(struct arena *a, const struct step_run *run,
+                                           bool is_traced) {
+    struct trace_settings settings = {step_path(a, run, PROGRAMS_MEMO), .only_children = true};
+    strlist_add(a, &settings.ignored_dirs, run->dir);
+    struct strlist argv = is_traced ? trace_command(a, &settings, &run->configure) : run->configure;
+    return step_command(a, run, &argv);
+}
+
+static bool has_run_programs(struct arena *a, const struct step_run *run, const char *guesses) {
+    return strstr(guesses, str_printf(a, "%c%s\n", READ_MAYBE, run->source)) != NULL;
+}
+
 /* With its cache, CMake is quick. If it fails, it fails afresh too, and is heard then. */
 bool configure_confirm(struct arena *a, struct step_run *run) {
     const char *path = step_path(a, run, GUESSES_MEMO), *reads = saved_reads(a, path);
     const char *work =
         str_printf(a, "checking the configuration of the CMake step `%s`", run->step->name);
     struct memo memo = memo_of_reads(a, run, reads);
+    bool is_traced = has_run_programs(a, run, reads);
+    memo.doubt = is_traced ? trace_why_stale(a, step_path(a, run, PROGRAMS_MEMO)) : NULL;
     if (memo_is_fresh(a, &memo, path, work))
         return true;
-    struct os_command command = step_command(a, run, &run->configure);
+    struct os_command command = configure_command(a, run, is_traced);
     if (!*reads || failed(run_capture(a, &command, NULL)) || !configure_is_fresh(a, run))
         return false;
     memo = memo_of_reads(a, run, reads);
@@ -375,7 +406,7 @@ struct error *configure_afresh(struct arena *a, struct step_run *run) {
     report_status("Configuring", "the CMake step `%s`", run->step->name);
     TRY(fs_write_text(a, step_path(a, run, "warpwheel.cmake"), strbuf_text(&run->handover.script)));
     const char *trace = step_path(a, run, "warpwheel-trace.json");
-    struct os_command command = step_command(a, run, &run->configure);
+    struct os_command command = configure_command(a, run, may_run_programs(a, run));
     STRLIST_ADD(a, &command.argv, "--trace-expand", "--trace-format=json-v1",
                 str_printf(a, "--trace-redirect=%s", trace));
     int64_t started_ns = os_now_ns();

@@ -65,9 +65,11 @@ void step_add_library_dirs(struct arena *a, const struct step_run *run, struct s
 /* Writes the file that `ninja_run` builds from. */
 struct error *ninja_prepare(struct arena *a, const struct step_run *run, bool with_compiles);
 /* Adds the last word of the description of each edge that succeeded to `finished`. That is the
- * object of a compile, which is logged only if its time differs from the one in `object_times`. */
-struct error *ninja_run(struct arena *a, const struct step_run *run, const struct map *object_times,
-                        struct map *finished, struct progress *progress);
+ * object of a compile, which is logged only if its time differs from the one in `object_times`.
+ * The words of `tracer` go in front of Ninja's. */
+struct error *ninja_run(struct arena *a, const struct step_run *run, const struct strlist *tracer,
+                        const struct map *object_times, struct map *finished,
+                        struct progress *progress);
 /* Has Ninja run the edges whose outputs are the keys of `stale`. A value is a line for `-v`, or
  * NULL. */
 struct error *ninja_forget(struct arena *a, const struct step_run *run, const struct map *stale);

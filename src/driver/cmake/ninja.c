@@ -115,8 +115,9 @@ struct error *ninja_prepare(struct arena *a, const struct step_run *run, bool wi
     return fs_write_if_changed(a, step_path(a, run, NINJA_FILE), text, strlen(text));
 }
 
-struct error *ninja_run(struct arena *a, const struct step_run *run, const struct map *object_times,
-                        struct map *finished, struct progress *progress) {
+struct error *ninja_run(struct arena *a, const struct step_run *run, const struct strlist *tracer,
+                        const struct map *object_times, struct map *finished,
+                        struct progress *progress) {
     struct cell *cell = run->cell;
     const char *ninja = NULL;
     TRY(tool_find(a, cell, "ninja", &ninja));
@@ -130,6 +131,7 @@ struct error *ninja_run(struct arena *a, const struct step_run *run, const struc
                                   .on_line = on_line,
                                   .on_tick = on_tick,
                                   .context = &reader};
+    strlist_extend(a, &command.argv, tracer);
     STRLIST_ADD(a, &command.argv, ninja, "-f", NINJA_FILE, "-j",
                 str_printf(a, "%u", cell->jobs + EXTRA_EDGES), "--");
     strlist_extend(a, &command.argv, &run->step->targets);

@@ -5,9 +5,9 @@
 #include "base/path.h"
 #include "base/report.h"
 #include "base/run.h"
-#include "driver/watch.h"
+#include "driver/trace.h"
 #include "engine/graph.h"
-#include "project/file_rules.h"
+#include "engine/memo.h"
 
 #include <string.h>
 
@@ -131,15 +131,6 @@ static void watch_reads(struct arena *a, const struct work *work, const char *re
     }
 }
 
-/* As the command left them, since it may write there too. So does a build in place. */
-static void watch_project(struct arena *a, const struct cell *cell, struct memo *memo) {
-    struct strlist names = watch_list_sources(a, memo, cell->project_dir, &cell->request->outputs);
-    for (size_t i = 0; i < names.count; i++)
-        if (!file_is_binary(names.items[i]))
-            memo_watch(a, memo, WATCH_OUTPUT_IDENTITY,
-                       path_join(a, cell->project_dir, names.items[i]));
-}
-
 static struct error *clear_outputs(struct arena *a, const struct strlist *outputs) {
     struct strlist old = generation_files(a, outputs);
     for (size_t i = 0; i < old.count; i++)
@@ -164,6 +155,10 @@ static const char *first_unmatched(struct arena *a, const struct strlist *patter
     return NULL;
 }
 
+static const char *trace_path(struct arena *a, const struct work *work) {
+    return str_printf(a, "%s.trace", work->memo_path);
+}
+
 static struct error *run_command(struct arena *a, struct work *work, const char *reads) {
     const struct cell *cell = work->cell;
     const struct generation *generation = work->generation;
@@ -172,6 +167,9 @@ static struct error *run_command(struct arena *a, struct work *work, const char 
                                  .cwd = cell->project_dir,
                                  .output = OS_OUTPUT_MERGE,
                                  .lock = &cell->lock};
+    if (generation->may_read_anything)
+        command.argv =
+            trace_command(a, &(struct trace_settings){trace_path(a, work)}, &command.argv);
     struct run_request request =
         session_run_request(a, &cell->session, generation->subject, "generate", RUNNER_LIGHT_BYTES);
     TRY(fs_write_unflushed(a, reads, "", 0));
@@ -196,13 +194,14 @@ static struct error *generate(struct arena *a, struct work *work) {
         return error_usage(a, "no file matches the input `%s`",
                            cell_short_path(a, work->cell, missing));
     struct memo memo = begin_memo(a, work, program);
+    if (generation->may_read_anything)
+        memo.doubt = trace_why_stale(a, trace_path(a, work));
     if (!(work->why = memo_recall(a, &memo, work->memo_path)))
         return NULL;
+    memo.doubt = NULL;
     const char *reads = str_printf(a, "%s.reads", work->memo_path);
     TRY(run_command(a, work, reads));
     watch_reads(a, work, reads, &memo);
-    if (generation->may_read_anything && !can_note_reads(work))
-        watch_project(a, work->cell, &memo);
     struct strlist written = generation_files(a, &generation->outputs);
     for (size_t i = 0; i < written.count; i++)
         memo_watch(a, &memo, WATCH_OUTPUT, written.items[i]);

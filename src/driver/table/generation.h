@@ -13,7 +13,7 @@ struct generation {
     struct strlist inputs, outputs;
     /* If its Python lists a folder, the names there that matter to it; NULL for none. */
     const char *listed_names;
-    bool may_read_anything; /* of the project, as nobody has said what it reads */
+    bool may_read_anything; /* and so is traced */
     const char *hint;       /* for when it fails; may be NULL */
 };
 struct generations {

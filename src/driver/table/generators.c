@@ -29,8 +29,7 @@ static struct error *plan(struct arena *a, const struct cell *cell,
     *out = (struct generation){.argv = generator->command,
                                .inputs = inputs_of(a, cell, generator),
                                .outputs = absolute_paths(a, cell, &generator->outputs),
-                               .listed_names = "*",
-                               .may_read_anything = !generator->inputs.count};
+                               .may_read_anything = true};
     struct strlist names = {0};
     for (size_t i = 0; i < out->outputs.count; i++) {
         const char *name = path_below(out->outputs.items[i], cell_generated(a, cell));
