@@ -75,6 +75,7 @@ SLOW_SCENES = {
     "release",
     "rust_example",
 }
+MOST_PAGES, MOST_WORDS = 15, 22_000  # The words are those of `wc -w`, with the README's.
 GUIDES = ("installing", "extensions", "porting", "releasing", "clusters", "rust")
 # Where keys that are shown without their table may belong.
 HOMES = (
@@ -125,6 +126,13 @@ def test_links_resolve(page):
 
 def test_the_readme_lists_every_page():
     assert set(ROOT.glob("docs/*.md")) <= {target for target, _ in links(ROOT / "README.md")}
+
+
+def test_the_manual_stays_short():
+    pages = list(ROOT.glob("docs/**/*.md"))
+    assert len(pages) <= MOST_PAGES
+    texts = [page.read_text(encoding="utf-8") for page in (*pages, ROOT / "README.md")]
+    assert sum(len(text.split()) for text in texts) <= MOST_WORDS
 
 
 @pytest.mark.parametrize("guide", GUIDES)
