@@ -144,6 +144,7 @@ struct workflow {
     struct strlist groups, platforms, tests, sdist; /* the rows of each job's matrix */
     struct strlist merged;                          /* the platforms */
     struct strlist ignored;                         /* codes of findings */
+    const char *job_without_sdk;                    /* for ROCm or Ascend, on a hosted runner */
     size_t jobs;
     bool lacks_source, uses_sccache;
 };
@@ -197,6 +198,21 @@ static struct error *add_manylinux(struct arena *a, struct workflow *workflow,
     return NULL;
 }
 
+/* GitHub's runners have neither ROCm nor CANN, and warpwheel fetches neither. */
+static struct error *note_missing_sdk(struct arena *a, struct workflow *workflow,
+                                      const struct matrix_plan *plan,
+                                      const struct cell_group *job) {
+    for (size_t i = 0; i < job->cells.count; i++) {
+        const struct planned_cell *cell = job->cells.items[i];
+        struct container_settings container;
+        TRY(cell_container_settings(a, plan, cell, &container));
+        if (str_in(cell->vendor, ARGV("rocm", "ascend")) && !container.image &&
+            !cell->matrix.before.count)
+            workflow->job_without_sdk = str_printf(a, "`%s` on %s", cell->name, plan->platform);
+    }
+    return NULL;
+}
+
 static struct error *add_build_job(struct arena *a, struct workflow *workflow,
                                    const struct matrix_plan *plan,
                                    const struct ci_settings *settings,
@@ -214,6 +230,8 @@ static struct error *add_build_job(struct arena *a, struct workflow *workflow,
     if (workflow->settings.split_by_python)
         add_field(a, &workflow->groups, "cells", strlist_join(a, &names, ","));
     workflow->jobs++;
+    if (!own.runner_labels.count)
+        TRY(note_missing_sdk(a, workflow, plan, job));
     return add_manylinux(a, workflow, plan, job);
 }
 
@@ -377,6 +395,20 @@ static struct error *settle(struct arena *a, const struct matrix_plan *plan,
     TRY(toml_check_keys(a, "github.actions", out->actions, names.items));
     TRY(read_ignored(a, out->ignore, &workflow->ignored));
     return check_needs_uploads(a, plan, out);
+}
+
+static void warn_of_futile_jobs(const struct workflow *workflow, const struct matrix_plan *plan) {
+    const struct github_settings *settings = &workflow->settings;
+    if (settings->publish && !strlist_has(&settings->events, "push"))
+        report_warning("nothing will be published, as only a pushed tag does that; add `push` to "
+                       "`github.events`");
+    if (toml_get(plan->root_matrix->github, "test-runners") && !workflow->tests.count)
+        report_warning("no job runs on `test-runners`, as their platforms have no cell with a "
+                       "`test`");
+    if (workflow->job_without_sdk && !toml_get(plan->root_matrix->github, "before-build"))
+        report_warning("GitHub's runners lack the SDK for %s; give it a `container` or `runners` "
+                       "under `when`, or install the SDK in `github.before-build`",
+                       workflow->job_without_sdk);
 }
 
 static void warn_of_gaps(const struct workflow *workflow, const struct matrix_plan *plan) {
@@ -554,6 +586,7 @@ struct error *ci_github_workflow(struct arena *a, const struct matrix_request *r
     if (request->build.launcher)
         workflow.uses_sccache = is_sccache(a, request->build.launcher);
     warn_of_gaps(&workflow, first);
+    warn_of_futile_jobs(&workflow, first);
     set_arguments(a, request, first, &values);
     *out = render(a, &workflow, &values);
     return NULL;

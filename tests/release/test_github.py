@@ -191,6 +191,24 @@ def test_every_job_and_the_projects_own_steps(plan, project, own_wheels, pip_fin
     assert list((actions.artifacts / "records-linux-64").rglob("build-record.json"))
 
 
+@pytest.mark.parametrize(
+    ("keys", "cure", "message"),
+    [
+        ('github.events = ["workflow_call"]', "--no-upload", "nothing will be published"),
+        ('github.test-runners = "gpu"', "test = true", "no job runs on `test-runners`"),
+        ('rocm = ["7.2"]', 'when.rocm.runners = "amd"', "-rocm7.2` on linux-64"),
+        ('rocm = ["7.2"]', 'container = "rocm"', "lack the SDK"),
+        ('backends = ["ascend"]', 'github.before-build = "ci/cann.sh"', "lack the SDK"),
+    ],
+)
+def test_a_job_that_cannot_work_is_warned_of(plan, project, keys, cure, message):
+    keys += "\ngithub.publish = true\n"
+    assert message in plan(project(demo(before=matrix(keys)))).stderr
+    flags, more = ([cure], "") if cure.startswith("--") else ([], cure)
+    cured = project(demo(before=matrix(keys + more)), name="cured")
+    assert message not in plan(cured, *flags).stderr
+
+
 def test_gaps_are_warned_of(plan, project):
     said = plan(project(demo()), "--publish", "--local-version", "mine").stderr
     for words in ("WARPWHEEL_INSTALL_FROM", "bare Python", "PyPI refuses local versions"):
