@@ -387,6 +387,9 @@ static struct error *refuse_conditional(struct arena *a, const char *key,
         return error_hint(
             a, err, "for some cells, write `matrix.when.CONDITION.config-settings.warpwheel.%s`",
             key);
+    if (str_in(key, ARGV("python", "cuda", "rocm", "torch", "platforms")))
+        return error_hint(a, err,
+                          "list all its values in the matrix, and drop cells with `exclude`");
     return err;
 }
 

@@ -69,6 +69,7 @@ def test_a_changed_file_is_refused(warpwheel, project, links, installer):
     package(links, "beta", "changed")
     said = warpwheel("build", folder, "--python", VERSION, status=1).stderr
     assert "beta" in said and "hash" in said.lower() and not (folder / "dist").exists()
+    assert "failed: Using Python" not in said
 
 
 def test_a_lock_that_is_out_of_date_is_refused(warpwheel, project, links, installer):

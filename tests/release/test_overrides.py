@@ -96,6 +96,7 @@ def test_repair_has_its_own_when(warpwheel, builder, project, tmp_path):
     ("table", "message"),
     [
         (MATRIX + 'when.linux.cuda = ["13"]', "`cuda` cannot stand under `when`"),
+        (MATRIX + 'when.windows.python = ["3.13"]', "drop cells with `exclude`"),
         (MATRIX + "when.linus.test = false", "did you mean `linux`"),
         (MATRIX + "when.windows.tset = false", "did you mean `test`"),
         (MATRIX + 'when.windows.before = "{cuda.mayor}"', "did you mean `{cuda.major}`"),

@@ -1,6 +1,5 @@
 """Builds on a machine with no CUDA. The slow tests fetch real toolkits."""
 
-import json
 import os
 import re
 import shutil
@@ -110,11 +109,20 @@ def fetching(machine, registries):
     shutil.rmtree(Path(os.environ["WARPWHEEL_HOME"]), ignore_errors=True)
 
 
-def conda_forge_has(version):
-    words = ("search", "--override-channels", "-c", "conda-forge", "--json", "cuda-nvcc-tools")
-    packages = json.loads(run(find_program("micromamba"), *words).stdout)["result"]["pkgs"]
-    assert packages
-    return any(package["version"].startswith(f"{version}.") for package in packages)
+def conda_forge_has(version, prefix):
+    words = (
+        "create",
+        "--dry-run",
+        "--json",
+        "-p",
+        prefix,
+        "--override-channels",
+        "-c",
+        "conda-forge",
+    )
+    solved = run(find_program("micromamba"), *words, f"cuda-nvcc-impl={version}", status=None)
+    assert solved.returncode == 0 or "solver_problems" in solved.stdout, solved.stderr
+    return solved.returncode == 0
 
 
 def narrowable_example(folder):
@@ -130,8 +138,8 @@ def narrowable_example(folder):
 @pytest.mark.parametrize(("version", "source"), RELEASES)
 def test_the_example_builds_with_a_real_fetched_toolkit(fetching, tmp_path, version, source):
     machine = fetching(source)
-    if source == "conda-forge" and not conda_forge_has(version):
-        pytest.skip("the channel has no nvcc of this release")
+    if source == "conda-forge" and not conda_forge_has(version, tmp_path / "unused"):
+        pytest.skip("micromamba cannot install the nvcc of this release")
     found = machine.flags("cuda", "--cuda", version)
     assert found["said"].index(f"Fetching cuda@{version}") < found["said"].index(f"from {source}")
     machine.env["PATH"] = f"{machine.bin}:{os.defpath}"

@@ -349,7 +349,9 @@ static const char *last_words(struct arena *a, const char *output) {
     enum { LINES = 6 };
     struct strlist lines = str_split(a, output, "\r\n"), tail = {0};
     for (size_t i = lines.count > LINES ? lines.count - LINES : 0; i < lines.count; i++)
-        strlist_add(a, &tail, lines.items[i]);
+        if (!str_starts(lines.items[i],
+                        "Using Python ")) /* uv's greeting would pass for the cause */
+            strlist_add(a, &tail, lines.items[i]);
     return strlist_join(a, &tail, "\n");
 }
 

@@ -128,9 +128,14 @@ static struct error *explain_failure(struct arena *a, const struct fetch *fetch,
     const json_t *last =
         json_array_size(log) ? json_array_get(log, json_array_size(log) - 1) : reply;
     const char *message = json_string_value(json_object_get(last, "message"));
-    if (json_object_get(reply, "solver_problems"))
-        return error_new(a, "the channel has no CUDA %s for %s with those components",
-                         release_text(a, fetch->version), fetch->platform->name);
+    const json_t *problems = json_object_get(reply, "solver_problems");
+    const char *first = json_string_value(json_array_get(problems, 0));
+    /* This names what an incomplete mirror lacks. The solver's other words tell a user nothing. */
+    bool names_gap = first && str_starts(first, "nothing provides ");
+    if (problems)
+        return error_new(a, "the channel has no CUDA %s for %s with those components%s%s",
+                         release_text(a, fetch->version), fetch->platform->name,
+                         names_gap ? ": " : "", names_gap ? first : "");
     if (!message)
         return err;
     struct strlist lines = str_split(a, message, "\n");
