@@ -94,7 +94,9 @@ static bool refuses_stubs(const struct plan *plan) {
 static enum stubs stubs_for(const struct job *job, const struct pass *pass) {
     const struct plan *plan = &job->plan;
     const char *output = NULL;
-    if (job->level != LEVEL_TIGHT)
+    /* With that flag any inline function may be `constexpr`, so its body is more than code. */
+    if (job->level != LEVEL_TIGHT ||
+        bytes_find(plan->code_recipe.data, plan->code_recipe.size, "-fimplicit-constexpr"))
         return STUBS_NONE;
     for (size_t i = 0; i < plan->steps.count; i++) {
         const struct plan_step *step = &plan->steps.items[i];

@@ -161,6 +161,17 @@ def test_a_stub_that_is_called_fails_the_tight_level(compile_main, tmp_path, lib
     assert run(tmp_path / "main").stdout == "5"
 
 
+def test_no_stubs_where_any_inline_function_may_be_constexpr(compile_main, tmp_path):
+    library = """#include <stack>
+        struct Sevens { using value_type = int; using reference = int; using size_type = int;
+            using const_reference = int; int back() const { return 7; } };
+        template <int> struct Number {};
+        template <class T> constexpr bool folds = requires { typename Number<T().top()>; };"""
+    lay_out(tmp_path, library, "int answer() { return folds<std::stack<int, Sevens>>; }")
+    assert "on the tight level" in compile_main("-fimplicit-constexpr").stderr
+    assert output_of(tmp_path) == "1"
+
+
 def test_a_gpus_pass_gets_only_the_host_code_that_it_needs(compile_main, tmp_path):
     library = """namespace at { struct Tag {};
         template <class T> void dispatch(T tag) { hook(tag, 1); }
