@@ -2,7 +2,7 @@
 
 #include <string.h>
 
-static size_t hash_key(const char *key, size_t size) {
+size_t map_hash(const char *key, size_t size) {
     uint64_t hash = size, word;
     for (; size >= sizeof word; key += sizeof word, size -= sizeof word) {
         memcpy(&word, key, sizeof word);
@@ -17,7 +17,7 @@ static size_t hash_key(const char *key, size_t size) {
 
 /* The slot that holds the key's position plus one, or the empty one where it belongs. */
 static uint32_t *find_slot(const struct map *map, const char *key, size_t size) {
-    for (size_t i = hash_key(key, size);; i++) {
+    for (size_t i = map_hash(key, size);; i++) {
         uint32_t *slot = &map->slots[i & (map->slot_count - 1)];
         if (!*slot)
             return slot;

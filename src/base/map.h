@@ -27,4 +27,7 @@ bool map_add(struct arena *a, struct map *map, const char *key);
 struct map_entry *map_find(const struct map *map, const char *key, size_t key_size);
 struct map_entry *map_insert(struct arena *a, struct map *map, const char *key, size_t key_size);
 
+/* 32 bits, which are the same in every run. */
+size_t map_hash(const char *key, size_t size);
+
 #endif

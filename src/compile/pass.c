@@ -242,8 +242,11 @@ static void join_files(struct arena *a, struct memo *inputs, const struct memo *
         watch = watch ? watch : memo_watch(a, inputs, file->kind, str_dup(a, file->name));
         watch->role = (char)(watch->role ? watch->role : file->role);
         watch->is_verbatim |= file->is_verbatim;
-        if (file->kind != WATCH_FILE)
+        /* Of two states of a file, the earlier is the better witness. */
+        if (file->state && (file->kind != WATCH_FILE || !watch->state)) {
             watch->state = str_dup(a, file->state);
+            watch->signature = file->signature;
+        }
     }
 }
 

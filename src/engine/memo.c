@@ -161,7 +161,12 @@ static const char *digest_state(struct arena *a, const struct digest *digest, bo
 void memo_set_file(struct arena *a, struct watch *watch, const struct os_stat *stat,
                    const void *bytes, size_t size) {
     struct digest digest = hash_bytes(bytes, size);
-    watch->state = digest_state(a, &digest, stat->executable);
+    memo_set_digest(a, watch, stat, &digest);
+}
+
+void memo_set_digest(struct arena *a, struct watch *watch, const struct os_stat *stat,
+                     const struct digest *digest) {
+    watch->state = digest_state(a, digest, stat->executable);
     watch->signature = stat_signature(stat);
 }
 

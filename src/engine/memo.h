@@ -84,6 +84,8 @@ void memo_note_environment(struct arena *a, struct memo *memo);
 /* For a file whose bytes the caller has just read, after it took `stat`. */
 void memo_set_file(struct arena *a, struct watch *watch, const struct os_stat *stat,
                    const void *bytes, size_t size);
+void memo_set_digest(struct arena *a, struct watch *watch, const struct os_stat *stat,
+                     const struct digest *digest);
 void memo_set_type(struct watch *watch, enum os_kind kind);
 
 /* Takes the state of each input that has none yet. Call it before the work reads them. */

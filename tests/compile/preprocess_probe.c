@@ -1,7 +1,8 @@
 /* preprocess_probe FOLDER g++ FLAGS... SOURCE -o OUTPUT
  *
  * Preprocesses as `warpwheel cc` would in place of that command, with FOLDER for scratch. Prints
- * each input with its kind and role. At a doubt it prints that, and exits with 1. */
+ * each input with its kind and role, and `replayed` if it was in part. At a doubt it prints that,
+ * and exits with 1. */
 #include "base/fs.h"
 #include "compile/preprocess/dialect.h"
 
@@ -10,7 +11,9 @@
 static const char *run(struct arena *a, const char *folder, const struct command_line *line,
                        struct memo *inputs) {
     struct dialect_probe probe = {a, line, .folder = folder, .identity = line->argv.items[0]};
-    struct pp_request request = {&probe.dialect, line->source, .inputs = inputs, .inputs_arena = a};
+    size_t replayed = 0;
+    struct pp_request request = {&probe.dialect, line->source, .inputs = inputs, .inputs_arena = a,
+                                 .replayed_size = &replayed};
     struct os_command command;
     struct os_result result;
     struct strbuf text = {0};
@@ -23,6 +26,8 @@ static const char *run(struct arena *a, const char *folder, const struct command
     doubt = doubt ? doubt : preprocess(a, &request, &text);
     if (!doubt && failed(fs_write_unflushed(a, line->output, text.data, text.size)))
         return "the output cannot be written";
+    if (!doubt && replayed)
+        puts("replayed");
     return doubt;
 }
 

@@ -8,13 +8,14 @@ import platform
 import re
 import shutil
 import sysconfig
+import time
 from importlib.util import find_spec
 from pathlib import Path
 
 import pytest
 from support import ROOT, find_program, run, write_files
 from support.narrowing import FLAGS, lay_out
-from support.preprocessing import Generator, compare
+from support.preprocessing import Generator, compare, preprocess
 
 pytestmark = pytest.mark.skipif(platform.machine() != "x86_64", reason="gcc preprocesses on Arm")
 GCC = os.environ.get("PREPROCESS_GCC", "g++")
@@ -38,12 +39,107 @@ def test_random_sources_come_out_as_from_gcc(tmp_path, count):
     assert taken > count / 3
 
 
+def outcome(folder, cache, *flags):
+    """The text and the inputs, or the doubt; and whether a recording served."""
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("WARPWHEEL_CACHE_DIR", str(cache))
+        result = preprocess(folder, GCC, *flags)
+    assert not result.stderr
+    text = None if result.returncode else (folder / "ours.ii").read_bytes()
+    return (text, result.stdout.removeprefix("replayed\n")), result.stdout.startswith("replayed")
+
+
+@pytest.mark.parametrize("count", [30, pytest.param(600, marks=pytest.mark.slow)])
+def test_recordings_change_nothing_while_random_sources_are_edited(tmp_path, count):
+    """A cache that is a plain file keeps nothing."""
+    cache, no_cache, replays = tmp_path / "cache", tmp_path / "no-cache", 0
+    no_cache.touch()
+    for seed in range(count):
+        generator = Generator(seed)
+        files, flags = generator.project(), ["-ffreestanding", *generator.flags()]
+        for edit in range(4):
+            folder = tmp_path / f"{seed}-{edit}"
+            write_verbatim(folder, files)
+            ours, was_replayed = outcome(folder, cache, *flags)
+            if was_replayed:
+                assert outcome(folder, no_cache, *flags) == (ours, False), folder
+            replays += was_replayed
+            shutil.rmtree(folder)
+            generator.edit(files)
+    assert replays > count / 2
+
+
+LIBRARY = {
+    "system/outer.h": "#pragma once\n#include <inner.h>\n#define LEFT(x) #x SETTING\nouter\n",
+    "system/inner.h": "#pragma once\ninner SETTING __FILE__ __COUNTER__\n",
+    "main.cpp": "#include <outer.h>\nLEFT(a) __COUNTER__\n#include <inner.h>\n",
+}
+# The flags and files of a second pass, and whether the first one's recording serves it.
+SECOND_PASSES = {
+    "unused macro": (["-DUNUSED"], {}, True),
+    "another source": ([], {"main.cpp": "own\n\n#include <outer.h>\nLEFT(b)\n"}, True),
+    "another folder to search": (["-Iown"], {"own/other.h": ""}, True),
+    "used macro": (["-DSETTING=2"], {}, False),
+    "reserved macro": (["-D__OTHER"], {}, False),
+    "counter": ([], {"main.cpp": "__COUNTER__\n#include <outer.h>\n"}, False),
+    "prefix map": (["-ffile-prefix-map=system=library"], {}, False),
+    "edited header": ([], {"system/inner.h": "#pragma once\nedited\n"}, False),
+    "hidden header": (["-Iown"], {"own/inner.h": LIBRARY["system/inner.h"]}, False),
+    "copy of a header": (
+        [],
+        {"copy.h": LIBRARY["system/inner.h"], "main.cpp": '#include "copy.h"\n#include <outer.h>'},
+        False,
+    ),
+    "pushed macro": ([], {"main.cpp": '#pragma push_macro("A")\n#include <outer.h>\n'}, False),
+}
+
+
+@pytest.mark.parametrize("name", SECOND_PASSES)
+def test_a_recording_serves_only_where_it_holds(tmp_path, name):
+    flags, files, serves = SECOND_PASSES[name]
+    flags = ["-ffreestanding", "-isystem", "system", *flags]  # It has no `stdc-predef.h` to record.
+    write_files(tmp_path, LIBRARY)
+    assert not outcome(tmp_path, tmp_path / "cache", *flags[:3])[1]
+    write_files(tmp_path, files)
+    ours, was_replayed = outcome(tmp_path, tmp_path / "cache", *flags)
+    assert was_replayed == serves
+    assert compare(tmp_path, GCC, *flags) is None
+    assert ours[0] == (tmp_path / "ours.ii").read_bytes()
+
+
+def test_a_recording_sees_an_edit_that_keeps_a_headers_size_and_time(tmp_path):
+    header, flags = tmp_path / "system/inner.h", ["-ffreestanding", "-isystem", "system"]
+    write_files(tmp_path, LIBRARY)
+    time.sleep(2.1)  # Only then is a file known by its signature.
+    first, _ = outcome(tmp_path, tmp_path / "cache", *flags)
+    assert outcome(tmp_path, tmp_path / "cache", *flags) == (first, True)
+    before = header.stat()
+    header.write_text(header.read_text().replace("inner", "INNER"))
+    os.utime(header, ns=(before.st_atime_ns, before.st_mtime_ns))
+    assert b"INNER" in outcome(tmp_path, tmp_path / "cache", *flags)[0][0]
+
+
+def test_a_recording_serves_a_copy_of_the_library_in_another_folder(tmp_path):
+    for name, serves in ("first", False), ("second", True):
+        write_files(tmp_path / name, LIBRARY)
+        shutil.copy(tmp_path / name / "main.cpp", tmp_path)
+        flags = ["-ffreestanding", "-isystem", f"{name}/system", f"-ffile-prefix-map={name}=x"]
+        (text, _), was_replayed = outcome(tmp_path, tmp_path / "cache", *flags)
+        assert was_replayed == serves
+        assert compare(tmp_path, GCC, *flags) is None
+        assert text == (tmp_path / "ours.ii").read_bytes()
+
+
 def test_torchs_headers_come_out_as_from_gcc(tmp_path):
     torch = Path(find_spec("torch").origin).parent / "include"
     folders = torch, torch / "torch/csrc/api/include", sysconfig.get_path("include")
     flags = "-std=c++20", "-Wall", "-Wextra", "-fopenmp", *(f"-I{folder}" for folder in folders)
     source = ROOT / "examples/torch-extension/csrc/bindings.cpp"
+    flags += ("-isystem", torch / "torch/csrc/api/include")
     assert compare(tmp_path, GCC, *flags, source=source) is None
+    recorded = (tmp_path / "ours.ii").read_bytes()
+    assert preprocess(tmp_path, GCC, *flags, source=source).stdout.startswith("replayed")
+    assert (tmp_path / "ours.ii").read_bytes() == recorded
 
 
 def test_a_target_changes_macros_as_in_this_gcc(tmp_path):

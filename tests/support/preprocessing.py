@@ -149,6 +149,21 @@ class Generator:
         files["main.cpp"] = '#include "macros.h"\n' + self.lines(HEADERS, 6)
         return files
 
+    def edit(self, files):
+        """Changes the source, or adds, replaces or removes one header."""
+        folder, index = self.pick(FOLDERS), self.random.randrange(len(HEADERS))
+        kind = self.random.random()
+        if kind < 0.3:
+            name = self.pick([*OBJECTS, *FUNCTIONS])
+            start, _, rest = files["main.cpp"].partition("\n")
+            files["main.cpp"] = f"{start}\n{self.definition(name)}{rest}"
+        elif kind < 0.5:
+            files["main.cpp"] = '#include "macros.h"\n' + self.lines(HEADERS, 6)
+        elif kind < 0.85 or folder == FOLDERS[-1]:
+            files[folder + HEADERS[index]] = self.header(folder, index)
+        else:
+            files.pop(folder + HEADERS[index], None)
+
     def flags(self):
         chosen = [word for flags in self.random.sample(FLAGS, 3) for word in flags]
         return [*SEARCH, "-DFROM_FLAG=flag A", *chosen]
@@ -168,11 +183,17 @@ def read_output(path):
     return lines, entered
 
 
+def preprocess(folder, compiler, *flags, source="main.cpp"):
+    """Writes `ours.ii`, and prints the inputs or a doubt."""
+    command = [compiler, "-E", "-x", "c++", *flags, source, "-o", "ours.ii"]
+    probe = probe_program("preprocess_probe")
+    return run(probe, folder / "scratch", *command, cwd=folder, status=None)
+
+
 def compare(folder, compiler, *flags, source="main.cpp"):
     """Gives our doubt. If there is none, gcc must be silent, and read and write the same."""
     command = [compiler, "-E", "-x", "c++", *flags, source, "-o"]
-    probe = probe_program("preprocess_probe")
-    ours = run(probe, folder / "scratch", *command, "ours.ii", cwd=folder, status=None)
+    ours = preprocess(folder, compiler, *flags, source=source)
     if ours.returncode == 1 and not ours.stderr:
         return ours.stdout
     assert ours.returncode == 0, ours.stderr

@@ -18,8 +18,7 @@ struct os_command probe_command(const struct dialect_probe *probe, unsigned role
     return command;
 }
 
-/* Without the flags that differ among files and checkouts. */
-static struct digest answers_key(const struct dialect_probe *probe) {
+struct digest probe_identity(const struct dialect_probe *probe) {
     struct strlist words = {0};
     struct hasher hasher;
     command_line_add_flags(probe->arena, probe->line, FLAGS_OF(FLAG_CODE), &words);
@@ -168,7 +167,7 @@ const char *probe_answer(void *context, const struct pp_question *question) {
     struct digest key = {{0}};
     struct cache_lock lock = {0};
     if (probe->identity) {
-        key = answers_key(probe);
+        key = probe_identity(probe);
         cache_lock(probe->arena, &key, &lock);
         recall_answers(probe, &key);
     }

@@ -20,6 +20,8 @@ struct dialect_probe {
 
 /* Preprocesses with the pass's flags of those roles, once a source is added. */
 struct os_command probe_command(const struct dialect_probe *probe, unsigned roles);
+/* All that decides gcc's answers, without the flags that differ among files and checkouts. */
+struct digest probe_identity(const struct dialect_probe *probe);
 /* For `pp_dialect.ask`, with the probe as the context. */
 const char *probe_answer(void *context, const struct pp_question *question);
 

@@ -14,20 +14,26 @@ static const char *folder_of(const struct flag *flag) {
     return flag->value ? flag->value : joined ? joined : flag->word + strlen("-I");
 }
 
+/* NULL if it is not among the folders to search. */
+static const char *torch_folder(struct arena *a, const struct command_line *line) {
+    for (const struct flag *flag = line->flags.items; flag < line->flags.items + line->flags.count;
+         flag++)
+        if (flag->role == FLAG_SEARCH &&
+            fs_is_file(str_printf(a, "%s" TORCH_LANDMARK, folder_of(flag))))
+            return folder_of(flag);
+    return NULL;
+}
+
 bool builtin_accepts(struct arena *a, const struct job *job, const struct plan_step *step) {
     const struct command_line *line = &job->plan.preprocessor;
-    bool finds_torch = false;
     if (step->kind != STEP_PREPROCESS || job->session->no_narrow || job->plan.has_clang ||
         job->plan.is_for_windows || !str_eq(line->language, "c++"))
         return false;
     for (const struct flag *flag = line->flags.items; flag < line->flags.items + line->flags.count;
-         flag++) {
+         flag++)
         if (flag->role == FLAG_FORCED && !str_starts(flag->word, "-include"))
             return false;
-        finds_torch |= flag->role == FLAG_SEARCH &&
-                       fs_is_file(str_printf(a, "%s" TORCH_LANDMARK, folder_of(flag)));
-    }
-    return finds_torch;
+    return torch_folder(a, line) != NULL;
 }
 
 struct builtin {
@@ -80,12 +86,21 @@ static void make_pass(void *context) {
     struct task *task = &job->tasks[builtin->index];
     struct arena headers = {0}, output = {0};
     struct memo files = {0};
-    struct pp_request request = {&builtin->probe.dialect, builtin->line.source,
-                                 forced_headers(&headers, &builtin->line), &files, &task->arena};
+    size_t replayed = 0;
+    struct pp_request request = {&builtin->probe.dialect,
+                                 builtin->line.source,
+                                 forced_headers(&headers, &builtin->line),
+                                 &files,
+                                 &task->arena,
+                                 torch_folder(&headers, &builtin->line),
+                                 &replayed};
     struct strbuf text = {arena_alloc(&output, ROOM_FOR_TEXT), .capacity = ROOM_FOR_TEXT};
     const char *doubt = dialect_read(&builtin->probe, &builtin->probed);
     doubt = doubt ? doubt : preprocess(&headers, &request, &text);
     builtin->doubt = doubt ? str_dup(&task->arena, doubt) : NULL;
+    if (!doubt && replayed)
+        report_detail("%zu%% of a pass over `%s` came from the cache", 100 * replayed / text.size,
+                      job->line->source);
     if (text.capacity == ROOM_FOR_TEXT)
         arena_free(&headers);
     watch_unsearched_folders(&task->arena, &builtin->probe.search, &files);

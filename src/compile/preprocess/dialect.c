@@ -161,5 +161,10 @@ const char *dialect_read(struct dialect_probe *probe, const struct os_result *re
         return "a define ends in a backslash";
     if (!read_report(probe, report) || !read_entries(&probe->dialect, entries))
         return "its flags change how headers are read";
-    return try_sample(probe, output);
+    const char *doubt = try_sample(probe, output);
+    if (probe->identity) {
+        struct digest identity = probe_identity(probe);
+        probe->dialect.identity = digest_hex(probe->arena, &identity);
+    }
+    return doubt;
 }

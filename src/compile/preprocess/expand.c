@@ -1,5 +1,6 @@
 #include "compile/preprocess/expand.h"
 
+#include "compile/preprocess/headers.h"
 #include "compile/preprocess/macros.h"
 #include "compile/preprocess/pragmas.h"
 
@@ -424,21 +425,6 @@ static bool enter_function(struct preprocessor *p, struct pp_macro *macro,
 
 /* The compiler's own macros. */
 
-static const char *file_literal(struct preprocessor *p) {
-    const struct strlist *maps = &p->dialect->prefix_maps;
-    const char *path = p->file->header->path;
-    for (size_t i = maps->count; !p->file->file_literal && i--;) {
-        const char *map = maps->items[i], *equals = strrchr(map, '=');
-        if (equals && strncmp(path, map, (size_t)(equals - map)) == 0) {
-            path = str_printf(p->arena, "%s%s", equals + 1, path + (equals - map));
-            break;
-        }
-    }
-    if (!p->file->file_literal)
-        p->file->file_literal = str_printf(p->arena, "\"%s\"", path_map_escape(p->arena, path));
-    return p->file->file_literal;
-}
-
 /* NULL unless `(name)` or `(scope::name)` follows. */
 static const char *read_tested_name(struct preprocessor *p) {
     struct pp_token open = pp_next_solid(p), name = pp_next_solid(p), next = pp_next_solid(p);
@@ -460,7 +446,7 @@ static const char *builtin_text(struct preprocessor *p, enum pp_builtin builtin,
                                 const struct pp_token *name) {
     switch (builtin) {
     case PP_FILE:
-        return file_literal(p);
+        return pp_file_literal(p);
     case PP_LINE:
         return str_printf(p->arena, "%u", (unsigned)(p->object_line ? p->object_line : name->line));
     case PP_COUNTER:

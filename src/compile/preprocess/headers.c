@@ -4,7 +4,7 @@
 #include "base/path.h"
 #include "compile/preprocess/macros.h"
 
-enum { WORK_FOR_A_BYTE = 16 };
+enum { WORK_FOR_A_BYTE = 16, DEEPEST_INCLUDE = 190 };
 
 static struct pp_header *header_named(struct preprocessor *p, const char *path,
                                       const struct os_stat *stat) {
@@ -69,8 +69,8 @@ struct pp_found pp_header_at(struct preprocessor *p, const char *path) {
     return (struct pp_found){look_in(p, &(struct pp_folder){""}, path), PP_FOUND_BY_PATH};
 }
 
-struct pp_found pp_header_find(struct preprocessor *p, const char *name, enum pp_search search,
-                               bool is_next) {
+static struct pp_found find(struct preprocessor *p, const char *name, enum pp_search search,
+                            bool is_next) {
     const struct pp_dialect *dialect = p->dialect;
     struct pp_found found = {0};
     size_t at = 0;
@@ -99,61 +99,186 @@ struct pp_found pp_header_find(struct preprocessor *p, const char *name, enum pp
     return found;
 }
 
-static struct map_entry *once_only_of_size(struct preprocessor *p, const struct pp_header *header) {
-    return map_insert(p->arena, &p->once_only_sizes, (const char *)&header->size,
-                      sizeof header->size);
+size_t pp_header_number(struct preprocessor *p, struct pp_header *header) {
+    if (!p->log)
+        return 0;
+    struct map *headers = &p->log->headers;
+    struct map_entry *entry =
+        map_insert(p->log->arena, headers, header->path, strlen(header->path));
+    entry->value = header;
+    return (size_t)(entry - headers->items);
+}
+
+struct pp_found pp_header_find(struct preprocessor *p, const char *name, enum pp_search search,
+                               bool is_next) {
+    struct pp_found found = find(p, name, search, is_next);
+    pp_log_number(p->log, PP_FINDS);
+    pp_log_number(p->log, p->file->lexer.system);
+    pp_log_number(p->log, search);
+    pp_log_number(p->log, is_next);
+    pp_log_text(p->log, name, strlen(name));
+    pp_log_number(p->log, found.header ? pp_header_number(p, found.header) + 1 : 0);
+    pp_log_number(p->log, found.header ? found.system : PP_USER);
+    return found;
+}
+
+static struct map_entry *once_only_like(struct preprocessor *p, const struct pp_header *header) {
+    return map_insert(p->arena, &p->once_only_digests, (const char *)&header->content.digest,
+                      sizeof header->content.digest);
 }
 
 void pp_header_mark_once_only(struct preprocessor *p, struct pp_header *header) {
+    pp_log_number(p->log, PP_MARKS_ONCE);
     if (header->is_once_only)
         return;
-    struct map_entry *latest = once_only_of_size(p, header);
+    struct map_entry *latest = once_only_like(p, header);
     header->is_once_only = true;
     header->earlier_once_only = latest->value;
     latest->value = header;
 }
 
-static const char *bytes_of(struct preprocessor *p, const struct pp_header *header) {
-    const char *bytes = fs_try_read(p->arena, header->path);
-    if (!bytes)
-        pp_give_up(p, "a header that cannot be read again");
-    return bytes ? str_after_bom(bytes) : "";
+void pp_header_unmark_once_only(struct preprocessor *p, struct pp_header *header) {
+    if (header->is_once_only)
+        once_only_like(p, header)->value = header->earlier_once_only;
+    header->is_once_only = false;
 }
 
 /* For `#pragma once`, files are the same if they have the same second, and the same bytes after any
  * byte order mark. */
 static bool is_copy_of_once_only(struct preprocessor *p, const struct pp_header *header) {
     const int64_t second = 1000000000;
-    for (const struct pp_header *other = once_only_of_size(p, header)->value; other;
+    for (const struct pp_header *other = once_only_like(p, header)->value; other;
          other = other->earlier_once_only)
-        if (other->stat->modified_ns / second == header->stat->modified_ns / second &&
-            str_eq(other->text.start, header->text.start) &&
-            str_eq(bytes_of(p, other), bytes_of(p, header)))
+        if (other->stat->modified_ns / second == header->stat->modified_ns / second)
             return true;
     return false;
 }
 
-static bool read_header(struct preprocessor *p, struct pp_header *header) {
+static void log_guard(struct preprocessor *p, const struct pp_header *header) {
+    pp_log_text(p->log, header->guard.text, header->guard.size);
+}
+
+void pp_header_set_guard(struct preprocessor *p, struct pp_header *header,
+                         const struct pp_token *guard) {
+    header->guard = guard->kind == PP_NAME ? *guard : (struct pp_token){""};
+    pp_log_number(p->log, PP_GUARDS);
+    log_guard(p, header);
+}
+
+/* `whole` is the digest of the file with any byte order mark. */
+static void note_content(struct preprocessor *p, struct pp_header *header,
+                         const struct pp_content *content, const struct digest *whole) {
+    struct arena *a = p->search.arena;
+    memo_set_digest(a, memo_watch(a, p->search.inputs, WATCH_FILE, header->path), header->stat,
+                    whole);
+    header->content = *content;
+    header->has_content = true;
+    p->work_left += WORK_FOR_A_BYTE * header->stat->size;
+}
+
+void pp_header_recognize(struct preprocessor *p, struct pp_header *header,
+                         const struct pp_content *content) {
+    if (!header->has_content && content->signature &&
+        content->signature == stat_signature(header->stat))
+        note_content(p, header, content, &content->digest);
+}
+
+/* False too if it is no longer the file that a recording knew. */
+static bool read_text(struct preprocessor *p, struct pp_header *header) {
+    struct pp_content content = {.signature = stat_signature(header->stat)};
     char *bytes;
     size_t size;
     if (failed(fs_read(p->arena, header->path, &bytes, &size)))
         return false;
-    p->work_left += WORK_FOR_A_BYTE * (uint64_t)size;
-    header->size = size - (size_t)(str_after_bom(bytes) - bytes);
-    return pp_text_clean(p->arena, bytes, size, &header->text);
+    struct digest whole = content.digest = hash_bytes(bytes, size);
+    size_t mark = (size_t)(str_after_bom(bytes) - bytes);
+    if (mark)
+        content = (struct pp_content){hash_bytes(bytes + mark, size - mark)};
+    if (!header->has_content)
+        note_content(p, header, &content, &whole);
+    return digest_eq(&content.digest, &header->content.digest) &&
+           pp_text_clean(p->arena, bytes, size, &header->text);
 }
 
-bool pp_header_open(struct preprocessor *p, struct pp_header *header, enum pp_system system) {
-    if (p->doubt || header->is_once_only ||
-        (header->guard.kind == PP_NAME && pp_macro_find(p, &header->guard)))
-        return false;
-    if (!header->text.start && !read_header(p, header))
+static void read_header(struct preprocessor *p, struct pp_header *header) {
+    if (!read_text(p, header))
         pp_give_up(p, str_printf(p->arena, "unusual bytes in `%s`", header->path));
+}
+
+static enum pp_system system_of(const struct preprocessor *p, struct pp_found found) {
+    return found.system > p->file->lexer.system ? found.system : p->file->lexer.system;
+}
+
+static bool is_worth_entering(struct preprocessor *p, struct pp_header *header) {
+    if (!header->has_content)
+        read_header(p, header);
     /* gcc may compile from a precompiled header, though it does not preprocess from one. */
     if (p->file->depth <= 1 && fs_exists(str_printf(p->arena, "%s.gch", header->path)))
         pp_give_up(p, "a precompiled header");
-    if (p->doubt || is_copy_of_once_only(p, header))
+    pp_log_text(p->log, (const char *)&header->content.digest, sizeof header->content.digest);
+    return !p->doubt && !is_copy_of_once_only(p, header);
+}
+
+bool pp_header_admit(struct preprocessor *p, struct pp_found found, bool is_guarded) {
+    struct pp_header *header = found.header;
+    if (!header || p->file->depth > DEEPEST_INCLUDE)
+        pp_give_up(p, "a header that is missing or too deep");
+    if (!header || p->doubt)
         return false;
-    inputs_add(p->search.arena, p->search.inputs, system ? INPUT_SYSTEM : INPUT_OWN, header->path);
-    return true;
+    pp_log_number(p->log, PP_OPENS);
+    pp_log_number(p->log, is_guarded);
+    log_guard(p, header);
+    pp_log_number(p->log, header->is_once_only);
+    bool enters = !header->is_once_only && !is_guarded && is_worth_entering(p, header);
+    pp_log_number(p->log, enters);
+    if (enters)
+        inputs_add(p->search.arena, p->search.inputs,
+                   system_of(p, found) ? INPUT_SYSTEM : INPUT_OWN, header->path);
+    return enters;
+}
+
+bool pp_header_open(struct preprocessor *p, struct pp_found found) {
+    struct pp_header *header = found.header;
+    bool is_guarded = header && header->guard.size && pp_macro_find(p, &header->guard);
+    if (!pp_header_admit(p, found, is_guarded))
+        return false;
+    if (!header->text.start)
+        read_header(p, header);
+    return !p->doubt;
+}
+
+void pp_file_push(struct preprocessor *p, struct pp_found found) {
+    struct pp_file file = {found.header,
+                           {.system = system_of(p, found)},
+                           p->file,
+                           found.folder,
+                           p->file->depth + 1,
+                           p->conditions.count};
+    p->file = arena_copy(p->arena, &file, sizeof file);
+}
+
+void pp_file_pop(struct preprocessor *p) {
+    pp_log_number(p->log, PP_LEAVES);
+    p->file = p->file->includer;
+}
+
+static const char *mapped_path(struct preprocessor *p, const char *path) {
+    const struct strlist *maps = &p->dialect->prefix_maps;
+    for (size_t i = maps->count; i--;) {
+        const char *map = maps->items[i], *equals = strrchr(map, '=');
+        if (equals && strncmp(path, map, (size_t)(equals - map)) == 0)
+            return str_printf(p->arena, "%s%s", equals + 1, path + (equals - map));
+    }
+    return path;
+}
+
+const char *pp_file_literal(struct preprocessor *p) {
+    struct pp_file *file = p->file;
+    if (file->file_literal)
+        return file->file_literal;
+    file->file_literal = str_printf(p->arena, "\"%s\"",
+                                    path_map_escape(p->arena, mapped_path(p, file->header->path)));
+    pp_log_number(p->log, PP_NAMES_FILE);
+    pp_log_text(p->log, file->file_literal, strlen(file->file_literal));
+    return file->file_literal;
 }

@@ -31,17 +31,95 @@ static struct pp_token name_token(const char *name) {
     return (struct pp_token){name, (uint32_t)strlen(name), .kind = PP_NAME};
 }
 
-static void set_macro(struct preprocessor *p, const struct pp_token *name, struct pp_macro *macro) {
+void pp_macro_put(struct arena *a, struct strbuf *out, const char *name, size_t size,
+                  const struct pp_macro *macro) {
+    pp_put_text(a, out, name, size);
+    pp_put_number(a, out, macro != NULL);
+    if (!macro)
+        return;
+    const uint64_t numbers[] = {macro->is_function, macro->is_variadic, macro->is_predefined,
+                                macro->parameter_count, macro->size};
+    for (size_t i = 0; i < ARRAY_LEN(numbers); i++)
+        pp_put_number(a, out, numbers[i]);
+    if (macro->parameter_count)
+        pp_put_text(a, out, macro->parameters, strlen(macro->parameters));
+    for (const struct pp_token *at = macro->body; at < macro->body + macro->size; at++) {
+        pp_put_text(a, out, at->text, at->size);
+        pp_put_number(a, out, at->kind);
+        pp_put_number(a, out, at->flags);
+        pp_put_number(a, out, at->system);
+        if (at->kind == PP_PARAMETER)
+            pp_put_number(a, out, at->line);
+    }
+}
+
+static struct pp_token take_body_token(struct pp_reader *reader, uint32_t parameter_count) {
+    struct pp_token token = pp_take_text(reader);
+    token.kind = (unsigned char)pp_take_number(reader, PP_OPTION_END);
+    token.flags = (unsigned char)pp_take_number(reader, UINT8_MAX);
+    token.system = (unsigned char)pp_take_number(reader, PP_SYSTEM_C);
+    if (token.kind == PP_PARAMETER) {
+        token.line = (uint32_t)pp_take_number(reader, UINT32_MAX);
+        reader->is_damaged |= token.line >= parameter_count;
+    }
+    return token;
+}
+
+static struct pp_macro *take_macro(struct arena *a, struct pp_reader *reader) {
+    struct pp_macro *macro = ARENA_NEW(a, struct pp_macro);
+    macro->is_function = pp_take_number(reader, true);
+    macro->is_variadic = pp_take_number(reader, true);
+    macro->is_predefined = pp_take_number(reader, true);
+    macro->parameter_count = (uint32_t)pp_take_number(reader, UINT32_MAX);
+    macro->size = (uint32_t)pp_take_number(reader, (uint64_t)(reader->end - reader->at));
+    macro->parameters = macro->parameter_count ? pp_take_text(reader).text : NULL;
+    macro->body = arena_array(a, macro->size, sizeof *macro->body);
+    for (uint32_t i = 0; i < macro->size; i++)
+        macro->body[i] = take_body_token(reader, macro->parameter_count);
+    return macro;
+}
+
+static void bind_name(struct preprocessor *p, const struct pp_token *name, struct pp_macro *macro) {
     p->macro_shapes[pp_name_shape(name)] = true;
     map_insert(p->arena, &p->macros, name->text, name->size)->value = macro;
 }
 
+void pp_macros_take(struct preprocessor *p, struct pp_reader *reader) {
+    while (reader->at < reader->end && !reader->is_damaged) {
+        struct pp_token name = pp_take_text(reader);
+        struct pp_macro *macro = pp_take_number(reader, true) ? take_macro(p->arena, reader) : NULL;
+        if (name.size)
+            bind_name(p, &name, macro);
+    }
+}
+
+void pp_macros_add_to_history(struct preprocessor *p, const char *written, size_t size) {
+    struct digest digest = hash_bytes(written, size);
+    hasher_add(&p->macro_history, &digest, sizeof digest);
+}
+
+/* A reserved name, such as `__CUDA_ARCH__`, is meant for libraries, so each value of it gets
+ * recordings of its own. */
+static void set_macro(struct preprocessor *p, const struct pp_token *name, struct pp_macro *macro) {
+    bind_name(p, name, macro);
+    if (p->log) {
+        map_insert(p->log->arena, &p->log->changed, name->text, name->size)->value = macro;
+    } else if (name->text[0] != '_') {
+        map_insert(p->arena, &p->own_macros, name->text, name->size);
+    } else {
+        struct strbuf written = {0};
+        pp_macro_put(p->arena, &written, name->text, name->size, macro);
+        pp_macros_add_to_history(p, written.data, written.size);
+    }
+}
+
 void pp_macros_start(struct preprocessor *p) {
+    hasher_start(&p->macro_history);
     for (size_t i = 0; i < ARRAY_LEN(builtins); i++) {
         struct pp_token name = name_token(builtins[i].name);
         struct pp_macro macro = {.builtin = builtins[i].builtin};
         if (p->dialect->release >= builtins[i].release)
-            set_macro(p, &name, arena_copy(p->arena, &macro, sizeof macro));
+            bind_name(p, &name, arena_copy(p->arena, &macro, sizeof macro));
     }
 }
 
@@ -254,6 +332,7 @@ void pp_macro_push(struct preprocessor *p, const struct pp_token *name) {
     if (pushed.macro && pushed.macro->builtin)
         pp_give_up(p, "a change to one of the compiler's macros");
     top->value = arena_copy(p->arena, &pushed, sizeof pushed);
+    p->open_pushes++;
 }
 
 /* gcc reads the definition again, so this file now spells its tokens. */
@@ -266,6 +345,7 @@ void pp_macro_pop(struct preprocessor *p, const struct pp_token *name) {
     if ((old && old->is_expanding) || (pushed->macro && pushed->macro->is_expanding))
         pp_give_up(p, "a macro that replaces itself");
     top->value = pushed->below;
+    p->open_pushes--;
     struct pp_macro *macro =
         pushed->macro ? arena_copy(p->arena, pushed->macro, sizeof *macro) : NULL;
     if (macro) {

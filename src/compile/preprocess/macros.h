@@ -14,6 +14,11 @@ static inline uint16_t pp_name_shape(const struct pp_token *name) {
 /* NULL if the name is no macro. */
 static inline struct pp_macro *pp_macro_find(const struct preprocessor *p,
                                              const struct pp_token *name) {
+    if (p->looked_up) {
+        uint64_t bits;
+        size_t place = pp_filter_place(name->text, name->size, &bits);
+        p->looked_up[place] |= bits;
+    }
     const struct map_entry *entry =
         p->macro_shapes[pp_name_shape(name)] ? map_find(&p->macros, name->text, name->size) : NULL;
     return entry ? entry->value : NULL;
@@ -30,5 +35,12 @@ void pp_macro_define(struct preprocessor *p, const struct pp_tokens *words);
 void pp_macro_undefine(struct preprocessor *p, const struct pp_tokens *words);
 void pp_macro_push(struct preprocessor *p, const struct pp_token *name);
 void pp_macro_pop(struct preprocessor *p, const struct pp_token *name);
+
+/* Writes a name with its macro, which may be NULL. */
+void pp_macro_put(struct arena *a, struct strbuf *out, const char *name, size_t size,
+                  const struct pp_macro *macro);
+/* Sets all that were so written. Their bytes must last. */
+void pp_macros_take(struct preprocessor *p, struct pp_reader *reader);
+void pp_macros_add_to_history(struct preprocessor *p, const char *written, size_t size);
 
 #endif

@@ -3,36 +3,33 @@
 #include "compile/preprocess/expand.h"
 #include "compile/preprocess/macros.h"
 #include "compile/preprocess/pragmas.h"
+#include "compile/preprocess/recording.h"
 
-enum { DEEPEST_INCLUDE = 190 };
+static void write_in_file(struct preprocessor *p) {
+    p->writer.file = p->file->header->escaped_path;
+    p->writer.file_number = pp_header_number(p, p->file->header);
+}
 
 static void enter_file(struct preprocessor *p, struct pp_found found) {
-    struct pp_file *includer = p->file;
-    enum pp_system system =
-        found.system > includer->lexer.system ? found.system : includer->lexer.system;
-    if (!found.header || includer->depth > DEEPEST_INCLUDE)
-        pp_give_up(p, "a header that is missing or too deep");
-    if (!found.header || !pp_header_open(p, found.header, system))
+    const struct pp_file *includer = p->file;
+    if (!pp_header_open(p, found))
         return;
-    struct pp_file file = {
-        found.header,
-        pp_lexer_start(found.header->text.start, &found.header->text, p->has_spaceship),
-        includer,
-        found.folder,
-        includer->depth + 1,
-        p->conditions.count};
-    file.lexer.system = system;
-    p->file = arena_copy(p->arena, &file, sizeof file);
-    bool is_source = file.depth == 1;
+    pp_file_push(p, found);
+    struct pp_file *file = p->file;
+    enum pp_system system = file->lexer.system;
+    file->lexer = pp_lexer_start(found.header->text.start, &found.header->text, p->has_spaceship);
+    file->lexer.system = system;
+    bool is_source = file->depth == 1;
     if (!is_source)
         pp_write_move(&p->writer, includer->lexer.line, includer->lexer.system);
-    p->writer.file = file.header->escaped_path;
+    write_in_file(p);
     pp_write_marker(&p->writer, 1, is_source ? "" : " 1", system);
+    pp_recording_enter(p);
 }
 
 /* From gcc 15 on, `-Wall` warns of a guard whose `#define` is misspelt. */
 static void keep_guard(struct preprocessor *p, const struct pp_token *guard) {
-    p->file->header->guard = *guard;
+    pp_header_set_guard(p, p->file->header, guard);
     if (p->dialect->release >= 15 && p->file->defines_second && guard->kind == PP_NAME &&
         !guard->system && !pp_macro_find(p, guard))
         pp_give_up(p, "a guard that it does not define");
@@ -44,8 +41,9 @@ static void leave_file(struct preprocessor *p) {
         pp_give_up(p, "an `#if` without its `#endif`");
     if (file->outer_lines == 1)
         keep_guard(p, &file->guard);
-    p->file = includer;
-    p->writer.file = includer->header->escaped_path;
+    pp_recording_leave(p);
+    pp_file_pop(p);
+    write_in_file(p);
     if (file->depth > 1)
         pp_write_marker(&p->writer, includer->lexer.line ? includer->lexer.line + 1 : 0, " 2",
                         includer->lexer.system);
@@ -323,6 +321,8 @@ const char *preprocess(struct arena *a, const struct pp_request *request, struct
         pp_give_up(p, "a line so long that gcc loses its columns");
     if (p->writer.is_line_open)
         strbuf_add_char(a, &p->writer.text, '\n');
+    if (request->replayed_size)
+        *request->replayed_size = p->replayed_size;
     *text = p->writer.text;
     return p->doubt;
 }

@@ -37,6 +37,7 @@ struct pp_dialect {
     bool reads_predef_header;
     const char *working_folder; /* as its line marker spells it; NULL if there is none */
     struct strlist prefix_maps; /* `OLD=NEW`, for `__FILE__` */
+    const char *identity;       /* covers gcc's answers; NULL if nothing may be kept in the cache */
     const char *(*ask)(void *context, const struct pp_question *question); /* NULL for no answer */
     void *context;
 };
@@ -48,6 +49,8 @@ struct pp_request {
     /* Gets the files that were read, and each place where a header was looked for in vain. */
     struct memo *inputs;
     struct arena *inputs_arena;
+    const char *library;   /* a folder whose headers are recorded, as a system's are; or NULL */
+    size_t *replayed_size; /* gets how much of the text came from recordings; may be NULL */
 };
 
 /* Gives the doubt, with its file and line, or NULL. */

@@ -3,6 +3,7 @@
 #define WARPWHEEL_COMPILE_PREPROCESS_STATE_H
 
 #include "compile/inputs.h"
+#include "compile/preprocess/log.h"
 #include "compile/preprocess/preprocess.h"
 #include "compile/preprocess/writer.h"
 
@@ -25,14 +26,20 @@ struct pp_macro {
     bool is_function, is_variadic, is_predefined, is_expanding;
 };
 
+struct pp_content {
+    struct digest digest; /* without its byte order mark */
+    uint64_t signature;   /* under which the whole file has that digest; or 0 */
+};
+
 struct pp_header {
     const char *path, *escaped_path;
     const struct os_stat *stat;
-    struct pp_text text;   /* once it has been read */
-    size_t size;           /* then, without its byte order mark */
+    struct pp_text text; /* once it has been read */
+    struct pp_content content;
+    bool has_content;      /* from reading it, or from a recording */
     struct pp_token guard; /* a macro that, while defined, leaves nothing of it; or PP_END */
     bool is_once_only, is_verbatim;
-    const struct pp_header *earlier_once_only; /* of the same size */
+    struct pp_header *earlier_once_only; /* with the same digest */
 };
 
 /* Where a header was found, which is where its `#include_next` goes on. */
@@ -87,14 +94,25 @@ struct preprocessor {
     uint64_t work_left; /* grows with the text, so that macros cannot run away */
 
     struct map macros, pushed_macros;
+    unsigned open_pushes;
     unsigned char macro_shapes[1 << 16]; /* most names are told from all macros by this alone */
     struct pp_tokens words, parameters;  /* of the directive at hand */
     bool defines_predefined;
     unsigned counter;
     struct pp_options options;
 
+    /* Of the macros that were set outside a recording, these keep the program's own by name, and
+     * what became of all others. */
+    struct map own_macros;
+    struct hasher macro_history;
+    /* NULL outside a recording. */
+    struct pp_recording *recording;
+    struct pp_log *log;
+    uint64_t *looked_up; /* a filter of the names that were tested for being macros */
+    size_t replayed_size;
+
     struct header_search search;
-    struct map headers, once_only_sizes, folders_beside;
+    struct map headers, once_only_digests, folders_beside;
     struct map *names_in_folders;
     struct pp_file *file;
     VEC(struct pp_condition) conditions;

@@ -14,9 +14,12 @@ static char *room_for(struct pp_writer *writer, size_t size) {
     return text->data + text->size - size;
 }
 
+void pp_write_bytes(struct pp_writer *writer, const char *bytes, size_t size) {
+    memcpy(room_for(writer, size), bytes, size);
+}
+
 static void write_text(struct pp_writer *writer, const char *text) {
-    size_t size = strlen(text);
-    memcpy(room_for(writer, size), text, size);
+    pp_write_bytes(writer, text, strlen(text));
 }
 
 static void write_number(struct pp_writer *writer, uint32_t number) {
@@ -40,7 +43,11 @@ void pp_write_marker(struct pp_writer *writer, uint32_t line, const char *flag,
     write_text(writer, "# ");
     write_number(writer, line);
     write_text(writer, " \"");
+    size_t start = writer->text.size;
     write_text(writer, writer->file);
+    if (writer->notes_mentions)
+        *VEC_ADD(writer->arena, &writer->mentions) =
+            (struct pp_mention){start, writer->text.size, writer->file_number};
     write_text(writer, "\"");
     write_text(writer, flag);
     write_text(writer, endings[system]);
@@ -148,7 +155,7 @@ void pp_write_token(struct pp_writer *writer, const struct pp_token *token) {
         pp_write_line_start(writer, token);
     if (switches || writer->follows_each_token)
         writer->was_system = is_system;
-    memcpy(room_for(writer, token->size), token->text, token->size);
+    pp_write_bytes(writer, token->text, token->size);
     writer->is_line_open = true;
     for (uint32_t i = 0; token->kind == PP_STRING && i < token->size; i++)
         writer->line += token->text[i] == '\n';
@@ -161,7 +168,7 @@ void pp_write_pragma(struct pp_writer *writer, uint32_t line, enum pp_system sys
     for (size_t i = 0; i < words->count; i++) {
         if (i && words->items[i].flags & PP_AFTER_BLANK)
             write_text(writer, " ");
-        memcpy(room_for(writer, words->items[i].size), words->items[i].text, words->items[i].size);
+        pp_write_bytes(writer, words->items[i].text, words->items[i].size);
     }
     writer->is_line_open = true;
     end_line(writer);
