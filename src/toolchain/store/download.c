@@ -344,13 +344,12 @@ static void show_client_line(void *context, const char *line) {
         report_progress("Fetching", 0, 0, line);
 }
 
-/* A client says what went wrong at the end of all that it prints. */
+/* A client says what went wrong at the end of all that it prints. uv's greeting is no cause. */
 static const char *last_words(struct arena *a, const char *output) {
     enum { LINES = 6 };
     struct strlist lines = str_split(a, output, "\r\n"), tail = {0};
     for (size_t i = lines.count > LINES ? lines.count - LINES : 0; i < lines.count; i++)
-        if (!str_starts(lines.items[i],
-                        "Using Python ")) /* uv's greeting would pass for the cause */
+        if (!str_starts(lines.items[i], "Using Python "))
             strlist_add(a, &tail, lines.items[i]);
     return strlist_join(a, &tail, "\n");
 }
