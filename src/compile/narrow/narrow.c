@@ -96,9 +96,8 @@ static void keep_vector_forms(struct outline *outline) {
     }
 }
 
-static bool is_own(const struct parts *parts, const struct span *span, const struct decl *decl,
+static bool is_own(const struct library *library, const struct span *span, const struct decl *decl,
                    bool has_library_kernels) {
-    const struct library *library = library_of(parts, span);
     if (span->is_preamble || (has_library_kernels && may_launch_kernels(span->file->path)))
         return true;
     if (library)
@@ -133,6 +132,25 @@ static void mark_pythons(const struct parts *parts, struct outline *outline) {
     }
 }
 
+/* What holds for all declarations of a span. */
+struct origin {
+    uint32_t end;
+    const struct span *span;
+    const struct library *library;
+    bool is_standard;
+};
+
+static struct origin origin_of(const struct parts *parts, const struct tokens *tokens,
+                               uint32_t at) {
+    const struct span *span = tokens_span(tokens, at);
+    const char *path = span->file->path;
+    return (struct origin){span + 1 < tokens->spans.items + tokens->spans.count ? span[1].first
+                                                                                : tokens->end,
+                           span, library_of(parts, span),
+                           (span->is_system && strstr(path, "/c++/")) ||
+                               strstr(path, "/cuda/std/") || strstr(path, "/thrust/")};
+}
+
 void libraries_mark_own(struct arena *a, struct outline *outline) {
     const struct tokens *tokens = outline->tokens;
     struct parts parts = {0};
@@ -145,17 +163,17 @@ void libraries_mark_own(struct arena *a, struct outline *outline) {
         has_library_kernels |=
             span && (library_of(&parts, span) || strstr(span->file->path, "/cub/"));
     }
+    struct origin origin = {0};
     for (size_t i = 0; i < outline->decls.count; i++) {
         struct decl *decl = outline->decls.items[i];
-        const struct span *span = tokens_span(tokens, decl->first);
-        decl->is_standard = (span->is_system && strstr(span->file->path, "/c++/")) ||
-                            strstr(span->file->path, "/cuda/std/") ||
-                            strstr(span->file->path, "/thrust/");
+        origin = decl->first < origin.end ? origin : origin_of(&parts, tokens, decl->first);
+        const struct span *span = origin.span;
+        const struct library *library = origin.library;
+        decl->is_standard = origin.is_standard;
         decl->is_own = span->file == tokens->files.items[0].value ||
                        (decl->is_member && decl->outer->is_own) ||
-                       is_own(&parts, span, decl, has_library_kernels) ||
+                       is_own(library, span, decl, has_library_kernels) ||
                        steers_optimiser(outline, span, decl);
-        const struct library *library = library_of(&parts, span);
         decl->is_forced_library = span->is_preamble && library;
         decl->is_costly = library && library->is_costly;
     }
@@ -361,6 +379,19 @@ static void write_stub_token(struct writer *writer, const struct span *span,
         end_stub(writer, decl);
 }
 
+/* The next token that is kept, or before which that pragma or that declaration stands. */
+static uint32_t next_stop(const struct outline *outline, const bool *kept, uint32_t at,
+                          size_t pragma, size_t decl) {
+    const struct tokens *tokens = outline->tokens;
+    if (at++ == tokens->end || kept[at])
+        return at;
+    uint32_t stop = decl < outline->decls.count ? outline->decls.items[decl]->first : tokens->end;
+    if (pragma < tokens->pragmas.count && tokens->pragmas.items[pragma].before < stop)
+        stop = tokens->pragmas.items[pragma].before;
+    const bool *next = stop > at ? memchr(kept + at, true, stop - at) : kept + at;
+    return next ? (uint32_t)(next - kept) : stop;
+}
+
 /* Gives the number of tokens written. */
 static size_t emit_kept(struct arena *a, const struct outline *outline, struct strbuf *out) {
     const struct tokens *tokens = outline->tokens;
@@ -368,8 +399,12 @@ static size_t emit_kept(struct arena *a, const struct outline *outline, struct s
     const struct span *span = tokens->spans.items, *last_span = span + tokens->spans.count - 1;
     struct writer writer = {a, tokens, out};
     size_t pragma = 0, decl = 0, written = 0;
+    /* Pages that are never touched take no memory, and the text then seldom has to move. */
+    out->capacity = tokens->items[tokens->end - 1].offset + (size_t)1;
+    out->data = arena_alloc(a, out->capacity);
     write_marker(&writer, span, 1); /* the first one names the source */
-    for (uint32_t at = FIRST_TOKEN; at <= tokens->end; at++) {
+    for (uint32_t at = FIRST_TOKEN; at <= tokens->end;
+         at = next_stop(outline, kept, at, pragma, decl)) {
         for (; pragma < tokens->pragmas.count && tokens->pragmas.items[pragma].before == at;
              pragma++)
             if (is_pragma_kept(&tokens->pragmas.items[pragma],

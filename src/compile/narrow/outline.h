@@ -17,12 +17,14 @@ struct scope_set {
 
 struct scope {
     uint32_t name, parent;
+    uint16_t earlier_alike;
     bool is_inline;
     struct scope_set exports; /* itself, and all that `using namespace` and `inline` put in it */
 };
 
 struct scopes {
     VEC_FIELDS(struct scope);
+    uint16_t last_alike[MAX_SCOPES]; /* chains those whose names leave the same remainder */
     bool overflowed;
 };
 

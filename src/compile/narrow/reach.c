@@ -395,8 +395,14 @@ static bool keep_reached_pointees(struct reach *reach) {
     return has_grown;
 }
 
+/* Most are members of classes that are left out, which this tells without a look at each. */
+struct candidate {
+    struct decl *decl;
+    const struct decl *class;
+};
+
 struct waiting {
-    VEC_FIELDS(struct decl *);
+    VEC_FIELDS(struct candidate);
 };
 
 static void keep_all_needed(struct reach *reach, struct waiting *waiting) {
@@ -405,13 +411,18 @@ static void keep_all_needed(struct reach *reach, struct waiting *waiting) {
         has_grown = false;
         waiting->count = 0;
         for (size_t i = 0; i < count; i++) {
-            struct decl *decl = waiting->items[i];
+            struct candidate candidate = waiting->items[i];
+            if (candidate.class && !candidate.class->need) {
+                waiting->items[waiting->count++] = candidate;
+                continue;
+            }
+            struct decl *decl = candidate.decl;
             enum need need = need_for(reach, decl);
             has_grown |= need > decl->need;
             if (need > decl->need)
                 keep(reach, decl, need);
             if (need != NEED_WHOLE)
-                waiting->items[waiting->count++] = decl;
+                waiting->items[waiting->count++] = candidate;
         }
     }
 }
@@ -433,7 +444,7 @@ void reach_mark(struct arena *a, struct outline *outline, bool is_tight, bool ma
         if (decl->is_own && need_for(&reach, decl))
             keep(&reach, decl, NEED_WHOLE);
         else
-            *VEC_ADD(a, &waiting) = decl;
+            *VEC_ADD(a, &waiting) = (struct candidate){decl, decl->is_member ? decl->outer : NULL};
     }
     keep_all_needed(&reach, &waiting);
     reach.is_at_assertions = true;

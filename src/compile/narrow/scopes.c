@@ -27,7 +27,9 @@ bool scope_sets_meet(const struct scope_set *left, const struct scope_set *right
 
 static uint32_t add_scope(struct arena *a, struct scopes *scopes, uint32_t parent, uint32_t name) {
     uint32_t index = (uint32_t)scopes->count;
-    *VEC_ADD(a, scopes) = (struct scope){name, parent, .exports = scope_set_of(index)};
+    uint16_t *last = &scopes->last_alike[name % MAX_SCOPES];
+    *VEC_ADD(a, scopes) = (struct scope){name, parent, *last, .exports = scope_set_of(index)};
+    *last = (uint16_t)index;
     return index;
 }
 
@@ -37,7 +39,7 @@ void scopes_start(struct arena *a, struct scopes *scopes) {
 }
 
 uint32_t scopes_enter(struct arena *a, struct scopes *scopes, uint32_t parent, uint32_t name) {
-    for (uint32_t i = 1; i < scopes->count; i++)
+    for (uint32_t i = scopes->last_alike[name % MAX_SCOPES]; i; i = scopes->items[i].earlier_alike)
         if (scopes->items[i].name == name && scopes->items[i].parent == parent)
             return i;
     scopes->overflowed |= scopes->count == MAX_SCOPES;
@@ -68,10 +70,10 @@ uint32_t scopes_qualify(const struct scopes *scopes, const struct scope_set *amo
                         struct scope_set *out) {
     struct scope_set searched = {0};
     uint32_t found = GLOBAL_SCOPE;
-    for (uint32_t i = 1; i < scopes->count; i++)
+    for (uint32_t i = scopes->last_alike[name % MAX_SCOPES]; i; i = scopes->items[i].earlier_alike)
         if (scopes->items[i].name == name && scope_set_has(among, scopes->items[i].parent)) {
             scope_set_merge(&searched, &scopes->items[i].exports);
-            found = i;
+            found = found ? found : i;
         }
     *out = searched;
     return found;

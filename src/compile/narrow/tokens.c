@@ -4,6 +4,7 @@
 #include "compile/markers.h"
 
 #include <ctype.h>
+#include <limits.h>
 #include <string.h>
 
 #define AS_ROW(name, text) {WORD_##name, text},
@@ -15,13 +16,27 @@ static const struct spelling punctuators[] = {PUNCTUATORS(AS_ROW)};
 static const struct spelling keywords[] = {
     KEYWORDS(AS_ROW){WORD_LITERAL, "true false nullptr __null"}};
 
+/* Most names are short, and were met a moment ago. */
+enum { SHORT_NAME = 16, RECENT_BITS = 12 };
+
+struct recent_name {
+    uint64_t spelling[SHORT_NAME / sizeof(uint64_t)]; /* padded with zeros */
+    uint32_t word;
+};
+
+/* What a token that starts with a character can be. */
+enum start { START_OTHER, START_NAME, START_SINGLE, START_BLANK };
+
 struct lexer {
     struct arena *arena;
     struct tokens *out;
     const char *at, *end;
     uint32_t line;
     bool reached_source;
-    VEC(uint32_t) open_brackets;
+    uint32_t innermost; /* of the brackets that are open; or 0 */
+    struct recent_name *recent;
+    unsigned char starts[UCHAR_MAX + 1];
+    bool is_in_name[UCHAR_MAX + 1];
 };
 
 static bool is_name_character(char c) {
@@ -143,12 +158,38 @@ static uint32_t read_punctuator(struct lexer *lexer) {
     return (unsigned char)*lexer->at++;
 }
 
-static uint32_t read_word(struct lexer *lexer) {
-    const char *start = lexer->at, *end = skip_name(start);
-    if (isdigit((unsigned char)start[start[0] == '.'])) {
+static uint32_t look_up_name(struct lexer *lexer, const char *start, size_t size) {
+    uint32_t *number = word_number(lexer->arena, lexer->out, start, size);
+    if (!*number)
+        *number = lexer->out->word_count++;
+    return *number;
+}
+
+static uint32_t recall_name(struct lexer *lexer, const char *start, size_t size) {
+    static const uint64_t ones_then_zeros[] = {UINT64_MAX, UINT64_MAX, 0, 0};
+    uint64_t spelling[2], mask[2];
+    if (size > SHORT_NAME || lexer->end - start < SHORT_NAME)
+        return look_up_name(lexer, start, size);
+    memcpy(spelling, start, SHORT_NAME);
+    memcpy(mask, (const char *)ones_then_zeros + SHORT_NAME - size, SHORT_NAME);
+    uint64_t head = spelling[0] & mask[0], tail = spelling[1] & mask[1];
+    struct recent_name *recent =
+        &lexer->recent[(head + 31 * tail) * 0x9e3779b97f4a7c15u >> (64 - RECENT_BITS)];
+    if (recent->spelling[0] != head || recent->spelling[1] != tail)
+        *recent = (struct recent_name){{head, tail}, look_up_name(lexer, start, size)};
+    return recent->word;
+}
+
+static uint32_t read_word(struct lexer *lexer, enum start kind) {
+    const char *start = lexer->at, *end = start;
+    if (kind == START_SINGLE)
+        return (unsigned char)*lexer->at++;
+    if (kind != START_NAME && isdigit((unsigned char)start[start[0] == '.'])) {
         lexer->at = skip_number(lexer, start);
         return WORD_LITERAL;
     }
+    while (lexer->is_in_name[(unsigned char)*end])
+        end++;
     if (is_literal_prefix(start, end)) {
         lexer->at = skip_text_literal(lexer, end, end > start && end[-1] == 'R' && *end == '"');
         return WORD_LITERAL;
@@ -156,34 +197,45 @@ static uint32_t read_word(struct lexer *lexer) {
     if (end == start)
         return read_punctuator(lexer);
     lexer->at = end;
-    uint32_t *number = word_number(lexer->arena, lexer->out, start, (size_t)(end - start));
-    if (!*number)
-        *number = lexer->out->word_count++;
-    return *number;
+    return recall_name(lexer, start, (size_t)(end - start));
 }
 
+/* Until a bracket is closed, its partner is the open one around it. */
 static bool pair_bracket(struct lexer *lexer, uint32_t word) {
     struct tokens *out = lexer->out;
-    if (word == '(' || word == '[' || word == '{')
-        *VEC_ADD(lexer->arena, &lexer->open_brackets) = out->end;
+    if (word == '(' || word == '[' || word == '{') {
+        out->items[out->end].partner = lexer->innermost;
+        lexer->innermost = out->end;
+    }
     if (word != ')' && word != ']' && word != '}')
         return true;
-    if (!lexer->open_brackets.count)
+    if (!lexer->innermost)
         return false;
-    struct token *open = &out->items[lexer->open_brackets.items[--lexer->open_brackets.count]];
+    struct token *open = &out->items[lexer->innermost];
+    lexer->innermost = open->partner;
     open->partner = out->end;
     return open->word == (word == ')' ? '(' : word == ']' ? '[' : '{');
 }
 
-static bool read_token(struct lexer *lexer) {
+static bool read_token(struct lexer *lexer, enum start kind) {
     struct tokens *out = lexer->out;
     struct token token = {.offset = (uint32_t)(lexer->at - out->text), .line = lexer->line};
-    token.word = read_word(lexer);
+    token.word = read_word(lexer, kind);
     token.size = (uint32_t)(lexer->at - out->text) - token.offset;
     out->items[out->end] = token;
     bool is_fine = token.word != WORD_END && pair_bracket(lexer, token.word);
     out->end++;
     return is_fine;
+}
+
+static void sort_characters(struct lexer *lexer) {
+    for (int c = 1; c <= UCHAR_MAX; c++) {
+        lexer->is_in_name[c] = is_name_character((char)c);
+        lexer->starts[c] = lexer->is_in_name[c] && !isdigit(c)    ? START_NAME
+                           : strchr("()[]{},;*+~?", c)            ? START_SINGLE
+                           : c == ' ' || (c >= '\t' && c <= '\r') ? START_BLANK
+                                                                  : START_OTHER;
+    }
 }
 
 bool tokens_read(struct arena *a, const char *text, size_t size, struct tokens *out) {
@@ -195,17 +247,20 @@ bool tokens_read(struct arena *a, const char *text, size_t size, struct tokens *
      */
     *out = (struct tokens){text, arena_array(a, size + MARGINS, sizeof *out->items), FIRST_TOKEN,
                            WORD_FIRST_NAME};
+    lexer.recent = arena_array(a, 1 << RECENT_BITS, sizeof *lexer.recent);
+    sort_characters(&lexer);
     add_keywords(a, out);
     while (lexer.at < lexer.end) {
         char c = *lexer.at;
-        if (c == ' ' || (c >= '\t' && c <= '\r'))
+        enum start kind = (enum start)lexer.starts[(unsigned char)c];
+        if (kind == START_BLANK)
             lexer.line += *lexer.at++ == '\n';
         else if (c == '#' && (lexer.at == text || lexer.at[-1] == '\n'))
             read_directive(&lexer);
-        else if (!out->spans.count || !read_token(&lexer))
+        else if (!out->spans.count || !read_token(&lexer, kind))
             return false;
     }
-    return out->spans.count && !lexer.open_brackets.count;
+    return out->spans.count && !lexer.innermost;
 }
 
 uint32_t tokens_word(const struct tokens *tokens, const char *spelling, size_t size) {
@@ -223,11 +278,4 @@ const struct span *tokens_span(const struct tokens *tokens, uint32_t token) {
             high = middle;
     }
     return &tokens->spans.items[low];
-}
-
-bool tokens_spell(const struct tokens *tokens, uint32_t at, const char *text) {
-    const char *spelling = tokens->text + tokens->items[at].offset;
-    size_t size = tokens->items[at].size;
-    size_t margin = size > 4 && spelling[0] == '_' && spelling[size - 1] == '_' ? 2 : 0;
-    return size - 2 * margin == strlen(text) && memcmp(spelling + margin, text, strlen(text)) == 0;
 }

@@ -4,6 +4,8 @@
 
 #include "base/map.h"
 
+#include <string.h>
+
 // clang-format off
 #define PUNCTUATORS(ROW) \
     ROW(SCOPE, "::") ROW(ARROW, "->") ROW(ELLIPSIS, "...") ROW(AND, "&&") ROW(OR, "||") \
@@ -87,8 +89,16 @@ bool tokens_read(struct arena *a, const char *text, size_t size, struct tokens *
 /* The number of an identifier, or WORD_END if the text never spells it. */
 uint32_t tokens_word(const struct tokens *tokens, const char *spelling, size_t size);
 const struct span *tokens_span(const struct tokens *tokens, uint32_t token);
+
 /* `__text__` counts as `text`, as it does in attributes. */
-bool tokens_spell(const struct tokens *tokens, uint32_t at, const char *text);
+static inline bool tokens_spell(const struct tokens *tokens, uint32_t at, const char *text) {
+    const char *spelling = tokens->text + tokens->items[at].offset;
+    size_t size = tokens->items[at].size, wanted = strlen(text);
+    if (size != wanted && size != wanted + 4)
+        return false;
+    size_t margin = size > 4 && spelling[0] == '_' && spelling[size - 1] == '_' ? 2 : 0;
+    return size - 2 * margin == wanted && memcmp(spelling + margin, text, wanted) == 0;
+}
 
 static inline bool word_is_name(uint32_t word) {
     return word >= WORD_FIRST_NAME;

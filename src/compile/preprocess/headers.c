@@ -16,6 +16,18 @@ static struct pp_header *header_named(struct preprocessor *p, const char *path,
     return entry->value;
 }
 
+/* Most headers are no links themselves, and share their folder with many. */
+static const char *real_path(struct preprocessor *p, const char *path) {
+    struct arena *a = p->search.arena;
+    size_t size = (size_t)(path_base(path) - path);
+    if (!size || os_stat_link(path).kind == OS_LINK)
+        return os_real_path(a, path);
+    struct map_entry *folder = map_insert(p->arena, &p->real_folders, path, size);
+    if (!folder->value)
+        folder->value = os_real_path(p->arena, str_slice(p->arena, path, size));
+    return folder->value ? path_join(a, folder->value, path + size) : NULL;
+}
+
 /* gcc names a system header by where its links lead, if that is shorter. They then count
  * too, as they decide what lies beside it. */
 static struct pp_header *look_in(struct preprocessor *p, const struct pp_folder *folder,
@@ -24,7 +36,7 @@ static struct pp_header *look_in(struct preprocessor *p, const struct pp_folder 
     const struct os_stat *stat = header_search_probe(&p->search, folder->path, name, &path);
     if (stat->kind == OS_ABSENT || stat->kind == OS_DIR)
         return NULL;
-    const char *real = folder->system ? os_real_path(p->search.arena, path) : NULL;
+    const char *real = folder->system ? real_path(p, path) : NULL;
     if (stat->kind != OS_FILE)
         pp_give_up(p, "a header that is no plain file");
     bool is_renamed = real && strlen(real) < strlen(path);

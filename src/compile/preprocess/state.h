@@ -112,7 +112,7 @@ struct preprocessor {
     size_t replayed_size;
 
     struct header_search search;
-    struct map headers, once_only_digests, folders_beside;
+    struct map headers, once_only_digests, folders_beside, real_folders;
     struct map *names_in_folders;
     struct pp_file *file;
     VEC(struct pp_condition) conditions;
