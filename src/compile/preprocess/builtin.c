@@ -99,8 +99,8 @@ static void make_pass(void *context) {
     doubt = doubt ? doubt : preprocess(&headers, &request, &text);
     builtin->doubt = doubt ? str_dup(&task->arena, doubt) : NULL;
     if (!doubt && replayed)
-        report_detail("%zu%% of a pass over `%s` came from the cache", 100 * replayed / text.size,
-                      job->line->source);
+        report_detail("%zu%% of a pass over `%s` was preprocessed before",
+                      100 * replayed / text.size, job->line->source);
     if (text.capacity == ROOM_FOR_TEXT)
         arena_free(&headers);
     watch_unsearched_folders(&task->arena, &builtin->probe.search, &files);
