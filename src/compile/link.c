@@ -5,6 +5,7 @@
 #include "base/run.h"
 #include "compile/command_line.h"
 #include "engine/cache.h"
+#include "toolchain/loaded.h"
 
 #include <string.h>
 
@@ -176,9 +177,13 @@ void link_watch_driver(struct arena *a, const struct session *session, struct me
     memo_note(a, memo, "the compiler",
               path_map_hide(a, &session->paths, str_replace(a, answer, os_cwd(a), "")));
     shell_split(a, answer, &words);
+    size_t first_program = words.count;
     strlist_add(a, &words, compiler);
     for (const char *const *name = ARGV("as", "ld", "ld.gold", "ld.lld", "ld.mold"); *name; name++)
         STRLIST_ADD(a, &words, fs_which(a, *name));
+    for (size_t i = first_program; i < words.count; i++)
+        memo_note(a, memo, "the compiler",
+                  loaded_libraries(a, words.items[i], os_env("LD_LIBRARY_PATH")));
     memo_watch_all(a, memo, WATCH_IDENTITY, link_inputs(a, session, NULL, "/", &words).items);
 }
 

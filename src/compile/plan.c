@@ -28,6 +28,21 @@ static struct strlist note_hip_program(struct arena *a, struct plan *plan,
     return lasting;
 }
 
+/* They are kept with the driver's answer, so that only a build's first compile looks at them. */
+static void note_gnu_libraries(struct arena *a, const struct session *session,
+                               const struct os_command *probe, const char *answer,
+                               struct plan *plan) {
+    static const char mark[] = "\nlibraries:";
+    if (!strstr(answer, mark)) {
+        answer =
+            str_printf(a, "%s%s%s", answer, mark, plan_libraries(a, plan, probe->argv.items[0]));
+        for (const char **helper = plan->host_helpers.items; helper && *helper; helper++)
+            answer = str_printf(a, "%s%s", answer, plan_libraries(a, plan, *helper));
+        session_keep_answer(a, session, probe, answer);
+    }
+    strbuf_addf(a, &plan->tools, "%s\n", strstr(answer, mark) + 1);
+}
+
 /* `-###` shows the real compiler behind any wrapper, the flags that wrappers and specs add, and
  * what `native` means here. */
 static const char *note_gnu_tools(struct arena *a, const struct session *session,
@@ -57,6 +72,7 @@ static const char *note_gnu_tools(struct arena *a, const struct session *session
         plan_note_words(a, session, &plan->code_recipe, &words);
         strlist_add(a, &plan->host_helpers, words.items[0]);
     }
+    note_gnu_libraries(a, session, &probe, answer, plan);
     return plan->host_helpers.count ? NULL : "its compiler does not say what it would run";
 }
 
@@ -265,6 +281,9 @@ static const char *add_tool_step(const struct reading *reading, enum step_kind k
     take_over_module_id(a, plan, words);
     if (!plan_note_tool(a, plan, words->items[0]))
         return UNKNOWN_STEP;
+    const char *libraries = plan_libraries(a, plan, words->items[0]);
+    if (*libraries)
+        strbuf_addf(a, &plan->tools, "%s\n", libraries);
     if (kind == STEP_DEVICE && libdevice)
         plan_note_tool(a, plan, path_join(a, libdevice, "libdevice.10.bc"));
     note_named_files(reading, words);

@@ -70,5 +70,7 @@ void plan_note_words(struct arena *a, const struct session *session, struct strb
 const char *plan_variable(const struct plan *plan, const char *name);
 /* Finds the program as the steps will, and notes its content. False if it is not there. */
 bool plan_note_tool(struct arena *a, struct plan *plan, const char *program);
+/* See `loaded_libraries`. */
+const char *plan_libraries(struct arena *a, const struct plan *plan, const char *program);
 
 #endif

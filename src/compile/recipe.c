@@ -5,6 +5,7 @@
 #include "compile/inputs.h"
 #include "compile/plan.h"
 #include "engine/path_map.h"
+#include "toolchain/loaded.h"
 
 #include <string.h>
 
@@ -36,4 +37,9 @@ bool plan_note_tool(struct arena *a, struct plan *plan, const char *program) {
     if (state)
         strbuf_addf(a, &plan->tools, "%s\n", state);
     return state != NULL;
+}
+
+const char *plan_libraries(struct arena *a, const struct plan *plan, const char *program) {
+    return loaded_libraries(a, plan_find_tool(a, plan, program),
+                            plan_variable(plan, "LD_LIBRARY_PATH"));
 }

@@ -177,13 +177,18 @@ static const char *answer_path(struct arena *a, const struct session *session,
     return str_printf(a, "%s/answer-%.32s", session_scratch(a, session), digest_hex(a, &key));
 }
 
+void session_keep_answer(struct arena *a, const struct session *session,
+                         const struct os_command *command, const char *answer) {
+    if (session->dir)
+        (void)fs_write_unflushed(a, answer_path(a, session, command), answer, strlen(answer));
+}
+
 struct error *session_ask(struct arena *a, const struct session *session,
                           const struct os_command *command, const char **answer) {
     const char *path = session->dir ? answer_path(a, session, command) : NULL;
     if (path && (*answer = fs_try_read(a, path)))
         return NULL;
     TRY(run_capture(a, command, answer));
-    if (path)
-        (void)fs_write_unflushed(a, path, *answer, strlen(*answer));
+    session_keep_answer(a, session, command, *answer);
     return NULL;
 }

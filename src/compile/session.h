@@ -89,5 +89,8 @@ struct run_request session_run_request(struct arena *a, const struct session *se
 /* What a compiler's driver says of itself, on both streams. Within one build it is asked once. */
 struct error *session_ask(struct arena *a, const struct session *session,
                           const struct os_command *command, const char **answer);
+/* Replaces that answer, for a caller that has added to it. */
+void session_keep_answer(struct arena *a, const struct session *session,
+                         const struct os_command *command, const char *answer);
 
 #endif

@@ -39,6 +39,7 @@ static void note_driver_plan(struct arena *a, const struct session *session,
         if (lines.items[i][0] != ' ' || !shell_split(a, lines.items[i], &words) || !words.count)
             continue;
         plan_note_tool(a, plan, words.items[0]);
+        strbuf_add(a, &plan->tools, plan_libraries(a, plan, words.items[0]));
         for (size_t j = 1; j < words.count; j++)
             if (!strstr(words.items[j], temporary))
                 strbuf_addf(a, &plan->code_recipe, "%s\n", words.items[j]);

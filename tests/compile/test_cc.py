@@ -222,6 +222,27 @@ def test_a_replaced_compiler_also_behind_a_wrapper(simple, tmp_path):
     )
 
 
+@pytest.mark.parametrize("how", ["replaced", "hidden"])
+def test_a_library_that_the_compiler_loads(simple, tmp_path, how):
+    """This assembler hands over to the real one, with a flag that its library names."""
+    source = f"""#include <unistd.h>
+        extern char flag[];
+        int main(int n, char **w) {{ w[1] = flag; return execv("{find_program("as")}", w); }}"""
+    write_files(tmp_path, {"as.c": source, "first/empty": "", "tools/empty": ""})
+
+    def make_library(folder, value):
+        write_files(tmp_path, {"flag.c": f'char flag[] = "--defsym=mark={value}";'})
+        run("gcc", "-shared", "-fPIC", "flag.c", "-o", f"{folder}/libflag.so", cwd=tmp_path)
+
+    make_library("tools", 1)
+    run("gcc", "as.c", "-Ltools", "-lflag", "-Wl,-rpath,$ORIGIN", "-o", "tools/as", cwd=tmp_path)
+    env = {"COMPILER_PATH": tmp_path / "tools", "LD_LIBRARY_PATH": tmp_path / "first"}
+    folder = "tools" if how == "replaced" else "first"
+    simple.notices(
+        lambda: make_library(folder, 2), "gcc", "a.c", because="the compiler changed", env=env
+    )
+
+
 @pytest.mark.skipif(not find_program("ccache"), reason="needs ccache")
 def test_a_ccache_link_as_the_compiler(simple, tmp_path):
     link = tmp_path / "gcc"

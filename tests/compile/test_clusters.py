@@ -265,6 +265,15 @@ def test_a_node_with_another_assembler_is_named_and_left_out(site, tmp_path):
     assert steps_by_node(log) == {"node1": 3}
 
 
+def test_a_node_whose_assembler_loads_another_library_is_left_out(site, tmp_path):
+    library = Path(re.search(r"=> (\S+libbfd\S+)", run("ldd", shutil.which("as")).stdout)[1])
+    other = Path(shutil.copy(library, tmp_path / "library"))
+    other.write_bytes(library.read_bytes() + b"\0")
+    log = site("slurm", node2=["--ro-bind", other, library.resolve()]).build(sources(3))
+    assert f"`node2` was left out: its `{library.name}`, which" in log, log
+    assert steps_by_node(log) == {"node1": 3}
+
+
 @pytest.mark.parametrize("inside", [[], ["srun", "--ntasks=1"]], ids=["job", "step"])
 def test_an_allocation_that_exists_is_used(site, inside):
     here = site("slurm")

@@ -90,7 +90,8 @@ static struct error *add_tool_states(struct arena *a, const struct job *job,
         const char *state = file_state(a, NULL, parcel->tools.items[i]);
         if (!state)
             return error_new(a, "cannot read `%s`", parcel->tools.items[i]);
-        strlist_add(a, &parcel->tool_states, state);
+        strlist_addf(a, &parcel->tool_states, "%s%s", state,
+                     plan_libraries(a, &job->plan, parcel->tools.items[i]));
     }
     return NULL;
 }

@@ -14,7 +14,7 @@ struct parcel {
     const char *cwd;
     struct strlist programs;    /* all that the step may look up by name */
     struct strlist tools;       /* files that the worker's machine must have as the sender does */
-    struct strlist tool_states; /* of each of those; see `file_state` */
+    struct strlist tool_states; /* of each: its `file_state`, then its `loaded_libraries` */
     /* A command that must write preprocessed text with this `text_digest`. May be empty. */
     struct strlist check;
     const char *check_digest;

@@ -10,6 +10,7 @@
 #include "compile/launcher/launcher.h"
 #include "compile/remote/worker.h"
 #include "engine/memo.h"
+#include "toolchain/loaded.h"
 
 #include <string.h>
 
@@ -58,8 +59,12 @@ static struct error *place_worker(struct arena *a, const struct step_tools *tool
     memo_note_words(a, &contents, "the programs", &tools->programs);
     memo_note(a, &contents, "the data", tools->data);
     memo_note_file(a, &contents, "the worker", own);
-    for (size_t i = 0; i < tools->programs.count; i++)
-        memo_note_file(a, &contents, tools->programs.items[i], tools->programs.items[i]);
+    for (size_t i = 0; i < tools->programs.count; i++) {
+        const char *program = tools->programs.items[i];
+        memo_note_file(a, &contents, program, program);
+        memo_note(a, &contents, "a library",
+                  loaded_libraries(a, program, os_env("LD_LIBRARY_PATH")));
+    }
     if (tools->data)
         memo_note_file(a, &contents, tools->data, tools->data);
     struct digest key = memo_digest(a, &contents);

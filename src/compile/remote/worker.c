@@ -5,20 +5,35 @@
 #include "base/run.h"
 #include "compile/remote/parcel.h"
 #include "engine/memo.h"
+#include "toolchain/loaded.h"
 
 #include <stdio.h>
 #include <string.h>
+
+static struct error *check_tool(struct arena *a, const char *path, const char *wanted,
+                                const char *library_path) {
+    const char *state = file_state(a, NULL, path);
+    struct strlist words = str_split(a, wanted, " ");
+    if (!state || !words.count || !str_eq(state, words.items[0]))
+        return error_new(a, state ? "its `%s` differs from ours" : "it lacks `%s`", path);
+    struct strlist loaded = str_split(a, loaded_libraries(a, path, library_path), " ");
+    for (const char **word = words.items + 1; *word; word++)
+        if (!strlist_has(&loaded, *word))
+            return error_new(a, "its `%.*s`, which `%s` loads, differs from ours",
+                             (int)strcspn(*word, ":"), *word, path);
+    return NULL;
+}
 
 static struct error *check_tools(struct arena *a, const struct parcel *parcel) {
     /* Their digests are kept on the node, since the user's own cache may be out of its reach. */
     const char *cache = parcel->tools.count ? os_private_dir(a, "warpwheel-node") : NULL;
     if (cache)
         os_set_env("WARPWHEEL_CACHE_DIR", cache);
-    for (size_t i = 0; i < parcel->tools.count; i++) {
-        const char *path = parcel->tools.items[i], *state = file_state(a, NULL, path);
-        if (!str_eq(state, parcel->tool_states.items[i]))
-            return error_new(a, state ? "its `%s` differs from ours" : "it lacks `%s`", path);
-    }
+    const char *library_path = NULL;
+    for (size_t i = 0; i < parcel->env.count && !library_path; i++)
+        library_path = str_after(parcel->env.items[i], "LD_LIBRARY_PATH=");
+    for (size_t i = 0; i < parcel->tools.count; i++)
+        TRY(check_tool(a, parcel->tools.items[i], parcel->tool_states.items[i], library_path));
     return NULL;
 }
 
