@@ -264,3 +264,11 @@ def test_a_missing_launcher_warns_and_an_unknown_one_is_refused(warpwheel, proje
     assert "not a launcher" in warpwheel("build", folder, "--launcher=distcc", status=2).stderr
     refused = project(demo(before='[tool.warpwheel]\nlauncher = "distcc"\n'), "refused")
     assert re.search(r"pyproject.toml:\d+:\d+", warpwheel("build", refused, status=2).stderr)
+
+
+def test_no_made_up_folder_gets_into_an_object(warpwheel, project, ccache):
+    folder = project({"a.c": "const char *file(void) { return __builtin_FILE(); }"})
+    command = ["cc", "--base-dir", folder, "--", "clang", "-c", folder / "a.c", "-o", "a.o"]
+    warpwheel(*command, cwd=folder, env={"WARPWHEEL_LAUNCHER": "ccache"})
+    made = (folder / "a.o").read_bytes()
+    assert b"a.c" in made and b"warpwheel-root" not in made

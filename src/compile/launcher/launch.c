@@ -276,6 +276,17 @@ static struct error *take_output(struct arena *a, const struct launch *launch, c
                : os_rename(a, from, to);
 }
 
+/* `__builtin_FILE()` gives such a path where the compiler maps none, as clang 14 does. */
+static bool names_virtual_folder(struct arena *a, const struct launch *launch) {
+    struct os_mapping object = {0};
+    if (launch->step->kind != STEP_HOST ||
+        failed(os_map(a, path_join(a, launch->dir, launch->outputs.items[0]), &object)))
+        return false;
+    bool is_named = bytes_find(object.data, object.size, VIRTUAL_ROOT) != NULL;
+    os_unmap(&object);
+    return is_named;
+}
+
 /* Leaves `result` zeroed if the step does not suit the launcher. */
 static struct error *try_launcher(struct arena *a, struct launch *launch, struct os_result *result,
                                   bool *was_launched) {
@@ -290,6 +301,10 @@ static struct error *try_launcher(struct arena *a, struct launch *launch, struct
     TRY(runner_run_here(a, &run, &launch->command, result));
     if (result->status)
         return error_new(a, "%s", strbuf_text(&result->out));
+    if (names_virtual_folder(a, launch)) {
+        *result = (struct os_result){0};
+        return NULL;
+    }
     const char *bundle = path_join(a, launch->dir, BUNDLE);
     if (fs_is_file(bundle))
         TRY(extract_archive(a, bundle, launch->dir, NULL));
