@@ -1,6 +1,7 @@
 """`install`, with the real pip and uv, a folder in the index's place, and a stand-in for torch."""
 
 import base64
+import contextlib
 import functools
 import hashlib
 import http.server
@@ -404,8 +405,9 @@ def test_an_interrupted_build_changes_nothing(scene):
     assert scene.installed() == []
 
 
-@pytest.mark.parametrize("insists", [False, True])
-def test_an_interrupt_lets_the_installer_finish_unless_it_is_repeated(scene, insists):
+@contextlib.contextmanager
+def held_install(scene):
+    """An install whose last command has started, and waits for the file that is given too."""
     scene.sdist(extension(torch=False))
     started, resumed = scene.folder / "started", scene.folder / "resumed"
     slow_uv = f"""
@@ -427,6 +429,48 @@ def test_an_interrupt_lets_the_installer_finish_unless_it_is_repeated(scene, ins
     ) as process:
         while not started.exists() and process.poll() is None:
             time.sleep(0.05)
+        yield process, resumed
+
+
+def test_a_killed_install_is_finished_by_the_installer_and_the_next_run(scene):
+    with held_install(scene) as (process, resumed):
+        process.kill()
+    resumed.touch()
+    assert "Satisfied" in scene.install("ext")
+    assert scene.answer() == 42
+    assert scene.origin() is None
+    assert (scene.venv.site_packages / "ext-1.0.dist-info/warpwheel.json").exists()
+
+
+@pytest.mark.parametrize("extra", ["", 'extra = "more"'])
+def test_a_dependency_comes_from_the_index_that_uv_sources_gives_it(scene, extra):
+    for index in ("usual", "own"):
+        files = {"alpha.py": f"INDEX = {index!r}"}
+        (scene.folder / index).mkdir()
+        make_wheel(scene.folder / index, files, name="alpha-1", tag="py3-none-any")
+    toml = f"""
+        [project]
+        name = "app"
+        version = "1"
+        optional-dependencies.more = ["alpha"]
+        [[tool.uv.sources.Alpha]]
+        index = "own"
+        {extra}
+        [[tool.uv.index]]
+        name = "own"
+        url = "{(scene.folder / "own").as_uri()}"
+        format = "flat"
+        explicit = true
+    """
+    folder = scene.project({"pyproject.toml": toml, "app.py": ""})
+    env = {**scene.env, "UV_FIND_LINKS": scene.folder / "usual", "UV_DEFAULT_INDEX": scene.links}
+    scene.warpwheel("install", "--python", scene.venv.python, f"{folder}[more]", env=env)
+    assert scene.venv.run("import alpha; print(alpha.INDEX)").strip() == "own"
+
+
+@pytest.mark.parametrize("insists", [False, True])
+def test_an_interrupt_lets_the_installer_finish_unless_it_is_repeated(scene, insists):
+    with held_install(scene) as (process, resumed):
         process.send_signal(signal.SIGINT)
         assert any(b"letting the installer finish" in line for line in process.stderr)
         if insists:

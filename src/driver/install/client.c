@@ -87,6 +87,15 @@ static struct error *relay_hooks(struct arena *a, struct client_run *run) {
     return fs_write_text(a, path_join(a, dir, "sitecustomize.py"), embedded_text("relay_hooks.py"));
 }
 
+/* If we are killed, the installer still finishes, and the next run waits for that. */
+static void outlive_us(struct client_run *run) {
+    struct strlist argv = {0};
+    STRLIST_ADD(run->job->arena, &argv, "/bin/sh", "-c", embedded_text("finish.sh"), "finish");
+    strlist_extend(run->job->arena, &argv, &run->command.argv);
+    run->command.argv = argv;
+    run->command.lock = &run->job->lock;
+}
+
 /* The installer's failure is no error if a hook was refused, as that is what stopped it. */
 static struct error *finish(struct client_run *run) {
     struct arena *a = run->job->arena;
@@ -97,6 +106,8 @@ static struct error *finish(struct client_run *run) {
     run->command.on_tick = on_tick;
     run->command.context = run;
     report_detail("%s", shell_join(a, &run->command.argv));
+    if (run->changes_environment && !os_is_windows())
+        outlive_us(run);
     struct error *err = os_run(a, &run->command, &result);
     report_progress_end();
     TRY(err ? err : run->hook_error);
@@ -123,6 +134,24 @@ static struct error *add_file(struct client_run *run, const char *option,
     STRLIST_ADD(a, &run->command.argv, option,
                 run->job->installer.is_uv && str_eq(option, "-c") ? file_url(a, path) : path);
     return fs_write_text(a, path, str_printf(a, "\xEF\xBB\xBF%s\n", strlist_join(a, lines, "\n")));
+}
+
+/* For lines of the plan. */
+static struct error *add_planned(struct client_run *run, const struct strlist *lines) {
+    struct arena *a = run->job->arena;
+    struct strlist plain = {0};
+    for (size_t i = 0; i < lines->count; i++) {
+        const char *project = uv_sources_project(run->job, lines->items[i]);
+        if (!project) {
+            strlist_add(a, &plain, lines->items[i]);
+            continue;
+        }
+        const char *path =
+            str_printf(a, "%s/%016" PRIx64 "/pyproject.toml", run->job->private_dir, os_random());
+        STRLIST_ADD(a, &run->command.argv, "-r", path);
+        TRY(fs_write_text(a, path, project));
+    }
+    return add_file(run, "-r", &plain);
 }
 
 static void add_choices(struct client_run *run) {
@@ -358,7 +387,7 @@ struct error *client_plan_torch(struct install_job *job, const char *python, str
         else if (!item->url || item->is_wheel)
             strlist_add(a, &others, item_text(a, item));
     strlist_add(a, &run.command.argv, "--only-binary=:all:");
-    TRY(add_file(&run, "-r", &torch));
+    TRY(add_planned(&run, &torch));
     TRY(add_file(&run, "-c", &others));
     return dry_run(&run, out);
 }
@@ -383,7 +412,7 @@ static bool are_all_wheels(struct install_job *job, const struct strlist *lines)
             return false;
     STRLIST_ADD(job->arena, &run.command.argv, "--dry-run", "--no-deps", "--no-build", "--target",
                 path_join(job->arena, job->dir, "fetched"));
-    return succeeded(add_file(&run, "-r", lines)) && succeeded(finish(&run));
+    return succeeded(add_planned(&run, lines)) && succeeded(finish(&run));
 }
 
 /* A wheel that the installer once built would keep the hook from being called. uv keeps those apart
@@ -411,7 +440,7 @@ struct error *client_fetch(struct install_job *job, hook_fn *hook) {
         struct client_run run = begin_exact(job, job->python.executable, "Fetching");
         run.hook = hook;
         add_fetch_options(&run);
-        TRY(add_file(&run, "-r", &lines));
+        TRY(add_planned(&run, &lines));
         TRY(finish(&run));
         if (!run.has_refused)
             return NULL;
@@ -451,6 +480,6 @@ struct error *client_install(struct install_job *job, const char *python, const 
     if (!job->installer.is_uv)
         strlist_add(a, &run.command.argv, "--only-binary=:all:");
     STRLIST_ADD(a, &run.command.env, "UV_NO_BINARY", "UV_NO_BINARY_PACKAGE");
-    TRY(add_file(&run, "-r", &lines));
+    TRY(add_planned(&run, &lines));
     return finish(&run);
 }

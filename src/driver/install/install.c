@@ -298,14 +298,16 @@ static struct error *change_environment(struct install_job *job) {
     struct strlist names = {0};
     for (struct item *item = job->plan.items; item < job->plan.items + job->plan.count; item++)
         item->is_done |= !job->request.reinstall && installed_is_same(job, item);
+    TRY(installed_prepare_notes(job));
     TRY(error_wrap(a, client_install(job, job->python.executable, &job->plan), "cannot install"));
     TRY(python_open(a, job->python.executable, &job->python));
+    TRY(installed_annotate(job));
     struct plan packages = installed_packages(job);
     for (const struct item *item = job->plan.items; item < job->plan.items + job->plan.count;
          item++) {
         const struct item *now = plan_find(&packages, item->name);
-        if (item->built && !item->is_done)
-            TRY(installed_annotate(job, item));
+        if (item->built && !now)
+            return error_new(a, "`%s` did not arrive in `%s`", item->name, job->python.platlib);
         if (now && !item->is_done)
             strlist_addf(a, &names, "%s %s", now->name, now->version);
     }
@@ -370,6 +372,7 @@ static struct error *open_job(struct install_job *job) {
 /* The lock is held, so all that is in `dir` was left by a run that was killed. */
 static struct error *install_in(struct install_job *job, const char *dir) {
     struct scratch_dir scratch = {0};
+    TRY(installed_annotate(job));
     TRY(fs_remove_tree(job->arena, dir));
     TRY(scratch_dir_begin(job->arena, dir, &scratch));
     job->dir = scratch.path;
@@ -386,15 +389,15 @@ static struct error *open_and_install(struct install_job *job) {
         return NULL;
     }
     const char *prefix = job->python.prefix;
-    struct os_file lock = {0};
     struct cache_folder kept;
     struct error *err = cache_folder_open(a, str_printf(a, "environment %s", prefix), &kept);
     job->kept_dir = kept.path;
     if (!err)
-        err = lock_take(a, path_join(a, kept.path, "lock"), str_printf(a, "`%s`", prefix), &lock);
+        err = lock_take(a, path_join(a, kept.path, "lock"), str_printf(a, "`%s`", prefix),
+                        &job->lock);
     if (!err)
         err = install_in(job, path_join(a, kept.path, "work"));
-    os_close(&lock);
+    os_close(&job->lock);
     cache_folder_close(a, &kept);
     return err;
 }

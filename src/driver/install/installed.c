@@ -286,11 +286,39 @@ static struct error *set_file(struct arena *a, const char *dir, const char *name
                 : fs_remove_tree(a, path_join(a, dir, name));
 }
 
-struct error *installed_annotate(struct install_job *job, const struct item *item) {
+static const char *pending_path(const struct install_job *job) {
+    return path_join(job->arena, job->kept_dir, "pending-notes.json");
+}
+
+struct error *installed_prepare_notes(struct install_job *job) {
     struct arena *a = job->arena;
-    const char *dir = dist_info_of(job, item->name);
-    if (!dir)
-        return error_new(a, "`%s` did not arrive in `%s`", item->name, job->python.platlib);
-    TRY(set_file(a, dir, ORIGIN_FILE, origin_text(a, item)));
-    return set_file(a, dir, NOTE_FILE, note_text(job, item->built));
+    json_t *notes = json_object();
+    for (const struct item *item = job->plan.items; item < job->plan.items + job->plan.count;
+         item++)
+        if (item->built && !item->is_done)
+            json_object_set_new(
+                notes, item->name,
+                json_pack("{s:s, s:s, s:s*}", "wheel", file_url(a, item->built->result.path),
+                          "note", note_text(job, item->built), "origin", origin_text(a, item)));
+    return fs_write_text(a, pending_path(job), dump(a, notes));
+}
+
+static struct error *annotate(struct arena *a, const struct item *package, const json_t *pending) {
+    const char *wheel = json_text_at(a, pending, "wheel");
+    if (!wheel || !package->url ||
+        !str_eq(origin_parse(a, package->url).path, origin_parse(a, wheel).path))
+        return NULL;
+    TRY(set_file(a, package->dist_info, NOTE_FILE, json_text_at(a, pending, "note")));
+    return set_file(a, package->dist_info, ORIGIN_FILE, json_text_at(a, pending, "origin"));
+}
+
+struct error *installed_annotate(struct install_job *job) {
+    struct arena *a = job->arena;
+    json_t *notes = json_try_read(a, pending_path(job));
+    struct plan packages = notes ? installed_packages(job) : (struct plan){0};
+    struct error *err = NULL;
+    for (size_t i = 0; !err && i < packages.count; i++)
+        err = annotate(a, &packages.items[i], json_object_get(notes, packages.items[i].name));
+    json_decref(notes);
+    return err ? err : fs_remove_tree(a, pending_path(job));
 }

@@ -89,6 +89,7 @@ struct install_job {
     struct python python;
     struct wanted wanted;
     struct user_installer installer;
+    struct os_file lock;     /* of the environment */
     const char *kept_dir;    /* in the cache, for this environment */
     const char *dir;         /* for passing files, which may be large */
     const char *private_dir; /* for those that may hold passwords */
@@ -132,6 +133,10 @@ struct error *client_fetch(struct install_job *job, hook_fn *hook);
  * environment: an installer that is ended leaves packages half removed. */
 struct error *client_install(struct install_job *job, const char *python, const struct plan *plan);
 
+/* For a line `NAME==VERSION` of the plan: the text of a `pyproject.toml` that requires it from the
+ * index to which a project of the plan ties it. NULL if none does, or if a hash vouches for it. */
+const char *uv_sources_project(const struct install_job *job, const char *line);
+
 /* Sources. */
 
 /* Gives the installer a project's metadata, or what is likely to be that. */
@@ -158,8 +163,10 @@ struct plan installed_packages(struct install_job *job);
 struct plan installed_stale(struct install_job *job, bool torch_changes, bool checks_others);
 /* Whether the environment has just this build of the item. */
 bool installed_is_same(struct install_job *job, const struct item *item);
-/* Writes the note and the origin of an item that was installed from its wheel's file. */
-struct error *installed_annotate(struct install_job *job, const struct item *item);
+/* Sets aside the note and the origin of each build that the plan installs from its wheel's file. */
+struct error *installed_prepare_notes(struct install_job *job);
+/* Writes them into the packages that have arrived, also for an earlier run that was killed. */
+struct error *installed_annotate(struct install_job *job);
 /* Warns of the packages that were built for another torch. */
 void installed_warn_of_stale(struct install_job *job);
 /* Warns of the packages whose requirements on those of the plan are not met. */
