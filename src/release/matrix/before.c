@@ -139,9 +139,20 @@ static bool has_changed(struct arena *a, struct memo *files) {
     return why != NULL;
 }
 
+/* Runs with other build folders may share the checkout, as the groups on a cluster do. The cells of
+ * one run need not share this folder, since some may be in containers. */
+static const char *checkout_lock_path(struct arena *a, const struct before_state *state) {
+    const char *dir = state->plan->root->dir;
+    struct digest name = hash_bytes(dir, strlen(dir));
+    return str_printf(a, "%s/locks/before-%.16s", dirs_home(a), digest_hex(a, &name));
+}
+
 static struct error *lock_and_provide(struct arena *a, struct before_state *state, bool have_run) {
     TRY(lock_take(a, path_join(a, state->shared->build_dir, "before.lock"), "the `before` commands",
                   &state->lock));
+    /* A folder that cannot be written to is not shared with any other run of ours. */
+    (void)lock_take(a, checkout_lock_path(a, state), "the `before` commands",
+                    &state->checkout_lock);
     memo_load(a, record_of(a, state, state->cell), &state->generated);
     if (!have_run || has_changed(a, &state->generated))
         TRY(run_and_record(a, state));
@@ -178,7 +189,7 @@ struct error *before_begin(struct arena *a, struct before_state *state, bool hav
                        "a path with a placeholder such as `{cuda.major}` lets them run together",
                        contested);
     else
-        os_close(&state->lock);
+        before_end(state);
     return NULL;
 }
 
@@ -193,5 +204,6 @@ struct error *before_begin_alone(struct arena *a, struct before_state *state) {
 }
 
 void before_end(struct before_state *state) {
+    os_close(&state->checkout_lock);
     os_close(&state->lock);
 }

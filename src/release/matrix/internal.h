@@ -69,7 +69,7 @@ struct before_state {
     const struct scope *scope;
     struct strlist link_dirs; /* of `find-links`, whether or not they exist */
 
-    struct os_file lock;
+    struct os_file lock, checkout_lock;
     struct memo generated;  /* the contents of the files that the commands wrote */
     struct memo identities; /* of those files, when the work began */
 };
