@@ -11,6 +11,8 @@ import sys
 from typing import Any
 
 import announce_sources
+import fetch_data
+import note_probes
 import note_reads
 import parallel_setuptools
 
@@ -66,12 +68,15 @@ def main() -> None:
     parser.add_argument("--backend-path", action="append", default=[])
     parser.add_argument("--setting", action="append", default=[])
     parser.add_argument("--reads-file", required=True)
+    parser.add_argument("--left-out-file", required=True)
     parser.add_argument("--progress-file", required=True)
     parser.add_argument("--note-packages", action="store_true")
     options = parser.parse_args()
     del sys.argv[1:]
 
     note_reads.install(options.reads_file, options.note_packages)
+    note_probes.install(options.reads_file)
+    fetch_data.install(options.left_out_file)
     backend = load_backend(options.backend, options.backend_path)
     settings = parse_settings(options.setting) or None
     if not hasattr(backend, options.hook):

@@ -11,6 +11,10 @@ import sysconfig
 from types import FrameType
 from typing import Any
 
+# How the file names of code start.
+STANDARD = (os.path.join(sysconfig.get_path("stdlib"), ""), "<frozen ")
+HELPERS = os.path.join(os.path.dirname(__file__), "")
+
 
 def source_of(path: str) -> str:
     """A module's source is not opened while its bytecode is fresh."""
@@ -22,13 +26,12 @@ def source_of(path: str) -> str:
 
 def is_project_asking() -> bool:
     """Whether the nearest caller outside the standard library is a script of the project."""
-    stdlib = os.path.join(sysconfig.get_path("stdlib"), "")
     frame: FrameType | None = sys._getframe()
     while frame:
         name = frame.f_code.co_filename
         if "site-packages" in name or "dist-packages" in name:
             return False
-        if name != __file__ and not name.startswith((stdlib, "<frozen ")):
+        if not name.startswith((HELPERS, *STANDARD)):
             return True
         frame = frame.f_back
     return False

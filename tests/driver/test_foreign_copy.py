@@ -137,6 +137,29 @@ def test_large_ignored_data_that_pip_packs_is_packed(project, build, pip_wheel, 
     assert b"w" * LARGE in ours.values()
 
 
+@pytest.mark.parametrize(
+    "statement",
+    [
+        "shutil.copy(FILE, 'pkg/w')",
+        "os.path.exists(FILE) and shutil.copy(FILE, 'pkg/w')",
+        "[shutil.copy(f, 'pkg/w') for f in glob.glob(os.path.abspath(DIR) + '/*/*')]",
+        "[shutil.copy(f, 'pkg/w') for f in pathlib.Path(DIR).rglob('w*')]",
+        "[shutil.copy(f, 'pkg/w') for f in pathlib.Path(FILE).parent.iterdir()]",
+        "[shutil.copy(d + '/' + f, 'pkg/w') for d, _, names in os.walk(DIR) for f in names]",
+        "[shutil.copy(f.path, 'pkg/w') for f in os.scandir(os.path.dirname(FILE))]",
+        "subprocess.run(['find', DIR, '-type', 'f', '-exec', 'cp', '{}', 'pkg/w', ';'])",
+    ],
+)
+def test_large_ignored_data_that_a_script_works_out_is_there(project, build, statement):
+    names = (
+        "import shutil\nDIR = 'stes'[::-1]\nFILE = DIR + '/' + 'peed'[::-1] + '/' + 'tp.1w'[::-1]"
+    )
+    script = setup_py(f"{names}\n{statement}", "packages=['pkg'], package_data={'pkg': ['w']}")
+    folder = commit(project({"setup.py": script, "pkg/__init__.py": "", ".gitignore": "sets"}))
+    write_files(folder, {"sets/deep/w1.pt": b"w" * LARGE})
+    assert build(folder)["pkg/w"] == b"w" * LARGE
+
+
 def test_no_write_reaches_the_users_files(project, build, tmp_path):
     writes = """
 targets = 'pkg/v.py linked/a linked/new gone data/n* ???????/*/*'

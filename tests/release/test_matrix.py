@@ -5,11 +5,13 @@ import json
 import os
 import re
 import shutil
+import socket
 import subprocess
 import sys
 import textwrap
 import time
 import zipfile
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import pytest
@@ -159,6 +161,19 @@ def test_a_cell_is_built_and_tested_with_its_own_before(builder, project, majors
     assert builder.ran == []
 
 
+def test_groups_in_one_checkout_run_before_in_turn(warpwheel, project, majors, tmp_path):
+    before = f'before = "mkdir {tmp_path}/busy && sleep 1 && rmdir {tmp_path}/busy"'
+    folder = project(scripted(LOCAL + majors + before))
+
+    def build(group):
+        places = ["--build-dir", tmp_path / group, "--cells-to", tmp_path / "cells"]
+        env = {"TRACE": tmp_path / "trace"}
+        return warpwheel("build", folder, "--group", group, *places, env=env).returncode
+
+    with ThreadPoolExecutor() as pool:
+        assert list(pool.map(build, BOTH)) == [0, 0]
+
+
 def test_our_own_backend_reads_the_header_of_its_cell(builder, project, majors, tmp_path):
     """The compiler of the first cell waits until the second has replaced the header."""
     met = tmp_path / "met"
@@ -221,6 +236,42 @@ def test_a_rerun_does_only_what_is_missing(builder, project, majors):
     assert (builder.ran, len(names_in(folder / "dist"))) == ([], 2)
     builder(folder, "--no-cache", "--only", "cu13*")
     assert builder.ran == ["cu13.0"]
+
+
+@pytest.mark.parametrize(
+    "question",
+    [
+        "subprocess.run('cat $OUTSIDE/new', shell=True)",
+        "subprocess.run('ls $OUTSIDE', shell=True)",
+        "os.path.exists(os.environ['OUTSIDE'] + '/new')",
+        "os.listdir(os.environ['OUTSIDE'])",
+    ],
+)
+def test_a_backend_follows_what_it_learns_outside(question, builder, project, tmp_path):
+    outside = write_files(tmp_path / "outside", {"old": ""})
+    files = scripted(MATRIX)
+    files["backend.py"] = f"import os, subprocess\n{question}\n" + textwrap.dedent(
+        files["backend.py"]
+    )
+    folder = project(files)
+
+    def runs():
+        builder(folder, env={"OUTSIDE": outside})
+        return len(builder.ran)
+
+    assert [runs(), runs()] == [1, 0]
+    write_files(outside, {"new": ""})
+    assert [runs(), runs()] == [1, 0]
+
+
+def test_a_backend_that_asks_a_server_runs_each_time(builder, project):
+    with socket.create_server(("127.0.0.1", 0)) as server:
+        files = scripted(MATRIX)
+        question = f"import socket\nsocket.create_connection({server.getsockname()})\n"
+        folder = project(files | {"backend.py": question + textwrap.dedent(files["backend.py"])})
+        for _ in range(2):
+            builder(folder)
+            assert len(builder.ran) == 1
 
 
 def test_no_change_leaves_a_stale_wheel(builder, project, tmp_path):

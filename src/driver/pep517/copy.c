@@ -356,6 +356,26 @@ void pep517_place_sources(struct arena *a, struct pep517_job *job) {
     path_map_add(a, &session->paths, path_join(a, job->work_dir, "outside"), "outside");
 }
 
+const char *pep517_left_out_path(struct arena *a, const struct pep517_job *job) {
+    return path_join(a, job->work_dir, "left-out");
+}
+
+static struct error *list_left_out(const struct copy *copy) {
+    struct arena *a = copy->a;
+    struct strbuf list = {0};
+    for (size_t i = 0; i < copy->large_data.count; i++) {
+        const char *path = copy->large_data.items[i], *place = place_of(a, copy->job, path);
+        if (fs_exists(place))
+            continue;
+        strlist_add(a, &copy->job->left_out, path);
+        strbuf_add_bytes(a, &list, place, strlen(place) + 1);
+        strbuf_add_bytes(a, &list, path, strlen(path) + 1);
+    }
+    return list.size
+               ? fs_write_unflushed(a, pep517_left_out_path(a, copy->job), list.data, list.size)
+               : NULL;
+}
+
 struct error *pep517_copy_sources(struct arena *a, struct pep517_job *job) {
     struct copy copy = {a, job};
     TRY(copy_neighbours(&copy, 0));
@@ -364,5 +384,5 @@ struct error *pep517_copy_sources(struct arena *a, struct pep517_job *job) {
     struct strlist needed = pep517_needed_data(a, job, &copy.large_data, &copy.links);
     for (size_t i = 0; i < needed.count; i++)
         TRY(copy_bytes(&copy, needed.items[i], os_stat(needed.items[i]).modified_ns));
-    return NULL;
+    return list_left_out(&copy);
 }

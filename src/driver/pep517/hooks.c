@@ -117,9 +117,11 @@ static struct error *pep517_check_swallowed(struct arena *a, const struct pep517
 /* Calls the backend's hooks through python/helpers/call_backend.py, and shows what they print. */
 
 #define MAX_WARNINGS_SHOWN 20
+#define KILLED_STATUS 137 /* as the tracer passes it on */
 
 static const char *const helper_files[] = {"announce_sources.py", "call_backend.py",
-                                           "note_reads.py", "parallel_setuptools.py"};
+                                           "fetch_data.py",       "note_probes.py",
+                                           "note_reads.py",       "parallel_setuptools.py"};
 
 struct hook_run {
     struct arena *arena;
@@ -258,11 +260,14 @@ static struct os_command hook_command(struct arena *a, const struct pep517_job *
                                       const char *hook, const char *answer_file) {
     const struct build_system *system = &job->cell->project->build_system;
     struct os_command command = {.cwd = job->source_dir, .output = OS_OUTPUT_MERGE};
+    if (str_starts(hook, "build_"))
+        strlist_extend(a, &command.argv, &job->tracer);
     STRLIST_ADD(a, &command.argv, job->cell->target.python->executable, "-u",
                 path_join(a, job->work_dir, "helpers/call_backend.py"), system->backend, hook,
                 answer_file);
     strlist_addf(a, &command.argv, "--jobs=%u", job->cell->jobs);
     strlist_addf(a, &command.argv, "--reads-file=%s", reads_path(a, &job->cell->session));
+    strlist_addf(a, &command.argv, "--left-out-file=%s", pep517_left_out_path(a, job));
     strlist_addf(a, &command.argv, "--progress-file=%s", progress_path(a, &job->cell->session));
     if (!job->cell->request->cell_name)
         strlist_add(a, &command.argv, "--note-packages");
@@ -316,7 +321,7 @@ static struct error *call_hook(struct arena *a, const struct pep517_job *job, co
     /* The traceback of a missing import says no more than its last line. */
     if (!report_is_verbose() && !str_starts(str_last_line(a, output), "ModuleNotFoundError"))
         report_output(output);
-    if (result.killed)
+    if (result.killed || result.status == KILLED_STATUS)
         return error_hint(a, error_new(a, "the backend `%s` was killed in `%s`", backend, hook),
                           "memory may have run out; try `--memory` with less than is free");
     return failure_explain(a, job->cell,

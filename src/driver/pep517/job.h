@@ -36,6 +36,8 @@ struct pep517_job {
     const char *side_env;        /* has the build requirements that the user's environment lacks */
     struct strlist env;          /* for the backend, beside the search paths */
     struct strlist named_wheels; /* the files that build requirements come from */
+    struct strlist left_out;     /* the large ignored files that the copy lacks */
+    struct strlist tracer;       /* words that go in front of the hook that builds */
     struct strlist program_dirs;
     struct strlist config_settings;
 };
@@ -53,6 +55,8 @@ bool pep517_is_leftover(struct arena *a, const struct cell *cell, const char *pa
 /* Decides where the copy goes, and makes it a root of the session, which has yet to begin. */
 void pep517_place_sources(struct arena *a, struct pep517_job *job);
 struct error *pep517_copy_sources(struct arena *a, struct pep517_job *job);
+/* The list for python/helpers/fetch_data.py, which exists only if something was left out. */
+const char *pep517_left_out_path(struct arena *a, const struct pep517_job *job);
 
 /* Sets `side_env` if the environment does not meet them all. */
 struct error *pep517_provide(struct arena *a, struct pep517_job *job,

@@ -1,5 +1,5 @@
 /* Another backend cannot be asked whether its wheel is fresh. So a memo watches what the backend
- * was given, and each file outside the project that its compiles and links read. */
+ * was given, and each file outside the project that it, its compiles or its other programs read. */
 #include "driver/pep517/job.h"
 
 #include "base/dirs.h"
@@ -13,6 +13,7 @@
 #include "compile/reads.h"
 #include "driver/environment/environment.h"
 #include "driver/pep517/unwrapped.h"
+#include "driver/trace.h"
 #include "driver/watch.h"
 #include "project/file_rules.h"
 
@@ -140,6 +141,7 @@ static struct memo backend_memo(struct arena *a, struct pep517_job *job) {
     else
         watch_sources(a, &memo, path_join(a, job->work_dir, "source"), &request->outputs);
     watch_contents(a, &memo, path_join(a, job->work_dir, "outside"));
+    memo_note_words(a, &memo, "the list of large ignored files", &job->left_out);
     if (job->found.reads_repository)
         watch_history(a, &memo, job->cell->project->dir);
     watch_offered_wheels(a, &memo, request);
@@ -157,6 +159,9 @@ static struct memo backend_memo(struct arena *a, struct pep517_job *job) {
 static bool is_covered(struct arena *a, const struct pep517_job *job, const char *path) {
     const struct target *target = &job->cell->target;
     path = path_normalize(a, path);
+    /* A backend may list the folder that it writes its wheel to. */
+    if (path_below(path, job->cell->dir) && fs_is_dir(path))
+        return true;
     if (job->cell->request->cell_name)
         return false;
     if (strstr(path_base(path), ".so") &&
@@ -167,13 +172,44 @@ static bool is_covered(struct arena *a, const struct pep517_job *job, const char
            (path_below(path, job->source_dir) || path_below(path, job->cell->dir));
 }
 
+static const char *trace_path(struct arena *a, const struct pep517_job *job) {
+    return path_join(a, job->work_dir, "programs.memo");
+}
+
+/* What a script asks git is covered by `watch_history`. */
+static struct strlist tracer_for(struct arena *a, const struct pep517_job *job) {
+    struct trace_settings settings = {trace_path(a, job), .only_children = true};
+    STRLIST_ADD(a, &settings.ignored_dirs, job->work_dir, job->cell->dir,
+                path_join(a, job->top ? job->top : job->source_dir, ".git"),
+                job->is_editable ? job->source_dir : NULL);
+    return trace_command(a, &settings, &(struct strlist){0});
+}
+
+/* The files that the backend's programs read, such as CMake. Installing the wheel changes the
+ * environment's folders, so their listings do not count. */
+static void add_traced(struct arena *a, const struct pep517_job *job, struct memo *memo,
+                       struct strlist *files) {
+    struct memo traced = {0};
+    if (!memo_load(a, trace_path(a, job), &traced))
+        memo->doubt = "what its programs read is not known";
+    for (size_t i = 0; i < traced.count; i++) {
+        const char *path = traced.items[i].name;
+        if (!fs_is_dir(path))
+            strlist_add(a, files, path);
+        else if (traced.items[i].kind == WATCH_LISTING &&
+                 !strlist_has(&job->cell->target.python->site_dirs, path))
+            memo_watch(a, memo, WATCH_LISTING, path);
+    }
+}
+
 /* The files outside the project's copy that the backend read. The copy's links lead out of it, and
  * will be gone. */
 static struct strlist outside_files(struct arena *a, const struct pep517_job *job,
                                     struct memo *memo) {
     struct strlist all = {0}, outside = {0};
     if (!reads_end(a, &job->cell->session, &all))
-        memo->doubt = "a compile could not be cached";
+        memo->doubt = "it asked a server, or a compile could not be cached";
+    add_traced(a, job, memo, &all);
     strlist_extend(a, &all, &job->named_wheels);
     strlist_extend(a, &all, &job->neighbours.fixed_files);
     for (size_t i = 0; i < all.count; i++) {
@@ -187,9 +223,14 @@ static struct strlist outside_files(struct arena *a, const struct pep517_job *jo
     return outside;
 }
 
-/* Files go by their bytes, as each hard link that uv makes to one changes its identity. */
+/* Files go by their bytes, as each hard link that uv makes to one changes its identity. A folder
+ * with a `/` at its end was only asked about. */
 static void watch_read(struct arena *a, struct memo *memo, const char *path) {
-    memo_watch(a, memo, fs_is_dir(path) ? WATCH_IDENTITY : WATCH_FILE, path);
+    memo_watch(a, memo,
+               str_ends(path, "/") ? WATCH_TYPE
+               : fs_is_dir(path)   ? WATCH_LISTING
+                                   : WATCH_FILE,
+               path);
 }
 
 /* `guard` watches what must not be written to while the backend runs. What warpwheel installed for
@@ -204,7 +245,7 @@ static void save(struct arena *a, const struct pep517_job *job, struct memo *mem
     for (size_t i = 0; i < files.count; i++) {
         watch_read(a, memo, files.items[i]);
         memo_watch_links(a, memo, &seen, files.items[i]);
-        if (!path_below(files.items[i], home))
+        if (!path_below(files.items[i], home) && !fs_is_dir(files.items[i]))
             memo_watch(a, guard, WATCH_IDENTITY, files.items[i]);
     }
     memo_observe(a, memo);
@@ -244,6 +285,7 @@ struct error *pep517_make_wheel(struct arena *a, struct pep517_job *job, const c
         return NULL;
     }
     TRY(reads_begin(a, &cell->session));
+    job->tracer = tracer_for(a, job);
     TRY(pep517_call_backend(a, job, kind, out_dir, wheel));
     if (compiled_past_cc(a, job, *wheel))
         memo.doubt = "its compiler did not run through warpwheel";
