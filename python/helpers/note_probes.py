@@ -31,7 +31,7 @@ class AuditedStat:
 @functools.cache
 def audit_stat() -> None:
     """Python has no audit event of its own for `os.stat`, and so none for `os.path.exists`."""
-    os.stat = AuditedStat()  # type: ignore[assignment]
+    os.stat = AuditedStat()
     for functions in (os.supports_dir_fd, os.supports_fd, os.supports_follow_symlinks):
         functions.add(os.stat)
 

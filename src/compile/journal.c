@@ -90,7 +90,8 @@ const char *journal_describe(struct arena *a, const struct journal_entry *record
 
 const char *journal_describe_fall(struct arena *a, const struct journal_entry *record) {
     return str_printf(a, "%s: %s",
-                      record->is_loose ? "fell to the loose level" : "could not be narrowed",
+                      record->is_loose ? "was narrowed only in part, as it fell to the loose level"
+                                       : "could not be narrowed",
                       record->blocker);
 }
 
@@ -117,8 +118,9 @@ static void report_narrowing(struct arena *a, const struct journal *records) {
             report_note("`%s` %s", record->source, journal_describe_fall(a, record));
     }
     if (blocked > BLOCKERS_SHOWN && !report_is_verbose())
-        report_note("%zu more fell from the tight level; `-v` lists them",
-                    blocked - BLOCKERS_SHOWN);
+        report_note(
+            "%zu more files could not be narrowed in full, and so took longer; `-v` lists them",
+            blocked - BLOCKERS_SHOWN);
     if (narrowed)
         report_status("Narrowed", "%zu source%s to %zu%% of the text that torch's headers bring",
                       narrowed, str_plural(narrowed), percents / narrowed);

@@ -146,7 +146,9 @@ static struct error *copy_ptx(struct arena *a, const struct job *job, size_t ind
     TRY(fs_read(a, job_path(a, job, job->tasks[index].leader->output), &ptx.data, &ptx.size));
     const char *target = strstr(ptx.data, "\n.target sm_");
     if (!target)
-        return error_new(a, "cicc wrote PTX with no target for `%s`", job->line->source);
+        return error_hint(a,
+                          error_new(a, "cicc wrote PTX with no target for `%s`", job->line->source),
+                          "build with `--no-share`, and report this");
     target += strlen("\n.target sm_");
     strbuf_add_bytes(a, &out, ptx.data, (size_t)(target - ptx.data));
     strbuf_add(a, &out, cicc_architecture(job, index));

@@ -34,7 +34,9 @@ static struct error *observe(struct arena *a, struct job *job, enum step_kind fi
     struct product product;
     TRY(job_run(a, job, first, STEP_HOST, &product));
     if (product.status)
-        return error_new(a, "only the narrowed text compiles:\n%s", product.messages);
+        return error_new(a,
+                         "it compiles only with narrowed headers, and not with the whole ones:\n%s",
+                         product.messages);
     TRY(read_images(a, job, &out->images));
     out->assembly = str_slice(a, product.object, product.object_size);
     return NULL;

@@ -410,7 +410,7 @@ static struct error *write_entry(struct arena *a, const struct digest *key,
     size_t size = 0;
     const char *file = cache_entry_encode(a, key, entry, &size);
     if (!file || size > cap)
-        return error_new(a, "the entry is too large for it");
+        return error_new(a, "the entry is larger than the cache's size limit");
     const char *path = entry_path(a, key);
     uint64_t replaced_size = os_stat(path).size;
     TRY(fs_write_unflushed(a, path, file, size));

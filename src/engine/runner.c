@@ -109,7 +109,7 @@ struct error *runner_run_here(struct arena *a, const struct run_request *run,
                           error_new(a, "`%s` was killed on `%s`, even when it ran alone",
                                     path_base(command->argv.items[0]), run->subject),
                           "it had reached %s, and most likely ran out of memory: free some, raise "
-                          "the limit, or split the file",
+                          "the memory limit of the container or job, or split the file",
                           str_from_size(a, result->peak_memory));
     bool is_light = cost.peak_bytes <= RUNNER_LIGHT_BYTES && !is_known &&
                     result->peak_memory <= cost.peak_bytes;

@@ -207,7 +207,7 @@ struct error *fatbin_read(struct arena *a, struct source *source, uint64_t offse
     TRY(source_read(a, source, offset, start, sizeof start));
     uint64_t at = offset + le16(start + 6), size = le64(start + 8);
     if (le16(start + 4) != 1 || le16(start + 6) < sizeof start || !range_fits(at, size, end))
-        return error_new(a, "the fatbin's header is not sound");
+        return error_new(a, "the fatbin's header is damaged");
     end = at + size;
     struct image_list images = {0};
     bool is_empty = true;
@@ -276,7 +276,7 @@ static struct error *load_payload(struct arena *a, struct source *source,
     if (image->codec != GPU_LZ4 && image->codec != GPU_ZSTD)
         return NULL;
     if (unpacked_payload_size(image) > SOURCE_MAX_LOAD)
-        return error_new(a, "an image declares a size that no real one has");
+        return error_new(a, "an image declares an impossible size");
     size_t unpacked_size = (size_t)unpacked_payload_size(image);
     unsigned char *unpacked = arena_alloc(a, unpacked_size + 1);
     bool whole = image->codec == GPU_LZ4
@@ -329,7 +329,7 @@ static struct error *read_list(struct arena *a, struct source *source, uint64_t 
     TRY(source_read(a, source, offset, header, sizeof header));
     uint64_t count = le64(header + MAGIC_SIZE), at = offset + sizeof header;
     if (memcmp(header, BUNDLE_MAGIC, MAGIC_SIZE) != 0 || count > MAX_ENTRIES)
-        return error_new(a, "the bundle's header is not sound");
+        return error_new(a, "the bundle's header is damaged");
     *out = (struct gpu_container){.offset = offset, .is_hip = true};
     out->images = arena_array(a, (size_t)count, sizeof *out->images);
     while (count--) {
@@ -428,7 +428,7 @@ static struct error *compressed_bundle_read(struct arena *a, struct source *sour
     TRY(source_read(a, source, offset, bytes, sizeof bytes));
     if (!parse_header(bytes, &header) || end - offset < sizeof bytes ||
         header.total_size > end - offset)
-        return error_new(a, "the compressed bundle's header is not sound");
+        return error_new(a, "the compressed bundle's header is damaged");
     uint64_t reach = header.total_size ? header.total_size : end - offset;
     TRY(unpack_list(a, source, offset + header.header_size, reach - header.header_size, &header,
                     out));

@@ -12,7 +12,7 @@ enum { MAX_MEMBERS = 4000000, MAX_NAME_SIZE = 4096, MAX_DEPTH = 128, MAX_RATIO =
 struct error *limit_member_count(struct arena *a, uint64_t count) {
     if (count <= MAX_MEMBERS)
         return NULL;
-    return error_new(a, "it has over the limit of %d members", MAX_MEMBERS);
+    return error_new(a, "it is over the limit of %d members", MAX_MEMBERS);
 }
 
 struct error *limit_member_name(struct arena *a, const char *name) {
@@ -31,7 +31,7 @@ struct error *limit_member_name(struct arena *a, const char *name) {
 struct error *limit_add_size(struct arena *a, uint64_t archive_size, uint64_t size,
                              uint64_t *total) {
     if (size > MAX_UNPACKED_SIZE - *total)
-        return error_new(a, "it unpacks to over the limit of %s",
+        return error_new(a, "its unpacked size is over the limit of %s",
                          str_from_size(a, MAX_UNPACKED_SIZE));
     *total += size;
     if (*total <= ANY_RATIO_SIZE || *total / MAX_RATIO <= archive_size)
@@ -48,7 +48,9 @@ uint64_t limit_name_bytes(uint64_t file_size) {
 struct error *limit_spend_name(struct arena *a, const char *name, uint64_t *allowance) {
     size_t size = name ? strlen(name) + 1 : 0;
     if (size > *allowance)
-        return error_new(a, "its tables repeat names, over the limit for a file of its size");
+        return error_new(
+            a,
+            "its tables repeat so many names that they are over the limit for a file of its size");
     *allowance -= size;
     return NULL;
 }

@@ -155,7 +155,7 @@ static struct error *read_events(struct arena *a, const struct toml_value *value
     if (!value)
         strlist_add_array(a, out, github_events);
     else if (!out->count)
-        return toml_error(a, value->place, "a workflow needs an event");
+        return toml_error(a, value->place, "a workflow needs an event, such as `push`");
     for (size_t i = 0; value && i < out->count; i++)
         TRY(toml_locate(
             a, toml_item(value, i)->place,

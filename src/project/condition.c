@@ -86,7 +86,7 @@ static struct error *unknown_name(struct parser *p, const char *name) {
     struct strlist names = condition_builtin_names(p->a);
     for (size_t i = 0; p->scope->options && i < p->scope->options->count; i++)
         strlist_add(p->a, &names, p->scope->options->items[i].name);
-    struct error *err = error_usage(p->a, "`%s` is no vendor, system or option", name);
+    struct error *err = error_usage(p->a, "`%s` is not a GPU vendor, a system or an option", name);
     const char *nearest = str_eq(name, "not") ? "!" : str_nearest(name, &names);
     if (nearest)
         return error_hint(p->a, err, "did you mean `%s`?", nearest);

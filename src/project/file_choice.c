@@ -200,7 +200,7 @@ void file_choice_report(const struct file_choice *choice, const char *archive, c
                        archive, first_few(a, &ignored));
     else if (ignored.count)
         report_warning("the %s leaves out what git ignores: %s; name a file in `%s` to pack it, or "
-                       "in `exclude` to hear no more of it",
+                       "in `exclude` to silence this warning",
                        archive, first_few(a, &ignored), key);
     if (links.count)
         report_warning("the %s follows no untracked link out of the project: %s; commit the link, "

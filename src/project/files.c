@@ -123,8 +123,10 @@ static struct error *add_named_package(struct arena *a, const struct project *pr
     struct toml_place place = key ? key->place : (struct toml_place){0};
     const char *path = project_relative(a, project->dir, item);
     if (str_eq(path, "."))
-        return toml_error(a, place,
-                          "`packages` names the packages' own folders, not the project's");
+        return error_hint(
+            a,
+            toml_error(a, place, "`packages` names the packages' own folders, not the project's"),
+            "name each package, as in `packages = [\"src/NAME\"]`");
     struct strlist matches = fs_glob(a, project->dir, path);
     const char *by_name = !matches.count && name_is_dotted_identifier(item)
                               ? find_package(a, project->dir, str_replace(a, item, ".", "/"))
@@ -168,8 +170,11 @@ static struct error *select_file(struct selection *s, const char *source, const 
                           "give it one: `include = [{ from = \"%s\", to = \"FOLDER\" }]`", source);
     const char *other = map_get(&s->sources, target);
     if (other && !str_eq(other, source))
-        return error_usage(s->a, "both `%s` and `%s` would be `%s` in the wheel", other, source,
-                           target);
+        return error_hint(
+            s->a,
+            error_usage(s->a, "both `%s` and `%s` would be `%s` in the wheel", other, source,
+                        target),
+            "leave one out with `exclude`, or give it another `to` folder in `include`");
     map_put(s->a, &s->sources, target, str_dup(s->a, source));
     return NULL;
 }

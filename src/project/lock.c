@@ -63,7 +63,7 @@ static struct error *take_in(struct reader *r, const char *path) {
     if (strlist_has(&r->files, path))
         return NULL;
     if (r->files.count > MAX_FILES)
-        return error_usage(r->a, "it takes in over %d files", MAX_FILES);
+        return error_usage(r->a, "it includes over %d files", MAX_FILES);
     TRY(read_bytes(r->a, path, &bytes, &size));
     return read_lines(r, path, bytes, size);
 }
@@ -82,7 +82,7 @@ static struct error *read_option(struct reader *r, const char *path, const char 
                          "--no-index", "--trusted-host", "--only-binary", "--no-binary", "--pre")))
         strlist_add_unique(a, &r->lock->options, line);
     else if (!str_eq(name, "--require-hashes"))
-        return error_usage(a, "constraints cannot have this `%s`", name);
+        return error_usage(a, "a constraints file cannot have `%s`", name);
     return NULL;
 }
 

@@ -111,7 +111,8 @@ static struct error *check_name(struct arena *a, const char *name, struct toml_p
     struct strlist builtin = condition_builtin_names(a);
     if (strlist_has(&builtin, name) || str_in(name, placeholders) ||
         setting_find(top_settings, name))
-        return toml_error(a, place, "an option cannot be named `%s`, which has a meaning", name);
+        return toml_error(a, place, "an option cannot be named `%s`, which is a reserved name",
+                          name);
     if (!isalpha((unsigned char)*name) || !name_is_valid(name) || strchr(name, '.'))
         return toml_error(a, place, "`%s` cannot name an option: use letters, digits, `-` and `_`",
                           name);

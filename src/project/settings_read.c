@@ -380,7 +380,7 @@ static struct error *unknown_key(const struct settings_reader *reader, const cha
 
 static struct error *refuse_conditional(struct arena *a, const char *key,
                                         const struct toml_value *value) {
-    struct error *err = toml_error(a, value->key_place, "`%s` cannot stand under `when`", key);
+    struct error *err = toml_error(a, value->key_place, "`%s` cannot be set under `when`", key);
     if (str_in(key, ARGV("repair", "matrix", "defaults")))
         return error_hint(a, err, "it has a `when` of its own: write `%s.when.CONDITION.KEY`", key);
     if (str_in(key, ARGV("manylinux", "launcher", "build-constraints")))

@@ -41,7 +41,9 @@ static struct error *check_vendor_range(struct arena *a, const char **text) {
 }
 
 static struct error *check_variable(struct arena *a, const char **text) {
-    return name_is_identifier(*text) ? NULL : error_usage(a, "`%s` cannot name a variable", *text);
+    return name_is_identifier(*text)
+               ? NULL
+               : error_usage(a, "`%s` cannot name a variable: use letters, digits and `_`", *text);
 }
 
 static struct error *check_prefix(struct arena *a, const char **text) {

@@ -577,7 +577,8 @@ struct error *ci_github_workflow(struct arena *a, const struct matrix_request *r
         if (plans->items[i].cells.count)
             TRY(add_platform(a, &workflow, &plans->items[i]));
     if (!workflow.jobs)
-        return error_usage(a, "the matrix has no cell");
+        return error_hint(a, error_usage(a, "the matrix has no cell"),
+                          "`warpwheel plan` says why cells are left out");
     if (workflow.jobs > MOST_JOBS)
         return error_hint(a,
                           error_usage(a, "the matrix has %zu groups, and Actions runs at most %d",

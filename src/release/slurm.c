@@ -65,9 +65,11 @@ struct error *ci_slurm_script(struct arena *a, const struct matrix_request *requ
     struct ci_settings settings;
     TRY(ci_settings_read(a, plan->root_matrix, plan->platform, &settings));
     if (!str_starts(plan->platform, "linux"))
-        return error_usage(a, "Slurm cannot build for `%s`", plan->platform);
+        return error_hint(a, error_usage(a, "Slurm cannot build for `%s`", plan->platform),
+                          "choose a Linux platform with `--platform`");
     if (!plan->groups.count)
-        return error_usage(a, "the matrix has no cell for `%s`", plan->platform);
+        return error_hint(a, error_usage(a, "the matrix has no cell for `%s`", plan->platform),
+                          "`warpwheel plan` says why cells are left out");
 
     struct map values = {0};
     struct strlist flags = {0}, requests = requests_for(a, &request->build, &settings.slurm);

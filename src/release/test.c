@@ -48,7 +48,7 @@ static struct error *test_run_words(struct arena *a, const struct test_place *pl
     strlist_addf(a, &command.env, "VIRTUAL_ENV=%s", place->venv.root);
     struct os_result result = {0};
     TRY(os_run(a, &command, &result));
-    return result.status ? error_new(a, "it exited with %d", result.status) : NULL;
+    return result.status ? error_new(a, "it exited with status %d", result.status) : NULL;
 }
 
 static bool starts_another_python(struct arena *a, const char *program) {
@@ -80,7 +80,9 @@ static struct error *split_and_run(struct arena *a, const struct test_place *pla
         const char *word = NULL;
         TRY(placeholders_expand(a, &place->scope, written.items[i], &word));
         if (!word) {
-            report_note("not running `%s`, which names something that this cell lacks", text);
+            report_note("not running `%s`, which names something that this cell lacks, such as "
+                        "`{cuda.major}` without CUDA",
+                        text);
             return NULL;
         }
         strlist_add(a, &words, word);

@@ -73,7 +73,7 @@ static struct error *interpreter_open(struct arena *a, const char *program,
     if (!str_eq(out->prefix, out->base_prefix))
         TRY(describe(a, interpreter_in(a, out->base_prefix, version), out));
     const char *reason = misfit(a, out, version);
-    return reason ? error_new(a, "`%s` will not do as Python %s: %s", program,
+    return reason ? error_new(a, "`%s` cannot be used as Python %s: %s", program,
                               python_version_text(a, version), reason)
                   : NULL;
 }

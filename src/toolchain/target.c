@@ -146,11 +146,16 @@ static struct error *check_switches(const struct ballot *b, bool has_order) {
         if (!off && vendor != VENDOR_NONE)
             off = b->on[VENDOR_NONE];
         if (on && off)
-            return error_usage(b->a, "%s turns the vendor `%s` on, and %s turns it off", on,
-                               vendor_names[vendor], off);
+            return error_hint(b->a,
+                              error_usage(b->a, "%s turns the vendor `%s` on, and %s turns it off",
+                                          on, vendor_names[vendor], off),
+                              "drop one of the two");
         if (on && has_order && vendor != VENDOR_NONE && !b->listed[vendor])
-            return error_usage(b->a, "%s asks for `%s`, which is not in the project's `backends`",
-                               on, vendor_names[vendor]);
+            return error_hint(
+                b->a,
+                error_usage(b->a, "%s asks for `%s`, which is not in the project's `backends`", on,
+                            vendor_names[vendor]),
+                "add it to `backends` in `[tool.warpwheel]`, or build without that setting");
     }
     return NULL;
 }

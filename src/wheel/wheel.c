@@ -361,7 +361,7 @@ struct error *wheel_open(struct arena *a, const char *path, struct wheel *out) {
     TRY(zip_open(a, path, &out->zip));
     struct error *err = wheel_name_parse(a, path, &out->name);
     if (!err)
-        err = error_wrap(a, read_dist_info(a, out), "`%s` is not a sound wheel", path);
+        err = error_wrap(a, read_dist_info(a, out), "`%s` is not a valid wheel", path);
     if (err)
         wheel_close(out);
     return err;

@@ -160,7 +160,7 @@ def test_the_flag_takes_a_file_as_windows_saves_it(warpwheel, project, links, tm
         ("lock.txt", None, "there is no file"),
         ("lock.txt", "# one\nalpha=1", "lock.txt:2:1: "),
         ("lock.txt", "alpha==1 --hash=md5:00", "is not a hash"),
-        ("lock.txt", "-e .", "cannot have this `-e`"),
+        ("lock.txt", "-e .", "cannot have `-e`"),
         ("lock.txt", "alpha==1".encode("utf-16-be"), "save it as UTF-8"),
         ("uv.toml", "version = 1", "no `lock-version`"),
         ("pylock.toml", 'lock-version = "1.0"\n[[packages]]\nname = "a"', "needs a `name` and a"),

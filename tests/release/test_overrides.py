@@ -95,7 +95,7 @@ def test_repair_has_its_own_when(warpwheel, builder, project, tmp_path):
 @pytest.mark.parametrize(
     ("table", "message"),
     [
-        (MATRIX + 'when.linux.cuda = ["13"]', "`cuda` cannot stand under `when`"),
+        (MATRIX + 'when.linux.cuda = ["13"]', "`cuda` cannot be set under `when`"),
         (MATRIX + 'when.windows.python = ["3.13"]', "drop cells with `exclude`"),
         (MATRIX + "when.linus.test = false", "did you mean `linux`"),
         (MATRIX + "when.windows.tset = false", "did you mean `test`"),

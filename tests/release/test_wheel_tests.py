@@ -58,7 +58,7 @@ def test_the_environment_is_clean_and_is_removed(check):
 def test_a_failing_command_fails_the_build_and_stops_the_rest(check):
     lines = """test = ["python -c 'raise SystemExit(6 * 7)'", "python tests/list.py"]"""
     said = check(lines, status=1)
-    assert "exited with 42" in said
+    assert "exited with status 42" in said
     assert "installed:" not in said
 
 

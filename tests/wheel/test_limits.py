@@ -58,7 +58,7 @@ def hollow_zip(path, *, size=0, compressed_size=0, count=1, padding=0):
     ("stated", "message"),
     [
         ({"count": 4_000_001}, "limit of 4000000 members"),
-        ({"size": 1025 * GIB, "compressed_size": 11 * GIB}, "unpacks to over the limit of 1"),
+        ({"size": 1025 * GIB, "compressed_size": 11 * GIB}, "size is over the limit of 1"),
         ({"size": 17 * GIB, "compressed_size": 17 * MIB}, "limit of 100 times"),
         ({"size": GIB, "compressed_size": 100}, "cannot both be right"),
         ({"padding": GIB}, "directory is over the limit"),
@@ -101,7 +101,7 @@ def sdist(folder, members):
     ("members", "message"),
     [
         ([("demo/a", 17 * GIB)], "limit of 100 times"),
-        ([("demo/a", 1025 * GIB)], "unpacks to over the limit of 1"),
+        ([("demo/a", 1025 * GIB)], "size is over the limit of 1"),
         ([("demo/a", 0), ("demo/./a", 0)], "twice"),
         ([("/demo/a", 0)], "outside"),
         ([("demo/../../a", 0)], "outside"),
@@ -139,7 +139,7 @@ def pe_library(exports):
 )
 def test_a_binary_that_repeats_one_name(refusal, tmp_path, make):
     (tmp_path / "binary").write_bytes(make())
-    assert "repeat names" in refusal("inspect", tmp_path / "binary")
+    assert "repeat so many names" in refusal("inspect", tmp_path / "binary")
 
 
 @pytest.mark.parametrize(

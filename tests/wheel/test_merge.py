@@ -174,7 +174,7 @@ def test_many_wheels_are_grouped(builds):
     tags = ("cp312-cp312-linux_x86_64", "cp314-cp314t-linux_x86_64", "cp312-cp312-win_amd64")
     wheels = [builds.wheel(m, flat(m), tag=tag) for m in (12, 13) for tag in tags]
     pure = make_wheel(builds.folder, {"tool.py": ""}, name="tool-2", tag="py3-none-any")
-    assert "no other wheel goes with" in builds.refusal(wheels[:-1])
+    assert "no other wheel can be merged with" in builds.refusal(wheels[:-1])
     printed = builds.warpwheel("merge", *wheels, pure, "-o", builds.out).stdout.split()
     names = [*(f"demo-1.0-{tag}.whl" for tag in tags), pure.name]
     assert printed == [str(builds.out / name) for name in names]

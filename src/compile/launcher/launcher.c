@@ -51,7 +51,8 @@ struct error *launcher_choose(struct arena *a, struct session *session, const ch
     }
     session->launcher = launcher_find(a, wanted, dir);
     if (!session->launcher)
-        report_warning("the launcher `%s` is not installed, so the compilers run without it",
+        report_warning("the launcher `%s` is not installed, so the compilers run without it; "
+                       "install it, or set `launcher` to `none`",
                        wanted);
     return NULL;
 }

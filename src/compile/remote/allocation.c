@@ -240,7 +240,10 @@ static void hold(void *context, unsigned index) {
         if (holder->is_over)
             break;
         err = count < MOST_ALLOCATIONS ? run_salloc(a, holder)
-                                       : error_new(a, "%u allocations in turn ended early", count);
+                                       : error_new(a,
+                                                   "%u allocations in a row ended early; ask for "
+                                                   "more `time` in the `slurm` settings",
+                                                   count);
         if (!err)
             os_remove(wanted);
         os_remove(holder->granted);

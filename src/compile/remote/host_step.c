@@ -58,7 +58,7 @@ static struct error *add_prefix_map(struct arena *a, const struct attempt *attem
                                     const char *path, const char *name, struct strlist *argv) {
     name = mapped_name(a, &attempt->command.argv, name);
     if (strchr(name, '='))
-        return error_new(a, "no prefix map can give the name `%s`", name);
+        return error_new(a, "no `-ffile-prefix-map` could make a node record the path `%s`", name);
     strlist_addf(a, argv, "-ffile-prefix-map=" PARCEL_ROOT "%s=%s", path, name);
     return NULL;
 }

@@ -35,7 +35,8 @@ static struct error *remote_new(struct arena *a, const struct remote_request *re
     if (!cluster_named(name))
         return NULL;
     if (!str_eq(os_name(), "linux"))
-        return error_usage(a, "`--remote %s` works only on Linux", name);
+        return error_hint(a, error_usage(a, "`--remote %s` works only on Linux", name),
+                          "build on this machine with `--remote none`");
     *out = ARENA_NEW(a, struct remote);
     **out = (struct remote){cluster_named(name), .slots = request->jobs, .slurm = request->slurm,
                             .python_dir = request->python_dir};

@@ -55,7 +55,8 @@ static struct error *place_worker(struct arena *a, const struct step_tools *tool
     const char *parent = os_private_dir(a, "warpwheel-remote"), *own = os_own_path(a);
     struct memo contents = {0};
     if (!parent)
-        return error_new(a, "there is no temporary folder for sccache's toolchains");
+        return error_new(a, "there is no temporary folder for sccache's toolchains; set `TMPDIR` "
+                            "to a folder that you may write to");
     memo_note_words(a, &contents, "the programs", &tools->programs);
     memo_note(a, &contents, "the data", tools->data);
     memo_note_file(a, &contents, "the worker", own);

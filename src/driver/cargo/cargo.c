@@ -293,7 +293,7 @@ static struct error *configure(struct arena *a, struct crate *crate, struct strl
     for (size_t i = 0; i < uses->count; i++)
         if (str_starts(uses->items[i], "step:"))
             return toml_error(a, crate->extension.place,
-                              "a crate has no CMake steps for `%s` to name", uses->items[i]);
+                              "`uses` names `%s`, but a crate has no CMake steps", uses->items[i]);
     if (!cell->target.torch)
         return NULL;
     watch_torch(a, crate);

@@ -24,7 +24,9 @@ static struct error *check_feature(struct arena *a, const struct toml_value *roo
     if (toml_get(toml_get(root, "features"), feature) ||
         toml_get(toml_get(toml_get(root, "dependencies"), feature), "optional"))
         return NULL;
-    return toml_error(a, place, "the crate has no feature `%s` in `[features]`", feature);
+    return error_hint(
+        a, toml_error(a, place, "the crate has no feature `%s` in `[features]`", feature),
+        "add it there, or correct the name");
 }
 
 static struct error *read_feature_key(struct arena *a, const struct toml_value *root,

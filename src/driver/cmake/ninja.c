@@ -145,9 +145,9 @@ struct error *ninja_run(struct arena *a, const struct step_run *run, const struc
         return err;
     if (!reader.failed.count)
         return error_new(a, "Ninja stopped with status %d in `%s`", result.status, run->dir);
-    return failure_explain(a, cell,
-                           error_new(a, "this failed: %s", strlist_join(a, &reader.failed, "; ")),
-                           strbuf_text(&result.out), step_path(a, run, "failure.log"));
+    return failure_explain(
+        a, cell, error_new(a, "Ninja failed at: %s", strlist_join(a, &reader.failed, "; ")),
+        strbuf_text(&result.out), step_path(a, run, "failure.log"));
 }
 
 /* An edge that Ninja's log lacks is run. Removing its output would do the same, but that may be a

@@ -144,8 +144,8 @@ static struct error *install(struct arena *a, const struct cell *cell, const str
     struct strlist after = installed_files(a, run);
     for (size_t i = 0; i < after.count; i++)
         if (!path_below(after.items[i], stage))
-            report_warning("the step `%s` may not install `%s` outside the wheel; give its "
-                           "`install` rule a relative `DESTINATION`",
+            report_warning("the step `%s` may not install `%s` outside the wheel, so that file is "
+                           "left out; give its `install` rule a relative `DESTINATION`",
                            run->step->name, after.items[i]);
     return NULL;
 }

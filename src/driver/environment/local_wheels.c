@@ -47,7 +47,8 @@ struct error *local_wheels_gather(struct arena *a, const struct build_request *r
     for (size_t i = 0; i < request->fresh_wheels.count; i++) {
         const char *path = fs_absolute(a, request->fresh_wheels.items[i]);
         if (!fs_is_file(path))
-            return error_new(a, "the wheel `%s` is gone", path);
+            return error_hint(a, error_new(a, "the wheel `%s` is gone", path),
+                              "something removed it during the build; run the command again");
         add_if_suitable(a, (struct local_wheel){path, .is_fresh = true}, python, out);
     }
     for (size_t i = 0; i < request->find_links.count; i++)

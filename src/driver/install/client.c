@@ -49,8 +49,8 @@ static void on_tick(void *context) {
     arena_free(&scratch);
     if (run->changes_environment && !run->has_told_of_interrupt && os_interrupt_is_waiting()) {
         run->has_told_of_interrupt = true;
-        report_note("letting the installer finish, so that no package is left in halves; Ctrl-C "
-                    "ends it at once");
+        report_note("letting the installer finish, so that no package is left half installed; "
+                    "Ctrl-C ends it at once");
     }
 }
 
@@ -219,7 +219,9 @@ static struct error *read_pip_plan(struct install_job *job, const char *path, st
             add_item(job, item, plan);
     }
     json_decref(report);
-    return is_read ? NULL : error_new(a, "pip wrote no report of what it would install");
+    return is_read ? NULL
+                   : error_hint(a, error_new(a, "pip wrote no report of what it would install"),
+                                "upgrade pip, or set `WARPWHEEL_INSTALLER=uv`");
 }
 
 static struct error *dry_run(struct client_run *run, struct plan *out) {
@@ -435,7 +437,11 @@ struct error *client_fetch(struct install_job *job, hook_fn *hook) {
         if (!lines.count || (job->installer.is_uv && !has_address && are_all_wheels(job, &lines)))
             return NULL;
         if (lines.count == before)
-            return error_new(job->arena, "a source gave a wheel of another name than it goes by");
+            return error_hint(
+                job->arena,
+                error_new(job->arena,
+                          "a package built a wheel whose name is not the one that was asked for"),
+                "`-v` shows what was built; ask for that package by its wheel's name");
         before = lines.count;
         struct client_run run = begin_exact(job, job->python.executable, "Fetching");
         run.hook = hook;

@@ -80,8 +80,11 @@ static struct error *find_installer(struct install_job *job) {
         const struct spec *spec = &job->wanted.items[i];
         if (spec->url && spec->applies &&
             !str_starts(origin_parse(job->arena, spec->url).url, "file:"))
-            return error_usage(job->arena, "`%s` would be downloaded, which `--offline` forbids",
-                               spec->url);
+            return error_hint(
+                job->arena,
+                error_usage(job->arena, "`%s` would be downloaded, which `--offline` forbids",
+                            spec->url),
+                "name a local copy, or leave out `--offline` and `WARPWHEEL_OFFLINE`");
     }
     /* The requirements of builds follow the same settings. */
     os_set_env("WARPWHEEL_INSTALLER", name);
@@ -286,9 +289,11 @@ static struct error *plan_and_build(struct install_job *job) {
         if (!job->must_plan_again)
             return NULL;
     }
-    return error_hint(job->arena,
-                      error_new(job->arena, "the builds keep asking for other packages"),
-                      "install the torch that you want first");
+    return error_hint(
+        job->arena,
+        error_new(job->arena,
+                  "the requirements do not settle: each build of a package asks for other ones"),
+        "install the torch that you want first");
 }
 
 /* The change. */
@@ -307,7 +312,10 @@ static struct error *change_environment(struct install_job *job) {
          item++) {
         const struct item *now = plan_find(&packages, item->name);
         if (item->built && !now)
-            return error_new(a, "`%s` did not arrive in `%s`", item->name, job->python.platlib);
+            return error_hint(a,
+                              error_new(a, "the installer succeeded, but `%s` is not in `%s`",
+                                        item->name, job->python.platlib),
+                              "check the installer's settings for another target or prefix");
         if (now && !item->is_done)
             strlist_addf(a, &names, "%s %s", now->name, now->version);
     }
@@ -385,7 +393,8 @@ static struct error *open_and_install(struct install_job *job) {
     struct arena *a = job->arena;
     TRY(open_job(job));
     if (!asks_for_anything(&job->wanted)) {
-        report_warning("no requirement applies to `%s`", job->python.executable);
+        report_warning("no requirement applies to `%s`, so nothing is installed",
+                       job->python.executable);
         return NULL;
     }
     const char *prefix = job->python.prefix;

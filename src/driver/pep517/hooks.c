@@ -107,11 +107,12 @@ static struct error *pep517_check_swallowed(struct arena *a, const struct pep517
         report_warning("the wheel lacks %s, which did not build", what_failed(a, &traces));
         return NULL;
     }
-    return error_hint(a,
-                      error_new(a, "the backend could not build %s, and packed no binary",
-                                what_failed(a, &traces)),
-                      "mend that; `-v` shows all that the backend printed. If the package works "
-                      "without, set `optional = [\"*\"]` in `[tool.warpwheel.repair]`");
+    return error_hint(
+        a,
+        error_new(a, "the backend could not build %s, and packed no binary",
+                  what_failed(a, &traces)),
+        "fix the error above; `-v` shows all that the backend printed. If the package works "
+        "without its native code, set `optional = [\"*\"]` in `[tool.warpwheel.repair]`");
 }
 
 /* Calls the backend's hooks through python/helpers/call_backend.py, and shows what they print. */

@@ -30,7 +30,7 @@ static struct error *refuse(struct arena *a, const struct project *project, stru
         a,
         toml_error(a, place, "`%s` has no effect on a project that `%s` builds", what,
                    project->build_system.backend),
-        "say it in that backend's own settings, or set `build-backend = \"warpwheel\"`");
+        "move it to that backend's own settings, or set `build-backend = \"warpwheel\"`");
 }
 
 /* `table` holds the keys of `[tool.warpwheel]`, or with `is_defaults` those of its `defaults`. */

@@ -79,8 +79,10 @@ static void check_entry_point(const struct module *module, const struct binary_f
     const char *name = module->extension->name, *last = module_last_name(module);
     /* One with no entry point at all is a library for ctypes or `torch.ops.load_library`. */
     if (facts->python_modules.count && !strlist_has(&facts->python_modules, last))
-        report_warning("`%s` cannot be imported: it defines `PyInit_%s`, not `PyInit_%s`", name,
-                       facts->python_modules.items[0], last);
+        report_warning(
+            "`%s` cannot be imported: it defines `PyInit_%s`, not `PyInit_%s`; the module's name "
+            "in the source must be the last part of the extension's `name`",
+            name, facts->python_modules.items[0], last);
 }
 
 static bool file_mentions(struct arena *a, const char *path, const char *const *texts) {

@@ -31,7 +31,8 @@ static bool may_replace_database(struct arena *a, const struct cell *cell, const
         if (str_eq(fs_try_read(a, own), present))
             return true;
     }
-    report_note("`%s` was kept; this build's is in `%s`", path, cell->dir);
+    report_note("`%s` was kept, since another tool wrote it; this build's is in `%s`", path,
+                cell->dir);
     return false;
 }
 

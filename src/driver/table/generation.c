@@ -178,9 +178,11 @@ static struct error *run_command(struct arena *a, struct work *work, const char 
     if (work->result.status)
         return error_new(a, "the command exited with status %d", work->result.status);
     const char *missing = first_unmatched(a, &generation->outputs);
-    return missing
-               ? error_new(a, "the command did not write `%s`", cell_short_path(a, cell, missing))
-               : NULL;
+    return missing ? error_hint(a,
+                                error_new(a, "the command did not write `%s`",
+                                          cell_short_path(a, cell, missing)),
+                                "have it write there, or correct its `outputs`")
+                   : NULL;
 }
 
 static struct error *generate(struct arena *a, struct work *work) {
@@ -189,7 +191,8 @@ static struct error *generate(struct arena *a, struct work *work) {
     const char *program =
         fs_which(a, path_base(name) == name ? name : path_join(a, work->cell->project_dir, name));
     if (!program)
-        return error_new(a, "there is no program `%s`", name);
+        return error_hint(a, error_new(a, "there is no program `%s`", name),
+                          "install it, or give its path from the project's folder");
     if ((missing = first_unmatched(a, &generation->inputs)))
         return error_usage(a, "no file matches the input `%s`",
                            cell_short_path(a, work->cell, missing));

@@ -53,12 +53,12 @@ static struct error *check_order(struct arena *a, const struct cell *cell,
                                   "the generator on line %u declares one of these outputs too",
                                   declared[i].place.line);
             if (generation_paths_overlap(&all->items[i].inputs, later))
-                return error_hint(a,
-                                  toml_error(a, declared[i].place,
-                                             "`inputs` takes in an output of the generator on "
-                                             "line %u",
-                                             declared[j].place.line),
-                                  "a generator can read only the outputs of those above it");
+                return error_hint(
+                    a,
+                    toml_error(a, declared[i].place,
+                               "`inputs` matches an output of the generator on line %u",
+                               declared[j].place.line),
+                    "a generator can read only the outputs of those above it");
         }
     return NULL;
 }
@@ -89,8 +89,9 @@ static struct error *refuse_strays(struct arena *a, const struct cell *cell,
         return NULL;
     TRY(fs_remove_tree(a, cell_generated(a, cell)));
     const char *name = path_below(found.items[0], cell_generated(a, cell));
-    return error_hint(a, error_usage(a, "a generator wrote `%s`, which none declares", name),
-                      "add `{generated}/%s` to its `outputs`", name);
+    return error_hint(
+        a, error_usage(a, "a generator wrote `%s`, which is in no generator's `outputs`", name),
+        "add `{generated}/%s` to its `outputs`", name);
 }
 
 struct error *generators_run(struct arena *a, struct cell *cell) {

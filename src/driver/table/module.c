@@ -169,7 +169,8 @@ struct error *module_plan_compiles(struct arena *a, struct cell *cell, struct mo
     for (size_t i = 0; i < sources.count; i++)
         TRY(add_source(a, cell, module, named.items[i], sources.items[i]));
     if (!module->units.count && !module->prebuilt.count)
-        return toml_error(a, extension->place, "`sources` names only headers");
+        return error_hint(a, toml_error(a, extension->place, "`sources` names only headers"),
+                          "add the files to compile; headers need no entry");
     add_library_sources(a, module);
     TRY(module_read_flags(a, cell, module));
     return plan_compiles(a, cell, module);

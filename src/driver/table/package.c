@@ -103,7 +103,8 @@ static struct error *place_file(struct arena *a, const struct cell *cell,
         return NULL;
     }
     if (!is_ours && !(present && is_binary(a, to))) {
-        report_warning("`%s` was kept, though the build made a different file of that name",
+        report_warning("`%s` was kept, though the build made a different file of that name; remove "
+                       "it to get the build's",
                        cell_short_path(a, cell, to));
         return NULL;
     }
@@ -301,7 +302,9 @@ static struct error *add_content(struct arena *a, const struct cell *cell,
     struct map taken = {0};
     for (size_t i = 0; i < built->count; i++) {
         if (!map_add(a, &taken, built->items[i].target))
-            return error_usage(a, "two extensions or steps both make `%s`", built->items[i].target);
+            return error_hint(
+                a, error_usage(a, "two extensions or steps both make `%s`", built->items[i].target),
+                "rename one, or give them `if` conditions that exclude each other");
         zip_add_file(a, members, built->items[i].target, built->items[i].path);
     }
     struct package_files files = {0};

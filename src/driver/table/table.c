@@ -17,8 +17,11 @@
 static struct error *refuse_line_breaks(struct arena *a, const struct action *action) {
     for (size_t i = 0; i < action->argv.count; i++)
         if (strpbrk(action->argv.items[i], "\r\n"))
-            return error_usage(a, "a flag, define or path for `%s` has a line break in it",
-                               action->subject);
+            return error_hint(a,
+                              error_usage(a,
+                                          "a flag, define or path for `%s` has a line break in it",
+                                          action->subject),
+                              "take the break out, as a compiler would drop what follows it");
     return NULL;
 }
 

@@ -238,7 +238,8 @@ struct error *standing_enter(struct arena *a, const struct build_request *reques
     if (err && (request->cuda || request->arch || failed(prepare(a, request, false, s))))
         return err;
     if (err)
-        report_warning("only the host's compilers go through warpwheel: %s", error_text(a, err));
+        report_warning("only the host's compilers go through warpwheel, and not those for GPUs: %s",
+                       error_text(a, err));
     /* The real toolkit comes first, so that it is what `standing_leave` leaves. */
     struct strlist real = {0};
     TRY(target_export(&s->target, NULL, &real));

@@ -80,7 +80,9 @@ static struct error *run_one(struct arena *a, const struct scope *scope, const c
     struct os_command command = {.cwd = dir};
     TRY(before_argv(a, scope, text, &command.argv));
     if (!command.argv.count) {
-        report_note("not running `%s`, which names something that this cell lacks", text);
+        report_note("not running `%s`, which names something that this cell lacks, such as "
+                    "`{cuda.major}` without CUDA",
+                    text);
         return NULL;
     }
     report_status("Running", "%s", shell_join(a, &command.argv));

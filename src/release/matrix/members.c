@@ -129,7 +129,9 @@ static struct error *cycle_error(struct arena *a, const struct members *rest) {
             if (i != j && builds_on(a, rest->items[i], rest->items[j]))
                 strbuf_addf(a, &needs, "\n  `%s` needs `%s`", rest->items[i]->name,
                             rest->items[j]->name);
-    return error_hint(a, error_usage(a, "no member can be built first:%s", strbuf_text(&needs)),
+    return error_hint(a,
+                      error_usage(a, "no member can be built first, as they require each other:%s",
+                                  strbuf_text(&needs)),
                       "take one of these out of `build-system.requires`");
 }
 

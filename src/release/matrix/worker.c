@@ -82,7 +82,10 @@ static struct error *find_cell(struct arena *a, struct worker *worker) {
     for (size_t i = 0; i < worker->plan.cells.count; i++)
         if (str_eq(worker->plan.cells.items[i]->name, name))
             worker->cell = worker->plan.cells.items[i];
-    return worker->cell ? NULL : error_new(a, "the matrix no longer has a cell `%s`", name);
+    return worker->cell
+               ? NULL
+               : error_hint(a, error_new(a, "the matrix no longer has a cell `%s`", name),
+                            "pyproject.toml changed during the run; run the command again");
 }
 
 /* A release must not depend on what the shell of the one who makes it has exported. */

@@ -26,7 +26,7 @@ static struct error *ignore_codes(struct checker *c, const char *text) {
     for (size_t i = 0; i < given.count; i++) {
         if (strlist_has(&known, given.items[i]))
             continue;
-        struct error *err = error_usage(c->a, "no finding has the code `%s`", given.items[i]);
+        struct error *err = error_usage(c->a, "`check` has no code `%s`", given.items[i]);
         const char *nearest = str_nearest(given.items[i], &known);
         return nearest ? error_hint(c->a, err, "did you mean `%s`?", nearest) : err;
     }

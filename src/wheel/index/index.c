@@ -82,8 +82,9 @@ static struct error *take_name(struct arena *a, struct update *update,
         if (listings_clash(&update->arrivals.items[i].listing, &arrival->listing))
             return error_hint(
                 a,
-                error_new(a, "`%s` and `%s` differ, and would have one name in one sub-index",
-                          update->arrivals.items[i].path, arrival->path),
+                error_new(
+                    a, "`%s` and `%s` differ, and would have the same name in the same sub-index",
+                    update->arrivals.items[i].path, arrival->path),
                 "leave one out, or build them with `--local-version`");
     size_t kept = 0, count = result->catalog.wheels.count;
     for (size_t i = 0; i < count; i++)
@@ -187,8 +188,10 @@ static struct error *check_base_url(struct arena *a, const char *url) {
         return error_hint(a, error_usage(a, "`--base-url` is not the address of a folder"),
                           "write it like `https://example.org/wheels`");
     if (memchr(host + 3, '@', strcspn(host + 3, "/")))
-        return error_usage(a,
-                           "`--base-url` has a user name, which the front page would show to all");
+        return error_hint(
+            a,
+            error_usage(a, "`--base-url` has a user name, which the front page would show to all"),
+            "leave the user and the password out of the address");
     return NULL;
 }
 

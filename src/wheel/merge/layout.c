@@ -207,8 +207,8 @@ static struct error *decide_moves(struct arena *a, struct merge *merge) {
         file->moves = !file->is_kept && (is_asked || file_differs(file));
         if (file->is_kept && file->conflicts)
             return error_hint(a, difference_in_file(a, merge, file, NULL),
-                              "a file that is kept on top must be the same in all; leave it out of "
-                              "`keep` to give each build its own");
+                              "a file that `keep` names must be the same in all the wheels; leave "
+                              "it out of `keep` to give each build its own");
     }
     for (size_t i = 0; i < merge->files.count; i++)
         if (file_at(merge, i)->root && file_at(merge, i)->root->kind == ROOT_PACKAGE)
@@ -247,9 +247,10 @@ static struct error *refuse_conflicts(struct arena *a, struct merge *merge) {
         return NULL;
     bool has_folders = merge->inputs.items[0]->has_variant_folder;
     return error_hint(a, difference_in_file(a, merge, first, &others),
-                      has_folders ? "outside the `cuN` folders, a file must be the same in all"
-                                  : "only the files of a package can differ; `--package` names one "
-                                    "that has no `__init__.py`");
+                      has_folders
+                          ? "outside the `cuN` folders, a file must be the same in all the wheels"
+                          : "only the files of a package can differ; `--package` names one "
+                            "that has no `__init__.py`");
 }
 
 /* Nothing may lie where a selector looks for the variants. */

@@ -174,7 +174,7 @@ struct error *merge_explain_lone(struct arena *a, const char *path, const struct
         }
     }
     struct error *err = best ? compare_names(a, &lone, &nearest) : NULL;
-    return err ? error_wrap(a, err, "no other wheel goes with `%s`", path)
+    return err ? error_wrap(a, err, "no other wheel can be merged with `%s`", path)
                : error_usage(a, "merging needs at least two wheels");
 }
 

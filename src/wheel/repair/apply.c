@@ -100,9 +100,9 @@ static struct error *repair_verify(struct arena *a, const struct repaired_binary
     struct digest code;
     TRY(error_wrap(
         a, binary_read_file(a, edited, BINARY_WITH_EXPORTS | BINARY_WITHOUT_GPU_CODE, &after),
-        "it came out damaged"));
+        "the edit damaged it"));
     if (after.load_fault && !before->load_fault)
-        return error_new(a, "it came out unloadable: %s", after.load_fault);
+        return error_new(a, "the edit made it unloadable: %s", after.load_fault);
     TRY(repair_hash_code(a, edited, &after, &code));
 
     const struct {
@@ -120,7 +120,7 @@ static struct error *repair_verify(struct arena *a, const struct repaired_binary
     };
     for (size_t i = 0; i < ARRAY_LEN(checks); i++)
         if (!checks[i].is_right)
-            return error_new(a, "it came out with the wrong %s", checks[i].what);
+            return error_new(a, "the edit left it with the wrong %s", checks[i].what);
     return NULL;
 }
 

@@ -96,7 +96,8 @@ static void plan_hook(struct arena *a, const struct dll_graph *all, struct dll *
         return;
     const char *place = dll->facts->role == BINARY_LIBRARY ? hook_place(a, all, dll) : NULL;
     if (!place) {
-        report_warning("`%s` needs DLLs from `%s`, and no import of this wheel can tell it so",
+        report_warning("`%s` needs DLLs from `%s`, and no `__init__.py` of this wheel runs first "
+                       "to register that folder",
                        dll->name, dirs.items[0]);
         return;
     }
@@ -284,7 +285,8 @@ static struct error *bundle(struct arena *a, struct dll_graph *all, const struct
             "package provides it",
             name);
     if (is_part_of_windows(a, path)) {
-        report_warning("`%s` is left to Windows, as it is in `%s`", name, path_dir(a, path));
+        report_warning("`%s` is left to Windows and not bundled, as it is in `%s`", name,
+                       path_dir(a, path));
         return NULL;
     }
     *out = add_bundled(a, all, path, name, facts);
