@@ -190,6 +190,37 @@ static const char *first_few(struct arena *a, const struct strlist *paths) {
     return str_printf(a, "%s and %zu more", quoted_list(a, &first), paths->count - MOST);
 }
 
+/* An archive of a commit gives all files one time, and unpacking it gives them nearly one. */
+static bool came_with(const struct checkout *checkout, const char *path, const char *other) {
+    const int64_t most_apart_ns = INT64_C(10000000000);
+    struct os_stat file = os_stat(path_join(checkout->arena, checkout->dir, path));
+    int64_t apart_ns =
+        file.modified_ns - os_stat(path_join(checkout->arena, checkout->dir, other)).modified_ns;
+    return file.kind != OS_FILE || (apart_ns < most_apart_ns && -apart_ns < most_apart_ns);
+}
+
+struct error *file_choice_check_download(const struct file_choice *choice,
+                                         const struct file_choice *strict) {
+    const struct checkout *checkout = &choice->checkout;
+    struct arena *a = checkout->arena;
+    if (fs_exists(path_join(a, checkout->dir, "PKG-INFO")))
+        return NULL;
+    struct strlist ignored = worth_telling(choice, &choice->ignored), added = {0};
+    for (size_t i = 0; i < ignored.count; i++)
+        if (!map_has(&strict->chosen, ignored.items[i]) &&
+            !came_with(checkout, ignored.items[i], ".gitignore") &&
+            !came_with(checkout, ignored.items[i], "pyproject.toml"))
+            strlist_add(a, &added, ignored.items[i]);
+    if (!added.count)
+        return NULL;
+    return error_hint(a,
+                      error_usage(a,
+                                  "`.gitignore` names %s, which may be private, and there is no "
+                                  "repository to say what is tracked",
+                                  first_few(a, &added)),
+                      "name each in `include` to pack it, or in `exclude` to leave it out");
+}
+
 void file_choice_report(const struct file_choice *choice, const char *archive, const char *key) {
     struct arena *a = choice->checkout.arena;
     struct strlist ignored = worth_telling(choice, &choice->ignored);

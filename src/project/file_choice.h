@@ -27,6 +27,11 @@ void file_choice_allow(struct file_choice *choice, const char *path);
  * folders that it matches. A folder that is ignored as a whole is taken as a whole. */
 struct error *file_choice_search(struct file_choice *choice, const struct file_search *search,
                                  struct strlist *files);
+/* With `holds_nothing_back`: fails if an ignored file was chosen that cannot have come with a
+ * download of the tracked files. `strict` is the same choice without that, and has what settings
+ * name. */
+struct error *file_choice_check_download(const struct file_choice *choice,
+                                         const struct file_choice *strict);
 /* Says what was held back from the "wheel" or "sdist", and that `key` would bring it in. */
 void file_choice_report(const struct file_choice *choice, const char *archive, const char *key);
 

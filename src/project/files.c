@@ -302,6 +302,12 @@ struct error *files_for_wheel(struct arena *a, const struct project *project,
     s.choice.holds_nothing_back = !repository_top(a, s.choice.checkout.dir);
     TRY(allow_named(&s, made));
     TRY(select_all(&s, out));
+    if (s.choice.holds_nothing_back && s.choice.ignored.count) {
+        struct selection strict = {a, project, settings, {s.choice.checkout, &settings->exclude}};
+        TRY(allow_named(&strict, made));
+        TRY(select_all(&strict, &(struct package_files){0}));
+        TRY(file_choice_check_download(&s.choice, &strict.choice));
+    }
     file_choice_report(&s.choice, "wheel", "include");
     return check_nothing_is_missed(&s);
 }

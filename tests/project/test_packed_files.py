@@ -166,6 +166,19 @@ def test_a_download_loses_nothing_from_its_wheel(project, packed):
     assert "`ops/a.json`" in packed.said
 
 
+def test_an_ignored_file_that_did_not_come_with_a_download_is_not_packed(
+    warpwheel, project, packed
+):
+    folder = project({**BASE, ".gitignore": "*.pem", "ops/keys/key.pem": "made-up"})
+    os.utime(folder / "ops/keys/key.pem", (1e9, 1e9))
+    assert "`ops/keys/key.pem`, which may be private" in warpwheel("build", folder, status=2).stderr
+    assert not list(folder.glob("dist/*"))
+    write_files(folder, {"pyproject.toml": PROJECT + 'exclude = ["*.pem"]'})
+    assert packed.wheel(folder) == {"ops/__init__.py"}
+    write_files(folder, {"pyproject.toml": PROJECT + 'include = ["ops/keys/key.pem"]'})
+    assert "ops/keys/key.pem" in packed.wheel(folder)
+
+
 def test_only_tracked_and_named_links_lead_outside(project, packed):
     outside = project(empty("a.json"), "outside")
     folder = project({**BASE, "pyproject.toml": PROJECT + 'include = ["named", "**/*.json"]'})
