@@ -4,6 +4,7 @@
 #include "base/path.h"
 #include "compile/job.h"
 #include "compile/narrow/listing.h"
+#include "compile/narrow/tokens.h"
 
 #include <string.h>
 
@@ -23,9 +24,35 @@ static struct error *read_images(struct arena *a, const struct job *job, struct 
     return NULL;
 }
 
+static bool starts_instantiation(const struct token *token) {
+    uint32_t before = token[-1].word;
+    return token->word == WORD_TEMPLATE && token[1].word != '<' &&
+           (before == ';' || before == '{' || before == '}' || before == WORD_END);
+}
+
+/* Assembly does not tell an explicit instantiation, which other objects may need, from the library
+ * code that an object happens to hold. So these are read from the host's text. */
+static struct error *read_instantiations(struct arena *a, const struct job *job, struct map *out) {
+    char *text;
+    size_t size;
+    struct tokens tokens;
+    TRY(fs_read(a, job_path(a, job, job->plan.steps.items[0].output), &text, &size));
+    if (!tokens_read(a, text, size, &tokens))
+        return NULL;
+    for (const struct token *token = tokens.items + FIRST_TOKEN; token->word != WORD_END; token++) {
+        if (!starts_instantiation(token))
+            continue;
+        struct strlist words = {0};
+        for (; token[1].word != WORD_END && token->word != ';'; token++)
+            strlist_add(a, &words, str_slice(a, text + token->offset, token->size));
+        map_add(a, out, strlist_join(a, &words, " "));
+    }
+    return NULL;
+}
+
 /* What one way of compiling gave. */
 struct observation {
-    struct map images;
+    struct map images, instantiations;
     const char *assembly; /* of the host's code */
 };
 
@@ -38,6 +65,7 @@ static struct error *observe(struct arena *a, struct job *job, enum step_kind fi
                          "it compiles only with narrowed headers, and not with the whole ones:\n%s",
                          product.messages);
     TRY(read_images(a, job, &out->images));
+    TRY(read_instantiations(a, job, &out->instantiations));
     out->assembly = str_slice(a, product.object, product.object_size);
     return NULL;
 }
@@ -52,6 +80,10 @@ static struct error *compare(struct arena *a, struct job *job) {
         if (!digest_eq(narrowed.images.items[i].value, untouched.images.items[i].value))
             strlist_addf(a, &differences, "the GPU code in `%s` differs",
                          narrowed.images.items[i].key);
+    for (size_t i = 0; i < untouched.instantiations.count; i++)
+        if (!map_has(&narrowed.instantiations, untouched.instantiations.items[i].key))
+            strlist_addf(a, &differences, "only the untouched object has `%s`",
+                         untouched.instantiations.items[i].key);
     listings_compare(a, narrowed.assembly, untouched.assembly, &differences);
     return differences.count ? error_new(a, "%s", strlist_join(a, &differences, "\n")) : NULL;
 }

@@ -172,6 +172,51 @@ def test_no_stubs_where_any_inline_function_may_be_constexpr(compile_main, tmp_p
     assert output_of(tmp_path) == "1"
 
 
+def test_a_function_that_is_declared_pure_is_no_stub(compile_main, tmp_path):
+    library = """namespace { struct Box {
+            __attribute__((const)) static int five() { return 5; } }; }
+        inline int ask() { Box box; return box.five(); }"""
+    lay_out(tmp_path, library, "volatile int on = 1; int answer() { return on ? ask() : 3; }")
+    assert "on the tight level" in compile_main("-O2", "-fPIC", compiler="clang++").stderr
+    assert output_of(tmp_path) == "5"
+
+
+@pytest.mark.parametrize(
+    ("third_party", "library", "program"),
+    [
+        pytest.param(
+            """inline int count;
+            template <class T> struct Counted { static inline int done = ++count; };""",
+            "inline int unused() { return other::Counted<int>::done; }",
+            "int answer() { return other::count; }",
+            id="start-up code",
+        ),
+        pytest.param(
+            """template <class T, class = void> struct Whole { enum { n = 1 }; };
+            template <class T> struct Whole<T, decltype(void(sizeof(T)))> { enum { n = 2 }; };""",
+            "struct Late; inline int unused() { return other::Whole<Late>::n; } struct Late {};",
+            "int answer() { return other::Whole<Late>::n; }",
+            id="trait",
+        ),
+    ],
+)
+def test_an_unused_function_instantiates_a_third_partys_template(
+    compile_main, tmp_path, third_party, library, program
+):
+    lay_out(tmp_path, f"#include <other.h>\n{library}", program)
+    write_files(tmp_path, {"include/other.h": f"namespace other {{ {third_party} }}\n"})
+    assert kept_percent(compile_main()) < 50
+    assert output_of(tmp_path) == "1"
+
+
+def test_start_up_code_is_not_laid_to_a_librarys_namesake(compile_main, tmp_path):
+    library = f"namespace at {{ struct Tensor {{}}; inline void idle(Tensor) {{ {HEAVY} }} }}"
+    program = """int count; int answer() { return count; }
+        namespace mine { template <class T> struct Tensor { static inline int id = ++count; }; }"""
+    lay_out(tmp_path, library, program)
+    assert kept_percent(compile_main()) < 20
+
+
 def test_a_gpus_pass_gets_only_the_host_code_that_it_needs(compile_main, tmp_path):
     library = """namespace at { struct Tag {};
         template <class T> void dispatch(T tag) { hook(tag, 1); }
@@ -193,6 +238,32 @@ def test_a_gpus_pass_gets_only_the_host_code_that_it_needs(compile_main, tmp_pat
     assert b".text._Z4mineIi" in (tmp_path / "main.o").read_bytes()
 
 
+def test_a_gpus_pass_keeps_each_way_to_a_launch(compile_main, tmp_path):
+    library = """#include <unordered_set>
+        template <int N> __global__ void kernel() {}
+        template <int N> int go() { kernel<N><<<1, 1>>>(); return 0; }
+        template <int N> struct Launcher { void start() { go<N>(); } };
+        inline Launcher<1> get() { return {}; }
+        inline auto deduce() { return Launcher<2>(); }
+        struct Holder { Launcher<3> part; void run() { part.start(); } };
+        inline void take(int = go<4>()) {}
+        namespace at { template <class T> struct Box { int operator==(Box) const { return 1; } };
+            struct Range {}; template <class T> void walk(T all) { for (int x : all) (void)x; }
+            template <class T> void add() { std::unordered_set<Box<T>>().insert({}); } }
+        inline void one() { get().start(); } inline void two() { deduce().start(); }
+        inline void four() { take(); } inline void five() { at::add<int>(); }
+        inline void six() { at::walk(at::Range{}); }"""
+    program = """template <class T> struct std::hash<at::Box<T>> {
+            size_t operator()(at::Box<T>) const { return go<5>(); } };
+        namespace at { template <int N = 6> int *begin(Range) { go<N>(); return 0; }
+            int *end(Range) { return 0; } }
+        int answer() { one(); two(); Holder().run(); four(); five(); six(); return 0; }"""
+    lay_out(tmp_path, library, program, source="main.cu")
+    compile_main("-arch=sm_80", "--no-compress", compiler=NVCC, source="main.cu")
+    found = re.findall(rb"\.nv\.info\._Z6kernelILi(\d)", (tmp_path / "main.o").read_bytes())
+    assert b"".join(sorted(set(found))) == b"123456"
+
+
 def test_a_destructor_that_the_compiler_guesses_finds_its_table(compile_main, tmp_path):
     library = """void outside(void *);
         template <class T> struct unique_ptr { T *item; ~unique_ptr() { delete item; } };
@@ -200,6 +271,15 @@ def test_a_destructor_that_the_compiler_guesses_finds_its_table(compile_main, tm
         unique_ptr<Node> make();"""
     lay_out(tmp_path, library, "int answer() { return make().item != nullptr; }")
     assert "on the tight level" in compile_main("-O3").stderr
+
+
+def test_a_namesake_of_a_virtual_function_brings_no_table(compile_main, tmp_path):
+    library = f"""struct Other {{ virtual int copy(); }}; struct Base {{ virtual ~Base(); }};
+        struct Table : Base {{ Table(int, int) {{ {HEAVY} }} int copy(); int size; }};
+        inline int Table::copy() {{ return 1; }}
+        inline int size_of(Table *table) {{ return table ? table->size : 0; }}"""
+    lay_out(tmp_path, library, "int answer() { return size_of(nullptr); }")
+    assert kept_percent(compile_main()) < 20
 
 
 def test_a_class_that_only_an_operator_converts_to_is_a_sketch(compile_main, tmp_path):
@@ -317,7 +397,15 @@ VERIFIED = """int outside(int), other(int);
     static const int table[] = {1, 1002, 3};
     inline const char *text() { return "1003"; }
     struct Shape { virtual int sides() { return 1004; } char room[1005]; };
-    inline double half(double x) { return x * 1006.5; }"""
+    inline double half(double x) { return x * 1006.5; }
+    namespace std { template <class T> void reserve(T n) { outside(n); } }
+    template <class T> struct Box { T get() { return 1; } }; template struct Box<int>;
+    __attribute__((weak)) int hook() { return 1; }
+    __attribute__((weak)) int maybe();
+    __attribute__((visibility("hidden"))) int shy() { std::reserve(1); return maybe(); }
+    __attribute__((used, section("registry"))) static int entry = 1007;
+    static int renamed() __attribute__((weakref("first")));
+    int calls_renamed() { return renamed(); }"""
 USES_VERIFIED = """Shape *make() { return new Shape; }
     int answer() { return table[other(started)] + text()[other(0)] + half(other(1)); }"""
 
@@ -341,6 +429,14 @@ def test_verify_passes_what_is_the_same(compile_main, tmp_path, compiler, level)
         pytest.param("s/1005/2005/", id="layout"),
         pytest.param("s/1006/2006/", id="constant"),
         pytest.param("s/other(0)/outside(0)/", id="callee"),
+        pytest.param("s/std::reserve(1);//", id="standard call"),
+        pytest.param("s/template struct Box<int>;//", id="explicit instantiation"),
+        pytest.param("/int hook/d", id="weak definition"),
+        pytest.param("s/__attribute__((weak)) int maybe/int maybe/", id="weak reference"),
+        pytest.param("s/hidden/default/", id="visibility"),
+        pytest.param("s/registry/elsewhere/", id="section"),
+        pytest.param("s/1007/2007/", id="entry of a section"),
+        pytest.param("s/first/second/", id="weak alias"),
     ],
 )
 def test_verify_fails_on_a_difference(compile_main, tmp_path, compiler, fault):

@@ -418,15 +418,33 @@ static void admit_standard_class(struct guess *guess, const struct decl *decl) {
     scope_set_extend(a, &guess->mentions[word].in[MADE], &home);
 }
 
+/* Whether the class or one of its bases may declare a virtual function of that name. */
+static bool has_virtual(const struct outline *outline, uint32_t class_name, uint32_t name,
+                        unsigned depth) {
+    const struct member *member = outline_member(outline, class_name, name);
+    const struct decl *class = outline->names[class_name].last_definition;
+    if ((member && member->is_virtual) || !class || class->is_standard || depth == MAX_BASE_DEPTH)
+        return true;
+    for (; class; class = class->earlier_namesake)
+        for (uint32_t at = class->bases; at && at < class->body; at = syntax_skip(outline, at))
+            if (word_is_name(word_at(outline, at)) && word_at(outline, at) != class_name &&
+                word_at(outline, syntax_skip(outline, at)) != WORD_SCOPE &&
+                has_virtual(outline, word_at(outline, at), name, depth + 1))
+                return true;
+    return false;
+}
+
 /* A compiler emits a class's table of virtual functions wherever the first of those that the class
  * only declares is defined, even if that is inline. */
 static void admit_tables(struct guess *guess, const struct decl *decl) {
     const struct outline *outline = guess->outline;
     struct scope_set home = scope_set_of(decl->scope);
-    bool is_virtual = word_at(outline, decl->declarator) == '~' ||
-                      traits_at(outline, decl->declarator) & NAME_VIRTUAL;
-    if (decl->owner && !decl->is_templated && is_virtual &&
-        outline->names[decl->owner].traits & NAME_POLYMORPHIC)
+    uint32_t name = word_at(outline, decl->declarator);
+    if (!decl->owner || decl->is_templated ||
+        !(outline->names[decl->owner].traits & NAME_POLYMORPHIC))
+        return;
+    if (name == '~' ||
+        (outline->names[name].traits & NAME_VIRTUAL && has_virtual(outline, decl->owner, name, 0)))
         scope_set_extend(guess->held.arena, &guess->mentions[decl->owner].in[MADE], &home);
 }
 

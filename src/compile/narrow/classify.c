@@ -60,10 +60,12 @@ static bool follow_qualifiers(const struct subject *subject, const struct qualif
             among = here;
         if (scope == GLOBAL_SCOPE) {
             decl->owner = word_of(subject, name->qualifier);
-            decl->is_misplaced = !scope_sets_meet(outline->names[word].class_scopes,
-                                                  &outline->scopes.items[decl->scope].exports);
-            return !decl->is_misplaced;
+            bool is_placed = scope_sets_meet(outline->names[word].class_scopes,
+                                             &outline->scopes.items[decl->scope].exports);
+            decl->is_misplaced |= !is_placed;
+            return is_placed;
         }
+        decl->is_misplaced |= is_type_name(subject, at); /* the class may hide the namespace */
         decl->scope = scope;
     }
     return true;
@@ -275,6 +277,7 @@ static enum decl_kind classify_function(const struct subject *subject) {
             outline_add_member(subject->arena, subject->outline,
                                decl->is_member ? subject->class_name : decl->owner, name);
         decl->member->is_declared |= decl->is_member;
+        decl->member->is_virtual |= shape->has[WORD_VIRTUAL];
     }
     if (shape->name.arguments)
         prerequisites_from_arguments(subject, shape->name.arguments);
@@ -343,8 +346,31 @@ static enum decl_kind classify_typedef(const struct subject *subject) {
     return word_is_name(name) ? DECL_NAMED : DECL_FIXED;
 }
 
+static bool deduces_its_type(const struct subject *subject) {
+    const struct shape *shape = subject->shape;
+    uint32_t after = syntax_after_group(subject->outline, shape->parameters);
+    uint32_t end = shape->member_initializers ? shape->member_initializers : shape->function_body;
+    uint32_t arrow = after;
+    while (arrow < end && word_of(subject, arrow) != WORD_ARROW)
+        arrow = syntax_after_group(subject->outline, arrow);
+    return arrow < end
+               ? syntax_spells(subject->outline, arrow, end, "auto")
+               : syntax_spells(subject->outline, subject->decl->first, shape->parameters, "auto");
+}
+
+/* Instantiating the class then gives a type to a function that can be called without the class. */
+static bool injects_friend(const struct subject *subject) {
+    const struct shape *shape = subject->shape;
+    return shape->function_body && word_is_name(word_of(subject, shape->name.last)) &&
+           deduces_its_type(subject) &&
+           !syntax_has(subject->outline, shape->parameters,
+                       syntax_after_group(subject->outline, shape->parameters),
+                       subject->class_name);
+}
+
 static enum decl_kind classify_friend(const struct subject *subject) {
     const struct shape *shape = subject->shape;
+    subject->decl->injects_friend = injects_friend(subject);
     add_name(subject, word_of(subject, shape->name.last ? shape->name.last : shape->type.last), 0);
     if (!subject->decl->names.count || !(shape->name.last || shape->type_key))
         return DECL_FIXED;
@@ -415,18 +441,6 @@ static bool tests_completeness(const struct subject *subject) {
             measures_parameter(subject, subject->shape->type.arguments, subject->shape->type.end));
 }
 
-static bool deduces_its_type(const struct subject *subject) {
-    const struct shape *shape = subject->shape;
-    uint32_t after = syntax_after_group(subject->outline, shape->parameters);
-    uint32_t end = shape->member_initializers ? shape->member_initializers : shape->function_body;
-    uint32_t arrow = after;
-    while (arrow < end && word_of(subject, arrow) != WORD_ARROW)
-        arrow = syntax_after_group(subject->outline, arrow);
-    return arrow < end
-               ? syntax_spells(subject->outline, arrow, end, "auto")
-               : syntax_spells(subject->outline, subject->decl->first, shape->parameters, "auto");
-}
-
 /* Whether the function's body matters only if it is called at run time. */
 static bool is_body_only_code(const struct subject *subject) {
     const struct shape *shape = subject->shape;
@@ -456,6 +470,58 @@ static uint32_t end_of_first_parameter(const struct subject *subject) {
             (at + 1 < end || at == first))
             return 0;
     return end;
+}
+
+static unsigned traits_from_destructor(const struct subject *subject) {
+    const struct outline *outline = subject->outline;
+    const struct decl *class = subject->decl->outer;
+    unsigned traits = syntax_has(outline, class->first, class->body, WORD_CLASS) ? NAME_UNDYING : 0;
+    for (uint32_t at = class->body + 1; at < subject->decl->first;
+         at = syntax_after_group(outline, at))
+        if (word_of(subject, at) == WORD_ACCESS && word_of(subject, at + 1) == ':')
+            traits = tokens_spell(outline->tokens, at, "public")    ? 0
+                     : tokens_spell(outline->tokens, at, "private") ? NAME_UNDYING
+                                                                    : NAME_BASE_ONLY;
+    return tokens_spell(outline->tokens, subject->decl->end - 2, "delete") ? NAME_UNDYING : traits;
+}
+
+static bool names_by_value(const struct subject *subject, uint32_t at, uint32_t end,
+                           unsigned traits) {
+    for (; at < end; at++)
+        if (traits_at(subject->outline, at) & traits && word_of(subject, at + 1) != '*')
+            return true;
+    return false;
+}
+
+/* A sketch lacks the members and bases that would keep a temporary from being destroyed. A
+ * template is taken to be like that only if its arguments are. */
+static void note_destruction(const struct subject *subject) {
+    const struct decl *decl = subject->decl;
+    struct name *names = subject->outline->names;
+    bool is_data = decl->kind == DECL_FIXED && !subject->shape->parameters && !decl->is_static;
+    if (decl->body && decl->bases && names_by_value(subject, decl->bases, decl->body, NAME_UNDYING))
+        names[decl->names.items[0]].traits |= NAME_UNDYING;
+    if (!decl->is_member || decl->is_templated)
+        return;
+    if (word_of(subject, decl->declarator) == '~')
+        names[subject->class_name].traits |= traits_from_destructor(subject);
+    else if (is_data &&
+             names_by_value(subject, decl->first, decl->declarator, NAME_UNDYING | NAME_BASE_ONLY))
+        names[subject->class_name].traits |= NAME_UNDYING;
+}
+
+static bool is_declared_pure(const struct subject *subject) {
+    const struct shape *shape = subject->shape;
+    uint32_t end = shape->function_body ? shape->function_body : shape->end;
+    for (uint32_t at = subject->decl->first; at < end; at++) {
+        uint32_t before = word_of(subject, at - 1), next = word_of(subject, at + 1);
+        if ((before == '(' || before == ',' || before == WORD_SCOPE) &&
+            (next == ')' || next == ',' || next == ']') &&
+            (tokens_spell(subject->outline->tokens, at, "const") ||
+             tokens_spell(subject->outline->tokens, at, "pure")))
+            return true;
+    }
+    return false;
 }
 
 static void describe_sketch(const struct subject *subject) {
@@ -493,6 +559,8 @@ static void describe_code(const struct subject *subject) {
     const struct shape *shape = subject->shape;
     struct decl *decl = subject->decl;
     decl->signature_end = syntax_after_group(subject->outline, shape->parameters);
+    decl->interface_end =
+        shape->function_body && !deduces_its_type(subject) ? shape->function_body : shape->end;
     decl->required_base = prerequisites_required_base(subject);
     decl->needs_arguments = decl->name_at && can_deduce_nothing(subject);
     decl->loses_definition = decl->is_member && !decl->is_inline &&
@@ -506,6 +574,7 @@ static void describe_code(const struct subject *subject) {
                         : word_of(subject, decl_name_or_symbol(decl));
     if (shape->is_on_device && !shape->function_body)
         subject->outline->names[name].traits |= NAME_ON_DEVICE;
+    decl->is_pure = is_declared_pure(subject);
     if (may_be_key_function(subject))
         subject->outline->names[subject->class_name].traits |= NAME_KEYED;
     describe_sketch(subject);
@@ -532,6 +601,7 @@ void classify_declaration(const struct subject *subject) {
     if (decl->is_member)
         decl->outer->resists_sketch |=
             shape->is_unclear || (shape->has[WORD_USING] && !shape->initializer);
+    note_destruction(subject);
     decl->holds_assertion =
         !decl->is_templated && !decl->owner &&
         syntax_has(subject->outline, decl->first, decl->end, WORD_STATIC_ASSERT);

@@ -6,13 +6,35 @@
 
 /* What instantiating a template may do. It spreads to each template, class and alias that names
  * one, and ends at the plain declarations that do the instantiating. */
-enum effect { EFFECT_EMITS = 1, EFFECT_REMEMBERS = 2, EFFECT_LAUNCHES = 4 };
+enum effect {
+    EFFECT_DEFINES = 1, /* start-up code or a friend */
+    EFFECT_KERNEL = 2,
+    EFFECT_EMITS = EFFECT_DEFINES | EFFECT_KERNEL,
+    EFFECT_REMEMBERS = 4,
+    EFFECT_LAUNCHES = 8,
+    APART = 4, /* the shift for effects of names that no library can mean */
+};
 
 struct spread {
     struct outline *outline;
     unsigned char *effects; /* by word */
+    bool *is_librarys;      /* by word: whether a library spells it */
     bool has_grown;
 };
+
+/* Whether a library could name it. Else its `Tensor` would be taken for torch's. */
+static bool is_within_reach(const struct spread *spread, const struct decl *decl) {
+    const struct scope *scopes = spread->outline->scopes.items, *top = &scopes[decl->scope];
+    while (top->parent != GLOBAL_SCOPE)
+        top = &scopes[top->parent];
+    return !decl->is_own || decl->scope == GLOBAL_SCOPE || spread->is_librarys[top->name] ||
+           scope_set_has(&scopes[GLOBAL_SCOPE].exports, decl->scope);
+}
+
+static void note_library_words(struct spread *spread, const struct decl *decl) {
+    for (uint32_t at = decl->first; !decl->is_own && at < decl_head_end(decl); at++)
+        spread->is_librarys[word_at(spread->outline, at)] = true;
+}
 
 static void add_effects(struct spread *spread, uint32_t word, unsigned effects) {
     if (!word_is_name(word))
@@ -33,11 +55,23 @@ static bool pass_on(struct spread *spread, const struct decl *decl, unsigned eff
     return decl->owner || decl->names.count || decl->prerequisites.count;
 }
 
+/* Own text launches its kernels itself. */
+static bool pass_on_within_reach(struct spread *spread, const struct decl *decl, unsigned effects) {
+    if (decl->is_own)
+        effects &= ~(unsigned)EFFECT_KERNEL;
+    if (effects && !is_within_reach(spread, decl)) {
+        pass_on(spread, decl, effects << APART);
+        return true;
+    }
+    return pass_on(spread, decl, effects) || !(effects & EFFECT_EMITS);
+}
+
 static unsigned effects_named(const struct spread *spread, const struct decl *decl) {
     unsigned effects = 0;
     for (uint32_t at = decl->first; at < decl_head_end(decl); at++)
         effects |= spread->effects[word_at(spread->outline, at)];
-    return effects;
+    return (decl->is_own ? effects | effects >> APART : effects) &
+           (EFFECT_EMITS | EFFECT_REMEMBERS);
 }
 
 /* Whether a template that remembers gets a class that is still incomplete, or a pointer to one. */
@@ -74,15 +108,18 @@ static bool instantiates(const struct spread *spread, const struct decl *decl, u
     return effects & EFFECT_EMITS || (effects & EFFECT_REMEMBERS && asks_too_early(spread, decl));
 }
 
-/* The program's own text is all kept, and the standard library's templates leave no such traces. */
+/* The standard library's templates leave no such traces. Own text is all kept, but a library may
+ * instantiate its templates. */
 static bool is_followed(const struct decl *decl) {
-    return decl->kind != DECL_NAMESPACE && !decl->is_own && !decl->is_standard;
+    return decl->kind != DECL_NAMESPACE && !decl->is_standard &&
+           (!decl->is_own || decl->is_templated);
 }
 
 static unsigned own_effects(const struct decl *decl) {
     if (!decl->is_templated)
         return 0;
-    return (decl->runs_at_start_up || decl->is_kernel ? EFFECT_EMITS : 0) |
+    return (decl->runs_at_start_up || decl->injects_friend ? EFFECT_DEFINES : 0) |
+           (decl->is_kernel ? EFFECT_KERNEL : 0) |
            (decl->tests_completeness ? EFFECT_REMEMBERS : 0);
 }
 
@@ -96,7 +133,7 @@ static bool follow(struct spread *spread, struct decl *decl) {
         effects &= EFFECT_EMITS;
     if (!effects || (decl->parameters && !decl->is_templated))
         return true;
-    return pass_on(spread, decl, effects) || !decl->is_templated || !(effects & EFFECT_EMITS);
+    return pass_on_within_reach(spread, decl, effects) || !decl->is_templated;
 }
 
 static bool starts_launch(const struct decl *decl) {
@@ -104,16 +141,45 @@ static bool starts_launch(const struct decl *decl) {
     return is_variable || (decl->is_kernel && decl->is_templated);
 }
 
-/* This goes through the program's own templates too, which a library may find by their name. */
+/* The standard library and range loops find a specialisation, or a function beside its parameter's
+ * class, without its name. */
+static void launch_from_prerequisites(struct spread *spread, const struct decl *decl) {
+    while (decl->is_member)
+        decl = decl->outer;
+    for (size_t i = 0; i < decl->prerequisites.count; i++) {
+        const struct prerequisite *class = &decl->prerequisites.items[i];
+        if (decl->kind == DECL_TYPE || class->scope == decl->scope || class->scope == ANY_SCOPE)
+            add_effects(spread, class->outermost, EFFECT_LAUNCHES);
+    }
+}
+
+static bool names_launch(const struct spread *spread, uint32_t at, uint32_t end) {
+    for (; at < end; at++)
+        if (spread->effects[word_at(spread->outline, at)] & EFFECT_LAUNCHES &&
+            !tokens_spell(spread->outline->tokens, at - 2, "std"))
+            return true;
+    return false;
+}
+
+/* This goes through the program's own templates too, which a library may find by their name. Of a
+ * plain function, only the types and the default arguments lead its callers to a template. */
 static void follow_launch(struct spread *spread, struct decl *decl) {
-    const struct outline *outline = spread->outline;
-    if (decl->kind == DECL_NAMESPACE || decl->may_launch || (decl->is_standard && !decl->is_own))
+    if (decl->kind == DECL_NAMESPACE || (decl->is_standard && !decl->is_own))
         return;
-    for (uint32_t at = decl->first; at < decl_head_end(decl) && !decl->may_launch; at++)
-        decl->may_launch = spread->effects[word_at(outline, at)] & EFFECT_LAUNCHES &&
-                           !tokens_spell(outline->tokens, at - 2, "std");
-    if (starts_launch(decl) || (decl->may_launch && (decl->is_templated || !decl->signature_end)))
+    bool is_plain = decl->signature_end && !decl->is_templated;
+    if (!decl->may_launch)
+        decl->may_launch = names_launch(spread, decl->first, decl_head_end(decl));
+    if (!starts_launch(decl) &&
+        !(decl->may_launch &&
+          (!is_plain || names_launch(spread, decl->first, decl->interface_end))))
+        return;
+    if (!is_plain || !decl->names.count)
         pass_on(spread, decl, EFFECT_LAUNCHES);
+    for (size_t i = 0; !decl->is_templated && (is_plain || !decl->is_own) && i < decl->names.count;
+         i++)
+        add_effects(spread, decl->names.items[i], EFFECT_LAUNCHES);
+    if (!is_plain && !decl->is_kernel)
+        launch_from_prerequisites(spread, decl);
 }
 
 static void find_launches(struct spread *spread) {
@@ -125,10 +191,14 @@ static void find_launches(struct spread *spread) {
 }
 
 bool effects_anchor(struct arena *a, struct outline *outline, bool finds_launches) {
-    struct spread spread = {outline, arena_array(a, outline->tokens->word_count, 1)};
+    struct spread spread = {outline, arena_array(a, outline->tokens->word_count, 1),
+                            arena_array(a, outline->tokens->word_count, sizeof(bool))};
+    for (size_t i = 0; i < outline->decls.count; i++)
+        note_library_words(&spread, outline->decls.items[i]);
     for (size_t i = 0; i < outline->decls.count; i++)
         if (is_followed(outline->decls.items[i]))
-            pass_on(&spread, outline->decls.items[i], own_effects(outline->decls.items[i]));
+            pass_on_within_reach(&spread, outline->decls.items[i],
+                                 own_effects(outline->decls.items[i]));
     while (spread.has_grown) {
         spread.has_grown = false;
         for (size_t i = 0; i < outline->decls.count; i++)

@@ -1,6 +1,7 @@
 #include "compile/narrow/listing.h"
 
 #include "base/map.h"
+#include "base/path.h"
 #include "base/run.h"
 #include "format/symbol.h"
 
@@ -25,8 +26,11 @@ struct listing {
     struct map labels;
     struct map strong, weak; /* the names that other objects see */
     struct map aliases;      /* to the names that they stand for */
+    struct map marks;        /* by name: its kind, visibility, version and the like */
     struct definition *current;
-    const char *alignment; /* of what comes next */
+    struct definition *section; /* lists what is in it, if the program has named it */
+    const char *alignment;      /* of what comes next */
+    bool is_in_comdat;          /* in a section that each object which needs it has a copy of */
 };
 
 static size_t symbol_length(const char *text) {
@@ -63,19 +67,47 @@ static void open_definition(struct arena *a, struct listing *listing, const char
         return;
     listing->current->name = name;
     add_label(a, listing, name);
+    if (map_has(&listing->weak, name) && !listing->is_in_comdat)
+        map_add(a, &listing->strong, name);
+    if (listing->section)
+        strlist_add(a, &listing->section->lines, name);
     if (listing->alignment)
         strlist_add(a, &listing->current->lines, listing->alignment);
     listing->alignment = NULL;
 }
 
-/* The loader runs these tables, though no symbol stands for them. */
-static void enter_section(struct arena *a, struct listing *listing, const char *name) {
+/* The loader runs some tables, and a program may walk through a section of its own, though no
+ * symbol stands for them. */
+static void enter_section(struct arena *a, struct listing *listing, const char *operands) {
+    static const char *const usual[] = {
+        ".text*", ".data*", ".bss*",    ".rodata*",           ".tdata*",
+        ".tbss*", ".note*", ".comment", ".gcc_except_table*", NULL};
     listing->alignment = NULL;
-    if (str_starts(name, ".init_array") || str_starts(name, ".fini_array") ||
-        str_starts(name, ".ctors") || str_starts(name, ".dtors")) {
-        open_definition(a, listing, name);
-        map_add(a, &listing->strong, name);
-    }
+    listing->section = NULL;
+    listing->is_in_comdat = strstr(operands, ",comdat") != NULL;
+    const char *name = first_symbol(a, operands);
+    if (!*name || path_matches_any(usual, name))
+        return;
+    open_definition(a, listing, name);
+    map_add(a, &listing->strong, name);
+    listing->section = listing->current;
+}
+
+static const char *marks_of(const struct listing *listing, const char *name) {
+    const char *marks = map_get(&listing->marks, name);
+    return marks ? marks : "";
+}
+
+static void add_mark(struct arena *a, struct listing *listing, const char *directive,
+                     const char *operands) {
+    const char *name = first_symbol(a, operands);
+    if (str_eq(directive, ".type") && !strstr(operands, "gnu_indirect_function"))
+        return; /* an alias has none, and compilers make aliases as they see fit */
+    map_put(a, &listing->marks, name,
+            str_printf(a, "%s %s%s", marks_of(listing, name), directive,
+                       operands + strcspn(operands, ",")));
+    if (str_eq(directive, ".weak"))
+        map_add(a, &listing->weak, name);
 }
 
 /* As `.comm name,4,4` and `.set name,other` do. */
@@ -90,9 +122,10 @@ static void define_in_one_line(struct arena *a, struct listing *listing, const c
 }
 
 static void read_line(struct arena *a, struct listing *listing, const char *line) {
-    static const char *const ignored[] = {
-        ".text", ".data",  ".bss",     ".type",   ".size",    ".local",     ".hidden",      ".file",
-        ".loc",  ".ident", ".weakref", ".symver", ".addrsig", ".protected", ".addrsig_sym", NULL};
+    static const char *const ignored[] = {".size",  ".local",   ".file",        ".loc",
+                                          ".ident", ".addrsig", ".addrsig_sym", NULL};
+    static const char *const marks[] = {".weak",     ".type",    ".hidden", ".protected",
+                                        ".internal", ".weakref", ".symver", NULL};
     const char *word = first_symbol(a, line), *operands = line + strlen(word);
     if (!*line || *line == '#' || str_starts(line, "//") || str_in(word, ignored))
         return;
@@ -102,10 +135,12 @@ static void read_line(struct arena *a, struct listing *listing, const char *line
         add_label(a, listing, word);
     else if (str_in(word, ARGV(".globl", ".global")))
         map_add(a, &listing->strong, first_symbol(a, operands));
-    else if (str_eq(word, ".weak"))
-        map_add(a, &listing->weak, first_symbol(a, operands));
+    else if (str_in(word, marks))
+        add_mark(a, listing, word, operands);
+    else if (str_in(word, ARGV(".text", ".data", ".bss")))
+        enter_section(a, listing, "");
     else if (str_eq(word, ".section"))
-        enter_section(a, listing, first_symbol(a, operands));
+        enter_section(a, listing, operands);
     else if (str_in(word, ARGV(".align", ".p2align")))
         listing->alignment = line;
     else if (str_in(word, ARGV(".comm", ".lcomm", ".set")))
@@ -164,6 +199,8 @@ static bool words_agree(struct comparison *comparison, const char *left, const c
     /* gcc sets this label ahead of the function whose cold part it marks. */
     if (str_starts(left, ".LCOLDB"))
         return str_starts(right, ".LCOLDB");
+    if (!str_eq(marks_of(&comparison->narrowed, left), marks_of(&comparison->untouched, right)))
+        return false;
     if (!narrowed || !untouched || isdigit((unsigned char)*left))
         return !narrowed == !untouched && str_eq(left, right);
     bool is_seen =
@@ -198,10 +235,18 @@ static const char *line_at(const struct definition *definition, size_t index) {
 }
 
 /* Whether gcc folds a call of the standard library's `constexpr` functions depends on what else
- * happened to instantiate them first. */
+ * happened to instantiate them first. These only give a value, and are named as in a symbol. */
 static bool may_be_folded(const struct listing *listing, const char *name) {
-    return map_has(&listing->weak, name) &&
-           (str_starts(name, "_ZSt") || str_starts(name, "_ZNSt") || str_starts(name, "_ZNKSt"));
+    static const char *const functions[] = {"_ZSt4moveI*EONSt16remove_reference*",
+                                            "_ZSt7forwardI*",
+                                            "_ZSt3minI*",
+                                            "_ZSt3maxI*",
+                                            "_ZNSt14numeric_limitsI*",
+                                            "_ZNKSt16initializer_listI*",
+                                            "_ZNKSt17integral_constantI*",
+                                            "_ZNKSt5arrayI*E4sizeEv",
+                                            NULL};
+    return map_has(&listing->weak, name) && path_matches_any(functions, name);
 }
 
 /* How often it uses each symbol that other objects see. Each of `counts` is a pair of numbers. */
@@ -270,7 +315,13 @@ static void start_from(struct comparison *comparison, const struct map *names) {
         const char *name = names->items[i].key;
         const struct label *narrowed = map_get(&comparison->narrowed.labels, name),
                            *untouched = map_get(&comparison->untouched.labels, name);
-        if (narrowed && untouched)
+        const char *left = marks_of(&comparison->narrowed, name),
+                   *right = marks_of(&comparison->untouched, name);
+        if (narrowed && untouched && !str_eq(left, right))
+            strlist_addf(a, comparison->differences,
+                         "`%s` has `%s` when narrowed, and `%s` when untouched",
+                         symbol_demangle(a, name), left + !!*left, right + !!*right);
+        else if (narrowed && untouched)
             add_pair(comparison, narrowed->definition, untouched->definition, name);
         else if ((narrowed || untouched) && names != &comparison->narrowed.weak)
             strlist_addf(a, comparison->differences, "only the %s object has `%s`",

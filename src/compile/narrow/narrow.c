@@ -445,10 +445,12 @@ static bool reads_columns(const struct outline *outline) {
     return column && column->need;
 }
 
-/* Only a library's plain functions: what a template's body does depends on the program. */
-static bool may_be_stub(const struct decl *decl) {
-    return decl->code && decl->is_costly && !decl->is_own && !decl->is_anchored &&
-           !decl->is_templated && !decl->holds_assertion && !decl->is_on_device;
+/* Only a library's plain functions: what a template's body does depends on the program. A stub
+ * does not return, so a compiler may delete the whole path to one that is declared pure. */
+static bool may_be_stub(const struct outline *outline, const struct decl *decl) {
+    return decl->code && !(traits_at(outline, decl->declarator) & NAME_PURE) && decl->is_costly &&
+           !decl->is_own && !decl->is_anchored && !decl->is_templated && !decl->holds_assertion &&
+           !decl->is_on_device;
 }
 
 /* A declaration without a body may have made it a device function. */
@@ -461,9 +463,14 @@ static bool is_for_host_alone(const struct outline *outline, const struct decl *
 static void choose_stubs(struct arena *a, struct outline *outline, enum stubs stubs) {
     if (stubs == STUBS_IDLE)
         calls_guess(a, outline);
+    for (size_t i = 0; i < outline->decls.count; i++) {
+        const struct decl *decl = outline->decls.items[i];
+        if (decl->is_pure && decl->is_costly)
+            outline->names[word_at(outline, decl->declarator)].traits |= NAME_PURE;
+    }
     for (size_t i = 0; stubs != STUBS_NONE && i < outline->decls.count; i++) {
         struct decl *decl = outline->decls.items[i];
-        decl->is_stub = may_be_stub(decl) &&
+        decl->is_stub = may_be_stub(outline, decl) &&
                         (stubs == STUBS_IDLE ? !decl->presence : is_for_host_alone(outline, decl));
     }
 }

@@ -96,7 +96,7 @@ struct conversion {
  * a definition outside the class cannot be matched to one declaration inside it. */
 struct member {
     uint32_t key[2];
-    bool is_class, is_declared;
+    bool is_class, is_declared, is_virtual;
     enum need need;
     enum presence used, found; /* by a name that can mean no other class's; by any */
 };
@@ -127,6 +127,7 @@ struct decl {
     bool is_templated;       /* a template, or a member of one */
     bool is_misplaced;       /* it is not known where its names are looked up */
     bool runs_at_start_up;   /* a static data member or variable template that takes code to set */
+    bool injects_friend;     /* deduces its type, and needs no object of its class */
     bool tests_completeness; /* a template that may ask whether a class has its definition */
     bool converts_to_anything; /* `template <class T> operator T()` */
     bool holds_assertion; /* a `static_assert` that is checked whether or not anything is used */
@@ -146,10 +147,12 @@ struct decl {
     enum special special;
     uint32_t pointee;                   /* that of its only parameter, or of its last operand */
     uint32_t declarator, signature_end; /* also where it has no name */
-    uint32_t required_base;             /* the class from which a template's argument must derive */
+    uint32_t interface_end; /* of all that a caller sees: with the body, if that gives its type */
+    uint32_t required_base; /* the class from which a template's argument must derive */
     uint32_t code; /* where a stub would end: at a body that says nothing about the function */
     uint32_t
         sketch_end; /* of an operator's signature, or a converting constructor's first parameter */
+    bool is_pure;   /* has that attribute, or `const` */
     bool needs_arguments;  /* a template that can deduce none */
     bool loses_definition; /* as a stub */
     bool is_static, is_inline, is_virtual, is_kernel, is_on_device;
@@ -166,9 +169,10 @@ struct decl {
     bool is_pythons;        /* stands in Python's headers, or is a C type that they bring */
     enum presence presence;
     enum need need;
-    bool hides_name;  /* left out as it cannot apply, yet lookups must still stop at its name */
-    bool is_stub;     /* a function that is kept without its code */
-    bool is_sketched; /* a class that an operator needs only for the sake of its conversions */
+    bool hides_name;   /* left out as it cannot apply, yet lookups must still stop at its name */
+    bool is_passed_on; /* a function whose type may get to a template or another lookup */
+    bool is_stub;      /* a function that is kept without its code */
+    bool is_sketched;  /* a class that an operator needs only for the sake of its conversions */
 };
 
 enum name_traits {
@@ -187,6 +191,9 @@ enum name_traits {
     NAME_POLYMORPHIC = 4096,
     NAME_KEYED = 8192,      /* a class whose table of virtual functions goes where one is defined */
     NAME_ON_DEVICE = 16384, /* a device function that is defined later, or the class of one */
+    NAME_PURE = 32768,      /* a function that a library with stubs declares as pure */
+    NAME_UNDYING = 65536,   /* a class whose destructor may be deleted or private */
+    NAME_BASE_ONLY = 131072, /* a class whose destructor is protected */
 };
 
 /* What is declared under one spelling, in any scope. */

@@ -112,7 +112,7 @@ static struct decl *class_to_sketch(const struct reach *reach, const struct prer
         if (class->is_member || class->scope != operand->scope)
             continue;
         if (found || class->owner || class->is_templated || class->resists_sketch ||
-            reach->outline->names[operand->name].traits & NAME_POLYMORPHIC)
+            reach->outline->names[operand->name].traits & (NAME_POLYMORPHIC | NAME_UNDYING))
             return NULL;
         found = class;
     }
@@ -147,11 +147,16 @@ static enum need operator_need(const struct reach *reach, const struct decl *dec
     return NEED_FORWARD;
 }
 
-static bool needs_all_overloads(const struct reach *reach, const struct decl *decl) {
+static bool is_used_uncalled(const struct reach *reach, const struct decl *decl) {
     const struct name_uses *name = &reach->names[decl->names.items[0]];
-    return !reach->is_tight || name->how & (USE_ADDRESSED | USE_PROBED) ||
+    return name->how & USE_ADDRESSED ||
            (decl->is_member ? decl->is_static && name->how & USE_PASSED_MEMBER
                             : scope_set_has(name->passed, decl->scope));
+}
+
+static bool needs_all_overloads(const struct reach *reach, const struct decl *decl) {
+    return !reach->is_tight || reach->names[decl->names.items[0]].how & USE_PROBED ||
+           is_used_uncalled(reach, decl);
 }
 
 bool reach_could_apply(const struct reach *reach, const struct decl *decl) {
@@ -395,6 +400,20 @@ static bool keep_reached_pointees(struct reach *reach) {
     return has_grown;
 }
 
+/* The classes in such a function's type come whole, as its address leads others to them. */
+static bool keep_parameters_of_passed(struct reach *reach) {
+    bool has_grown = false;
+    for (size_t i = 0; i < reach->outline->decls.count; i++) {
+        struct decl *decl = reach->outline->decls.items[i];
+        if (decl->need != NEED_WHOLE || !decl->parameters || decl->is_passed_on ||
+            decl->is_standard || !is_used_uncalled(reach, decl))
+            continue;
+        has_grown = decl->is_passed_on = true;
+        uses_add(reach->arena, reach->outline, decl, reach->names, NULL);
+    }
+    return has_grown;
+}
+
 /* Most are members of classes that are left out, which this tells without a look at each. */
 struct candidate {
     struct decl *decl;
@@ -406,7 +425,8 @@ struct waiting {
 };
 
 static void keep_all_needed(struct reach *reach, struct waiting *waiting) {
-    for (bool has_grown = true; has_grown || keep_reached_pointees(reach);) {
+    for (bool has_grown = true;
+         has_grown || keep_parameters_of_passed(reach) || keep_reached_pointees(reach);) {
         size_t count = waiting->count;
         has_grown = false;
         waiting->count = 0;

@@ -13,7 +13,7 @@
 static bool is_untouched_parameter(const struct outline *outline, const struct decl *decl,
                                    uint32_t at) {
     uint32_t mark = word_at(outline, at + 1), name = word_at(outline, at + 2);
-    if (!decl->parameters || (mark != '*' && mark != '&'))
+    if (!decl->parameters || decl->is_passed_on || (mark != '*' && mark != '&'))
         return false;
     uint32_t end = at + 2 + word_is_name(name), start = syntax_name_start(outline, at);
     uint32_t close = outline->tokens->items[decl->parameters].partner;
@@ -277,10 +277,10 @@ static bool is_named_by_program(const struct visit *visit) {
 /* As in `g(f)`, where what `f` means may depend on all of its overloads. */
 static bool is_passed(const struct visit *visit, uint32_t at) {
     const struct outline *outline = visit->outline;
-    uint32_t before = word_at(outline, syntax_name_start(outline, at) - 1);
+    uint32_t start = syntax_name_start(outline, at), before = word_at(outline, start - 1);
     uint32_t next = word_at(outline, syntax_skip(outline, at));
-    return (before == '(' || before == ',' || before == '{' || before == '<' || before == '&' ||
-            before == '=') &&
+    return (tokens_spell(outline->tokens, start - 1, "return") || before == '(' || before == ',' ||
+            before == '{' || before == '<' || before == '&' || before == '=') &&
            (next == ')' || next == ',' || next == '}' || next == '>' || next == ';');
 }
 
