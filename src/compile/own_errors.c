@@ -47,25 +47,11 @@ struct evidence {
     struct cut_text whole, narrowed;
 };
 
-/* `struct name` declares a class in the namespace around it, even among a function's parameters. */
-static void mark_classes_in_passing(struct outline *outline) {
-    for (uint32_t at = 0; at < outline->tokens->end; at++) {
-        if (!word_is_type_key(word_at(outline, at)))
-            continue;
-        uint32_t word = word_at(outline, syntax_skip_attributes(outline, at + 1));
-        if (word_is_name(word))
-            outline->names[word].traits |= NAME_CLASS;
-    }
-}
-
 static bool cut(struct arena *a, const char *path, struct cut_text *out) {
     char *text;
     size_t size;
-    if (failed(fs_read(a, path, &text, &size)) || !tokens_read(a, text, size, &out->tokens) ||
-        !outline_read(a, &out->tokens, &out->outline))
-        return false;
-    mark_classes_in_passing(&out->outline);
-    return true;
+    return succeeded(fs_read(a, path, &text, &size)) && tokens_read(a, text, size, &out->tokens) &&
+           outline_read(a, &out->tokens, &out->outline);
 }
 
 /* The tokens of one line. */
@@ -93,19 +79,25 @@ static struct place find_place(const struct cut_text *text, const struct complai
     return place;
 }
 
-/* Whether nothing in the brackets at `at` can be found from outside the function: its parameters,
- * unless they may be a declarator, or a body that defines no class. */
-static bool is_private_group(const struct outline *outline, const struct decl *decl, uint32_t at) {
-    uint32_t end = syntax_after_group(outline, at);
-    if (decl->kind != DECL_FUNCTION)
-        return false;
-    if (at == decl->parameters)
-        return word_at(outline, end) != '(' && word_at(outline, end) != '[' && end > at + 3;
-    if (word_at(outline, at) != '{' || end != decl->end)
-        return false;
+static bool has_type_key(const struct outline *outline, uint32_t at, uint32_t end) {
     while (at < end && !word_is_type_key(word_at(outline, at)))
         at++;
-    return at == end;
+    return at < end;
+}
+
+/* Whether nothing in the brackets at `at` can be found from outside the function. Parameters may
+ * really be a declarator, and `struct name` declares a class even among them. */
+static bool is_private_group(const struct outline *outline, const struct decl *decl, uint32_t at) {
+    if (decl->kind != DECL_FUNCTION || (at != decl->parameters && word_at(outline, at) != '{'))
+        return false;
+    uint32_t end = syntax_after_group(outline, at), next = word_at(outline, end);
+    return (at == decl->parameters ? next != '(' && next != '[' && end > at + 3
+                                   : end == decl->end) &&
+           !has_type_key(outline, at, end);
+}
+
+static bool is_member_access(const struct outline *outline, uint32_t at) {
+    return word_at(outline, at - 1) == '.' || word_at(outline, at - 1) == WORD_ARROW;
 }
 
 /* Whether any lookup could find the word. This does not trust the outline to know what each
@@ -116,7 +108,8 @@ static bool may_be_declared(const struct outline *outline, struct place place, u
         for (uint32_t at = decl->first; at < decl->end; at++) {
             if (at == decl->body || is_private_group(outline, decl, at))
                 at = outline->tokens->items[at].partner;
-            else if (word_at(outline, at) == word && (at < place.first || at >= place.end))
+            else if (word_at(outline, at) == word && !is_member_access(outline, at) &&
+                     (at < place.first || at >= place.end))
                 return true;
         }
     }
@@ -125,37 +118,107 @@ static bool may_be_declared(const struct outline *outline, struct place place, u
 
 static bool is_name_missing(const struct outline *whole, struct place place, uint32_t word) {
     return word_is_name(word) && syntax_has(whole, place.first, place.end, word) &&
-           !(whole->names[word].traits & NAME_CLASS) && !may_be_declared(whole, place, word);
+           !may_be_declared(whole, place, word);
 }
 
-/* C++ is parsed by which names are types and templates. The line before counts too, as an error
- * shows only at the token after it. */
-static bool parses_alike(const struct evidence *evidence, struct place place) {
-    const unsigned kinds = NAME_TEMPLATE | NAME_CLASS | NAME_ALIAS | NAME_NAMESPACE;
-    const struct cut_text *whole = &evidence->whole, *narrowed = &evidence->narrowed;
-    const struct token *tokens = whole->tokens.items;
+/* How many declarations of one spelling an unqualified lookup could find. */
+struct namesakes {
+    uint32_t types, others;
+};
+
+static void count_declared(const struct outline *outline, const struct decl *decl,
+                           struct namesakes *all) {
+    uint32_t end = decl_head_end(decl);
+    bool is_class = decl->kind == DECL_TYPE || decl->kind == DECL_FRIEND_CLASS;
+    bool is_alias =
+        decl->kind != DECL_FUNCTION && (syntax_has(outline, decl->first, end, WORD_USING) ||
+                                        syntax_has(outline, decl->first, end, WORD_TYPEDEF));
+    for (size_t i = 0; i < decl->names.count; i++) {
+        struct namesakes *namesakes = &all[decl->names.items[i]];
+        ++*(is_alias || (is_class && !i) ? &namesakes->types : &namesakes->others);
+    }
+}
+
+static void count_classes_in_passing(const struct outline *outline, const struct decl *decl,
+                                     struct namesakes *all) {
+    for (uint32_t at = decl->first; decl->kind != DECL_TYPE && at < decl_head_end(decl); at++) {
+        if (!word_is_type_key(word_at(outline, at)))
+            continue;
+        uint32_t name = syntax_skip_attributes(outline, at + 1);
+        all[word_at(outline, name)].types += word_at(outline, name + 1) != WORD_SCOPE;
+    }
+}
+
+/* By word, as seen from inside `from`. Only of a plain function is it clear what it cannot see. */
+static struct namesakes *count_namesakes(struct arena *a, const struct outline *outline,
+                                         const struct decl *from) {
+    struct namesakes *all = arena_array(a, outline->tokens->word_count, sizeof *all);
+    struct scope_set visible = scopes_visible(&outline->scopes, from->scope);
+    bool sees_all = !from->signature_end || from->is_member ||
+                    word_at(outline, from->declarator - 1) == WORD_SCOPE ||
+                    syntax_has(outline, from->signature_end, from->end, WORD_NAMESPACE) ||
+                    has_type_key(outline, from->signature_end, from->end);
+    for (size_t i = 0; i < outline->decls.count; i++) {
+        const struct decl *decl = outline->decls.items[i];
+        if (!sees_all && !scope_set_has(&visible, decl->scope))
+            continue;
+        if (sees_all || !decl->is_member)
+            count_declared(outline, decl, all);
+        count_classes_in_passing(outline, decl, all);
+    }
+    return all;
+}
+
+static bool is_in_braces(const struct outline *outline, const struct decl *decl, uint32_t token) {
+    uint32_t at = decl->first;
+    while (syntax_after_group(outline, at) <= token)
+        at = syntax_after_group(outline, at);
+    return word_at(outline, at) == '{';
+}
+
+/* The line before counts too, as an error shows only at the token after it. */
+static uint32_t start_of_context(const struct token *tokens, struct place place) {
     uint32_t at = place.first;
     while (at > place.decl->first && tokens[at - 1].line == tokens[place.first - 1].line)
         at--;
-    for (; at < place.end; at++) {
+    return at;
+}
+
+/* C++ is parsed by which names are types and templates. In place of a type that was left out, a
+ * lookup may find a variable or a function further out. If it finds nothing, the compiler says so
+ * in a statement, but may call it an error of syntax elsewhere. */
+static bool parses_alike(const struct evidence *evidence, struct place place,
+                         const struct decl *kept_decl, bool is_syntax_error) {
+    const struct outline *whole = &evidence->whole.outline, *narrowed = &evidence->narrowed.outline;
+    const struct token *tokens = whole->tokens->items;
+    struct arena scratch = {0};
+    const struct namesakes *all = count_namesakes(&scratch, whole, place.decl),
+                           *kept = count_namesakes(&scratch, narrowed, kept_decl);
+    bool is_alike = true;
+    for (uint32_t at = start_of_context(tokens, place); is_alike && at < place.end; at++) {
         uint32_t word =
-            tokens_word(&narrowed->tokens, whole->tokens.text + tokens[at].offset, tokens[at].size);
-        /* In torch's `at::`, the function templates of that name play no part. */
-        unsigned telling =
-            tokens[at + 1].word == WORD_SCOPE ? kinds & ~(unsigned)NAME_TEMPLATE : kinds;
-        if (word_is_name(tokens[at].word) &&
-            traits_at(&whole->outline, at) & telling & ~narrowed->outline.names[word].traits)
-            return false;
+            tokens_word(narrowed->tokens, whole->tokens->text + tokens[at].offset, tokens[at].size);
+        uint32_t next = tokens[at + 1].word;
+        bool is_plain = tokens[at - 1].word != WORD_SCOPE && !is_member_access(whole, at);
+        bool is_lost = kept[word].types < all[tokens[at].word].types;
+        if (!word_is_name(tokens[at].word))
+            continue;
+        if (next == '<' && traits_at(whole, at) & NAME_TEMPLATE & ~narrowed->names[word].traits)
+            is_alike = false;
+        else if (is_syntax_error && !is_in_braces(whole, place.decl, at))
+            is_alike = is_plain && !is_lost;
+        else
+            is_alike = !is_plain || next == WORD_SCOPE || !is_lost || !kept[word].others;
     }
-    return true;
+    arena_free(&scratch);
+    return is_alike;
 }
 
 /* Whether the line lies inside a declaration that has lost no token. On a declaration's first line,
  * the fault may be the end of the one before. */
-static bool is_in_intact_declaration(const struct evidence *evidence, struct place place,
-                                     const struct complaint *complaint) {
-    const struct decl *decl = place.decl, *kept = find_place(&evidence->narrowed, complaint).decl;
-    return decl->first < place.first && kept && kept->end - kept->first == decl->end - decl->first;
+static bool is_in_intact_declaration(struct place place, const struct decl *kept) {
+    const struct decl *decl = place.decl;
+    return decl->first < place.first && kept->end - kept->first == decl->end - decl->first;
 }
 
 /* NULL for an error of any other kind. */
@@ -184,11 +247,13 @@ static bool is_certain(const struct evidence *evidence, const struct complaint *
     if (!wording || complaint->is_indirect)
         return false;
     struct place place = find_place(whole, complaint);
-    if (!is_programs_own(place.decl) || !parses_alike(evidence, place))
+    const struct decl *kept = find_place(&evidence->narrowed, complaint).decl;
+    if (!is_programs_own(place.decl) || place.end > place.decl->end || !kept ||
+        !parses_alike(evidence, place, kept, !wording->after))
         return false;
     return wording->after
                ? is_name_missing(&whole->outline, place, tokens_word(&whole->tokens, name, size))
-               : is_in_intact_declaration(evidence, place, complaint);
+               : is_in_intact_declaration(place, kept);
 }
 
 /* Of the first step that failed. The host's compiler follows from the host's pass, the first. */

@@ -10,15 +10,18 @@ from support.specimens import NVCC
 
 LIBRARY = """
     namespace lib { struct Box { int row; }; struct Unused { int spare; }; }
-    struct Namesake { template <class T> T lib(); };
+    struct Namesake { template <class T> T lib(); friend struct lib::Unused; };
+    namespace ops { struct row {}; struct twice {}; }
+    template <class Own> struct Holder {};
     inline int twice(int count) { return 2 * count; }"""
 TYPOS = {
     "name": "return cuont;",
     "name that is a library's parameter": "return count;",
-    "member": "return lib::Box().rwo;",
+    "member": "lib::Box().rwo++;\nreturn lib::Box().rwo;",
     "member of a namespace": "return lib::twcie(1);",
     "type": "Boxx box; return 1;",
     "semicolon": "lib::Box box\nreturn 1;",
+    "after names that unused classes have": "using Own = int;\nOwn n = twice(lib::Box().row)\nn++;",
     "operand": "return twice(1) + ;",
 }
 # Only the attribute's text names `target`, and narrowing does not read strings.
@@ -159,16 +162,28 @@ def test_a_class_that_is_declared_in_passing_is_no_typo(warpwheel, tmp_path, dec
             ", abs(int)",
             id="second declarator",
         ),
+        pytest.param(
+            "struct Base {\nusing Tag = int;\n};\nnamespace far { using Tag = char; }\nint Tag;",
+            "far::Tag other;\nstruct Own : Base { void f() {\nTag x;\n} };\nint answer();",
+            "using Tag = int;",
+            id="type that hides a variable",
+        ),
+        pytest.param(
+            "struct Base {\nusing Tag = int;\n};\nnamespace far { using Tag = char; }",
+            "far::Tag other;\nstruct Own : Base { Own(\nTag *none); };\nint answer();",
+            "using Tag = int;",
+            id="type with a namesake",
+        ),
     ],
 )
 def test_a_fault_of_narrowing_is_no_typo(warpwheel, tmp_path, name, library, program, lost):
-    """The compiler stands in for that fault: it reads narrowed text without one line."""
+    """The compiler stands in for that fault: it takes one line out of narrowed text."""
     compiler = Compiler(warpwheel, tmp_path, name)
-    spoil = f"""for word; do case $word in *.ii) [ ! -f "$word" ] || grep -q ballast999 "$word" ||
-        {{ sed 's/^{lost}$//' "$word" | "{find_program(name)}" -std=c++20 -xc++-cpp-output \\
-        -fsyntax-only - || {{ echo failed >> failures; exit 1; }}; }};; esac; done"""
-    script = f'#!/bin/sh\n{spoil}\nexec "{find_program(name)}" "$@"\n'
-    write_files(tmp_path, {f"bin/{name}": script})
+    script = tmp_path / "bin" / name
+    spoil = f"""for word; do case $word in *.ii)
+        [ ! -f "$word" ] || grep -q ballast999 "$word" || sed -i 's/^{lost}$//' "$word"
+        esac; done"""
+    script.write_text(script.read_text().replace("\n", f"\n{spoil}\n", 1))
     compiler.run(library, program, status=0)
     assert compiler.failures
 
