@@ -266,6 +266,31 @@ def test_cython_sees_each_change_of_what_it_reads(build, project):
     assert b"/warpwheel" not in module_of(wheel).read_bytes()
 
 
+def test_cython_finds_the_declarations_of_a_module_in_a_namespace_package(build, project):
+    table = """
+        [tool.warpwheel]
+        packages = ["space"]
+        [[tool.warpwheel.extension]]
+        name = "space.demo._core"
+        sources = ["space/demo/_core.pyx"]
+        when.linux.c-flags = ["-O0"]
+    """
+    files = {
+        "pyproject.toml": pyproject(table),
+        "space/demo/__init__.py": "",
+        "space/demo/_core.pxd": "ctypedef int number\n",
+        "space/demo/_core.pyx": "cdef number value = 42\ndef answer(): return value\n",
+    }
+    folder = project(files)
+    build(folder, "--inplace")
+    code = "from space.demo._core import answer; print(answer())"
+    assert run(sys.executable, "-c", code, cwd=folder).stdout == "42\n"
+
+    too_deep = files["pyproject.toml"].replace('["space"]', '["space/demo"]')
+    said = build(write_files(folder, {"pyproject.toml": too_deep})).stderr
+    assert "to keep its namespace, list `space`" in said
+
+
 def test_cython_follows_a_generated_file_that_it_includes(build, project):
     generator = """
         [[tool.warpwheel.generate]]

@@ -1,7 +1,9 @@
 /* From a project's table to one configuration: vendors, conditions and placeholders. */
-#include "base/run.h"
 #include "driver/table/table.h"
 
+#include "base/path.h"
+#include "base/report.h"
+#include "base/run.h"
 #include "driver/cell.h"
 #include "driver/table/module.h"
 #include "project/requirement.h"
@@ -136,9 +138,26 @@ struct error *table_missing_packages(struct arena *a, struct cell *cell, struct 
     return NULL;
 }
 
+/* A folder of `packages` lands at the top of the wheel, wherever it lies in the project. */
+static void warn_of_lost_namespace(struct arena *a, const struct settings *settings,
+                                   const char *package) {
+    const char *name = path_base(package), *parent = path_dir(a, package);
+    const char *prefix = str_printf(a, "%s.%s.", path_base(parent), name);
+    for (size_t i = 0; !str_eq(path_base(parent), name) && i < settings->extensions.count; i++)
+        if (str_starts(settings->extensions.items[i].name, prefix)) {
+            report_warning("`%s` in `packages` is installed as `%s`, apart from the extension "
+                           "`%s`; to keep its namespace, list `%s`",
+                           package, name, settings->extensions.items[i].name, parent);
+            return;
+        }
+}
+
 struct error *table_configure_with_version(struct arena *a, struct cell *cell) {
     const char *local = NULL;
     TRY(table_configure(a, cell));
+    for (size_t i = 0; i < cell->settings.packages.count; i++)
+        warn_of_lost_namespace(a, &cell->settings,
+                               path_normalize(a, cell->settings.packages.items[i]));
     TRY(cell_local_version(a, cell, &local));
     return local ? metadata_set_local_version(a, &cell->project->metadata, local) : NULL;
 }

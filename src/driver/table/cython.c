@@ -5,6 +5,8 @@
 #include "base/path.h"
 #include "base/run.h"
 
+#include <string.h>
+
 bool is_cython_source(const char *path) {
     return str_ends(path, ".pyx");
 }
@@ -24,6 +26,13 @@ static bool asks_for_cxx(struct arena *a, const char *path) {
     return false;
 }
 
+/* Cython looks for a module's `.pxd` below the first folder without an `__init__.py`, which in a
+ * namespace package is not the root. NULL if the source does not lie where its name says. */
+static const char *import_root(struct arena *a, const struct module *module, const char *source) {
+    const char *tail = str_printf(a, "/%s.pyx", str_replace(a, module->extension->name, ".", "/"));
+    return str_ends(source, tail) ? str_slice(a, source, strlen(source) - strlen(tail)) : NULL;
+}
+
 static struct strlist command(struct arena *a, const struct cell *cell, const struct module *module,
                               const char *source, const char *output) {
     struct strlist argv = {0};
@@ -33,6 +42,9 @@ static struct strlist command(struct arena *a, const struct cell *cell, const st
         strlist_add(a, &argv, "--cplus");
     for (size_t i = 0; i < module->include_dirs.count; i++)
         STRLIST_ADD(a, &argv, "-I", cell_short_path(a, cell, module->include_dirs.items[i]));
+    const char *root = import_root(a, module, source);
+    if (root)
+        STRLIST_ADD(a, &argv, "-I", cell_short_path(a, cell, root));
     strlist_extend(a, &argv, &module->extension->cython_flags);
     strlist_add(a, &argv, cell_short_path(a, cell, source));
     return argv;
