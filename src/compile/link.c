@@ -183,7 +183,7 @@ void link_watch_driver(struct arena *a, const struct session *session, struct me
         STRLIST_ADD(a, &words, fs_which(a, *name));
     for (size_t i = first_program; i < words.count; i++)
         memo_note(a, memo, "the compiler",
-                  loaded_libraries(a, words.items[i], os_env("LD_LIBRARY_PATH")));
+                  loaded_libraries(a, words.items[i], os_env("LD_LIBRARY_PATH"), WATCH_IDENTITY));
     memo_watch_all(a, memo, WATCH_IDENTITY, link_inputs(a, session, NULL, "/", &words).items);
 }
 

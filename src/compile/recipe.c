@@ -41,5 +41,5 @@ bool plan_note_tool(struct arena *a, struct plan *plan, const char *program) {
 
 const char *plan_libraries(struct arena *a, const struct plan *plan, const char *program) {
     return loaded_libraries(a, plan_find_tool(a, plan, program),
-                            plan_variable(plan, "LD_LIBRARY_PATH"));
+                            plan_variable(plan, "LD_LIBRARY_PATH"), WATCH_FILE);
 }

@@ -3,7 +3,6 @@
 #include "base/fs.h"
 #include "base/path.h"
 #include "base/run.h"
-#include "engine/memo.h"
 #include "format/elf.h"
 #include "toolchain/probe.h"
 
@@ -38,7 +37,8 @@ static void watch_folders(struct arena *a, const char *list, const char *program
 
 /* The loader's lines are `NAME => PATH (ADDRESS)`. If it fails, so will the tool. */
 static const char *ask_loader(struct arena *a, const char *program, const char *library_path,
-                              const struct elf_dynamic *dynamic, struct probe *probe) {
+                              enum watch_kind kind, const struct elf_dynamic *dynamic,
+                              struct probe *probe) {
     struct os_command command = {0};
     struct strbuf words = {0};
     const char *listing;
@@ -57,7 +57,7 @@ static const char *ask_loader(struct arena *a, const char *program, const char *
         if (is_runtime(path))
             continue;
         strlist_add(a, &probe->watched, path);
-        strbuf_addf(a, &words, " %s:%s", path_base(path), watch_state(a, WATCH_FILE, path));
+        strbuf_addf(a, &words, " %s:%s", path_base(path), watch_state(a, kind, path));
     }
     strlist_add(a, &probe->watched, "/etc/ld.so.cache");
     watch_folders(a, library_path, program, probe);
@@ -65,12 +65,13 @@ static const char *ask_loader(struct arena *a, const char *program, const char *
     return strbuf_text(&words);
 }
 
-const char *loaded_libraries(struct arena *a, const char *program, const char *library_path) {
+const char *loaded_libraries(struct arena *a, const char *program, const char *library_path,
+                             enum watch_kind kind) {
     struct probe probe = {0};
     const char *real = os_is_windows() || !program ? NULL : os_real_path(a, program);
     if (!real)
         return "";
-    STRLIST_ADD(a, &probe.key, "loaded libraries", real, library_path);
+    STRLIST_ADD(a, &probe.key, str_printf(a, "loaded libraries %c", kind), real, library_path);
     const char *words = probe_recall(a, &probe);
     if (words)
         return words;
@@ -80,7 +81,7 @@ const char *loaded_libraries(struct arena *a, const char *program, const char *l
     for (size_t i = 0; i < dynamic.needed.count; i++)
         needs_any |= !is_runtime(dynamic.needed.items[i]);
     strlist_add(a, &probe.watched, real);
-    words = needs_any ? ask_loader(a, real, library_path, &dynamic, &probe) : "";
+    words = needs_any ? ask_loader(a, real, library_path, kind, &dynamic, &probe) : "";
     if (words)
         probe_store(a, &probe, words);
     return words ? words : " missing";

@@ -3,10 +3,12 @@
 #ifndef WARPWHEEL_TOOLCHAIN_LOADED_H
 #define WARPWHEEL_TOOLCHAIN_LOADED_H
 
-#include "base/str.h"
+#include "engine/memo.h"
 
 /* A word for each library, `NAME:STATE`, after a space. Empty for a file that is no ELF program.
- * `library_path` is the tool's `LD_LIBRARY_PATH`, and may be NULL. */
-const char *loaded_libraries(struct arena *a, const char *program, const char *library_path);
+ * `library_path` is the tool's `LD_LIBRARY_PATH`, and may be NULL. `kind` is `WATCH_FILE`, or
+ * `WATCH_IDENTITY` where the libraries are not worth reading. */
+const char *loaded_libraries(struct arena *a, const char *program, const char *library_path,
+                             enum watch_kind kind);
 
 #endif

@@ -64,7 +64,7 @@ static struct error *place_worker(struct arena *a, const struct step_tools *tool
         const char *program = tools->programs.items[i];
         memo_note_file(a, &contents, program, program);
         memo_note(a, &contents, "a library",
-                  loaded_libraries(a, program, os_env("LD_LIBRARY_PATH")));
+                  loaded_libraries(a, program, os_env("LD_LIBRARY_PATH"), WATCH_FILE));
     }
     if (tools->data)
         memo_note_file(a, &contents, tools->data, tools->data);

@@ -16,7 +16,7 @@ static struct error *check_tool(struct arena *a, const char *path, const char *w
     struct strlist words = str_split(a, wanted, " ");
     if (!state || !words.count || !str_eq(state, words.items[0]))
         return error_new(a, state ? "its `%s` differs from ours" : "it lacks `%s`", path);
-    struct strlist loaded = str_split(a, loaded_libraries(a, path, library_path), " ");
+    struct strlist loaded = str_split(a, loaded_libraries(a, path, library_path, WATCH_FILE), " ");
     for (const char **word = words.items + 1; *word; word++)
         if (!strlist_has(&loaded, *word))
             return error_new(a, "its `%.*s`, which `%s` loads, differs from ours",
