@@ -34,7 +34,8 @@ const struct variable variable_table[] = {
     {"WARPWHEEL_INSTALL_FROM", 0, "In a GitHub repository, the default of `install-from`"},
     {"WARPWHEEL", 0, "The program, for crates and Slurm scripts"},
     {"WARPWHEEL_*", VAR_PORTABLE, "Any other is internal. Containers get them all"},
-    {"WARPWHEEL_PACKAGE_SOURCES WARPWHEEL_REMOTE_DIR WARPWHEEL_JOBSERVER", VAR_TRANSIENT},
+    {"WARPWHEEL_ARCH_STAMP WARPWHEEL_PACKAGE_SOURCES WARPWHEEL_REMOTE_DIR WARPWHEEL_JOBSERVER",
+     VAR_TRANSIENT},
 
     {"CUDA_HOME CUDA_PATH CUDAToolkit_ROOT", VAR_CHOICE, "The CUDA toolkit's root"},
     {"CUDACXX", VAR_CHOICE, "nvcc, and so its toolkit"},

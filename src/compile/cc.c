@@ -47,12 +47,22 @@ static struct manifest manifest_for(struct arena *a, const struct job *job) {
     return manifest;
 }
 
+static bool compiles_for_gpu(const struct command_line *line) {
+    return line->family == FAMILY_NVCC || line->family == FAMILY_HIPCC ||
+           str_eq(line->language, "hip");
+}
+
 static struct error *write_depfile(struct arena *a, const struct command_line *line,
                                    const struct memo *inputs) {
     if (!line->deps.is_wanted)
         return NULL;
     struct strlist files = inputs_files(a, inputs, line->deps.skips_system);
+    const char *stamp = compiles_for_gpu(line) ? os_env(ARCH_STAMP_VARIABLE) : NULL;
+    if (stamp)
+        strlist_add(a, &files, stamp);
     const char *text = depfile_text(a, &line->deps, &files);
+    if (stamp && !line->deps.has_phony_targets) /* so that make can do without it */
+        text = str_printf(a, "%s%s:\n", text, depfile_quote(a, stamp));
     return fs_write_unflushed(a, line->deps.path, text, strlen(text));
 }
 

@@ -6,6 +6,10 @@
 #include "compile/journal.h"
 #include "compile/manifest.h"
 
+/* Names a file that the depfile of each compile for a GPU gains. `run` renews it when it is given
+ * other architectures, of which the user's build system knows nothing. */
+#define ARCH_STAMP_VARIABLE "WARPWHEEL_ARCH_STAMP"
+
 struct cc_result {
     int status;                  /* the compiler's */
     struct strbuf out, err;      /* what it wrote to its two streams */

@@ -158,6 +158,17 @@ def test_architectures_are_filtered_only_when_named(
     assert set(gpu_images(folder / "k.o")) == kept
 
 
+def test_make_compiles_again_for_other_architectures(warpwheel, project):
+    rules = f"k.o: k.cu\n\tnvcc {' '.join(TWO_GPUS)} -MD -MF k.d -c k.cu -o k.o\n-include k.d\n"
+    folder = project({"k.cu": KERNEL, "Makefile": rules})
+    for arch in ("80", "90", "80"):
+        warpwheel("run", "--arch", arch, "make", cwd=folder)
+        assert set(gpu_images(folder / "k.o")) == {f"sm_{arch}"}
+    warpwheel("run", "--arch", "80", "make", "--question", cwd=folder)
+    shutil.rmtree(os.environ["WARPWHEEL_HOME"])
+    run("make", "--dry-run", cwd=folder)
+
+
 def test_unnamed_architectures_are_left_to_the_command(warpwheel):
     names = {line.partition("=")[0] for line in warpwheel("run", "env").stdout.splitlines()}
     assert not names & {"TORCH_CUDA_ARCH_LIST", "CUDAARCHS", "FORCE_CUDA"}

@@ -6,6 +6,7 @@
 #include "base/report.h"
 #include "base/run.h"
 #include "base/variables.h"
+#include "compile/cc.h"
 #include "compile/launcher/launcher.h"
 #include "compile/remote/remote.h"
 #include "driver/wrappers/wrap.h"
@@ -139,6 +140,19 @@ static const char *parent_dir(struct arena *a) {
     return other ? other : usual;
 }
 
+/* Each list of architectures has a file, and all but this list's become new. */
+static struct error *stamp_archs(struct arena *a, const char *named, struct strlist *env) {
+    const char *dir = path_join(a, parent_dir(a), "architectures");
+    struct digest digest = hash_bytes(named ? named : "", named ? strlen(named) : 0);
+    const char *own = str_slice(a, digest_hex(a, &digest), 16);
+    struct strlist names = fs_glob(a, dir, "*");
+    for (size_t i = 0; i < names.count; i++)
+        if (!str_eq(names.items[i], own))
+            TRY(fs_write_unflushed(a, path_join(a, dir, names.items[i]), "", 0));
+    strlist_addf(a, env, ARCH_STAMP_VARIABLE "=%s/%s", dir, own);
+    return fs_write_if_changed(a, path_join(a, dir, own), "", 0);
+}
+
 static struct error *write_files(struct arena *a, const struct build_request *request,
                                  struct standing *s) {
     struct session session = request_session(request);
@@ -159,7 +173,7 @@ static struct error *write_files(struct arena *a, const struct build_request *re
     if (!err)
         err = session_stand(a, &session, dir, !request->arch, &s->wrappers.env);
     os_close(&lock);
-    return err;
+    return err ? err : stamp_archs(a, session.named_archs, &s->wrappers.env);
 }
 
 static struct error *prepare(struct arena *a, const struct build_request *request, bool with_vendor,
