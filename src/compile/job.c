@@ -3,6 +3,7 @@
 #include "base/path.h"
 #include "compile/cicc.h"
 #include "compile/fingerprint.h"
+#include "compile/host_object.h"
 #include "compile/launcher/launch.h"
 #include "compile/launcher/launcher.h"
 #include "compile/markers.h"
@@ -204,6 +205,18 @@ static void run_cached(struct arena *a, struct task_ref *ref, const struct diges
     cache_unlock(&lock);
 }
 
+static void run_for_host(struct arena *a, struct task_ref *ref, const struct digest *key) {
+    struct task *task = &ref->job->tasks[ref->index];
+    bool is_restored = host_object_restore(a, ref->job, ref->index, key);
+    if (!is_restored)
+        run_program(ref);
+    if (task->err || task->status)
+        return;
+    if (!is_restored)
+        host_object_keep(a, ref->job, ref->index, key);
+    task->err = error_copy(&task->arena, module_id_rename_symbols(a, ref->job, ref->index));
+}
+
 static bool run_task(struct arena *a, struct step *scheduled) {
     struct task_ref *ref = scheduled->context;
     const struct job *job = ref->job;
@@ -213,6 +226,8 @@ static bool run_task(struct arena *a, struct step *scheduled) {
         task->err = error_copy(&task->arena, share_follow(a, job, ref->index));
         task->was_saved = true;
         task->messages = task->front_end_messages;
+    } else if (host_object_key(job, ref->index, &key)) {
+        run_for_host(a, ref, &key);
     } else if (step_cache_key(a, job, &job->plan.steps.items[ref->index], &key)) {
         run_cached(a, ref, &key);
     } else {

@@ -35,6 +35,7 @@ struct task {
     const char *front_end_messages; /* NULL unless cicc's front end has run by itself */
     const struct plan_step *leader; /* the cicc run whose PTX it takes; NULL if it needs its own */
     bool is_forecast;               /* the leader has yet to run before that can be proven */
+    const char *host_text; /* a digest of the host's code without the GPU's; see host_object.h */
 };
 
 struct job {

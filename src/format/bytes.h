@@ -17,6 +17,11 @@ static inline uint64_t le64(const unsigned char *p) {
     return le32(p) | (uint64_t)le32(p + 4) << 32;
 }
 
+static inline void put_le(unsigned char *p, uint64_t value, unsigned width) {
+    for (unsigned i = 0; i < width; i++)
+        p[i] = (unsigned char)(value >> 8 * i);
+}
+
 /* Whether `size` bytes at `offset` lie within `total` bytes; cannot overflow. */
 static inline bool range_fits(uint64_t offset, uint64_t size, uint64_t total) {
     return offset <= total && size <= total - offset;

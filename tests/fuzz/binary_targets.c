@@ -5,6 +5,7 @@
 #include "base/path.h"
 #include "format/cubin.h"
 #include "format/elf_edit.h"
+#include "format/elf_object.h"
 #include "format/facts.h"
 #include "format/gpu_code.h"
 #include "format/inflate.h"
@@ -72,6 +73,12 @@ static void look_up_symbols(struct arena *a, const struct elf *elf) {
         elf_exports_have(exports, whole.symbols.items[i].name);
 }
 
+static void edit_object(struct arena *a, const struct fuzz_input *input) {
+    struct strbuf object = {arena_copy(a, input->bytes, input->size), input->size}, edited;
+    (void)elf_object_with_section(a, &object, ".text", &(struct strbuf){"code", 4}, &edited);
+    (void)elf_object_rename(a, &object, "text", "TEXT");
+}
+
 void fuzz_elf(struct arena *a, const struct fuzz_input *input) {
     struct source *source = source_of(a, input);
     struct elf elf;
@@ -82,6 +89,7 @@ void fuzz_elf(struct arena *a, const struct fuzz_input *input) {
         return;
     look_up_symbols(a, &elf);
     edit_search_path(a, source);
+    edit_object(a, input);
 }
 
 void fuzz_pe(struct arena *a, const struct fuzz_input *input) {

@@ -263,6 +263,11 @@ def preprocess(folder):
         yield from (text.encode() for text in preprocessing.Generator(seed).project().values())
 
 
+def recorded_macros(folder):
+    """`#define F(x) x`, and `#undef G`."""
+    yield b"\1F\0\1\1\0\0\1\1\2x,\0\1x\0\12\0\0\0\1G\0\0"
+
+
 # By the names in targets.h.
 SEEDS = {
     "toml": toml,
@@ -284,6 +289,7 @@ SEEDS = {
     "command_line": command_line,
     "narrow": narrow,
     "preprocess": preprocess,
+    "recorded_macros": recorded_macros,
     "complaints": complaints,
     "same_program": narrow,
     "listing": listing,

@@ -42,6 +42,7 @@ struct fuzz_input {
     ROW(narrow) \
     ROW(pe) \
     ROW(preprocess) \
+    ROW(recorded_macros) \
     ROW(reply) \
     ROW(requirement) \
     ROW(same_program) \

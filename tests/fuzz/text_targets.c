@@ -15,7 +15,7 @@
 #include "compile/narrow/listing.h"
 #include "compile/narrow/narrow.h"
 #include "compile/preprocess/agreement.h"
-#include "compile/preprocess/preprocess.h"
+#include "compile/preprocess/macros.h"
 #include "compile/remote/parcel.h"
 #include "compile/same_program.h"
 #include "driver/cmake/edges.h"
@@ -361,6 +361,24 @@ void fuzz_preprocess(struct arena *a, const struct fuzz_input *input) {
     if (!preprocess(a, &request, &text))
         PROMISE(strlen(text.data) == text.size &&
                 !preprocessed_difference(a, text.data, text.data));
+}
+
+/* What is read without damage can be written, and read again. */
+void fuzz_recorded_macros(struct arena *a, const struct fuzz_input *input) {
+    struct preprocessor *p = ARENA_NEW(a, struct preprocessor);
+    struct pp_reader reader = {input->bytes, input->bytes + input->size};
+    struct strbuf written = {""};
+    p->arena = a;
+    pp_macros_take(p, &reader);
+    if (reader.is_damaged)
+        return;
+    for (size_t i = 0; i < p->macros.count; i++) {
+        const struct map_entry *entry = &p->macros.items[i];
+        pp_macro_put(a, &written, entry->key, entry->key_size, entry->value);
+    }
+    reader = (struct pp_reader){written.data, written.data + written.size};
+    pp_macros_take(p, &reader);
+    PROMISE(!reader.is_damaged);
 }
 
 void fuzz_narrow(struct arena *a, const struct fuzz_input *input) {
