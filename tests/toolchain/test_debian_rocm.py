@@ -1,6 +1,7 @@
 """Builds with the ROCm of Debian's stable and testing suites, each in a root of its own."""
 
 import os
+import re
 import shutil
 
 import pytest
@@ -35,11 +36,13 @@ WITHOUT_HIPCC = """
     set -e
     plan=$(hipcc -### -c -x hip --offload-arch=gfx90a /dev/null 2>&1)
     clang=$(echo "$plan" | awk '/"-cc1"/ { print $1; exit }')
-    mkdir -p /opt/rocm/bin /opt/rocm/include /opt/rocm/lib
+    mkdir -p /opt/rocm/bin /opt/rocm/include /opt/rocm/lib /opt/rocm/share/hip
     printf '#!/bin/sh\\nexec %s --driver-mode=g++ "$@"\\n' "$clang" > /opt/rocm/bin/amdclang++
     chmod +x /opt/rocm/bin/amdclang++
     ln -s "$(find /usr/lib -type d -name amdgcn | head -1)" /opt/rocm/amdgcn
     cp -r /usr/include/hip /opt/rocm/include
+    awk '/define HIP_VERSION_(MAJOR|MINOR|PATCH) / { print $2 "=" $3 }' \\
+        /usr/include/hip/hip_version.h > /opt/rocm/share/hip/version
     ln -s /usr/lib/*/libamdhip64.so* /opt/rocm/lib
 """
 
@@ -62,10 +65,11 @@ def inside(request, registries, warpwheel, tmp_path):
         return run(*unshare, *bare, *proxies, *command, **options)
 
     run("debootstrap", "--variant=minbase", request.param, root, timeout=1200)
-    updated = run_inside("apt-get", "update", status=None)
-    if "is expired" in updated.stderr:
-        pytest.skip("apt refuses the mirror's index of this suite as expired")
-    assert updated.returncode == 0, updated.stderr
+    # The new root reaches the same mirror, so its apt gets this machine's settings for that.
+    settings = run("apt-config", "dump", "--no-empty", "Acquire").stdout.splitlines()
+    kept = [line for line in settings if re.match(r"Acquire::(Check-|https?::)", line)]
+    write_files(root, {"etc/apt/apt.conf.d/99host": "\n".join([*kept, ""])})
+    run_inside("apt-get", "update")
     run_inside("apt-get", "install", "-y", "--no-install-recommends", *PACKAGES, timeout=1200)
     shutil.copy(warpwheel.path, root / "usr/bin/warpwheel")
     run_inside.root = root
