@@ -38,6 +38,10 @@ static const struct release_facts *release_of(const struct job *job) {
     return NULL;
 }
 
+bool cicc_is_measured(const struct job *job) {
+    return !job->plan.is_for_windows && release_of(job);
+}
+
 const char *cicc_file(const struct strlist *files, const char *ending) {
     for (size_t i = 0; i < files->count; i++)
         if (str_ends(files->items[i], ending))
@@ -48,11 +52,10 @@ const char *cicc_file(const struct strlist *files, const char *ending) {
 const char *cicc_architecture(const struct job *job, size_t index) {
     const struct plan_step *step = &job->plan.steps.items[index];
     const char *arch = NULL;
-    if (step->kind != STEP_DEVICE || job->plan.is_for_windows || job->writes_assembly ||
-        !release_of(job) || !step->output || !str_ends(step->output, ".ptx") ||
-        step->inputs.count != 2 || !cicc_file(&step->inputs, ".ii") ||
-        !cicc_file(&step->inputs, ".module_id") || !cicc_file(&step->outputs, ".stub.c") ||
-        !cicc_file(&step->outputs, ".gpu"))
+    if (step->kind != STEP_DEVICE || job->writes_assembly || !cicc_is_measured(job) ||
+        !step->output || !str_ends(step->output, ".ptx") || step->inputs.count != 2 ||
+        !cicc_file(&step->inputs, ".ii") || !cicc_file(&step->inputs, ".module_id") ||
+        !cicc_file(&step->outputs, ".stub.c") || !cicc_file(&step->outputs, ".gpu"))
         return NULL;
     for (size_t i = 1; i < step->argv.count; i++) {
         const char *word = step->argv.items[i];
@@ -89,7 +92,7 @@ static bool calls_varying_function(struct arena *a, const char *source) {
     return strstr(source, "__nv_atomic_") != NULL;
 }
 
-/* The summary's first two lines. `#pragma nv_abi` is not known to show in the C. */
+/* The summary's first three lines. `#pragma nv_abi` is not known to show in the C. */
 static const char *describe_program(struct arena *a, const struct job *job, size_t index,
                                     const char *source) {
     const char *path = job_path(a, job, cicc_file(&job->plan.steps.items[index].inputs, ".ii"));
@@ -98,9 +101,9 @@ static const char *describe_program(struct arena *a, const struct job *job, size
     if (failed(fs_read(a, path, &text.data, &text.size)) || strstr(text.data, "nv_abi") ||
         !device_source_read(a, source, &text,
                             job->plan.has_device_lines ? &job->session->paths : NULL, &program))
-        return "\n";
-    return str_printf(a, "%s\n%s", digest_hex(a, &program.digest),
-                      strbuf_text(&program.line_hashes));
+        return "\n\n";
+    return str_printf(a, "%s\n%s\n%s", digest_hex(a, &program.digest),
+                      digest_hex(a, &program.positions), strbuf_text(&program.line_hashes));
 }
 
 struct error *cicc_summarize(const struct job *job, size_t index) {
@@ -122,11 +125,15 @@ struct error *cicc_summarize(const struct job *job, size_t index) {
 
 struct cicc_summary cicc_read_summary(struct arena *a, const struct job *job,
                                       const struct plan_step *step) {
-    char *text, *first_end, *second_end;
-    if (failed(fs_read(a, job_path(a, job, cicc_file(&step->outputs, ".gpu")), &text, NULL)) ||
-        !(first_end = strchr(text, '\n')) || !(second_end = strchr(first_end + 1, '\n')))
+    char *text, *fields[3];
+    if (failed(fs_read(a, job_path(a, job, cicc_file(&step->outputs, ".gpu")), &text, NULL)))
         return (struct cicc_summary){0};
-    *first_end = *second_end = '\0';
-    return (struct cicc_summary){*text ? text : NULL, first_end + 1,
-                                 second_end[1] ? second_end + 1 : NULL};
+    for (size_t i = 0; i < ARRAY_LEN(fields); i++) {
+        fields[i] = text;
+        if (!(text = strchr(text, '\n')))
+            return (struct cicc_summary){0};
+        *text++ = '\0';
+    }
+    return (struct cicc_summary){*fields[0] ? fields[0] : NULL, fields[1], fields[2],
+                                 *text ? text : NULL};
 }

@@ -7,6 +7,8 @@
 
 /* Among a step's inputs or outputs. NULL if none has that ending. */
 const char *cicc_file(const struct strlist *files, const char *ending);
+/* Whether the job's nvcc is of a release that was measured. */
+bool cicc_is_measured(const struct job *job);
 /* "90" or "90a"; NULL unless the step is a run of a measured cicc that makes plain PTX alone. */
 const char *cicc_architecture(const struct job *job, size_t index);
 /* The architectures for which one program gives the step's PTX. NULL if there are no others. */
@@ -15,7 +17,8 @@ const char *cicc_class(const struct job *job, size_t index);
 /* What a run's C source says; see compile/device_source.h. */
 struct cicc_summary {
     const char *fingerprint;   /* the digest of its program; NULL if it is not known */
-    const char *line_hashes;   /* as in `struct device_program` */
+    const char *positions;     /* as in `struct device_program` */
+    const char *line_hashes;   /* likewise */
     const char *emitted_lines; /* NULL if it calls a function that varies within its class */
 };
 

@@ -15,6 +15,7 @@ enum { MOST_LINES = 1 << 22 };
 struct lines {
     VEC_FIELDS(bool);
     bool is_whole, is_in_text;
+    uint32_t *ranks; /* for each line, how many before it are in the set */
 };
 
 static struct lines *lines_of(struct arena *a, struct map *files, const char *name, size_t size) {
@@ -79,11 +80,6 @@ static struct lines *lines_in(struct arena *a, struct line_set *set, const char 
     return map_get(&set->spelled, path);
 }
 
-static struct lines *lines_in_file(struct arena *a, struct line_set *set,
-                                   const struct source_file *file) {
-    return lines_in(a, set, set->names ? path_map_name(a, set->names, file->path) : file->path);
-}
-
 /* Tokens are mostly asked for in order, so the last span is nearly always the one. */
 static struct lines *lines_at(struct arena *a, struct line_set *set, const struct tokens *tokens,
                               uint32_t at) {
@@ -92,7 +88,7 @@ static struct lines *lines_at(struct arena *a, struct line_set *set, const struc
         (span + 1 < tokens->spans.items + tokens->spans.count && at >= span[1].first)) {
         set->tokens = tokens;
         set->span = tokens_span(tokens, at);
-        set->lines = lines_in_file(a, set, set->span->file);
+        set->lines = lines_in(a, set, set->span->file->path);
     }
     return set->lines;
 }
@@ -112,7 +108,7 @@ bool line_set_has(struct arena *a, struct line_set *set, const struct tokens *to
 
 bool line_set_is_within(struct arena *a, struct line_set *set, const struct tokens *tokens) {
     for (size_t i = 0; i < tokens->spans.count; i++)
-        lines_in_file(a, set, tokens->spans.items[i].file)->is_in_text = true;
+        lines_in(a, set, tokens->spans.items[i].file->path)->is_in_text = true;
     for (size_t i = 0; i < set->files.count; i++) {
         const struct lines *lines = set->files.items[i].value;
         if ((lines->count || lines->is_whole) && !lines->is_in_text)
@@ -246,17 +242,9 @@ static void mark_function_line(struct digestion *d, const struct c_decl *decl, u
 
 static void hash_c_decl(struct digestion *d, const struct c_decl *decl) {
     for (uint32_t at = decl->first; at < decl->end; at++) {
-        const struct token *token = &d->tokens.items[at];
         hash_token(d, at);
-        if (!decl->is_function)
-            continue;
-        const struct span *before = d->function_lines.span;
-        mark_function_line(d, decl, at);
-        const struct span *span = d->function_lines.span;
-        if (d->places && (!before || before->file != span->file))
-            hasher_add_field(&d->hasher, path_map_hide(d->arena, d->places, span->file->path));
-        if (d->places)
-            hasher_add(&d->hasher, &token->line, sizeof token->line);
+        if (decl->is_function)
+            mark_function_line(d, decl, at);
     }
 }
 
@@ -291,18 +279,53 @@ static void mark_attribute_lines(struct digestion *d, const struct tokens *text)
                            items[in].line, items[in].line);
 }
 
-static void hash_lines(struct arena *a, struct hasher *hasher, struct line_set *lines,
-                       const struct tokens *text, bool with_places) {
+/* Gives a digest of where the lines are. */
+static struct digest rank_lines(struct arena *a, const struct line_set *set) {
+    struct hasher hasher;
+    hasher_start(&hasher);
+    for (size_t i = 0; i < set->files.count; i++) {
+        struct lines *lines = set->files.items[i].value;
+        lines->ranks = arena_array(a, lines->count + 1, sizeof *lines->ranks);
+        for (size_t line = 0; line < lines->count; line++)
+            lines->ranks[line + 1] = lines->ranks[line] + lines->items[line];
+        hasher_add(&hasher, &lines->count, sizeof lines->count);
+        if (lines->count)
+            hasher_add(&hasher, lines->items, lines->count);
+    }
+    return hasher_finish(&hasher);
+}
+
+/* It stays the same when lines move, as long as they keep their order. */
+static uint32_t rank_of(struct digestion *d, const struct tokens *tokens, uint32_t at) {
+    const struct lines *lines = lines_at(d->arena, &d->function_lines, tokens, at);
+    return lines->is_whole ? tokens->items[at].line : lines->ranks[tokens->items[at].line];
+}
+
+static void hash_c_places(struct digestion *d, const struct c_decl *decl) {
+    const struct source_file *file = NULL;
+    for (uint32_t at = decl->first; decl->is_function && at < decl->end; at++) {
+        uint32_t rank = rank_of(d, &d->tokens, at);
+        bool is_same_file = file == d->function_lines.span->file;
+        file = d->function_lines.span->file;
+        if (!is_same_file)
+            hasher_add_field(&d->hasher, path_map_hide(d->arena, d->places, file->path));
+        if (!is_same_file || d->tokens.items[at].line != d->tokens.items[at - 1].line)
+            hasher_add(&d->hasher, (const uint32_t[]){at - decl->first, rank}, 2 * sizeof rank);
+    }
+}
+
+static void hash_lines(struct digestion *d, const struct tokens *text) {
     for (uint32_t at = FIRST_TOKEN; at < text->end; at++) {
         const struct token *token = &text->items[at];
-        if (!line_set_has(a, lines, text, at))
+        if (!line_set_has(d->arena, &d->function_lines, text, at))
             continue;
-        hash_spelling(hasher, text, at);
+        hash_spelling(&d->hasher, text, at);
         uint32_t blanks = 0;
         while (blanks < token->offset && strchr(" \t", text->text[token->offset - blanks - 1]))
             blanks++;
-        if (with_places)
-            hasher_add(hasher, (const uint32_t[]){token->line, blanks}, 2 * sizeof blanks);
+        if (d->places)
+            hasher_add(&d->hasher, (const uint32_t[]){rank_of(d, text, at), blanks},
+                       2 * sizeof blanks);
     }
 }
 
@@ -442,6 +465,22 @@ static bool hash_hidden_hints(struct digestion *d, const struct tokens *text) {
     return true;
 }
 
+/* With line information, cicc writes a marker for each statement. The C's further lines for that
+ * statement are not the source's next lines, which may be anything once lines have moved. */
+static void add_with_lines_held(struct arena *a, struct strbuf *out, const char *source) {
+    const char *last_marker = NULL, *previous = NULL;
+    for (const char *line = source, *end; *line; previous = line, line = end) {
+        struct marker marker;
+        end = line + strcspn(line, "\n");
+        end += *end != '\0';
+        if (marker_read(line, &marker))
+            last_marker = line;
+        else if (last_marker && last_marker != previous)
+            strbuf_add_bytes(a, out, last_marker, strcspn(last_marker, "\n") + 1);
+        strbuf_add_bytes(a, out, line, (size_t)(end - line));
+    }
+}
+
 bool device_source_read(struct arena *a, const char *device_source, const struct strbuf *text,
                         const struct path_map *places, struct device_program *out) {
     struct digestion *d = ARENA_NEW(a, struct digestion);
@@ -449,7 +488,10 @@ bool device_source_read(struct arena *a, const char *device_source, const struct
     *d = (struct digestion){a, places};
     struct strbuf source = {0};
     strbuf_add(a, &source, "# 1 \"<cicc>\"\n");
-    strbuf_add(a, &source, device_source);
+    if (places)
+        add_with_lines_held(a, &source, device_source);
+    else
+        strbuf_add(a, &source, device_source);
     if (!tokens_read(a, source.data, source.size, &d->tokens) ||
         !tokens_read(a, strbuf_text(text), text->size, text_tokens))
         return false;
@@ -464,48 +506,13 @@ bool device_source_read(struct arena *a, const char *device_source, const struct
         hash_c_decl(d, &d->decls.items[d->counted.items[i]]);
     hash_pragmas(d);
     mark_attribute_lines(d, text_tokens);
+    struct digest positions = places ? rank_lines(a, &d->function_lines) : (struct digest){0};
+    for (size_t i = 0; places && i < d->counted.count; i++)
+        hash_c_places(d, &d->decls.items[d->counted.items[i]]);
     /* The C has no columns, and lacks some hints. */
-    hash_lines(a, &d->hasher, &d->function_lines, text_tokens, places != NULL);
+    hash_lines(d, text_tokens);
     bool has_all = hash_hidden_hints(d, text_tokens);
-    *out = (struct device_program){hasher_finish(&d->hasher)};
+    *out = (struct device_program){hasher_finish(&d->hasher), positions};
     list_function_lines(d, text_tokens, &out->line_hashes);
     return has_all && !d->has_nan && line_set_is_within(a, &d->function_lines, text_tokens);
-}
-
-/* PTX gives a file a number with `.file 1 "name"`, and places code with `.loc 1 LINE COLUMN`. */
-static bool read_ptx_lines(struct arena *a, const char *ptx, struct line_set *set) {
-    struct map files = {0};
-    for (const char *at = ptx; (at = strstr(at, "\n\t.file\t"));) {
-        at += strlen("\n\t.file\t");
-        size_t size = strspn(at, "0123456789");
-        if (!str_starts(at + size, " \""))
-            return false;
-        const char *name = at + size + 1;
-        struct marker file = {.quoted = name,
-                              .quoted_size = (size_t)(marker_skip_quoted(name) - name)};
-        map_insert(a, &files, at, size)->value = lines_in(a, set, marker_path(a, &file));
-    }
-    for (const char *at = ptx; (at = strstr(at, "\n\t.loc\t"));) {
-        at += strlen("\n\t.loc\t");
-        size_t size = strspn(at, "0123456789");
-        const struct map_entry *file = map_find(&files, at, size);
-        unsigned long line = strtoul(at + size, NULL, 10);
-        if (!file)
-            return false;
-        mark_lines(a, file->value, line, line);
-    }
-    return true;
-}
-
-bool device_places_digest(struct arena *a, const char *ptx, const struct strbuf *text,
-                          const struct path_map *names, struct digest *out) {
-    struct tokens *tokens = ARENA_NEW(a, struct tokens);
-    struct line_set lines = {.names = names};
-    struct hasher hasher;
-    if (!read_ptx_lines(a, ptx, &lines) || !tokens_read(a, strbuf_text(text), text->size, tokens))
-        return false;
-    hasher_start(&hasher);
-    hash_lines(a, &hasher, &lines, tokens, true);
-    *out = hasher_finish(&hasher);
-    return line_set_is_within(a, &lines, tokens);
 }

@@ -15,20 +15,17 @@ struct device_program {
     /* Of its functions and variables, the types that they use, and the lines of cicc's input that
      * the functions came from. */
     struct digest digest;
+    struct digest positions;   /* the numbers of those lines, if they count */
     struct strbuf line_hashes; /* a word for each of those lines */
 };
 
-/* `text` is cicc's input. With `places`, for line information, files, lines and columns count too.
- * False if either is not understood, or the C leaves a doubt. A NUL must follow each. */
+/* `text` is cicc's input. With `places`, for line information, files, columns and the order of
+ * lines count too. False if either is not understood, or the C leaves a doubt. A NUL must follow
+ * each. */
 bool device_source_read(struct arena *a, const char *device_source, const struct strbuf *text,
                         const struct path_map *places, struct device_program *out);
 /* Whether each of the lines is somewhere in `text`. If not, that text is another program. */
 bool device_lines_remain(struct arena *a, const char *line_hashes, const struct strbuf *text);
-/* Line information also places what the C does not: the later lines of an expression, default
- * arguments and members' initialisers. This is a digest of the lines of `text` that the PTX points
- * at, whose files have their `names`. False if either is not understood. */
-bool device_places_digest(struct arena *a, const char *ptx, const struct strbuf *text,
-                          const struct path_map *names, struct digest *out);
 
 /* Lines of source files. Empty when zeroed. */
 struct line_set {
@@ -37,7 +34,6 @@ struct line_set {
     const struct span *span; /* of the last token that was asked for, with its file's lines */
     const struct tokens *tokens;
     struct lines *lines;
-    const struct path_map *names; /* if the set has files by the names that this gives them */
 };
 
 void line_set_read(struct arena *a, struct line_set *set, const char *emitted_lines);

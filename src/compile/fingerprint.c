@@ -3,6 +3,7 @@
 #include "base/run.h"
 #include "compile/cicc.h"
 #include "compile/device_source.h"
+#include "compile/landmarks.h"
 #include "compile/remote/dispatch.h"
 #include "compile/step_cache.h"
 #include "engine/cache.h"
@@ -20,7 +21,7 @@ static bool run_front_end(struct arena *a, const struct job *job, size_t index) 
     struct run_request run =
         session_run_request(a, job->session, job->line->source,
                             str_printf(a, "front end %d", job->level), UINT64_C(2000) << 20);
-    struct attempt attempt = {job, step, run, command};
+    struct attempt attempt = {job, index, step, run, command};
     bool has_run = succeeded(dispatch_run_anywhere(a, &attempt)) && !attempt.result.status &&
                    succeeded(cicc_summarize(job, index));
     task->cpu_seconds += attempt.result.cpu_seconds;
@@ -73,19 +74,39 @@ static bool may_be_last_program(const struct job *job, size_t index) {
     return may_be;
 }
 
-/* What the PTX's line information stands on; empty without any. NULL if that is not known. */
-static const char *places_of(struct arena *a, const struct job *job, size_t index,
-                             const char *ptx) {
-    if (!job->plan.has_device_lines)
-        return "";
-    struct arena scratch = {0};
+static bool read_input(struct arena *a, const struct job *job, size_t index, struct tokens *out) {
     const char *input = cicc_file(&job->plan.steps.items[index].inputs, ".ii");
     struct strbuf text = {0};
-    struct digest digest;
-    bool is_known = succeeded(fs_read(&scratch, job_path(a, job, input), &text.data, &text.size)) &&
-                    device_places_digest(&scratch, ptx, &text, &job->session->paths, &digest);
-    arena_free(&scratch);
-    return is_known ? digest_hex(a, &digest) : NULL;
+    return succeeded(fs_read(a, job_path(a, job, input), &text.data, &text.size)) &&
+           tokens_read(a, text.data, text.size, out);
+}
+
+/* Brings the PTX's line information to where the step's input has those lines. */
+static bool follow_landmarks(struct arena *a, const struct job *job, size_t index,
+                             const struct strbuf *landmarks, struct strbuf *ptx) {
+    struct ptx_lines lines;
+    struct tokens text;
+    if (!ptx_lines_read(a, ptx->data, &lines) || !read_input(a, job, index, &text))
+        return false;
+    const struct place *moved = landmarks_find(a, &lines, &text, &job->session->paths, landmarks);
+    if (moved)
+        *ptx = ptx_lines_move(a, &lines, moved);
+    return moved != NULL;
+}
+
+static bool restore_ptx(const struct job *job, size_t index, const struct digest *key) {
+    struct arena scratch = {0}, *a = &scratch;
+    struct cache_entry entry = {0};
+    bool is_found = cache_get(a, key, &entry) && entry.count == 2;
+    if (is_found) {
+        struct strbuf ptx = {(char *)entry.items[0].data, entry.items[0].size},
+                      landmarks = {(char *)entry.items[1].data, entry.items[1].size};
+        const char *path = job_path(a, job, job->plan.steps.items[index].output);
+        is_found = (!landmarks.size || follow_landmarks(a, job, index, &landmarks, &ptx)) &&
+                   succeeded(fs_write_unflushed(a, path, ptx.data, ptx.size));
+    }
+    arena_free(a);
+    return is_found;
 }
 
 bool fingerprint_find_earlier(struct arena *a, const struct job *job, size_t index) {
@@ -98,11 +119,7 @@ bool fingerprint_find_earlier(struct arena *a, const struct job *job, size_t ind
     if (!fingerprint)
         return false;
     struct digest key = key_for(a, job, index, fingerprint);
-    struct cache_entry entry = {0};
-    return cache_get(a, &key, &entry) && entry.count == 2 &&
-           str_eq(entry.items[1].data, places_of(a, job, index, entry.items[0].data)) &&
-           succeeded(fs_write_unflushed(a, job_path(a, job, job->plan.steps.items[index].output),
-                                        entry.items[0].data, entry.items[0].size));
+    return restore_ptx(job, index, &key);
 }
 
 /* The front end's time goes by the text that it reads, and the optimiser's by the PTX that it
@@ -126,6 +143,17 @@ static bool has_counted_names(const char *ptx) {
     return strstr(ptx, "__cuda_local_var_") != NULL;
 }
 
+/* `-src-in-ptx` quotes the source's lines in the PTX, with their numbers. */
+static bool take_landmarks(struct arena *a, const struct job *job, size_t index, const char *ptx,
+                           struct strbuf *landmarks) {
+    struct ptx_lines lines;
+    struct tokens text;
+    return !job->plan.has_device_lines ||
+           (!strlist_has(&job->plan.steps.items[index].argv, "-show-src") &&
+            ptx_lines_read(a, ptx, &lines) && read_input(a, job, index, &text) &&
+            landmarks_take(a, &lines, &text, &job->session->paths, landmarks));
+}
+
 void fingerprint_remember(struct arena *a, const struct job *job, size_t index) {
     const struct plan_step *step = &job->plan.steps.items[index];
     if (!cicc_architecture(job, index))
@@ -133,16 +161,15 @@ void fingerprint_remember(struct arena *a, const struct job *job, size_t index) 
     struct cicc_summary summary = cicc_read_summary(a, job, step);
     struct digest key = key_for(a, job, index, NULL);
     struct cache_entry note = {0}, entry = {0};
-    struct strbuf ptx = {0};
+    struct strbuf ptx = {0}, landmarks = {0};
     bool may_be_kept =
         summary.fingerprint &&
         succeeded(fs_read(a, job_path(a, job, step->output), &ptx.data, &ptx.size)) &&
         !has_counted_names(ptx.data) && !step_cache_key_lacks(job, step, &ptx);
-    const char *places = may_be_kept ? places_of(a, job, index, ptx.data) : NULL;
-    if (places) {
+    if (may_be_kept && take_landmarks(a, job, index, ptx.data, &landmarks)) {
         struct digest by_fingerprint = key_for(a, job, index, summary.fingerprint);
         cache_entry_add(a, &entry, "PTX", ptx.data, ptx.size);
-        cache_entry_add(a, &entry, "places", places, strlen(places));
+        cache_entry_add(a, &entry, "landmarks", strbuf_text(&landmarks), landmarks.size);
         cache_put(&by_fingerprint, &entry);
         cache_entry_add(a, &note, "lines", summary.line_hashes, strlen(summary.line_hashes));
     }

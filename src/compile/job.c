@@ -10,6 +10,7 @@
 #include "compile/module_id.h"
 #include "compile/msvc/msvc.h"
 #include "compile/narrow/warnings.h"
+#include "compile/neutral_lines.h"
 #include "compile/preprocess/builtin.h"
 #include "compile/remote/dispatch.h"
 #include "compile/remote/remote.h"
@@ -140,13 +141,14 @@ static struct error *offer_to_runners(struct arena *a, struct attempt *attempt, 
     return NULL;
 }
 
-static struct attempt attempt_for(struct arena *a, struct task_ref *ref) {
+static struct attempt attempt_for(struct arena *a, struct task_ref *ref,
+                                  const struct plan_step *step) {
     const struct job *job = ref->job;
-    const struct plan_step *step = &job->plan.steps.items[ref->index];
     const char *label =
         str_printf(a, "%s %d%s", path_base(step->output ? step->output : step->argv.items[0]),
                    job->level, job->writes_assembly && step->kind == STEP_HOST ? " calls" : "");
     struct attempt attempt = {job,
+                              ref->index,
                               step,
                               session_run_request(a, job->session, job->line->source, label,
                                                   first_guess(job, step->kind)),
@@ -156,12 +158,11 @@ static struct attempt attempt_for(struct arena *a, struct task_ref *ref) {
     return attempt;
 }
 
-static void run_program(struct task_ref *ref) {
+static void run_program(struct task_ref *ref, const struct plan_step *step) {
     const struct job *job = ref->job;
-    const struct plan_step *step = &job->plan.steps.items[ref->index];
     struct task *task = &job->tasks[ref->index];
     struct arena *a = &task->arena;
-    struct attempt attempt = attempt_for(a, ref);
+    struct attempt attempt = attempt_for(a, ref, step);
     /* The others start from preprocessed text, which HIP's compile does not. */
     struct error *err =
         offer_to_runners(a, &attempt, job->plan.hip_passes ? ARRAY_LEN(runners) - 1 : 0);
@@ -185,9 +186,9 @@ static void run_program(struct task_ref *ref) {
 }
 
 /* The lock makes all who want one result wait for whoever came first. */
-static void run_cached(struct arena *a, struct task_ref *ref, const struct digest *key) {
+static void run_cached(struct arena *a, struct task_ref *ref, const struct plan_step *step,
+                       const struct digest *key) {
     const struct job *job = ref->job;
-    const struct plan_step *step = &job->plan.steps.items[ref->index];
     struct task *task = &job->tasks[ref->index];
     struct cache_lock lock = {0};
     cache_lock(a, key, &lock);
@@ -196,7 +197,7 @@ static void run_cached(struct arena *a, struct task_ref *ref, const struct diges
         task->was_saved = fingerprint_find_earlier(a, job, ref->index);
         task->messages = task->front_end_messages;
         if (!task->was_saved)
-            run_program(ref);
+            run_program(ref, step);
         if (!task->err && !task->status)
             step_cache_keep(job, step, key, task->messages);
         if (!task->err && !task->status && !task->was_saved)
@@ -209,12 +210,32 @@ static void run_for_host(struct arena *a, struct task_ref *ref, const struct dig
     struct task *task = &ref->job->tasks[ref->index];
     bool is_restored = host_object_restore(a, ref->job, ref->index, key);
     if (!is_restored)
-        run_program(ref);
+        run_program(ref, &ref->job->plan.steps.items[ref->index]);
     if (task->err || task->status)
         return;
     if (!is_restored)
         host_object_keep(a, ref->job, ref->index, key);
     task->err = error_copy(&task->arena, module_id_rename_symbols(a, ref->job, ref->index));
+}
+
+static void run_step(struct arena *a, struct task_ref *ref, const struct plan_step *step) {
+    struct digest key;
+    if (step_cache_key(a, ref->job, step, &key))
+        run_cached(a, ref, step, &key);
+    else
+        run_program(ref, step);
+}
+
+/* False if the step has yet to run as it was planned. */
+static bool run_with_neutral_lines(struct arena *a, struct task_ref *ref) {
+    const struct job *job = ref->job;
+    struct task *task = &job->tasks[ref->index];
+    struct neutral_lines neutral;
+    if (!neutral_lines_prepare(a, job, ref->index, &neutral))
+        return false;
+    run_step(a, ref, &neutral.step);
+    task->messages = neutral_lines_rename(&task->arena, &neutral, task->messages);
+    return task->err || task->status || neutral_lines_restore(job, &neutral);
 }
 
 static bool run_task(struct arena *a, struct step *scheduled) {
@@ -228,10 +249,8 @@ static bool run_task(struct arena *a, struct step *scheduled) {
         task->messages = task->front_end_messages;
     } else if (host_object_key(job, ref->index, &key)) {
         run_for_host(a, ref, &key);
-    } else if (step_cache_key(a, job, &job->plan.steps.items[ref->index], &key)) {
-        run_cached(a, ref, &key);
-    } else {
-        run_program(ref);
+    } else if (!run_with_neutral_lines(a, ref)) {
+        run_step(a, ref, &job->plan.steps.items[ref->index]);
     }
     return !task->err && !task->status;
 }

@@ -73,6 +73,7 @@ struct product {
 /* One step, as it is offered to a runner. */
 struct attempt {
     const struct job *job;
+    size_t index; /* in the plan, whose step may differ in the name of an input */
     const struct plan_step *step;
     struct run_request request;
     struct os_command command; /* as it would run here */

@@ -45,7 +45,8 @@ static bool files_agree(const char *first, const char *second, const char *emitt
     struct strbuf left = {0}, right = {0};
     bool do_agree = succeeded(fs_read(a, first, &left.data, &left.size)) &&
                     succeeded(fs_read(a, second, &right.data, &right.size)) &&
-                    !same_program_doubt(a, &left, &right, emitted_lines);
+                    ((left.size == right.size && memcmp(left.data, right.data, left.size) == 0) ||
+                     !same_program_doubt(a, &left, &right, emitted_lines));
     arena_free(a);
     return do_agree;
 }
@@ -112,9 +113,10 @@ static void compare_fingerprints(struct arena *a, const struct leaders *leaders,
         struct cicc_summary summary = cicc_read_summary(a, job, step);
         if ((i && !task->front_end_messages) || !summary.fingerprint || !summary.emitted_lines)
             continue;
-        task->leader = map_get(&firsts, summary.fingerprint);
+        const char *program = str_printf(a, "%s %s", summary.fingerprint, summary.positions);
+        task->leader = map_get(&firsts, program);
         if (!task->leader)
-            map_put(a, &firsts, summary.fingerprint, step);
+            map_put(a, &firsts, program, step);
     }
 }
 

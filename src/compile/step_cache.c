@@ -45,7 +45,7 @@ struct digest step_cache_command_key(struct arena *a, const struct job *job,
                                      const struct plan_step *step) {
     struct hasher hasher;
     hasher_start(&hasher);
-    hasher_add_field(&hasher, "step 4 " WARPWHEEL_VERSION);
+    hasher_add_field(&hasher, "step 5 " WARPWHEEL_VERSION);
     hasher_add_field(&hasher, strbuf_text(&step->identity));
     hasher_add(&hasher, strbuf_text(&job->plan.surroundings), job->plan.surroundings.size + 1);
     for (size_t i = 0; !can_hide_folders(job) && i < job->session->paths.count; i++)

@@ -226,8 +226,7 @@ static uint64_t get32(const struct strbuf *image, uint64_t offset) {
 }
 
 static void put32(struct strbuf *image, uint64_t offset, uint64_t value) {
-    for (unsigned i = 0; i < 4; i++)
-        image->data[offset + i] = (char)(value >> 8 * i);
+    put_le((unsigned char *)image->data + offset, value, 4);
 }
 
 static uint64_t round_up(uint64_t value, uint64_t alignment) {

@@ -3,11 +3,11 @@
 import re
 
 import pytest
-from support import run, write_files
-from support.specimens import NVCC, gencodes
+from support import write_files
+from support.specimens import NVCC, gencodes, nvcc_is_measured
 
 pytestmark = pytest.mark.skipif(
-    not re.search(r"release (12\.8|13\.[05]),", run(NVCC, "--version").stdout),
+    not nvcc_is_measured(),
     reason="sharing is not measured for this nvcc",
 )
 
@@ -112,7 +112,7 @@ def test_kernels_outlive_an_edit_of_host_code_in_another_checkout(compile_in):
     assert saved == 1
     assert compile_in(*flags, before=SLOW, **edit, options=["--no-cache"])[0] == edited
     assert compile_in(*flags, "-std=c++20", before=SLOW, **edit)[1] == 1
-    assert compile_in(*flags, before=f"\n{SLOW}", **edit)[1] == 0
+    assert compile_in(*flags, before=f"// A line.\n{SLOW}", **edit)[1] == 1
     assert compile_in(*flags, before=SLOW.replace("for", "  for"), **edit)[1] == 0
 
 

@@ -1,10 +1,8 @@
 """Each costly step of a compile has its own cache entry, and the object does not tell."""
 
-import re
-
 import pytest
-from support import run, write_files
-from support.specimens import NVCC, gencodes
+from support import write_files
+from support.specimens import NVCC, gencodes, traced_programs
 
 SOURCE = """#include "v.h"
 namespace { __global__ void fill(int *out) { out[threadIdx.x] = V; } }
@@ -19,12 +17,9 @@ def compile_in(warpwheel, tmp_path):
     def compile_with(name, *flags, options=(), host=1):
         files = {"k.cu": SOURCE.replace("HOST", str(host)), "inc/v.h": "#define V 1\n"}
         folder = write_files(tmp_path / name, files)
-        trace = ("strace", "-f", "-qq", "-e", "trace=execve", "-e", "status=successful", "-otrace")
         command = (NVCC, *flags, f"-I{folder}/inc", "-c", folder / "k.cu", "-o", "k.o")
         cc = (warpwheel.path, "cc", "--base-dir", folder, *options, "--")
-        run(*trace, *cc, *command, cwd=folder)
-        pattern = r'execve\("[^"]*/(cicc|ptxas)"'
-        ran = sorted(re.findall(pattern, (folder / "trace").read_text()))
+        ran = traced_programs(*cc, *command, cwd=folder)
         return (folder / "k.o").read_bytes(), ran
 
     return compile_with

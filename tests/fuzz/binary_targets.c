@@ -4,11 +4,13 @@
 #include "base/fs.h"
 #include "base/path.h"
 #include "format/cubin.h"
+#include "format/cubin_lines.h"
 #include "format/elf_edit.h"
 #include "format/elf_object.h"
 #include "format/facts.h"
 #include "format/gpu_code.h"
 #include "format/inflate.h"
+#include "format/line_table.h"
 #include "format/macho.h"
 #include "format/pe.h"
 #include "format/zip.h"
@@ -142,6 +144,28 @@ void fuzz_cubin(struct arena *a, const struct fuzz_input *input) {
     if (failed(cubin_read_kernels(a, (const unsigned char *)input->bytes, input->size,
                                   (struct gpu_target){GPU_SASS, 90}, &kernels)))
         PROMISE(!kernels.count);
+}
+
+/* A cubin, or its table of lines alone, which must be as it was after a move there and back. */
+void fuzz_cubin_lines(struct arena *a, const struct fuzz_input *input) {
+    enum { FILES = 3, LINES = 64 };
+    struct places near = {0}, far = {0};
+    for (uint32_t i = 0; i < FILES * LINES; i++) {
+        *VEC_ADD(a, &near) = (struct place){i / LINES + 1, i % LINES + 1};
+        *VEC_ADD(a, &far) = (struct place){i / LINES + 1, i * i + 1};
+    }
+    struct strbuf cubin = {(char *)input->bytes, input->size}, moved;
+    struct line_table there, back;
+    struct elf elf;
+    if (cubin_move_lines(a, &cubin, &near, far.items, &moved))
+        PROMISE(succeeded(elf_open(a, source_from_memory(a, moved.data, moved.size), &elf)));
+    if (!line_table_move(a, (const unsigned char *)input->bytes, input->size, &near, far.items,
+                         &there))
+        return;
+    PROMISE(line_table_move(a, (const unsigned char *)there.bytes.data, there.bytes.size, &far,
+                            near.items, &back));
+    PROMISE(back.bytes.size == input->size &&
+            memcmp(back.bytes.data, input->bytes, input->size) == 0);
 }
 
 void fuzz_hip_bundle(struct arena *a, const struct fuzz_input *input) {

@@ -13,6 +13,7 @@ from support.specimens import (
     SPILLING_KERNELS,
     concatenated,
     cuda_object,
+    elf_sections,
     gencodes,
     library,
     mac_library,
@@ -123,10 +124,32 @@ def fatbin(folder):
     yield concatenated(section(plain, ".nv_fatbin"))
 
 
+INLINED_CALL = """__device__ int twice(int n) { return 2 * n; }
+__global__ void k(int *p) {
+    p[0] = twice(p[1]);
+}
+"""
+
+
 def cubin(folder):
     (folder / "spill.cu").write_text(SPILLING_KERNELS)
     nvcc("-cubin", "-arch=sm_90", folder / "spill.cu", "-o", folder / "spill.cubin")
     yield (folder / "spill.cubin").read_bytes()
+
+
+def cubin_lines(folder):
+    (folder / "lines.cu").write_text(INLINED_CALL)
+    for arch in ("sm_75", "sm_100"):
+        nvcc("-cubin", "-lineinfo", f"-arch={arch}", folder / "lines.cu", "-o", folder / arch)
+        yield (folder / arch).read_bytes()
+        yield elf_sections((folder / arch).read_bytes())[".debug_line"]
+
+
+def ptx_lines(folder):
+    source = folder / "lines.cu"
+    source.write_text(INLINED_CALL)
+    ptx = nvcc("-ptx", "-lineinfo", source, "-o", "/dev/stdout").stdout
+    yield f'{ptx}\0# 1 "{source}"\n{INLINED_CALL}'.encode()
 
 
 def hip_bundle(folder):
@@ -280,6 +303,8 @@ SEEDS = {
     "macho": macho,
     "fatbin": fatbin,
     "cubin": cubin,
+    "cubin_lines": cubin_lines,
+    "ptx_lines": ptx_lines,
     "hip_bundle": hip_bundle,
     "requirement": requirement,
     "arch": arch,

@@ -26,6 +26,7 @@ struct fuzz_input {
     ROW(command_line) \
     ROW(complaints) \
     ROW(cubin) \
+    ROW(cubin_lines) \
     ROW(depfile) \
     ROW(dist_info) \
     ROW(elf) \
@@ -42,6 +43,7 @@ struct fuzz_input {
     ROW(narrow) \
     ROW(pe) \
     ROW(preprocess) \
+    ROW(ptx_lines) \
     ROW(recorded_macros) \
     ROW(reply) \
     ROW(requirement) \

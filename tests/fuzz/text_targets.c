@@ -11,6 +11,7 @@
 #include "compile/complaints.h"
 #include "compile/device_source.h"
 #include "compile/excerpts.h"
+#include "compile/landmarks.h"
 #include "compile/msvc/msvc.h"
 #include "compile/narrow/listing.h"
 #include "compile/narrow/narrow.h"
@@ -325,9 +326,26 @@ void fuzz_same_program(struct arena *a, const struct fuzz_input *input) {
     if (device_source_read(a, input->text, &first, &(struct path_map){0}, &program))
         PROMISE(device_lines_remain(a, strbuf_text(&program.line_hashes), &first));
     device_lines_remain(a, input->text, &first);
-    device_places_digest(a, input->text, &first, &(struct path_map){0}, &program.digest);
     same_program_doubt(a, &first, &first, emitted_lines_read(a, input->text));
     PROMISE(same_program_doubt(a, &first, &second, ""));
+}
+
+/* PTX, and after a NUL the preprocessed text that it came from, in which no line has moved. */
+void fuzz_ptx_lines(struct arena *a, const struct fuzz_input *input) {
+    size_t size = strlen(input->text), rest = size < input->size ? input->size - size - 1 : 0;
+    const char *source = str_slice(a, input->bytes + input->size - rest, rest);
+    const struct path_map names = {0};
+    struct strbuf landmarks = {0};
+    struct ptx_lines lines;
+    struct tokens text;
+    if (!ptx_lines_read(a, input->text, &lines))
+        return;
+    PROMISE(str_eq(ptx_lines_move(a, &lines, lines.places.items).data, input->text));
+    if (!tokens_read(a, source, rest, &text) ||
+        !landmarks_take(a, &lines, &text, &names, &landmarks))
+        return;
+    const struct place *found = landmarks_find(a, &lines, &text, &names, &landmarks);
+    PROMISE(found && str_eq(ptx_lines_move(a, &lines, found).data, input->text));
 }
 
 /* A compiler's assembly never differs from itself. */

@@ -3,6 +3,7 @@
 import json
 import os
 import platform
+import re
 import struct
 import sys
 from pathlib import Path
@@ -65,6 +66,28 @@ def nvcc(*arguments):
     return run(Path(home, "bin", "nvcc") if home else NVCC, *arguments)
 
 
+def nvcc_is_measured():
+    return bool(re.search(r"release (12\.8|13\.[05]),", run(NVCC, "--version").stdout))
+
+
+def traced_programs(*command, cwd):
+    """The sorted names of NVIDIA's costly programs that ran. cicc's front end alone is not one."""
+    trace = (
+        "-f",
+        "--seccomp-bpf",
+        "-qq",
+        "-s500",
+        "-e",
+        "trace=execve",
+        "-e",
+        "status=successful",
+        "-otrace",
+    )
+    run("strace", *trace, *command, cwd=cwd)
+    pattern = r'execve\("[^"]*/(cicc|ptxas)"(?!.*"-lto")'
+    return sorted(re.findall(pattern, (cwd / "trace").read_text()))
+
+
 def gencodes(*targets):
     """nvcc's flags for exactly these images, such as `sm_90a` and `compute_80`."""
     return [f"-gencode=arch=compute_{target.split('_')[1]},code={target}" for target in targets]
@@ -100,6 +123,15 @@ def cuda_object(folder, name, *flags, code=None):
     source.write_text(code or f"__global__ void {name}(int *out) {{ *out = 42; }}\n")
     nvcc("-c", "-Xcompiler=-fPIC", *flags, source, "-o", source.with_suffix(".o"))
     return source.with_suffix(".o")
+
+
+def elf_sections(image):
+    """The bytes of each section, by name. objcopy does not read a cubin."""
+    (table,) = struct.unpack_from("<Q", image, 40)
+    count, names = struct.unpack_from("<HH", image, 60)
+    rows = [struct.unpack_from("<I20xQQ", image, table + 64 * i) for i in range(count)]
+    text = image[rows[names][1] :]
+    return {text[at : text.index(0, at)].decode(): image[o : o + size] for at, o, size in rows}
 
 
 def concatenated(fatbin):

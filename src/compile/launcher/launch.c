@@ -325,7 +325,7 @@ bool launch_accepts(struct arena *a, const struct job *job, const struct plan_st
 
 static struct launch launch_new(struct arena *a, const struct attempt *attempt) {
     const struct job *job = attempt->job;
-    size_t index = (size_t)(attempt->step - job->plan.steps.items);
+    size_t index = attempt->index;
     struct launch launch = {job, attempt->step, &attempt->request,
                             str_printf(a, "%s/launch-%zu", job->scratch.path, index)};
     hasher_start(&launch.key);

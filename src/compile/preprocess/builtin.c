@@ -115,7 +115,7 @@ static void make_pass(void *context) {
 struct error *builtin_run(struct arena *a, struct attempt *attempt) {
     const struct job *job = attempt->job;
     struct arena scratch = {0};
-    struct builtin builtin = {attempt, (size_t)(attempt->step - job->plan.steps.items),
+    struct builtin builtin = {attempt, attempt->index,
                               .doubt = "its flags turn on errors of the preprocessor"};
     struct run_request request = attempt->request;
     struct os_command command;

@@ -236,8 +236,7 @@ struct error *dispatch_run(struct arena *a, struct attempt *attempt) {
     if (cost.seconds < remote->cluster->send_seconds)
         return NULL;
     /* sccache takes a file with this extension for preprocessed text, and sends it as it is. */
-    const char *stem =
-        str_printf(a, "%s/remote-%td", job->scratch.path, attempt->step - job->plan.steps.items);
+    const char *stem = str_printf(a, "%s/remote-%zu", job->scratch.path, attempt->index);
     struct dispatch dispatch = {attempt,
                                 {remote, remote->dir ? remote->dir : job->scratch.path,
                                  str_printf(a, "%s.i", stem), str_printf(a, "%s.o", stem),
