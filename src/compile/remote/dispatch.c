@@ -127,17 +127,21 @@ static bool is_ready(struct arena *a, const struct delivery *delivery) {
            (!remote->cluster->is_ready || remote->cluster->is_ready(a, remote, delivery->ledger));
 }
 
-/* The steps with the most work behind them go first: the earlier kinds, and within a kind those of
- * the longest file. File by file, the last few would leave most of a large cluster idle. */
-static double slot_priority(const struct attempt *attempt) {
-    return attempt->request.priority - 1e6 * attempt->step->kind;
+/* The steps with the most work behind them go first: the earlier kinds, and within a kind the
+ * longest. File by file, the last few would leave most of a large cluster idle. In a first build,
+ * the size of its PTX tells more of a ptxas run than anything that is known of its source. */
+static double slot_priority(struct arena *a, const struct attempt *attempt) {
+    double seconds = attempt->step->kind == STEP_ASSEMBLE
+                         ? (double)input_size(a, attempt) / LEAST_PTX_BYTES_A_SECOND
+                         : attempt->request.priority;
+    return seconds - 1e6 * attempt->step->kind;
 }
 
 /* All builds that use one allocation or scheduler count its slots together. */
 static struct governor_ticket *take_slot(struct arena *a, const struct dispatch *dispatch) {
     const struct remote *remote = dispatch->delivery.remote;
     const char *pool = *remote->address || !remote->dir ? remote->address : remote->dir;
-    return governor_acquire_slot(a, pool, remote->slots, slot_priority(dispatch->attempt));
+    return governor_acquire_slot(a, pool, remote->slots, slot_priority(a, dispatch->attempt));
 }
 
 static struct error *send_once(struct arena *a, struct dispatch *dispatch) {
@@ -270,7 +274,7 @@ void dispatch_record(struct arena *a, const struct attempt *attempt) {
         .outputs = step->outputs,
         .round = job->rounds,
         .tries = attempt->tries,
-        .priority = attempt->node ? slot_priority(attempt) : attempt->request.priority,
+        .priority = attempt->node ? slot_priority(a, attempt) : attempt->request.priority,
         .cpu_seconds = attempt->result.cpu_seconds,
         .overhead_seconds = attempt->node ? attempt->overhead_seconds : 0};
     ledger_add_step(a, job->session->remote, &record);
