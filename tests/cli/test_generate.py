@@ -103,7 +103,7 @@ def test_the_page_of_commands_is_current(warpwheel):
 
 def test_every_variable_of_ours_is_listed(warpwheel):
     internal = "BUDGET CONTAINER EXTENSION_DIR INSIDE_CC JOBSERVER PACKAGE_SOURCES PLAIN_DIR"
-    internal += " REMOTE_DIR SESSION VCVARS WRAPPED WRAPPERS"
+    internal += " ARCH_STAMP REMOTE_DIR SESSION VCVARS WRAPPED WRAPPERS"
     sources = [*ROOT.glob("src/**/*.[ch]"), *ROOT.glob("python/**/*.py")]
     text = "".join(path.read_text(encoding="utf-8") for path in sources)
     named = set(re.findall(r'"WARPWHEEL_(\w*[A-Z])"', text))
