@@ -336,7 +336,8 @@ def test_an_edit_of_one_source_costs_one_compile_and_a_link(build, project):
 
 PLAIN = "target_compile_definitions(m PRIVATE VALUE=new_value)\n"
 UNWANTED = "add_library(unwanted STATIC EXCLUDE_FROM_ALL broken.c)\n"
-POOL = "set_property(GLOBAL PROPERTY JOB_POOLS p=1)\nset_property(TARGET m PROPERTY JOB_POOL_COMPILE p)"
+POOL = """set_property(GLOBAL PROPERTY JOB_POOLS one=1)
+set_property(TARGET m PROPERTY JOB_POOL_COMPILE one)"""
 
 
 @pytest.mark.parametrize(
