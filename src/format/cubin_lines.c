@@ -8,7 +8,7 @@
 #include <string.h>
 
 /* Where the fields are in the file's header, a section's header and a segment's. */
-enum { SEGMENTS_AT = 32, SECTIONS_AT = 40, TABLE_ALIGNMENT = 8 };
+enum { SEGMENTS_AT = 32, SECTIONS_AT = 40 };
 enum { OFFSET_AT = 24, SIZE_AT = 32, INFO_AT = 44, ALIGNMENT_AT = 48, ENTRY_SIZE_AT = 56 };
 enum { SEGMENT_OFFSET_AT = 8, FILE_SIZE_AT = 32, MEMORY_SIZE_AT = 40 };
 enum { IS_ALLOCATED = 2, LARGEST_ALIGNMENT = 1 << 16 };
@@ -133,8 +133,10 @@ static bool lay_out(struct cubin *c, const struct part *first) {
         part->offset = aligned(end, alignment);
         end = part->offset + part->size;
     }
-    c->sections_at = aligned(end, TABLE_ALIGNMENT);
-    return c->old_sections_at == aligned(old_end, TABLE_ALIGNMENT) && c->sections_at / 4 <= c->size;
+    /* The releases that write DWARF 3 leave the headers unaligned. */
+    uint64_t alignment = first->table->version < 3 ? sizeof(uint64_t) : 1;
+    c->sections_at = aligned(end, alignment);
+    return c->old_sections_at == aligned(old_end, alignment) && c->sections_at / 4 <= c->size;
 }
 
 /* How far the loaded section has moved that starts at `offset`, or that ends there. */

@@ -5,11 +5,11 @@
 #include <stdlib.h>
 #include <string.h>
 
-enum { OP_EXTENDED, OP_COPY, OP_ADVANCE_PC, OP_ADVANCE_LINE, OP_SET_FILE };
+enum { OP_EXTENDED, OP_COPY, OP_ADVANCE_PC, OP_ADVANCE_LINE, OP_SET_FILE, OP_END_PROLOGUE = 10 };
 enum { END_SEQUENCE = 1, SET_ADDRESS = 2, INLINED_CALL = 0x90, SET_STATEMENT = 0x92 };
-enum { LINE_BASE = -5, LINE_RANGE = 14, OPCODE_BASE = 10, LAST_OPCODE = 255 };
-enum { LENGTH_SIZE = 4, VERSION = 2, HEADER_LENGTH_AT = 6, PARAMETERS_AT = 10 };
-static const unsigned char parameters[] = {1, 1, (unsigned char)LINE_BASE, LINE_RANGE, OPCODE_BASE};
+enum { LINE_BASE = -5, LINE_RANGE = 14, LAST_OPCODE = 255 };
+enum { LENGTH_SIZE = 4, HEADER_LENGTH_AT = 6, PARAMETERS_AT = 10, OPCODE_BASE_AT = 14 };
+static const unsigned char parameters[] = {1, 1, (unsigned char)LINE_BASE, LINE_RANGE};
 
 struct rewriter {
     struct arena *arena;
@@ -59,7 +59,8 @@ static bool write_row(struct rewriter *r) {
     if (r->line && index == SIZE_MAX)
         return false;
     int64_t line = r->line ? r->moved[index].line : 0, step = line - r->written_line;
-    int64_t special = step - LINE_BASE + LINE_RANGE * (int64_t)r->advance + OPCODE_BASE;
+    int64_t special =
+        step - LINE_BASE + LINE_RANGE * (int64_t)r->advance + r->start[OPCODE_BASE_AT];
     r->written_line = line;
     if (step && r->advance && step >= LINE_BASE && step < LINE_BASE + LINE_RANGE &&
         special <= LAST_OPCODE) {
@@ -99,7 +100,7 @@ static bool advance_line(struct rewriter *r, int64_t step) {
 
 static bool rewrite_operation(struct rewriter *r) {
     const unsigned char *first = r->at;
-    int opcode = *r->at++, special = opcode - OPCODE_BASE;
+    int opcode = *r->at++, special = opcode - r->start[OPCODE_BASE_AT];
     int64_t number;
     if (special >= 0) {
         r->advance = (uint64_t)(special / LINE_RANGE);
@@ -109,6 +110,10 @@ static bool rewrite_operation(struct rewriter *r) {
         return copy_extended(r);
     if (opcode == OP_COPY)
         return write_row(r);
+    if (opcode == OP_END_PROLOGUE) {
+        strbuf_add_char(r->arena, &r->out->bytes, OP_END_PROLOGUE);
+        return true;
+    }
     if (!read_number(r, opcode == OP_ADVANCE_LINE, &number))
         return false;
     if (opcode == OP_ADVANCE_LINE)
@@ -125,7 +130,8 @@ static bool rewrite_operation(struct rewriter *r) {
 }
 
 static bool rewrite(struct rewriter r, size_t header_size) {
-    *r.out = (struct line_table){.header_size = header_size};
+    *r.out =
+        (struct line_table){.version = le16(r.start + LENGTH_SIZE), .header_size = header_size};
     r.at = r.start + header_size;
     r.line = r.written_line = r.file = 1;
     strbuf_add_bytes(r.arena, &r.out->bytes, r.start, header_size);
@@ -139,7 +145,7 @@ static bool rewrite(struct rewriter r, size_t header_size) {
 bool line_table_move(struct arena *a, const unsigned char *data, size_t size,
                      const struct places *places, const struct place *moved,
                      struct line_table *out) {
-    if (size < PARAMETERS_AT + sizeof parameters || le16(data + LENGTH_SIZE) != VERSION ||
+    if (size <= OPCODE_BASE_AT || le16(data + LENGTH_SIZE) > 3 ||
         memcmp(data + PARAMETERS_AT, parameters, sizeof parameters) != 0 ||
         !range_fits(PARAMETERS_AT, le32(data + HEADER_LENGTH_AT), size))
         return false;

@@ -1,4 +1,4 @@
-/* A `.debug_line` section as ptxas writes it: one unit of DWARF 2, with extended operations of
+/* A `.debug_line` section as ptxas writes it: one unit of DWARF 2 or 3, with extended operations of
  * NVIDIA's. */
 #ifndef WARPWHEEL_FORMAT_LINE_TABLE_H
 #define WARPWHEEL_FORMAT_LINE_TABLE_H
@@ -12,6 +12,7 @@ struct address_move {
 
 struct line_table {
     struct strbuf bytes;
+    unsigned version;
     size_t header_size;
     VEC(struct address_move) addresses; /* in order */
 };
