@@ -5,6 +5,7 @@ from __future__ import annotations
 import argparse
 import atexit
 import functools
+import gc
 import importlib
 import os
 import sys
@@ -15,6 +16,8 @@ import fetch_data
 import note_probes
 import note_reads
 import parallel_setuptools
+
+YOUNG_OBJECTS = 100_000
 
 
 def parse_settings(pairs: list[str]) -> dict[str, str | list[str]]:
@@ -74,6 +77,8 @@ def main() -> None:
     options = parser.parse_args()
     del sys.argv[1:]
 
+    # Importing torch makes many objects and no garbage, so collections would only cost time.
+    gc.set_threshold(YOUNG_OBJECTS)
     note_reads.install(options.reads_file, options.note_packages)
     note_probes.install(options.reads_file)
     fetch_data.install(options.left_out_file)
