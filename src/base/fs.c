@@ -337,7 +337,7 @@ static void glob_from(struct arena *a, struct glob *glob, const char *at, size_t
     const char *part = glob->parts.items[index];
     struct strlist names = {0};
     /* A folder's real name may look like a pattern, as `build[1]` does. */
-    if (!path_is_pattern(part) || fs_exists(path_join(a, path, part))) {
+    if (!path_is_pattern(part) || (here.kind == OS_DIR && fs_exists(path_join(a, path, part)))) {
         glob_from(a, glob, path_join(a, at, part), index + 1, trail);
         return;
     }

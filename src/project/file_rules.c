@@ -1,6 +1,7 @@
 #include "project/file_rules.h"
 
 #include "base/fs.h"
+#include "base/map.h"
 #include "base/path.h"
 
 #include <string.h>
@@ -130,20 +131,31 @@ bool gitignore_decides(const struct strlist *lines, const char *path, bool is_di
     return decides;
 }
 
-/* Looks at `path` and the folders above it, as far as they are longer than `named` characters. */
-static bool lies_in_generated(struct arena *a, const char *root, const char *path, size_t named) {
-    if (strlen(path) <= named || str_eq(path, ".") || !path[path_root_size(path)])
+/* Looks at `dir` and the folders above it, as far as they are longer than `named` characters.
+ * `verdicts` has the folders that were asked about, with a value for those that do. */
+static bool lies_in_generated(struct arena *a, const char *root, const char *dir, size_t named,
+                              struct map *verdicts) {
+    if (strlen(dir) <= named || str_eq(dir, ".") || !dir[path_root_size(dir)])
         return false;
-    return folder_is_generated(a, path_join(a, root, path)) ||
-           lies_in_generated(a, root, path_dir(a, path), named);
+    if (!map_has(verdicts, dir)) {
+        bool does = folder_is_generated(a, path_join(a, root, dir)) ||
+                    lies_in_generated(a, root, path_dir(a, dir), named, verdicts);
+        map_put(a, verdicts, dir, does ? (void *)dir : NULL);
+    }
+    return map_get(verdicts, dir) != NULL;
 }
 
 struct strlist files_glob(struct arena *a, const char *root, const char *pattern) {
     struct strlist matches = fs_glob(a, root, pattern), kept = {0};
     const char *any_depth = strstr(pattern, "**");
-    for (size_t i = 0; i < matches.count; i++)
-        if (!any_depth ||
-            !lies_in_generated(a, root, matches.items[i], (size_t)(any_depth - pattern)))
-            strlist_add(a, &kept, matches.items[i]);
+    struct map verdicts = {0};
+    if (!any_depth)
+        return matches;
+    for (size_t i = 0; i < matches.count; i++) {
+        const char *path = matches.items[i],
+                   *dir = fs_is_dir(path_join(a, root, path)) ? path : path_dir(a, path);
+        if (!lies_in_generated(a, root, dir, (size_t)(any_depth - pattern), &verdicts))
+            strlist_add(a, &kept, path);
+    }
     return kept;
 }

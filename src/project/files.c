@@ -40,19 +40,24 @@ static struct strlist without_matches(struct arena *a, const struct strlist *fil
 struct error *extension_sources(struct arena *a, const char *project_dir,
                                 const struct extension *extension, struct strlist *out) {
     struct strlist files = {0};
+    struct map listed = {0};
     for (size_t i = 0; i < extension->sources.count; i++) {
         const char *item = extension->sources.items[i];
         const char *pattern = project_relative(a, project_dir, item + (*item == '!'));
         if (*item == '!') {
             files = without_matches(a, &files, pattern);
+            listed = (struct map){0};
+            for (size_t j = 0; j < files.count; j++)
+                map_add(a, &listed, files.items[j]);
             continue;
         }
         if (!path_is_pattern(pattern) && !fs_is_file(path_join(a, project_dir, pattern)))
             return missing_source(a, project_dir, extension, pattern);
         struct strlist matches = files_glob(a, project_dir, pattern);
         for (size_t j = 0; j < matches.count; j++)
-            if (fs_is_file(path_join(a, project_dir, matches.items[j])))
-                strlist_add_unique(a, &files, matches.items[j]);
+            if (fs_is_file(path_join(a, project_dir, matches.items[j])) &&
+                map_add(a, &listed, matches.items[j]))
+                strlist_add(a, &files, matches.items[j]);
     }
     if (!files.count)
         return toml_error(a, extension->place, "no file matches `sources = [%s]`",
