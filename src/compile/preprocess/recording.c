@@ -227,7 +227,8 @@ static bool replay(struct preprocessor *p) {
         return false;
     const struct cache_part *parts = entry.items;
     struct strbuf own = own_macros_among(p, parts[LOOKED_UP].data);
-    if (own.size != parts[OWN_MACROS].size || memcmp(own.data, parts[OWN_MACROS].data, own.size))
+    if (own.size != parts[OWN_MACROS].size ||
+        memcmp(own.data, parts[OWN_MACROS].data, own.size) != 0)
         return false;
     start_log(p);
     if (!replay_events(p, parts))
