@@ -198,6 +198,15 @@ def test_a_function_that_is_declared_pure_is_no_stub(compile_main, tmp_path):
             "int answer() { return other::Whole<Late>::n; }",
             id="trait",
         ),
+        pytest.param(
+            """inline int count; struct Key {};
+            template <class T> struct Counted { static inline int done = ++count; };
+            template <class T> int hook(T) { return Counted<T>::done; } }
+            inline other::Key make_key() { return {}; } namespace {""",
+            "inline int unused() { return hook(make_key()); }",
+            "int answer() { return other::count; }",
+            id="by its arguments",
+        ),
     ],
 )
 def test_an_unused_function_instantiates_a_third_partys_template(
@@ -280,6 +289,28 @@ def test_a_namesake_of_a_virtual_function_brings_no_table(compile_main, tmp_path
         inline int size_of(Table *table) {{ return table ? table->size : 0; }}"""
     lay_out(tmp_path, library, "int answer() { return size_of(nullptr); }")
     assert kept_percent(compile_main()) < 20
+
+
+def test_namesakes_of_a_member_are_not_taken_for_called(compile_main, tmp_path):
+    library = f"""struct Other {{ virtual int depth(); }};
+        struct Big {{ int depth() {{ {HEAVY} return 0; }} int index(int) {{ {HEAVY} return 0; }} }};
+        struct Place {{ Place(int at) : index(at) {{}} int index; }};
+        struct Device {{ int index() {{ return depth(); }} int depth() {{ return 1; }} }};"""
+    program = "int answer() { return Device().index() + sizeof Place(1) + sizeof(Big); }"
+    lay_out(tmp_path, library, program)
+    assert kept_percent(compile_main()) < 20
+
+
+@pytest.mark.parametrize(("view", "is_read"), [("auto &&", False), ("IListRef<int> ", True)])
+def test_a_list_that_is_only_viewed_brings_no_code(compile_main, tmp_path, view, is_read):
+    library = f"""struct Value {{ Value(int) {{ {HEAVY} }} }};
+        template <class T> struct List {{ List(T item) {{ Value value(item); }} }};
+        template <class T> struct IListRefTagImplBase {{ using list_type = List<T>; }};
+        template <class T> struct IListRef {{ typename IListRefTagImplBase<T>::list_type *all; }};
+        inline IListRef<int> none() {{ return {{}}; }}"""
+    lay_out(tmp_path, library, f"int answer() {{ {view}view = none(); return !view.all; }}")
+    result = compile_main()
+    assert "on the tight level" in result.stderr and (kept_percent(result) > 20) == is_read
 
 
 def test_a_class_that_only_an_operator_converts_to_is_a_sketch(compile_main, tmp_path):

@@ -3,6 +3,8 @@
 #include "compile/narrow/reach.h"
 #include "compile/narrow/shape.h"
 
+#include <string.h>
+
 /* What the standard library's templates call by name on their arguments. */
 static const char standard_protocol[] =
     "swap cbegin cend rbegin rend size data push_back insert lock unlock try_lock lock_shared "
@@ -76,10 +78,26 @@ static bool is_idle_pointer(const struct guess *guess, uint32_t next) {
     return is_unnamed && decl->code && next < decl->signature_end;
 }
 
+/* torch's `IListRef` can view a `List`, whose code leads to nearly all of torch. Operators such as
+ * `cat` take one, but a `List` that they get is named elsewhere, and only libtorch reads it. */
+static bool is_only_viewed(const struct guess *guess, uint32_t at) {
+    static const char *const views[] = {"IListRef", "ITensorListRef", "IOptTensorListRef"};
+    const struct tokens *tokens = guess->outline->tokens;
+    const struct decl *decl = guess->decl;
+    if (!decl->is_member || !tokens_spell(tokens, at, "List") ||
+        !syntax_spells(guess->outline, decl->outer->first, decl->outer->body,
+                       "IListRefTagImplBase"))
+        return false;
+    for (size_t i = 0; i < ARRAY_LEN(views); i++)
+        if (guess->held.names[tokens_word(tokens, views[i], strlen(views[i]))].how & USE_OWN)
+            return false;
+    return true;
+}
+
 static enum presence presence_at(const struct guess *guess, uint32_t at) {
     const struct outline *outline = guess->outline;
     const struct decl *decl = guess->decl;
-    enum presence limit = limit_at(decl, at);
+    enum presence limit = is_only_viewed(guess, at) ? ABSENT : limit_at(decl, at);
     uint32_t next = syntax_skip(outline, at);
     next += word_at(outline, next) == WORD_CONST;
     uint32_t word = word_at(outline, next);
@@ -124,7 +142,8 @@ static enum lookup use_member(const struct guess *guess, uint32_t class_name, ui
     if (!class->last_definition || depth == MAX_BASE_DEPTH)
         return UNKNOWN;
     struct member *member = outline_member(outline, class_name, word_at(outline, at));
-    enum lookup result = member ? FOUND : NOT_FOUND;
+    /* A virtual function may be any heir's. */
+    enum lookup result = !member ? NOT_FOUND : member->is_virtual ? UNKNOWN : FOUND;
     if (member)
         raise_to(&member->used, presence_at(guess, at));
     if (guess->mentions[class_name].last_lookup == guess->lookups)
@@ -205,10 +224,8 @@ static bool claim_member(void *context, uint32_t at) {
     enum lookup found = is_on_other            ? UNKNOWN
                         : before == WORD_SCOPE ? use_qualified(guess, lead, at)
                                                : use_own_member(guess, at);
-    /* A virtual function may be any class's. */
-    bool is_exact = found == FOUND && !(traits_at(outline, at) & NAME_VIRTUAL);
-    if (is_exact || (!found && !is_on_object))
-        return is_exact;
+    if (found == FOUND || (!found && !is_on_object))
+        return found == FOUND;
     struct name_uses *name = &guess->held.names[word];
     if (!is_on_object || guess->decl->is_own)
         raise_to(&guess->mentions[word].as_member, presence_at(guess, at));

@@ -19,19 +19,26 @@ struct spread {
     struct outline *outline;
     unsigned char *effects; /* by word */
     bool *is_librarys;      /* by word: whether a library spells it */
+    uint32_t libraries_end; /* past their last token */
     bool has_grown;
 };
 
-/* Whether a library could name it. Else its `Tensor` would be taken for torch's. */
+/* Whether a library could name it, or find it by its arguments. Else its `Tensor` would be taken
+ * for torch's. */
 static bool is_within_reach(const struct spread *spread, const struct decl *decl) {
     const struct scope *scopes = spread->outline->scopes.items, *top = &scopes[decl->scope];
     while (top->parent != GLOBAL_SCOPE)
         top = &scopes[top->parent];
-    return !decl->is_own || decl->scope == GLOBAL_SCOPE || spread->is_librarys[top->name] ||
+    return !decl->is_own || decl->scope == GLOBAL_SCOPE ||
+           (decl->kind == DECL_FUNCTION && !decl->is_member && !decl->owner &&
+            decl->first < spread->libraries_end) ||
+           spread->is_librarys[top->name] ||
            scope_set_has(&scopes[GLOBAL_SCOPE].exports, decl->scope);
 }
 
 static void note_library_words(struct spread *spread, const struct decl *decl) {
+    if (!decl->is_own && !decl->is_standard && !decl->has_c_linkage)
+        spread->libraries_end = decl->end;
     for (uint32_t at = decl->first; !decl->is_own && at < decl_head_end(decl); at++)
         spread->is_librarys[word_at(spread->outline, at)] = true;
 }
@@ -66,9 +73,9 @@ static bool pass_on_within_reach(struct spread *spread, const struct decl *decl,
     return pass_on(spread, decl, effects) || !(effects & EFFECT_EMITS);
 }
 
-static unsigned effects_named(const struct spread *spread, const struct decl *decl) {
+static unsigned effects_named(const struct spread *spread, const struct decl *decl, uint32_t end) {
     unsigned effects = 0;
-    for (uint32_t at = decl->first; at < decl_head_end(decl); at++)
+    for (uint32_t at = decl->first; at < end; at++)
         effects |= spread->effects[word_at(spread->outline, at)];
     return (decl->is_own ? effects | effects >> APART : effects) &
            (EFFECT_EMITS | EFFECT_REMEMBERS);
@@ -111,8 +118,7 @@ static bool instantiates(const struct spread *spread, const struct decl *decl, u
 /* The standard library's templates leave no such traces. Own text is all kept, but a library may
  * instantiate its templates. */
 static bool is_followed(const struct decl *decl) {
-    return decl->kind != DECL_NAMESPACE && !decl->is_standard &&
-           (!decl->is_own || decl->is_templated);
+    return decl->kind != DECL_NAMESPACE && !decl->is_standard;
 }
 
 static unsigned own_effects(const struct decl *decl) {
@@ -123,15 +129,29 @@ static unsigned own_effects(const struct decl *decl) {
            (decl->tests_completeness ? EFFECT_REMEMBERS : 0);
 }
 
+/* Whoever names a plain function, alias or variable gets at its types without naming them. */
+static void pass_on_types(struct spread *spread, const struct decl *decl) {
+    uint32_t end = decl->signature_end ? decl->interface_end : decl_head_end(decl);
+    if (!(effects_named(spread, decl, end) & EFFECT_DEFINES))
+        return;
+    unsigned effects = is_within_reach(spread, decl) ? EFFECT_DEFINES : EFFECT_DEFINES << APART;
+    for (size_t i = 0; i < decl->names.count; i++)
+        add_effects(spread, decl->names.items[i], effects);
+    if (decl->is_member && !decl->signature_end)
+        pass_on(spread, decl, effects);
+}
+
 /* False if it has an effect, but no name by which to follow that. */
 static bool follow(struct spread *spread, struct decl *decl) {
-    unsigned effects = effects_named(spread, decl);
+    unsigned effects = effects_named(spread, decl, decl_head_end(decl));
     if (instantiates(spread, decl, effects))
         anchor(decl);
     /* What a member function asks about is no trait of its class. */
     if (!decl->is_templated || decl->owner || (decl->is_member && decl->kind != DECL_NAMED))
         effects &= EFFECT_EMITS;
-    if (!effects || (decl->parameters && !decl->is_templated))
+    if (!decl->is_templated)
+        pass_on_types(spread, decl);
+    if (!effects || (!decl->is_templated && (decl->parameters || decl->is_own)))
         return true;
     return pass_on_within_reach(spread, decl, effects) || !decl->is_templated;
 }

@@ -317,6 +317,14 @@ static void visit_use(struct visit *visit, uint32_t at) {
         visit->qualified_at = at + 1;
 }
 
+static bool is_initialized_member(const struct visit *visit, uint32_t at) {
+    uint32_t next = visit->decl->member_initializers;
+    while (next && next + 1 < at && word_at(visit->outline, next) != '{')
+        next = syntax_after_group(visit->outline, next);
+    return next && next + 1 == at &&
+           (next == visit->decl->member_initializers || word_at(visit->outline, next) == ',');
+}
+
 static void visit_name(struct visit *visit, uint32_t at) {
     const struct outline *outline = visit->outline;
     const struct decl *decl = visit->decl;
@@ -335,7 +343,8 @@ static void visit_name(struct visit *visit, uint32_t at) {
         name->how |= USE_BESIDE_LIST;
     if (visit->watcher && visit->watcher->claims(visit->watcher->context, at)) {
         unsigned as_member = name->how & (USE_MEMBER | USE_METHOD);
-        note_call(visit, at, true);
+        if (!is_initialized_member(visit, at))
+            note_call(visit, at, true);
         name->how = (name->how & ~(unsigned)(USE_MEMBER | USE_METHOD)) | as_member;
     } else if (at == decl->name_at && !(decl->member && decl->is_own))
         visit_own_name(visit, at);
