@@ -82,6 +82,15 @@ static void take_pass(void *context) {
     ref->job->tasks[ref->index].err = pass_take(ref->job, ref->index);
 }
 
+/* A function's code must not depend on what else the file holds. gcc would clone it for its
+ * callers, and infer that it cannot throw as far as the order of instantiation allows. */
+static void add_listing_flags(struct arena *a, const struct job *job, struct strlist *words) {
+    STRLIST_ADD(a, words, "-S", "-fno-verbose-asm", "-fno-inline", "-ffunction-sections",
+                "-fdata-sections", "-fno-lto", "-g0", "-w");
+    if (!job->plan.has_clang)
+        STRLIST_ADD(a, words, "-fno-ipa-cp", "-fno-ipa-sra", "-fnon-call-exceptions");
+}
+
 static struct strlist words_for(struct arena *a, const struct job *job,
                                 const struct plan_step *step) {
     bool starts_from_text = job->level != LEVEL_UNTOUCHED || job->writes_assembly;
@@ -96,8 +105,7 @@ static struct strlist words_for(struct arena *a, const struct job *job,
     if (job_watches_for_missing_definition(job, step))
         words = missing_definition_unmute(a, &words);
     if (job->writes_assembly && step->kind == STEP_HOST)
-        STRLIST_ADD(a, &words, "-S", "-fno-verbose-asm", "-fno-inline", "-ffunction-sections",
-                    "-fdata-sections", "-fno-lto", "-g0", "-w");
+        add_listing_flags(a, job, &words);
     else if (step->kind == STEP_HOST)
         module_id_rename_on_host(a, job, step, &words);
     return words;

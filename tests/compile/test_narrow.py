@@ -448,6 +448,16 @@ def test_verify_passes_what_is_the_same(compile_main, tmp_path, compiler, level)
     assert kept_percent(compile_main(level, compiler=compiler, options=["--verify"])) < 50
 
 
+def test_verify_passes_whatever_gcc_instantiates_first(compile_main, tmp_path):
+    """gcc knows that `middle` cannot throw only if it has instantiated `inner` before."""
+    library = """template <class T> int inner(T) { return 1; }
+        template <class T> int middle(T value) { return inner(value); }
+        template <class T> int outer(T value) noexcept { return middle(value); }
+        inline int unused() { return inner(1); }"""
+    lay_out(tmp_path, library, "int answer() { return outer(1); }")
+    assert kept_percent(compile_main(options=["--verify"])) < 50
+
+
 @pytest.mark.parametrize("compiler", ["g++", "clang++"])
 @pytest.mark.parametrize(
     "fault",
