@@ -104,7 +104,7 @@ def test_moved_lines_give_the_bytes_of_a_plain_compile(compile_in, tmp_path, arc
 @pytest.mark.parametrize("arch", ["sm_90", pytest.param("sm_100", marks=pytest.mark.slow)])
 def test_lines_of_one_number_in_two_files_are_both_kept(compile_in, tmp_path, arch):
     """ptxas would lose the header's line 8, which comes through the source's line 8."""
-    flags = gencodes(arch, "compute_90")
+    flags = gencodes(arch, arch.replace("sm", "compute"))
     compile_in(SOURCE, HEADER, *flags)
     header = "\n" * 5 + HEADER
     moved, ran = compile_in(SOURCE, header, *flags)
