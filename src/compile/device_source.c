@@ -122,6 +122,7 @@ bool line_set_is_within(struct arena *a, struct line_set *set, const struct toke
 struct c_decl {
     uint32_t first, end;
     bool is_function, is_counted;
+    bool is_idle; /* a lambda that no kernel reaches */
 };
 
 /* What is known of one identifier. */
@@ -129,6 +130,7 @@ struct c_name {
     VEC(size_t) types; /* the declarations of types that it brings in */
     uint32_t number;   /* in place of a spelling that is immaterial; 0 until it is met */
     bool is_type;
+    struct c_decl *lambda; /* that it names */
 };
 
 struct digestion {
@@ -201,6 +203,54 @@ static void file_decl(struct digestion *d, size_t index) {
         count(d, index);
 }
 
+static bool starts_with(const struct tokens *tokens, const struct c_decl *decl, const char *text) {
+    return str_starts(tokens->text + tokens->items[decl->first].offset, text);
+}
+
+/* The name of a private function that is local to another, as a lambda's is; else 0. */
+static uint32_t lambda_name(const struct tokens *tokens, const struct c_decl *decl) {
+    const struct token *items = tokens->items;
+    uint32_t at = decl->first;
+    if (!decl->is_function || !starts_with(tokens, decl, "___device__(static "))
+        return 0;
+    for (; items[at].word != '{'; at++) {
+        if (tokens_spell(tokens, at, "used") || tokens_spell(tokens, at, "var_used"))
+            return 0;
+        if (items[at + 1].word == '(' && items[items[at + 1].partner + 1].word == '{')
+            return str_starts(tokens->text + items[at].offset, "_ZZ") ? items[at].word : 0;
+    }
+    return 0;
+}
+
+static bool is_prototype(const struct tokens *tokens, const struct c_decl *decl) {
+    for (uint32_t at = decl->first; at < decl->end; at++)
+        if (tokens->items[at].word == '=' || tokens->items[at].word == '{')
+            return false;
+    return starts_with(tokens, decl, "___device__(");
+}
+
+/* The C also has the lambdas of host code, as around a launch. No PTX is made of them. */
+static void find_idle_lambdas(struct digestion *d) {
+    VEC(const struct c_decl *) reached = {0};
+    for (size_t i = 0; i < d->decls.count; i++) {
+        struct c_decl *decl = &d->decls.items[i];
+        uint32_t name = lambda_name(&d->tokens, decl);
+        decl->is_idle = name && !d->names[name].lambda;
+        if (decl->is_idle)
+            d->names[name].lambda = decl;
+        else if (!is_prototype(&d->tokens, decl))
+            *VEC_ADD(d->arena, &reached) = decl;
+    }
+    for (size_t i = 0; i < reached.count; i++)
+        for (uint32_t at = reached.items[i]->first; at < reached.items[i]->end; at++) {
+            struct c_decl *lambda = d->names[d->tokens.items[at].word].lambda;
+            if (lambda && lambda->is_idle) {
+                lambda->is_idle = false;
+                *VEC_ADD(d->arena, &reached) = lambda;
+            }
+        }
+}
+
 /* The numbers in the names that cicc makes up count all that it has read before, host code too. The
  * names of classes reach no PTX, and CCCL's follow the language standard. */
 static bool is_immaterial(const char *spelling, const struct c_name *name) {
@@ -240,10 +290,16 @@ static void mark_function_line(struct digestion *d, const struct c_decl *decl, u
     mark_lines(a, lines_at(a, &d->function_lines, &d->tokens, at), line, line);
 }
 
+/* An idle lambda's strings and names may number those of the PTX. Its lines do not matter, nor do
+ * its numbers, such as the `__LINE__` of a check. */
 static void hash_c_decl(struct digestion *d, const struct c_decl *decl) {
     for (uint32_t at = decl->first; at < decl->end; at++) {
-        hash_token(d, at);
-        if (decl->is_function)
+        char first = d->tokens.text[d->tokens.items[at].offset];
+        if (decl->is_idle && first >= '1' && first <= '9')
+            hasher_add_field(&d->hasher, "number");
+        else
+            hash_token(d, at);
+        if (decl->is_function && !decl->is_idle)
             mark_function_line(d, decl, at);
     }
 }
@@ -303,7 +359,7 @@ static uint32_t rank_of(struct digestion *d, const struct tokens *tokens, uint32
 
 static void hash_c_places(struct digestion *d, const struct c_decl *decl) {
     const struct source_file *file = NULL;
-    for (uint32_t at = decl->first; decl->is_function && at < decl->end; at++) {
+    for (uint32_t at = decl->first; decl->is_function && !decl->is_idle && at < decl->end; at++) {
         uint32_t rank = rank_of(d, &d->tokens, at);
         bool is_same_file = file == d->function_lines.span->file;
         file = d->function_lines.span->file;
@@ -501,6 +557,7 @@ bool device_source_read(struct arena *a, const char *device_source, const struct
         *VEC_ADD(a, &d->decls) = read_decl(&d->tokens, at);
         file_decl(d, d->decls.count - 1);
     }
+    find_idle_lambdas(d);
     hasher_start(&d->hasher);
     for (size_t i = 0; i < d->counted.count; i++)
         hash_c_decl(d, &d->decls.items[d->counted.items[i]]);

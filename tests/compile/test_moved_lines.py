@@ -131,6 +131,23 @@ def test_relocatable_code_moves_too(compile_in, tmp_path):
     assert lines[0] and lines[0] == lines[1]
 
 
+LAUNCHER = """constexpr int by = %d;
+__global__ void scale(int *p) { *p = [=] { return [=] { return *p * by; }(); }(); }
+void check(int line);
+template <class T> void launch(T *p) { [&] { [&] { scale<<<1, 1>>>(p); check(__LINE__); }(); }(); }
+template void launch(int *);
+"""
+
+
+def test_the_line_in_a_host_lambda_is_no_part_of_a_kernel(compile_in):
+    flags = ["--extended-lambda", "--expt-relaxed-constexpr", *gencodes("compute_90")]
+    compile_in(LAUNCHER % 3, "", *flags)
+    moved, ran = compile_in("\n" * 9 + LAUNCHER % 3, "", *flags)
+    assert "cicc" not in ran
+    assert moved == compile_in("\n" * 9 + LAUNCHER % 3, "", *flags, options=["--no-cache"])[0]
+    assert "cicc" in compile_in(LAUNCHER % 5, "", *flags)[1]
+
+
 TWINS = "struct %s {\nfloat x = step(threadIdx.x);\n};\n"
 USE = "__global__ void use(float *p) { *p = A().x; }\n"
 # Edits after which the old lines cannot simply be moved.
