@@ -7,7 +7,7 @@
  * library's `static_assert` stays unless it would bring in an unused class that has functions.
  * Where the program tests an expression, in `requires` or `decltype`, every overload of its
  * functions stays, as do the vector forms of the C library's mathematics. Templates, `constexpr`
- * functions and those that deduce their type never become stubs. */
+ * functions and those that deduce their type or are `pure` or `const` never become stubs. */
 #ifndef WARPWHEEL_COMPILE_NARROW_NARROW_H
 #define WARPWHEEL_COMPILE_NARROW_NARROW_H
 
