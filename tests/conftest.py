@@ -3,6 +3,7 @@
 import itertools
 import os
 import shutil
+import signal
 import socket
 import sys
 import sysconfig
@@ -18,6 +19,9 @@ from support.windows import Windows, make_conda_environment
 from support.wine import Wine
 
 pytest_plugins = ["support.skips"]
+
+# A shell has its background jobs ignore Ctrl-C, and the programs under test would inherit that.
+signal.signal(signal.SIGINT, signal.default_int_handler)
 
 # Settings of the person or job that runs the tests, which would change what a build does.
 AMBIENT = (

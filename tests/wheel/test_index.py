@@ -217,7 +217,7 @@ def test_a_published_name_keeps_its_bytes_unless_replaced(warpwheel, index, site
     changed, fresh = wheel(tmp_path / "b", "ops-1.0", mark="b"), wheel(tmp_path / "b", "new-1.0")
     assert "already published" in warpwheel("index", fresh, changed, "-o", site, status=1).stderr
     both = warpwheel("index", first, changed, "--replace", "-o", site, status=1)
-    assert "would have one name" in both.stderr
+    assert "would have the same name" in both.stderr
     assert snapshot(site) == before
 
     assert index(changed, "--replace")["replaced"] == [changed.name]
