@@ -1,6 +1,9 @@
 #include "compile/device_source.h"
 
 #include "base/fs.h"
+#include "base/path.h"
+#include "base/run.h"
+#include "compile/landmarks.h"
 #include "compile/markers.h"
 
 #include <ctype.h>
@@ -385,6 +388,58 @@ static void hash_lines(struct digestion *d, const struct tokens *text) {
     }
 }
 
+/* The C places only the first line of a statement, and `#if` may choose among its later ones. */
+static struct digest later_lines(struct digestion *d, const struct tokens *text) {
+    struct hasher hasher;
+    bool is_in_statement = false;
+    hasher_start(&hasher);
+    for (uint32_t at = FIRST_TOKEN; d->places && at < text->end; at++) {
+        const struct token *token = &text->items[at];
+        bool is_placed = line_set_has(d->arena, &d->function_lines, text, at);
+        if (is_in_statement && !is_placed)
+            hasher_add(&hasher, &token->line, sizeof token->line);
+        is_in_statement = (is_in_statement || is_placed) && token->word != ';' &&
+                          token->word != '{' && token->word != '}';
+    }
+    return hasher_finish(&hasher);
+}
+
+/* Two lines may read alike, and it matters to the line tables which of them was emitted. */
+static void hash_landmarks(struct digestion *d, const struct tokens *text, struct hasher *hasher) {
+    struct arena *a = d->arena;
+    struct map by_name = {0}, by_path = {0};
+    for (size_t i = 0; i < text->spans.count; i++) {
+        const char *path = text->spans.items[i].file->path;
+        if (map_has(&by_path, path) || !lines_in(a, &d->function_lines, path)->count)
+            continue;
+        const char *name = path_map_name(a, d->places, path);
+        if (!map_has(&by_name, name))
+            map_put(a, &by_name, name, ARENA_NEW(a, struct file_marks));
+        map_put(a, &by_path, path, map_get(&by_name, name));
+    }
+    landmarks_survey(a, text, d->places, &by_name);
+    for (uint32_t at = FIRST_TOKEN; at < text->end; at++) {
+        if (!line_set_has(a, &d->function_lines, text, at))
+            continue;
+        const struct file_marks *file = map_get(&by_path, d->function_lines.span->file->path);
+        if (file && text->items[at].line < file->count)
+            hasher_add(hasher, &file->items[text->items[at].line], sizeof *file->items);
+    }
+}
+
+/* The C does not place members' initialisers, so only its name tells which class they are of. */
+static void hash_class_names(const struct digestion *d, struct hasher *hasher) {
+    for (size_t i = 0; i < d->counted.count; i++) {
+        uint32_t tag = tag_of(&d->tokens, &d->decls.items[d->counted.items[i]]);
+        const struct token *token = &d->tokens.items[tag];
+        const char *name =
+            tag ? str_slice(d->arena, d->tokens.text + token->offset, token->size) : "";
+        if (str_starts(name, "_ZN") &&
+            !path_matches_any(ARGV("*4cuda*", "*3cub*", "*6thrust*"), name))
+            hasher_add_field(hasher, name);
+    }
+}
+
 /* Of the tokens from `*at` to the end of their line, which it moves past. It serves only to save a
  * run that would be in vain, so it may collide. */
 static uint32_t hash_line(const struct tokens *text, uint32_t *at) {
@@ -569,7 +624,15 @@ bool device_source_read(struct arena *a, const char *device_source, const struct
     /* The C has no columns, and lacks some hints. */
     hash_lines(d, text_tokens);
     bool has_all = hash_hidden_hints(d, text_tokens);
-    *out = (struct device_program){hasher_finish(&d->hasher), positions};
+    struct digest program = hasher_finish(&d->hasher);
+    hasher_start(&d->hasher);
+    hasher_add(&d->hasher, &program, sizeof program);
+    if (places) {
+        hash_landmarks(d, text_tokens, &d->hasher);
+        hash_class_names(d, &d->hasher);
+    }
+    const struct digest placed[] = {program, positions, later_lines(d, text_tokens)};
+    *out = (struct device_program){hasher_finish(&d->hasher), hash_bytes(placed, sizeof placed)};
     list_function_lines(d, text_tokens, &out->line_hashes);
     return has_all && !d->has_nan && line_set_is_within(a, &d->function_lines, text_tokens);
 }

@@ -15,7 +15,8 @@ struct device_program {
     /* Of its functions and variables, the types that they use, and the lines of cicc's input that
      * the functions came from. */
     struct digest digest;
-    struct digest positions;   /* the numbers of those lines, if they count */
+    /* The same, with the numbers of those lines in place of their landmarks, if they count. */
+    struct digest positions;
     struct strbuf line_hashes; /* a word for each of those lines */
 };
 

@@ -6,11 +6,6 @@
 
 enum { MOST_LINES = 1 << 22 };
 
-/* A landmark for each line of one file; 0 for a line without tokens. */
-struct file_marks {
-    VEC_FIELDS(uint64_t);
-};
-
 struct survey {
     struct arena *arena;
     const struct tokens *text;
@@ -96,6 +91,13 @@ static void survey_spans(struct survey *s, const struct map *by_name,
     }
 }
 
+void landmarks_survey(struct arena *a, const struct tokens *text, const struct path_map *names,
+                      const struct map *by_name) {
+    survey_spans(&(struct survey){a, text}, by_name, names);
+    for (size_t i = 0; i < by_name->count; i++)
+        tell_apart(a, by_name->items[i].value);
+}
+
 /* The landmarks of each of the PTX's files, by its number. */
 static struct file_marks **survey(struct arena *a, const struct ptx_lines *ptx,
                                   const struct tokens *text, const struct path_map *names) {
@@ -110,9 +112,7 @@ static struct file_marks **survey(struct arena *a, const struct ptx_lines *ptx,
             map_put(a, &by_name, name, ARENA_NEW(a, struct file_marks));
         files[i + 1] = map_get(&by_name, name);
     }
-    survey_spans(&(struct survey){a, text}, &by_name, names);
-    for (size_t i = 0; i < by_name.count; i++)
-        tell_apart(a, by_name.items[i].value);
+    landmarks_survey(a, text, names, &by_name);
     return files;
 }
 

@@ -12,6 +12,14 @@
 #include "engine/path_map.h"
 #include "format/ptx_lines.h"
 
+/* A landmark for each line of one file; 0 for a line without tokens. */
+struct file_marks {
+    VEC_FIELDS(uint64_t);
+};
+
+/* Fills in the empty `struct file_marks` that `by_name` has for some of the text's files. */
+void landmarks_survey(struct arena *a, const struct tokens *text, const struct path_map *names,
+                      const struct map *by_name);
 /* `text` is cicc's input, and the PTX has its files by their `names`. Gives a landmark for each of
  * the PTX's places, as bytes. False if the text has nothing at one. */
 bool landmarks_take(struct arena *a, const struct ptx_lines *ptx, const struct tokens *text,

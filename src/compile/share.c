@@ -113,10 +113,9 @@ static void compare_fingerprints(struct arena *a, const struct leaders *leaders,
         struct cicc_summary summary = cicc_read_summary(a, job, step);
         if ((i && !task->front_end_messages) || !summary.fingerprint || !summary.emitted_lines)
             continue;
-        const char *program = str_printf(a, "%s %s", summary.fingerprint, summary.positions);
-        task->leader = map_get(&firsts, program);
+        task->leader = map_get(&firsts, summary.positions);
         if (!task->leader)
-            map_put(a, &firsts, program, step);
+            map_put(a, &firsts, summary.positions, step);
     }
 }
 

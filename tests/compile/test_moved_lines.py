@@ -167,3 +167,55 @@ def test_the_object_does_not_tell_what_the_cache_held(compile_in, text, old, new
     source = '#include "step.h"\n' + text % new
     edited, _ = compile_in(source, HEADER, *flags)
     assert earlier != edited == compile_in(source, HEADER, *flags, options=["--no-cache"])[0]
+
+
+STEP = "__device__ inline float step(float x) { return x * x; }\n"
+# In each, the choice decides only which of two lines that read alike the kernel comes from.
+TWINS = {
+    "branches": (
+        "constexpr bool first = %s;\ntemplate <class T> __global__ void k(T *p) {\n"
+        "if constexpr (first && sizeof(T) == 4)\n*p *= p[1];\nelse\n*p *= p[1];\n}\n"
+        "template __global__ void k(float *);\n",
+        ("true", "false"),
+    ),
+    "functions with braces in their heads": (
+        "struct Tag {};\n"
+        + "__device__ inline float %s(float x, Tag = {}) {\nreturn x * x;\n}\n" * 2
+        + "__global__ void k(float *p) { *p = f(p[1]); }\n",
+        (("g", "f"), ("f", "g")),
+    ),
+    "members' initialisers": (
+        STEP
+        + "".join(
+            f"namespace {n} {{ struct S {{\nfloat x = step(threadIdx.x);\n}}; }}\n" for n in "ab"
+        )
+        + "using T = %s::S;\n__global__ void k(float *p) { T t{}; *p = t.x; }\n",
+        ("a", "b"),
+    ),
+}
+
+
+@pytest.mark.parametrize("kind", TWINS)
+def test_a_line_is_not_taken_for_its_twin(compile_in, kind):
+    source, (before, after) = TWINS[kind]
+    flags = ["-std=c++17", *gencodes("compute_90")]
+    old, new = (compile_in(source % choice, "", *flags)[0] for choice in (before, after))
+    assert old != new == compile_in(source % after, "", *flags, options=["--no-cache"])[0]
+
+
+def test_architectures_do_not_share_a_statement_that_ends_on_other_lines(compile_in):
+    source = f"""{STEP}__global__ void slow(float *p) {{
+        #pragma unroll
+        for (int i = 0; i < 300; i++) p[i * threadIdx.x] = sinf(p[i]); }}
+        __global__ void k(float *p) {{
+            *p = p[1] +
+        #if __CUDA_ARCH__ >= 900
+                step(p[2]);
+        #else
+                step(p[2]);
+        #endif
+        }}
+    """
+    flags = gencodes("compute_80", "compute_90")
+    shared = compile_in(source, "", *flags)[0]
+    assert shared == compile_in(source, "", *flags, options=["--no-cache", "--no-share"])[0]
