@@ -64,7 +64,10 @@ static struct usage *usage_of_line(struct tracing *tracing, const char *line) {
     const char *longest = "";
     for (size_t i = 0; i < tracing->commands.count; i++) {
         const char *command = tracing->commands.items[i];
-        if (strstr(line, command) && strlen(command) > strlen(longest))
+        bool is_in_line = str_ends(line, command);
+        for (const char *at = line; !is_in_line && (at = strstr(at, command)); at++)
+            is_in_line = str_starts(at + strlen(command), " && ");
+        if (is_in_line && strlen(command) > strlen(longest))
             longest = command;
     }
     return *longest
@@ -135,7 +138,11 @@ static void write_memo(const struct tracing *tracing, const struct usage *usage)
     for (size_t i = 0; i < usage->listed.count; i++)
         if (counts(tracing, usage->listed.items[i].key))
             memo_watch(a, &memo, WATCH_LISTING, usage->listed.items[i].key);
-    memo_write(a, &memo, usage->memo_path);
+    /* An empty file vouches for nothing, and yet shows that the program could be traced. */
+    if (memo.doubt)
+        (void)fs_write_text(a, usage->memo_path, "");
+    else
+        memo_write(a, &memo, usage->memo_path);
 }
 
 struct error *trace_run(struct arena *a, const struct trace_settings *settings,

@@ -1,6 +1,7 @@
 """What a CMake step notices between two builds, and what it leaves alone."""
 
 import os
+import sys
 import textwrap
 import zipfile
 from pathlib import Path
@@ -67,6 +68,22 @@ EDITS = {
     "a program that the project builds for a custom command": (
         "add_executable(tool tool.c)\n" + GENERATE + "COMMAND tool > value.h)",
         {"tool.c": '#include <stdio.h>\nint main() { puts("#define VALUE @"); }\n'},
+    ),
+    "the objects that a custom command reads": (
+        "add_library(o OBJECT o.c)\ntarget_sources(m PRIVATE all.o)\n"
+        "add_custom_command(OUTPUT all.o COMMAND ld -r $<TARGET_OBJECTS:o> -o all.o DEPENDS o)",
+        {"o.c": 'const char o[] = "@";\n'},
+    ),
+    "what a target writes for a custom command without declaring it": (
+        "add_custom_target(first COMMAND cp ${OUTSIDE}/v v.txt)\n"
+        + GENERATE
+        + "COMMAND cp v.txt value.h DEPENDS first)",
+        {"../outside/v": HEADER},
+    ),
+    "a program's answer in the cache": (
+        'execute_process(COMMAND ${OUTSIDE}/tell OUTPUT_VARIABLE T)\nset(V ${T} CACHE STRING "")'
+        + USE,
+        {"../outside/tell": '#!/bin/sh\ncat "${0%/*}/v"\n', "../outside/v": "@"},
     ),
     "a custom command's input": (
         GENERATE + "COMMAND cp ${OUTSIDE}/v value.h DEPENDS ${OUTSIDE}/v)",
@@ -332,6 +349,15 @@ def test_an_edit_of_one_source_costs_one_compile_and_a_link(build, project):
     assert "1 compiled, 0 reused from the cache, 1 up to date" in result.stderr
     assert result.stderr.count("CMake [") == 2
     assert "Configuring" not in result.stderr
+
+
+def test_a_command_that_asks_a_server_need_not_be_able_to_run_twice(build, project):
+    ask = f"{sys.executable} -c 'from socket import *; socket(AF_UNIX).connect_ex(\"none\")'"
+    writer = f"{WRITER.replace('@', NEW)}{ask}\nmkdir only-once\n"
+    folder = project(
+        files_with(GENERATE + "COMMAND ${OUTSIDE}/write)", {"../outside/write": writer})
+    )
+    assert build(folder).values == build(folder).values == [NEW]
 
 
 PLAIN = "target_compile_definitions(m PRIVATE VALUE=new_value)\n"

@@ -126,6 +126,13 @@ def test_a_generator_that_asks_a_server_runs_each_time(build, project):
     assert (len(again.generated), built_sources(again)) == (1, [])
 
 
+def test_a_generator_that_asks_a_local_server_runs_each_time(build, project):
+    ask = "import socket; socket.socket(socket.AF_UNIX).connect_ex('daemon')\n"
+    folder = project(generating(files={"tools/factor.py": ask + "FACTOR = 1\n"}))
+    build(folder)
+    assert len(build(folder).generated) == 1
+
+
 def test_a_generator_that_cannot_be_traced_runs_each_time(project):
     """A process has one tracer at most."""
     folder = project(generating())

@@ -14,6 +14,7 @@
 #include <sys/socket.h>
 #include <sys/stat.h>
 #include <sys/syscall.h>
+#include <sys/un.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -137,12 +138,17 @@ static bool take_path(struct arena *a, const struct trace *trace, const struct t
            !(info.st_mode & (S_ISUID | S_ISGID));
 }
 
-static bool is_for_network(struct arena *a, pid_t id, uint64_t address) {
-    sa_family_t family = AF_INET;
-    const char *bytes = read_memory(a, id, address, sizeof family);
+/* A server may read anything on the task's behalf. The system's own, for names and logs, do not. */
+static bool is_for_server(struct arena *a, pid_t id, uint64_t address) {
+    struct sockaddr_un local = {AF_INET};
+    const char *bytes = read_memory(a, id, address, sizeof local);
     if (bytes)
-        memcpy(&family, bytes, sizeof family);
-    return family == AF_INET || family == AF_INET6;
+        memcpy(&local, bytes, sizeof local);
+    if (local.sun_family != AF_UNIX)
+        return local.sun_family == AF_INET || local.sun_family == AF_INET6;
+    static const char *const harmless[] = {"/**/nscd/socket", "/run/systemd/**", "/var/lib/sss/**",
+                                           "/dev/log", NULL};
+    return !path_matches_any(harmless, bytes + offsetof(struct sockaddr_un, sun_path));
 }
 
 /* False if following the task any further is of no use, or would be in its way. */
@@ -156,7 +162,7 @@ static bool take_call(struct arena *a, const struct trace *trace, const struct t
         info.number == CALL_IO_URING_SETUP)
         return false;
     if (info.number == SYS_connect)
-        return !is_for_network(a, task->id, info.arguments[1]);
+        return !is_for_server(a, task->id, info.arguments[1]);
     if (info.number == SYS_getdents64)
         tell(trace, task, OS_ACCESS_LIST, path_of_descriptor(a, task->id, (int)info.arguments[0]));
     for (size_t i = 0; i < ARRAY_LEN(path_calls); i++)

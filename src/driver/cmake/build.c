@@ -191,7 +191,8 @@ static void judge_commands(struct judge *judge, struct map *stale) {
             continue;
         struct memo memo = edge_memo(judge, edge);
         const char *why = memo_recall(a, &memo, memo_path(judge, edge));
-        if (!why && traced_command(edge))
+        /* Without a trace its words decide, as a command such as `git clone` cannot run twice. */
+        if (!why && traced_command(edge) && fs_exists(trace_path(judge, edge)))
             why = trace_why_stale(a, trace_path(judge, edge));
         if (why)
             mark_stale(judge, i, why, stale);
@@ -357,7 +358,8 @@ static const struct verdict *trace_edge(struct judge *judge, const struct cmake_
     return verdict;
 }
 
-/* An output that the command read the last time, and that this build may make again; or NULL. */
+/* A file that the command read the last time, and that this build may write again; or NULL. An
+ * earlier command may write any file in the build folder without declaring it. */
 static const char *changing_input(struct judge *judge, const struct cmake_edge *edge) {
     struct memo reads = {0};
     memo_load(judge->a, trace_path(judge, edge), &reads);
@@ -365,8 +367,11 @@ static const char *changing_input(struct judge *judge, const struct cmake_edge *
         const char *path = path_normalize(judge->a, reads.items[i].name),
                    *below = path_below(path, judge->run->dir);
         const struct cmake_edge *writer = map_get(&judge->writers, below ? below : path);
-        if (writer && writer != edge && has_memo(writer) && trace_edge(judge, writer)->may_run)
+        if (writer && writer != edge && !str_eq(writer->rule, "phony") &&
+            trace_edge(judge, writer)->may_run)
             return writer->outputs.items[0];
+        if (!writer && below && trace_edge(judge, edge)->follows_command && fs_is_file(path))
+            return below;
     }
     return NULL;
 }

@@ -363,9 +363,14 @@ bool configure_confirm(struct arena *a, struct step_run *run) {
         str_printf(a, "checking the configuration of the CMake step `%s`", run->step->name);
     struct memo memo = memo_of_reads(a, run, reads);
     bool is_traced = has_run_programs(a, run, reads);
-    memo.doubt = is_traced ? trace_why_stale(a, step_path(a, run, PROGRAMS_MEMO)) : NULL;
+    const char *programs = step_path(a, run, PROGRAMS_MEMO);
+    bool are_reads_known = is_traced && memo_load(a, programs, &(struct memo){0});
+    const char *change = memo.doubt = is_traced ? trace_why_stale(a, programs) : NULL;
     if (memo_is_fresh(a, &memo, path, work))
         return true;
+    /* CMake's cache may hold a program's earlier answer. */
+    if (are_reads_known && change)
+        return false;
     struct os_command command = configure_command(a, run, is_traced);
     if (!*reads || failed(run_capture(a, &command, NULL)) || !configure_is_fresh(a, run))
         return false;
