@@ -76,7 +76,9 @@ static const char bash_head[] =
     "    # bash makes three words of `--option=value`.\n"
     "    [[ $word == = ]] && word=\n"
     "    [[ $before == = ]] && before=${COMP_WORDS[COMP_CWORD-2]}\n"
-    "    COMPREPLY=()\n";
+    "    COMPREPLY=()\n"
+    "    local at=1\n"
+    "    while ((at < COMP_CWORD)) && [[ ${COMP_WORDS[at]} == -* ]]; do ((at++)); done\n";
 
 static const char *bash_statement(struct arena *a, struct offer offer) {
     if (offer.kind == OFFER_WORDS)
@@ -108,12 +110,12 @@ static void add_bash_command(struct arena *a, struct strbuf *text, const struct 
 
 static const char *generate_bash(struct arena *a, struct command_list list) {
     struct strbuf text = {0};
-    strbuf_addf(a, &text, "%s    if ((COMP_CWORD == 1)); then\n        _warpwheel_offer '",
+    strbuf_addf(a, &text, "%s    if ((COMP_CWORD == at)); then\n        _warpwheel_offer '",
                 bash_head);
     for (size_t i = 0; i < list.count; i++)
         strbuf_addf(a, &text, "%s ", list.items[i]->name);
     strbuf_add(a, &text,
-               "--help --version'\n        return\n    fi\n    case ${COMP_WORDS[1]} in\n");
+               "--help --version'\n        return\n    fi\n    case ${COMP_WORDS[at]} in\n");
     for (size_t i = 0; i < list.count; i++)
         add_bash_command(a, &text, list.items[i]);
     strbuf_add(a, &text, "    esac\n}\n\ncomplete -F _warpwheel warpwheel\n");
@@ -186,6 +188,8 @@ static const char *generate_zsh(struct arena *a, struct command_list list) {
     struct strbuf text = {0};
     strbuf_add(a, &text,
                "#compdef warpwheel\n# Made by `warpwheel generate zsh`.\n_warpwheel() {\n"
+               "    while ((CURRENT > 2)) && [[ $words[2] == -* ]]; do\n"
+               "        shift words\n        ((CURRENT--))\n    done\n"
                "    if ((CURRENT == 2)); then\n        local -a names=(\n");
     for (size_t i = 0; i < list.count; i++) {
         const char *row = str_printf(a, "%s:%s", list.items[i]->name, list.items[i]->summary);
@@ -204,7 +208,7 @@ static const char *generate_zsh(struct arena *a, struct command_list list) {
 
 static const char fish_head[] = "# Made by `warpwheel generate fish`.\n"
                                 "function __warpwheel_runs\n"
-                                "    set -l words (commandline -opc)\n"
+                                "    set -l words (commandline -opc | string match -v -- '-*')\n"
                                 "    test \"$words[2]\" = \"$argv[1]\"\n"
                                 "end\n\n"
                                 "complete -c warpwheel -f\n";
@@ -257,7 +261,7 @@ static const char man_head[] =
     ".SH SYNOPSIS\n\\fBwarpwheel\\fR \\fICOMMAND\\fR [\\fIOPTIONS\\fR]\n"
     ".SH DESCRIPTION\nA project is described by \\fB[tool.warpwheel]\\fR in its "
     "\\fIpyproject.toml\\fR.\nData goes to standard output, and progress to standard error.\n"
-    ".SH OPTIONS\nEvery command takes these.\n";
+    ".SH OPTIONS\nEvery command takes these, before or after its name.\n";
 static const char man_tail[] = ".SH EXIT STATUS\n.TP\n0\nDone.\n.TP\n1\nThe job failed, or a check "
                                "found a fault.\n.TP\n2\nWrong usage or configuration.\n";
 
@@ -321,7 +325,7 @@ static const char markdown_head[] =
     "# Commands and variables\n\n<!-- `make format` writes this page. -->\n\n"
     "Data goes to standard output, and progress to standard error. The exit status is 0 on "
     "success, 1 when\nthe job failed or a check found a fault, and 2 for wrong usage or "
-    "configuration. Every command takes:\n\n";
+    "configuration. Every command takes these,\nbefore or after its name:\n\n";
 
 static void add_markdown_option(struct arena *a, struct strbuf *text,
                                 const struct option_spec *spec) {

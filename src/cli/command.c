@@ -105,6 +105,25 @@ static struct error *parse_letters(struct arena *a, struct parser *parser, const
     return NULL;
 }
 
+static bool is_option(const char *word) {
+    return word[0] == '-' && word[1];
+}
+
+static struct error *parse_option(struct arena *a, struct parser *parser, const char *word) {
+    return word[1] == '-' ? parse_long(a, parser, word + 2) : parse_letters(a, parser, word + 1);
+}
+
+struct error *arguments_parse_leading(struct arena *a, const char *const **words,
+                                      struct program_options *options) {
+    static const struct option_spec specs[] = {
+        {"version", 'V', OPTION_FLAG, offsetof(struct program_options, version)}, {0}};
+    struct parser parser = {*words, {{specs, options}, {common_option_specs, &options->common}}};
+    while (*parser.words && is_option(*parser.words))
+        TRY(parse_option(a, &parser, *parser.words++));
+    *words = parser.words;
+    return NULL;
+}
+
 struct error *arguments_parse(struct arena *a, const struct command *command,
                               const char *const *words, struct common_options *common,
                               struct invocation *call) {
@@ -115,10 +134,8 @@ struct error *arguments_parse(struct arena *a, const struct command *command,
         const char *word = *parser.words++;
         if (str_eq(word, "--"))
             break;
-        if (str_starts(word, "--"))
-            TRY(parse_long(a, &parser, word + 2));
-        else if (word[0] == '-' && word[1])
-            TRY(parse_letters(a, &parser, word + 1));
+        if (is_option(word))
+            TRY(parse_option(a, &parser, word));
         else
             strlist_add(a, &call->operands, word);
     }

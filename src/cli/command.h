@@ -52,6 +52,14 @@ struct common_options {
 
 extern const struct option_spec common_option_specs[];
 
+struct program_options {
+    struct common_options common;
+    bool version;
+};
+
+/* Reads the options that stand before the command's name, and moves `words` past them. */
+struct error *arguments_parse_leading(struct arena *a, const char *const **words,
+                                      struct program_options *options);
 /* Reads a command's arguments by its option table. `words` ends with NULL. */
 struct error *arguments_parse(struct arena *a, const struct command *command,
                               const char *const *words, struct common_options *common,

@@ -67,9 +67,8 @@ static struct error *find_command(struct arena *a, const char *name, const struc
 }
 
 static struct error *run_command(struct arena *a, const char *name, const char *const *words,
-                                 struct invocation *call) {
+                                 struct common_options common, struct invocation *call) {
     const struct command *command = NULL;
-    struct common_options common = {0};
     TRY(find_command(a, name, &command));
     TRY(error_hint(a, arguments_parse(a, command, words, &common, call),
                    "`warpwheel %s --help` shows the usage", name));
@@ -84,17 +83,23 @@ static struct error *run_command(struct arena *a, const char *name, const char *
 }
 
 static struct error *run(struct arena *a, const char *const *words, struct invocation *call) {
-    if (!words[0]) {
+    struct program_options options = {0};
+    TRY(error_hint(a, arguments_parse_leading(a, &words, &options),
+                   "a command's own options go after its name"));
+    if (words[0] && str_eq(words[0], "help")) {
+        options.common.help = true;
+        words++;
+    }
+    if (options.version) {
+        puts("warpwheel " WARPWHEEL_VERSION);
+    } else if (words[0]) {
+        const char *const *rest = options.common.help ? (const char *const[]){NULL} : words + 1;
+        return run_command(a, words[0], rest, options.common, call);
+    } else if (options.common.help) {
+        fputs(help_for_program(a, commands), stdout);
+    } else {
         fputs(help_for_program(a, commands), stderr);
         call->exit_status = ERROR_USAGE;
-    } else if (str_eq(words[0], "--version") || str_eq(words[0], "-V")) {
-        puts("warpwheel " WARPWHEEL_VERSION);
-    } else if (!str_in(words[0], (const char *const[]){"help", "--help", "-h", NULL})) {
-        return run_command(a, words[0], words + 1, call);
-    } else if (words[1]) {
-        return run_command(a, words[1], (const char *const[]){"--help", NULL}, call);
-    } else {
-        fputs(help_for_program(a, commands), stdout);
     }
     return NULL;
 }

@@ -20,6 +20,7 @@ KEYS = {
     "repair -o d\t": "repair -o dist",
     "repair --out-dir=d\t": "repair --out-dir=dist",
     "build --jobs d\t": "build --jobs d",
+    "-q -v cac\tpru\t": "-q -v cache prune",
     "hoo\t": "hoo",
 }
 
@@ -80,7 +81,7 @@ def test_fish_offers_every_option(warpwheel, folder):
     options = documented_options(warpwheel)
     assert offered("") == set(options)
     assert all(offered(f"{command} --") == options[command] for command in options)
-    assert offered("cache ") == {"info", "prune", "clear"}
+    assert offered("cache ") == offered("-q cache ") == {"info", "prune", "clear"}
     assert offered("check d") == {"demo-1.0.whl", "dist/"}
     assert offered("pack -o d") == {"dist/"}
 
