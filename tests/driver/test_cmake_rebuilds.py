@@ -351,13 +351,51 @@ def test_an_edit_of_one_source_costs_one_compile_and_a_link(build, project):
     assert "Configuring" not in result.stderr
 
 
-def test_a_command_that_asks_a_server_need_not_be_able_to_run_twice(build, project):
-    ask = f"{sys.executable} -c 'from socket import *; socket(AF_UNIX).connect_ex(\"none\")'"
-    writer = f"{WRITER.replace('@', NEW)}{ask}\nmkdir only-once\n"
-    folder = project(
-        files_with(GENERATE + "COMMAND ${OUTSIDE}/write)", {"../outside/write": writer})
-    )
-    assert build(folder).values == build(folder).values == [NEW]
+ASK = f"{sys.executable} -c 'from socket import *; socket(AF_UNIX).connect_ex(\"none\")'"
+
+
+@pytest.mark.parametrize(
+    ("rules", "script", "needs_clean_folder"),
+    [
+        (GENERATE + "COMMAND ${OUTSIDE}/ask)", 'cat "${0%/*}/v" >> value.h; mkdir once', True),
+        (
+            "add_custom_command(TARGET m POST_BUILD COMMAND ${OUTSIDE}/ask ${STAGE})",
+            'mkdir -p $1; cp "${0%/*}/v" $1',
+            False,
+        ),
+        (
+            "include(ExternalProject)\nExternalProject_Add(e SOURCE_DIR ${OUTSIDE}\n"
+            "CONFIGURE_COMMAND true INSTALL_COMMAND true BUILD_COMMAND ${OUTSIDE}/ask ${STAGE})",
+            'mkdir -p $1; cp "${0%/*}/v" $1',
+            False,
+        ),
+    ],
+    ids=["custom command", "after the link", "external project"],
+)
+def test_a_command_that_asks_a_server_runs_again(build, project, rules, script, needs_clean_folder):
+    files = {"../outside/ask": f"#!/bin/sh\n{ASK}\n{script}\n", "../outside/v": HEADER}
+    folder = project(files_with(rules, filled(files, OLD)))
+    assert build(folder).values == [OLD]
+    renew(folder / "../outside/v")
+    result = build(folder)
+    assert result.values == [NEW]
+    assert ("Configuring" in result.stderr) == needs_clean_folder
+
+
+def test_install_code_follows_a_computed_path_and_leaves_nothing_behind(build, project):
+    code = """
+        file(READ ${CMAKE_CURRENT_LIST_DIR}/../outside/name name)
+        file(APPEND $ENV{DESTDIR}${CMAKE_INSTALL_PREFIX}/${name}.txt ${name})
+        file(APPEND $ENV{DESTDIR}${CMAKE_INSTALL_PREFIX}/all.txt ${name})
+    """
+    files = {"code.cmake": code, "../outside/name": OLD}
+    folder = project(files_with("install(SCRIPT code.cmake)", files))
+    assert build(folder).values == [OLD]
+    assert ", because" not in build(folder, "-v").stderr
+    renew(folder / "../outside/name")
+    result = build(folder)
+    assert result.values == [NEW]
+    assert "Configuring" not in result.stderr
 
 
 PLAIN = "target_compile_definitions(m PRIVATE VALUE=new_value)\n"
@@ -433,3 +471,4 @@ def test_a_command_that_is_not_asked_for_loses_no_file_of_the_users(build, proje
     folder = project(files_with(rules, {"demo/made.py": OLD}))
     for flags in ([], [], ["--no-cache"]):
         assert build(folder, *flags).values == [OLD]
+    assert "CMake" not in build(folder).stderr

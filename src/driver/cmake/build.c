@@ -166,8 +166,37 @@ static const char *traced_command(const struct cmake_edge *edge) {
                : project_command(edge);
 }
 
-static const char *trace_path(const struct judge *judge, const struct cmake_edge *edge) {
-    return trace_memo_path(judge->a, step_path(judge->a, judge->run, MEMOS), traced_command(edge));
+static const char *trace_path(struct arena *a, const struct step_run *run,
+                              const struct cmake_edge *edge) {
+    return trace_memo_path(a, step_path(a, run, MEMOS), traced_command(edge));
+}
+
+/* A link's commands and ExternalProject's steps are written to run over what they left, and so is
+ * a command that makes no file. Any other may be a `git clone`, or append to its output. */
+static bool is_repeatable(struct arena *a, const struct step_run *run,
+                          const struct cmake_edge *edge) {
+    const char *output = edge->outputs.items[0];
+    return !str_eq(edge->rule, "CUSTOM_COMMAND") ||
+           path_matches_any(ARGV("**/*-stamp/*-configure", "**/*-stamp/*-build",
+                                 "**/*-stamp/*-install", "**/*-stamp/*-test"),
+                            output) ||
+           !fs_exists(step_path(a, run, output));
+}
+
+bool step_can_resume(struct arena *a, const struct step_run *run) {
+    struct map untraced = {0};
+    for (size_t i = 0; i < run->edges.count; i++) {
+        const struct cmake_edge *edge = &run->edges.items[i];
+        if (traced_command(edge) && !fs_exists(trace_path(a, run, edge)) &&
+            !is_repeatable(a, run, edge))
+            map_add(a, &untraced, path_normalize(a, edge->outputs.items[0]));
+    }
+    const char *output = ninja_find_made(a, run, &untraced);
+    if (output)
+        report_detail(
+            "configuring the CMake step `%s`, because what `%s` is made from is not known",
+            run->step->name, output);
+    return !output;
 }
 
 static const char *memo_path(const struct judge *judge, const struct cmake_edge *edge) {
@@ -191,9 +220,8 @@ static void judge_commands(struct judge *judge, struct map *stale) {
             continue;
         struct memo memo = edge_memo(judge, edge);
         const char *why = memo_recall(a, &memo, memo_path(judge, edge));
-        /* Without a trace its words decide, as a command such as `git clone` cannot run twice. */
-        if (!why && traced_command(edge) && fs_exists(trace_path(judge, edge)))
-            why = trace_why_stale(a, trace_path(judge, edge));
+        if (!why && traced_command(edge))
+            why = trace_why_stale(a, trace_path(a, judge->run, edge));
         if (why)
             mark_stale(judge, i, why, stale);
     }
@@ -362,7 +390,7 @@ static const struct verdict *trace_edge(struct judge *judge, const struct cmake_
  * earlier command may write any file in the build folder without declaring it. */
 static const char *changing_input(struct judge *judge, const struct cmake_edge *edge) {
     struct memo reads = {0};
-    memo_load(judge->a, trace_path(judge, edge), &reads);
+    memo_load(judge->a, trace_path(judge->a, judge->run, edge), &reads);
     for (size_t i = 0; i < reads.count; i++) {
         const char *path = path_normalize(judge->a, reads.items[i].name),
                    *below = path_below(path, judge->run->dir);

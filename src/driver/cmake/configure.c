@@ -22,6 +22,8 @@
 #define DOWNLOADS_MEMO "warpwheel-downloads.memo"
 /* What the programs of `execute_process` read. */
 #define PROGRAMS_MEMO "warpwheel-programs.memo"
+/* An empty file; see `configure_has_install_code`. */
+#define INSTALL_CODE_MARK "warpwheel-has-install-code"
 
 /* How configuring read a path. A folder or a compiler stands for files that have to be listed again
  * in each build, so the first two memos keep their reads as their text: a letter and a path a line.
@@ -42,6 +44,7 @@ struct collector {
     struct map seen;
     struct strbuf certain, guessed; /* reads */
     struct memo downloads;
+    bool has_install_code;
 };
 
 static void watch(struct collector *c, enum read_kind kind, const char *word) {
@@ -145,6 +148,13 @@ static void on_dependency(struct collector *c, const struct strlist *args) {
     }
 }
 
+static void on_install(struct collector *c, const struct strlist *args) {
+    for (size_t i = 0; i < args->count; i++)
+        c->has_install_code |= str_in(args->items[i], ARGV("CODE", "SCRIPT")) ||
+                               str_starts(args->items[i], "RUNTIME_DEPENDENC") ||
+                               strchr(args->items[i], '{');
+}
+
 static const struct {
     const char *command;
     void (*take)(struct collector *c, const struct strlist *args);
@@ -153,6 +163,7 @@ static const struct {
     {"if", on_condition},
     {"elseif", on_condition},
     {"include", on_include},
+    {"install", on_install},
     {"find_*", on_search},
     {"execute_process", on_program},
     {"try_*", on_program},
@@ -395,6 +406,8 @@ static struct error *write_memos(struct arena *a, struct step_run *run, const ch
                                  int64_t started_ns) {
     struct collector c = {a, run, run->source};
     TRY(collect_reads(&c, trace_path));
+    if (c.has_install_code)
+        TRY(fs_write_text(a, step_path(a, run, INSTALL_CODE_MARK), ""));
     struct memo certain = configure_memo(a, run, strbuf_text(&c.certain));
     struct memo guessed = memo_of_reads(a, run, strbuf_text(&c.guessed));
     os_remove(step_path(a, run, DOWNLOADS_MEMO));
@@ -405,6 +418,10 @@ static struct error *write_memos(struct arena *a, struct step_run *run, const ch
     if (!has_script_changed_since(run, started_ns))
         memo_write(a, &certain, step_path(a, run, CONFIGURE_MEMO));
     return NULL;
+}
+
+bool configure_has_install_code(struct arena *a, const struct step_run *run) {
+    return fs_exists(step_path(a, run, INSTALL_CODE_MARK));
 }
 
 struct error *configure_afresh(struct arena *a, struct step_run *run) {

@@ -54,8 +54,12 @@ struct error *configure_afresh(struct arena *a, struct step_run *run);
 bool configure_is_fresh(struct arena *a, struct step_run *run);
 /* Runs CMake again if something changed that it may have read. True if the result is the same. */
 bool configure_confirm(struct arena *a, struct step_run *run);
+/* Whether the install rules have code of the project's, or paths that are found as they run. */
+bool configure_has_install_code(struct arena *a, const struct step_run *run);
 
 /* build.c */
+/* False if a command that could not be traced has to run again, and may need a clean folder. */
+bool step_can_resume(struct arena *a, const struct step_run *run);
 /* Runs the edges that are stale. */
 struct error *step_build(struct arena *a, const struct step_run *run);
 /* Adds the folders of the libraries that the links name by their paths. */
@@ -70,6 +74,8 @@ struct error *ninja_prepare(struct arena *a, const struct step_run *run, bool wi
 struct error *ninja_run(struct arena *a, const struct step_run *run, const struct strlist *tracer,
                         const struct map *object_times, struct map *finished,
                         struct progress *progress);
+/* A key of `outputs` that Ninja has made and would not make again, or NULL. */
+const char *ninja_find_made(struct arena *a, const struct step_run *run, const struct map *outputs);
 /* Has Ninja run the edges whose outputs are the keys of `stale`. A value is a line for `-v`, or
  * NULL. */
 struct error *ninja_forget(struct arena *a, const struct step_run *run, const struct map *stale);

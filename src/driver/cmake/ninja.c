@@ -13,6 +13,7 @@
 #include <string.h>
 
 #define NINJA_FILE "warpwheel.ninja"
+#define NINJA_LOG ".ninja_log"
 /* Starts each status line, and tells it from what the commands print. */
 #define STATUS_MARK "@warpwheel@ "
 
@@ -150,19 +151,32 @@ struct error *ninja_run(struct arena *a, const struct step_run *run, const struc
         strbuf_text(&result.out), step_path(a, run, "failure.log"));
 }
 
+static const char *logged_output(struct arena *a, const char *line) {
+    enum { LOG_OUTPUT = 3 };
+    struct strlist fields = str_split(a, line, "\t");
+    return fields.count > LOG_OUTPUT ? path_normalize(a, fields.items[LOG_OUTPUT]) : "";
+}
+
+const char *ninja_find_made(struct arena *a, const struct step_run *run,
+                            const struct map *outputs) {
+    const char *log = outputs->count ? fs_try_read(a, step_path(a, run, NINJA_LOG)) : NULL;
+    struct strlist lines = str_lines(a, log ? log : "");
+    for (size_t i = 0; i < lines.count; i++)
+        if (map_has(outputs, logged_output(a, lines.items[i])))
+            return logged_output(a, lines.items[i]);
+    return NULL;
+}
+
 /* An edge that Ninja's log lacks is run. Removing its output would do the same, but that may be a
  * file of the user's which this build does not ask for. */
 struct error *ninja_forget(struct arena *a, const struct step_run *run, const struct map *stale) {
-    enum { LOG_OUTPUT = 3 };
-    const char *path = step_path(a, run, ".ninja_log");
+    const char *path = step_path(a, run, NINJA_LOG);
     const char *log = stale->count ? fs_try_read(a, path) : NULL;
     struct strlist lines = str_lines(a, log ? log : "");
     struct strbuf kept = {0};
     struct map dropped = {0};
     for (size_t i = 0; i < lines.count; i++) {
-        struct strlist fields = str_split(a, lines.items[i], "\t");
-        const char *output =
-            fields.count > LOG_OUTPUT ? path_normalize(a, fields.items[LOG_OUTPUT]) : "";
+        const char *output = logged_output(a, lines.items[i]);
         if (!map_has(stale, output))
             strbuf_addf(a, &kept, "%s\n", lines.items[i]);
         else if (map_add(a, &dropped, output) && map_get(stale, output))

@@ -7,10 +7,15 @@
 #include "base/run.h"
 #include "driver/cell.h"
 #include "driver/table/module.h"
+#include "driver/trace.h"
 
 #include <string.h>
 
 #define STEPS_MEMO "steps.memo"
+/* In the folder of a step whose install rules have code: what that read, and the files that it
+ * added to the stage. */
+#define INSTALL_TRACE "warpwheel-install.trace"
+#define INSTALL_ADDED "warpwheel-install-added"
 
 static struct error *plan_step(struct arena *a, struct cell *cell, struct step_run *run) {
     const struct cmake_step *step = run->step;
@@ -52,13 +57,19 @@ static struct error *copy_files(struct arena *a, const char *from, const char *t
 /* A rule with an absolute `DESTINATION` must not write to the user's machine. So CMake installs
  * below a `DESTDIR` that is thrown away, in which only the stage's path leads to the real thing. */
 static struct error *install_confined(struct arena *a, const struct cell *cell,
-                                      const struct step_run *run) {
+                                      const struct step_run *run, bool is_traced) {
     const char *stage = cell_stage(a, cell), *destdir = step_path(a, run, "warpwheel-destdir");
     /* CMake leaves out the drive. */
     const char *link = str_printf(a, "%s%s", destdir, strchr(stage, '/'));
     struct os_command command = step_command(a, run, &(struct strlist){0});
     STRLIST_ADD(a, &command.argv, run->configure.items[0], "--install", run->dir, "--prefix",
                 step_prefix(a, cell, run->step));
+    if (is_traced) {
+        struct trace_settings settings = {step_path(a, run, INSTALL_TRACE)};
+        strlist_add(a, &settings.ignored_dirs, destdir);
+        os_remove(settings.memo);
+        command.argv = trace_command(a, &settings, &command.argv);
+    }
     /* Else CMake passes over a file whose time is within a second of the installed one's. */
     STRLIST_ADD(a, &command.env, "CMAKE_INSTALL_ALWAYS=1", str_printf(a, "DESTDIR=%s", destdir));
     TRY(fs_remove_tree(a, destdir));
@@ -71,6 +82,29 @@ static struct error *install_confined(struct arena *a, const struct cell *cell,
         err = copy_files(a, link, stage);
     struct error *cleanup = fs_remove_tree(a, destdir);
     return err ? err : cleanup;
+}
+
+/* CMake's manifest lacks the files that code writes, and the next run may append to one or no
+ * longer make it. So whatever the last run added is removed first. */
+static struct error *install_with_code(struct arena *a, const struct cell *cell,
+                                       const struct step_run *run) {
+    const char *stage = cell_stage(a, cell), *path = step_path(a, run, INSTALL_ADDED);
+    const char *last = fs_try_read(a, path);
+    struct strlist added = str_split(a, last ? last : "", "\n"), before = {0}, after = {0};
+    for (size_t i = 0; i < added.count; i++)
+        os_remove(path_join(a, stage, added.items[i]));
+    TRY(fs_walk(a, stage, NULL, NULL, &before));
+    struct error *err = install_confined(a, cell, run, true);
+    TRY(fs_walk(a, stage, NULL, NULL, &after));
+    struct map known = {0};
+    struct strbuf text = {0};
+    for (size_t i = 0; i < before.count; i++)
+        map_add(a, &known, before.items[i]);
+    for (size_t i = 0; i < after.count; i++)
+        if (!map_has(&known, after.items[i]))
+            strbuf_addf(a, &text, "%s\n", after.items[i]);
+    TRY(fs_write_text(a, path, strbuf_text(&text)));
+    return err;
 }
 
 static void watch_files(struct arena *a, struct memo *memo, const char *dir,
@@ -101,18 +135,14 @@ static void watch_script(struct arena *a, struct memo *memo, const char *script,
     }
 }
 
-/* An `install(CODE)` may read any output, and any file of the project. */
 static struct memo install_memo(struct arena *a, const struct step_run *run) {
-    const char *script = step_path(a, run, "cmake_install.cmake"),
-               *project = run->cell->project->dir;
+    const char *script = step_path(a, run, "cmake_install.cmake");
     struct memo memo = memo_begin();
     memo_watch(a, &memo, WATCH_IDENTITY, script);
     watch_script(a, &memo, script, &(struct map){0});
     for (size_t i = 0; i < run->edges.count; i++)
         if (!str_eq(run->edges.items[i].rule, "phony"))
             watch_files(a, &memo, run->dir, &run->edges.items[i].outputs);
-    struct strlist names = step_sources(a, run, &memo, project);
-    watch_files(a, &memo, project, &names);
     return memo;
 }
 
@@ -120,11 +150,14 @@ static struct error *install_if_changed(struct arena *a, const struct cell *cell
                                         const struct step_run *run) {
     const char *path = step_path(a, run, "warpwheel-install.memo"), *stage = cell_stage(a, cell);
     struct memo memo = install_memo(a, run);
+    bool has_code = configure_has_install_code(a, run);
+    memo.doubt = has_code ? trace_why_stale(a, step_path(a, run, INSTALL_TRACE)) : NULL;
     if (memo_is_fresh(a, &memo, path,
                       str_printf(a, "installing the CMake step `%s`", run->step->name)))
         return NULL;
+    memo.doubt = NULL;
     struct strlist before = installed_files(a, run);
-    TRY(install_confined(a, cell, run));
+    TRY(has_code ? install_with_code(a, cell, run) : install_confined(a, cell, run, false));
     struct strlist after = installed_files(a, run);
     struct map kept = {0};
     for (size_t i = 0; i < after.count; i++)
@@ -179,7 +212,7 @@ static struct error *run_afresh(struct arena *a, struct cell *cell, struct step_
 static struct error *run_again(struct arena *a, struct cell *cell, struct step_run *runs,
                                size_t count) {
     for (size_t i = 0; i < count; i++)
-        if (!configure_is_fresh(a, &runs[i]))
+        if (!configure_is_fresh(a, &runs[i]) || !step_can_resume(a, &runs[i]))
             return run_afresh(a, cell, runs, count);
     for (size_t i = 0; i < count; i++) {
         if (!configure_confirm(a, &runs[i]))
