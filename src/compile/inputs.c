@@ -271,6 +271,19 @@ static void watch_if_twin(struct study *study, const char *path) {
     }
 }
 
+/* gcc takes a precompiled header only for the first one after its own, so one watch is enough. */
+static void watch_for_precompiled(struct arena *a, struct memo *inputs) {
+    size_t files = 0;
+    for (size_t i = 0; i < inputs->count; i++) {
+        const char *path = inputs->items[i].name;
+        if (inputs->items[i].role && !str_ends(path, "/stdc-predef.h") && files++) {
+            memo_set_type(memo_watch(a, inputs, WATCH_TYPE, str_printf(a, "%s.gch", path)),
+                          OS_ABSENT);
+            return;
+        }
+    }
+}
+
 bool inputs_study(struct arena *a, const struct session *session, struct memo *inputs,
                   const struct strlist *search_dirs) {
     struct study study = {a, inputs, search_dirs, excerpts_load(a, session), {a, inputs}};
@@ -285,11 +298,14 @@ bool inputs_study(struct arena *a, const struct session *session, struct memo *i
         watch_if_twin(&study, inputs->items[i].name);
     for (size_t i = 0; i < inputs->count; i++)
         inputs->items[i].is_verbatim = map_has(&study.spelled_out, inputs->items[i].name);
+    if (!study.reads_more)
+        watch_for_precompiled(a, inputs);
     excerpts_save(a, &study.excerpts);
     return study.reads_more;
 }
 
 void inputs_read(struct arena *a, struct memo *inputs) {
+    watch_for_precompiled(a, inputs);
     for (struct watch *watch = inputs->items; watch < inputs->items + inputs->count; watch++) {
         if (watch->kind != WATCH_FILE || watch->state)
             continue;

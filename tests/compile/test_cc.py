@@ -304,6 +304,13 @@ def test_an_outdated_precompiled_header_stays_out_of_the_cache(simple):
     assert simple.compiles("gcc", "a.c") != outdated
 
 
+def test_a_precompiled_header_that_appears_later_is_used(simple):
+    without = simple.compiles("gcc", "a.c")
+    simple.write({"other.h": define(2)})
+    run("gcc", "-x", "c-header", "other.h", "-o", "v.h.gch", cwd=simple.dir)
+    assert simple.compiles("gcc", "a.c", because="precompiled header") != without
+
+
 @pytest.mark.parametrize("edited", ["late/v.h", "v.h"])
 def test_a_file_written_during_the_compile(checkout, tmp_path, edited):
     where = checkout({"a.c": VALUE, "late/v.h": define(1), "next": define(2)})
