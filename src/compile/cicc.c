@@ -3,6 +3,7 @@
 #include "base/path.h"
 #include "base/run.h"
 #include "compile/device_source.h"
+#include "compile/line_set.h"
 
 #include <string.h>
 

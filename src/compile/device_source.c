@@ -1,126 +1,15 @@
 #include "compile/device_source.h"
 
-#include "base/fs.h"
 #include "base/path.h"
 #include "base/run.h"
 #include "compile/landmarks.h"
+#include "compile/line_set.h"
 #include "compile/markers.h"
 
 #include <ctype.h>
 #include <inttypes.h>
 #include <stdlib.h>
 #include <string.h>
-
-/* A file with more lines than this is taken as emitted throughout. */
-enum { MOST_LINES = 1 << 22 };
-
-/* A byte for each line of one file. */
-struct lines {
-    VEC_FIELDS(bool);
-    bool is_whole, is_in_text;
-    uint32_t *ranks; /* for each line, how many before it are in the set */
-};
-
-static struct lines *lines_of(struct arena *a, struct map *files, const char *name, size_t size) {
-    struct map_entry *entry = map_insert(a, files, name, size);
-    if (!entry->value)
-        entry->value = ARENA_NEW(a, struct lines);
-    return entry->value;
-}
-
-static void mark_lines(struct arena *a, struct lines *lines, unsigned long first,
-                       unsigned long last) {
-    lines->is_whole |= last >= MOST_LINES;
-    while (!lines->is_whole && lines->count <= last)
-        *VEC_ADD(a, lines) = false;
-    for (; !lines->is_whole && first <= last; first++)
-        lines->items[first] = true;
-}
-
-static void write_runs(struct arena *a, const struct map_entry *file, struct strbuf *out) {
-    const struct lines *lines = file->value;
-    int size = (int)file->key_size;
-    if (lines->is_whole)
-        strbuf_addf(a, out, "# 0 %.*s %d\n", size, file->key, MOST_LINES);
-    for (size_t first = 0, last; first < lines->count; first = last + 1) {
-        for (last = first;
-             lines->items[first] && last + 1 < lines->count && lines->items[last + 1];)
-            last++;
-        if (lines->items[first])
-            strbuf_addf(a, out, "# %zu %.*s %zu\n", first, size, file->key, last);
-    }
-}
-
-const char *emitted_lines_read(struct arena *a, const char *device_source) {
-    struct map files = {0};
-    struct lines *lines = NULL;
-    struct strbuf out = {0};
-    unsigned long line = 0;
-    for (const char *at = device_source, *end; *at; at = end + (*end != '\0')) {
-        char *name;
-        end = strchr(at, '\n') ? strchr(at, '\n') : at + strlen(at);
-        if (at[0] == '#' && at[1] == ' ' && isdigit((unsigned char)at[2])) {
-            line = strtoul(at + 2, &name, 10);
-            if (str_starts(name, " \""))
-                lines = lines_of(a, &files, name + 1,
-                                 (size_t)(marker_skip_quoted(name + 1) - name - 1));
-            continue;
-        }
-        if (lines && end > at)
-            mark_lines(a, lines, line, line);
-        line++;
-    }
-    for (size_t i = 0; i < files.count; i++)
-        write_runs(a, &files.items[i], &out);
-    return strbuf_text(&out);
-}
-
-static struct lines *lines_in(struct arena *a, struct line_set *set, const char *path) {
-    if (!map_has(&set->spelled, path)) {
-        const char *absolute = fs_absolute(a, path);
-        map_put(a, &set->spelled, path, lines_of(a, &set->files, absolute, strlen(absolute)));
-    }
-    return map_get(&set->spelled, path);
-}
-
-/* Tokens are mostly asked for in order, so the last span is nearly always the one. */
-static struct lines *lines_at(struct arena *a, struct line_set *set, const struct tokens *tokens,
-                              uint32_t at) {
-    const struct span *span = set->span;
-    if (set->tokens != tokens || at < span->first ||
-        (span + 1 < tokens->spans.items + tokens->spans.count && at >= span[1].first)) {
-        set->tokens = tokens;
-        set->span = tokens_span(tokens, at);
-        set->lines = lines_in(a, set, set->span->file->path);
-    }
-    return set->lines;
-}
-
-void line_set_read(struct arena *a, struct line_set *set, const char *emitted_lines) {
-    struct marker marker;
-    for (const char *at = emitted_lines; (at = marker_next(at, &marker)); at = marker.quoted)
-        mark_lines(a, lines_in(a, set, marker_path(a, &marker)), marker.line,
-                   strtoul(marker.quoted + marker.quoted_size, NULL, 10));
-}
-
-bool line_set_has(struct arena *a, struct line_set *set, const struct tokens *tokens, uint32_t at) {
-    const struct lines *lines = lines_at(a, set, tokens, at);
-    uint32_t line = tokens->items[at].line;
-    return lines->is_whole || (line < lines->count && lines->items[line]);
-}
-
-bool line_set_is_within(struct arena *a, struct line_set *set, const struct tokens *tokens) {
-    for (size_t i = 0; i < tokens->spans.count; i++)
-        lines_in(a, set, tokens->spans.items[i].file->path)->is_in_text = true;
-    for (size_t i = 0; i < set->files.count; i++) {
-        const struct lines *lines = set->files.items[i].value;
-        if ((lines->count || lines->is_whole) && !lines->is_in_text)
-            return false;
-    }
-    return true;
-}
-
-/* The digest. */
 
 struct c_decl {
     uint32_t first, end;
@@ -286,11 +175,11 @@ static void hash_token(struct digestion *d, uint32_t at) {
 static void mark_function_line(struct digestion *d, const struct c_decl *decl, uint32_t at) {
     struct arena *a = d->arena;
     const struct lines *before = at > decl->first ? d->whole_functions.lines : NULL;
-    struct lines *lines = lines_at(a, &d->whole_functions, &d->tokens, at);
+    struct lines *lines = line_set_file_at(a, &d->whole_functions, &d->tokens, at);
     uint32_t line = d->tokens.items[at].line,
              previous = lines == before ? d->tokens.items[at - 1].line : line;
-    mark_lines(a, lines, previous < line ? previous : line, line);
-    mark_lines(a, lines_at(a, &d->function_lines, &d->tokens, at), line, line);
+    lines_mark(a, lines, previous < line ? previous : line, line);
+    lines_mark(a, line_set_file_at(a, &d->function_lines, &d->tokens, at), line, line);
 }
 
 /* An idle lambda's strings and names may number those of the PTX. Its lines do not matter, nor do
@@ -334,29 +223,13 @@ static void mark_attribute_lines(struct digestion *d, const struct tokens *text)
              (items[at].word == WORD_ATTRIBUTE && items[at + 1].word == '(')) &&
             line_set_has(d->arena, &d->whole_functions, text, at))
             for (uint32_t in = at; in < items[at + 1].partner; in++)
-                mark_lines(d->arena, lines_at(d->arena, &d->function_lines, text, in),
+                lines_mark(d->arena, line_set_file_at(d->arena, &d->function_lines, text, in),
                            items[in].line, items[in].line);
-}
-
-/* Gives a digest of where the lines are. */
-static struct digest rank_lines(struct arena *a, const struct line_set *set) {
-    struct hasher hasher;
-    hasher_start(&hasher);
-    for (size_t i = 0; i < set->files.count; i++) {
-        struct lines *lines = set->files.items[i].value;
-        lines->ranks = arena_array(a, lines->count + 1, sizeof *lines->ranks);
-        for (size_t line = 0; line < lines->count; line++)
-            lines->ranks[line + 1] = lines->ranks[line] + lines->items[line];
-        hasher_add(&hasher, &lines->count, sizeof lines->count);
-        if (lines->count)
-            hasher_add(&hasher, lines->items, lines->count);
-    }
-    return hasher_finish(&hasher);
 }
 
 /* It stays the same when lines move, as long as they keep their order. */
 static uint32_t rank_of(struct digestion *d, const struct tokens *tokens, uint32_t at) {
-    const struct lines *lines = lines_at(d->arena, &d->function_lines, tokens, at);
+    const struct lines *lines = line_set_file_at(d->arena, &d->function_lines, tokens, at);
     return lines->is_whole ? tokens->items[at].line : lines->ranks[tokens->items[at].line];
 }
 
@@ -410,7 +283,7 @@ static void hash_landmarks(struct digestion *d, const struct tokens *text, struc
     struct map by_name = {0}, by_path = {0};
     for (size_t i = 0; i < text->spans.count; i++) {
         const char *path = text->spans.items[i].file->path;
-        if (map_has(&by_path, path) || !lines_in(a, &d->function_lines, path)->count)
+        if (map_has(&by_path, path) || !line_set_file(a, &d->function_lines, path)->count)
             continue;
         const char *name = path_map_name(a, d->places, path);
         if (!map_has(&by_name, name))
@@ -618,7 +491,7 @@ bool device_source_read(struct arena *a, const char *device_source, const struct
         hash_c_decl(d, &d->decls.items[d->counted.items[i]]);
     hash_pragmas(d);
     mark_attribute_lines(d, text_tokens);
-    struct digest positions = places ? rank_lines(a, &d->function_lines) : (struct digest){0};
+    struct digest positions = places ? line_set_rank(a, &d->function_lines) : (struct digest){0};
     for (size_t i = 0; places && i < d->counted.count; i++)
         hash_c_places(d, &d->decls.items[d->counted.items[i]]);
     /* The C has no columns, and lacks some hints. */

@@ -4,6 +4,7 @@
 #include "compile/cicc.h"
 #include "compile/device_source.h"
 #include "compile/landmarks.h"
+#include "compile/narrow/tokens.h"
 #include "compile/remote/dispatch.h"
 #include "compile/step_cache.h"
 #include "engine/cache.h"

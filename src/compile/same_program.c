@@ -3,7 +3,7 @@
 #include "base/hash.h"
 #include "base/path.h"
 #include "base/run.h"
-#include "compile/device_source.h"
+#include "compile/line_set.h"
 #include "compile/narrow/outline.h"
 
 #include <ctype.h>

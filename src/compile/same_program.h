@@ -2,7 +2,7 @@
  *
  * Their preprocessed texts nearly always differ, mostly in the bodies of instruction wrappers that
  * the kernels never call. cicc's run on the first text tells which lines it emitted
- * (compile/device_source.h). A device function outside those, which is not `constexpr` and deduces
+ * (compile/line_set.h). A device function outside those, which is not `constexpr` and deduces
  * no type, has no effect beyond its signature. With such bodies set aside, the texts may differ
  * only in declarations whose names nothing else mentions. Anything else is a doubt, and a doubt
  * means no. */

@@ -1,6 +1,6 @@
 #include "unit.h"
 
-#include "compile/device_source.h"
+#include "compile/line_set.h"
 #include "compile/same_program.h"
 
 #include <string.h>

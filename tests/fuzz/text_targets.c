@@ -12,6 +12,7 @@
 #include "compile/device_source.h"
 #include "compile/excerpts.h"
 #include "compile/landmarks.h"
+#include "compile/line_set.h"
 #include "compile/msvc/msvc.h"
 #include "compile/narrow/listing.h"
 #include "compile/narrow/narrow.h"
