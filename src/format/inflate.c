@@ -64,6 +64,9 @@ enum {
 
 /* Codes longer than the root go to subtables that cover 15 bits, at least two codes to each. */
 struct deflate_tables {
+    /* The low byte of each entry in the root of `literals`. A literal must wait for the length of
+     * the one before it, and an index that needs no scaling loads that a cycle sooner. */
+    unsigned char root_bits[1 << LITERAL_ROOT];
     uint32_t literals[(1 << LITERAL_ROOT) + (LITERAL_CODES / 2 << (15 - LITERAL_ROOT))];
     uint32_t distances[(1 << DISTANCE_ROOT) + (DISTANCE_CODES / 2 << (15 - DISTANCE_ROOT))];
 };
@@ -122,56 +125,73 @@ static unsigned reversed(unsigned code, unsigned length) {
     return code >> (16 - length);
 }
 
-static void fill(uint32_t *table, unsigned table_bits, unsigned code, unsigned length,
-                 uint32_t entry) {
-    for (unsigned at = code; at < 1U << table_bits; at += 1U << length)
-        table[at] = entry;
-}
+/* A block's symbols in the order of their codes: by length, then by value. */
+struct code_order {
+    uint16_t symbols[LITERAL_CODES];
+    unsigned ends[MAX_CODE_BITS + 1]; /* of those with each length; the first have no code */
+};
 
-/* Sets the first code of each length. As for zlib, the codes must use up all bit patterns, unless
- * there is no code or a single one of one bit. */
-static bool assign_codes(const unsigned char *lengths, unsigned count, unsigned *first_codes) {
-    unsigned counts[MAX_CODE_BITS + 1] = {0}, code = 0;
+/* As for zlib, the codes must use up all bit patterns, unless there is no code or a single one of
+ * one bit. */
+static bool order_codes(const unsigned char *lengths, unsigned count, struct code_order *order) {
+    unsigned counts[MAX_CODE_BITS + 1] = {0}, patterns = 0;
     for (unsigned i = 0; i < count; i++)
         counts[lengths[i]]++;
+    order->ends[0] = 0;
     for (unsigned length = 1; length <= MAX_CODE_BITS; length++) {
-        first_codes[length] = code << 1;
-        code = (code << 1) + counts[length];
+        order->ends[length] = order->ends[length - 1] + counts[length - 1];
+        patterns = (patterns << 1) + counts[length];
     }
-    return code == 1U << MAX_CODE_BITS || (counts[1] <= 1 && counts[0] + counts[1] == count);
+    for (unsigned i = 0; i < count; i++)
+        order->symbols[order->ends[lengths[i]]++] = (uint16_t)i;
+    return patterns == 1U << MAX_CODE_BITS || (counts[1] <= 1 && counts[0] + counts[1] == count);
 }
 
+/* `used` counts the entries of the root and of the subtables so far. */
+static void add_long_code(uint32_t *table, unsigned root, unsigned *used, unsigned code,
+                          unsigned length, uint32_t entry) {
+    uint32_t *link = &table[code & ((1U << root) - 1)];
+    if (!(*link & ENTRY_SUBTABLE)) {
+        *link = *used << 16 | ENTRY_SUBTABLE;
+        *used += 1U << (MAX_CODE_BITS - root);
+    }
+    for (unsigned at = code >> root; at < 1U << (MAX_CODE_BITS - root); at += 1U << (length - root))
+        table[(*link >> 16) + at] = entry;
+}
+
+/* The root doubles with each length, which repeats the shorter codes by copying. */
 static bool build_table(uint32_t *table, unsigned root, const unsigned char *lengths,
                         unsigned count, meaning_fn *meaning) {
-    unsigned next_codes[MAX_CODE_BITS + 1], used = 1U << root;
-    if (!assign_codes(lengths, count, next_codes))
+    struct code_order order;
+    if (!order_codes(lengths, count, &order))
         return false;
-    fill(table, root, 0, 0, ENTRY_INVALID);
-    for (unsigned symbol = 0; symbol < count; symbol++) {
-        unsigned length = lengths[symbol];
-        if (!length)
-            continue;
-        unsigned code = reversed(next_codes[length]++, length);
-        uint32_t entry = meaning(symbol) + length + (length << 8);
+    unsigned used = 1, next_code = 0;
+    table[0] = ENTRY_INVALID;
+    for (unsigned length = 1; length <= MAX_CODE_BITS; length++, next_code <<= 1) {
         if (length <= root) {
-            fill(table, root, code, length, entry);
-            continue;
+            memcpy(table + used, table, used * sizeof *table);
+            used *= 2;
         }
-        uint32_t *link = &table[code & ((1U << root) - 1)];
-        if (!(*link & ENTRY_SUBTABLE)) {
-            *link = used << 16 | ENTRY_SUBTABLE;
-            used += 1U << (MAX_CODE_BITS - root);
+        for (unsigned i = order.ends[length - 1]; i < order.ends[length]; i++) {
+            unsigned code = reversed(next_code++, length);
+            uint32_t entry = meaning(order.symbols[i]) + length + (length << 8);
+            if (length <= root)
+                table[code] = entry;
+            else
+                add_long_code(table, root, &used, code, length, entry);
         }
-        fill(table + (*link >> 16), MAX_CODE_BITS - root, code >> root, length - root, entry);
     }
     return true;
 }
 
 static bool deflate_build_tables(const struct deflate_block *block, struct deflate_tables *tables) {
     const unsigned char *lengths = block->code_lengths;
-    return lengths[END_OF_BLOCK] &&
-           build_table(tables->literals, LITERAL_ROOT, lengths, LITERAL_CODES, literal_meaning) &&
-           build_table(tables->distances, DISTANCE_ROOT, lengths + LITERAL_CODES, DISTANCE_CODES,
+    if (!lengths[END_OF_BLOCK] ||
+        !build_table(tables->literals, LITERAL_ROOT, lengths, LITERAL_CODES, literal_meaning))
+        return false;
+    for (unsigned i = 0; i < 1U << LITERAL_ROOT; i++)
+        tables->root_bits[i] = (unsigned char)tables->literals[i];
+    return build_table(tables->distances, DISTANCE_ROOT, lengths + LITERAL_CODES, DISTANCE_CODES,
                        distance_meaning);
 }
 
@@ -307,7 +327,7 @@ enum {
     INPUT_SIZE = 128 << 10,
     STRIDE = 16,
     /* How far one round of decoding can write past the end of a piece. */
-    OVERSHOOT = 2 + 258 + 2 * STRIDE,
+    OVERSHOOT = 3 + 258 + 2 * STRIDE,
 };
 
 enum phase { AT_HEADER, IN_BLOCK, AT_END };
@@ -387,13 +407,31 @@ static inline void copy_match(unsigned char *out, size_t distance, size_t length
     }
 }
 
-static inline void put_literal(struct decoding *d, uint32_t entry) {
-    *d->out++ = (unsigned char)(entry >> 16);
-    bits_drop(&d->in, entry & 63);
-}
-
 static inline uint32_t peek_literal(const struct decoding *d, const struct deflate_tables *tables) {
     return table_peek(tables->literals, LITERAL_ROOT, d->in.bits);
+}
+
+static inline bool put_root_literal(struct decoding *d, const struct deflate_tables *tables) {
+    size_t at = d->in.bits & ((1U << LITERAL_ROOT) - 1);
+    uint32_t entry = tables->literals[at];
+    if (!(entry & ENTRY_LITERAL))
+        return false;
+    bits_drop(&d->in, tables->root_bits[at]);
+    *d->out++ = (unsigned char)(entry >> 16);
+    return true;
+}
+
+/* Puts `entry` and up to three more, and says whether it was all four. They take at most 48 of the
+ * 64 bits that a refill leaves, so the next code can still be looked up. */
+static inline bool put_literals(struct decoding *d, const struct deflate_tables *tables,
+                                uint32_t entry) {
+    *d->out++ = (unsigned char)(entry >> 16);
+    bits_drop(&d->in, entry & 63);
+    if (!put_root_literal(d, tables))
+        return false;
+    if (!put_root_literal(d, tables))
+        return false;
+    return put_root_literal(d, tables);
 }
 
 enum outcome { PAUSED, BLOCK_ENDED, DAMAGED };
@@ -407,15 +445,16 @@ static enum outcome decode_symbols(struct decoding *state, const struct deflate_
     uint32_t entry = peek_literal(&d, tables);
     while (d.in.next <= d.in_limit && d.out < d.out_limit) {
         if (entry & ENTRY_LITERAL) {
-            put_literal(&d, entry);
-            entry = peek_literal(&d, tables);
-            if (entry & ENTRY_LITERAL) {
-                put_literal(&d, entry);
+            /* A run has its own copy of these steps, which is measurably faster. */
+            if (put_literals(&d, tables, entry)) {
                 entry = peek_literal(&d, tables);
                 bits_refill(&d.in);
                 continue;
             }
+            entry = peek_literal(&d, tables);
             bits_refill(&d.in);
+            if (entry & ENTRY_LITERAL)
+                continue;
         }
         size_t length = entry_take(&d.in, entry);
         if (entry & (ENTRY_END | ENTRY_INVALID)) {
