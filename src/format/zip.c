@@ -510,6 +510,8 @@ struct error *zip_extract(struct arena *a, const struct zip *zip, const struct z
                           const char *path, struct digest *digest) {
     struct os_file file = {0};
     TRY(os_open(a, path, OS_CREATE_NEW, &file));
+    if (entry->size > INFLATE_PIECE)
+        os_reserve(&file, 0, entry->size);
     struct error *err = zip_stream(a, zip, entry, to_file, &file, digest);
     if (!err)
         err = os_close_checked(a, &file);

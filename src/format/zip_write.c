@@ -15,6 +15,7 @@ struct zip_output {
     struct outfile file;
     uint16_t dos_time, dos_date;
     uint64_t flushed;      /* bytes in the file */
+    uint64_t sent;         /* of those, the ones that are on their way to the disk */
     struct strbuf pending; /* bytes that follow them */
     struct strbuf directory;
     uint64_t count;
@@ -23,7 +24,8 @@ struct zip_output {
 
 /* Laying out an archive's records around its members' compressed bytes, by one thread at a time. */
 
-enum { BUFFER_SIZE = 256 << 10, LOCAL_EXTRA_SIZE = 20, VERSION_PLAIN = 20, VERSION_ZIP64 = 45 };
+enum { BUFFER_SIZE = 256 << 10, SEND_SIZE = 4 << 20 };
+enum { LOCAL_EXTRA_SIZE = 20, VERSION_PLAIN = 20, VERSION_ZIP64 = 45 };
 
 /* A local header is placed before the compressed size is known, so members that deflate might
  * push over 4 GiB get zip64 sizes as well. */
@@ -158,6 +160,8 @@ static void zip_output_start_member(struct zip_output *out, const struct zip_ent
     out->entry.header_offset = position(out);
     put_local_header(out, &out->pending, has_wide_sizes(entry));
     out->entry.data_offset = position(out);
+    if (entry->compressed_size > CHUNK_SIZE)
+        os_reserve(&out->file.file, position(out), entry->compressed_size);
 }
 
 static struct error *zip_output_end_member(struct arena *a, struct zip_output *out, uint32_t crc) {
@@ -206,6 +210,14 @@ static void put_end_records(struct zip_output *out, uint64_t offset, uint64_t si
     strbuf_add_number(a, buf, at_most(size, IN_ZIP64_32), 4);
     strbuf_add_number(a, buf, at_most(offset, IN_ZIP64_32), 4);
     strbuf_add_number(a, buf, 0, 2); /* comment length */
+}
+
+/* The bytes that should now be sent to the disk, so that the commit need not wait for all of them.
+ * Most calls give none. */
+static struct file_range zip_output_take_unsent(struct zip_output *out) {
+    uint64_t size = (out->flushed - out->sent) / SEND_SIZE * SEND_SIZE;
+    out->sent += size;
+    return (struct file_range){&out->file.file, out->sent - size, size};
 }
 
 static struct error *zip_output_commit(struct arena *a, struct zip_output *out) {
@@ -393,7 +405,7 @@ static struct error *write_slot(struct arena *a, struct pipeline *p, const struc
     return zip_output_end_member(a, p->output, p->crc);
 }
 
-/* This function and the next two are entered and left with the monitor held. */
+/* This function and the next three are entered and left with the monitor held. */
 
 static struct slot *take_slot(struct pipeline *p) {
     struct slot *slot = &p->slots[p->taken++ % p->slot_count];
@@ -416,6 +428,14 @@ static struct error *fill_next(struct arena *a, struct pipeline *p, struct defla
     return err;
 }
 
+/* Another thread goes on writing meanwhile. */
+static void send_to_disk(struct pipeline *p, struct file_range range) {
+    os_monitor_wake_all(p->monitor);
+    os_monitor_leave(p->monitor);
+    os_start_flush(range.file, range.offset, range.size);
+    os_monitor_enter(p->monitor);
+}
+
 static struct error *write_next(struct arena *a, struct pipeline *p, struct slot *slot) {
     p->is_writing = true;
     os_monitor_leave(p->monitor);
@@ -423,6 +443,9 @@ static struct error *write_next(struct arena *a, struct pipeline *p, struct slot
     os_monitor_enter(p->monitor);
     p->is_writing = slot->is_filled = false;
     p->written++;
+    struct file_range unsent = zip_output_take_unsent(p->output);
+    if (!err && unsent.size)
+        send_to_disk(p, unsent);
     return err;
 }
 

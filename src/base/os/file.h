@@ -45,6 +45,10 @@ struct error *os_write_at(struct arena *a, const struct os_file *file, uint64_t 
                           const void *data, size_t size);
 struct error *os_truncate(struct arena *a, struct os_file *file, uint64_t size);
 uint64_t os_file_size(const struct os_file *file);
+/* Two hints, which only Linux takes. Room that is set aside for a range is quicker to write to. */
+void os_reserve(const struct os_file *file, uint64_t offset, uint64_t size);
+/* Starts a written range on its way to the disk, so that `os_flush` has less to wait for. */
+void os_start_flush(const struct os_file *file, uint64_t offset, uint64_t size);
 /* Waits until what was written is on the disk. */
 struct error *os_flush(struct arena *a, struct os_file *file);
 /* The same for a file that is closed. */

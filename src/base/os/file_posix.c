@@ -131,6 +131,22 @@ uint64_t os_file_size(const struct os_file *file) {
     return fstat((int)file->handle, &info) == 0 ? (uint64_t)info.st_size : 0;
 }
 
+void os_reserve(const struct os_file *file, uint64_t offset, uint64_t size) {
+#if defined(__linux__)
+    fallocate((int)file->handle, FALLOC_FL_KEEP_SIZE, (off_t)offset, (off_t)size);
+#else
+    (void)file, (void)offset, (void)size;
+#endif
+}
+
+void os_start_flush(const struct os_file *file, uint64_t offset, uint64_t size) {
+#if defined(__linux__)
+    sync_file_range((int)file->handle, (off_t)offset, (off_t)size, SYNC_FILE_RANGE_WRITE);
+#else
+    (void)file, (void)offset, (void)size;
+#endif
+}
+
 struct error *os_flush(struct arena *a, struct os_file *file) {
     while (fsync((int)file->handle) != 0) {
         /* Some file systems cannot flush. */

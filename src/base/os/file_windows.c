@@ -131,6 +131,14 @@ uint64_t os_file_size(const struct os_file *file) {
     return GetFileSizeEx(handle_of(file), &size) ? (uint64_t)size.QuadPart : 0;
 }
 
+void os_reserve(const struct os_file *file, uint64_t offset, uint64_t size) {
+    (void)file, (void)offset, (void)size;
+}
+
+void os_start_flush(const struct os_file *file, uint64_t offset, uint64_t size) {
+    (void)file, (void)offset, (void)size;
+}
+
 struct error *os_flush(struct arena *a, struct os_file *file) {
     /* Some file systems cannot flush. */
     if (FlushFileBuffers(handle_of(file)) || GetLastError() == ERROR_INVALID_FUNCTION ||

@@ -203,7 +203,7 @@ static struct error *strip(struct arena *a, const char *path) {
 static struct error *edit_copy(struct arena *a, const struct repair *repair,
                                struct repaired_binary binary, const char *path) {
     TRY(binary.own ? zip_extract(a, &repair->edit.wheel.zip, binary.own->content, path, NULL)
-                   : fs_copy(a, binary.outside_path, path));
+                   : fs_copy_unflushed(a, binary.outside_path, path));
     struct binary_facts before;
     struct digest code;
     TRY(binary_read_file(a, path, BINARY_WITH_EXPORTS | BINARY_WITHOUT_GPU_CODE, &before));
