@@ -94,32 +94,44 @@ static bool calls_varying_function(struct arena *a, const char *source) {
 }
 
 /* The summary's first three lines. `#pragma nv_abi` is not known to show in the C. */
-static const char *describe_program(struct arena *a, const struct job *job, size_t index,
+static const char *describe_program(struct arena *a, const struct cicc_files *files,
                                     const char *source) {
-    const char *path = job_path(a, job, cicc_file(&job->plan.steps.items[index].inputs, ".ii"));
     struct strbuf text = {0};
     struct device_program program;
-    if (failed(fs_read(a, path, &text.data, &text.size)) || strstr(text.data, "nv_abi") ||
-        !device_source_read(a, source, &text,
-                            job->plan.has_device_lines ? &job->session->paths : NULL, &program))
+    if (failed(fs_read(a, files->input, &text.data, &text.size)) || strstr(text.data, "nv_abi") ||
+        !device_source_read(a, source, &text, files->cwd, files->places, &program))
         return "\n\n";
     return str_printf(a, "%s\n%s\n%s", digest_hex(a, &program.digest),
                       digest_hex(a, &program.positions), strbuf_text(&program.line_hashes));
 }
 
-struct error *cicc_summarize(const struct job *job, size_t index) {
-    const char *file = cicc_file(&job->plan.steps.items[index].outputs, ".gpu");
-    if (!file)
+struct cicc_files cicc_files_of(struct arena *a, const struct job *job, size_t index) {
+    const struct plan_step *step = &job->plan.steps.items[index];
+    const char *source = cicc_file(&step->outputs, ".gpu"),
+               *input = cicc_architecture(job, index) ? cicc_file(&step->inputs, ".ii") : NULL;
+    return (struct cicc_files){source ? job_path(a, job, source) : NULL,
+                               input ? job_path(a, job, input) : NULL, os_cwd(a),
+                               job->plan.has_device_lines ? &job->session->paths : NULL};
+}
+
+struct error *cicc_write_summary(struct arena *a, const struct cicc_files *files,
+                                 const char *source) {
+    const char *summary = "";
+    if (source)
+        summary =
+            str_printf(a, "%s\n%s", describe_program(a, files, source),
+                       calls_varying_function(a, source) ? "" : emitted_lines_read(a, source));
+    return fs_write_unflushed(a, files->source, summary, strlen(summary));
+}
+
+struct error *cicc_summarize(const struct attempt *attempt) {
+    if (attempt->node || !cicc_file(&attempt->step->outputs, ".gpu"))
         return NULL;
     struct arena scratch = {0}, *a = &scratch;
-    const char *path = job_path(a, job, file), *summary = "";
-    char *source;
-    if (cicc_architecture(job, index) && succeeded(fs_read(a, path, &source, NULL)))
-        summary =
-            str_printf(a, "%s\n%s", describe_program(a, job, index, source),
-                       calls_varying_function(a, source) ? "" : emitted_lines_read(a, source));
-    struct error *err =
-        error_copy(&job->tasks[index].arena, fs_write_unflushed(a, path, summary, strlen(summary)));
+    struct cicc_files files = cicc_files_of(a, attempt->job, attempt->index);
+    const char *source = files.input ? fs_try_read(a, files.source) : NULL;
+    struct error *err = error_copy(&attempt->job->tasks[attempt->index].arena,
+                                   cicc_write_summary(a, &files, source));
     arena_free(a);
     return err;
 }

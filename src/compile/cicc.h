@@ -22,8 +22,21 @@ struct cicc_summary {
     const char *emitted_lines; /* NULL if it calls a function that varies within its class */
 };
 
-/* After a run, puts the summary in place of the C source, which no tool reads. */
-struct error *cicc_summarize(const struct job *job, size_t index);
+/* All that a summary is made from, so that another machine can make the same. */
+struct cicc_files {
+    const char *source;            /* NULL if the step writes no C */
+    const char *input;             /* NULL if the summary is to be empty */
+    const char *cwd;               /* where their relative paths start */
+    const struct path_map *places; /* NULL without line information */
+};
+
+struct cicc_files cicc_files_of(struct arena *a, const struct job *job, size_t index);
+/* Puts the summary in place of the C source, which no tool reads. `source` is its text, or NULL for
+ * an empty summary. */
+struct error *cicc_write_summary(struct arena *a, const struct cicc_files *files,
+                                 const char *source);
+/* Does that after a run, unless a cluster's node has. */
+struct error *cicc_summarize(const struct attempt *attempt);
 struct cicc_summary cicc_read_summary(struct arena *a, const struct job *job,
                                       const struct plan_step *step);
 

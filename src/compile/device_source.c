@@ -465,8 +465,17 @@ static void add_with_lines_held(struct arena *a, struct strbuf *out, const char 
     }
 }
 
+static void anchor_paths(struct arena *a, const struct tokens *tokens, const char *cwd) {
+    for (size_t i = 0; i < tokens->files.count; i++) {
+        struct source_file *file = tokens->files.items[i].value;
+        if (!path_is_absolute(file->path))
+            file->path = path_join(a, cwd, file->path);
+    }
+}
+
 bool device_source_read(struct arena *a, const char *device_source, const struct strbuf *text,
-                        const struct path_map *places, struct device_program *out) {
+                        const char *cwd, const struct path_map *places,
+                        struct device_program *out) {
     struct digestion *d = ARENA_NEW(a, struct digestion);
     struct tokens *text_tokens = ARENA_NEW(a, struct tokens);
     *d = (struct digestion){a, places};
@@ -479,6 +488,8 @@ bool device_source_read(struct arena *a, const char *device_source, const struct
     if (!tokens_read(a, source.data, source.size, &d->tokens) ||
         !tokens_read(a, strbuf_text(text), text->size, text_tokens))
         return false;
+    anchor_paths(a, &d->tokens, cwd);
+    anchor_paths(a, text_tokens, cwd);
     d->names = arena_array(a, d->tokens.word_count, sizeof *d->names);
     for (uint32_t at = FIRST_TOKEN; at < d->tokens.end;
          at = d->decls.items[d->decls.count - 1].end) {

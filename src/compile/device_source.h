@@ -17,11 +17,11 @@ struct device_program {
     struct strbuf line_hashes; /* a word for each of those lines */
 };
 
-/* `text` is cicc's input. With `places`, for line information, files, columns and the order of
- * lines count too. False if either is not understood, or the C leaves a doubt. A NUL must follow
- * each. */
+/* `text` is cicc's input, and `cwd` the folder that it was made in. With `places`, for line
+ * information, files, columns and the order of lines count too. False if either is not understood,
+ * or the C leaves a doubt. A NUL must follow each. */
 bool device_source_read(struct arena *a, const char *device_source, const struct strbuf *text,
-                        const struct path_map *places, struct device_program *out);
+                        const char *cwd, const struct path_map *places, struct device_program *out);
 /* Whether each of the lines is somewhere in `text`. If not, that text is another program. */
 bool device_lines_remain(struct arena *a, const char *line_hashes, const struct strbuf *text);
 

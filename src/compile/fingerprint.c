@@ -24,7 +24,7 @@ static bool run_front_end(struct arena *a, const struct job *job, size_t index) 
                             str_printf(a, "front end %d", job->level), UINT64_C(2000) << 20);
     struct attempt attempt = {job, index, step, run, command};
     bool has_run = succeeded(dispatch_run_anywhere(a, &attempt)) && !attempt.result.status &&
-                   succeeded(cicc_summarize(job, index));
+                   succeeded(cicc_summarize(&attempt));
     task->cpu_seconds += attempt.result.cpu_seconds;
     if (has_run)
         task->front_end_messages =

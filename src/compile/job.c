@@ -180,7 +180,7 @@ static void run_program(struct task_ref *ref, const struct plan_step *step) {
         str_eq(path_extension(step->output ? step->output : ""), ".ptx"))
         err = rename_files_in_ptx(a, job, job_path(a, job, step->output));
     if (!err && !attempt.result.status)
-        err = cicc_summarize(job, ref->index);
+        err = cicc_summarize(&attempt);
     task->err = err ? err : task->err;
     task->status = attempt.result.status;
     task->was_launched = !attempt.is_local;

@@ -324,7 +324,7 @@ void fuzz_same_program(struct arena *a, const struct fuzz_input *input) {
     strbuf_addf(a, &first, "# 1 \"own.cu\"\nint own = 1;\n%s", input->text);
     strbuf_addf(a, &second, "# 1 \"own.cu\"\nint own = 2;\n%s", input->text);
     struct device_program program;
-    if (device_source_read(a, input->text, &first, &(struct path_map){0}, &program))
+    if (device_source_read(a, input->text, &first, "/", &(struct path_map){0}, &program))
         PROMISE(device_lines_remain(a, strbuf_text(&program.line_hashes), &first));
     device_lines_remain(a, input->text, &first);
     same_program_doubt(a, &first, &first, emitted_lines_read(a, input->text));

@@ -124,8 +124,10 @@ static struct strlist needed_outputs(struct arena *a, const struct attempt *atte
 struct error *packing_pack(struct arena *a, const struct attempt *attempt, struct parcel *parcel) {
     const struct job *job = attempt->job;
     struct step_tools tools = packing_tools(a, job, attempt->step);
-    *parcel = (struct parcel){
-        .cwd = os_cwd(a), .programs = tools.programs, .outputs = needed_outputs(a, attempt)};
+    *parcel = (struct parcel){.cwd = os_cwd(a),
+                              .programs = tools.programs,
+                              .outputs = needed_outputs(a, attempt),
+                              .cicc = cicc_files_of(a, job, attempt->index)};
     add_variables(a, job, &tools, &parcel->env);
     if (job->session->remote->cluster->has_own_tools)
         TRY(add_tool_states(a, job, parcel));

@@ -20,7 +20,8 @@ static const struct list {
 
 static void add_text(struct arena *a, struct cache_entry *entry, const char *name,
                      const char *text) {
-    cache_entry_add(a, entry, name, text, strlen(text));
+    if (text)
+        cache_entry_add(a, entry, name, text, strlen(text));
 }
 
 static const char *text_of(const struct cache_entry *entry, const char *name) {
@@ -57,6 +58,29 @@ static struct error *read_entry(struct arena *a, const char *path, const struct 
                : error_new(a, "the step's files were damaged on their way");
 }
 
+static void add_cicc_files(struct arena *a, struct cache_entry *entry,
+                           const struct cicc_files *files) {
+    add_text(a, entry, "C source", files->source);
+    add_text(a, entry, "C input", files->input);
+    add_text(a, entry, "has places", files->places ? "" : NULL);
+    for (size_t i = 0; files->places && i < files->places->count; i++) {
+        add_text(a, entry, "place", files->places->items[i].path);
+        add_text(a, entry, "name", files->places->items[i].name);
+        add_text(a, entry, "token", files->places->items[i].token);
+    }
+}
+
+static struct cicc_files read_cicc_files(struct arena *a, const struct cache_entry *entry) {
+    struct path_map *places = text_of(entry, "has places") ? ARENA_NEW(a, struct path_map) : NULL;
+    for (size_t i = 0; places && i + 2 < entry->count; i++) {
+        const struct cache_part *parts = &entry->items[i];
+        if (str_eq(parts->name, "place"))
+            *VEC_ADD(a, places) = (struct path_root){parts[0].data, parts[1].data, parts[2].data};
+    }
+    return (struct cicc_files){text_of(entry, "C source"), text_of(entry, "C input"),
+                               text_of(entry, "folder"), places};
+}
+
 struct error *parcel_write(struct arena *a, const struct parcel *parcel, const char *path,
                            struct digest *seal) {
     struct cache_entry entry = {0};
@@ -66,8 +90,8 @@ struct error *parcel_write(struct arena *a, const struct parcel *parcel, const c
             add_text(a, &entry, list->name, words->items[i]);
     }
     add_text(a, &entry, "folder", parcel->cwd);
-    if (parcel->check_digest)
-        add_text(a, &entry, "digest", parcel->check_digest);
+    add_text(a, &entry, "digest", parcel->check_digest);
+    add_cicc_files(a, &entry, &parcel->cicc);
     add_files(a, &entry, &parcel->inputs);
     return write_entry(a, &entry, &no_key, path, seal);
 }
@@ -77,7 +101,8 @@ struct error *parcel_read(struct arena *a, const char *path, struct parcel *out,
     struct cache_entry entry = {0};
     TRY(read_entry(a, path, &no_key, &entry, seal));
     *out = (struct parcel){.cwd = text_of(&entry, "folder"),
-                           .check_digest = text_of(&entry, "digest")};
+                           .check_digest = text_of(&entry, "digest"),
+                           .cicc = read_cicc_files(a, &entry)};
     for (size_t i = 0; i < entry.count; i++)
         for (const struct list *list = lists; list < lists + ARRAY_LEN(lists); list++)
             if (str_eq(entry.items[i].name, list->name))

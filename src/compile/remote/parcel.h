@@ -4,6 +4,7 @@
 #define WARPWHEEL_COMPILE_REMOTE_PARCEL_H
 
 #include "base/os/process.h"
+#include "compile/cicc.h"
 #include "engine/cache.h"
 
 /* Stands in a parcel's words for the worker's folder. Below that, files have the sender's paths. */
@@ -20,6 +21,7 @@ struct parcel {
     const char *check_digest;
     struct cache_entry inputs; /* named by their absolute paths */
     struct strlist outputs;
+    struct cicc_files cicc; /* whose C, of up to hundreds of megabytes, goes back as a summary */
 };
 
 struct reply {

@@ -9,6 +9,7 @@
 
 #include <stdio.h>
 #include <string.h>
+#include <time.h>
 
 static struct error *check_tool(struct arena *a, const char *path, const char *wanted,
                                 const char *library_path) {
@@ -85,23 +86,66 @@ static void fail_step(struct arena *a, struct reply *reply, const char *why) {
     strbuf_add(a, &reply->result.out, why);
 }
 
+/* In place, since a copy of a large text takes longer than the search. */
+static void remove_from_text(struct strbuf *text, const char *unwanted) {
+    char *to = strstr(text->data, unwanted);
+    if (!to)
+        return;
+    for (const char *from = to, *end = text->data + text->size; from < end;) {
+        from += strlen(unwanted);
+        const char *next = strstr(from, unwanted);
+        size_t size = (size_t)((next ? next : end) - from);
+        memmove(to, from, size);
+        to += size;
+        from += size;
+    }
+    *to = '\0';
+    text->size = (size_t)(to - text->data);
+}
+
 /* Generated sources and PTX name files by their absolute paths, which become the sender's again. */
+static struct error *read_output(struct arena *a, const char *root, const char *path,
+                                 struct strbuf *bytes, bool *names_root) {
+    TRY(fs_read(a, path, &bytes->data, &bytes->size));
+    if (strlen(bytes->data) == bytes->size)
+        remove_from_text(bytes, root);
+    *names_root |= bytes_find(bytes->data, bytes->size, path_base(root)) != NULL;
+    return NULL;
+}
+
+/* A run on the sender's machine ends with the same work, so it counts as the step's. */
+static struct error *summarize(struct arena *a, struct cicc_files files, const char *root,
+                               struct os_result *result, bool *names_root) {
+    double started = os_seconds();
+    clock_t ticks = clock();
+    struct arena scratch = {0};
+    struct strbuf source = {0};
+    files.source = str_printf(a, "%s%s", root, files.source);
+    files.input = files.input ? str_printf(a, "%s%s", root, files.input) : NULL;
+    struct error *err =
+        files.input ? read_output(&scratch, root, files.source, &source, names_root) : NULL;
+    err = error_copy(a, err ? err : cicc_write_summary(&scratch, &files, source.data));
+    arena_free(&scratch);
+    result->wall_seconds += os_seconds() - started;
+    result->cpu_seconds += (double)(clock() - ticks) / CLOCKS_PER_SEC;
+    return err;
+}
+
 static struct error *collect(struct arena *a, const struct parcel *parcel, const char *root,
                              struct reply *reply) {
+    bool names_root = false;
+    if (parcel->cicc.source && fs_exists(str_printf(a, "%s%s", root, parcel->cicc.source)))
+        TRY(summarize(a, parcel->cicc, root, &reply->result, &names_root));
     for (size_t i = 0; i < parcel->outputs.count; i++) {
         const char *name = parcel->outputs.items[i], *path = str_printf(a, "%s%s", root, name);
         struct strbuf bytes = {0};
         if (!fs_exists(path))
             continue;
-        TRY(fs_read(a, path, &bytes.data, &bytes.size));
-        if (strlen(bytes.data) == bytes.size) {
-            bytes.data = str_replace(a, bytes.data, root, "");
-            bytes.size = strlen(bytes.data);
-        }
-        if (bytes_find(bytes.data, bytes.size, path_base(root)))
-            fail_step(a, reply, "its output names the folder that it ran in");
+        TRY(read_output(a, root, path, &bytes, &names_root));
         cache_entry_add(a, &reply->outputs, name, bytes.data, bytes.size);
     }
+    if (names_root)
+        fail_step(a, reply, "its output names the folder that it ran in");
     return NULL;
 }
 
