@@ -12,6 +12,9 @@
 #include <string.h>
 
 #define GPU_SECTION ".nv_fatbin"
+/* How each line of GPU code starts in fatbinary's C, and how many bytes a full one has. */
+#define GPU_LINE "\".quad "
+enum { GPU_LINE_BYTES = 32 };
 
 static bool is_unusual(const char *word) {
     for (const char *const *start = ARGV("-flto", "-emit-llvm", "-include", "-imacros"); *start;
@@ -85,7 +88,7 @@ static void add_wrapping(struct view *view, const char *line) {
     for (size_t size; *line; line += size) {
         size = strcspn(line, "\n");
         size += line[size] == '\n';
-        if (!str_starts(line, "\".quad ") &&
+        if (!str_starts(line, GPU_LINE) &&
             !str_starts(line, "extern const unsigned long long fatbinData["))
             hasher_add(&view->code, line, size);
     }
@@ -171,21 +174,85 @@ bool host_object_restore(struct arena *a, const struct job *job, size_t index,
     return true;
 }
 
+/* Whether the object is laid out as `elf_object_with_section` has it, with that GPU code. */
+static bool is_made_with(struct arena *a, const struct strbuf *object, const struct strbuf *from,
+                         const struct strbuf *gpu_code) {
+    struct strbuf again;
+    return succeeded(elf_object_with_section(a, from, GPU_SECTION, gpu_code, &again)) &&
+           again.size == object->size && memcmp(again.data, object->data, object->size) == 0;
+}
+
 /* Only if putting the GPU code back gives the very object that the compiler wrote. */
 void host_object_keep(struct arena *a, const struct job *job, size_t index,
                       const struct digest *key) {
     const struct path_map *paths = &job->session->paths;
-    struct strbuf object = {0}, gpu_code = {0}, kept, again;
+    struct strbuf object = {0}, gpu_code = {0}, kept;
     if (job->session->no_cache || !read_gpu_code(a, job, index, &gpu_code) ||
         failed(fs_read(a, job_path(a, job, OBJECT_PLACEHOLDER), &object.data, &object.size)) ||
         failed(elf_object_with_section(a, &object, GPU_SECTION, &(struct strbuf){0}, &kept)) ||
-        failed(elf_object_with_section(a, &kept, GPU_SECTION, &gpu_code, &again)) ||
-        again.size != object.size || memcmp(again.data, object.data, object.size) != 0 ||
-        path_map_occurs(paths, kept.data, kept.size))
+        !is_made_with(a, &object, &kept, &gpu_code) || path_map_occurs(paths, kept.data, kept.size))
         return;
     struct cache_entry entry = {0};
     const char *messages = path_map_hide(a, paths, job->tasks[index].messages);
     cache_entry_add(a, &entry, "messages", messages, strlen(messages));
     cache_entry_add(a, &entry, "object", kept.data, kept.size);
     cache_put(key, &entry);
+}
+
+static const char *wrapping_path(struct arena *a, const struct job *job, size_t index) {
+    return job_path(a, job, cicc_file(&job->plan.steps.items[index].inputs, ".fatbin.c"));
+}
+
+static const char *whole_path(struct arena *a, const char *path) {
+    return str_printf(a, "%s.whole", path);
+}
+
+/* Leaves the first line of GPU code. Empty unless that code is all for `GPU_SECTION`. */
+static struct strbuf shortened(struct arena *a, const char *text) {
+    struct strbuf out = {0};
+    const char *first = strstr(text, "\n" GPU_LINE),
+               *second = first ? strchr(first + 1, '\n') : NULL, *end = second;
+    while (end && str_starts(end + 1, GPU_LINE))
+        end = strchr(end + 1, '\n');
+    if (!end || !bytes_find(text, (size_t)(first - text), ".section " GPU_SECTION ","))
+        return out;
+    strbuf_add_bytes(a, &out, text, (size_t)(second - text));
+    strbuf_add(a, &out, end);
+    return out;
+}
+
+/* Clang's own assembler has another layout. */
+bool host_object_leave_out_gpu_code(const struct job *job, size_t index) {
+    if (job->plan.has_clang || job->session->verify)
+        return false;
+    struct arena scratch = {0}, *a = &scratch;
+    const char *path = wrapping_path(a, job, index), *whole = fs_try_read(a, path);
+    struct strbuf text = shortened(a, whole ? whole : "");
+    const char *short_path = str_printf(a, "%s.short", path);
+    bool is_left_out = text.size &&
+                       succeeded(fs_write_unflushed(a, short_path, text.data, text.size)) &&
+                       succeeded(os_rename(a, path, whole_path(a, path))) &&
+                       succeeded(os_rename(a, short_path, path));
+    arena_free(a);
+    return is_left_out;
+}
+
+static bool fill_object(struct arena *a, const struct job *job, size_t index) {
+    const char *path = job_path(a, job, OBJECT_PLACEHOLDER);
+    struct strbuf object = {0}, gpu_code = {0}, whole;
+    return read_gpu_code(a, job, index, &gpu_code) && gpu_code.size >= GPU_LINE_BYTES &&
+           succeeded(fs_read(a, path, &object.data, &object.size)) &&
+           is_made_with(a, &object, &object, &(struct strbuf){gpu_code.data, GPU_LINE_BYTES}) &&
+           succeeded(elf_object_with_section(a, &object, GPU_SECTION, &gpu_code, &whole)) &&
+           succeeded(fs_write_unflushed(a, path, whole.data, whole.size));
+}
+
+struct error *host_object_put_in_gpu_code(const struct job *job, size_t index, bool *is_done) {
+    struct task *task = &job->tasks[index];
+    struct arena scratch = {0};
+    const char *path = wrapping_path(&task->arena, job, index);
+    TRY(os_rename(&task->arena, whole_path(&task->arena, path), path));
+    *is_done = task->status || fill_object(&scratch, job, index);
+    arena_free(&scratch);
+    return NULL;
 }

@@ -15,4 +15,11 @@ bool host_object_restore(struct arena *a, const struct job *job, size_t index,
 void host_object_keep(struct arena *a, const struct job *job, size_t index,
                       const struct digest *key);
 
+/* As assembly, the GPU code is most of what the step reads and writes, and it need not travel to a
+ * cluster and back. For a step that has a key, the first of these takes nearly all of it out of the
+ * input, if it can. The second follows the step's run. It restores the input and completes the
+ * object; unless that `is_done`, the step must run again. */
+bool host_object_leave_out_gpu_code(const struct job *job, size_t index);
+struct error *host_object_put_in_gpu_code(const struct job *job, size_t index, bool *is_done);
+
 #endif

@@ -214,10 +214,23 @@ static void run_cached(struct arena *a, struct task_ref *ref, const struct plan_
     cache_unlock(&lock);
 }
 
+/* False if the step has yet to run as it was planned. */
+static bool run_without_gpu_code(struct task_ref *ref) {
+    const struct job *job = ref->job;
+    struct task *task = &job->tasks[ref->index];
+    bool is_done = false;
+    if (!job->session->remote || !host_object_leave_out_gpu_code(job, ref->index))
+        return false;
+    run_program(ref, &job->plan.steps.items[ref->index]);
+    if (!task->err)
+        task->err = host_object_put_in_gpu_code(job, ref->index, &is_done);
+    return task->err || is_done;
+}
+
 static void run_for_host(struct arena *a, struct task_ref *ref, const struct digest *key) {
     struct task *task = &ref->job->tasks[ref->index];
     bool is_restored = host_object_restore(a, ref->job, ref->index, key);
-    if (!is_restored)
+    if (!is_restored && !run_without_gpu_code(ref))
         run_program(ref, &ref->job->plan.steps.items[ref->index]);
     if (task->err || task->status)
         return;

@@ -5,6 +5,7 @@ import importlib.util
 import itertools
 import os
 import pty
+import random
 import re
 import signal
 import subprocess
@@ -104,6 +105,68 @@ def test_a_host_step_gives_the_local_bytes(compile_both, project, command, goes_
 def test_nvccs_steps_give_the_local_bytes(compile_both, project):
     result = compile_both(project(SOURCES), NVCC, "-g", "-lineinfo", "-c", "src/k.cu")
     assert sorted(sent(result)) == ["cicc", "cudafe++", "gcc"]
+
+
+def noise(count):
+    """Numbers that take eight bytes each, however they are compressed."""
+    numbers = random.Random(1)
+    return [f"{numbers.getrandbits(64)}ul" for _ in range(count)]
+
+
+def keep_reply_sizes(slurm):
+    (slurm / "after").write_text('cat >"$0.$$"; wc -c <"$0.$$" >>"$0.sizes"; cat "$0.$$"')
+    return lambda: [int(size) for size in (slurm / "after.sizes").read_text().split()]
+
+
+def test_ciccs_c_source_stays_on_the_node(compile_both, project, slurm):
+    """The numbers are in that C, and in no other result. Only cudafe++ has a large one."""
+    source = f"""
+        __global__ void fill(int *x) {{
+        #ifdef __CUDA_ARCH__
+            unsigned long unused[] = {{{", ".join(noise(4000))}}};
+            *x = unused[0];
+        #endif
+        }}
+    """
+    sizes = keep_reply_sizes(slurm)
+    result = compile_both(project({"k.cu": source}), NVCC, "-c", "k.cu")
+    assert sorted(sent(result)) == ["cicc", "cudafe++", "gcc"]
+    assert sorted(sizes())[1] < 4000 * 8
+
+
+@pytest.mark.parametrize("flags", [[], ["-lineinfo"]], ids=["plain", "lineinfo"])
+def test_a_nodes_summary_of_the_c_serves_a_local_build(warpwheel, project, slurm, tmp_path, flags):
+    """After an edit of host code, equal fingerprints spare the run of cicc."""
+    folder = project(SOURCES)
+
+    def compile_on(remote, *options):
+        words = ["cc", "-v", "--base-dir", folder, "--remote", remote, *options, "--", NVCC, *flags]
+        said = warpwheel(*words, "-c", "k.cu", "-o", "k.o", cwd=folder / "src")
+        return (folder / "src/k.o").read_bytes(), said
+
+    assert "cicc" in sent(compile_on("slurm")[1])
+    (folder / "src/k.cu").write_text("int added() { return 1; }\n" + SOURCES["src/k.cu"])
+    edited, said = compile_on("none")
+    assert "1 run of cicc saved" in said.stderr
+    assert edited == compile_on("none", "--no-cache")[0]
+
+
+@pytest.mark.parametrize(
+    ("flags", "travels"), [([], False), (["-rdc=true"], True), (["-g"], True)], ids=str
+)
+def test_gpu_code_does_not_travel_with_the_host_step(compile_both, project, slurm, flags, travels):
+    source = f"""
+        alignas(64) extern const char padded[] = "aligned after the GPU code";
+        #ifdef __CUDA_ARCH__
+        __device__ unsigned long table[] = {{{", ".join(noise(2001))}}};
+        #else
+        __device__ unsigned long table[2001];
+        #endif
+    """
+    sizes = keep_reply_sizes(slurm)
+    result = compile_both(project({"k.cu": source}), NVCC, *flags, "-c", "k.cu")
+    assert sent(result).count("gcc") == 1
+    assert (sizes()[-1] > 2001 * 8) == travels
 
 
 @pytest.mark.parametrize("host", ["g++", "clang++"])
