@@ -121,15 +121,15 @@ def measure(args: argparse.Namespace) -> list[dict[str, str]]:
         remote = sum(step["cpu"] for step in sent)
         share = remote / (remote + build["local"])
         overheads = [step["overhead"] for step in sent]
-        mean = statistics.mean(overheads)
+        mean, most = statistics.mean(overheads), max(overheads)
         rows.append(
             {
                 "Cluster": kind,
                 "Steps sent": f"{len(sent)} of {len(build['steps'])}",
                 "CPU seconds there / here": f"{remote:.0f} / {build['local']:.0f}",
                 "Remote share": f"{share:.0%}{missed(share >= LEAST_REMOTE_SHARE)}",
-                "Mean overhead": f"{mean:.2f} s{missed(mean < MOST_OVERHEAD_SECONDS)}",
-                "Median, most": f"{statistics.median(overheads):.2f}, {max(overheads):.2f} s",
+                "Mean, median overhead": f"{mean:.2f}, {statistics.median(overheads):.2f} s",
+                "Most overhead": f"{most:.2f} s{missed(most < MOST_OVERHEAD_SECONDS)}",
             }
         )
     return rows

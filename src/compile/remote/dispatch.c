@@ -90,11 +90,11 @@ struct dispatch {
 static struct error *write_parcel(struct arena *a, struct dispatch *dispatch) {
     struct arena texts = {0};
     struct parcel parcel;
-    struct error *err = packing_pack(&texts, dispatch->attempt, &parcel);
     double started = os_seconds();
+    struct error *err = packing_pack(&texts, dispatch->attempt, &parcel);
     if (!err)
         err = parcel_write(&texts, &parcel, dispatch->delivery.parcel, &dispatch->seal);
-    dispatch->packing_seconds = os_seconds() - started;
+    dispatch->packing_seconds = os_seconds() - started - parcel.queued_seconds;
     err = error_copy(a, err);
     arena_free(&texts);
     return err;

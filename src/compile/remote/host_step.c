@@ -77,7 +77,8 @@ static struct error *name_working_folder(struct arena *a, const struct attempt *
 }
 
 static struct error *inline_headers(struct arena *a, const struct attempt *attempt,
-                                    const struct command_line *line, const char **text) {
+                                    const struct command_line *line, struct parcel *parcel,
+                                    const char **text) {
     const struct job *job = attempt->job;
     struct os_command command = {.env = job->plan.env};
     struct os_result result;
@@ -88,7 +89,9 @@ static struct error *inline_headers(struct arena *a, const struct attempt *attem
                 line->language, line->source);
     struct run_request run =
         session_run_request(a, job->session, job->line->source, "inlining", RUNNER_LIGHT_BYTES);
+    double started = os_seconds();
     TRY(runner_run_here(a, &run, &command, &result));
+    parcel->queued_seconds = os_seconds() - started - result.wall_seconds;
     if (result.status || strlen(strbuf_text(&result.out)) != result.out.size)
         return error_new(a, "its headers cannot be inlined: %s", strbuf_text(&result.err));
     /* gcc lists its built-in macros first, and would warn of their second definitions. */
@@ -119,7 +122,7 @@ static struct error *pack_source(struct arena *a, const struct attempt *attempt,
     command_line_read(a, FAMILY_GNU, &attempt->command.argv, &line);
     if (line.obstacle)
         return error_new(a, "%s", line.obstacle);
-    TRY(inline_headers(a, attempt, &line, &text));
+    TRY(inline_headers(a, attempt, &line, parcel, &text));
     /* The object has the source's base name in it. */
     const char *path = str_printf(a, "%s/inlined/%s", job->scratch.path, path_base(line.source));
     cache_entry_add(a, &parcel->inputs, path, text, strlen(text));

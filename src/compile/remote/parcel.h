@@ -22,6 +22,7 @@ struct parcel {
     struct cache_entry inputs; /* named by their absolute paths */
     struct strlist outputs;
     struct cicc_files cicc; /* whose C, of up to hundreds of megabytes, goes back as a summary */
+    double queued_seconds;  /* that its packing waited for a local core; not sent */
 };
 
 struct reply {
