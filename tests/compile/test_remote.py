@@ -213,6 +213,17 @@ def test_a_damaged_reply_is_not_taken(compile_both, project, slurm):
     assert sent(result) == ["g++"] and len(calls(slurm)) == 2
 
 
+@pytest.mark.slow
+def test_a_node_is_not_lost_while_its_parcel_is_on_the_way(compile_both, project, slurm):
+    """The link is so slow that the parcel takes longer than a node may be silent."""
+    (slurm / "before").write_text(
+        'cat >"$here/parcel"; mkfifo "$here/link"\n'
+        '{ sleep 33; cat "$here/parcel"; } >"$here/link" & exec <"$here/link"'
+    )
+    result = compile_both(project({"a.cpp": "int f() { return 1; }"}), "g++", "-c", "a.cpp")
+    assert sent(result) == ["g++"] and len(calls(slurm)) == 1
+
+
 def test_a_step_that_is_killed_asks_for_more_and_then_runs_here(compile_both, project, slurm):
     (slurm / "before").write_text("echo 'srun: error: far: task 0: Out Of Memory' >&2; exit 1")
     result = compile_both(project({"a.cpp": "int f() { return 1; }"}), "g++", "-c", "a.cpp")

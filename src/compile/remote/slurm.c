@@ -5,7 +5,6 @@
 #include "base/run.h"
 #include "compile/remote/allocation.h"
 #include "compile/remote/ledger.h"
-#include "compile/remote/worker.h"
 
 #include <inttypes.h>
 #include <string.h>
@@ -14,7 +13,8 @@
  * of it, and as a job of its own. */
 enum { STEP_WAIT_SECONDS = 900, JOB_WAIT_SECONDS = 20 };
 /* Slurm itself takes minutes to notice a node that has lost its power or its network. */
-enum { SILENCE_SECONDS = 15 * WORKER_HEARTBEAT_SECONDS };
+enum { HEARTBEAT_SECONDS = 2, SILENCE_SECONDS = 15 * HEARTBEAT_SECONDS };
+#define HEARTBEAT "."
 #define NO_JOB "-"
 
 static const char *job_of(const struct allocation *allocation) {
@@ -76,7 +76,8 @@ static struct strlist srun_words(struct arena *a, const struct delivery *deliver
     if (barred.count)
         strlist_addf(a, &argv, "--exclude=%s", strlist_join(a, &barred, ","));
     STRLIST_ADD(a, &argv, "/bin/sh", "-c", embedded_text("remote/node.sh"), "node",
-                str_printf(a, "%" PRIu64, os_stat(worker).size));
+                str_printf(a, "%" PRIu64, os_stat(worker).size),
+                str_printf(a, "%d", HEARTBEAT_SECONDS));
     return argv;
 }
 
@@ -98,7 +99,7 @@ static void take_line(void *context, const char *line) {
         listener->node = str_dup(a, node);
     else if (str_starts(line, "srun:") || str_starts(line, "slurmstepd"))
         strlist_add(a, &listener->slurm_words, str_dup(a, line));
-    else if (*line && !str_eq(line, WORKER_HEARTBEAT))
+    else if (*line && !str_eq(line, HEARTBEAT))
         strlist_add(a, &listener->own_words, str_dup(a, line));
     if (failure && !listener->node) {
         failure += strlen(" failed on node ");

@@ -62,22 +62,11 @@ static struct error *lay_out(struct arena *a, const struct parcel *parcel, const
     return NULL;
 }
 
-static void beat(void *context) {
-    double *last = context;
-    if (os_seconds() - *last < WORKER_HEARTBEAT_SECONDS)
-        return;
-    fputs(WORKER_HEARTBEAT "\n", stderr);
-    *last = os_seconds();
-}
-
 static struct error *run_words(struct arena *a, struct os_command command,
                                const struct strlist *words, const char *root,
                                struct os_result *result) {
-    double last_beat = os_seconds();
     for (size_t i = 0; i < words->count; i++)
         strlist_add(a, &command.argv, str_replace(a, words->items[i], PARCEL_ROOT, root));
-    command.on_tick = beat;
-    command.context = &last_beat;
     return os_run(a, &command, result);
 }
 

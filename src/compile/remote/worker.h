@@ -6,9 +6,6 @@
 #include "compile/remote/cluster.h"
 
 #define WORKER_NAME "warpwheel-step"
-/* It writes this line to standard error while the step runs. */
-#define WORKER_HEARTBEAT "."
-enum { WORKER_HEARTBEAT_SECONDS = 2 };
 /* sccache asks gcc for this many helper programs. */
 enum { WORKER_MOST_PROGRAMS = 4 };
 
