@@ -54,6 +54,8 @@ struct toml_value *toml_find(const struct toml_value *table, const char *dotted_
 /* A value seen as a list: NULL has no item, and what is no array is its own only one. */
 size_t toml_item_count(const struct toml_value *value);
 const struct toml_value *toml_item(const struct toml_value *value, size_t index);
+/* "a string", "a list" and so on. */
+const char *toml_type_name(const struct toml_value *value);
 /* `text` as a TOML string. */
 char *toml_quote(struct arena *a, const char *text);
 

@@ -7,6 +7,9 @@
 
 struct cuda;
 
+/* SPIR-V, which the HIP runtime compiles for the GPU at hand. */
+#define HIP_PORTABLE_TARGET "amdgcnspirv"
+
 struct arch {
     unsigned number; /* 86 for 8.6 */
     char suffix;     /* 0, 'a' or 'f' */
@@ -42,6 +45,9 @@ enum vendor arch_vendor(struct arena *a, const char *item);
 struct error *arch_parse(struct arena *a, const char *text, const struct cuda *cuda,
                          bool cmake_rules, struct arch_list *out);
 
+void arch_list_add(struct arena *a, struct arch_list *list, struct arch arch);
+
+char *arch_dotted_name(struct arena *a, const struct arch *arch); /* "9.0a" */
 void arch_gencode_flags(struct arena *a, const struct arch_list *list, struct strlist *flags);
 char *arch_list_text(struct arena *a,
                      const struct arch_list *list); /* "sm_80, sm_90, compute_90" */
