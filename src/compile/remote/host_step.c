@@ -76,28 +76,40 @@ static struct error *name_working_folder(struct arena *a, const struct attempt *
     return NULL;
 }
 
+/* gcc lists its built-in macros first, and would warn of their second definitions. */
+static const char *after_built_in_macros(char *text) {
+    static const char marker[] = {'#', ' ', '1'};
+    char *name = strstr(text, " \"<command-line>\"\n");
+    if (!name || (size_t)(name - text) < sizeof marker)
+        return text;
+    return memcpy(name - sizeof marker, marker, sizeof marker);
+}
+
+/* Through a file, since a pipe takes thousands of turns for tens of megabytes. */
 static struct error *inline_headers(struct arena *a, const struct attempt *attempt,
                                     const struct command_line *line, struct parcel *parcel,
                                     const char **text) {
     const struct job *job = attempt->job;
     struct os_command command = {.env = job->plan.env};
     struct os_result result;
+    struct strbuf out = {0};
+    const char *path = path_join(a, job->scratch.path, "inlined.txt");
     strlist_add(a, &command.argv, line->argv.items[0]);
     command_line_add_flags(a, line, ALL_FLAGS, &command.argv);
     STRLIST_ADD(a, &command.argv, "-E",
                 job->plan.has_clang ? "-frewrite-includes" : "-fdirectives-only", "-x",
-                line->language, line->source);
+                line->language, line->source, "-o", path);
     struct run_request run =
         session_run_request(a, job->session, job->line->source, "inlining", RUNNER_LIGHT_BYTES);
     double started = os_seconds();
     TRY(runner_run_here(a, &run, &command, &result));
     parcel->queued_seconds = os_seconds() - started - result.wall_seconds;
-    if (result.status || strlen(strbuf_text(&result.out)) != result.out.size)
+    if (!result.status)
+        TRY(fs_read(a, path, &out.data, &out.size));
+    os_remove(path);
+    if (!out.data || strlen(out.data) != out.size)
         return error_new(a, "its headers cannot be inlined: %s", strbuf_text(&result.err));
-    /* gcc lists its built-in macros first, and would warn of their second definitions. */
-    const char *defines = strstr(strbuf_text(&result.out), " \"<command-line>\"\n");
-    *text = defines && !job->plan.has_clang ? str_printf(a, "# 1%s", defines)
-                                            : strbuf_text(&result.out);
+    *text = job->plan.has_clang ? out.data : after_built_in_macros(out.data);
     return NULL;
 }
 
