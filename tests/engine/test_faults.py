@@ -131,6 +131,16 @@ def test_an_output_is_on_the_disk_before_it_has_its_name(job):
         assert any(str(place.resolve()) in flushed for place in places), name
 
 
+def test_a_large_wheel_is_sent_to_the_disk_while_it_is_written(warpwheel, tmp_path):
+    """Otherwise the flush waits for all of it, once the cores have nothing left to do."""
+    wheel = make_wheel(tmp_path / "in", {"demo/noise": noise(13 << 20)})
+    log, out = tmp_path / "calls", tmp_path / "out"
+    retag = [warpwheel.path, "retag", wheel, "--build", "1", "-o", out]
+    run("strace", "-f", "-e", "trace=sync_file_range", "-o", log, *retag)
+    sent = re.findall(r"sync_file_range\(\d+, \d+, (\d+)", log.read_text())
+    assert sum(map(int, sent)) == 12 << 20
+
+
 def test_more_sources_cost_no_more_flushes(warpwheel, tmp_path):
     job = Job(warpwheel, building, tmp_path, None)
     _, few = flushes_and_renames(job)
