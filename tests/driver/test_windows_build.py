@@ -33,7 +33,8 @@ def test_a_module_builds_imports_and_rebuilds(windows, project):
     assert "including file" not in said and "warning" not in said
     wheel = only_wheel(folder / "dist")
     assert wheel.name == "demo-1.0-cp312-cp312-win_amd64.whl"
-    assert {"demo/_core.cp312-win_amd64.pyd", "demo.libs/two.dll"} <= set(wheel_names(wheel))
+    assert "demo/_core.cp312-win_amd64.pyd" in wheel_names(wheel)
+    assert any(name.startswith("demo.libs/two-") for name in wheel_names(wheel))
     windows.install(wheel)
     assert windows.answer() == '14.44.35207|a "b" $c %PATH% ^&|42'
 

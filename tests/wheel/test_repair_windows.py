@@ -44,8 +44,11 @@ def test_bundles_only_what_nothing_provides(warpwheel, repair, tmp_path):
     flags = ("-L", tmp_path / "bin", "--exclude", "theirs.dll", "--pin")
     members = repair({"demo/__init__.py": "", f"demo/{MODULE}": built}, *flags)
     bundled = {name for name in members if name.startswith("demo.libs/")}
-    assert bundled == {"demo.libs/outer.dll", "demo.libs/Inner.dll"}
-    assert members[f"demo/{MODULE}"] == built.read_bytes()
+    first, *others = imports(tmp_path, members[f"demo/{MODULE}"])
+    (second,) = imports(tmp_path, members[f"demo.libs/{first}"])
+    assert re.fullmatch(r"outer-[0-9a-f]{8}\.dll Inner-[0-9a-f]{8}\.dll", f"{first} {second}")
+    assert bundled == {f"demo.libs/{first}", f"demo.libs/{second}"}
+    assert others == [f"{name}.dll" for name in provided]
     assert folders(members["demo/__init__.py"]) >= {"demo.libs", "torch/lib", "nvidia/*/bin"}
     assert b"Requires-Dist: nvidia-cublas-cu12" in members["demo-1.0.dist-info/METADATA"]
     once = only_wheel(tmp_path / "out")
@@ -133,11 +136,11 @@ def runtime_user(tmp_path):
 def test_the_cxx_runtime_is_bundled_under_a_name_of_its_own(warpwheel, repair, tmp_path):
     files = {"demo/__init__.py": "", f"demo/{MODULE}": runtime_user(tmp_path)}
     members = repair(files, "-L", tmp_path / "bin")
-    runtime, addition, *others = imports(tmp_path, members[f"demo/{MODULE}"])
+    runtime, addition, helper, other = imports(tmp_path, members[f"demo/{MODULE}"])
     assert re.fullmatch(r"msvcp140-[0-9a-f]{8}\.dll", runtime)
-    assert others == ["helper.dll", "vcruntime140.dll"]
+    assert other == "vcruntime140.dll"
     assert members[f"demo.libs/{runtime}"] == (tmp_path / "bin/MSVCP140.dll").read_bytes()
-    for user in (addition, "helper.dll"):
+    for user in (addition, helper):
         assert imports(tmp_path, members[f"demo.libs/{user}"]) == [runtime]
     assert folders(members["demo/__init__.py"]) == {"demo.libs"}
     once = only_wheel(tmp_path / "out")

@@ -16,6 +16,7 @@ struct dll {
     const char *name; /* for people */
     const char *installed, *outside_path;
     const struct binary_facts *facts;
+    const char *old_name;   /* by which others need one that is bundled, or NULL */
     VEC(struct dll *) uses; /* those of the wheel that it needs */
     const struct dll *last_visitor;
     struct strlist package_dirs; /* where required packages have others that it needs */
@@ -161,8 +162,7 @@ static struct error *repair_add_dll_hooks(struct arena *a, struct dll_graph *all
     return NULL;
 }
 
-/* Finds each DLL that a Windows wheel needs. One that nothing provides is added under its own name.
- */
+/* Finds each DLL that a Windows wheel needs. One that nothing provides is bundled. */
 
 /* site-packages is `Lib/site-packages` here, one folder less deep than on Linux. */
 static const char *installed_path(struct arena *a, const struct wheel *wheel, const char *member) {
@@ -203,7 +203,9 @@ static struct dll *find_in_wheel(struct arena *a, const struct dll_graph *all,
             struct dll *dll = all->dlls.items[i];
             unsigned own = variant_of_path(user->installed);
             unsigned theirs = variant_of_path(dll->installed);
-            if (!str_eq_nocase(path_base(dll->installed), name) || (own && theirs && own != theirs))
+            bool is_named = str_eq_nocase(path_base(dll->installed), name) ||
+                            (dll->old_name && str_eq_nocase(dll->old_name, name));
+            if (!is_named || (own && theirs && own != theirs))
                 continue;
             if (str_eq(path_dir(a, dll->installed), dir))
                 return dll;
@@ -259,12 +261,28 @@ static const char *locate(struct arena *a, const struct dll_graph *all, const st
     return NULL;
 }
 
-static struct dll *add_bundled(struct arena *a, struct dll_graph *all, const char *path,
-                               const char *name, const struct binary_facts *facts) {
-    const char *member = str_printf(a, "%s.libs/%s", all->repair->edit.name.distribution, name);
+/* It gets a name of its own, because a process loads one DLL of each name. */
+static struct error *add_bundled(struct arena *a, struct dll_graph *all, const struct dll *user,
+                                 const char *path, const char *name,
+                                 const struct binary_facts *facts, struct dll **out) {
+    struct digest digest;
+    TRY(hash_file(a, path, &digest));
+    const char *unique = str_printf(a, "%s-%.8s%s", path_stem(a, name), digest_hex(a, &digest),
+                                    path_extension(name));
+    *out = find_in_wheel(a, all, user, unique);
+    if (*out)
+        return NULL;
+    const char *member = str_printf(a, "%s.libs/%s", all->repair->edit.name.distribution, unique);
     strlist_add(a, &all->repair->result->bundled, member);
     report_status("Bundled", "%s as %s", path, member);
-    return add_dll(a, all, (struct dll){path, member, path, facts});
+    *out = add_dll(a, all, (struct dll){path, member, path, facts});
+    return NULL;
+}
+
+static void add_use(struct arena *a, struct dll *user, const char *name, struct dll *dll) {
+    *VEC_ADD(a, &user->uses) = dll;
+    if (!str_eq_nocase(path_base(dll->installed), name))
+        map_put(a, &user->renamings, str_lower(a, name), (void *)path_base(dll->installed));
 }
 
 static bool is_part_of_windows(struct arena *a, const char *path) {
@@ -289,7 +307,8 @@ static struct error *bundle(struct arena *a, struct dll_graph *all, const struct
                        path_dir(a, path));
         return NULL;
     }
-    *out = add_bundled(a, all, path, name, facts);
+    TRY(add_bundled(a, all, user, path, name, facts, out));
+    (*out)->old_name = name;
     return NULL;
 }
 
@@ -320,14 +339,13 @@ static struct error *resolve(struct arena *a, struct dll_graph *all, struct dll 
     if (!dll && provider.kind == PROVIDER_NONE)
         TRY(bundle(a, all, user, name, &dll));
     if (dll)
-        *VEC_ADD(a, &user->uses) = dll;
+        add_use(a, user, name, dll);
     else if (provider.dirs.count)
         *VEC_ADD(a, &repair->packages) = (struct package_need){name, provider};
     return NULL;
 }
 
-/* Bundles Microsoft's C++ runtime. It gets a name of its own, because a process loads one DLL of
- * each name, and code crashes on a runtime that is older than its compiler. */
+/* Bundles Microsoft's C++ runtime, as code crashes on one that is older than its compiler. */
 
 /* `search` is a mark for those that were visited. */
 static bool reaches(struct dll *from, const struct dll *to, const struct dll *search) {
@@ -386,12 +404,9 @@ static struct error *bundle_runtime_dll(struct arena *a, struct dll_graph *all, 
                        user->name, name);
         return NULL;
     }
-    struct digest digest;
-    TRY(hash_file(a, path, &digest));
-    const char *unique = str_printf(a, "%s-%.8s.dll", path_stem(a, name), digest_hex(a, &digest));
-    struct dll *dll = find_in_wheel(a, all, user, unique);
-    *VEC_ADD(a, &user->uses) = dll ? dll : add_bundled(a, all, path, unique, facts);
-    map_put(a, &user->renamings, name, (void *)unique);
+    struct dll *dll = NULL;
+    TRY(add_bundled(a, all, user, path, name, facts, &dll));
+    add_use(a, user, name, dll);
     return NULL;
 }
 
