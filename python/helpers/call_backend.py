@@ -53,6 +53,17 @@ def always_replace_modules_in_place() -> None:
     build_ext.copy_extensions_to_source = copy
 
 
+def cancel_pythons_debug_flag() -> None:
+    """setuptools reuses Python's own flags, whose `-g` takes a third of a compile.
+
+    A `-g` of the project's or the user's comes later, and so wins. Python's own stays in the list,
+    since some scripts remove it without looking.
+    """
+    variables = importlib.import_module("distutils.sysconfig").get_config_vars()
+    if "-g" in variables.get("CFLAGS", "").split() and not variables.get("Py_DEBUG"):
+        variables["CFLAGS"] += " -g0"
+
+
 def exit_at_once() -> None:
     """Taking torch's modules apart would cost half a second."""
     atexit._run_exitfuncs()
@@ -91,6 +102,8 @@ def main() -> None:
     elif options.out_dir:
         if options.hook == "build_editable" and "setuptools" in sys.modules:
             always_replace_modules_in_place()
+        if options.hook == "build_wheel" and "setuptools" in sys.modules:
+            cancel_pythons_debug_flag()
         announce_sources.install(options.progress_file)
         parallel_setuptools.install(options.jobs)
         answer = [getattr(backend, options.hook)(options.out_dir, settings)]

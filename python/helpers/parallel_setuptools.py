@@ -28,9 +28,6 @@ KNOWN_MODULES = (
     "scikit_build_core.setuptools.",
 )
 PLAIN_SOURCES = (".c", ".cc", ".cpp", ".cxx", ".cu", ".hip")
-STRIPPING_FLAGS = {"-s", "-Wl,-s", "-Wl,-S", "-Wl,--strip-all", "-Wl,--strip-debug"}
-# The debug information of GPU code lies inside a section that no link strips.
-GPU_WORDS = ("hipcc", "offload", "gpu-arch", "amdgpu-target", "-fopenmp-targets", "-fsycl")
 POLL_SECONDS = 0.01
 
 
@@ -106,29 +103,16 @@ def compile_files_at_once(compiler: Any, jobs: int) -> None:
     compiler.compile = compile_at_once
 
 
-def host_flags(extension: Any) -> Any:
-    """torch's extensions have a list for each compiler."""
-    flags = extension.extra_compile_args
-    return flags.get("cxx") if isinstance(flags, dict) else flags
+def uses_cython_options(command: Any) -> bool:
+    """This one also decides how plain sources are linked."""
+    return any(getattr(owner, "cython_cplus", 0) for owner in (command, *command.extensions))
 
 
-def omit_debug_info_that_is_stripped(command: Any) -> None:
-    """Python's own `-g` takes a third of a compile, and a link that strips gives the same bytes."""
-    build, compiler = command.build_extension, command.compiler
-
-    def build_extension(extension: Any) -> None:
-        strips = not STRIPPING_FLAGS.isdisjoint(extension.extra_link_args)
-        names = [name for name in ("compiler_so", "compiler_so_cxx") if hasattr(compiler, name)]
-        saved = {name: getattr(compiler, name) for name in names if strips}
-        for name, words in saved.items():
-            if not any(word in f"{words} {host_flags(extension)}" for word in GPU_WORDS):
-                setattr(compiler, name, [word for word in words if word != "-g"])
-        try:
-            build(extension)
-        finally:
-            vars(compiler).update(saved)
-
-    command.build_extension = build_extension
+def pass_over_cython() -> None:
+    """Cython's `build_ext` would load its compiler, for a third of a second, to find no work."""
+    module = sys.modules.get("Cython.Distutils.build_ext")
+    if module and "build_extension" in vars(module.build_ext):
+        del module.build_ext.build_extension
 
 
 def build_in_child(command: Any, extension: Any) -> int:
@@ -179,10 +163,6 @@ def likely_cost(extension: Any) -> tuple[int, int]:
 def build_extensions_at_once(command: Any, jobs: int) -> None:
     running: dict[int, str] = {}
     failed: list[str] = []
-    # Cython's `build_ext` loads its compiler for any extension, which each child would do again.
-    if "Cython.Distutils.build_ext" in sys.modules:
-        for name in "Cython.Build.Dependencies", "Cython.Compiler.CythonScope":
-            importlib.import_module(name)
     for extension in sorted(command.extensions, key=likely_cost, reverse=True):
         # More than `jobs`, because some only wait for an object that another is compiling.
         if len(running) > jobs + 1:
@@ -212,8 +192,8 @@ def install(jobs: int) -> None:
             return
         compile_files_at_once(command.compiler, jobs + 2)
         is_plain = are_independent(command)
-        if is_plain:
-            omit_debug_info_that_is_stripped(command)
+        if is_plain and not uses_cython_options(command):
+            pass_over_cython()
         if is_plain and len(command.extensions) > 1:
             build_extensions_at_once(command, jobs)
         else:

@@ -282,9 +282,8 @@ void command_line_add_flags(struct arena *a, const struct command_line *line, un
 }
 
 bool command_line_has_debug_info(const struct command_line *line) {
-    for (size_t i = 0; i < line->flags.count; i++)
-        if (str_starts(line->flags.items[i].word, "-g") &&
-            !str_eq(line->flags.items[i].word, "-g0"))
-            return true;
+    for (size_t i = line->flags.count; i--;)
+        if (str_starts(line->flags.items[i].word, "-g"))
+            return !str_eq(line->flags.items[i].word, "-g0");
     return false;
 }

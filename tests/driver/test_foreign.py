@@ -210,38 +210,23 @@ def test_extensions_that_share_a_source_build_at_once_and_stay_apart(build, proj
     assert answers == "0 1 2 3 4"
 
 
-def test_debug_information_is_made_only_where_the_link_keeps_it(build, project):
-    script = extensions_py(
-        "[Extension('kept', ['kept.c']), Extension('bare', ['bare.c'], extra_link_args=['-s'])]"
-    )
-    sources = {
-        f"{name}.c": MODULE.replace("tiny", name).replace("answer()", "1")
-        for name in ("kept", "bare")
-    }
-    compiler = '#!/bin/sh\necho "$*" >> "$LOG"\nexec cc "$@"\n'
-    folder = project({**sources, "setup.py": script, "tools/noting-cc": compiler})
-    env = {"CC": folder / "tools/noting-cc", "LOG": folder.parent / "log", "CFLAGS": "-g -O2"}
-    modules = []
-    for jobs in "2", "1":
-        build(folder, "-j", jobs, "--no-cache", env=env)
-        with zipfile.ZipFile(only_wheel(folder / "dist")) as wheel:
-            modules.append([wheel.read(name) for name in wheel.namelist() if name.endswith(".so")])
-    compiles = [
-        line for line in env["LOG"].read_text().splitlines() if re.search(r" -c .*bare\.c", line)
-    ]
-    assert [" -g " in line for line in compiles] == [False, True]
-    assert [b".debug_info" in module for module in modules[0]] == [False, True]
-    assert modules[0] == modules[1]
-
-
-def test_gpu_code_keeps_the_debug_information_that_no_link_strips(build, project):
-    script = extensions_py("[Extension('tiny', ['tiny.c'], extra_link_args=['-s'])]")
-    compiler = '#!/bin/sh\necho "$*" >> "$LOG"\nexec cc "$@"\n'
-    source = MODULE.replace("answer()", "1")
-    folder = project({"tiny.c": source, "setup.py": script, "tools/hipcc": compiler})
-    env = {"CC": folder / "tools/hipcc", "LOG": folder.parent / "log", "CFLAGS": "-g -O2"}
-    build(folder, "-j", "2", env=env)
-    assert re.search(r"-g -O2 .*-c .*tiny\.c", env["LOG"].read_text())
+@pytest.mark.parametrize(
+    ("flags", "variables", "jobs", "is_made"),
+    [
+        ([], {}, "1", False),
+        ([], {}, "2", False),
+        (["-g"], {}, "2", True),
+        ([], {"CFLAGS": "-g"}, "2", True),
+    ],
+)
+def test_debug_information_is_made_only_on_request(build, project, flags, variables, jobs, is_made):
+    script = extensions_py(f"[Extension('tiny', ['tiny.c'], extra_compile_args={flags})]")
+    folder = project({"tiny.c": MODULE.replace("answer()", "1"), "setup.py": script})
+    build(folder, "-j", jobs, env=variables)
+    with zipfile.ZipFile(only_wheel(folder / "dist")) as wheel:
+        (module,) = (wheel.read(name) for name in wheel.namelist() if name.endswith(".so"))
+    assert (b".debug_info" in module) == is_made
+    assert b".symtab" in module
 
 
 def test_an_extension_that_needs_anothers_object_waits_for_it(build, project, venv):
