@@ -12,7 +12,7 @@
 struct pass {
     struct memo files;
     bool has_exact_files; /* with each place where a header was missing, so they need no study */
-    bool reads_torch, reads_cutlass;
+    bool is_worth_narrowing, reads_cutlass;
     bool may_need_macros; /* the compiler would expand one that the preprocessor has left */
     bool has_assembler_reads;
     bool is_partial;      /* HIP without the text of some GPU */

@@ -122,7 +122,7 @@ static void report_narrowing(struct arena *a, const struct journal *records) {
             "%zu more files could not be narrowed in full, and so took longer; `-v` lists them",
             blocked - BLOCKERS_SHOWN);
     if (narrowed)
-        report_status("Narrowed", "%zu source%s to %zu%% of the text that torch's headers bring",
+        report_status("Narrowed", "%zu source%s to %zu%% of the text that the headers bring",
                       narrowed, str_plural(narrowed), percents / narrowed);
     if (verified)
         report_status("Verified", "%zu source%s against the untouched headers", verified,

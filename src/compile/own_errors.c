@@ -358,7 +358,7 @@ const char *own_errors_of_brackets(struct arena *a, const struct job *job) {
     const char *error = NULL;
     for (size_t i = 0; !error && i < job->plan.steps.count; i++) {
         const struct pass *pass = &job->tasks[i].pass;
-        if (!pass->has_exact_files || !pass->reads_torch || pass->level != LEVEL_UNTOUCHED ||
+        if (!pass->has_exact_files || !pass->is_worth_narrowing || pass->level != LEVEL_UNTOUCHED ||
             pass->blocker)
             continue;
         struct arena scratch = {0};

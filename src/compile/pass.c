@@ -121,7 +121,7 @@ static struct error *bring_to_level(struct arena *a, const struct job *job, stru
                                     const char *path, const char *text, size_t size) {
     struct narrowed narrowed = {0};
     bool was_whole = pass->level == LEVEL_UNTOUCHED;
-    bool is_narrowed = job->level != LEVEL_UNTOUCHED && pass->reads_torch &&
+    bool is_narrowed = job->level != LEVEL_UNTOUCHED && pass->is_worth_narrowing &&
                        narrow_for(a, job, pass, text, size, &narrowed);
     pass->blocker = narrowed.blocker;
     pass->level = is_narrowed ? job->level : LEVEL_UNTOUCHED;
@@ -150,7 +150,7 @@ static bool lacks_a_hip_pass(const struct job *job, const char *text) {
 static void survey_text(struct arena *a, const struct job *job, struct pass *pass, const char *text,
                         size_t size) {
     pass->level = LEVEL_UNTOUCHED;
-    pass->reads_torch =
+    pass->is_worth_narrowing =
         job->plan.is_for_windows ? msvc_narrow_applies(text, size) : narrow_applies(text, size);
     pass->reads_cutlass =
         strstr(text, "/cutlass/cutlass.h\" 1") || strstr(text, "/cute/config.hpp\" 1");

@@ -187,20 +187,19 @@ static struct error *try_level(struct arena *a, struct production *production, s
 static struct error *settle_first_level(struct arena *a, struct job *job,
                                         struct journal_entry *record) {
     const char *blocker = job->plan.narrowing_blocker;
-    bool reads_torch = false, is_narrowed = !blocker;
+    bool is_worth_narrowing = false, is_narrowed = !blocker;
     for (size_t i = 0; i < job->plan.steps.count; i++)
         if (job->plan.steps.items[i].kind == STEP_PREPROCESS) {
-            reads_torch |= job->tasks[i].pass.reads_torch;
+            is_worth_narrowing |= job->tasks[i].pass.is_worth_narrowing;
             is_narrowed &= job->tasks[i].pass.level == LEVEL_TIGHT;
             blocker = blocker ? blocker : job->tasks[i].pass.blocker;
         }
     if (is_narrowed)
         return NULL;
-    if (reads_torch && !job->session->no_narrow)
-        record->blocker =
-            blocker
-                ? blocker
-                : "its passes do not all read torch's headers in a way that warpwheel can follow";
+    if (is_worth_narrowing && !job->session->no_narrow)
+        record->blocker = blocker ? blocker
+                                  : "its passes do not all read the libraries' headers in a way "
+                                    "that warpwheel can follow";
     return job_move_to_level(a, job, LEVEL_UNTOUCHED);
 }
 

@@ -14,7 +14,7 @@
  * `struct build_request`, the flag, the `--config-settings` key and the variable of `build`. */
 #define COMPILE_SWITCHES(X)                                                            \
     X(no_cache, "no-cache", "WARPWHEEL_NO_CACHE", "Compile afresh, and store nothing") \
-    X(no_narrow, "no-narrow", "WARPWHEEL_NO_NARROW", "Do not narrow torch's headers")  \
+    X(no_narrow, "no-narrow", "WARPWHEEL_NO_NARROW", "Do not narrow the headers")      \
     X(no_share, "no-share", "WARPWHEEL_NO_SHARE",                                      \
       "Never reuse PTX for another architecture or build")                             \
     X(verify, "verify", "WARPWHEEL_VERIFY",                                            \

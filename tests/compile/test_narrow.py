@@ -511,6 +511,37 @@ def test_a_kernel_launched_only_from_an_unused_function_stays(compile_main, tmp_
     assert b"library_kernelIfE" in (tmp_path / "main.o").read_bytes()
 
 
+def test_a_call_of_a_member_brings_no_function_of_that_name(compile_main, tmp_path):
+    library = f"""namespace at {{ struct Tag {{}}; template <class T> void load(T) {{ {HEAVY} }}
+        struct Cell {{ int get() {{ return load(Tag{{}}); }} int load(Tag) {{ return 1; }} }}; }}"""
+    lay_out(tmp_path, library, "int answer() { return at::Cell().get(); }")
+    assert kept_percent(compile_main()) < 20
+    assert output_of(tmp_path) == "1"
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("flags", [[], ["--extended-lambda", "-DLAMBDA"]], ids=["plain", "lambda"])
+def test_real_cub_and_thrust(compile_main, tmp_path, flags):
+    program = """#include <cub/cub.cuh>
+        #include <thrust/device_vector.h>
+        #include <thrust/reduce.h>
+        #include <thrust/for_each.h>
+        struct Pair { int a, b; };
+        __host__ __device__ Pair operator+(Pair l, Pair r) { return {l.a + r.a, l.b + r.b}; }
+        Pair total(thrust::device_vector<Pair> &pairs, int *keys, size_t size) {
+            cub::DeviceScan::ExclusiveSum(nullptr, size, keys, keys, 8);
+        #ifdef LAMBDA
+            thrust::for_each(pairs.begin(), pairs.end(), [] __device__(Pair &p) { p.a++; });
+        #endif
+            return thrust::reduce(pairs.begin(), pairs.end(), Pair{});
+        }"""
+    write_files(tmp_path, {"main.cu": program})
+    result = compile_main(
+        "-arch=sm_80", *flags, options=["--verify"], compiler=NVCC, source="main.cu"
+    )
+    assert kept_percent(result) < 70 and "on the tight level" in result.stderr
+
+
 @pytest.mark.parametrize(
     ("use", "first_error"), [("", "refused_by_ptxas"), ("spoiled();", "second_front_end")]
 )

@@ -276,8 +276,11 @@ static enum decl_kind classify_function(const struct subject *subject) {
         decl->member =
             outline_add_member(subject->arena, subject->outline,
                                decl->is_member ? subject->class_name : decl->owner, name);
-        decl->member->is_declared |= decl->is_member;
         decl->member->is_virtual |= shape->has[WORD_VIRTUAL];
+    }
+    if (decl->is_member) {
+        decl->earlier_namesake = decl->member->last_function;
+        decl->member->last_function = decl;
     }
     if (shape->name.arguments)
         prerequisites_from_arguments(subject, shape->name.arguments);

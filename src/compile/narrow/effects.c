@@ -184,7 +184,7 @@ static bool names_launch(const struct spread *spread, uint32_t at, uint32_t end)
 /* This goes through the program's own templates too, which a library may find by their name. Of a
  * plain function, only the types and the default arguments lead its callers to a template. */
 static void follow_launch(struct spread *spread, struct decl *decl) {
-    if (decl->kind == DECL_NAMESPACE || (decl->is_standard && !decl->is_own))
+    if (decl->kind == DECL_NAMESPACE || (decl->is_standard && !decl->is_own && !decl->is_thrusts))
         return;
     bool is_plain = decl->signature_end && !decl->is_templated;
     if (!decl->may_launch)

@@ -28,7 +28,7 @@ static const struct library {
     {"/pybind11/detail/common.h", {"/pybind11/"}, .is_costly = true},
     {PYTHON_LANDMARK, {"/"}},
     {"/xmmintrin.h", {"/"}},
-    {"/cuda/std/__cccl/version.h", {"/cuda/", "/thrust/", "/nv/"}, true},
+    {"/cuda/std/__cccl/version.h", {"/cuda/", "/thrust/", "/cub/", "/nv/"}, true},
     {"/cuda_runtime_api.h", {"/cuda_", "/cuda.h", "/cublas", "/cusparse", "/cusolver"}},
 };
 
@@ -63,9 +63,10 @@ static const struct library *library_of(const struct parts *parts, const struct 
 }
 
 /* A kernel is compiled as soon as any function launches it, even one that nothing calls. So where
- * a library brings kernels, all that could launch them stays: the `.cuh` files and Thrust. */
+ * a library brings kernels, its `.cuh` files stay. CUB's are nearly all templates, and `effects.c`
+ * finds the few plain functions among them that launch one. */
 static bool may_launch_kernels(const char *path) {
-    return str_ends(path, ".cuh") || strstr(path, "/thrust/");
+    return str_ends(path, ".cuh") && !strstr(path, "/cub/");
 }
 
 /* An optimiser turns a call of one mathematical function into calls of others, as `pow` into `exp`,
@@ -98,7 +99,9 @@ static void keep_vector_forms(struct outline *outline) {
 
 static bool is_own(const struct library *library, const struct span *span, const struct decl *decl,
                    bool has_library_kernels) {
-    if (span->is_preamble || (has_library_kernels && may_launch_kernels(span->file->path)))
+    /* nvcc's tools name what its preamble declares, but nothing of the C++ library's. */
+    if ((span->is_preamble && library != &standard_library) ||
+        (has_library_kernels && may_launch_kernels(span->file->path)))
         return true;
     if (library)
         return library->has_device_constants && decl->is_variable;
@@ -137,18 +140,19 @@ struct origin {
     uint32_t end;
     const struct span *span;
     const struct library *library;
-    bool is_standard;
+    bool is_standard, is_thrusts;
 };
 
 static struct origin origin_of(const struct parts *parts, const struct tokens *tokens,
                                uint32_t at) {
     const struct span *span = tokens_span(tokens, at);
     const char *path = span->file->path;
-    return (struct origin){span + 1 < tokens->spans.items + tokens->spans.count ? span[1].first
-                                                                                : tokens->end,
-                           span, library_of(parts, span),
-                           (span->is_system && strstr(path, "/c++/")) ||
-                               strstr(path, "/cuda/std/") || strstr(path, "/thrust/")};
+    bool is_thrusts = strstr(path, "/thrust/") != NULL;
+    return (struct origin){
+        span + 1 < tokens->spans.items + tokens->spans.count ? span[1].first : tokens->end, span,
+        library_of(parts, span),
+        (span->is_system && strstr(path, "/c++/")) || strstr(path, "/cuda/std/") || is_thrusts,
+        is_thrusts};
 }
 
 void libraries_mark_own(struct arena *a, struct outline *outline) {
@@ -170,6 +174,7 @@ void libraries_mark_own(struct arena *a, struct outline *outline) {
         const struct span *span = origin.span;
         const struct library *library = origin.library;
         decl->is_standard = origin.is_standard;
+        decl->is_thrusts = origin.is_thrusts && has_library_kernels;
         decl->is_own = span->file == tokens->files.items[0].value ||
                        (decl->is_member && decl->outer->is_own) ||
                        is_own(library, span, decl, has_library_kernels) ||
@@ -488,7 +493,8 @@ static const char *judge(struct arena *a, struct outline *outline, enum level le
 }
 
 bool narrow_applies(const char *text, size_t size) {
-    return bytes_find(text, size, TORCH_LANDMARK "\" 1") != NULL;
+    return bytes_find(text, size, TORCH_LANDMARK "\" 1") ||
+           bytes_find(text, size, "/cub/version.cuh\" 1");
 }
 
 bool narrow_text(struct arena *a, const char *text, size_t size, enum level level, enum stubs stubs,

@@ -37,7 +37,7 @@ struct outline;
 /* Sets `is_own` on each declaration. */
 void libraries_mark_own(struct arena *a, struct outline *outline);
 
-/* Whether the text reads torch's headers, the ones that make narrowing worth its while. */
+/* Whether the text reads torch's headers or CUB's, the ones that make narrowing worth its while. */
 bool narrow_applies(const char *text, size_t size);
 /* A NUL must follow the text. False if it could not be understood, or has a blocker. */
 bool narrow_text(struct arena *a, const char *text, size_t size, enum level level, enum stubs stubs,

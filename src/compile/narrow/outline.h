@@ -96,7 +96,8 @@ struct conversion {
  * a definition outside the class cannot be matched to one declaration inside it. */
 struct member {
     uint32_t key[2];
-    bool is_class, is_declared, is_virtual;
+    bool is_class, is_virtual;
+    struct decl *last_function; /* that a class declares in its body */
     enum need need;
     enum presence used, found; /* by a name that can mean no other class's; by any */
 };
@@ -133,8 +134,9 @@ struct decl {
     bool holds_assertion; /* a `static_assert` that is checked whether or not anything is used */
     bool opens_scope;     /* the first block of a namespace */
 
+    struct decl *earlier_namesake; /* of a class, or of a member function in classes of one name */
+
     /* Of a class. */
-    struct decl *earlier_namesake;
     uint32_t bases; /* the `:` */
     bool was_declared;
     bool resists_sketch; /* what converts to it takes more than some constructors' first parameters
@@ -162,10 +164,11 @@ struct decl {
     /* The verdict. */
     bool is_own;
     bool is_standard;       /* stands in the C++ standard library, libcu++ or Thrust */
+    bool is_thrusts;        /* stands in Thrust, and that has kernels to launch */
     bool is_costly;         /* stands in a library whose idle functions become stubs */
     bool may_launch;        /* its body may instantiate a kernel, or name a GPU's variable */
     bool is_anchored;       /* stays, if its class does, though nothing names it */
-    bool is_forced_library; /* a library's text in the preamble, as nvcc puts <type_traits> there */
+    bool is_forced_library; /* a library's text in the preamble, as nvcc puts the runtime's there */
     bool is_pythons;        /* stands in Python's headers, or is a C type that they bring */
     enum presence presence;
     enum need need;

@@ -225,7 +225,7 @@ static bool is_definition_needed(const struct reach *reach, const struct decl *d
                          : reach->names[decl->owner].how != 0;
     if (!has_owner || (!decl->special && !reach_could_apply(reach, decl)))
         return false;
-    if (decl->member && decl->member->is_declared)
+    if (decl->member && decl->member->last_function)
         return decl->member->need != NEED_NOTHING;
     return !decl->names.count || reach_is_named(reach, decl) || traits & NAME_INSTANTIATED;
 }

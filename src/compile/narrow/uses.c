@@ -225,6 +225,28 @@ static bool is_only_member_access(const struct outline *outline, uint32_t at) {
            (word == WORD_ARROW && (word_is_name(before) || before == WORD_OTHER_KEYWORD));
 }
 
+/* Whether a library's member calls a function that its own class declares. The lookup ends there,
+ * and searches no namespace, not even those of the arguments. Else the `load()` in `std::atomic`
+ * would bring `torch::load`, and with it all of TorchScript. */
+static bool calls_fellow_member(const struct visit *visit, uint32_t at) {
+    const struct outline *outline = visit->outline;
+    const struct decl *decl = visit->decl;
+    uint32_t before = word_at(outline, at - 1);
+    bool may_be_declared_here = ends_type_or_operand(before) || before == '*' || before == '&' ||
+                                before == WORD_AND || before == ',' || word_is_type_key(before);
+    if (decl->is_own || !decl->is_member || may_be_declared_here ||
+        word_at(outline, syntax_skip(outline, at)) != '(')
+        return false;
+    const struct member *member =
+        outline_member(outline, decl->outer->names.items[0], word_at(outline, at));
+    /* Only a function's body sees the members that come later. */
+    bool sees_all = decl->interface_end && at > decl->interface_end;
+    const struct decl *found = member ? member->last_function : NULL;
+    while (found && !(found->outer == decl->outer && (sees_all || found->end <= at)))
+        found = found->earlier_namesake;
+    return found && !syntax_has(outline, decl->first, at, WORD_USING);
+}
+
 /* Notes how the name at `at` is used, and gives the namespaces in which it is looked up. */
 static const struct scope_set *note_use(const struct visit *visit, uint32_t at) {
     const struct outline *outline = visit->outline;
@@ -240,6 +262,8 @@ static const struct scope_set *note_use(const struct visit *visit, uint32_t at) 
     }
     note_call(visit, at, visit->sees_members || before == '.' || before == WORD_ARROW);
     if (next != WORD_SCOPE && is_only_member_access(outline, lead))
+        return NULL;
+    if (visit->sees_members && calls_fellow_member(visit, at))
         return NULL;
     if ((next == '(' || next == '<') && !word_is_type_key(before) &&
         word_at(outline, syntax_skip(outline, at)) != WORD_SCOPE)
