@@ -1,6 +1,5 @@
 /* `--verify`: holds a narrowed compile against one of the untouched text. GPU code must be equal
- * byte for byte. The host's side is compared with inlining off; where gcc folded a standard
- * accessor on one side only, that function must just use the same other symbols. */
+ * byte for byte. The host's side is compared with inlining off, line by line. */
 #include "base/path.h"
 #include "compile/job.h"
 #include "compile/narrow/listing.h"

@@ -430,6 +430,8 @@ VERIFIED = """int outside(int), other(int);
     struct Shape { virtual int sides() { return 1004; } char room[1005]; };
     inline double half(double x) { return x * 1006.5; }
     namespace std { template <class T> void reserve(T n) { outside(n); } }
+    namespace std { template <class T> constexpr T min(T a, T b) { return b < a ? b : a; } }
+    int clamped(int n) { return std::min(n, 1008); }
     template <class T> struct Box { T get() { return 1; } }; template struct Box<int>;
     __attribute__((weak)) int hook() { return 1; }
     __attribute__((weak)) int maybe();
@@ -471,6 +473,7 @@ def test_verify_passes_whatever_gcc_instantiates_first(compile_main, tmp_path):
         pytest.param("s/1006/2006/", id="constant"),
         pytest.param("s/other(0)/outside(0)/", id="callee"),
         pytest.param("s/std::reserve(1);//", id="standard call"),
+        pytest.param("s/std::min(n, 1008)/2008/", id="standard accessor"),
         pytest.param("s/template struct Box<int>;//", id="explicit instantiation"),
         pytest.param("/int hook/d", id="weak definition"),
         pytest.param("s/__attribute__((weak)) int maybe/int maybe/", id="weak reference"),

@@ -234,76 +234,15 @@ static const char *line_at(const struct definition *definition, size_t index) {
     return index < definition->lines.count ? definition->lines.items[index] : "nothing";
 }
 
-/* Whether gcc folds a call of the standard library's `constexpr` functions depends on what else
- * happened to instantiate them first. These only give a value, and are named as in a symbol. */
-static bool may_be_folded(const struct listing *listing, const char *name) {
-    static const char *const functions[] = {"_ZSt4moveI*EONSt16remove_reference*",
-                                            "_ZSt7forwardI*",
-                                            "_ZSt3minI*",
-                                            "_ZSt3maxI*",
-                                            "_ZNSt14numeric_limitsI*",
-                                            "_ZNKSt16initializer_listI*",
-                                            "_ZNKSt17integral_constantI*",
-                                            "_ZNKSt5arrayI*E4sizeEv",
-                                            NULL};
-    return map_has(&listing->weak, name) && path_matches_any(functions, name);
-}
-
-/* How often it uses each symbol that other objects see. Each of `counts` is a pair of numbers. */
-static void count_uses(struct arena *a, const struct listing *listing,
-                       const struct definition *definition, size_t side, struct map *counts) {
-    for (size_t i = 0; i < definition->lines.count; i++)
-        for (const char *at = definition->lines.items[i]; *at;) {
-            size_t length = symbol_length(at);
-            const char *name = str_slice(a, at, length);
-            at += length ? length : 1;
-            if (!length || (!str_starts(name, "_Z") && *at != '@') ||
-                (map_has(&listing->labels, name) && !is_global(listing, name)))
-                continue;
-            struct map_entry *entry = map_insert(a, counts, name, length);
-            if (!entry->value)
-                entry->value = arena_array(a, 2, sizeof(size_t));
-            ((size_t *)entry->value)[side]++;
-        }
-}
-
-/* Such functions cannot be compared line by line. One has only lost calls that may be folded. */
-static bool differ_by_folding(const struct comparison *comparison, struct pair pair) {
-    const struct listing *listings[] = {&comparison->narrowed, &comparison->untouched};
-    struct map counts = {0};
-    bool has_more[2] = {false, false};
-    count_uses(comparison->arena, listings[0], pair.narrowed, 0, &counts);
-    count_uses(comparison->arena, listings[1], pair.untouched, 1, &counts);
-    for (size_t i = 0; i < counts.count; i++) {
-        const size_t *count = counts.items[i].value, side = count[1] > count[0];
-        if (may_be_folded(listings[side], counts.items[i].key))
-            has_more[side] |= count[0] != count[1];
-        else if (!count[0] || !count[1])
-            return false;
-    }
-    return has_more[0] != has_more[1];
-}
-
-/* Lines that only looked alike may have made them. */
-static void forget_pairs(struct comparison *comparison, size_t kept) {
-    while (comparison->pairs.count > kept) {
-        struct pair pair = comparison->pairs.items[--comparison->pairs.count];
-        map_put(comparison->arena, &pair.narrowed->partners, pair.untouched->name, NULL);
-    }
-}
-
 static void compare_pair(struct comparison *comparison, struct pair pair) {
     struct arena *a = comparison->arena;
-    size_t known = comparison->pairs.count;
     for (size_t i = 0; i < pair.narrowed->lines.count || i < pair.untouched->lines.count; i++) {
         const char *left = line_at(pair.narrowed, i), *right = line_at(pair.untouched, i);
         if (!lines_agree(comparison, left, right, pair.blamed)) {
-            forget_pairs(comparison, known);
-            if (!differ_by_folding(comparison, pair))
-                strlist_addf(a, comparison->differences,
-                             "`%s` has `%s` when narrowed, and `%s` when untouched",
-                             symbol_demangle(a, pair.blamed), str_replace(a, left, "\t", " "),
-                             str_replace(a, right, "\t", " "));
+            strlist_addf(a, comparison->differences,
+                         "`%s` has `%s` when narrowed, and `%s` when untouched",
+                         symbol_demangle(a, pair.blamed), str_replace(a, left, "\t", " "),
+                         str_replace(a, right, "\t", " "));
             return;
         }
     }
