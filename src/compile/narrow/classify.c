@@ -14,6 +14,31 @@ static void anchor_classes(struct decl *decl) {
         decl->outer->kind = DECL_FIXED;
 }
 
+/* Without its first mention, the class would be declared by the next, in another namespace. */
+static void note_class_mention(const struct subject *subject, struct name *name) {
+    if (name->first_mention && name->first_mention->scope != subject->decl->scope)
+        decl_anchor(name->first_mention);
+}
+
+static void note_passing_declarations(const struct subject *subject) {
+    const struct shape *shape = subject->shape;
+    struct decl *decl = subject->decl;
+    uint32_t end = shape->function_body ? shape->function_body : decl_head_end(decl);
+    for (uint32_t at = decl_after_header(decl); at + 1 < end; at++) {
+        uint32_t word = word_of(subject, at + 1), next = word_of(subject, at + 2);
+        if (!word_is_type_key(word_of(subject, at)) || !word_is_name(word) ||
+            word_of(subject, at - 1) == WORD_ENUM || at == shape->type_key || next == WORD_SCOPE ||
+            next == '{')
+            continue;
+        struct name *name = &subject->outline->names[word];
+        struct scope_set visible = scopes_visible(&subject->outline->scopes, decl->scope);
+        if (name->traits & NAME_MEMBER_TYPE || scope_sets_meet(name->class_scopes, &visible))
+            continue;
+        note_class_mention(subject, name);
+        name->first_mention = name->first_mention ? name->first_mention : decl;
+    }
+}
+
 static void add_name(const struct subject *subject, uint32_t word, unsigned traits) {
     struct name *name = &subject->outline->names[word];
     struct scope_set home = scope_set_of(subject->decl->scope);
@@ -25,14 +50,17 @@ static void add_name(const struct subject *subject, uint32_t word, unsigned trai
         outline_add_member(subject->arena, subject->outline, subject->class_name, word);
     if (!(traits & (NAME_CLASS | NAME_ALIAS)))
         return;
-    if (traits == NAME_ALIAS && !subject->decl->is_templated &&
-        start_up_names_active_type(subject, subject->decl->first, subject->decl->end))
+    if (traits == NAME_ALIAS &&
+        (start_up_names_active_type(subject, subject->decl->first, subject->decl->end) ||
+         start_up_body_has_code(subject)))
         name->traits |= NAME_ACTIVE;
     if (subject->decl->is_member) {
         name->traits |= NAME_MEMBER_TYPE;
         outline_add_member(subject->arena, subject->outline, subject->class_name, word)->is_class |=
             traits == NAME_CLASS;
     } else if (traits == NAME_CLASS) {
+        if (name->first_mention && !scope_set_has(name->class_scopes, name->first_mention->scope))
+            note_class_mention(subject, name);
         scope_set_extend(subject->arena, &name->class_scopes, &home);
     } else {
         prerequisites_note_alias(subject, word);
@@ -79,7 +107,7 @@ static void add_enumerators(const struct subject *subject) {
     for (uint32_t at = body + 1; at < items[body].partner;
          at = syntax_after_group(subject->outline, at))
         if (at == body + 1 || items[at - 1].word == ',')
-            add_name(subject, items[at].word, 0);
+            add_name(subject, items[at].word, NAME_VALUE);
 }
 
 static enum decl_kind classify_type(const struct subject *subject) {
@@ -95,8 +123,9 @@ static enum decl_kind classify_type(const struct subject *subject) {
     decl->bases = shape->type_body && word_of(subject, colon) == ':' ? colon : 0;
     decl->sketch_end = decl->is_enum ? 0 : decl->bases;
     add_name(subject, word_of(subject, shape->type.last), NAME_CLASS);
-    if (decl->names.count && decl->bases && !decl->is_enum &&
-        start_up_names_active_type(subject, shape->type.end, shape->type_body))
+    if (decl->names.count && !decl->is_enum &&
+        (start_up_names_active_type(subject, shape->type.end, shape->type_body) ||
+         start_up_names_active_type(subject, shape->header, shape->header_end)))
         name->traits |= NAME_ACTIVE;
     for (uint32_t at = shape->type.end; decl->names.count && at < shape->type_body;
          at = syntax_skip(subject->outline, at))
@@ -123,7 +152,10 @@ static enum decl_kind classify_using(const struct subject *subject) {
         return DECL_NAMED;
     }
     if (decl->is_member) {
-        if (is_type_name(subject, shape->name.last)) /* it may be the constructors of a base */
+        /* It may be the constructors of a base. */
+        if (is_type_name(subject, shape->name.last) ||
+            name == word_of(subject, shape->name.qualifier) ||
+            decl_sees_parameter(subject->outline, decl, name))
             prerequisites_note_conversion(subject);
         return DECL_FIXED;
     }
@@ -155,9 +187,10 @@ static bool is_converting(const struct subject *subject) {
     struct qualified_name type;
     uint32_t first = subject->shape->parameters + 1, end = syntax_item_end(outline, first);
     syntax_read_type(outline, first, &type);
-    return end > first && !is_always_explicit(subject) &&
-           word_of(subject, type.last) != word_of(subject, subject->shape->name.last) &&
-           (word_of(subject, end) != ',' ||
+    bool copies = word_of(subject, type.last) == word_of(subject, subject->shape->name.last) &&
+                  type.first == type.last && !syntax_has(outline, type.end, end, '*');
+    return end > first && !is_always_explicit(subject) && !copies &&
+           (word_of(subject, end) != ',' || syntax_has(outline, first, end, WORD_ELLIPSIS) ||
             is_optional(subject, end + 1, syntax_item_end(outline, end + 1)));
 }
 
@@ -187,7 +220,8 @@ static bool is_for_numbers(const struct subject *subject) {
     const struct tokens *tokens = subject->outline->tokens;
     for (uint32_t at = subject->shape->header; at < subject->shape->header_end; at++)
         if (tokens_spell(tokens, at, "enable_if_t") && tokens_spell(tokens, at + 4, "is_integral"))
-            return !syntax_has(subject->outline, at, subject->shape->header_end, WORD_OR);
+            return syntax_item_end(subject->outline, at + 2) ==
+                   syntax_skip(subject->outline, at + 4) + 2;
     return false;
 }
 
@@ -210,7 +244,8 @@ static void note_special(const struct subject *subject, enum special special) {
 static enum decl_kind classify_operator(const struct subject *subject) {
     struct decl *decl = subject->decl;
     uint32_t target = subject->shape->name.last + 1;
-    target += word_of(subject, target) == WORD_CONST;
+    while (word_of(subject, target) == WORD_CONST || word_of(subject, target) == WORD_VOLATILE)
+        target++;
     mark_class_active(subject);
     decl->converts_to_anything =
         decl->is_member && subject_has_parameter(subject, word_of(subject, target)) &&
@@ -268,6 +303,10 @@ static enum decl_kind classify_function(const struct subject *subject) {
             prerequisites_note_conversion(subject);
         return DECL_FIXED;
     }
+    if (name == decl->owner &&
+        syntax_has(subject->outline, shape->parameters,
+                   syntax_after_group(subject->outline, shape->parameters), '='))
+        prerequisites_note_conversion(subject);
     if (name == decl->owner)
         return DECL_FUNCTION; /* a constructor goes where its class goes */
     add_name(subject, name, 0);
@@ -294,7 +333,8 @@ static bool is_plain_constant(const struct subject *subject) {
     const struct shape *shape = subject->shape;
     bool is_internal =
         shape->has[WORD_STATIC] ||
-        (shape->has[WORD_CONST] && !shape->has[WORD_EXTERN] && !shape->has[WORD_INLINE] &&
+        (shape->has[WORD_CONST] && !(traits_at(subject->outline, shape->name.last) & NAME_EXTERN) &&
+         !shape->has[WORD_INLINE] &&
          !syntax_has(subject->outline, subject->decl->first, shape->name.first, '*'));
     return is_internal && shape->initializer && !start_up_takes_code(subject);
 }
@@ -314,11 +354,11 @@ static enum decl_kind classify_variable(const struct subject *subject) {
     const struct shape *shape = subject->shape;
     struct decl *decl = subject->decl;
     decl->is_variable = !shape->is_template && !decl->is_member;
-    bool is_mutable = decl->is_variable && !shape->has[WORD_CONST] && !shape->has[WORD_CONSTEXPR];
-    bool is_object =
-        decl->is_variable && start_up_names_active_type(subject, decl->first, shape->end);
+    bool is_object = (!decl->is_member || shape->has[WORD_STATIC]) &&
+                     start_up_names_active_type(subject, decl->first, shape->end);
     add_name(subject, word_of(subject, shape->name.last),
-             (is_mutable ? NAME_MUTABLE : 0) | (is_object ? NAME_OBJECT : 0));
+             (!decl->is_member || shape->has[WORD_STATIC] ? NAME_VALUE : 0) |
+                 (is_object ? NAME_OBJECT : 0) | (shape->has[WORD_EXTERN] ? NAME_EXTERN : 0));
     decl->runs_at_start_up = (decl->is_member ? shape->has[WORD_INLINE] : shape->is_template) &&
                              !shape->has[WORD_CONSTEXPR] && !shape->has[WORD_CONCEPT] &&
                              (shape->parameters || start_up_takes_code(subject) ||
@@ -346,7 +386,24 @@ static enum decl_kind classify_typedef(const struct subject *subject) {
     if (shape->has[WORD_ENUM])
         add_enumerators(subject);
     add_name(subject, name, NAME_ALIAS);
-    return word_is_name(name) ? DECL_NAMED : DECL_FIXED;
+    return word_is_name(name) && !start_up_body_has_code(subject) ? DECL_NAMED : DECL_FIXED;
+}
+
+/* A type and a variable of it at once. */
+static enum decl_kind classify_type_with_variable(const struct subject *subject) {
+    if (!subject->decl->is_member)
+        add_name(subject, word_of(subject, subject->shape->type.last), NAME_ALIAS);
+    return DECL_FIXED;
+}
+
+/* In a template, such an attribute takes effect with each instantiation. */
+static void note_anchoring_attribute(const struct subject *subject) {
+    struct decl *decl = subject->decl;
+    anchor_classes(decl);
+    follow_qualifiers(subject, &subject->shape->name);
+    decl->runs_at_start_up = decl->is_templated;
+    if (decl->is_templated && !decl->is_member && !decl->owner)
+        add_name(subject, word_of(subject, subject->shape->name.last), 0);
 }
 
 static bool deduces_its_type(const struct subject *subject) {
@@ -382,10 +439,8 @@ static enum decl_kind classify_friend(const struct subject *subject) {
 
 static enum decl_kind classify(const struct subject *subject) {
     const struct shape *shape = subject->shape;
-    if (shape->is_anchored) {
-        anchor_classes(subject->decl);
-        follow_qualifiers(subject, &shape->name);
-    }
+    if (shape->is_anchored)
+        note_anchoring_attribute(subject);
     subject->decl->is_misplaced |= shape->is_unclear;
     if (shape->is_unclear || shape->is_anchored || shape->has[WORD_ASM] ||
         (shape->has[WORD_USING] && shape->has[WORD_ENUM]))
@@ -399,7 +454,7 @@ static enum decl_kind classify(const struct subject *subject) {
     if (!shape->name.last)
         return shape->type_key ? classify_type(subject) : DECL_FIXED;
     if (shape->type_key)
-        return DECL_FIXED; /* a type and a variable of it at once */
+        return classify_type_with_variable(subject);
     if (shape->has[WORD_USING])
         return classify_using(subject);
     if (!follow_qualifiers(subject, &shape->name))
@@ -591,6 +646,7 @@ void classify_declaration(const struct subject *subject) {
     decl->is_inline = shape->has[WORD_INLINE];
     decl->is_on_device = shape->is_on_device;
     decl->declarator = shape->name.last;
+    decl->header_end = shape->header_end;
     decl->is_templated = shape->is_template || (decl->is_member && decl->outer->is_templated);
     decl->member_initializers = shape->member_initializers;
     decl->kind = classify(subject);
@@ -600,7 +656,8 @@ void classify_declaration(const struct subject *subject) {
         subject->outline->names[word_of(subject, shape->name.last)].traits |= NAME_FUNCTION;
     if (shape->parameters && decl->is_member)
         subject->outline->names[subject->class_name].traits |= NAME_HAS_FUNCTIONS;
-    decl->is_anchored = takes_a_number(subject);
+    decl->is_anchored |= takes_a_number(subject);
+    note_passing_declarations(subject);
     if (decl->is_member)
         decl->outer->resists_sketch |=
             shape->is_unclear || (shape->has[WORD_USING] && !shape->initializer);

@@ -17,9 +17,10 @@ enum effect {
 
 struct spread {
     struct outline *outline;
-    unsigned char *effects; /* by word */
-    bool *is_librarys;      /* by word: whether a library spells it */
-    uint32_t libraries_end; /* past their last token */
+    unsigned char *effects;   /* by word */
+    bool *is_librarys;        /* by word: whether a library spells it */
+    uint32_t libraries_end;   /* past their last token */
+    uint32_t begin, end, get; /* words that loops and structured bindings call unspelled */
     bool has_grown;
 };
 
@@ -73,8 +74,16 @@ static bool pass_on_within_reach(struct spread *spread, const struct decl *decl,
     return pass_on(spread, decl, effects) || !(effects & EFFECT_EMITS);
 }
 
+static unsigned effects_unspelled(const struct spread *spread, uint32_t at, uint32_t end) {
+    enum { DEFINES = EFFECT_DEFINES | EFFECT_DEFINES << APART };
+    unsigned of_loop = (spread->effects[spread->begin] | spread->effects[spread->end]) & DEFINES,
+             of_binding = spread->effects[spread->get] & DEFINES;
+    return (of_loop && syntax_spells(spread->outline, at, end, "for") ? of_loop : 0) |
+           (of_binding && syntax_has_binding(spread->outline, at, end) ? of_binding : 0);
+}
+
 static unsigned effects_named(const struct spread *spread, const struct decl *decl, uint32_t end) {
-    unsigned effects = 0;
+    unsigned effects = effects_unspelled(spread, decl->first, end);
     for (uint32_t at = decl->first; at < end; at++)
         effects |= spread->effects[word_at(spread->outline, at)];
     return (decl->is_own ? effects | effects >> APART : effects) &
@@ -97,12 +106,6 @@ static bool asks_too_early(const struct spread *spread, const struct decl *decl)
         }
     }
     return false;
-}
-
-static void anchor(struct decl *decl) {
-    decl->is_anchored = true;
-    if (decl->is_member && !decl->is_templated)
-        anchor(decl->outer);
 }
 
 /* A class instantiates the declarations of its members, though not their bodies. */
@@ -145,7 +148,7 @@ static void pass_on_types(struct spread *spread, const struct decl *decl) {
 static bool follow(struct spread *spread, struct decl *decl) {
     unsigned effects = effects_named(spread, decl, decl_head_end(decl));
     if (instantiates(spread, decl, effects))
-        anchor(decl);
+        decl_anchor(decl);
     /* What a member function asks about is no trait of its class. */
     if (!decl->is_templated || decl->owner || (decl->is_member && decl->kind != DECL_NAMED))
         effects &= EFFECT_EMITS;
@@ -213,6 +216,9 @@ static void find_launches(struct spread *spread) {
 bool effects_anchor(struct arena *a, struct outline *outline, bool finds_launches) {
     struct spread spread = {outline, arena_array(a, outline->tokens->word_count, 1),
                             arena_array(a, outline->tokens->word_count, sizeof(bool))};
+    spread.begin = tokens_word(outline->tokens, "begin", strlen("begin"));
+    spread.end = tokens_word(outline->tokens, "end", strlen("end"));
+    spread.get = tokens_word(outline->tokens, "get", strlen("get"));
     for (size_t i = 0; i < outline->decls.count; i++)
         note_library_words(&spread, outline->decls.items[i]);
     for (size_t i = 0; i < outline->decls.count; i++)

@@ -118,6 +118,7 @@ struct decl {
     enum decl_kind kind;
     uint32_t first, end; /* its tokens */
     uint32_t body;       /* the `{` around its members */
+    uint32_t header_end; /* of its `template <...>` */
     uint32_t scope;
     struct decl *outer; /* the class or block that it stands in */
     uint32_t owner;     /* for a member defined outside its class: the name of the class */
@@ -187,7 +188,7 @@ enum name_traits {
     NAME_VIRTUAL = 32,
     NAME_INSTANTIATED = 64,    /* a class of which all members are compiled */
     NAME_ACTIVE = 128,         /* a type whose objects may take code to make */
-    NAME_MUTABLE = 256,        /* a variable at namespace scope */
+    NAME_VALUE = 256,          /* a variable or an enumerator */
     NAME_OBJECT = 512,         /* a variable whose operators and conversions may run code */
     NAME_FUNCTION = 1024,      /* at namespace scope */
     NAME_HAS_FUNCTIONS = 2048, /* a class */
@@ -197,6 +198,7 @@ enum name_traits {
     NAME_PURE = 32768,      /* a function that a library with stubs declares as pure */
     NAME_UNDYING = 65536,   /* a class whose destructor may be deleted or private */
     NAME_BASE_ONLY = 131072, /* a class whose destructor is protected */
+    NAME_EXTERN = 262144,    /* a variable that was declared so */
 };
 
 /* What is declared under one spelling, in any scope. */
@@ -204,6 +206,7 @@ struct name {
     unsigned traits;
     struct scope_set *class_scopes;
     struct decl *last_definition; /* of a class */
+    struct decl *first_mention; /* that declares a class in passing, as `void f(struct S *)` does */
     const struct alias *aliases;
     const struct conversion *conversions;
 };
@@ -242,6 +245,18 @@ static inline uint32_t decl_head_end(const struct decl *decl) {
     if (decl_is_sketch(decl))
         return decl->sketch_end;
     return decl->body ? decl->body : decl->is_stub ? decl->code : decl->end;
+}
+
+static inline uint32_t decl_after_header(const struct decl *decl) {
+    return decl->header_end ? decl->header_end : decl->first;
+}
+
+/* Keeps it, and the classes around it, though nothing names them. A template's member stays only
+ * if the template does. */
+static inline void decl_anchor(struct decl *decl) {
+    decl->is_anchored = true;
+    if (decl->is_member && !decl->is_templated)
+        decl_anchor(decl->outer);
 }
 
 static inline uint32_t decl_name_or_symbol(const struct decl *decl) {

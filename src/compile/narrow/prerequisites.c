@@ -11,6 +11,8 @@ static const struct prerequisite anything = {0};
 /* Whether a template parameter is, by itself, one of the type's arguments. */
 static bool is_deduced(const struct subject *subject, const struct qualified_name *type) {
     const struct outline *outline = subject->outline;
+    if (traits_at(outline, type->last) & NAME_ALIAS)
+        return false; /* its target may not deduce it */
     for (uint32_t at = type->arguments; at && at + 1 < type->end;
          at = syntax_item_end(outline, at + 1)) {
         uint32_t next = word_at(outline, at + 2);
@@ -63,7 +65,7 @@ static struct prerequisite class_named(const struct subject *subject,
     const struct decl *decl = subject->decl;
     uint32_t at = type->first + (word_at(outline, type->first) == WORD_SCOPE);
     uint32_t last = word_at(outline, type->last);
-    if (!word_is_name(last) || subject_has_parameter(subject, word_at(outline, at)) ||
+    if (!word_is_name(last) || decl_sees_parameter(outline, decl, word_at(outline, at)) ||
         ((decl->is_member || decl->owner) && traits_at(outline, at) & NAME_MEMBER_TYPE))
         return anything;
     struct scope_set among = scopes_visible(&outline->scopes, decl->scope), inner;
@@ -111,7 +113,9 @@ void prerequisites_from_arguments(const struct subject *subject, uint32_t open) 
          at = syntax_item_end(outline, at + 1)) {
         struct qualified_name type;
         syntax_read_type(outline, required_type_at(outline, at + 1), &type);
-        struct prerequisite needed = class_named(subject, &type);
+        /* A constant may hide a class of its name. */
+        struct prerequisite needed =
+            traits_at(outline, type.last) & NAME_VALUE ? anything : class_named(subject, &type);
         uint32_t next = word_after(outline, &type);
         if (needed.pointee)
             subject->decl->pointee = needed.pointee;
@@ -139,6 +143,8 @@ void prerequisites_from_parameters(const struct subject *subject) {
     uint32_t first = subject->shape->parameters + 1;
     for (uint32_t at = first, end; word_at(outline, at) != ')'; at = end + 1) {
         end = syntax_item_end(outline, at);
+        if (tokens_spell(outline->tokens, at, "this"))
+            return; /* the object itself, which is no argument */
         /* From here on, a call may leave the arguments out. */
         if (syntax_has(outline, at, end, '=') || syntax_has(outline, at, end, WORD_ELLIPSIS) ||
             (end == first + 1 && tokens_spell(outline->tokens, at, "void")))
@@ -159,17 +165,26 @@ void prerequisites_note_alias(const struct subject *subject, uint32_t name) {
     const struct alias **aliases = &subject->outline->names[name].aliases;
     struct alias alias = {subject->decl->scope, anything, *aliases};
     struct qualified_name type = shape->has[WORD_USING] ? shape->name : shape->type;
-    if (shape->initializer)
-        syntax_read_type(subject->outline, shape->initializer + 1, &type);
+    /* A reference to a constant binds to a temporary too. */
+    bool is_const = shape->initializer
+                        ? syntax_read_type(subject->outline, shape->initializer + 1, &type)
+                        : shape->has[WORD_CONST];
     uint32_t after = type.end + (shape->has[WORD_TYPEDEF] && type.end == shape->name.first);
-    if (type.last && word_at(subject->outline, after) == ';')
+    if (type.last && !is_const && word_at(subject->outline, after) == ';')
         alias.target = class_named(subject, &type);
     *aliases = arena_copy(subject->arena, &alias, sizeof alias);
 }
 
+unsigned prerequisites_aliased_traits(const struct outline *outline, uint32_t name) {
+    unsigned traits = 0;
+    for (const struct alias *alias = outline->names[name].aliases; alias; alias = alias->next)
+        traits |= alias->target.name ? outline->names[alias->target.name].traits : 0;
+    return traits;
+}
+
 void prerequisites_note_conversion(const struct subject *subject) {
-    const struct conversion **conversions =
-        &subject->outline->names[subject->class_name].conversions;
+    uint32_t class_name = subject->decl->is_member ? subject->class_name : subject->decl->owner;
+    const struct conversion **conversions = &subject->outline->names[class_name].conversions;
     uint32_t open = subject->shape->parameters;
     struct conversion conversion = {
         subject->decl->scope, open ? parameter_class(subject, open + 1) : anything, *conversions};
@@ -183,7 +198,8 @@ uint32_t prerequisites_required_base(const struct subject *subject) {
         struct qualified_name base;
         uint32_t type = required_type_at(subject->outline, at);
         syntax_read_type(subject->outline, type, &base);
-        if (type != at && !subject_has_parameter(subject, word_of(subject, base.first)))
+        if (type != at &&
+            !decl_sees_parameter(subject->outline, subject->decl, word_of(subject, base.first)))
             return word_of(subject, base.last);
     }
     return 0;

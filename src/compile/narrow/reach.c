@@ -13,9 +13,10 @@ static bool declares_type(const struct outline *outline, const struct decl *decl
     return false;
 }
 
-/* A lambda or a local class belongs to the namespace around it, as any class does. */
+/* A lambda, a local class or one that a signature declares belongs to the namespace around it, as
+ * any class does. */
 static bool has_local_type(const struct outline *outline, const struct decl *decl) {
-    for (uint32_t at = decl->parameters; at && at < decl_head_end(decl); at++)
+    for (uint32_t at = decl_after_header(decl); decl->parameters && at < decl_head_end(decl); at++)
         if (word_is_type_key(word_at(outline, at)))
             return true;
     return syntax_has_lambda(outline, decl->first, decl_head_end(decl));
@@ -27,6 +28,10 @@ void reach_note_types(struct reach *reach, const struct decl *decl) {
     reach->tests_completeness |= decl->tests_completeness && !decl->is_standard;
     if (decl->need == NEED_FORWARD)
         return;
+    if (!decl->is_standard && syntax_has_binding(outline, decl->first, decl_head_end(decl))) {
+        uint32_t place = decl->is_own || decl->is_templated ? UINT32_MAX : decl->first;
+        reach->last_binding = place > reach->last_binding ? place : reach->last_binding;
+    }
     bool gives_value = decl->is_own || decl->kind == DECL_NAMED || decl->is_variable;
     reach->passes_lists |=
         !decl->is_standard &&
@@ -93,7 +98,9 @@ static bool has_converting_constructor(const struct reach *reach, const struct p
 
 static bool may_be_converted(const struct reach *reach, const struct decl *decl,
                              const struct prerequisite *needed) {
-    unsigned how = decl->names.count ? reach->names[decl->names.items[0]].how : 0;
+    unsigned how = decl->names.count ? reach->names[decl->names.items[0]].how
+                   : decl->symbol    ? reach->names[WORD_OPERATOR].how & USE_BRACED
+                                     : 0;
     if (needed->binding == BINDS_DEDUCED && !(how & (USE_EXPLICIT | USE_BRACED)))
         return false;
     if (reach->converts_to_anything && (decl->is_overload || decl->kind == DECL_OPERATOR))
@@ -343,7 +350,8 @@ static void settle(const struct reach *reach, size_t index) {
         decl->need = NEED_WHOLE;
     decl->hides_name = decl->is_overload && !decl->need &&
                        (!decl->is_member || decl->outer->need == NEED_WHOLE) &&
-                       reach_is_named(reach, decl);
+                       (decl->is_member ? reach->names[decl->names.items[0]].how & USE_MEMBER
+                                        : reach_is_named(reach, decl));
     decl->hides_name |= hides_operators(reach, decl);
     for (struct decl *outer = decl->outer;
          (decl->need || decl->hides_name) && outer && !outer->need; outer = outer->outer)
@@ -352,36 +360,65 @@ static void settle(const struct reach *reach, size_t index) {
 
 /* The part of a declaration that says what type it has. */
 static uint32_t type_end(const struct outline *outline, const struct decl *decl) {
-    for (uint32_t at = decl->first; decl->parameters && at < decl->name_at; at++)
+    for (uint32_t at = decl->first; decl->signature_end && at < decl->declarator; at++)
         if (tokens_spell(outline->tokens, at, "auto"))
             return decl->end;
-    return decl->name_at ? decl->name_at : decl_head_end(decl);
+    return decl->name_at         ? decl->name_at
+           : decl->signature_end ? decl->signature_end
+                                 : decl_head_end(decl);
 }
 
-/* Whether code that follows a class's definition names a variable, function or alias through which
+/* The search for what could hand out a pointer to a class that is only declared. */
+struct pointer_search {
+    const struct reach *reach;
+    const struct decl *definition;
+    bool *yields; /* by word */
+};
+
+/* True if one of its names is used after the definition. */
+static bool yield_through_names(const struct pointer_search *search, const struct decl *decl) {
+    bool is_reached = false, is_by_object = decl->is_member && !decl->is_templated && !decl->body;
+    for (size_t i = 0; i < decl->names.count; i++) {
+        const struct name_uses *name = &search->reach->names[decl->names.items[i]];
+        search->yields[decl->names.items[i]] = true;
+        is_reached |=
+            (is_by_object ? name->last_member_use : name->last_use) > search->definition->first;
+    }
+    return is_reached;
+}
+
+/* An operator, or a data member in a structured binding, is reached by naming its class. */
+static bool yield_pointer(const struct pointer_search *search, const struct decl *decl) {
+    const struct outline *outline = search->reach->outline;
+    bool is_operator = word_at(outline, decl->declarator) == WORD_OPERATOR;
+    if (decl->need != NEED_WHOLE || !(decl->names.count || is_operator) ||
+        (decl->kind == DECL_TYPE && !decl->bases))
+        return false;
+    uint32_t at = decl->bases ? decl->bases : decl->first, end = type_end(outline, decl);
+    while (at < end && !search->yields[word_at(outline, at)])
+        at++;
+    if (at >= end)
+        return false;
+    if (is_operator)
+        return !decl->is_member || yield_through_names(search, decl->outer);
+    bool may_be_bound = decl->is_member && decl->kind == DECL_FIXED &&
+                        search->reach->last_binding > search->definition->first;
+    return yield_through_names(search, decl) ||
+           (may_be_bound && yield_through_names(search, decl->outer));
+}
+
+/* Whether code that follows a class's definition names a variable, function or type through which
  * it could get a pointer to the class. It could convert or cast that pointer, which compiles
  * without the definition too, but to something else. */
 static bool is_pointer_reached(const struct reach *reach, const struct decl *definition) {
     const struct outline *outline = reach->outline;
     struct arena scratch = {0};
-    bool *yields = arena_array(&scratch, outline->tokens->word_count, sizeof *yields);
+    struct pointer_search search = {
+        reach, definition, arena_array(&scratch, outline->tokens->word_count, sizeof(bool))};
     bool is_reached = false;
-    yields[definition->names.items[0]] = true;
-    for (struct decl **next = outline->decls.items; *next != definition && !is_reached; next++) {
-        const struct decl *decl = *next;
-        if (decl->need != NEED_WHOLE || decl->kind == DECL_TYPE || !decl->names.count)
-            continue;
-        uint32_t at = decl->first, end = type_end(outline, decl);
-        while (at < end && !yields[word_at(outline, at)])
-            at++;
-        for (size_t i = 0; at < end && i < decl->names.count; i++) {
-            const struct name_uses *name = &reach->names[decl->names.items[i]];
-            yields[decl->names.items[i]] = true;
-            is_reached |=
-                (decl->is_member && !decl->is_templated ? name->last_member_use : name->last_use) >
-                definition->first;
-        }
-    }
+    search.yields[definition->names.items[0]] = true;
+    for (struct decl **next = outline->decls.items; *next != definition && !is_reached; next++)
+        is_reached = yield_pointer(&search, *next);
     arena_free(&scratch);
     return is_reached;
 }

@@ -72,6 +72,7 @@ struct reach {
     struct name_uses *names;
     struct scope_set **kept_classes; /* by word: the namespaces in which such a class is kept */
     struct scope_set associated;     /* namespaces that a call's arguments may bring in */
+    uint32_t last_binding;           /* a structured one; placed as `last_use` is */
     bool converts_to_anything;       /* some class that is kept does */
     bool may_sketch;
     bool is_at_assertions; /* all else is kept, and no call of the program's gets what these add */

@@ -80,6 +80,20 @@ bool syntax_has_list(const struct outline *outline, uint32_t at, uint32_t end) {
     return false;
 }
 
+bool syntax_has_binding(const struct outline *outline, uint32_t at, uint32_t end) {
+    for (; at < end; at++) {
+        if (word_at(outline, at) != '[')
+            continue;
+        uint32_t type = at - 1;
+        for (uint32_t word; (word = word_at(outline, type)) == '&' || word == WORD_AND ||
+                            word == WORD_CONST || word == WORD_VOLATILE;)
+            type--;
+        if (tokens_spell(outline->tokens, type, "auto"))
+            return true;
+    }
+    return false;
+}
+
 bool syntax_has_lambda(const struct outline *outline, uint32_t at, uint32_t end) {
     for (; at < end; at++) {
         if (word_at(outline, at) != '[')
@@ -398,12 +412,21 @@ static void read_rest(struct reader *reader) {
     reader->at += peek(reader, 0) == ';';
 }
 
+static bool has_auto_parameter(const struct outline *outline, uint32_t open) {
+    for (uint32_t at = open + 1; open && at < outline->tokens->items[open].partner;
+         at = syntax_after_group(outline, at))
+        if (word_at(outline, at) == WORD_BUILTIN_TYPE && tokens_spell(outline->tokens, at, "auto"))
+            return true;
+    return false;
+}
+
 void shape_read(struct arena *a, struct outline *outline, uint32_t first, uint32_t limit,
                 uint32_t class_name, struct shape *out) {
     struct reader reader = {a, outline, out, first, class_name};
     *out = (struct shape){0};
     read_specifiers(&reader);
     out->parameters = read_declarator(&reader, &out->name);
+    out->is_template |= has_auto_parameter(outline, out->parameters);
     uint32_t declared = out->name.last ? out->name.last : out->type.last;
     if (out->is_template && !out->name.qualifier && word_at(outline, declared) != class_name)
         note_template(outline, declared);
@@ -415,13 +438,21 @@ void shape_read(struct arena *a, struct outline *outline, uint32_t first, uint32
     out->end = reader.at;
 }
 
-bool subject_has_parameter(const struct subject *subject, uint32_t word) {
-    const struct outline *outline = subject->outline;
-    for (uint32_t at = subject->shape->header; at && at < subject->shape->header_end; at++) {
+static bool has_parameter(const struct outline *outline, const struct decl *decl, uint32_t word) {
+    for (uint32_t at = decl->first; at < decl->header_end; at++) {
         uint32_t next = word_at(outline, at + 1), before = word_at(outline, at - 1);
         if (word_at(outline, at) == word && (next == ',' || next == '>' || next == '=') &&
             before >= WORD_LITERAL && before != WORD_SCOPE)
             return word_is_name(word);
     }
     return false;
+}
+
+bool subject_has_parameter(const struct subject *subject, uint32_t word) {
+    return has_parameter(subject->outline, subject->decl, word);
+}
+
+bool decl_sees_parameter(const struct outline *outline, const struct decl *decl, uint32_t word) {
+    return has_parameter(outline, decl, word) ||
+           (decl->is_member && decl_sees_parameter(outline, decl->outer, word));
 }

@@ -35,6 +35,8 @@ bool syntax_is_smart_pointer(const struct outline *outline, uint32_t at);
 
 /* Whether they name `initializer_list`, or make one by `auto x = {`. */
 bool syntax_has_list(const struct outline *outline, uint32_t at, uint32_t end);
+/* Whether they hold a structured binding. */
+bool syntax_has_binding(const struct outline *outline, uint32_t at, uint32_t end);
 /* Whether a lambda, or what looks like one, starts between those tokens. */
 bool syntax_has_lambda(const struct outline *outline, uint32_t at, uint32_t end);
 
@@ -94,6 +96,8 @@ static inline bool is_type_name(const struct subject *subject, uint32_t at) {
 
 /* Whether the word is one of the parameters in its own `template <...>`. */
 bool subject_has_parameter(const struct subject *subject, uint32_t word);
+/* The same, or of one of the classes around it. */
+bool decl_sees_parameter(const struct outline *outline, const struct decl *decl, uint32_t word);
 
 /* Fills in the declaration, and adds to what the outline knows of each name. */
 void classify_declaration(const struct subject *subject);

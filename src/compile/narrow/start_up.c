@@ -1,16 +1,46 @@
 #include "compile/narrow/start_up.h"
 
+#include "compile/narrow/prerequisites.h"
+
 #include <string.h>
+
+/* An alias may come before the definition that makes its class active. */
+static bool is_active(const struct subject *subject, uint32_t at) {
+    return (traits_at(subject->outline, at) |
+            prerequisites_aliased_traits(subject->outline, word_of(subject, at))) &
+           NAME_ACTIVE;
+}
 
 bool start_up_names_active_type(const struct subject *subject, uint32_t at, uint32_t end) {
     for (; at < end; at++) {
         uint32_t before = word_of(subject, at - 1);
-        if (traits_at(subject->outline, at) & NAME_ACTIVE && at != subject->shape->name.last &&
+        if (word_of(subject, at) == WORD_DECLTYPE && word_of(subject, at + 2) != WORD_LITERAL &&
+            word_of(subject, at + 2) != WORD_SIZEOF)
+            return true;
+        if (is_active(subject, at) && at != subject->shape->name.last &&
             word_of(subject, at + 1) != '*' && before != '*' && before != WORD_BUILTIN_TYPE &&
             !word_is_name(before))
             return true;
     }
     return false;
+}
+
+/* As in `int{3}` and `Key("a")`, where a parameter would go on with its name. */
+static bool makes_temporary(const struct subject *subject, uint32_t after_type) {
+    uint32_t next = word_of(subject, after_type), inner = word_of(subject, after_type + 1);
+    return next == '{' || (next == '(' && inner != '*' && inner != '&');
+}
+
+/* A value may be spelled like some class; a static function is seldom only declared. */
+static bool may_be_value(const struct subject *subject, const struct qualified_name *name) {
+    const struct outline *outline = subject->outline;
+    const struct shape *shape = subject->shape;
+    unsigned traits = traits_at(outline, name->last), outer = traits_at(outline, name->qualifier);
+    bool is_member = outer & (NAME_CLASS | NAME_ALIAS) && !(outer & NAME_NAMESPACE);
+    return is_active(subject, shape->type.last) &&
+           ((shape->has[WORD_STATIC] && !shape->has[WORD_INLINE]) ||
+            (!word_is_name(word_of(subject, name->end)) &&
+             (traits & NAME_VALUE || (is_member && !(traits & NAME_MEMBER_TYPE)))));
 }
 
 bool start_up_constructs_variable(const struct subject *subject) {
@@ -21,26 +51,38 @@ bool start_up_constructs_variable(const struct subject *subject) {
         !word_is_name(word_of(subject, shape->name.last)))
         return false;
     uint32_t start = syntax_skip_attributes(subject->outline, shape->parameters + 1);
+    start += word_of(subject, start) == WORD_TYPENAME;
     uint32_t first = word_of(subject, start);
+    if (first == WORD_BUILTIN_TYPE)
+        return makes_temporary(subject, start + 1);
+    if (first == WORD_DECLTYPE)
+        return is_active(subject, shape->type.last);
     syntax_read_name(subject->outline, start, &type);
     if (!type.last)
-        return first != ')' && first != WORD_ELLIPSIS && (first < WORD_CLASS || first >= WORD_CAST);
-    uint32_t next = word_of(subject, type.end), inner = word_of(subject, type.end + 1);
-    /* A value may be spelled like some class; a static function is seldom only declared. */
-    bool may_be_value = shape->has[WORD_STATIC] && !shape->has[WORD_INLINE] &&
-                        traits_at(subject->outline, shape->type.last) & NAME_ACTIVE;
-    return !is_type_name(subject, type.last) || may_be_value || next == '{' || next == '.' ||
-           (next == '(' && inner != '*' && inner != '&');
+        return first != ')' && first != WORD_ELLIPSIS &&
+               (first < WORD_CLASS || first >= WORD_CAST || first == WORD_NOEXCEPT ||
+                first == WORD_REQUIRES);
+    return !is_type_name(subject, type.last) || may_be_value(subject, &type) ||
+           word_of(subject, type.end) == '.' || makes_temporary(subject, type.end);
 }
 
-/* `++count` and `registry << "x"`, but not a variable that is only listed in a table. */
-static bool may_change_variable(const struct subject *subject, uint32_t at) {
-    uint32_t before = word_of(subject, at - 1), next = word_of(subject, at + 1);
-    bool is_listed = (before == '{' || before == ',' || before == '&' || before == '(' ||
-                      before == ')' || before == WORD_SCOPE) &&
-                     (next == ',' || word_ends_everything(next));
-    unsigned traits = at == subject->shape->name.last ? 0 : traits_at(subject->outline, at);
-    return (traits & NAME_MUTABLE && !is_listed) || (traits & NAME_OBJECT && before != '&');
+/* Any operand may be changed, or meet an overloaded operator. A name is harmless only as a type, or
+ * where a table lists it, perhaps in a cast. */
+static bool may_run_through(const struct subject *subject, uint32_t at) {
+    uint32_t before = word_of(subject, syntax_name_start(subject->outline, at) - 1), after = at + 1;
+    unsigned traits = traits_at(subject->outline, at);
+    uint32_t next = word_of(subject, after);
+    if (!word_is_name(word_of(subject, at)) || next == WORD_SCOPE ||
+        (is_type_name(subject, at) && !(traits & NAME_VALUE) &&
+         (next == '*' || next == '{' || next == ')')))
+        return false;
+    while (word_of(subject, after) == ')')
+        after++;
+    next = word_of(subject, after);
+    bool is_listed =
+        (before == '{' || before == ',' || before == '&' || before == '(' || before == ')') &&
+        (next == ',' || next == '}' || next == ';');
+    return !is_listed || (traits & NAME_OBJECT && before != '&');
 }
 
 static bool is_user_defined_literal(const struct tokens *tokens, uint32_t at) {
@@ -55,7 +97,7 @@ static bool initializer_runs_code(const struct subject *subject) {
         uint32_t word = word_of(subject, at);
         if (word == WORD_CAST || word == WORD_SIZEOF)
             at = syntax_skip(subject->outline, at);
-        else if (word == WORD_OTHER_KEYWORD || may_change_variable(subject, at) ||
+        else if (word == WORD_OTHER_KEYWORD || may_run_through(subject, at) ||
                  is_user_defined_literal(subject->outline->tokens, at) ||
                  (word_of(subject, at + 1) == '(' &&
                   (word_is_name(word) || word == '>' || word == '}' || word == ']' ||
@@ -80,4 +122,19 @@ bool start_up_depends_on_argument(const struct subject *subject) {
     return subject_has_parameter(subject, type) ||
            (decl->is_member &&
             syntax_has(subject->outline, decl->outer->first, decl->outer->body, type));
+}
+
+bool start_up_body_has_code(const struct subject *subject) {
+    const struct shape *shape = subject->shape;
+    if (!shape->type_body || shape->has[WORD_ENUM])
+        return false;
+    for (uint32_t at = shape->type.end; at < syntax_after_group(subject->outline, shape->type_body);
+         at++) {
+        uint32_t word = word_of(subject, at), next = word_of(subject, at + 1);
+        if (word == WORD_STATIC || word == WORD_FRIEND || word == WORD_VIRTUAL ||
+            word == WORD_OPERATOR || word == '~' || word == '=' || (word == ')' && next == '{') ||
+            (word == word_of(subject, shape->type.last) && next == '('))
+            return true;
+    }
+    return false;
 }

@@ -5,8 +5,10 @@
 #include "compile/narrow/shape.h"
 
 /* Whether a type with NAME_ACTIVE is named. A pointer to one does not count, nor does a variable
- * that is spelled like one. */
+ * that is spelled like one. A `decltype` may be any type. */
 bool start_up_names_active_type(const struct subject *subject, uint32_t at, uint32_t end);
+/* For the body of a type that is declared along with a name, whose members are not read. */
+bool start_up_body_has_code(const struct subject *subject);
 /* `static Registrar r(name);` looks like a function, but runs at start-up. */
 bool start_up_constructs_variable(const struct subject *subject);
 /* By its type or by its initialiser. */

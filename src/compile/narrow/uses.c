@@ -72,7 +72,8 @@ struct visit {
     uint32_t qualified_at; /* the `::` that `qualified` holds for */
     uint32_t addressed;    /* the last name of `&a::b` or `using a::b` */
     uint32_t initialized;  /* the next name in a constructor's `: a(1), b(2)` */
-    bool sees_members, holds_list;
+    uint32_t enumerator;   /* the next one that an enumeration declares */
+    bool sees_members, holds_list, is_using;
 };
 
 static const struct scope_set *global_scopes(const struct outline *outline) {
@@ -165,7 +166,8 @@ static bool is_variable(const struct visit *visit, uint32_t at) {
     const struct outline *outline = visit->outline;
     struct name_uses *name = &visit->names[word_at(outline, at)];
     uint32_t before = word_at(outline, at - 1), next = word_at(outline, at + 1);
-    if (visit->decl->is_own || next == '(' || next == '<' || before == WORD_SCOPE)
+    if (visit->decl->is_own || next == '(' || next == '<' || word_is_name(next) ||
+        before == WORD_SCOPE)
         return false;
     bool is_operator = before == '*' || before == '&' || before == WORD_AND;
     if (ends_type_or_operand(word_at(outline, at - 1 - is_operator)))
@@ -204,13 +206,16 @@ static void note_call(const struct visit *visit, uint32_t at, bool may_be_member
     uint32_t count = is_call ? count_arguments(outline, open, &name->how) : ANY_COUNT;
     bool has_arguments = open > at + 1 || (next == '<' && traits_at(outline, at) & NAME_TEMPLATE &&
                                            name->variable_in != visit->decl);
-    bool is_called_in_parentheses = next == ')' && word_at(outline, at + 2) == '(';
+    uint32_t past_parentheses = at + 1;
+    while (word_at(outline, past_parentheses) == ')')
+        past_parentheses++;
+    bool is_called_in_parentheses = word_at(outline, past_parentheses) == '(';
     raise_to(&name->most_arguments, is_variable(visit, at) ? 0 : count);
     name->how |= (has_arguments ? USE_EXPLICIT : 0) | (may_be_member ? USE_MEMBER : 0);
-    /* Also in `&decltype(x)::f` and `using A::f, B::f;`. */
+    /* Also in `using A::f, B::f;`. */
     bool is_addressed =
         at == visit->addressed || (visit->decl->is_own && word_at(outline, at - 1) == WORD_SCOPE);
-    if (at == visit->addressed && !is_call && next != ';')
+    if (at == visit->addressed && !is_call && !visit->is_using)
         name->how |= USE_ADDRESSED;
     if (may_be_member && (is_call || has_arguments || is_called_in_parentheses || is_addressed)) {
         name->how |= USE_METHOD;
@@ -254,10 +259,11 @@ static const struct scope_set *note_use(const struct visit *visit, uint32_t at) 
     uint32_t before = word_at(outline, lead), next = word_at(outline, at + 1);
     if (before == WORD_SCOPE) {
         bool is_namespace = visit->qualified_at == lead;
-        /* A project's template parameter may be spelled like one of the library's namespaces. */
+        /* A template's parameter may be spelled like a namespace. */
         note_call(visit, at,
                   !is_namespace || visit->decl->is_own ||
-                      traits_at(outline, lead - 1) & (NAME_CLASS | NAME_ALIAS));
+                      traits_at(outline, lead - 1) & (NAME_CLASS | NAME_ALIAS) ||
+                      decl_sees_parameter(outline, visit->decl, word_at(outline, lead - 1)));
         return is_namespace ? &visit->qualified : global_scopes(outline);
     }
     note_call(visit, at, visit->sees_members || before == '.' || before == WORD_ARROW);
@@ -279,7 +285,7 @@ static void visit_own_name(const struct visit *visit, uint32_t at) {
         return;
     note_call(visit, at, false);
     scope_set_extend(visit->arena, &visit->names[word_at(visit->outline, at)].called,
-                     &visit->outline->scopes.items[decl->scope].exports);
+                     scopes_associated(&visit->outline->scopes, decl->scope));
 }
 
 /* In a constructor's `: a(1), b(2)`, each is a base or a data member. */
@@ -304,7 +310,9 @@ static bool is_passed(const struct visit *visit, uint32_t at) {
     uint32_t start = syntax_name_start(outline, at), before = word_at(outline, start - 1);
     uint32_t next = word_at(outline, syntax_skip(outline, at));
     return (tokens_spell(outline->tokens, start - 1, "return") || before == '(' || before == ',' ||
-            before == '{' || before == '<' || before == '&' || before == '=') &&
+            before == '{' || before == '<' || before == '&' || before == '=' ||
+            (word_at(outline, at - 1) == WORD_SCOPE &&
+             (at != visit->addressed || !visit->is_using))) &&
            (next == ')' || next == ',' || next == '}' || next == '>' || next == ';');
 }
 
@@ -353,10 +361,12 @@ static void visit_name(struct visit *visit, uint32_t at) {
     const struct outline *outline = visit->outline;
     const struct decl *decl = visit->decl;
     struct name_uses *name = &visit->names[word_at(outline, at)];
-    uint32_t before = word_at(outline, at - 1), next = word_at(outline, at + 1);
-    if (decl->is_enum && (before == '{' || before == ',') &&
-        (next == ',' || next == '=' || next == '}') && !decl->is_own)
-        return; /* an enumerator is declared here, not used */
+    uint32_t next = word_at(outline, at + 1);
+    if (at == visit->enumerator && !decl->is_own) {
+        uint32_t end = syntax_item_end(outline, at);
+        visit->enumerator = word_at(outline, end) == ',' ? end + 1 : at;
+        return;
+    }
     if (!name->how)
         use_builtin(visit, &outline->tokens->items[at]);
     name->how |= USE_ANYHOW | (decl->is_own ? USE_OWN : 0);
@@ -378,16 +388,49 @@ static void visit_name(struct visit *visit, uint32_t at) {
         visit_use(visit, at);
 }
 
+/* `at` is the `&` or the `using` before what may be a qualified name. */
+static void note_addressed(struct visit *visit, uint32_t at) {
+    const struct outline *outline = visit->outline;
+    struct qualified_name name;
+    bool has_decltype = word_at(outline, at + 1) == WORD_DECLTYPE;
+    syntax_read_name(outline, has_decltype ? syntax_after_group(outline, at + 2) : at + 1, &name);
+    if ((name.qualifier || has_decltype) && name.last > visit->addressed) {
+        visit->addressed = name.last;
+        visit->is_using = word_at(outline, at) == WORD_USING;
+    }
+}
+
+/* Whether the `{` at `at` follows a compound assignment, whose operator may be no member. */
+static bool is_braced_operand(const struct outline *outline, uint32_t at) {
+    const struct token *last = &outline->tokens->items[at - 1], *first = last - 1;
+    return (last->word == '=' || last->word == WORD_AT_LEAST) &&
+           first->offset + first->size == last->offset &&
+           (first->word == WORD_SHIFT ||
+            (first->word < WORD_LITERAL && strchr("+-*/%^&|>", (int)first->word)));
+}
+
+static void note_operator_call(const struct visit *visit, uint32_t at) {
+    struct qualified_name name;
+    uint32_t before = word_at(visit->outline, at - 1);
+    syntax_read_name(visit->outline, at, &name);
+    if (before != '.' && before != WORD_ARROW && word_at(visit->outline, name.end) == '(')
+        count_arguments(visit->outline, name.end, &visit->names[WORD_OPERATOR].how);
+}
+
 static void visit_tokens(struct visit *visit, uint32_t at, uint32_t end) {
     const struct outline *outline = visit->outline;
     for (; at < end; at++) {
         uint32_t word = word_at(outline, at), before = word_at(outline, at - 1);
         if (word_is_name(word) || word == WORD_OPERATOR) {
             visit_name(visit, at);
+            if (word == WORD_OPERATOR)
+                note_operator_call(visit, at);
         } else if (word == '&' || word == WORD_USING) {
-            struct qualified_name name;
-            syntax_read_name(outline, at + 1, &name);
-            raise_to(&visit->addressed, name.qualifier ? name.last : 0);
+            note_addressed(visit, at);
+        } else if (word == '{') {
+            visit->names[WORD_OPERATOR].how |= is_braced_operand(outline, at) ? USE_BRACED : 0;
+            if (visit->decl->is_enum && !visit->enumerator)
+                visit->enumerator = at + 1;
         } else if (word == WORD_NAMESPACE && before == WORD_USING) {
             struct scope_set named = outline_namespace_at(outline, at + 1, &visit->visible);
             scope_set_merge(&visit->visible, &named);
