@@ -74,7 +74,7 @@ CASES = {"check": check_rows, "load-inline": load_inline_rows, "pip": pip_rows}
 
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--cases", nargs="+", choices=CASES, default=list(CASES))
+    parser.add_argument("--cases", nargs="+", choices=CASES, default=["check", "load-inline"])
     parser.add_argument("--project", choices=PROJECTS, default="causal-conv1d", help="for pip")
     parser.add_argument("--arch", default="9.0")
     parser.add_argument("--out", type=Path, default=ROOT / "build" / "bench-any-command")

@@ -21,6 +21,7 @@ from projects import FROM_SOURCE, ROOT, Project
 from samples import Sample
 
 WARPWHEEL = Path(os.environ.get("WARPWHEEL") or ROOT / "build" / "warpwheel").absolute()
+DOWNLOADS = ROOT / "build" / "bench" / "downloads"
 
 
 class BuildFailed(Exception):
@@ -63,6 +64,25 @@ def markdown_table(rows: list[dict[str, str]]) -> str:
     return "".join(f"| {' | '.join(line)} |\n" for line in lines)
 
 
+def python_with_torch(release: str) -> Path:
+    """An environment with that torch from PyPI, which is made on first use and then kept."""
+    folder = ROOT / "build" / "bench" / "environments" / f"torch-{release}"
+    python, uv = folder / "bin/python", [sys.executable, "-m", "uv", "--quiet"]
+    if not python.exists():
+        subprocess.run([*uv, "venv", "--python", sys.executable, folder], check=True)
+    packages = [f"torch=={release}", "ninja", "numpy", "packaging", "pip", "setuptools", "wheel"]
+    subprocess.run([*uv, "pip", "install", "--python", python, *packages], check=True)
+    compile_torch_modules(python)
+    return python
+
+
+def compile_torch_modules(python: object) -> None:
+    """Python does it now, so that no timed build pays for it."""
+    for module in ("pip._internal.commands.wheel", "torch.utils.cpp_extension"):
+        # They are imported apart, since setuptools fails an assertion when pip came first.
+        subprocess.run([str(python), "-c", f"import {module}"], check=True)
+
+
 def write_wrapper(path: Path, *command: object) -> None:
     path.parent.mkdir(parents=True, exist_ok=True)
     path.write_text(f'#!/bin/sh\nexec {shlex.join(map(str, command))} "$@"\n')
@@ -74,7 +94,7 @@ class Workshop:
 
     def __init__(self, folder: Path, arch: str, downloads: Path | None = None):
         self.folder = folder
-        self.downloads = downloads or folder / "downloads"
+        self.downloads = downloads or DOWNLOADS
         self.work = folder / "work"
         shutil.rmtree(self.work, ignore_errors=True)
         (folder / "logs").mkdir(parents=True, exist_ok=True)

@@ -4,8 +4,8 @@ Every builder gets the same sources, toolkit, architectures and cores. The table
 saved after each case. The exit status is 1 if a build fails or kernels differ; a missed speed
 target is only reported.
 
-The cases of the group `headers` are for sm_90 alone, and are judged by CPU time. The others are
-judged by wall time.
+The cases of the group `headers`, which is the default, are for sm_90 alone, and are judged by CPU
+time. The others are judged by wall time.
 """
 
 import argparse
@@ -21,12 +21,20 @@ from pathlib import Path
 from statistics import geometric_mean
 
 import kernels
-from builders import BuildFailed, Timing, Workshop, cuda_home
+from builders import (
+    BuildFailed,
+    Timing,
+    Workshop,
+    compile_torch_modules,
+    cuda_home,
+    python_with_torch,
+)
 from projects import EXTENSION, PLAIN, ROOT, SCATTER, Project
-from samples import HEADER_SAMPLES, HELD_OUT, Sample, substitute
+from samples import FIRST_CHOSEN, HEADER_SAMPLES, HELD_OUT, Sample, substitute
 
 SHORT_BUILD_REPEATS = 3
 ONE_GPU = "9.0"
+EDIT_LOOP_TORCH = "2.16.0"
 LEAST_MEAN, LEAST_EACH = 5, 3
 EDITED_FILE, EDITED_TEXT = "csrc/rms_norm.cu", r"squares \+= .*;"
 
@@ -60,7 +68,6 @@ HEADER_CASES = {
     },
 }
 CASES |= HEADER_CASES
-DEFAULT_CASES = [name for name, case in CASES.items() if case.project != PLAIN]
 KINDS = {
     "cold": "cold",
     "clone": "fresh clone, warm cache",
@@ -101,9 +108,12 @@ def describe_machine(arch: str, python: str = sys.executable) -> str:
 
 
 class Run:
-    def __init__(self, folder: Path, arch: str, args: argparse.Namespace, *, by_cpu: bool):
+    def __init__(
+        self, folder: Path, arch: str, python: Path, args: argparse.Namespace, *, by_cpu: bool
+    ):
         self.shop = Workshop(folder, arch, args.sdists)
-        self.python = str(args.python)
+        self.python = str(python)
+        compile_torch_modules(python)
         self.machine = describe_machine(arch, self.python)
         self.reuse_peer = args.reuse_peer
         self.by_cpu = by_cpu
@@ -231,11 +241,7 @@ class Run:
     def sample_notes(self) -> list[str]:
         rows = {r.case.project: r for r in self.rows if isinstance(r.case.project, Sample)}
         notes = [f"{s.name} {s.sdist.version}: {s.statement}." for s in rows]
-        groups = {
-            "tuned on": [name for name in HEADER_SAMPLES if name not in HELD_OUT],
-            "held out": HELD_OUT,
-            "in all": HEADER_SAMPLES,
-        }
+        groups = {"chosen first": FIRST_CHOSEN, "held out": HELD_OUT}
         for title, names in groups.items():
             ratios = [self.ratio(row) for sample, row in rows.items() if sample.name in names]
             if len(ratios) == len(names):
@@ -294,25 +300,31 @@ def main() -> int:
     parser.add_argument(
         "--reuse-peer", action="store_true", help="while tuning: take pip's times from the last run"
     )
-    parser.add_argument("--python", type=Path, default=sys.executable, help="for both builders")
+    parser.add_argument(
+        "--python",
+        type=Path,
+        help=f"for both builders; the edit loop defaults to torch {EDIT_LOOP_TORCH}",
+    )
     parser.add_argument("--sdists", type=Path, help="a folder of NAME-VERSION/*.tar.gz")
     args = parser.parse_args()
-    asked = args.cases or DEFAULT_CASES
+    asked = args.cases or ["headers"]
     names = [name for word in asked for name in (HEADER_CASES if word == "headers" else [word])]
     if unknown := {*names, *(args.sccache or ())} - CASES.keys():
         parser.error(f"unknown cases: {', '.join(sorted(unknown))}")
-    out, args.python = args.out.absolute(), args.python.absolute()
-    args.sdists = args.sdists.absolute() if args.sdists else out / "downloads"
-    # Python compiles torch's modules now, so that no timed build pays for it.
-    subprocess.run([args.python, "-c", "import torch.utils.cpp_extension"], check=True)
+    out, python = args.out.absolute(), Path(args.python or sys.executable).absolute()
+    args.sdists = args.sdists and args.sdists.absolute()
 
     runs = []
     if chosen := [name for name in names if name not in HEADER_CASES]:
-        runs.append(Run(out, args.arch, args, by_cpu=False))
+        runs.append(Run(out, args.arch, python, args, by_cpu=False))
         runs[-1].time_all(chosen, chosen if args.sccache is None else args.sccache, args.verify)
-    if chosen := [name for name in names if name in HEADER_CASES]:
-        runs.append(Run(out / "headers", ONE_GPU, args, by_cpu=True))
+    if chosen := [name for name in names if name in HEADER_SAMPLES]:
+        runs.append(Run(out / "headers", ONE_GPU, python, args, by_cpu=True))
         runs[-1].time_all(chosen, [], args.verify)
+    if "edit-loop" in names:
+        python = python if args.python else python_with_torch(EDIT_LOOP_TORCH)
+        runs.append(Run(out / "edit-loop", ONE_GPU, python, args, by_cpu=True))
+        runs[-1].time_all(["edit-loop"], [], args.verify)
     return 1 if any(run.failed for run in runs) else 0
 
 

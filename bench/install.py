@@ -10,7 +10,7 @@ import sys
 from importlib.metadata import version
 from pathlib import Path
 
-from builders import WARPWHEEL, BuildFailed, Timing, Workshop, markdown_table
+from builders import WARPWHEEL, BuildFailed, Timing, Workshop, markdown_table, python_with_torch
 from builds import describe_machine, median
 from projects import ROOT
 from samples import SAMPLES
@@ -18,16 +18,6 @@ from samples import SAMPLES
 NAME = "causal-conv1d"
 MOST_CPU_RATIO = 1.1
 MOST_NO_OP_SECONDS = 0.5
-
-
-def prepare_environment(folder: Path) -> Path:
-    python = folder / "bin/python"
-    uv = [sys.executable, "-m", "uv", "--quiet"]
-    if not python.exists():
-        subprocess.run([*uv, "venv", "--python", sys.executable, folder], check=True)
-    packages = [f"torch=={version('torch')}", "pip", "setuptools", "wheel", "packaging", "ninja"]
-    subprocess.run([*uv, "pip", "install", "--python", python, *packages], check=True)
-    return python
 
 
 def uninstall(python: Path) -> None:
@@ -76,7 +66,7 @@ def main() -> int:
     args = parser.parse_args()
 
     shop = Workshop(args.out.absolute(), args.arch, args.sdists)
-    python = prepare_environment(shop.folder / "environment")
+    python = python_with_torch(version("torch"))
     sdist = SAMPLES[NAME].write_sdist(shop.work / "links", shop.downloads)
     try:
         build = shop.warpwheel("build", sdist, "build", python=str(python))

@@ -19,12 +19,21 @@ from functools import cached_property
 from pathlib import Path
 
 import kernels
-from builders import BuildFailed, Timing, Workshop, markdown_table
+from builders import (
+    DOWNLOADS,
+    BuildFailed,
+    Timing,
+    Workshop,
+    compile_torch_modules,
+    markdown_table,
+    python_with_torch,
+)
 from builds import describe_machine
 from projects import ROOT
 from samples import EDIT_MARK, SAMPLES, Sample, edit_causal_conv1d
 
 LEAST_SAME = 0.99
+UPGRADED_TORCH = "2.12.1"
 # By path, since a package's own modules import much that its extension does not need.
 IMPORT = """
 import importlib.util, pathlib, sys, torch
@@ -126,6 +135,7 @@ CASES = {
     "flash-attn": same_work("flash-attn", (1.5, 2)),
     **{package: same_work(package) for package in ("mamba-ssm", "gsplat", "grouped-gemm")},
 }
+DEFAULT_CASES = [*conv_cases("-third"), "flash-attn", "gsplat"]
 
 
 def cells(case: Case, theirs: Timing, ours: Timing, same: int, total: int) -> dict[str, str]:
@@ -205,18 +215,16 @@ def parse_arguments() -> argparse.Namespace:
     add(
         "--sdists",
         type=path,
-        default=ROOT / "build/bench/downloads",
+        default=DOWNLOADS,
         help="a folder of NAME-VERSION/*.tar.gz; only what it lacks is downloaded",
     )
-    add("--upgraded-python", type=path, help="a Python with a newer torch, for torch-upgrade")
+    add("--upgraded-python", type=path, help=f"for torch-upgrade; default: torch {UPGRADED_TORCH}")
     add("--whole", action="store_true", help="build whole packages, which takes hours")
     add("--side-by-side", action="store_true", help="give each package its own part of the cores")
     args = parser.parse_args()
     if unknown := set(args.cases) - CASES.keys():
         parser.error(f"unknown cases: {', '.join(sorted(unknown))}")
-    if UPGRADES.intersection(args.cases) and not args.upgraded_python:
-        parser.error("torch-upgrade needs --upgraded-python")
-    args.cases = args.cases or [c for c in CASES if c not in UPGRADES or args.upgraded_python]
+    args.cases = args.cases or DEFAULT_CASES
     args.packages = list(dict.fromkeys(CASES[case].package for case in args.cases))
     if args.side_by_side and len(args.packages) > len(os.sched_getaffinity(0)):
         parser.error("--side-by-side needs a core for each package")
@@ -224,20 +232,19 @@ def parse_arguments() -> argparse.Namespace:
 
 
 def torch_version(python: object) -> str:
-    """Also lets Python compile torch's modules, so that no timed build pays for it."""
-    script = "import torch.utils.cpp_extension; print(torch.__version__)"
+    script = "from importlib.metadata import version; print(version('torch'))"
     return subprocess.check_output([str(python), "-c", script], text=True).strip()
 
 
 def main() -> int:
     args = parse_arguments()
     run = Run(args)
-    packages = {name: run.prepare(name) for name in args.packages}
-    before = torch_version(sys.executable)
+    compile_torch_modules(sys.executable)
     if UPGRADES.intersection(args.cases):
-        run.notes.append(f"The upgrade: torch {before} to {torch_version(args.upgraded_python)}.")
-    elif not args.upgraded_python:
-        run.notes.append("torch-upgrade is left out, as it needs `--upgraded-python`.")
+        args.upgraded_python = args.upgraded_python or python_with_torch(UPGRADED_TORCH)
+        releases = " to ".join(map(torch_version, (sys.executable, args.upgraded_python)))
+        run.notes.append(f"The upgrade: torch {releases}.")
+    packages = {name: run.prepare(name) for name in args.packages}
 
     cores = sorted(os.sched_getaffinity(0))
     lanes = len(packages) if args.side_by_side else 1

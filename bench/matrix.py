@@ -12,11 +12,11 @@ from importlib.metadata import version
 from pathlib import Path
 
 import kernels
-from builders import WARPWHEEL, BuildFailed, Timing, Workshop, markdown_table
+from builders import WARPWHEEL, BuildFailed, Timing, Workshop, compile_torch_modules, markdown_table
 from builds import describe_machine
 from projects import EXTENSION, PLAIN, ROOT, Project
 
-TARGET = 4
+TARGET = 15
 TORCH = version("torch").partition("+")[0]
 # Has the examples' build requirements, and nothing to compile.
 EMPTY_PROJECT = """\
@@ -64,10 +64,7 @@ class MatrixRun:
             run(ours, "-m", "venv", "--without-pip", peer.parents[1])
         packages = [f"torch=={TORCH}", "ninja", "numpy", "pip", "setuptools", "wheel"]
         run("uv", "pip", "install", "--quiet", "--python", peer, *packages)
-        # Python compiles these modules now, so that no timed build pays for it. They are imported
-        # apart, since setuptools fails an assertion when pip came first.
-        for module in ("pip._internal.commands.wheel", "torch.utils.cpp_extension"):
-            run(peer, "-c", f"import {module}")
+        compile_torch_modules(peer)
 
     def pip_loop(self, name: str, env: dict[str, str] | None = None) -> list[Timing]:
         """Each build is of a fresh copy at the same path, which is sccache's best case."""
@@ -141,7 +138,7 @@ def main() -> int:
     parser.add_argument("--arch", default="8.0;9.0;10.0")
     parser.add_argument("--out", type=Path, default=ROOT / "build" / "bench-matrix")
     parser.add_argument("--plain", action="store_true", help="build the plain CUDA example: quick")
-    parser.add_argument("--no-sccache", action="store_true", help="leave that column empty")
+    parser.add_argument("--sccache", action="store_true", help="also time the loop with sccache")
     parser.add_argument("--prepare", action="store_true", help="only make the environments")
     args = parser.parse_args()
 
@@ -152,7 +149,7 @@ def main() -> int:
     if args.prepare:
         return 0
     try:
-        return 0 if measure(run, describe_machine(args.arch), not args.no_sccache) else 1
+        return 0 if measure(run, describe_machine(args.arch), args.sccache) else 1
     except BuildFailed as error:
         print(f"FAILED: {error}", file=sys.stderr)
         return 1

@@ -160,6 +160,9 @@ HEADER_SAMPLES = {
     "torchsort": Sample(Sdist("torchsort", "0.1.10"), "all of it", None),
     "torch-cluster": one_operation(Sdist("torch-cluster", "1.6.3"), "fps"),
     "diso": Sample(Sdist("diso", "0.1.4"), "all of it", None),
+    "torch-linear-assignment": Sample(Sdist("torch-linear-assignment", "0.0.6"), "all of it", None),
 }
+# These were chosen before any tuning.
+FIRST_CHOSEN = tuple(HEADER_SAMPLES)[:6]
 # warpwheel was not tuned on these.
-HELD_OUT = ("torch-cluster", "diso")
+HELD_OUT = ("torch-cluster", "torch-linear-assignment")
