@@ -522,6 +522,15 @@ def test_a_call_of_a_member_brings_no_function_of_that_name(compile_main, tmp_pa
     assert output_of(tmp_path) == "1"
 
 
+def test_a_folder_named_thrust_does_not_hold_thrust(compile_main, tmp_path):
+    library = """inline int count;
+        template <class T> struct Reg { static inline int id = ++count; };
+        inline int idle() { return Reg<int>::id; }"""
+    lay_out(tmp_path, library, "int answer() { return count; }", header="torch/thrust/library.h")
+    assert kept_percent(compile_main()) < 100
+    assert output_of(tmp_path) == "1"
+
+
 @pytest.mark.slow
 @pytest.mark.parametrize("flags", [[], ["--extended-lambda", "-DLAMBDA"]], ids=["plain", "lambda"])
 def test_real_cub_and_thrust(compile_main, tmp_path, flags):

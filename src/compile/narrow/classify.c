@@ -206,16 +206,22 @@ static void note_special(const struct subject *subject, enum special special) {
     prerequisites_from_parameters(subject);
 }
 
+/* Whether an operator converts to its template's parameter, or to an alias that may be that. */
+static bool converts_to_parameter(const struct subject *subject) {
+    struct qualified_name type;
+    syntax_read_type(subject->outline, subject->shape->name.last + 1, &type);
+    if (!subject->shape->is_template || word_of(subject, type.end) == '*')
+        return false;
+    if (type.arguments && traits_at(subject->outline, type.last) & NAME_ALIAS)
+        return true;
+    return !type.qualifier && subject_has_parameter(subject, word_of(subject, type.last));
+}
+
 static enum decl_kind classify_operator(const struct subject *subject) {
     struct decl *decl = subject->decl;
-    uint32_t target = subject->shape->name.last + 1;
-    while (word_of(subject, target) == WORD_CONST || word_of(subject, target) == WORD_VOLATILE)
-        target++;
     mark_class_active(subject);
-    decl->converts_to_anything =
-        decl->is_member && subject_has_parameter(subject, word_of(subject, target)) &&
-        word_of(subject, target + 1) != '*' && word_of(subject, target + 1) != WORD_SCOPE &&
-        !is_for_numbers(subject) && !function_is_always_explicit(subject);
+    decl->converts_to_anything = decl->is_member && converts_to_parameter(subject) &&
+                                 !is_for_numbers(subject) && !function_is_always_explicit(subject);
     if (decl->is_member || decl->owner)
         note_special(subject, operator_kind(subject));
     if (decl->is_member)
@@ -228,17 +234,20 @@ static enum decl_kind classify_operator(const struct subject *subject) {
     return DECL_OPERATOR;
 }
 
+/* A function with no return type, unless it is a constructor or an operator. */
+static bool is_deduction_guide(const struct shape *shape) {
+    return !shape->has[WORD_BUILTIN_TYPE] && !shape->has[WORD_DECLTYPE] && !shape->type.last;
+}
+
 static void describe_function(const struct subject *subject) {
     const struct outline *outline = subject->outline;
     const struct shape *shape = subject->shape;
     struct decl *decl = subject->decl;
-    /* With no return type, it is a deduction guide. */
-    bool has_type = shape->has[WORD_BUILTIN_TYPE] || shape->has[WORD_DECLTYPE] || shape->type.last;
     decl->name_at = shape->name.last;
     decl->parameters = shape->parameters;
-    decl->is_overload = has_type && !shape->name.qualifier && !shape_is_specialisation(shape) &&
-                        !decl->has_c_linkage && !shape->has[WORD_EXTERN] &&
-                        !shape->other_names.count;
+    decl->is_overload = !is_deduction_guide(shape) && !shape->name.qualifier &&
+                        !shape_is_specialisation(shape) && !decl->has_c_linkage &&
+                        !shape->has[WORD_EXTERN] && !shape->other_names.count;
     /* A function may override a virtual one without saying so. */
     decl->is_virtual =
         shape->has[WORD_VIRTUAL] || (decl->is_member && decl->outer->bases && !shape->header &&
@@ -274,6 +283,8 @@ static enum decl_kind classify_function(const struct subject *subject) {
         prerequisites_note_conversion(subject);
     if (name == decl->owner)
         return DECL_FUNCTION; /* a constructor goes where its class goes */
+    if (decl->is_member && is_deduction_guide(shape))
+        return DECL_FIXED;
     add_name(subject, name, 0);
     describe_function(subject);
     if (decl->is_member || decl->owner) {
@@ -308,7 +319,7 @@ static enum decl_kind classify_data_member(const struct subject *subject) {
     const struct shape *shape = subject->shape;
     if (shape->has[WORD_STATIC] && shape->has[WORD_CONSTEXPR])
         return DECL_NAMED;
-    if (!shape->has[WORD_STATIC] && start_up_takes_code(subject))
+    if (!shape->has[WORD_STATIC] && (shape->has[WORD_TYPENAME] || start_up_takes_code(subject)))
         mark_class_active(subject);
     if (shape->has[WORD_INLINE] && start_up_takes_code(subject))
         anchor_classes(subject->decl);
@@ -320,7 +331,8 @@ static enum decl_kind classify_variable(const struct subject *subject) {
     struct decl *decl = subject->decl;
     decl->is_variable = !shape->is_template && !decl->is_member;
     bool is_object = (!decl->is_member || shape->has[WORD_STATIC]) &&
-                     start_up_names_active_type(subject, decl->first, shape->end);
+                     (start_up_names_active_type(subject, decl->first, shape->end) ||
+                      syntax_spells(subject->outline, decl->first, shape->name.first, "auto"));
     add_name(subject, word_of(subject, shape->name.last),
              (!decl->is_member || shape->has[WORD_STATIC] ? NAME_VALUE : 0) |
                  (is_object ? NAME_OBJECT : 0) | (shape->has[WORD_EXTERN] ? NAME_EXTERN : 0));
@@ -328,6 +340,9 @@ static enum decl_kind classify_variable(const struct subject *subject) {
                              !shape->has[WORD_CONSTEXPR] && !shape->has[WORD_CONCEPT] &&
                              (shape->parameters || start_up_takes_code(subject) ||
                               start_up_depends_on_argument(subject));
+    decl->seems_constant = !shape->has[WORD_CONSTEXPR] && !shape->has[WORD_CONCEPT] &&
+                           !decl->runs_at_start_up &&
+                           (decl->is_member ? shape->has[WORD_INLINE] : shape->initializer != 0);
     prerequisites_from_arguments(subject, shape->name.arguments);
     if (decl->is_member)
         return classify_data_member(subject);
@@ -335,7 +350,9 @@ static enum decl_kind classify_variable(const struct subject *subject) {
         return DECL_NAMED;
     if (shape->is_on_device || subject_is_emitted_anyway(subject))
         return DECL_FIXED;
-    bool is_only_declared = shape->has[WORD_EXTERN] && !shape->initializer;
+    bool is_only_declared = shape->has[WORD_EXTERN] && !shape->initializer && !shape->parameters &&
+                            !(shape->other_names.count &&
+                              syntax_has(subject->outline, shape->name.end, shape->end, '('));
     return shape->has[WORD_CONSTEXPR] || is_only_declared || is_plain_constant(subject)
                ? DECL_NAMED
                : DECL_FIXED;
@@ -361,6 +378,28 @@ static enum decl_kind classify_type_with_variable(const struct subject *subject)
     return DECL_FIXED;
 }
 
+/* The members of a class that has no name, or stands in a typedef or before a variable, get no
+ * declarations of their own. Each is taken to do the most that its keywords allow. */
+static void note_unread_body(const struct subject *subject) {
+    const struct outline *outline = subject->outline;
+    const struct shape *shape = subject->shape;
+    struct decl *decl = subject->decl;
+    uint32_t body = shape->type_body, end = syntax_after_group(outline, body);
+    if (!start_up_body_has_code(subject) && !start_up_names_active_type(subject, body, end))
+        return;
+    mark_class_active(subject);
+    if (word_is_name(word_of(subject, shape->type.last)))
+        subject->outline->names[word_of(subject, shape->type.last)].traits |= NAME_ACTIVE;
+    decl->converts_to_anything |= syntax_has(outline, body, end, WORD_TEMPLATE) &&
+                                  syntax_has(outline, body, end, WORD_OPERATOR);
+    if (syntax_has(outline, body, end, WORD_STATIC) &&
+        (syntax_has(outline, body, end, WORD_INLINE) ||
+         syntax_has(outline, body, end, WORD_ATTRIBUTE))) {
+        anchor_classes(decl);
+        decl->runs_at_start_up |= decl->is_templated;
+    }
+}
+
 /* In a template, such an attribute takes effect with each instantiation. */
 static void note_anchoring_attribute(const struct subject *subject) {
     struct decl *decl = subject->decl;
@@ -381,8 +420,23 @@ static bool injects_friend(const struct subject *subject) {
                        subject->class_name);
 }
 
+/* A namespace may declare such a function too, and a call then needs nothing of the class. */
+static bool defines_outsider(const struct subject *subject) {
+    const struct shape *shape = subject->shape;
+    if (!shape->function_body || subject->decl->is_templated)
+        return false;
+    for (uint32_t at = subject->decl->first; at < shape->function_body; at++)
+        if (word_of(subject, at) == subject->class_name ||
+            (at != shape->name.last && traits_at(subject->outline, at) & NAME_MEMBER_TYPE &&
+             outline_member(subject->outline, subject->class_name, word_of(subject, at))))
+            return false;
+    return true;
+}
+
 static enum decl_kind classify_friend(const struct subject *subject) {
     const struct shape *shape = subject->shape;
+    if (defines_outsider(subject))
+        decl_anchor(subject->decl);
     subject->decl->injects_friend = injects_friend(subject);
     add_name(subject, word_of(subject, shape->name.last ? shape->name.last : shape->type.last), 0);
     if (!subject->decl->names.count || !(shape->name.last || shape->type_key))
@@ -464,6 +518,8 @@ void classify_declaration(const struct subject *subject) {
     decl->is_templated = shape->is_template || (decl->is_member && decl->outer->is_templated);
     decl->member_initializers = shape->member_initializers;
     decl->kind = classify(subject);
+    if (shape->type_body && !decl->body && !shape->has[WORD_ENUM])
+        note_unread_body(subject);
     if (shape->parameters)
         function_describe_code(subject);
     if (shape->parameters && (shape->has[WORD_FRIEND] || (!decl->is_member && !decl->owner)))

@@ -115,6 +115,11 @@ static bool instantiates(const struct spread *spread, const struct decl *decl, u
         return true;
     if (decl->is_templated)
         return false;
+    /* A member function calls its fellows, and those of its bases, without the class's name. */
+    uint32_t class_name = decl->is_member ? decl->outer->names.items[0] : decl->owner;
+    if (decl->signature_end && word_at(spread->outline, decl->end - 1) == '}' &&
+        spread->effects[class_name] & EFFECT_DEFINES)
+        return true;
     return effects & EFFECT_EMITS || (effects & EFFECT_REMEMBERS && asks_too_early(spread, decl));
 }
 

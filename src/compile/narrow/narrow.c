@@ -39,9 +39,12 @@ struct part {
 
 struct parts {
     VEC_FIELDS(struct part);
+    const char *thrust; /* its folder, as a program's own may have that name too */
 };
 
 static void add_parts(struct arena *a, struct parts *parts, const char *path) {
+    if (str_ends(path, "/thrust/version.h"))
+        parts->thrust = str_slice(a, path, strlen(path) - strlen("version.h"));
     for (const struct library *library = libraries; library < libraries + ARRAY_LEN(libraries);
          library++) {
         if (!str_ends(path, library->landmark))
@@ -147,7 +150,7 @@ static struct origin origin_of(const struct parts *parts, const struct tokens *t
                                uint32_t at) {
     const struct span *span = tokens_span(tokens, at);
     const char *path = span->file->path;
-    bool is_thrusts = strstr(path, "/thrust/") != NULL;
+    bool is_thrusts = parts->thrust && str_starts(path, parts->thrust);
     return (struct origin){
         span + 1 < tokens->spans.items + tokens->spans.count ? span[1].first : tokens->end, span,
         library_of(parts, span),

@@ -1,6 +1,6 @@
 #include "compile/narrow/outline.h"
 
-#include "compile/narrow/shape.h"
+#include "compile/narrow/start_up.h"
 
 enum { MAX_DEPTH = 100 };
 
@@ -152,6 +152,8 @@ bool outline_read(struct arena *a, const struct tokens *tokens, struct outline *
     *out = (struct outline){.tokens = tokens,
                             .names = arena_array(a, tokens->word_count, sizeof *out->names)};
     scopes_start(a, &out->scopes);
-    return read_block(a, out, FIRST_TOKEN, tokens->end, (struct place){0}) &&
-           !out->scopes.overflowed;
+    if (!read_block(a, out, FIRST_TOKEN, tokens->end, (struct place){0}) || out->scopes.overflowed)
+        return false;
+    start_up_reconsider(out);
+    return true;
 }

@@ -129,6 +129,7 @@ struct decl {
     bool is_templated;       /* a template, or a member of one */
     bool is_misplaced;       /* it is not known where its names are looked up */
     bool runs_at_start_up;   /* a static data member or variable template that takes code to set */
+    bool seems_constant;     /* a variable that takes no code to set, by the text before it */
     bool injects_friend;     /* deduces its type, and needs no object of its class */
     bool tests_completeness; /* a template that may ask whether a class has its definition */
     bool converts_to_anything; /* `template <class T> operator T()` */

@@ -166,12 +166,20 @@ static bool needs_all_overloads(const struct reach *reach, const struct decl *de
            is_used_uncalled(reach, decl);
 }
 
+/* A `shared_ptr` brings its class to templates and calls, though the class is only declared. */
+static bool is_behind_pointer(const struct reach *reach, const struct prerequisite *needed) {
+    const struct name_uses *name = &reach->names[needed->outermost];
+    return name->how & USE_SHARED &&
+           (needed->scope == ANY_SCOPE || scope_set_has(name->forward, needed->scope));
+}
+
 bool reach_could_apply(const struct reach *reach, const struct decl *decl) {
     if (decl->is_overload && needs_all_overloads(reach, decl))
         return true;
     for (size_t i = 0; i < decl->prerequisites.count; i++) {
         const struct prerequisite *needed = &decl->prerequisites.items[i];
-        if (!reach_has_class(reach, needed) && !may_be_converted(reach, decl, needed))
+        if (!reach_has_class(reach, needed) && !may_be_converted(reach, decl, needed) &&
+            !is_behind_pointer(reach, needed))
             return false;
     }
     if (!decl->is_overload)
@@ -430,8 +438,15 @@ static bool keep_reached_pointees(struct reach *reach) {
         if (decl->need == NEED_WHOLE || decl->kind != DECL_TYPE || !decl->body || decl->is_member)
             continue;
         const struct name_uses *name = &reach->names[decl->names.items[0]];
-        if (name->how & USE_SHARED && scope_set_has(name->forward, decl->scope) &&
-            is_pointer_reached(reach, decl))
+        if (!(name->how & USE_SHARED) || !scope_set_has(name->forward, decl->scope))
+            continue;
+        /* Though the class is only declared, a pointer to it leads a call to its namespace. */
+        if (!reach->is_at_assertions && !scope_set_has(&reach->associated, decl->scope)) {
+            scope_set_merge(&reach->associated,
+                            scopes_associated(&reach->outline->scopes, decl->scope));
+            has_grown = true;
+        }
+        if (is_pointer_reached(reach, decl))
             has_grown = decl->is_anchored = true;
     }
     return has_grown;

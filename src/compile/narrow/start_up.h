@@ -15,5 +15,8 @@ bool start_up_constructs_variable(const struct subject *subject);
 bool start_up_takes_code(const struct subject *subject);
 /* Whether its type is a template's parameter, so that it takes whatever code the argument does. */
 bool start_up_depends_on_argument(const struct subject *subject);
+/* Once all declarations are read: finds the types that only later text has made active, and the
+ * variables that take code after all. */
+void start_up_reconsider(struct outline *outline);
 
 #endif

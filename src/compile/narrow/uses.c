@@ -167,7 +167,7 @@ static bool is_variable(const struct visit *visit, uint32_t at) {
     struct name_uses *name = &visit->names[word_at(outline, at)];
     uint32_t before = word_at(outline, at - 1), next = word_at(outline, at + 1);
     if (visit->decl->is_own || next == '(' || next == '<' || word_is_name(next) ||
-        before == WORD_SCOPE)
+        before == WORD_SCOPE || (next == '{' && traits_at(outline, at) & NAME_CLASS))
         return false;
     bool is_operator = before == '*' || before == '&' || before == WORD_AND;
     if (ends_type_or_operand(word_at(outline, at - 1 - is_operator)))
@@ -238,7 +238,9 @@ static bool calls_fellow_member(const struct visit *visit, uint32_t at) {
     const struct decl *decl = visit->decl;
     uint32_t before = word_at(outline, at - 1);
     bool may_be_declared_here = ends_type_or_operand(before) || before == '*' || before == '&' ||
-                                before == WORD_AND || before == ',' || word_is_type_key(before);
+                                before == WORD_AND || before == ',' || before == ')' ||
+                                before == ']' || before == WORD_VOLATILE ||
+                                word_is_type_key(before);
     if (decl->is_own || !decl->is_member || may_be_declared_here ||
         word_at(outline, syntax_skip(outline, at)) != '(')
         return false;
