@@ -161,6 +161,10 @@ static bool is_trigraph(const char *at) {
     return at[0] == '?' && at[1] == '?' && at[2] && strchr("=/'()!<>-", at[2]);
 }
 
+static const char *skip_suffix(const char *at) {
+    return is_digit(*at) ? at : skip_name(at);
+}
+
 /* gcc puts the splices of a raw string back, which matters even to a skipped one if they stand in
  * its delimiters. */
 static enum pp_kind read_raw_string(struct pp_lexer *lexer, const char *quote) {
@@ -177,7 +181,7 @@ static enum pp_kind read_raw_string(struct pp_lexer *lexer, const char *quote) {
     bool has_splice = has_splice_up_to(lexer, close);
     pass_splices(lexer, close);
     pass_newlines(lexer, quote, close);
-    lexer->at = skip_name(close + size + 2);
+    lexer->at = skip_suffix(close + size + 2);
     return has_splice_up_to(lexer, close + size + 1) ? PP_INVALID
            : has_splice                              ? PP_STRAY
                                                      : PP_STRING;
@@ -193,7 +197,7 @@ static enum pp_kind read_literal(struct pp_lexer *lexer, const char *quote) {
         has_trigraph |= is_trigraph(at);
     }
     bool is_closed = *at == *quote;
-    lexer->at = is_closed && !is_digit(at[1]) ? skip_name(at + 1) : at + is_closed;
+    lexer->at = is_closed ? skip_suffix(at + 1) : at;
     if (!is_closed || has_trigraph)
         return lexer->system ? PP_STRAY : PP_INVALID;
     return *quote == '"' ? PP_STRING : PP_CHARACTER;
