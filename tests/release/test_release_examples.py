@@ -26,7 +26,7 @@ def home(tmp_path_factory):
 def release(warpwheel, registries, home, tmp_path):
     def build(name):
         source = copy_example(name, tmp_path / name)
-        warpwheel("build", source, env={"WARPWHEEL_HOME": home})
+        warpwheel("build", source, env={"WARPWHEEL_HOME": home, "UV_CACHE_DIR": home / "uv"})
         wheels = sorted((source / "dist").glob("*.whl"))
         run(sys.executable, "-m", "twine", "check", "--strict", *wheels)
         return source / "dist"
@@ -87,7 +87,7 @@ def test_the_workflow_releases_under_act(
 ):
     source = commit(copy_example(name, tmp_path / name))
     # act gets no network, so a first build fetches the toolkits, the Python and the packages.
-    shared = {"UV_CACHE_DIR": tools / "uv"}
+    shared = {"UV_CACHE_DIR": home / "uv"}
     fetching = {**shared, "WARPWHEEL_HOME": home, "WARPWHEEL_CACHE_DIR": home / "cache"}
     flags = ("--python", "3.12")
     warpwheel(
