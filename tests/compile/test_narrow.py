@@ -514,6 +514,15 @@ def test_a_kernel_launched_only_from_an_unused_function_stays(compile_main, tmp_
     assert b"library_kernelIfE" in (tmp_path / "main.o").read_bytes()
 
 
+def test_a_function_object_converts_to_nothing(compile_main, tmp_path):
+    """The standard library has such objects since C++20, and they must not bring every operator."""
+    library = f"""constexpr struct Copy {{ template <class T> T operator()(T); }} copy{{}};
+        struct Heavy {{ Heavy() {{ {HEAVY} }} }};
+        bool operator==(Heavy, int);"""
+    lay_out(tmp_path, library, "int answer() { return 1 == 1; }")
+    assert kept_percent(compile_main()) < 20
+
+
 def test_a_call_of_a_member_brings_no_function_of_that_name(compile_main, tmp_path):
     library = f"""namespace at {{ struct Tag {{}}; template <class T> void load(T) {{ {HEAVY} }}
         struct Cell {{ int get() {{ return load(Tag{{}}); }} int load(Tag) {{ return 1; }} }}; }}"""

@@ -378,6 +378,15 @@ static enum decl_kind classify_type_with_variable(const struct subject *subject)
     return DECL_FIXED;
 }
 
+/* In any other operator, a punctuator follows the keyword. */
+static bool has_conversion(const struct subject *subject, uint32_t at, uint32_t end) {
+    for (; at < end; at++)
+        if (word_of(subject, at) == WORD_OPERATOR &&
+            (word_of(subject, at + 1) >= WORD_CLASS || word_of(subject, at + 1) == WORD_SCOPE))
+            return true;
+    return false;
+}
+
 /* The members of a class that has no name, or stands in a typedef or before a variable, get no
  * declarations of their own. Each is taken to do the most that its keywords allow. */
 static void note_unread_body(const struct subject *subject) {
@@ -390,8 +399,8 @@ static void note_unread_body(const struct subject *subject) {
     mark_class_active(subject);
     if (word_is_name(word_of(subject, shape->type.last)))
         subject->outline->names[word_of(subject, shape->type.last)].traits |= NAME_ACTIVE;
-    decl->converts_to_anything |= syntax_has(outline, body, end, WORD_TEMPLATE) &&
-                                  syntax_has(outline, body, end, WORD_OPERATOR);
+    decl->converts_to_anything |=
+        syntax_has(outline, body, end, WORD_TEMPLATE) && has_conversion(subject, body, end);
     if (syntax_has(outline, body, end, WORD_STATIC) &&
         (syntax_has(outline, body, end, WORD_INLINE) ||
          syntax_has(outline, body, end, WORD_ATTRIBUTE))) {
