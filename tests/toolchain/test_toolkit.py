@@ -418,6 +418,8 @@ def test_falls_through_to_pypi_and_keeps_to_one_minor(warpwheel, wheel_folder, c
 
     stderr = warpwheel("toolkit", "install", "cuda@12.9", status=1, env=env).stderr
     assert all(word in stderr for word in ("cannot reach", "micromamba", "only from CUDA 13"))
+    stderr = warpwheel("toolkit", "install", "manylinux@2.28", status=1, env=env).stderr
+    assert "hint: install micromamba" in stderr
 
 
 def test_the_installer_variable_holds_for_toolkits(warpwheel, wheel_folder, tmp_path):

@@ -20,7 +20,8 @@ static struct error *find_client(struct arena *a, struct fetch *fetch) {
     for (size_t i = 0; !path && i < ARRAY_LEN(names); i++)
         path = names[i] ? fs_which(a, names[i]) : NULL;
     if (!path)
-        return error_new(a, "none of `micromamba`, `mamba` and `conda` is on `PATH`");
+        return error_hint(a, error_new(a, "none of `micromamba`, `mamba` and `conda` is on `PATH`"),
+                          "install micromamba, which is one file and needs no root");
     strlist_add(a, &fetch->client, path);
     return NULL;
 }
