@@ -33,7 +33,7 @@ def snapshot(folder):
 def test_a_new_project_passes_its_own_test(warpwheel, tmp_path, venv, flags):
     folder = tmp_path / "My Ops"
     warpwheel("init", folder, *flags.split())
-    warpwheel("build", folder, "--arch", "9.0")
+    assert "CMake Warning" not in warpwheel("build", folder, "--arch", "9.0").stderr
     environment = venv(torch=True)
     environment.install(only_wheel(folder / "dist"))
     assert " passed" in run(environment.python, "-m", "pytest", "-q", cwd=folder).stdout

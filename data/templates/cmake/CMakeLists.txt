@@ -1,4 +1,4 @@
-cmake_minimum_required(VERSION 3.18)
+cmake_minimum_required(VERSION 3.18...3.31)
 project(@PACKAGE@ LANGUAGES C CXX)
 
 find_package(Python REQUIRED COMPONENTS Interpreter Development.Module)
