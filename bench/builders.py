@@ -104,6 +104,8 @@ class Workshop:
             "CUDA_HOME": str(cuda_home()),
             "PATH": f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}",
             "TORCH_CUDA_ARCH_LIST": arch,
+            # A recent torch would give the peer the machine's ccache, so no build would be cold.
+            "TORCH_NO_COMPILER_WRAPPER": "1",
             "WARPWHEEL_OFFLINE": "1",
         }
 
