@@ -602,6 +602,7 @@ def test_pythons_share_an_object_that_only_passes_their_objects_along(
     lay_out(tmp_path, library, f"int answer() {{ {body} }}")
     for size, answer in zip([8, 16], answers, strict=True):
         header = f"typedef struct _object PyObject;\nstruct _object {{ char head[{size}]; }};\n"
+        header += f"typedef struct {{ enum {{ fine = {size} }} kind; }} PyStatus;\n"
         write_files(tmp_path, {f"python{size}/pyport.h": header})
         result = compile_main(f"-Ipython{size}")
         assert output_of(tmp_path) == answer

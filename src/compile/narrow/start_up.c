@@ -197,11 +197,15 @@ bool start_up_body_has_code(const struct subject *subject) {
     const struct shape *shape = subject->shape;
     if (!shape->type_body || shape->has[WORD_ENUM])
         return false;
+    uint32_t enumerators_end = 0; /* An `=` among enumerators gives a constant, and runs nothing. */
     for (uint32_t at = shape->type.end; at < syntax_after_group(subject->outline, shape->type_body);
          at++) {
         uint32_t word = word_of(subject, at), next = word_of(subject, at + 1);
+        if (word == WORD_ENUM && next == '{')
+            enumerators_end = syntax_after_group(subject->outline, at + 1);
         if (word == WORD_STATIC || word == WORD_FRIEND || word == WORD_VIRTUAL ||
-            word == WORD_OPERATOR || word == '~' || word == '=' || (word == ')' && next == '{') ||
+            word == WORD_OPERATOR || word == '~' || (word == '=' && at >= enumerators_end) ||
+            (word == ')' && next == '{') ||
             (word == word_of(subject, shape->type.last) && next == '('))
             return true;
     }
