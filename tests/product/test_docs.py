@@ -32,7 +32,7 @@ from support.wheels import make_wheel
 NOT_RUN = {
     "make test": "it runs this suite",
     "make fuzz": "minutes for each target",
-    "make bench": "hours",
+    "make bench": "over an hour",
     "bench/gpu/run.sh": "needs a GPU",
     "bash release.sh": "needs a cluster; test_slurm.py starts one, and runs the script",
     "sccache-dist": "needs several machines; test_clusters.py starts a cluster on one",
