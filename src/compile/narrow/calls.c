@@ -7,7 +7,7 @@
 
 /* What the standard library's templates call by name on their arguments. */
 static const char standard_protocol[] =
-    "swap cbegin cend rbegin rend size data push_back insert lock unlock try_lock lock_shared "
+    "swap get cbegin cend rbegin rend size data push_back insert lock unlock try_lock lock_shared "
     "unlock_shared allocate deallocate construct destroy max_size now";
 
 enum { MAX_BASE_DEPTH = 12 };

@@ -88,7 +88,10 @@ static bool follow_qualifiers(const struct subject *subject, const struct qualif
         else
             among = here;
         if (scope == GLOBAL_SCOPE) {
-            decl->owner = word_of(subject, name->qualifier);
+            if (name->qualifier == at && subject->shape->is_instantiation &&
+                subject->shape->has[WORD_EXTERN])
+                word = prerequisites_aliased_class(outline, word, decl->scope);
+            decl->owner = name->qualifier == at ? word : word_of(subject, name->qualifier);
             bool is_placed = scope_sets_meet(outline->names[word].class_scopes,
                                              &outline->scopes.items[decl->scope].exports);
             decl->is_misplaced |= !is_placed;
@@ -297,6 +300,8 @@ static enum decl_kind classify_function(const struct subject *subject) {
         decl->earlier_namesake = decl->member->last_function;
         decl->member->last_function = decl;
     }
+    if (is_deduction_guide(shape))
+        prerequisites_from_guided_class(subject);
     if (shape->name.arguments)
         prerequisites_from_arguments(subject, shape->name.arguments);
     else if (decl->is_overload || (shape_is_specialisation(shape) && !decl->owner))

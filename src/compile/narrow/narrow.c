@@ -14,8 +14,9 @@
 
 #define PYTHON_LANDMARK "/pyport.h"
 
-/* A library is found by a header that it always reads. Its include folder may hold other
- * libraries too, as conda's does, so only the listed parts of it count. */
+/* A library is found by a header that it always reads, or by a folder where gcc may spell the paths
+ * of its headers in two ways. Its include folder may hold other libraries too, as conda's does, so
+ * only the listed parts of it count. */
 static const struct library {
     const char *landmark;
     const char *parts[6];
@@ -30,6 +31,8 @@ static const struct library {
     {"/xmmintrin.h", {"/"}},
     {"/cuda/std/__cccl/version.h", {"/cuda/", "/thrust/", "/cub/", "/nv/"}, true},
     {"/cuda_runtime_api.h", {"/cuda_", "/cuda.h", "/cublas", "/cusparse", "/cusolver"}},
+    {"/cooperative_groups/details/", {"/cooperative_groups/", "/cooperative_groups.h"}},
+    {"/nvtx3/", {"/nvtx3/"}},
 };
 
 struct part {
@@ -47,9 +50,13 @@ static void add_parts(struct arena *a, struct parts *parts, const char *path) {
         parts->thrust = str_slice(a, path, strlen(path) - strlen("version.h"));
     for (const struct library *library = libraries; library < libraries + ARRAY_LEN(libraries);
          library++) {
-        if (!str_ends(path, library->landmark))
+        const char *found = str_ends(library->landmark, "/") ? strstr(path, library->landmark)
+                            : str_ends(path, library->landmark)
+                                ? path + strlen(path) - strlen(library->landmark)
+                                : NULL;
+        if (!found)
             continue;
-        int root_size = (int)(strlen(path) - strlen(library->landmark));
+        int root_size = (int)(found - path);
         for (const char *const *part = library->parts; *part; part++)
             *VEC_ADD(a, parts) =
                 (struct part){str_printf(a, "%.*s%s", root_size, path, *part), library};
@@ -106,9 +113,18 @@ static bool is_own(const struct library *library, const struct span *span, const
     if ((span->is_preamble && library != &standard_library) ||
         (has_library_kernels && may_launch_kernels(span->file->path)))
         return true;
-    if (library)
-        return library->has_device_constants && decl->is_variable;
-    return !(span->is_system && span->is_c && decl->has_c_linkage);
+    return !library && !(span->is_system && span->is_c && decl->has_c_linkage);
+}
+
+/* The host's pass cannot tell which constants the GPU's have. None is a trait or a number such as
+ * `weekday Sunday{0}`, and if one were, the code that registers it would not compile. */
+static bool may_be_device_constant(const struct outline *outline, const struct decl *decl) {
+    if (!decl->is_variable || !syntax_has(outline, decl->first, decl->declarator, WORD_CONSTEXPR))
+        return false;
+    bool is_trait = decl->header_end && tokens_spell(outline->tokens, decl->declarator - 1, "bool");
+    bool is_number = word_at(outline, decl->declarator + 1) == '{' &&
+                     word_at(outline, decl->declarator + 2) == WORD_LITERAL;
+    return decl->is_on_device || !(is_trait || is_number);
 }
 
 static bool is_in_python(const struct parts *parts, const struct span *span) {
@@ -182,6 +198,8 @@ void libraries_mark_own(struct arena *a, struct outline *outline) {
                        (decl->is_member && decl->outer->is_own) ||
                        is_own(library, span, decl, has_library_kernels) ||
                        steers_optimiser(outline, span, decl);
+        decl->is_kept_last =
+            library && library->has_device_constants && may_be_device_constant(outline, decl);
         decl->is_forced_library = span->is_preamble && library;
         decl->is_costly = library && library->is_costly;
     }

@@ -76,12 +76,10 @@ enum presence { ABSENT, CARRIED, HELD, MADE };
 struct prerequisite {
     uint32_t outermost, name; /* they differ for a nested class; 0 for "may be anything" */
     uint32_t scope;
-    enum binding {
-        BINDS_EXACTLY,   /* only an object of that class will do */
-        BINDS_DEDUCED,   /* the same, unless the call spells out template arguments */
-        BINDS_CONVERTED, /* so will braces, or whatever its constructors convert */
-    } binding;
-    uint32_t pointee; /* the class in a smart pointer, or in any template that is an operand */
+    bool takes_temporary; /* so braces will do too, or whatever its constructors convert */
+    bool is_deduced;      /* so nothing converts, unless the call spells out template arguments */
+    bool is_aliased;      /* named by an alias, whose target may not deduce its arguments */
+    uint32_t pointee;     /* the class in a smart pointer, or in any template that is an operand */
 };
 
 /* A constructor that converts. */
@@ -170,14 +168,16 @@ struct decl {
     bool is_costly;         /* stands in a library whose idle functions become stubs */
     bool may_launch;        /* its body may instantiate a kernel, or name a GPU's variable */
     bool is_anchored;       /* stays, if its class does, though nothing names it */
+    bool is_kept_last;      /* a constant that stays, though the program cannot reach it */
     bool is_forced_library; /* a library's text in the preamble, as nvcc puts the runtime's there */
     bool is_pythons;        /* stands in Python's headers, or is a C type that they bring */
     enum presence presence;
     enum need need;
-    bool hides_name;   /* left out as it cannot apply, yet lookups must still stop at its name */
-    bool is_passed_on; /* a function whose type may get to a template or another lookup */
-    bool is_stub;      /* a function that is kept without its code */
-    bool is_sketched;  /* a class that an operator needs only for the sake of its conversions */
+    bool hides_name;      /* left out as it cannot apply, yet lookups must still stop at its name */
+    bool is_out_of_reach; /* kept only after all that the program can reach */
+    bool is_passed_on;    /* a function whose type may get to a template or another lookup */
+    bool is_stub;         /* a function that is kept without its code */
+    bool is_sketched;     /* a class that an operator needs only for the sake of its conversions */
 };
 
 enum name_traits {

@@ -11,8 +11,6 @@ static const struct prerequisite anything = {0};
 /* Whether a template parameter is, by itself, one of the type's arguments. */
 static bool is_deduced(const struct subject *subject, const struct qualified_name *type) {
     const struct outline *outline = subject->outline;
-    if (traits_at(outline, type->last) & NAME_ALIAS)
-        return false; /* its target may not deduce it */
     for (uint32_t at = type->arguments; at && at + 1 < type->end;
          at = syntax_item_end(outline, at + 1)) {
         uint32_t next = word_at(outline, at + 2);
@@ -40,7 +38,9 @@ static struct prerequisite resolve(const struct outline *outline, uint32_t word,
         if (is_found && alias->target.outermost != found.outermost)
             return anything;
         bool is_in_several = is_found && found.scope != alias->target.scope;
+        bool was_aliased = found.is_aliased;
         found = alias->target;
+        found.is_aliased |= was_aliased;
         found.scope = is_in_several ? ANY_SCOPE : found.scope;
         is_found = true;
     }
@@ -80,7 +80,9 @@ static struct prerequisite class_named(const struct subject *subject,
         return found;
     const struct member *member = outline_member(outline, found.name, last);
     bool is_nested = at == type->qualifier && member && member->is_class;
-    return is_nested ? (struct prerequisite){found.outermost, last, found.scope} : anything;
+    struct prerequisite nested = {found.outermost, last, found.scope,
+                                  .is_aliased = traits_at(outline, type->last) & NAME_ALIAS};
+    return is_nested ? nested : anything;
 }
 
 /* The token after the type and its `const`. */
@@ -133,9 +135,18 @@ static struct prerequisite parameter_class(const struct subject *subject, uint32
     if (next == '*' || next == '(' || next == '[' || next == WORD_SCOPE)
         return anything;
     struct prerequisite needed = class_named(subject, &type);
-    if (!shape_is_specialisation(subject->shape) && (next != '&' || is_const))
-        needed.binding = is_deduced(subject, &type) ? BINDS_DEDUCED : BINDS_CONVERTED;
+    if (shape_is_specialisation(subject->shape))
+        return needed;
+    needed.takes_temporary = next != '&' || is_const;
+    needed.is_deduced = !needed.is_aliased && is_deduced(subject, &type);
     return needed;
+}
+
+/* `tuple<T...> t` is one parameter, while `T (&...t)[2]` may be none. */
+static bool is_pack(const struct outline *outline, uint32_t at, uint32_t end) {
+    while (at < end && word_at(outline, at) != WORD_ELLIPSIS)
+        at = word_is_name(word_at(outline, at)) ? syntax_skip(outline, at) : at + 1;
+    return at < end;
 }
 
 void prerequisites_from_parameters(const struct subject *subject) {
@@ -146,7 +157,7 @@ void prerequisites_from_parameters(const struct subject *subject) {
         if (tokens_spell(outline->tokens, at, "this"))
             return; /* the object itself, which is no argument */
         /* From here on, a call may leave the arguments out. */
-        if (syntax_has(outline, at, end, '=') || syntax_has(outline, at, end, WORD_ELLIPSIS) ||
+        if (syntax_has(outline, at, end, '=') || is_pack(outline, at, end) ||
             (end == first + 1 && tokens_spell(outline->tokens, at, "void")))
             return;
         struct prerequisite needed = parameter_class(subject, at);
@@ -158,6 +169,14 @@ void prerequisites_from_parameters(const struct subject *subject) {
         if (word_at(outline, end) != ',')
             return;
     }
+}
+
+void prerequisites_from_guided_class(const struct subject *subject) {
+    struct decl *decl = subject->decl;
+    uint32_t name = word_of(subject, subject->shape->name.last);
+    if (scope_set_has(subject->outline->names[name].class_scopes, decl->scope))
+        *VEC_ADD(subject->arena, &decl->prerequisites) =
+            (struct prerequisite){name, name, decl->scope};
 }
 
 void prerequisites_note_alias(const struct subject *subject, uint32_t name) {
@@ -172,6 +191,7 @@ void prerequisites_note_alias(const struct subject *subject, uint32_t name) {
     uint32_t after = type.end + (shape->has[WORD_TYPEDEF] && type.end == shape->name.first);
     if (type.last && !is_const && word_at(subject->outline, after) == ';')
         alias.target = class_named(subject, &type);
+    alias.target.is_aliased |= !shape->has[WORD_USING] || shape->initializer;
     *aliases = arena_copy(subject->arena, &alias, sizeof alias);
 }
 
@@ -180,6 +200,11 @@ unsigned prerequisites_aliased_traits(const struct outline *outline, uint32_t na
     for (const struct alias *alias = outline->names[name].aliases; alias; alias = alias->next)
         traits |= alias->target.name ? outline->names[alias->target.name].traits : 0;
     return traits;
+}
+
+uint32_t prerequisites_aliased_class(const struct outline *outline, uint32_t name, uint32_t scope) {
+    struct prerequisite class = resolve(outline, name, &outline->scopes.items[scope].exports);
+    return class.name && class.name == class.outermost && class.scope == scope ? class.name : name;
 }
 
 void prerequisites_note_conversion(const struct subject *subject) {

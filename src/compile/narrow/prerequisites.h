@@ -9,6 +9,8 @@
 void prerequisites_from_arguments(const struct subject *subject, uint32_t open);
 /* Also counts the arguments that a call must give. */
 void prerequisites_from_parameters(const struct subject *subject);
+/* For a deduction guide, which no call finds by its arguments. */
+void prerequisites_from_guided_class(const struct subject *subject);
 /* The word of the class from which a template's argument must derive, or 0. */
 uint32_t prerequisites_required_base(const struct subject *subject);
 
@@ -17,6 +19,8 @@ void prerequisites_note_alias(const struct subject *subject, uint32_t name);
 /* The traits of the classes that aliases of this name stand for, as far as they are known by now.
  */
 unsigned prerequisites_aliased_traits(const struct outline *outline, uint32_t name);
+/* The class in that namespace which an alias there stands for; else `name` itself. */
+uint32_t prerequisites_aliased_class(const struct outline *outline, uint32_t name, uint32_t scope);
 /* Remembers that the subject's class can be made from its first parameter, or from anything. */
 void prerequisites_note_conversion(const struct subject *subject);
 

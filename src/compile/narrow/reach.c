@@ -38,7 +38,7 @@ void reach_note_types(struct reach *reach, const struct decl *decl) {
         syntax_has_list(outline, decl->first, gives_value ? decl_head_end(decl) : decl->name_at);
     struct scope_set home = scope_set_of(decl->scope);
     bool is_type = declares_type(outline, decl);
-    if (!reach->is_at_assertions && (is_type || has_local_type(outline, decl)))
+    if (reach->stage == STAGE_PROGRAM && (is_type || has_local_type(outline, decl)))
         scope_set_merge(&reach->associated, scopes_associated(&outline->scopes, decl->scope));
     if (is_type && decl->names.count)
         scope_set_extend(reach->arena, &reach->kept_classes[decl->names.items[0]], &home);
@@ -46,6 +46,7 @@ void reach_note_types(struct reach *reach, const struct decl *decl) {
 
 static void keep(struct reach *reach, struct decl *decl, enum need need) {
     decl->need = need;
+    decl->is_out_of_reach = reach->stage == STAGE_CONSTANTS;
     uses_add(reach->arena, reach->outline, decl, reach->names, NULL);
     if (decl->member && decl->is_member && decl->member->need < need)
         decl->member->need = need;
@@ -60,7 +61,8 @@ static bool is_found_in_namespace(const struct reach *reach, const struct decl *
         return true;
     bool brings_function =
         decl->kind == DECL_USING && reach->outline->names[word].traits & NAME_FUNCTION;
-    return (is_function || brings_function) && (word == WORD_OPERATOR || name->how & USE_CALLED) &&
+    return (is_function || brings_function) &&
+           (word == WORD_OPERATOR || name->last_open_call > decl->first) &&
            scope_set_has(&reach->associated, decl->scope);
 }
 
@@ -101,11 +103,12 @@ static bool may_be_converted(const struct reach *reach, const struct decl *decl,
     unsigned how = decl->names.count ? reach->names[decl->names.items[0]].how
                    : decl->symbol    ? reach->names[WORD_OPERATOR].how & USE_BRACED
                                      : 0;
-    if (needed->binding == BINDS_DEDUCED && !(how & (USE_EXPLICIT | USE_BRACED)))
+    if (needed->is_deduced && !(how & (USE_EXPLICIT | USE_BRACED)))
         return false;
-    if (reach->converts_to_anything && (decl->is_overload || decl->kind == DECL_OPERATOR))
+    if (reach->converts_to_anything && reach->stage != STAGE_CONSTANTS &&
+        (decl->is_overload || decl->kind == DECL_OPERATOR))
         return true;
-    if (needed->binding == BINDS_EXACTLY)
+    if (!needed->takes_temporary)
         return false;
     return how & USE_BRACED ||
            has_converting_constructor(reach, needed, reach->passes_lists || how & USE_BESIDE_LIST);
@@ -289,14 +292,27 @@ static bool is_part_of_sketch(const struct outline *outline, const struct decl *
            word_at(outline, member->declarator) == '~';
 }
 
+/* libcu++'s `swap` and `begin` are constants with such a member, which names much of the library.
+ * The program has no object to call it on, and an assertion that misses it fails. */
+static bool is_idle_call(const struct reach *reach, const struct decl *decl) {
+    return reach->is_tight && decl->special == SPECIAL_CALL && decl->is_member &&
+           decl->outer->is_out_of_reach && decl->is_standard && decl->header_end &&
+           word_at(reach->outline, decl->end - 1) == '}';
+}
+
 static enum need need_for(const struct reach *reach, const struct decl *decl) {
     if (decl->is_member && !decl->outer->need)
         return NEED_NOTHING;
     if (decl->is_member && decl->outer->need == NEED_FORWARD)
         return is_part_of_sketch(reach->outline, decl) ? NEED_FORWARD : NEED_NOTHING;
-    if (decl->is_own || decl->is_anchored || decl->kind == DECL_FIXED)
+    if (decl->is_own || decl->is_anchored)
         return NEED_WHOLE;
-    if (decl->holds_assertion && reach->is_at_assertions && is_assertion_needed(reach, decl))
+    if (decl->is_kept_last)
+        return reach->stage == STAGE_CONSTANTS || reach_is_named(reach, decl) ? NEED_WHOLE
+                                                                              : NEED_NOTHING;
+    if (decl->kind == DECL_FIXED)
+        return is_idle_call(reach, decl) ? NEED_NOTHING : NEED_WHOLE;
+    if (decl->holds_assertion && reach->stage != STAGE_PROGRAM && is_assertion_needed(reach, decl))
         return NEED_WHOLE;
     if (decl->is_member)
         return member_need(reach, decl);
@@ -441,7 +457,7 @@ static bool keep_reached_pointees(struct reach *reach) {
         if (!(name->how & USE_SHARED) || !scope_set_has(name->forward, decl->scope))
             continue;
         /* Though the class is only declared, a pointer to it leads a call to its namespace. */
-        if (!reach->is_at_assertions && !scope_set_has(&reach->associated, decl->scope)) {
+        if (reach->stage == STAGE_PROGRAM && !scope_set_has(&reach->associated, decl->scope)) {
             scope_set_merge(&reach->associated,
                             scopes_associated(&reach->outline->scopes, decl->scope));
             has_grown = true;
@@ -518,9 +534,8 @@ void reach_mark(struct arena *a, struct outline *outline, bool is_tight, bool ma
         else
             *VEC_ADD(a, &waiting) = (struct candidate){decl, decl->is_member ? decl->outer : NULL};
     }
-    keep_all_needed(&reach, &waiting);
-    reach.is_at_assertions = true;
-    keep_all_needed(&reach, &waiting);
+    for (; reach.stage <= STAGE_CONSTANTS; reach.stage++)
+        keep_all_needed(&reach, &waiting);
     for (size_t i = 0; i < outline->decls.count; i++)
         settle(&reach, i);
 }

@@ -17,7 +17,6 @@ void reach_mark(struct arena *a, struct outline *outline, bool is_tight, bool ma
 
 enum use {
     USE_ANYHOW = 1,
-    USE_CALLED = 2,           /* unqualified, so the namespaces of its arguments are searched too */
     USE_MEMBER = 4,           /* where it could be a member of some class */
     USE_METHOD = 8,           /* the same, in a way that a non-static function can be used */
     USE_EXPLICIT = 16,        /* with template arguments */
@@ -37,6 +36,7 @@ struct name_uses {
     uint32_t most_arguments, most_method_arguments;
     /* Token positions. The program and templates count as coming last. */
     uint32_t last_use, last_member_use;
+    uint32_t last_open_call; /* unqualified, so the namespaces of its arguments are searched too */
     struct scope_set *searched;     /* the namespaces in which it was looked up */
     struct scope_set *called;       /* the same, where it could be a function */
     struct scope_set *passed;       /* the same, where it could be a function that is not called */
@@ -75,8 +75,9 @@ struct reach {
     uint32_t last_binding;           /* a structured one; placed as `last_use` is */
     bool converts_to_anything;       /* some class that is kept does */
     bool may_sketch;
-    bool is_at_assertions; /* all else is kept, and no call of the program's gets what these add */
-    bool passes_lists;     /* an `initializer_list` object may get to any call */
+    /* No call of the program's gets what the later two add. */
+    enum stage { STAGE_PROGRAM, STAGE_ASSERTIONS, STAGE_CONSTANTS } stage;
+    bool passes_lists;       /* an `initializer_list` object may get to any call */
     bool tests_completeness; /* some template that is kept does */
 };
 

@@ -49,17 +49,21 @@ static bool forward_declaration_suffices(const struct outline *outline, const st
 
 enum { ANY_COUNT = UINT16_MAX };
 
-/* Names that the compiler looks up by itself: for `typeid`, `new`, braces, range loops,
- * structured bindings, comparisons and coroutines, and the functions that it turns calls into. */
-static const char implicit_names[] =
+/* Names that the compiler looks up by itself: for `typeid`, `new`, braces, range loops, structured
+ * bindings, comparisons and coroutines. */
+static const char implicit_in_std[] =
     "type_info initializer_list align_val_t nothrow_t destroying_delete_t bad_alloc byte terminate "
-    "begin end get tuple_size tuple_element value type strong_ordering weak_ordering "
-    "partial_ordering less equal equivalent greater unordered source_location __impl "
-    "coroutine_traits coroutine_handle promise_type from_address address get_return_object "
-    "get_return_object_on_allocation_failure initial_suspend final_suspend unhandled_exception "
-    "return_void return_value yield_value await_transform await_ready await_suspend await_resume "
-    "memcpy memmove memset memcmp mempcpy stpcpy strcpy strlen strchr puts putchar fputs fputc "
-    "fwrite malloc calloc free";
+    "tuple_size tuple_element strong_ordering weak_ordering partial_ordering source_location "
+    "coroutine_traits coroutine_handle";
+static const char implicit_members[] =
+    "value type less equal equivalent greater unordered __impl promise_type from_address address "
+    "get_return_object get_return_object_on_allocation_failure initial_suspend final_suspend "
+    "unhandled_exception return_void return_value yield_value await_transform await_ready "
+    "await_suspend await_resume";
+/* The C library's functions that an optimiser turns other calls into. */
+static const char substitutes[] =
+    "memcpy memmove memset memcmp mempcpy stpcpy strcpy strlen strchr "
+    "puts putchar fputs fputc fwrite malloc calloc free";
 
 /* Where one declaration's names are looked up, as its tokens go by. */
 struct visit {
@@ -69,6 +73,7 @@ struct visit {
     const struct decl *decl;
     const struct watcher *watcher;
     struct scope_set visible, qualified;
+    uint32_t horizon;      /* its calls can find only the functions that start before this */
     uint32_t qualified_at; /* the `::` that `qualified` holds for */
     uint32_t addressed;    /* the last name of `&a::b` or `using a::b` */
     uint32_t initialized;  /* the next name in a constructor's `: a(1), b(2)` */
@@ -82,11 +87,12 @@ static const struct scope_set *global_scopes(const struct outline *outline) {
 
 static void use_in_every_way(struct arena *a, const struct outline *outline,
                              struct name_uses *names, const struct strlist *spellings,
-                             const struct scope_set *among) {
+                             const struct scope_set *among, bool is_open) {
     for (size_t i = 0; i < spellings->count; i++) {
         const char *spelling = spellings->items[i];
         struct name_uses *name = &names[tokens_word(outline->tokens, spelling, strlen(spelling))];
-        name->how |= USE_ANYHOW | USE_CALLED | USE_MEMBER | USE_METHOD;
+        name->how |= USE_ANYHOW | USE_MEMBER | USE_METHOD;
+        name->last_open_call = is_open ? UINT32_MAX : name->last_open_call;
         name->most_arguments = name->most_method_arguments = ANY_COUNT;
         scope_set_extend(a, &name->searched, among);
         scope_set_extend(a, &name->called, among);
@@ -113,7 +119,16 @@ static struct strlist names_in_pragmas(struct arena *a, const struct tokens *tok
 void uses_add_implicit(struct arena *a, const struct outline *outline, struct name_uses *names,
                        const char *spellings, const struct scope_set *among) {
     struct strlist words = str_split(a, spellings, " ");
-    use_in_every_way(a, outline, names, &words, among);
+    use_in_every_way(a, outline, names, &words, among, true);
+}
+
+static void use_substitutes(struct arena *a, const struct outline *outline,
+                            struct name_uses *names) {
+    struct strlist words = str_split(a, substitutes, " ");
+    for (size_t i = 0; i < words.count; i++) {
+        uint32_t word = tokens_word(outline->tokens, words.items[i], strlen(words.items[i]));
+        scope_set_extend(a, &names[word].called, global_scopes(outline));
+    }
 }
 
 struct name_uses *uses_start(struct arena *a, const struct outline *outline) {
@@ -121,12 +136,17 @@ struct name_uses *uses_start(struct arena *a, const struct outline *outline) {
     struct strlist in_pragmas = names_in_pragmas(a, outline->tokens);
     struct scope_set among;
     names[WORD_OPERATOR].last_lookups = arena_array(a, outline->scopes.count, sizeof(uint32_t));
+    struct strlist in_std = str_split(a, implicit_in_std, " "),
+                   members = str_split(a, implicit_members, " ");
     scopes_qualify(&outline->scopes, global_scopes(outline), tokens_word(outline->tokens, "std", 3),
                    &among);
     scope_set_merge(&among, global_scopes(outline));
-    uses_add_implicit(a, outline, names, implicit_names, &among);
+    use_in_every_way(a, outline, names, &in_std, &among, false);
+    use_in_every_way(a, outline, names, &members, &(struct scope_set){0}, false);
+    uses_add_implicit(a, outline, names, "begin end", &among);
+    use_substitutes(a, outline, names);
     memset(&among, 0xff, sizeof among);
-    use_in_every_way(a, outline, names, &in_pragmas, &among);
+    use_in_every_way(a, outline, names, &in_pragmas, &among, true);
     return names;
 }
 
@@ -254,6 +274,19 @@ static bool calls_fellow_member(const struct visit *visit, uint32_t at) {
     return found && !syntax_has(outline, decl->first, at, WORD_USING);
 }
 
+/* Whether the name may be that of a call with arguments. What looks like the end of its template
+ * arguments may lie past the true one. */
+static bool may_get_arguments(const struct visit *visit, uint32_t at) {
+    const struct outline *outline = visit->outline;
+    uint32_t after = syntax_skip(outline, at), next = word_at(outline, after);
+    if (at == visit->decl->declarator && visit->decl->kind == DECL_FRIEND)
+        return false;
+    for (uint32_t inner = at + 1; inner + 1 < after; inner++)
+        if (word_at(outline, inner) == '>' && word_at(outline, inner + 1) == '(')
+            return true;
+    return next == '(' ? word_at(outline, after + 1) != ')' : next == '<';
+}
+
 /* Notes how the name at `at` is used, and gives the namespaces in which it is looked up. */
 static const struct scope_set *note_use(const struct visit *visit, uint32_t at) {
     const struct outline *outline = visit->outline;
@@ -273,9 +306,8 @@ static const struct scope_set *note_use(const struct visit *visit, uint32_t at) 
         return NULL;
     if (visit->sees_members && calls_fellow_member(visit, at))
         return NULL;
-    if ((next == '(' || next == '<') && !word_is_type_key(before) &&
-        word_at(outline, syntax_skip(outline, at)) != WORD_SCOPE)
-        visit->names[word_at(outline, at)].how |= USE_CALLED;
+    if (!word_is_type_key(before) && may_get_arguments(visit, at))
+        raise_to(&visit->names[word_at(outline, at)].last_open_call, visit->horizon);
     return &visit->visible;
 }
 
@@ -501,6 +533,14 @@ static void note_operators(const struct visit *visit) {
             raise_to(&name->last_lookups[scope], place);
 }
 
+/* The calls of a template, a generic lambda or a member function may be resolved later. */
+static uint32_t horizon_of(const struct outline *outline, const struct decl *decl) {
+    bool is_plain = decl->kind == DECL_FUNCTION && !decl->is_templated && !decl->is_member &&
+                    !syntax_spells(outline, decl->first, decl->end, "auto") &&
+                    !syntax_has_lambda(outline, decl->first, decl->end);
+    return is_plain ? decl->end : UINT32_MAX;
+}
+
 void uses_add(struct arena *a, const struct outline *outline, const struct decl *decl,
               struct name_uses *names, const struct watcher *watcher) {
     struct visit visit = {a,
@@ -509,6 +549,7 @@ void uses_add(struct arena *a, const struct outline *outline, const struct decl 
                           decl,
                           watcher,
                           scopes_visible(&outline->scopes, decl->scope),
+                          .horizon = horizon_of(outline, decl),
                           .initialized =
                               decl->member_initializers ? decl->member_initializers + 1 : 0,
                           .sees_members = !watcher && (decl->is_member || decl->owner),
@@ -520,6 +561,8 @@ void uses_add(struct arena *a, const struct outline *outline, const struct decl 
         visit.sees_members = true;
     }
     visit_tokens(&visit, decl->first, decl_head_end(decl));
+    if (syntax_has_binding(outline, decl->first, decl_head_end(decl)))
+        uses_add_implicit(a, outline, names, "get", global_scopes(outline));
     if (decl->is_own && !decl->is_forced_library)
         note_probes(&visit, decl->first, decl_head_end(decl));
     if (decl->body)
