@@ -90,6 +90,8 @@ def main() -> None:
 
     # Importing torch makes many objects and no garbage, so collections would only cost time.
     gc.set_threshold(YOUNG_OBJECTS)
+    # torch imports NumPy, whose idle threads would each spin for a tenth of a second.
+    os.environ.setdefault("OPENBLAS_THREAD_TIMEOUT", "4")
     note_reads.install(options.reads_file, options.note_packages)
     note_probes.install(options.reads_file)
     fetch_data.install(options.left_out_file)

@@ -362,12 +362,38 @@ static bool hides_operators(const struct reach *reach, const struct decl *decl) 
             scope_set_has(reach->names[WORD_OPERATOR].called, decl->scope));
 }
 
+static bool is_spelled_alike(const struct tokens *tokens, const struct decl *left,
+                             const struct decl *right) {
+    const struct token *items = tokens->items;
+    uint32_t size = items[left->end - 1].offset - items[left->first].offset;
+    return size == items[right->end - 1].offset - items[right->first].offset &&
+           memcmp(tokens->text + items[left->first].offset,
+                  tokens->text + items[right->first].offset, size) == 0;
+}
+
+/* torch declares `PyObject` in two headers with the same text. Their times decide whether
+ * `#pragma once` takes them for one, which would tie the object to an installation. */
+static bool repeats_type(const struct outline *outline, size_t index) {
+    const struct decl *decl = outline->decls.items[index];
+    if (!decl->is_costly || decl->is_own || decl->outer || !decl->is_signature_only ||
+        decl->is_templated || (decl->kind != DECL_TYPE && decl->kind != DECL_NAMED))
+        return false;
+    while (index--) {
+        const struct decl *earlier = outline->decls.items[index];
+        if (!earlier->outer && earlier->need && is_spelled_alike(outline->tokens, earlier, decl))
+            return true;
+    }
+    return false;
+}
+
 /* Decides on the declarations that use no further names, and so can come last. */
 static void settle(const struct reach *reach, size_t index) {
     struct decl *decl = reach->outline->decls.items[index];
     if (decl->need && !decl->is_own && decl->symbol &&
         word_at(reach->outline, decl->first) == WORD_USING &&
         !names_kept_operator(reach->outline, index))
+        decl->need = NEED_NOTHING;
+    if (decl->need && repeats_type(reach->outline, index))
         decl->need = NEED_NOTHING;
     /* A namespace's first block gives it its attributes, and lets others name it. */
     if (decl->opens_scope)

@@ -256,7 +256,10 @@ static bool is_only_member_access(const struct outline *outline, uint32_t at) {
 static bool calls_fellow_member(const struct visit *visit, uint32_t at) {
     const struct outline *outline = visit->outline;
     const struct decl *decl = visit->decl;
-    uint32_t before = word_at(outline, at - 1);
+    uint32_t lead = at - 1;
+    while (word_at(outline, lead) == '(') /* as in `int (load(int));` */
+        lead--;
+    uint32_t before = word_at(outline, lead);
     bool may_be_declared_here = ends_type_or_operand(before) || before == '*' || before == '&' ||
                                 before == WORD_AND || before == ',' || before == ')' ||
                                 before == ']' || before == WORD_VOLATILE ||
