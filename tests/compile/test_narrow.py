@@ -7,33 +7,13 @@ from pathlib import Path
 
 import pytest
 from support import find_program, gpu_images, run, write_files
-from support.narrowing import FLAGS, lay_out, read_cases
+from support.narrowing import FLAGS, HEAVY, kept_percent, lay_out, output_of, read_cases
 from support.specimens import NVCC, gencodes
 
 # Only the attribute's text names `target`, and narrowing does not read strings.
 NEEDS_EVERYTHING = 'extern "C" { static int target() { return 4; } }\n'
 NAMES_IN_A_STRING = 'int answer() __attribute__((alias("target")));\n'
-HEAVY = "".join(f"ballast{n}(0);" for n in range(1000))
 CASES = [pytest.param(*case, name.endswith("!"), id=name) for name, *case in read_cases()]
-
-
-def output_of(folder, *flags):
-    run("g++", *flags, "main.o", "-o", "main", cwd=folder)
-    return run(folder / "main").stdout
-
-
-def kept_percent(result):
-    found = re.search(r"narrowed to (\d+)%", result.stderr)
-    return int(found[1]) if found else 100
-
-
-@pytest.fixture
-def compile_main(warpwheel, tmp_path):
-    def compile_with(*flags, options=(), compiler="g++", source="main.cpp", status=0):
-        command = (compiler, *FLAGS, *flags, "-c", source, "-o", "main.o")
-        return warpwheel("cc", "-v", *options, "--", *command, cwd=tmp_path, status=status)
-
-    return compile_with
 
 
 def failed_compiles(folder):
@@ -99,36 +79,6 @@ def test_a_template_ahead_of_python_finds_its_classes_complete(compile_main, tmp
     run("g++", *FLAGS, "-Ipython", "main.cpp", "-o", "plain", cwd=tmp_path)
     assert kept_percent(compile_main("-Ipython")) < 50
     assert output_of(tmp_path) == run(tmp_path / "plain").stdout == "1"
-
-
-def test_a_trait_for_derived_classes_does_not_bring_in_their_base(compile_main, tmp_path):
-    library = f"""#include <type_traits>
-        struct Node {{ Node() {{ {HEAVY} }} }};
-        template <class T, class = void> struct Traits {{}};
-        template <class T> struct Traits<T, std::enable_if_t<std::is_base_of_v<Node, T>>> {{}};"""
-    lay_out(tmp_path, library, "int answer() { return sizeof(Traits<int>); }")
-    assert kept_percent(compile_main()) < 20
-
-
-def test_an_explicit_conversion_brings_in_no_overload(compile_main, tmp_path):
-    library = f"""struct Heavy {{ Heavy() {{ {HEAVY} }} }};
-        struct Size {{ template <class T> explicit operator T() const {{ return T(); }} }};
-        inline int f(Heavy) {{ return 1; }} inline int f(...) {{ return 2; }}"""
-    lay_out(tmp_path, library, "int answer() { return f(Size()); }")
-    assert kept_percent(compile_main()) < 20
-
-
-@pytest.mark.parametrize(
-    "member", ["Node(int, int) { %s }", "virtual void idle() { %s }", "void operator()() { %s }"]
-)
-@pytest.mark.parametrize("compiler", ["g++", "clang++"])
-def test_code_that_nothing_calls_is_left_out(compile_main, tmp_path, member, compiler):
-    library = f"""struct Node {{ virtual ~Node() {{}} {member % HEAVY} int rank = 0; }};
-        inline int rank_of(Node *node) {{ return node ? node->rank : 7; }}"""
-    lay_out(tmp_path, library, "int answer() { return rank_of(nullptr); }")
-    result = compile_main("-fPIC", "-Wall", "-Wextra", "-Werror", compiler=compiler)
-    assert kept_percent(result) < 20
-    assert output_of(tmp_path) == "7"
 
 
 @pytest.mark.parametrize(
@@ -280,46 +230,6 @@ def test_a_destructor_that_the_compiler_guesses_finds_its_table(compile_main, tm
         unique_ptr<Node> make();"""
     lay_out(tmp_path, library, "int answer() { return make().item != nullptr; }")
     assert "on the tight level" in compile_main("-O3").stderr
-
-
-def test_a_namesake_of_a_virtual_function_brings_no_table(compile_main, tmp_path):
-    library = f"""struct Other {{ virtual int copy(); }}; struct Base {{ virtual ~Base(); }};
-        struct Table : Base {{ Table(int, int) {{ {HEAVY} }} int copy(); int size; }};
-        inline int Table::copy() {{ return 1; }}
-        inline int size_of(Table *table) {{ return table ? table->size : 0; }}"""
-    lay_out(tmp_path, library, "int answer() { return size_of(nullptr); }")
-    assert kept_percent(compile_main()) < 20
-
-
-def test_namesakes_of_a_member_are_not_taken_for_called(compile_main, tmp_path):
-    library = f"""struct Other {{ virtual int depth(); }};
-        struct Big {{ int depth() {{ {HEAVY} return 0; }} int index(int) {{ {HEAVY} return 0; }} }};
-        struct Place {{ Place(int at) : index(at) {{}} int index; }};
-        struct Device {{ int index() {{ return depth(); }} int depth() {{ return 1; }} }};"""
-    program = "int answer() { return Device().index() + sizeof Place(1) + sizeof(Big); }"
-    lay_out(tmp_path, library, program)
-    assert kept_percent(compile_main()) < 20
-
-
-@pytest.mark.parametrize(("view", "is_read"), [("auto &&", False), ("IListRef<int> ", True)])
-def test_a_list_that_is_only_viewed_brings_no_code(compile_main, tmp_path, view, is_read):
-    library = f"""struct Value {{ Value(int) {{ {HEAVY} }} }};
-        template <class T> struct List {{ List(T item) {{ Value value(item); }} }};
-        template <class T> struct IListRefTagImplBase {{ using list_type = List<T>; }};
-        template <class T> struct IListRef {{ typename IListRefTagImplBase<T>::list_type *all; }};
-        inline IListRef<int> none() {{ return {{}}; }}"""
-    lay_out(tmp_path, library, f"int answer() {{ {view}view = none(); return !view.all; }}")
-    result = compile_main()
-    assert "on the tight level" in result.stderr and (kept_percent(result) > 20) == is_read
-
-
-def test_a_class_that_only_an_operator_converts_to_is_a_sketch(compile_main, tmp_path):
-    library = f"""struct Key {{}};
-        struct Text {{ Text(Key) {{}}
-            constexpr operator int() {{ if (0) {{ {HEAVY} }} return 0; }} }};
-        inline bool operator==(const Text &, const Text &) {{ return true; }}"""
-    lay_out(tmp_path, library, "int answer() { return sizeof(Key) == 1; }")
-    assert kept_percent(compile_main()) < 20
 
 
 def test_a_librarys_test_for_a_constant_keeps_its_code(compile_main, tmp_path):
@@ -514,23 +424,6 @@ def test_a_kernel_launched_only_from_an_unused_function_stays(compile_main, tmp_
     assert b"library_kernelIfE" in (tmp_path / "main.o").read_bytes()
 
 
-def test_a_function_object_converts_to_nothing(compile_main, tmp_path):
-    """The standard library has such objects since C++20, and they must not bring every operator."""
-    library = f"""constexpr struct Copy {{ template <class T> T operator()(T); }} copy{{}};
-        struct Heavy {{ Heavy() {{ {HEAVY} }} }};
-        bool operator==(Heavy, int);"""
-    lay_out(tmp_path, library, "int answer() { return 1 == 1; }")
-    assert kept_percent(compile_main()) < 20
-
-
-def test_a_call_of_a_member_brings_no_function_of_that_name(compile_main, tmp_path):
-    library = f"""namespace at {{ struct Tag {{}}; template <class T> void load(T) {{ {HEAVY} }}
-        struct Cell {{ int get() {{ return load(Tag{{}}); }} int load(Tag) {{ return 1; }} }}; }}"""
-    lay_out(tmp_path, library, "int answer() { return at::Cell().get(); }")
-    assert kept_percent(compile_main()) < 20
-    assert output_of(tmp_path) == "1"
-
-
 def test_a_folder_named_thrust_does_not_hold_thrust(compile_main, tmp_path):
     library = """inline int count;
         template <class T> struct Reg { static inline int id = ++count; };
@@ -538,29 +431,6 @@ def test_a_folder_named_thrust_does_not_hold_thrust(compile_main, tmp_path):
     lay_out(tmp_path, library, "int answer() { return count; }", header="torch/thrust/library.h")
     assert kept_percent(compile_main()) < 100
     assert output_of(tmp_path) == "1"
-
-
-@pytest.mark.slow
-@pytest.mark.parametrize("flags", [[], ["--extended-lambda", "-DLAMBDA"]], ids=["plain", "lambda"])
-def test_real_cub_and_thrust(compile_main, tmp_path, flags):
-    program = """#include <cub/cub.cuh>
-        #include <thrust/device_vector.h>
-        #include <thrust/reduce.h>
-        #include <thrust/for_each.h>
-        struct Pair { int a, b; };
-        __host__ __device__ Pair operator+(Pair l, Pair r) { return {l.a + r.a, l.b + r.b}; }
-        Pair total(thrust::device_vector<Pair> &pairs, int *keys, size_t size) {
-            cub::DeviceScan::ExclusiveSum(nullptr, size, keys, keys, 8);
-        #ifdef LAMBDA
-            thrust::for_each(pairs.begin(), pairs.end(), [] __device__(Pair &p) { p.a++; });
-        #endif
-            return thrust::reduce(pairs.begin(), pairs.end(), Pair{});
-        }"""
-    write_files(tmp_path, {"main.cu": program})
-    result = compile_main(
-        "-arch=sm_80", *flags, options=["--verify"], compiler=NVCC, source="main.cu"
-    )
-    assert kept_percent(result) < 70 and "on the tight level" in result.stderr
 
 
 @pytest.mark.parametrize(
@@ -581,32 +451,6 @@ def test_ptxas_goes_before_the_next_architecture_only_once_it_has_failed(
     monkeypatch.setenv("NVCC_THREADS", "1")
     result = compile_main(*gencodes("sm_80", "sm_90"), compiler=NVCC, source="main.cu", status=None)
     assert first_error in result.stderr
-
-
-@pytest.mark.parametrize(
-    ("body", "answers"),
-    [
-        ("return held() == nullptr;", ["1", "1"]),
-        ("return sizeof(PyObject);", ["8", "16"]),
-        ("return sizeof *held();", ["8", "16"]),
-    ],
-)
-def test_pythons_share_an_object_that_only_passes_their_objects_along(
-    compile_main, tmp_path, body, answers
-):
-    library = """struct _object;
-        using PyObject = _object;
-        inline PyObject *held() { return nullptr; }
-        #include <pyport.h>
-        extern "C" { inline void idle(PyObject *p) { static_assert(sizeof *p >= 8); } }"""
-    lay_out(tmp_path, library, f"int answer() {{ {body} }}")
-    for size, answer in zip([8, 16], answers, strict=True):
-        header = f"typedef struct _object PyObject;\nstruct _object {{ char head[{size}]; }};\n"
-        header += f"typedef struct {{ enum {{ fine = {size} }} kind; }} PyStatus;\n"
-        write_files(tmp_path, {f"python{size}/pyport.h": header})
-        result = compile_main(f"-Ipython{size}")
-        assert output_of(tmp_path) == answer
-    assert ("came from the cache" in result.stderr) == (len(set(answers)) == 1)
 
 
 TORCH_MODULE = """#include <torch/extension.h>

@@ -41,7 +41,13 @@ class Library:
             "template <class T> struct Trait@ { enum { n = 0 }; };"
             "template <int N> struct Entry@ { static inline int done = started += N; };",
         )
+        self.add(
+            "b@",
+            "template <class... T> struct Row@ { Row@(int) {} };"
+            "template <class T> using Fixed@ = Row@<long>;",
+        )
         makers = [self.a_class, self.overload, self.overload, self.operator, self.oddity]
+        makers += [self.deducing_overload, self.early_caller]
         self.a_class()
         for _ in range(rng.randint(10, 30)):
             rng.choice(makers)()
@@ -101,6 +107,32 @@ class Library:
         lead = self.rng.choice(["inline", "inline", "template <class = void>"])
         self.add(self.rng.choice(self.spaces), f"{lead} int f@({parameters}) {self.result()}")
 
+    def deducing_overload(self):
+        header, parameter = self.rng.choice(
+            [
+                ("class... T", "const ::b@::Row@<T...> &"),
+                ("class... T", "::b@::Row@<T>..."),
+                ("class T = int", "::b@::Row@<T> &"),
+                ("class T = int", "::b@::Row@<T>"),
+                ("class T = int", "::b@::Fixed@<T>"),
+            ]
+        )
+        text = f"template <{header}> int f@({parameter}) {self.result()}"
+        self.add(self.rng.choice(self.spaces), text)
+
+    def early_caller(self):
+        """Overloads may follow it, which only a template finds."""
+        name, value = f"early{len(self.callers)}@", f"{self.rng.choice(self.classes)}()"
+        text = self.rng.choice(
+            [
+                f"inline int {name}() {{ return f@({value}); }}",
+                f"inline int {name}() {{ return [](auto x) {{ return f@(x); }}({value}); }}",
+                f"template <class T = decltype({value})> int {name}() {{ return f@(T()); }}",
+            ]
+        )
+        self.add("a@", text)
+        self.callers.append(f"a@::{name}()")
+
     def operator(self):
         owner = self.rng.choice(self.classes)
         operands = [owner, self.rng.choice([owner, self.parameter(), self.parameter()])]
@@ -142,12 +174,14 @@ class Library:
         rng = self.rng
         owner, space = rng.choice(self.classes), rng.choice(self.spaces)
         values = [*VALUES, *more_values, "a@::late@().get()", f"{space}::closure@()"]
+        values.append("b@::Row@<int>(0)")
         x, y = (rng.choice(rng.choice([values, [f"{c}()" for c in self.classes]])) for _ in "xy")
         expression = rng.choice(
             [
                 f"f@({x})",
                 f"{space}::f@({x})",
                 f"{space}::f@({x}, {y})",
+                f"{space}::f@<int>({x})",
                 f"{x} + {y}",
                 f"{x} % {y}",
                 f"{owner}().m@({x})",

@@ -57,8 +57,11 @@ static void add_name(const struct subject *subject, uint32_t word, unsigned trai
         name->traits |= NAME_ACTIVE;
     if (subject->decl->is_member) {
         name->traits |= NAME_MEMBER_TYPE;
-        outline_add_member(subject->arena, subject->outline, subject->class_name, word)->is_class |=
-            traits == NAME_CLASS;
+        struct member *member =
+            outline_add_member(subject->arena, subject->outline, subject->class_name, word);
+        if (traits == NAME_CLASS && !subject->decl->outer->is_member &&
+            !subject->decl->outer->owner)
+            scope_set_extend(subject->arena, &member->class_scopes, &home);
     } else if (traits == NAME_CLASS) {
         if (name->first_mention && !scope_set_has(name->class_scopes, name->first_mention->scope))
             note_class_mention(subject, name);

@@ -94,8 +94,9 @@ struct conversion {
  * a definition outside the class cannot be matched to one declaration inside it. */
 struct member {
     uint32_t key[2];
-    bool is_class, is_virtual;
-    struct decl *last_function; /* that a class declares in its body */
+    bool is_virtual;
+    struct scope_set *class_scopes; /* of the outermost classes in which it is a class */
+    struct decl *last_function;     /* that a class declares in its body */
     enum need need;
     enum presence used, found; /* by a name that can mean no other class's; by any */
 };

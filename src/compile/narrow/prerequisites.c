@@ -79,10 +79,12 @@ static struct prerequisite class_named(const struct subject *subject,
     if (at == type->last)
         return found;
     const struct member *member = outline_member(outline, found.name, last);
-    bool is_nested = at == type->qualifier && member && member->is_class;
-    struct prerequisite nested = {found.outermost, last, found.scope,
-                                  .is_aliased = traits_at(outline, type->last) & NAME_ALIAS};
-    return is_nested ? nested : anything;
+    /* Another specialisation of a template may have an alias of that name. */
+    bool is_nested = at == type->qualifier && member && found.name == found.outermost &&
+                     found.scope != ANY_SCOPE && scope_set_has(member->class_scopes, found.scope) &&
+                     !(outline->names[found.name].traits & NAME_TEMPLATE &&
+                       traits_at(outline, type->last) & NAME_ALIAS);
+    return is_nested ? (struct prerequisite){found.outermost, last, found.scope} : anything;
 }
 
 /* The token after the type and its `const`. */

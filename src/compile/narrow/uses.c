@@ -536,7 +536,8 @@ static void note_operators(const struct visit *visit) {
             raise_to(&name->last_lookups[scope], place);
 }
 
-/* The calls of a template, a generic lambda or a member function may be resolved later. */
+/* The calls of a template, a generic lambda or a member function may be resolved later. Any call
+ * gets to a later definition through an earlier declaration, but a watcher skips a friend's. */
 static uint32_t horizon_of(const struct outline *outline, const struct decl *decl) {
     bool is_plain = decl->kind == DECL_FUNCTION && !decl->is_templated && !decl->is_member &&
                     !syntax_spells(outline, decl->first, decl->end, "auto") &&
@@ -552,7 +553,7 @@ void uses_add(struct arena *a, const struct outline *outline, const struct decl 
                           decl,
                           watcher,
                           scopes_visible(&outline->scopes, decl->scope),
-                          .horizon = horizon_of(outline, decl),
+                          .horizon = watcher ? UINT32_MAX : horizon_of(outline, decl),
                           .initialized =
                               decl->member_initializers ? decl->member_initializers + 1 : 0,
                           .sees_members = !watcher && (decl->is_member || decl->owner),
