@@ -104,7 +104,7 @@ static enum stubs stubs_for(const struct job *job, const struct pass *pass) {
         if (output && step->kind == STEP_DEVICE && strlist_has(&step->inputs, output))
             return STUBS_HOST;
     }
-    return refuses_stubs(plan) ? STUBS_IDLE : STUBS_NONE;
+    return !refuses_stubs(plan) ? STUBS_NONE : plan->has_clang ? STUBS_IDLE_FOR_CLANG : STUBS_IDLE;
 }
 
 static bool narrow_for(struct arena *a, const struct job *job, const struct pass *pass,

@@ -100,13 +100,14 @@ def test_a_template_ahead_of_python_finds_its_classes_complete(compile_main, tmp
 @pytest.mark.parametrize(
     "command", ["g++ -w", "g++ -O2", "g++ -O2 -flto", "clang++ -fPIC -w -O2", "nvcc -w"]
 )
-def test_a_stub_that_is_called_fails_the_tight_level(compile_main, tmp_path, library, command):
+def test_a_stub_that_is_called_fails_the_tight_level(compile_main, tmp_path, request, library, command):
     """With link-time optimisation nothing would refuse it in time, so there are no stubs."""
     compiler, *flags = command.split()
     source = "main.cu" if compiler == "nvcc" else "main.cpp"
     lay_out(tmp_path, library, "int answer() { return ask(); }", source)
     result = compile_main(*flags, compiler=find_program(compiler), source=source)
-    assert bool(re.search("loose level: .*was left out", result.stderr)) != ("-flto" in flags)
+    is_stub = "-flto" not in flags and not ("clang" in command and "constructor" in request.node.name)
+    assert bool(re.search("loose level: .*was left out", result.stderr)) == is_stub
     run(find_program(compiler), *flags, "main.o", "-o", "main", cwd=tmp_path)
     assert run(tmp_path / "main").stdout == "5"
 
@@ -502,3 +503,35 @@ def test_real_torch(compile_main, tmp_path):
     libraries = (f"-L{root / 'lib'}", "-lc10", "-ltorch_cpu", "-ltorch_python")
     run("g++", "-shared", "main.o", *libraries, "-o", "narrowed.so", cwd=tmp_path)
     run(sys.executable, "-c", TORCH_CHECK, cwd=tmp_path)
+
+
+@pytest.mark.parametrize(
+    ("library", "body"),
+    [
+        pytest.param(
+            """template <class...> struct Box { Box(int) {} };
+            template <class... T> int f(Box<T..., int>) { return 2; }
+            inline int f(...) { return 1; }""",
+            "return f(0);",
+            id="a pack that is not last",
+        ),
+        pytest.param(
+            """namespace at { struct A {}; extern "C" int f(A); }
+            inline int use() { return f(at::A{}); }
+            namespace b { struct B {}; extern "C" inline int f(at::A) { return 2; } }""",
+            "b::B other; return use();",
+            id="a C function that is defined elsewhere",
+        ),
+        pytest.param(
+            """struct From {};
+            struct To { To(From) { value = 2; } virtual ~To() {} int value; };
+            inline int f(const To &to) { return to.value; }""",
+            "struct Guard { ~Guard() {} } guard; return f(From());",
+            id="a constructor that may throw",
+        ),
+    ],
+)
+def test_meaning_is_kept_for_clang(compile_main, tmp_path, library, body):
+    lay_out(tmp_path, library, f"int answer() {{ {body} }}")
+    assert kept_percent(compile_main("-fPIC", compiler="clang++")) < 50
+    assert output_of(tmp_path) == "2"

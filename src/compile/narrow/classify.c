@@ -172,6 +172,8 @@ static enum decl_kind classify_using(const struct subject *subject) {
     }
     if (is_type_name(subject, shape->name.last))
         prerequisites_note_alias(subject, name);
+    for (size_t i = 0; i < shape->other_names.count; i++)
+        prerequisites_note_unknown_alias(subject, shape->other_names.items[i]);
     add_name(subject, name, 0);
     return DECL_USING;
 }
@@ -541,6 +543,8 @@ void classify_declaration(const struct subject *subject) {
         function_describe_code(subject);
     if (shape->parameters && (shape->has[WORD_FRIEND] || (!decl->is_member && !decl->owner)))
         subject->outline->names[word_of(subject, shape->name.last)].traits |= NAME_FUNCTION;
+    if (shape->parameters && shape->has[WORD_FRIEND])
+        subject->outline->names[word_of(subject, shape->name.last)].traits |= NAME_FRIEND;
     if (shape->parameters && decl->is_member)
         subject->outline->names[subject->class_name].traits |= NAME_HAS_FUNCTIONS;
     decl->is_anchored |= takes_a_number(subject);

@@ -487,7 +487,7 @@ static bool is_for_host_alone(const struct outline *outline, const struct decl *
 }
 
 static void choose_stubs(struct arena *a, struct outline *outline, enum stubs stubs) {
-    if (stubs == STUBS_IDLE)
+    if (stubs == STUBS_IDLE || stubs == STUBS_IDLE_FOR_CLANG)
         calls_guess(a, outline);
     for (size_t i = 0; i < outline->decls.count; i++) {
         const struct decl *decl = outline->decls.items[i];
@@ -496,8 +496,10 @@ static void choose_stubs(struct arena *a, struct outline *outline, enum stubs st
     }
     for (size_t i = 0; stubs != STUBS_NONE && i < outline->decls.count; i++) {
         struct decl *decl = outline->decls.items[i];
-        decl->is_stub = may_be_stub(outline, decl) &&
-                        (stubs == STUBS_IDLE ? !decl->presence : is_for_host_alone(outline, decl));
+        decl->is_stub =
+            may_be_stub(outline, decl) &&
+            (stubs == STUBS_HOST ? is_for_host_alone(outline, decl) : !decl->presence) &&
+            !(stubs == STUBS_IDLE_FOR_CLANG && decl->loses_definition);
     }
 }
 
@@ -508,7 +510,7 @@ static const char *judge(struct arena *a, struct outline *outline, enum level le
     if (!effects_anchor(a, outline, stubs == STUBS_HOST))
         return "a library's template with no name may bring start-up code or a kernel";
     choose_stubs(a, outline, stubs);
-    reach_mark(a, outline, level == LEVEL_TIGHT, stubs != STUBS_NONE);
+    reach_mark(a, outline, level == LEVEL_TIGHT, stubs == STUBS_IDLE || stubs == STUBS_HOST);
     return reads_columns(outline) ? "it may read a source column, which preprocessed text has lost"
                                   : NULL;
 }

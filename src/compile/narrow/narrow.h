@@ -20,10 +20,13 @@
 enum level { LEVEL_TIGHT, LEVEL_LOOSE, LEVEL_UNTOUCHED };
 
 /* Which of a library's functions are kept without their code, as stubs. A stub that gets into the
- * object fails the compile. That takes gcc or clang 14, and an object that holds machine code. */
+ * object fails the compile. That takes gcc or clang 14, and an object that holds machine code.
+ * clang lets a call of a function with the attribute `error` pass where an exception needs cleaning
+ * up after, so it gets only the stubs that the assembler refuses. */
 enum stubs {
     STUBS_NONE,
     STUBS_IDLE, /* those that nothing seems to call */
+    STUBS_IDLE_FOR_CLANG,
     STUBS_HOST, /* those of the host, in a GPU's pass */
 };
 

@@ -201,6 +201,7 @@ enum name_traits {
     NAME_UNDYING = 65536,   /* a class whose destructor may be deleted or private */
     NAME_BASE_ONLY = 131072, /* a class whose destructor is protected */
     NAME_EXTERN = 262144,    /* a variable that was declared so */
+    NAME_FRIEND = 524288,    /* a function that some class names so */
 };
 
 /* What is declared under one spelling, in any scope. */

@@ -8,17 +8,20 @@ struct alias {
 
 static const struct prerequisite anything = {0};
 
-/* Whether a template parameter is, by itself, one of the type's arguments. */
+/* Whether a template parameter is, by itself, one of the type's arguments. A pack before the last
+ * argument keeps them all from being deduced. */
 static bool is_deduced(const struct subject *subject, const struct qualified_name *type) {
     const struct outline *outline = subject->outline;
+    bool is_found = false;
     for (uint32_t at = type->arguments; at && at + 1 < type->end;
          at = syntax_item_end(outline, at + 1)) {
         uint32_t next = word_at(outline, at + 2);
-        if ((next == ',' || next == '>' || next == WORD_ELLIPSIS) &&
-            subject_has_parameter(subject, word_at(outline, at + 1)))
-            return true;
+        if (word_at(outline, at - 1) == WORD_ELLIPSIS)
+            return false;
+        is_found |= (next == ',' || next == '>' || next == WORD_ELLIPSIS) &&
+                    subject_has_parameter(subject, word_at(outline, at + 1));
     }
-    return false;
+    return is_found;
 }
 
 /* The class that `word` names in these namespaces, if all that it could mean agree. */
@@ -181,10 +184,19 @@ void prerequisites_from_guided_class(const struct subject *subject) {
             (struct prerequisite){name, name, decl->scope};
 }
 
+static void add_alias(const struct subject *subject, uint32_t name, struct prerequisite target) {
+    const struct alias **aliases = &subject->outline->names[name].aliases;
+    struct alias alias = {subject->decl->scope, target, *aliases};
+    *aliases = arena_copy(subject->arena, &alias, sizeof alias);
+}
+
+void prerequisites_note_unknown_alias(const struct subject *subject, uint32_t name) {
+    add_alias(subject, name, anything);
+}
+
 void prerequisites_note_alias(const struct subject *subject, uint32_t name) {
     const struct shape *shape = subject->shape;
-    const struct alias **aliases = &subject->outline->names[name].aliases;
-    struct alias alias = {subject->decl->scope, anything, *aliases};
+    struct prerequisite target = anything;
     struct qualified_name type = shape->has[WORD_USING] ? shape->name : shape->type;
     /* A reference to a constant binds to a temporary too. */
     bool is_const = shape->initializer
@@ -192,9 +204,9 @@ void prerequisites_note_alias(const struct subject *subject, uint32_t name) {
                         : shape->has[WORD_CONST];
     uint32_t after = type.end + (shape->has[WORD_TYPEDEF] && type.end == shape->name.first);
     if (type.last && !is_const && word_at(subject->outline, after) == ';')
-        alias.target = class_named(subject, &type);
-    alias.target.is_aliased |= !shape->has[WORD_USING] || shape->initializer;
-    *aliases = arena_copy(subject->arena, &alias, sizeof alias);
+        target = class_named(subject, &type);
+    target.is_aliased |= !shape->has[WORD_USING] || shape->initializer;
+    add_alias(subject, name, target);
 }
 
 unsigned prerequisites_aliased_traits(const struct outline *outline, uint32_t name) {

@@ -16,6 +16,8 @@ uint32_t prerequisites_required_base(const struct subject *subject);
 
 /* Remembers which class, if any, an alias at namespace scope stands for. */
 void prerequisites_note_alias(const struct subject *subject, uint32_t name);
+/* The same for a name whose target is not read. */
+void prerequisites_note_unknown_alias(const struct subject *subject, uint32_t name);
 /* The traits of the classes that aliases of this name stand for, as far as they are known by now.
  */
 unsigned prerequisites_aliased_traits(const struct outline *outline, uint32_t name);

@@ -61,8 +61,10 @@ static bool is_found_in_namespace(const struct reach *reach, const struct decl *
         return true;
     bool brings_function =
         decl->kind == DECL_USING && reach->outline->names[word].traits & NAME_FUNCTION;
+    /* A friend, or an `extern "C"` in another namespace, may have declared it before. */
+    bool may_be_known = !decl->is_overload || reach->outline->names[word].traits & NAME_FRIEND;
     return (is_function || brings_function) &&
-           (word == WORD_OPERATOR || name->last_open_call > decl->first) &&
+           (word == WORD_OPERATOR || name->last_open_call > (may_be_known ? 0 : decl->first)) &&
            scope_set_has(&reach->associated, decl->scope);
 }
 
@@ -101,9 +103,10 @@ static bool has_converting_constructor(const struct reach *reach, const struct p
 static bool may_be_converted(const struct reach *reach, const struct decl *decl,
                              const struct prerequisite *needed) {
     unsigned how = decl->names.count ? reach->names[decl->names.items[0]].how
-                   : decl->symbol    ? reach->names[WORD_OPERATOR].how & USE_BRACED
-                                     : 0;
-    if (needed->is_deduced && !(how & (USE_EXPLICIT | USE_BRACED)))
+                   : decl->symbol
+                       ? reach->names[WORD_OPERATOR].how & (USE_BRACED | USE_EXPLICIT_OPERATOR)
+                       : 0;
+    if (needed->is_deduced && !(how & (USE_EXPLICIT | USE_EXPLICIT_OPERATOR | USE_BRACED)))
         return false;
     if (reach->converts_to_anything && reach->stage != STAGE_CONSTANTS &&
         (decl->is_overload || decl->kind == DECL_OPERATOR))

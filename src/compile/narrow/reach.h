@@ -17,17 +17,18 @@ void reach_mark(struct arena *a, struct outline *outline, bool is_tight, bool ma
 
 enum use {
     USE_ANYHOW = 1,
-    USE_MEMBER = 4,           /* where it could be a member of some class */
-    USE_METHOD = 8,           /* the same, in a way that a non-static function can be used */
-    USE_EXPLICIT = 16,        /* with template arguments */
-    USE_BRACED = 32,          /* called with an argument in braces */
-    USE_ADDRESSED = 64,       /* as `&a::b`, which needs no arguments to choose a function */
-    USE_OWN = 128,            /* by the program's own text */
-    USE_WITH_PYTHON = 256,    /* by its C++, or by any text from Python's headers on */
-    USE_PROBED = 512,         /* the program's own text tests whether a call would work */
-    USE_BESIDE_LIST = 1024,   /* in a declaration that has an `initializer_list` object */
-    USE_PASSED_MEMBER = 2048, /* as a value, where it could be a static member function */
-    USE_SHARED = 4096,        /* as what a `shared_ptr` points to, ahead of its definition */
+    USE_EXPLICIT_OPERATOR = 2, /* an operator of a namespace, with template arguments */
+    USE_MEMBER = 4,            /* where it could be a member of some class */
+    USE_METHOD = 8,            /* the same, in a way that a non-static function can be used */
+    USE_EXPLICIT = 16,         /* with template arguments */
+    USE_BRACED = 32,           /* called with an argument in braces */
+    USE_ADDRESSED = 64,        /* as `&a::b`, which needs no arguments to choose a function */
+    USE_OWN = 128,             /* by the program's own text */
+    USE_WITH_PYTHON = 256,     /* by its C++, or by any text from Python's headers on */
+    USE_PROBED = 512,          /* the program's own text tests whether a call would work */
+    USE_BESIDE_LIST = 1024,    /* in a declaration that has an `initializer_list` object */
+    USE_PASSED_MEMBER = 2048,  /* as a value, where it could be a static member function */
+    USE_SHARED = 4096,         /* as what a `shared_ptr` points to, ahead of its definition */
 };
 
 struct name_uses {

@@ -80,15 +80,21 @@ bool syntax_has_list(const struct outline *outline, uint32_t at, uint32_t end) {
     return false;
 }
 
+static bool is_specifier_or_reference(uint32_t word) {
+    return word == '&' || word == WORD_AND || word == WORD_CONST || word == WORD_VOLATILE ||
+           word == WORD_STATIC || word == WORD_STORAGE || word == WORD_CONSTEXPR ||
+           word == WORD_INLINE;
+}
+
 bool syntax_has_binding(const struct outline *outline, uint32_t at, uint32_t end) {
     for (; at < end; at++) {
-        if (word_at(outline, at) != '[')
+        if (word_at(outline, at) != WORD_BUILTIN_TYPE || !tokens_spell(outline->tokens, at, "auto"))
             continue;
-        uint32_t type = at - 1;
-        for (uint32_t word; (word = word_at(outline, type)) == '&' || word == WORD_AND ||
-                            word == WORD_CONST || word == WORD_VOLATILE;)
-            type--;
-        if (tokens_spell(outline->tokens, type, "auto"))
+        uint32_t next = at;
+        do
+            next = syntax_skip_attributes(outline, next + 1);
+        while (is_specifier_or_reference(word_at(outline, next)));
+        if (word_at(outline, next) == '[')
             return true;
     }
     return false;

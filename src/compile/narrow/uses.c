@@ -264,7 +264,7 @@ static bool calls_fellow_member(const struct visit *visit, uint32_t at) {
                                 before == WORD_AND || before == ',' || before == ')' ||
                                 before == ']' || before == WORD_VOLATILE ||
                                 word_is_type_key(before);
-    if (decl->is_own || !decl->is_member || may_be_declared_here ||
+    if (decl->is_own || !decl->is_member || may_be_declared_here || at == decl->declarator ||
         word_at(outline, syntax_skip(outline, at)) != '(')
         return false;
     const struct member *member =
@@ -278,15 +278,18 @@ static bool calls_fellow_member(const struct visit *visit, uint32_t at) {
 }
 
 /* Whether the name may be that of a call with arguments. What looks like the end of its template
- * arguments may lie past the true one. */
+ * arguments may lie past the true one, or be part of `operator>` or `<=>`. */
 static bool may_get_arguments(const struct visit *visit, uint32_t at) {
     const struct outline *outline = visit->outline;
     uint32_t after = syntax_skip(outline, at), next = word_at(outline, after);
     if (at == visit->decl->declarator && visit->decl->kind == DECL_FRIEND)
         return false;
-    for (uint32_t inner = at + 1; inner + 1 < after; inner++)
-        if (word_at(outline, inner) == '>' && word_at(outline, inner + 1) == '(')
+    for (uint32_t inner = at + 1; inner + 1 < after; inner++) {
+        uint32_t word = word_at(outline, inner);
+        if (word == WORD_OPERATOR || word == WORD_AT_MOST ||
+            (word == '>' && word_at(outline, inner + 1) == '('))
             return true;
+    }
     return next == '(' ? word_at(outline, after + 1) != ')' : next == '<';
 }
 
@@ -447,11 +450,20 @@ static bool is_braced_operand(const struct outline *outline, uint32_t at) {
 }
 
 static void note_operator_call(const struct visit *visit, uint32_t at) {
+    const struct outline *outline = visit->outline;
+    unsigned *how = &visit->names[WORD_OPERATOR].how;
     struct qualified_name name;
-    uint32_t before = word_at(visit->outline, at - 1);
-    syntax_read_name(visit->outline, at, &name);
-    if (before != '.' && before != WORD_ARROW && word_at(visit->outline, name.end) == '(')
-        count_arguments(visit->outline, name.end, &visit->names[WORD_OPERATOR].how);
+    uint32_t before = word_at(outline, at - 1 - (word_at(outline, at - 1) == WORD_TEMPLATE));
+    uint32_t symbol = word_at(outline, at + 1);
+    syntax_read_name(outline, at, &name);
+    if (before == '.' || before == WORD_ARROW)
+        return;
+    if (word_at(outline, name.end) == '(')
+        count_arguments(outline, name.end, how);
+    /* Only a class has `operator()` or a conversion. A symbol has up to two tokens. */
+    if (at != visit->decl->declarator && symbol != '(' && symbol < WORD_CLASS &&
+        syntax_has(outline, at + 2, at + 4 < name.end ? at + 4 : name.end, '<'))
+        *how |= USE_EXPLICIT_OPERATOR;
 }
 
 static void visit_tokens(struct visit *visit, uint32_t at, uint32_t end) {
@@ -536,13 +548,15 @@ static void note_operators(const struct visit *visit) {
             raise_to(&name->last_lookups[scope], place);
 }
 
-/* The calls of a template, a generic lambda or a member function may be resolved later. Any call
- * gets to a later definition through an earlier declaration, but a watcher skips a friend's. */
+/* The calls of a template, a generic lambda or a member function may be resolved later. */
 static uint32_t horizon_of(const struct outline *outline, const struct decl *decl) {
-    bool is_plain = decl->kind == DECL_FUNCTION && !decl->is_templated && !decl->is_member &&
-                    !syntax_spells(outline, decl->first, decl->end, "auto") &&
-                    !syntax_has_lambda(outline, decl->first, decl->end);
-    return is_plain ? decl->end : UINT32_MAX;
+    if (decl->kind != DECL_FUNCTION || decl->is_templated || decl->is_member)
+        return UINT32_MAX;
+    for (uint32_t at = decl->first; at < decl->end; at++)
+        if (tokens_spell(outline->tokens, at, "auto") ||
+            (word_at(outline, at) == ']' && word_at(outline, at + 1) == '<'))
+            return UINT32_MAX;
+    return decl->end;
 }
 
 void uses_add(struct arena *a, const struct outline *outline, const struct decl *decl,
@@ -553,7 +567,7 @@ void uses_add(struct arena *a, const struct outline *outline, const struct decl 
                           decl,
                           watcher,
                           scopes_visible(&outline->scopes, decl->scope),
-                          .horizon = watcher ? UINT32_MAX : horizon_of(outline, decl),
+                          .horizon = horizon_of(outline, decl),
                           .initialized =
                               decl->member_initializers ? decl->member_initializers + 1 : 0,
                           .sees_members = !watcher && (decl->is_member || decl->owner),
