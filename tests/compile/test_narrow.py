@@ -100,18 +100,13 @@ def test_a_template_ahead_of_python_finds_its_classes_complete(compile_main, tmp
 @pytest.mark.parametrize(
     "command", ["g++ -w", "g++ -O2", "g++ -O2 -flto", "clang++ -fPIC -w -O2", "nvcc -w"]
 )
-def test_a_stub_that_is_called_fails_the_tight_level(
-    compile_main, tmp_path, request, library, command
-):
+def test_a_stub_that_is_called_fails_the_tight_level(compile_main, tmp_path, library, command):
     """With link-time optimisation nothing would refuse it in time, so there are no stubs."""
     compiler, *flags = command.split()
     source = "main.cu" if compiler == "nvcc" else "main.cpp"
     lay_out(tmp_path, library, "int answer() { return ask(); }", source)
     result = compile_main(*flags, compiler=find_program(compiler), source=source)
-    is_stub = "-flto" not in flags and not (
-        "clang" in command and "constructor" in request.node.name
-    )
-    assert bool(re.search("loose level: .*was left out", result.stderr)) == is_stub
+    assert bool(re.search("loose level: .*was left out", result.stderr)) != ("-flto" in flags)
     run(find_program(compiler), *flags, "main.o", "-o", "main", cwd=tmp_path)
     assert run(tmp_path / "main").stdout == "5"
 

@@ -1,6 +1,5 @@
 """What narrowing must leave out, for a compile to be quick or its object to be shared."""
 
-import itertools
 import os
 import shutil
 
@@ -28,14 +27,9 @@ def test_an_explicit_conversion_brings_in_no_overload(compile_main, tmp_path):
 
 
 @pytest.mark.parametrize(
-    ("compiler", "member"),
-    [
-        ("g++", "Node(int, int) { %s }"),
-        *itertools.product(
-            ["g++", "clang++"], ["virtual void idle() { %s }", "void operator()() { %s }"]
-        ),
-    ],
+    "member", ["Node(int, int) { %s }", "virtual void idle() { %s }", "void operator()() { %s }"]
 )
+@pytest.mark.parametrize("compiler", ["g++", "clang++"])
 def test_code_that_nothing_calls_is_left_out(compile_main, tmp_path, member, compiler):
     library = f"""struct Node {{ virtual ~Node() {{}} {member % HEAVY} int rank = 0; }};
         inline int rank_of(Node *node) {{ return node ? node->rank : 7; }}"""

@@ -486,6 +486,13 @@ static bool is_for_host_alone(const struct outline *outline, const struct decl *
            (decl->is_member || !(outline->names[name].traits & NAME_ON_DEVICE));
 }
 
+/* A constructor's stub then follows its member initialisers. */
+static void keep_definition(const struct outline *outline, struct decl *decl) {
+    decl->loses_definition = false;
+    while (syntax_after_group(outline, decl->code) < decl->end)
+        decl->code = syntax_after_group(outline, decl->code);
+}
+
 static void choose_stubs(struct arena *a, struct outline *outline, enum stubs stubs) {
     if (stubs == STUBS_IDLE || stubs == STUBS_IDLE_FOR_CLANG)
         calls_guess(a, outline);
@@ -496,10 +503,10 @@ static void choose_stubs(struct arena *a, struct outline *outline, enum stubs st
     }
     for (size_t i = 0; stubs != STUBS_NONE && i < outline->decls.count; i++) {
         struct decl *decl = outline->decls.items[i];
-        decl->is_stub =
-            may_be_stub(outline, decl) &&
-            (stubs == STUBS_HOST ? is_for_host_alone(outline, decl) : !decl->presence) &&
-            !(stubs == STUBS_IDLE_FOR_CLANG && decl->loses_definition);
+        decl->is_stub = may_be_stub(outline, decl) &&
+                        (stubs == STUBS_HOST ? is_for_host_alone(outline, decl) : !decl->presence);
+        if (decl->is_stub && stubs == STUBS_IDLE_FOR_CLANG)
+            keep_definition(outline, decl);
     }
 }
 
