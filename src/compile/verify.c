@@ -60,8 +60,10 @@ static struct error *observe(struct arena *a, struct job *job, enum step_kind fi
     struct product product;
     TRY(job_run(a, job, first, STEP_HOST, &product));
     if (product.status)
-        return error_new(a,
-                         "it compiles only with narrowed headers, and not with the whole ones:\n%s",
+        return error_new(a, "%s:\n%s",
+                         job->level == LEVEL_UNTOUCHED
+                             ? "it compiles only with narrowed headers, and not with the whole ones"
+                             : "with inlining off, it needs code that narrowing left out",
                          product.messages);
     TRY(read_images(a, job, &out->images));
     TRY(read_instantiations(a, job, &out->instantiations));

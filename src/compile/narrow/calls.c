@@ -257,10 +257,11 @@ static bool could_run(const struct guess *guess, const struct decl *decl) {
            reach_could_apply(reach, decl);
 }
 
-/* Arguments in braces may go to any constructor of the parameters' classes. */
+/* Arguments in braces, or that convert to anything, may go to any constructor of the parameters'
+ * classes. */
 static enum presence as_called(const struct guess *guess, const struct decl *decl) {
-    return guess->held.names[word_at(guess->outline, decl->declarator)].how & USE_BRACED ? MADE
-                                                                                         : HELD;
+    unsigned how = guess->held.names[word_at(guess->outline, decl->declarator)].how;
+    return how & USE_BRACED || guess->held.converts_to_anything ? MADE : HELD;
 }
 
 /* A compiler may guess which destructor a virtual call gets, and inline it. */
