@@ -10,7 +10,7 @@ import sysconfig
 from pathlib import Path
 
 import pytest
-from support import ROOT, Venv, find_program, run, warpwheel_program, write_files
+from support import ROOT, Venv, find_program, narrowing, run, warpwheel_program, write_files
 from support.machine import Machine
 from support.matrices import Builder, other_python
 from support.mirror import Mirror
@@ -234,3 +234,12 @@ def mirror(isolated_test, monkeypatch):
 def machine(tmp_path, warpwheel):
     """A `support.machine.Machine`, on which nothing is installed but Python and gcc."""
     return Machine(tmp_path, warpwheel)
+
+
+@pytest.fixture
+def compile_main(warpwheel, tmp_path):
+    def compile_with(*flags, options=(), compiler="g++", source="main.cpp", status=0):
+        command = (compiler, *narrowing.FLAGS, *flags, "-c", source, "-o", "main.o")
+        return warpwheel("cc", "-v", *options, "--", *command, cwd=tmp_path, status=status)
+
+    return compile_with
